@@ -1,0 +1,19 @@
+cmake_minimum_required(VERSION 3.25)
+project(ablate VERSION 0.1.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+include(CTest)
+include(cmake/modules.cmake)
+
+# A folder uses only those before it.
+foreach(module base io graph runtime data stats model train knockout report study cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/src/ablate/${module}/CMakeLists.txt)
+    add_subdirectory(src/ablate/${module})
+  endif()
+endforeach()

@@ -1,0 +1,172 @@
+#include "ablate/base/fields.h"
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+namespace ablate {
+namespace {
+
+template <class... Cases>
+struct Overloaded : Cases... {
+  using Cases::operator()...;
+};
+
+// Reads one value for one field, and words every refusal the same way.
+class Reader {
+ public:
+  Reader(const Field& field, const Location& where) : field_(field), where_(where) {}
+
+  std::string text(const Json& value) const {
+    if (value.is_null()) reject_at(where_, "{} has no value; give {}, or remove the key", field_.key, field_.type());
+    if (value.is_structured()) refuse(value.is_array() ? "a list" : "a mapping");
+    return value.is_string() ? value.get<std::string>() : value.dump();
+  }
+
+  bool flag(const Json& value) const {
+    const std::string word = lowercase(text(value));
+    if (word == "true" || word == "yes" || word == "on") return true;
+    if (word == "false" || word == "no" || word == "off") return false;
+    refuse("'" + text(value) + "'");
+  }
+
+  double number(const Json& value) const {
+    std::string digits(trim(text(value)));
+    std::erase(digits, '_');
+    const auto parsed = parse_number(digits);
+    if (!parsed) refuse("'" + text(value) + "'");
+    if (*parsed < field_.range.min) {
+      reject_at(where_, "{} is {}; it must be at least {}", field_.key, text(value), field_.range.min);
+    }
+    if (*parsed > field_.range.max) {
+      reject_at(where_, "{} is {}; it must be at most {}", field_.key, text(value), field_.range.max);
+    }
+    return *parsed;
+  }
+
+  int64_t integer(const Json& value) const {
+    const double parsed = number(value);
+    if (parsed != std::floor(parsed) || std::abs(parsed) > 0x1p53) refuse("'" + text(value) + "'");
+    return static_cast<int64_t>(parsed);
+  }
+
+  int option(const Json& value, const std::vector<std::string>& names) const {
+    const std::string word = lowercase(trim(text(value)));
+    const auto found = std::ranges::find(names, word);
+    if (found == names.end()) reject_at(where_, "{} cannot be '{}'; {}", field_.key, text(value), suggest(word, names));
+    return static_cast<int>(found - names.begin());
+  }
+
+  template <class Read>
+  auto list(const Json& value, const Read& read) const {
+    std::vector<decltype(read(value))> items;
+    if (!value.is_array()) items.push_back(read(value));
+    for (size_t i = 0; value.is_array() && i < value.size(); ++i) items.push_back(read(value[i]));
+    return items;
+  }
+
+ private:
+  [[noreturn]] void refuse(const std::string& found) const {
+    reject_at(where_, "{} must be {}, not {}", field_.key, field_.type(), found);
+  }
+
+  const Field& field_;
+  const Location& where_;
+};
+
+}  // namespace
+
+Location Origins::of(std::string key) const {
+  while (!has(key)) {
+    const size_t dot = key.rfind('.');
+    if (dot == std::string::npos) return fallback_;
+    key.resize(dot);
+  }
+  return locations_.at(key);
+}
+
+void Field::assign(const Json& value, const Location& where) const {
+  const Reader read(*this, where);
+  const auto assign_choice = [&](const Choice& choice) {
+    const auto option = [&](const Json& item) { return read.option(item, choice.names); };
+    choice.set(choice.many ? read.list(value, option) : std::vector{option(value)});
+  };
+  std::visit(
+      Overloaded{
+          [&](bool* to) { *to = read.flag(value); },
+          [&](int64_t* to) { *to = read.integer(value); },
+          [&](double* to) { *to = read.number(value); },
+          [&](std::string* to) { *to = read.text(value); },
+          [&](std::vector<std::string>* to) { *to = read.list(value, [&](const Json& x) { return read.text(x); }); },
+          [&](std::vector<double>* to) { *to = read.list(value, [&](const Json& x) { return read.number(x); }); },
+          assign_choice,
+      },
+      member);
+}
+
+Json Field::value() const {
+  const auto names = [](const Choice& choice) {
+    Json chosen = Json::array();
+    for (const int index : choice.get()) chosen.push_back(choice.names.at(index));
+    return choice.many ? chosen : chosen.front();
+  };
+  return std::visit(Overloaded{[](const auto* from) { return Json(*from); }, names}, member);
+}
+
+std::string Field::type() const {
+  return std::visit(
+      Overloaded{
+          [](bool*) -> std::string { return "true or false"; },
+          [](int64_t*) -> std::string { return "a whole number"; },
+          [](double*) -> std::string { return "a number"; },
+          [](std::string*) -> std::string { return "text"; },
+          [](std::vector<std::string>*) -> std::string { return "a list of names"; },
+          [](std::vector<double>*) -> std::string { return "a list of numbers"; },
+          [](const Choice& choice) { return (choice.many ? "one or a list of " : "one of ") + join(choice.names); },
+      },
+      member);
+}
+
+const Field* Fields::find(std::string_view key) const {
+  const auto found = std::ranges::find(fields_, key, &Field::key);
+  return found == fields_.end() ? nullptr : &*found;
+}
+
+void Fields::assign(const std::string& key, const Json& value, const Location& where, std::string_view context) const {
+  if (const Field* field = find(key)) {
+    field->assign(value, where);
+    return;
+  }
+  const auto leaf = [](const std::string& path) { return path.substr(path.rfind('.') + 1); };
+  std::vector<std::string> known;
+  std::vector<std::string> siblings;
+  std::vector<std::string> misplaced;
+  for (const Field& field : fields_) {
+    if (key.starts_with(field.key + ".")) field.assign(Json::object(), where);
+    if (field.key.starts_with(key + ".")) {
+      reject_at(where, "{}{} is a section; give it keys, such as {}", context, key, field.key);
+    }
+    known.push_back(field.key);
+    if (field.key.starts_with(key.substr(0, key.rfind('.') + 1))) siblings.push_back(field.key);
+    if (leaf(field.key) == leaf(key)) misplaced.push_back(field.key);
+  }
+  std::string advice = suggest(key, known);
+  if (!misplaced.empty()) {
+    advice = strf("did you mean '{}'?", misplaced.front());
+  } else if (!advice.ends_with('?') && !siblings.empty()) {
+    advice = suggest(key, siblings);
+  }
+  reject_at(where, "{}unknown key '{}'; {}", context, key, advice);
+}
+
+void Fields::assign_all(const Json& values, const Location& where) const {
+  for (const auto& [key, value] : values.items()) assign(key, value, where);
+}
+
+Json Fields::values() const {
+  Json all = Json::object();
+  for (const Field& field : fields_) all[field.key] = field.value();
+  return all;
+}
+
+}  // namespace ablate

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <map>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "ablate/base/error.h"
+#include "ablate/base/json.h"
+
+namespace ablate {
+
+// Where the user wrote each key, so that a check far from the parser can still name the line.
+class Origins {
+ public:
+  Origins() = default;
+  explicit Origins(Location fallback) : fallback_(std::move(fallback)) {}
+
+  void set(const std::string& key, const Location& where) { locations_[key] = where; }
+  bool has(const std::string& key) const { return locations_.contains(key); }
+  // The key's line; for a key left at its default, that of its nearest parent, or else the fallback.
+  Location of(std::string key) const;
+
+ private:
+  Location fallback_;
+  std::map<std::string, Location> locations_;
+};
+
+struct Range {
+  double min = 0;
+  double max = std::numeric_limits<double>::infinity();
+};
+
+// One key of a config, bound to the member that holds it.
+struct Field {
+  // One of `names`, or with `many` a list of them.
+  struct Choice {
+    std::vector<std::string> names;
+    bool many = false;
+    std::function<std::vector<int>()> get;
+    std::function<void(const std::vector<int>&)> set;
+  };
+
+  std::string key;
+  std::variant<bool*, int64_t*, double*, std::string*, std::vector<std::string>*, std::vector<double>*, Choice> member;
+  std::string doc;
+  Range range;
+  bool shapes_results = true;  // false keeps the key out of a run's hash
+
+  // Scalars may come as text ("1e-3", "true"), as YAML and flags give them. A lone value stands for a list of one.
+  void assign(const Json& value, const Location& where) const;
+  Json value() const;
+  std::string type() const;
+};
+
+// A config lists its keys here once; parsing, printing, hashing and the docs all follow from the list.
+class Fields {
+ public:
+  template <class T>
+  Field& add(std::string key, T& member, std::string doc, Range range = {}) {
+    return fields_.emplace_back(Field{std::move(key), &member, std::move(doc), range});
+  }
+
+  // `names` are in the order of the enum's values.
+  template <class Enum>
+  Field& choice(std::string key, Enum& member, std::vector<std::string> names, std::string doc) {
+    const auto get = [&member] { return std::vector{static_cast<int>(member)}; };
+    const auto set = [&member](const std::vector<int>& chosen) { member = static_cast<Enum>(chosen.front()); };
+    return fields_.emplace_back(
+        Field{std::move(key), Field::Choice{std::move(names), false, get, set}, std::move(doc)});
+  }
+
+  template <class Enum>
+  Field& choices(std::string key, std::vector<Enum>& member, std::vector<std::string> names, std::string doc) {
+    const auto get = [&member] {
+      std::vector<int> chosen;
+      chosen.reserve(member.size());
+      for (const Enum value : member) chosen.push_back(static_cast<int>(value));
+      return chosen;
+    };
+    const auto set = [&member](const std::vector<int>& chosen) {
+      member.clear();
+      for (const int index : chosen) member.push_back(static_cast<Enum>(index));
+    };
+    return fields_.emplace_back(Field{std::move(key), Field::Choice{std::move(names), true, get, set}, std::move(doc)});
+  }
+
+  const std::vector<Field>& all() const { return fields_; }
+  const Field* find(std::string_view key) const;
+
+  // Refuses an unknown key with the nearest known one. `context`, such as "variants.slim: ", opens the message.
+  void assign(const std::string& key, const Json& value, const Location& where, std::string_view context = {}) const;
+  void assign_all(const Json& values, const Location& where) const;
+  Json values() const;  // {"model.layers": 2, ...}
+
+ private:
+  std::vector<Field> fields_;
+};
+
+// The keys and values of any config that has `describe(Fields&)`.
+template <class Config>
+Fields fields_of(Config& config) {
+  Fields fields;
+  config.describe(fields);
+  return fields;
+}
+
+}  // namespace ablate

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+
+namespace ablate {
+
+// Include <nlohmann/json.hpp> in sources only: it costs seconds to compile.
+using Json = nlohmann::ordered_json;
+
+// Throws InputError naming `source` and the line.
+Json parse_json(std::string_view text, const std::string& source);
+
+// Parses a stored record, and refuses one whose "format" is newer than `newest`.
+Json parse_record(std::string_view text, const std::string& source, int newest);
+
+// Indented, with a final line break. Numbers that are not finite become null.
+std::string pretty_json(const Json& value);
+std::string compact_json(const Json& value);
+
+}  // namespace ablate

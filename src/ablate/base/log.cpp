@@ -1,0 +1,91 @@
+#include "ablate/base/log.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <mutex>
+#include <utility>
+
+namespace ablate {
+namespace {
+
+class Console {
+ public:
+  std::mutex mutex;
+  std::vector<const std::string*> bars;
+  const bool interactive = ::isatty(STDERR_FILENO) != 0 && environment("TERM") != "dumb";
+
+  // Erases the bars, prints `text`, and draws them again below it.
+  void print(std::string_view text) {
+    std::string output = drawn_ > 0 ? strf("\x1b[{}F\x1b[J", drawn_) : "";
+    output += text;
+    drawn_ = 0;
+    for (const std::string* bar : bars) {
+      if (!interactive || bar->empty()) continue;
+      output += fit(*bar) + "\n";
+      ++drawn_;
+    }
+    std::fwrite(output.data(), 1, output.size(), stderr);
+  }
+
+ private:
+  // A line that wrapped could not be erased by its count.
+  static std::string fit(const std::string& line) {
+    winsize size{};
+    size_t end = ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col - 1 : 79;
+    while (end > 0 && end < line.size() && (static_cast<unsigned char>(line[end]) & 0xc0U) == 0x80) --end;
+    return line.substr(0, end);
+  }
+
+  int drawn_ = 0;
+};
+
+Console& console() {
+  static Console instance;
+  return instance;
+}
+
+}  // namespace
+
+double monotonic_seconds() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+void log_line(LogLevel level, std::string_view message) {
+  if (level == LogLevel::kDebug && environment("ABLATE_LOG") != "debug") return;
+  const std::scoped_lock lock(console().mutex);
+  console().print(strf("{}{}\n", level == LogLevel::kWarning ? "warning: " : "", message));
+}
+
+ProgressBar::ProgressBar(std::string label, double total, double done)
+    : label_(std::move(label)), total_(total), initial_(done), started_(monotonic_seconds()), shown_(started_) {
+  const std::scoped_lock lock(console().mutex);
+  console().bars.push_back(&line_);
+}
+
+ProgressBar::~ProgressBar() {
+  const std::scoped_lock lock(console().mutex);
+  std::erase(console().bars, &line_);
+  console().print("");
+}
+
+void ProgressBar::update(double done, std::string_view detail) {
+  constexpr int kWidth = 20;
+  const std::scoped_lock lock(console().mutex);
+  const double now = monotonic_seconds();
+  if (now - shown_ < (console().interactive ? 0.1 : 15)) return;
+  shown_ = now;
+  const double share = total_ > 0 ? std::clamp(done / total_, 0.0, 1.0) : 0;
+  const auto filled = static_cast<size_t>(share * kWidth);
+  line_ = strf("{:<24} [{:-<{}}] {:3.0f}%", label_, std::string(filled, '#'), kWidth, 100 * share);
+  if (done > initial_ && total_ >= done) {
+    line_ += strf("  {} left", human_duration((now - started_) * (total_ - done) / (done - initial_)));
+  }
+  if (!detail.empty()) line_ += strf("  {}", detail);
+  console().print(console().interactive ? "" : line_ + "\n");
+}
+
+}  // namespace ablate

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <fmt/base.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ablate {
+
+std::string format_arguments(fmt::string_view pattern, fmt::format_args args);
+
+// fmt::format without its heavy header.
+template <class... Args>
+std::string strf(fmt::format_string<Args...> pattern, const Args&... args) {
+  return format_arguments(pattern.get(), fmt::make_format_args(args...));
+}
+
+std::string join(const std::vector<std::string>& parts, std::string_view separator = ", ");
+std::string join_numbers(const std::vector<int64_t>& numbers, std::string_view separator = ", ");
+std::vector<std::string> split(std::string_view text, char separator);
+std::string_view trim(std::string_view text);
+std::string lowercase(std::string_view text);  // ASCII letters only
+
+// The whole text as a number, or nothing.
+std::optional<int64_t> parse_integer(std::string_view text);
+std::optional<double> parse_number(std::string_view text);
+
+std::string human_count(double count);       // 1.25M
+std::string human_bytes(double bytes);       // 3.8 GB
+std::string human_duration(double seconds);  // 2m 05s
+
+// The variable's value; an empty one counts as unset.
+std::optional<std::string> environment(const char* name);
+
+}  // namespace ablate

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace ablate {
+
+constexpr int32_t kNoLabel = -1;
+
+enum class TokenRole : uint8_t { kSpecial, kWordStart, kWordRest };
+
+// Tokenized examples, end to end. Example i owns tokens offsets[i] to offsets[i + 1], and has at least one.
+struct Split {
+  std::vector<int64_t> offsets = {0};
+
+  // One entry a token.
+  std::vector<int32_t> ids;
+  std::vector<TokenRole> roles;
+  std::vector<uint8_t> types;         // the tokenizer's type ids; empty when all are 0
+  std::vector<int32_t> token_labels;  // tag: the word's tag on its first token; causal_lm: the next token; or kNoLabel
+
+  // One entry an example. Labels are empty when the file has none.
+  std::vector<int64_t> rows;     // the example's row in its file, from 0
+  std::vector<int32_t> classes;  // classify
+  std::vector<float> values;     // multilabel and regress: one for each output of each example
+
+  // The training split of a long text is a single example, from which training samples windows.
+  bool long_text = false;
+
+  int64_t size() const { return static_cast<int64_t>(offsets.size()) - 1; }
+  int64_t length(int64_t example) const { return offsets[example + 1] - offsets[example]; }
+  std::span<const int32_t> tokens(int64_t example) const {
+    return std::span(ids).subspan(offsets[example], length(example));
+  }
+};
+
+}  // namespace ablate
