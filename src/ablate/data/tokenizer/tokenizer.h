@@ -1,0 +1,88 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ablate/data/split.h"
+#include "ablate/data/task.h"
+
+namespace ablate {
+
+// One entry a token.
+struct Encoding {
+  std::vector<int32_t> ids;
+  std::vector<uint8_t> types;
+  std::vector<TokenRole> roles;
+  std::vector<int32_t> words;  // encode_words only: the token's word, or -1 for a token that the template adds
+  bool truncated = false;
+};
+
+struct EncodeOptions {
+  int64_t max_length = 0;  // counts the special tokens; 0 keeps everything
+  bool add_special = true;
+};
+
+struct SpecialIds {
+  std::optional<int32_t> unknown;
+  std::optional<int32_t> pad;
+  std::optional<int32_t> mask;
+  std::optional<int32_t> begin;  // the class token, or else the one that begins a text
+  std::optional<int32_t> end;    // the separator, or else the one that ends a text
+};
+
+// File name to contents.
+using TokenizerFiles = std::map<std::string, std::string>;
+
+// Gives the ids of Hugging Face's `tokenizers` library. Immutable, safe to share between threads and cheap to copy.
+// Bytes that are not UTF-8 are read as U+FFFD.
+class Tokenizer {
+ public:
+  // `folder` only names the files in errors.
+  explicit Tokenizer(TokenizerFiles files, const std::filesystem::path& folder = {});
+
+  Encoding encode(std::string_view text, const EncodeOptions& options = {}) const;
+  // Truncation shortens the longer text first.
+  Encoding encode_pair(std::string_view first, std::string_view second, const EncodeOptions& options = {}) const;
+  // For text that is already split. A byte-level tokenizer puts a space before each word. A word may give no token.
+  Encoding encode_words(std::span<const std::string> words, const EncodeOptions& options = {}) const;
+
+  // Readable text, for display. Special tokens are kept.
+  std::string decode(std::span<const int32_t> ids) const;
+
+  int64_t vocabulary_size() const;  // the highest id plus one
+  std::string_view token(int32_t id) const;
+  const SpecialIds& special() const;
+  bool is_special(int32_t id) const;
+
+  // A hash of files().
+  const std::string& digest() const;
+  // What to put into a model folder so that load_tokenizer and Transformers read this tokenizer back.
+  const TokenizerFiles& files() const;
+
+ private:
+  struct State;
+  std::shared_ptr<const State> state_;
+};
+
+// Reads tokenizer.json, or else vocab.txt. Throws InputError when a file is missing, malformed or unsupported.
+Tokenizer load_tokenizer(const std::filesystem::path& folder);
+
+// The files that load_tokenizer reads if they are there.
+std::vector<std::string> tokenizer_file_names();
+
+enum class TokenizerKind : uint8_t { kSentencePiece, kCharacters };
+
+inline std::vector<std::string> tokenizer_kind_names() { return {"sentencepiece", "characters"}; }
+
+// The same texts give the same tokenizer on any machine. `vocabulary_size` is an upper limit that counts the special
+// tokens. Encodings open with the begin token, and a separator stands between the texts of a pair.
+Tokenizer train_tokenizer(TokenizerKind kind, std::span<const std::string> texts, int64_t vocabulary_size, Task task);
+
+}  // namespace ablate
