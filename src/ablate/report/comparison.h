@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ablate/report/outcome.h"
+#include "ablate/stats/compare.h"
+
+namespace ablate {
+
+struct VariantComparison {
+  int64_t counted = 0;  // seeds that finished with a value
+  Summary summary;      // of those seeds
+  PairedTest test;      // over the seeds that count both here and in the baseline; empty for the baseline
+  std::optional<double> p_holm;
+  std::optional<double> p_equivalent;
+  std::optional<double> p_equivalent_holm;
+  std::optional<Verdict> verdict;  // absent for the baseline
+  std::string reason;              // what a reader must know about the verdict, or empty
+};
+
+struct Comparison {
+  StudyOutcome study;
+  std::vector<VariantComparison> variants;  // in the order of study.variants
+};
+
+// Compares each variant with the first, seed by seed. docs/statistics.md gives the rules.
+Comparison compare_variants(StudyOutcome study);
+
+}  // namespace ablate

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ablate {
+
+enum class RunState : uint8_t { kPending, kRunning, kFinished, kDiverged, kCrashed };
+
+std::string_view run_state_name(RunState state);
+
+struct RunOutcome {
+  int64_t seed = 0;
+  RunState state = RunState::kPending;
+  std::optional<double> value;  // absent when not finished, or when the metric is undefined
+  std::string note;             // such as why it crashed
+  std::map<std::string, std::optional<double>> metrics;
+  std::optional<int64_t> step;
+  std::optional<int64_t> total_steps;
+};
+
+struct VariantOutcome {
+  std::string name;
+  std::string changes;  // how it differs from the baseline
+  int64_t parameters = 0;
+  int64_t trainable = 0;
+  double flops = 0;  // of one example's forward pass
+  std::optional<double> lr;
+  bool tuned = false;                    // whether a search chose `lr`
+  std::optional<int64_t> parameter_gap;  // its parameters less the baseline's, after `match: parameters`
+  std::vector<RunOutcome> runs;          // one for every planned seed
+};
+
+// All that a report is made from. Text is plain, and each rendering escapes it, except where a name says otherwise.
+struct StudyOutcome {
+  std::string name;
+  std::string task;
+  std::string metric;
+  bool higher_is_better = true;
+  double metric_step = 0;  // 1 / examples for a metric that counts them, as accuracy; see PairedMoments::test
+  std::string split = "test";
+  bool split_chose_checkpoints = false;
+  std::optional<double> equivalent_within;
+  double alpha = 0.05;
+  bool synthetic = false;
+  std::vector<std::string> warnings;
+  std::vector<std::string> notes;
+  std::vector<VariantOutcome> variants;  // the first is the baseline
+  std::vector<std::string> appendices_markdown;
+  std::map<std::string, std::string> extra;  // further top-level keys of results.json, each with its JSON text
+};
+
+}  // namespace ablate

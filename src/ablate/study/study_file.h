@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ablate/base/fields.h"
+#include "ablate/base/files.h"
+
+namespace ablate {
+
+// One key as the user wrote it. Nested mappings flatten to dotted keys, so a key appears once in its list.
+struct Setting {
+  std::string key;                    // model.heads
+  std::shared_ptr<const Json> value;  // text, null, or a list of values
+  Location where;
+};
+
+struct VariantSpec {
+  std::string name;
+  Location where;
+  std::vector<Setting> overrides;  // may be empty
+  bool match_parameters = false;
+  bool from_grid = false;
+};
+
+struct KnockoutSpec {
+  std::string name;
+  Location where;
+  std::vector<Setting> settings;  // keys are relative to the entry: each, with
+};
+
+struct TuneConfig {
+  std::vector<double> lr;  // ascending; empty when the study has no search
+  int64_t seeds = 1;
+
+  void describe(Fields& fields);
+};
+
+struct CompareConfig {
+  std::string metric;            // empty for the task's default
+  double equivalent_within = 0;  // 0 for no equivalence test
+  double alpha = 0.05;
+
+  void describe(Fields& fields);
+};
+
+// A study file's structure. The keys of the baseline, the variants and the knockouts are left for their owners to
+// check.
+struct StudyFile {
+  fs::path path;
+  std::string name;
+  std::vector<Setting> baseline;             // task, data.*, model.*, train.*
+  std::map<std::string, Location> sections;  // every top-level key that is present, even if empty
+  std::vector<int64_t> seeds;
+  std::vector<VariantSpec> variants;  // the named ones, then the grid's; never the baseline
+  std::vector<KnockoutSpec> knockouts;
+  TuneConfig tune;
+  CompareConfig compare;
+  Origins origins;  // by full key: model.heads, variants.slim.model.heads, compare.metric
+};
+
+// Each of `sets` is KEY=VALUE from --set, and replaces that key and everything below it. Throws InputError.
+StudyFile read_study_file(const fs::path& path, const std::vector<std::string>& sets = {});
+
+// A folder name for a variant: its own when that is ordinary, and never the same for two names.
+std::string folder_name(std::string_view variant_name);
+
+}  // namespace ablate
