@@ -1,0 +1,40 @@
+#include "ablate/data/config.h"
+
+namespace ablate {
+
+void DataConfig::describe(Fields& fields) {
+  // A run is keyed by the examples that were read, not by where they are or how the file spells them.
+  const auto add_source = [&](const char* key, auto& member, const char* doc) {
+    fields.add(key, member, doc).shapes_results = false;
+  };
+  add_source("data.train", train, "The training file: CSV, TSV, JSON Lines or plain text, relative to the study file.");
+  add_source("data.validation", validation, "The file that chooses checkpoints, or a fraction of the training file.");
+  add_source("data.test", test, "The file that the table reports, a fraction of the training file, or none.");
+  add_source("data.text", text, "The column of texts, by name or by number from 1. For tag, the words.");
+  add_source("data.text_pair", text_pair, "The column of second texts, for sentence pairs.");
+  add_source("data.label", label, "The column of labels. For multilabel and regress, one column or several.");
+  fields.add("data.labels", labels, "The class or tag names, in order. By default, the training file's, sorted.");
+  fields.add("data.max_length", max_length, "The most tokens in an example, special ones included.", {2, 1 << 20});
+  fields.add("data.sample", sample, "Train on a subset: a fraction up to 1, or a number of examples.");
+  fields.add("data.split_seed", split_seed, "Seeds the fractions, the sample and synthetic data, for all runs alike.");
+  fields.choice("data.tokenizer", tokenizer, {"auto", "sentencepiece", "characters"},
+                "The tokenizer to train. auto is the pretrained model's if there is one, or else sentencepiece.");
+  fields.add("data.vocabulary", vocabulary, "The most pieces in a trained SentencePiece vocabulary.", {16, 1 << 20});
+  fields
+      .choice("data.missing", missing, {"error", "drop", "empty"},
+              "What a missing cell means: an error, a row to drop, or an empty text or list.")
+      .shapes_results = false;
+  add_source("data.separator", table.separator, "One character, tab, space, or none for one text a line.");
+  add_source("data.header", table.header, "The header's line number, or none.");
+  add_source("data.encoding", table.encoding, "The files' encoding, such as utf-8, windows-1252 or shift_jis.");
+  fields
+      .choice("data.quotes", table.quotes, {"auto", "csv", "none"},
+              "Whether double quotes enclose cells (csv) or are part of the text (none).")
+      .shapes_results = false;
+  fields.choice("data.synthetic", synthetic, {"none", "order"},
+                "Generate a task instead of reading files. In order, the label depends on the order of the letters.");
+  fields.add("data.examples", examples, "Synthetic training examples. Validation gets a twelfth as many, test a sixth.",
+             {24, 1e6});
+}
+
+}  // namespace ablate

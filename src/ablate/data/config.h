@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "ablate/base/fields.h"
+#include "ablate/data/table.h"
+
+namespace ablate {
+
+enum class TokenizerChoice : uint8_t { kAuto, kSentencePiece, kCharacters };
+enum class MissingCells : uint8_t { kError, kDrop, kEmpty };
+enum class Synthetic : uint8_t { kNone, kOrder };
+
+struct DataConfig {
+  std::string train;
+  std::string validation = "0.1";
+  std::string test = "none";
+
+  std::string text = "text";
+  std::string text_pair;
+  std::vector<std::string> label = {"label"};
+  std::vector<std::string> labels;
+  MissingCells missing = MissingCells::kError;
+  TableOptions table;
+
+  int64_t max_length = 128;
+  double sample = 1;
+  int64_t split_seed = 0;
+  TokenizerChoice tokenizer = TokenizerChoice::kAuto;
+  int64_t vocabulary = 8000;
+
+  Synthetic synthetic = Synthetic::kNone;
+  int64_t examples = 6000;
+
+  void describe(Fields& fields);
+};
+
+}  // namespace ablate

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ablate/base/fields.h"
+#include "ablate/base/files.h"
+#include "ablate/data/config.h"
+#include "ablate/data/split.h"
+#include "ablate/data/task.h"
+
+namespace ablate {
+
+class Tokenizer;
+
+struct DataContext {
+  Origins origins;
+  fs::path folder;                             // what the config's paths are relative to
+  std::shared_ptr<const Tokenizer> tokenizer;  // a pretrained model's, if any
+  std::vector<std::string> known_labels;       // a pretrained head's; kept if the data has these or their indices
+};
+
+struct Dataset {
+  Task task = Task::kClassify;
+  Split train;
+  Split validation;
+  Split test;                       // may be empty
+  std::vector<std::string> labels;  // class, tag or output names; none for a language model
+  std::shared_ptr<const Tokenizer> tokenizer;
+  std::string digest;                 // SHA-256 of the tokenizer, the splits and the labels
+  std::vector<std::string> warnings;  // for the caller to show
+  bool synthetic = false;
+};
+
+// Reads, splits and tokenizes. No thread outlives the call. Throws InputError.
+Dataset load_dataset(const DataConfig& config, Task task, const DataContext& context);
+
+// One file for a trained model, whose `labels` the file may give by name, in any letter case, or by index.
+// Warnings go to the log. A language model's targets come from the text, whatever `with_labels` says.
+Split load_examples(const fs::path& path, const DataConfig& config, Task task, const Tokenizer& tokenizer,
+                    const std::vector<std::string>& labels, const Origins& origins, bool with_labels);
+
+}  // namespace ablate
