@@ -1,0 +1,46 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ablate/base/files.h"
+
+namespace ablate {
+
+struct ProcessOptions {
+  enum class Stream : uint8_t {
+    kInherit,
+    kCapture,
+    kDiscard,
+    kToErrors,  // our standard error, which keeps a program's chatter out of our results
+  };
+
+  Stream output = Stream::kInherit;
+  Stream errors = Stream::kInherit;
+  // Changes to our own environment; nullopt unsets.
+  std::map<std::string, std::optional<std::string>> environment;
+  // Kill the program if we die, even by SIGKILL, so that no orphan keeps a device or a claim.
+  bool dies_with_parent = true;
+};
+
+struct ProcessResult {
+  int status = 0;  // the exit status, or 128 + signal
+  int signal = 0;  // the signal that killed it, if any
+  std::string output;
+  std::string errors;
+};
+
+// Runs a program to its end, with no shell and no standard input. A name without '/' is looked up in our PATH.
+// Throws Error when it cannot start.
+ProcessResult run_process(const std::vector<std::string>& argv, const ProcessOptions& options = {});
+
+std::optional<fs::path> find_program(const std::string& name);
+
+// Where this program was started from. To run the very same code again, even after an upgrade has replaced that
+// file, start kThisProgram.
+fs::path executable_path();
+inline constexpr const char* kThisProgram = "/proc/self/exe";
+
+}  // namespace ablate

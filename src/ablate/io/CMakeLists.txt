@@ -1,0 +1,1 @@
+ablate_module(io ablate_base)
