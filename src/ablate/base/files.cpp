@@ -28,12 +28,6 @@ int open_to_read(const fs::path& path) {
   return descriptor;
 }
 
-[[noreturn]] void throw_write_error(const fs::path& path, int code) {
-  const bool full = code == ENOSPC || code == EDQUOT || code == EFBIG;
-  throw WriteError(strf("{}: cannot write: {}; {}, then run the same command again", path.string(), reason(code),
-                        full ? "free some disk space" : "check the path and its permissions"));
-}
-
 int create(const fs::path& path, int flags, const fs::path& shown) {
   std::error_code error;
   if (path.has_parent_path()) fs::create_directories(path.parent_path(), error);
@@ -44,6 +38,12 @@ int create(const fs::path& path, int flags, const fs::path& shown) {
 }
 
 }  // namespace
+
+void throw_write_error(const fs::path& path, int code) {
+  const bool full = code == ENOSPC || code == EDQUOT || code == EFBIG;
+  throw WriteError(strf("{}: cannot write: {}; {}, then run the same command again", path.string(), reason(code),
+                        full ? "free some disk space" : "check the path and its permissions"));
+}
 
 std::string read_file(const fs::path& path) {
   const int descriptor = open_to_read(path);

@@ -12,6 +12,9 @@ namespace fs = std::filesystem;
 // Throws InputError when the file is missing or unreadable.
 std::string read_file(const fs::path& path);
 
+// Throws the WriteError for an errno `code`.
+[[noreturn]] void throw_write_error(const fs::path& path, int code);
+
 // A file that appears whole at commit() or not at all. Creates parent folders. Throws WriteError.
 class AtomicFile {
  public:

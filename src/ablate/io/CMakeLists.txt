@@ -1,1 +1,2 @@
-ablate_module(io ablate_base)
+find_package(CURL REQUIRED)
+ablate_module(io ablate_base CURL::libcurl)

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "ablate/base/files.h"
+
+namespace ablate {
+
+// What the HF_* variables say, read as huggingface_hub reads them.
+struct HubSettings {
+  static HubSettings from_environment();
+
+  fs::path cache;
+  std::string endpoint;
+  std::string token;
+  bool offline = false;
+  int64_t lookup_patience = 0;  // seconds
+  int64_t download_patience = 0;
+};
+
+}  // namespace ablate
