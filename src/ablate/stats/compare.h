@@ -39,6 +39,7 @@ class PairedMoments {
  public:
   void add(double difference);
   int64_t count() const { return count_; }
+  Summary summary() const;
 
   // `step` is the least by which a metric that counts can move, as 1 / examples for accuracy, or 0 when unknown. Such
   // differences can tie by chance, so constant ones are tested as if one of them had been a step away.

@@ -48,7 +48,7 @@ std::optional<double> r_squared(std::span<const double> targets, std::span<const
 
 // Micro F1 over whole entities, for tags such as O, B-PER and I-PER (E- and S- too). Labels and predictions index
 // `tag_names`, one a word, sentence after sentence; `lengths` gives each sentence's words. Undefined when neither side
-// has an entity.
+// has an entity, and for other kinds of tag.
 std::optional<double> entity_f1(std::span<const int32_t> labels, std::span<const int32_t> predictions,
                                 std::span<const int64_t> lengths, std::span<const std::string> tag_names);
 

@@ -1,0 +1,69 @@
+// Reads one request a line, "NAME | numbers | numbers | words", and prints one line of numbers, with nan for undefined.
+#include <cmath>
+#include <iostream>
+#include <sstream>
+
+#include "ablate/base/error.h"
+#include "ablate/stats/compare.h"
+#include "ablate/stats/metrics.h"
+
+namespace ablate {
+namespace {
+
+using Results = std::vector<std::optional<double>>;
+
+template <class T>
+std::vector<T> read_all(const std::string& text) {
+  std::istringstream stream(text);
+  std::vector<T> values;
+  for (T value; stream >> value;) values.push_back(value);
+  return values;
+}
+
+Results answer(const std::vector<std::string>& parts) {
+  const std::string_view name = trim(parts.at(0));
+  const auto ids = [&](size_t part) { return read_all<int32_t>(parts.at(part)); };
+  const auto numbers = [&](size_t part) { return read_all<double>(parts.at(part)); };
+  if (name == "classes") {
+    const auto f1 = [&](Average average) { return f1_score(ids(1), ids(2), average); };
+    return {accuracy(ids(1), ids(2)), f1(Average::kMacro), f1(Average::kWeighted), f1(Average::kMicro)};
+  }
+  if (name == "multilabel") {
+    const auto f1 = [&](Average average) { return multilabel_f1(ids(1), ids(2), ids(3).at(0), average); };
+    return {multilabel_accuracy(ids(1), ids(2), ids(3).at(0)), f1(Average::kMacro), f1(Average::kWeighted),
+            f1(Average::kMicro)};
+  }
+  if (name == "auc") return {roc_auc(ids(1), numbers(2))};
+  if (name == "multiclass_auc") return {multiclass_roc_auc(ids(1), numbers(2), ids(3).at(0))};
+  if (name == "multilabel_auc") return {multilabel_roc_auc(ids(1), numbers(2), ids(3).at(0))};
+  if (name == "entities") {
+    return {entity_f1(ids(1), ids(2), read_all<int64_t>(parts.at(3)), read_all<std::string>(parts.at(4)))};
+  }
+  const std::vector<double> a = numbers(1);
+  if (name == "holm") return holm(Results(a.begin(), a.end()));
+  if (name == "benjamini_hochberg") return benjamini_hochberg(Results(a.begin(), a.end()));
+  const std::vector<double> b = numbers(2);
+  if (name == "regression") {
+    return {mean_squared_error(a, b), mean_absolute_error(a, b), pearson(a, b), spearman(a, b), r_squared(a, b)};
+  }
+  if (name != "paired") fail("unknown request '{}'", name);
+  const PairedTest test = paired_test(a, b, numbers(3).at(0));
+  const Interval ci = test.ci.value_or(Interval{NAN, NAN});
+  return {
+      summarize(a).mean, summarize(a).sd, test.delta, ci.low, ci.high, test.p, test.equivalence_p(numbers(4).at(0))};
+}
+
+}  // namespace
+}  // namespace ablate
+
+int main() try {
+  for (std::string line; std::getline(std::cin, line);) {
+    for (const auto& value : ablate::answer(ablate::split(line, '|'))) {
+      std::cout << ablate::strf("{} ", value.value_or(NAN));
+    }
+    std::cout << '\n';
+  }
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}
