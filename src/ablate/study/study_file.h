@@ -4,11 +4,11 @@
 #include <map>
 #include <memory>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "ablate/base/fields.h"
 #include "ablate/base/files.h"
+#include "ablate/study/variant_name.h"
 
 namespace ablate {
 
@@ -63,10 +63,8 @@ struct StudyFile {
   Origins origins;  // by full key: model.heads, variants.slim.model.heads, compare.metric
 };
 
-// Each of `sets` is KEY=VALUE from --set, and replaces that key and everything below it. Throws InputError.
+// Each of `sets` is KEY=VALUE from --set. A mapping sets the keys that it holds; any other value replaces the key and
+// everything below it, and null removes a whole section. Throws InputError.
 StudyFile read_study_file(const fs::path& path, const std::vector<std::string>& sets = {});
-
-// A folder name for a variant: its own when that is ordinary, and never the same for two names.
-std::string folder_name(std::string_view variant_name);
 
 }  // namespace ablate

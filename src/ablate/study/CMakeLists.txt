@@ -1,0 +1,3 @@
+find_package(utf8proc REQUIRED)
+find_package(yaml-cpp REQUIRED)
+ablate_module(study ablate_base utf8proc::utf8proc yaml-cpp::yaml-cpp)
