@@ -1,5 +1,5 @@
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(text REQUIRED IMPORTED_TARGET libpcre2-8 libutf8proc)
+pkg_check_modules(text REQUIRED IMPORTED_TARGET icu-uc libpcre2-8 libutf8proc)
 find_library(SENTENCEPIECE sentencepiece REQUIRED)
 find_library(SENTENCEPIECE_TRAIN sentencepiece_train REQUIRED)
 ablate_module(data ablate_base PkgConfig::text ${SENTENCEPIECE_TRAIN} ${SENTENCEPIECE})

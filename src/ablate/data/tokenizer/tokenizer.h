@@ -56,8 +56,8 @@ class Tokenizer {
   // Readable text, for display. Special tokens are kept.
   std::string decode(std::span<const int32_t> ids) const;
 
-  int64_t vocabulary_size() const;  // the highest id plus one
-  std::string_view token(int32_t id) const;
+  int64_t vocabulary_size() const;           // the highest id plus one
+  std::string_view token(int32_t id) const;  // empty for an id that has none
   const SpecialIds& special() const;
   bool is_special(int32_t id) const;
 

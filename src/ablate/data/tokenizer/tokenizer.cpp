@@ -1,0 +1,188 @@
+#include "ablate/data/tokenizer/tokenizer.h"
+
+#include <array>
+
+#include "ablate/base/error.h"
+#include "ablate/base/hash.h"
+#include "ablate/data/tokenizer/added_tokens.h"
+#include "ablate/data/tokenizer/decoder.h"
+#include "ablate/data/tokenizer/load.h"
+#include "ablate/data/tokenizer/post_processor.h"
+#include "ablate/data/tokenizer/pre_tokenizer.h"
+#include "ablate/data/tokenizer/unicode.h"
+#include "ablate/data/tokenizer/word_cache.h"
+#include "ablate/data/tokenizer/word_model.h"
+
+namespace ablate {
+namespace {
+
+const Spec& check_version(const Spec& pipeline) {
+  if (pipeline["version"].text_or("1.0") != "1.0") pipeline["version"].unsupported();
+  return pipeline;
+}
+
+int64_t count_ids(const TokenTable& table, const AddedTokens& added) {
+  return std::max<int64_t>(std::ssize(table.tokens), added.by_id().empty() ? 0 : added.by_id().rbegin()->first + 1);
+}
+
+}  // namespace
+
+struct Tokenizer::State {
+  State(const TokenizerSpecs& specs, TokenizerFiles all_files)
+      : table(check_version(specs.pipeline)["model"]["vocab"]),
+        model(read_word_model(specs.pipeline["model"], table)),
+        normalizer(read_normalizer(specs.pipeline["normalizer"])),
+        added(specs.pipeline["added_tokens"], table, normalizer),
+        pre_tokenizer(specs.pipeline["pre_tokenizer"], normalizer != nullptr),
+        post_processor(specs.pipeline["post_processor"], count_ids(table, added)),
+        decoder(read_token_decoder(specs.pipeline["decoder"])),
+        is_special(count_ids(table, added)),
+        files(std::move(all_files)) {
+    // Llama 2 treats a text as one word, which would defeat the cache and whole-word masking.
+    if (!pre_tokenizer.is_byte_level() && model->allows_cuts_at_space_markers()) pre_tokenizer.cut_at_space_markers();
+    find_special_ids(specs);
+    Sha256 hash;
+    for (const auto& [name, bytes] : files) hash.field(name).field(bytes);
+    digest = hash.hex();
+  }
+
+  // What the configuration names; or else, since Transformers has defaults for each class, an added token's usual name.
+  void find_special_ids(const TokenizerSpecs& specs) {
+    using Names = std::initializer_list<std::string_view>;
+    const auto find = [&](Names keys, Names usual) -> std::optional<int32_t> {
+      for (const std::string_view key : keys) {
+        const auto name = specs.named_token(key);
+        if (!name) continue;
+        if (const auto id = added.find(*name)) return id;
+        if (const auto id = table.ids.find(*name)) return id;
+      }
+      for (const std::string_view name : usual) {
+        if (const auto id = added.find(name)) return id;
+      }
+      return std::nullopt;
+    };
+    special = {
+        .unknown = model->unknown() ? model->unknown() : find({"unk_token"}, {"[UNK]", "<unk>", "<|endoftext|>"}),
+        .pad = find({"pad_token"}, {"[PAD]", "<pad>"}),
+        .mask = find({"mask_token"}, {"[MASK]", "<mask>"}),
+        .begin = find({"cls_token", "bos_token"}, {"[CLS]", "<s>", "<|begin_of_text|>", "<|endoftext|>"}),
+        .end = find({"sep_token", "eos_token"}, {"[SEP]", "</s>", "<|end_of_text|>", "<|endoftext|>"})};
+    for (const auto& [id, token] : added.by_id()) is_special[id] = token.special;
+    for (const auto& id : {special.unknown, special.pad, special.mask, special.begin, special.end}) {
+      if (id) is_special[*id] = true;
+    }
+  }
+
+  // Appends ids and roles.
+  void encode(std::string_view input, bool add_space, Encoding& out) const {
+    std::string repaired;
+    const std::string_view text = repair_utf8(input, repaired);
+    const AddedTokens::TokenSink on_token = [&](int32_t id) {
+      out.ids.push_back(id);
+      out.roles.push_back(is_special[id] ? TokenRole::kSpecial : TokenRole::kWordStart);
+    };
+    const PreTokenizer::Sink on_word = [&](std::string_view word) { encode_word(word, out); };
+    const auto on_normalized = [&](std::string_view piece) {
+      if (add_space && !piece.starts_with(' ')) {
+        pre_tokenizer.split(" " + std::string(piece), false, on_word);
+      } else {
+        pre_tokenizer.split(piece, piece.data() == text.data(), on_word);
+      }
+    };
+    const auto on_raw = [&](std::string_view piece) {
+      std::string normalized;
+      if (normalizer) normalizer(normalized.assign(piece));
+      added.split(normalizer ? normalized : piece, true, std::cref(on_normalized), on_token);
+    };
+    added.split(text, false, std::cref(on_raw), on_token);
+  }
+
+  void encode_word(std::string_view word, Encoding& out) const {
+    cache.append(word, out.ids, [&] {
+      if (pre_tokenizer.needs_spelling()) {
+        model->encode(spell_bytes(word), out.ids);
+      } else {
+        model->encode(word, out.ids);
+      }
+    });
+    for (TokenRole role = TokenRole::kWordStart; out.roles.size() < out.ids.size(); role = TokenRole::kWordRest) {
+      out.roles.push_back(role);
+    }
+  }
+
+  Encoding encode(std::string_view text) const {
+    constexpr size_t kBytesPerToken = 3;
+    Encoding result;
+    result.ids.reserve(text.size() / kBytesPerToken);
+    result.roles.reserve(text.size() / kBytesPerToken);
+    encode(text, false, result);
+    return result;
+  }
+
+  TokenTable table;
+  std::unique_ptr<WordModel> model;
+  Normalizer normalizer;
+  AddedTokens added;
+  PreTokenizer pre_tokenizer;
+  PostProcessor post_processor;
+  TokenDecoder decoder;
+  WordCache cache;
+  SpecialIds special;
+  std::vector<bool> is_special;
+  TokenizerFiles files;
+  std::string digest;
+};
+
+Tokenizer::Tokenizer(TokenizerFiles files, const std::filesystem::path& folder) {
+  const TokenizerSpecs specs(files, folder);
+  state_ = std::make_shared<State>(specs, std::move(files));
+}
+
+Encoding Tokenizer::encode(std::string_view text, const EncodeOptions& options) const {
+  return state_->post_processor.apply(std::array{state_->encode(text)}, options, false);
+}
+
+Encoding Tokenizer::encode_pair(std::string_view first, std::string_view second, const EncodeOptions& options) const {
+  return state_->post_processor.apply(std::array{state_->encode(first), state_->encode(second)}, options, false);
+}
+
+Encoding Tokenizer::encode_words(std::span<const std::string> words, const EncodeOptions& options) const {
+  Encoding text;
+  for (int32_t word = 0; word < std::ssize(words); ++word) {
+    const size_t first = text.ids.size();
+    state_->encode(words[word], state_->pre_tokenizer.is_byte_level(), text);
+    text.words.resize(text.ids.size(), word);
+    for (size_t i = first + 1; i < text.ids.size(); ++i) {
+      if (text.roles[i] == TokenRole::kWordStart) text.roles[i] = TokenRole::kWordRest;
+    }
+  }
+  return state_->post_processor.apply({&text, 1}, options, true);
+}
+
+std::string Tokenizer::decode(std::span<const int32_t> ids) const {
+  std::vector<std::string> tokens;
+  tokens.reserve(ids.size());
+  for (const int32_t id : ids) tokens.emplace_back(token(id));
+  state_->decoder(tokens);
+  return join(tokens, "");
+}
+
+int64_t Tokenizer::vocabulary_size() const { return std::ssize(state_->is_special); }
+
+std::string_view Tokenizer::token(int32_t id) const {
+  const auto& added = state_->added.by_id();
+  if (const auto found = added.find(id); found != added.end()) return found->second.content;
+  // A model's table of embeddings may be padded beyond the vocabulary.
+  if (id < 0 || id >= std::ssize(state_->table.tokens)) return {};
+  return state_->table.tokens[id];
+}
+
+const SpecialIds& Tokenizer::special() const { return state_->special; }
+
+bool Tokenizer::is_special(int32_t id) const { return id >= 0 && id < vocabulary_size() && state_->is_special[id]; }
+
+const std::string& Tokenizer::digest() const { return state_->digest; }
+
+const TokenizerFiles& Tokenizer::files() const { return state_->files; }
+
+}  // namespace ablate
