@@ -130,6 +130,7 @@ void put_top_level(StudyOutline& outline, const YamlNode& node, Repeat repeat) {
   const std::string rest = after(node.key, section);
   const auto example = section_examples().find(section);
   if (example == section_examples().end()) {
+    if (const std::string fix = missing_colon_advice(node.key); !fix.empty()) reject_at(node.where, "{}", fix);
     std::vector<std::string> known;
     for (const auto& [name, unused] : section_examples()) known.push_back(name);
     const std::string advice = suggest(section, known);

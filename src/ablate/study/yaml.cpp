@@ -102,7 +102,8 @@ class TreeBuilder : public YAML::EventHandler {
   YamlNode begin(Kind kind, const YAML::Mark& mark, std::string_view tag = "?", const std::string& text = {}) {
     YamlNode node{.kind = kind, .text = text, .where = source_.at(mark.line)};
     if (root_ && kind != Kind::kNull) {
-      reject_at(document_start_, "a second YAML document starts here; keep one study in a file, and remove the ---");
+      reject_at(document_start_,
+                "a second YAML document starts here; remove any --- or ..., and indent all top-level keys alike");
     }
     constexpr std::string_view kCoreTags = " str int float bool seq map merge ";
     const std::string_view core = tag.starts_with("tag:yaml.org,2002:") ? tag.substr(tag.rfind(':') + 1) : "?";
@@ -172,7 +173,7 @@ YamlNode parse_yaml(std::string_view bytes, const Location& start) {
     YAML::Parser parser(stream);
     for (int documents = 0; parser.HandleNextDocument(builder); ++documents) {
       if (documents > kMostEmptyDocuments)
-        reject_at(builder.document_start(), "not valid YAML; remove the stray ',' or '---'");
+        reject_at(builder.document_start(), "not valid YAML; quote or remove the stray ',' or '---'");
     }
   } catch (const YAML::Exception& error) {
     source.reject_syntax(error.mark.line, error.msg);

@@ -67,6 +67,7 @@ Location YamlSource::at(int64_t line_index) const {
 void YamlSource::check_line(int64_t index, bool is_json) const {
   const std::string& line = lines_[index];
   const std::string_view content = trim(line);
+  if (content.starts_with("```")) reject_at(at(index), "this line is a Markdown code fence, not YAML; remove it");
   const bool counts = !content.empty() && !content.starts_with('#');
   bool in_indentation = counts;
   for (int64_t offset = 0; offset < std::ssize(line);) {
@@ -121,10 +122,14 @@ void YamlSource::reject_syntax(int64_t line_index, std::string_view parser_messa
   if (says("escape") || says("hex")) {
     reject_at(at(line_index), "not valid YAML: {}; put text with backslashes in single quotes", parser_message);
   }
-  // A key with no space after its colon runs on into the next line, which then takes the blame.
+  // A key with no colon, or no space after it, runs on into the next line, which then takes the blame.
   for (int64_t index = line_index; index >= std::max<int64_t>(0, line_index - 1); --index) {
     const std::string advice = missing_colon_advice(trim(lines_[index]));
     if (!advice.empty()) reject_at(at(index), "not valid YAML; {}", advice);
+    const std::string_view word = trim(lines_[index]);
+    if (word.find_first_not_of(".-") == 0 && word.find_first_not_of(kKeyCharacters) == std::string_view::npos) {
+      reject_at(at(index), "not valid YAML; '{}' needs a colon and a value", word);
+    }
   }
   reject_at(at(line_index),
             "not valid YAML: {}; check the indentation, and quote a value that holds ': ' or starts with a symbol",
