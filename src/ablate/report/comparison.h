@@ -22,11 +22,11 @@ struct VariantComparison {
 };
 
 struct Comparison {
-  StudyOutcome study;
+  StudyOutcome study;                       // a run has a value only if it finished and the value is finite
   std::vector<VariantComparison> variants;  // in the order of study.variants
 };
 
 // Compares each variant with the first, seed by seed. docs/statistics.md gives the rules.
-Comparison compare_variants(StudyOutcome study);
+Comparison compare_variants(StudyOutcome outcome);
 
 }  // namespace ablate

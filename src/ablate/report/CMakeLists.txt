@@ -1,0 +1,2 @@
+find_package(utf8proc REQUIRED)
+ablate_module(report ablate_stats utf8proc::utf8proc)

@@ -1,0 +1,129 @@
+#include "ablate/report/comparison.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+
+#include "ablate/base/error.h"
+
+namespace ablate {
+namespace {
+
+// "1 of 3 seeds diverged", or nothing when every seed has a value.
+std::string describe_gaps(const VariantOutcome& variant) {
+  std::map<std::string_view, int64_t> counts;
+  for (const RunOutcome& run : variant.runs) {
+    if (run.failed()) {
+      ++counts[run_state_name(run.state)];
+    } else if (!run.value) {
+      ++counts[run.unfinished() ? "did not finish yet" : "gave an undefined metric"];
+    }
+  }
+  std::vector<std::string> parts;
+  parts.reserve(counts.size());
+  for (const auto& [what, count] : counts) parts.push_back(strf("{} of {} seeds {}", count, variant.runs.size(), what));
+  return join(parts, " and ");
+}
+
+// Seeds that fail are seldom a random sample, and a verdict on those done so far would invite stopping when it pleases.
+std::string reason_to_withhold(const VariantOutcome& variant, const VariantOutcome& baseline) {
+  std::vector<std::string> gaps;
+  if (const std::string own = describe_gaps(variant); !own.empty()) gaps.push_back(own);
+  if (const std::string shared = describe_gaps(baseline); !shared.empty()) gaps.push_back("in the baseline, " + shared);
+  return gaps.empty() ? "" : join(gaps, "; ") + "; a verdict needs every seed";
+}
+
+std::string explain(const VariantComparison& row, double alpha) {
+  if (row.test.pairs == 0) return "no seed is shared with the baseline";
+  if (row.test.pairs == 1) return "one seed gives no interval";
+  if (row.test.constant && !row.test.p)
+    return "the difference is the same on every seed, so nothing measures its noise";
+  if (row.test.constant) {
+    return "the difference is the same on every seed, so the test assumes the least spread that the metric can show";
+  }
+  if (row.verdict == Verdict::kEquivalent && row.p_holm.value_or(1) < alpha) {
+    return "the difference is significant, but within the margin";
+  }
+  if (row.verdict == Verdict::kInconclusive && row.test.p.value_or(1) < alpha) {
+    return "the interval excludes 0, but the difference does not survive Holm's correction";
+  }
+  return "";
+}
+
+VariantComparison summarize_runs(const VariantOutcome& variant) {
+  std::vector<double> values;
+  for (const RunOutcome& run : variant.runs) {
+    if (run.value) values.push_back(*run.value);
+  }
+  return {.counted = std::ssize(values), .summary = summarize(values)};
+}
+
+PairedTest test_by_seed(const VariantOutcome& variant, const StudyOutcome& study) {
+  const std::vector<RunOutcome>& partners = study.variants.front().runs;
+  std::vector<double> ours;
+  std::vector<double> theirs;
+  for (const RunOutcome& run : variant.runs) {
+    const auto partner = std::ranges::find(partners, run.seed, &RunOutcome::seed);
+    if (!run.value || partner == partners.end() || !partner->value) continue;
+    ours.push_back(*run.value);
+    theirs.push_back(*partner->value);
+  }
+  return paired_test(ours, theirs, study.alpha, study.metric_step);
+}
+
+void correct_for_many(Comparison& comparison) {
+  std::vector<std::optional<double>> different;
+  std::vector<std::optional<double>> equivalent;
+  for (size_t i = 1; i < comparison.variants.size(); ++i) {
+    // A variant that is still to come holds its place at p = 1, so that finishing it takes no verdict back.
+    const bool to_come = std::ranges::any_of(comparison.study.variants[i].runs, &RunOutcome::unfinished);
+    different.push_back(to_come ? 1.0 : comparison.variants[i].test.p);
+    equivalent.push_back(to_come ? 1.0 : comparison.variants[i].p_equivalent);
+  }
+  different = holm(different);
+  equivalent = holm(equivalent);
+  for (size_t i = 1; i < comparison.variants.size(); ++i) {
+    VariantComparison& row = comparison.variants[i];
+    if (row.test.p) row.p_holm = different[i - 1];
+    if (row.p_equivalent) row.p_equivalent_holm = equivalent[i - 1];
+  }
+}
+
+}  // namespace
+
+std::string_view run_state_name(RunState state) {
+  constexpr std::array<std::string_view, 5> kNames = {"pending", "running", "finished", "diverged", "crashed"};
+  return kNames.at(static_cast<size_t>(state));
+}
+
+Comparison compare_variants(StudyOutcome outcome) {
+  if (outcome.variants.empty()) fail("a comparison needs a baseline");
+  Comparison comparison{.study = std::move(outcome)};
+  StudyOutcome& study = comparison.study;
+  if (study.equivalent_within.value_or(0) <= 0) study.equivalent_within.reset();
+  for (VariantOutcome& variant : study.variants) {
+    for (RunOutcome& run : variant.runs) {
+      if (run.state != RunState::kFinished || !std::isfinite(run.value.value_or(0))) run.value.reset();
+    }
+    comparison.variants.push_back(summarize_runs(variant));
+  }
+  for (size_t i = 1; i < study.variants.size(); ++i) {
+    VariantComparison& row = comparison.variants[i];
+    row.test = test_by_seed(study.variants[i], study);
+    if (study.equivalent_within) row.p_equivalent = row.test.equivalence_p(*study.equivalent_within);
+  }
+  correct_for_many(comparison);
+  for (size_t i = 1; i < study.variants.size(); ++i) {
+    VariantComparison& row = comparison.variants[i];
+    row.verdict = Verdict::kInconclusive;
+    row.reason = reason_to_withhold(study.variants[i], study.variants.front());
+    if (!row.reason.empty()) continue;
+    row.verdict = decide_verdict(row.test.delta.value_or(0), row.p_holm, row.p_equivalent_holm, study.higher_is_better,
+                                 study.alpha);
+    row.reason = explain(row, study.alpha);
+  }
+  return comparison;
+}
+
+}  // namespace ablate

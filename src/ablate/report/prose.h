@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ablate/report/comparison.h"
+
+namespace ablate {
+
+// What the renderings say, as plain text, so that they all say the same.
+
+// The decimals for every value of the metric in one report.
+int metric_decimals(const Comparison& comparison);
+
+// "1 seed", "3 seeds".
+std::string count_of(int64_t count, std::string_view noun);
+
+std::string describe_findings(const Comparison& comparison);
+// What holds for every number: synthetic data, or a split that also chose the checkpoints.
+std::vector<std::string> describe_caveats(const StudyOutcome& study);
+// The caveats, failed seeds, reasons for verdicts, and the study's own notes.
+std::vector<std::string> describe_notes(const Comparison& comparison);
+std::string describe_methods(const Comparison& comparison);
+
+}  // namespace ablate

@@ -1,0 +1,149 @@
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "ablate/base/csv.h"
+#include "ablate/base/error.h"
+#include "ablate/base/json.h"
+#include "ablate/report/format.h"
+#include "ablate/report/prose.h"
+#include "ablate/report/render.h"
+
+namespace ablate {
+namespace {
+
+constexpr int kResultsFormat = 1;
+
+template <class T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+template <class Read>
+Json for_each_run(const VariantOutcome& variant, const Read& read) {
+  Json list = Json::array();
+  for (const RunOutcome& run : variant.runs) list.push_back(read(run));
+  return list;
+}
+
+// Each metric that any run has, with one value a seed.
+Json metrics_json(const VariantOutcome& variant) {
+  std::map<std::string, std::vector<Json>> metrics;
+  for (size_t i = 0; i < variant.runs.size(); ++i) {
+    for (const auto& [name, value] : variant.runs[i].metrics) {
+      metrics.try_emplace(name, variant.runs.size()).first->second[i] = or_null(value);
+    }
+  }
+  return metrics;
+}
+
+Json variant_json(const VariantOutcome& variant, const VariantComparison& row) {
+  const PairedTest& test = row.test;
+  return {
+      {"name", variant.name},
+      {"parameters", variant.parameters},
+      {"seeds", for_each_run(variant, [](const RunOutcome& run) { return run.seed; })},
+      {"values", for_each_run(variant, [](const RunOutcome& run) { return or_null(run.value); })},
+      {"states", for_each_run(variant, [](const RunOutcome& run) { return run_state_name(run.state); })},
+      {"mean", or_null(row.summary.mean)},
+      {"sd", or_null(row.summary.sd)},
+      {"delta", or_null(test.delta)},
+      {"ci", test.ci ? Json::array({test.ci->low, test.ci->high}) : Json()},
+      {"p", or_null(test.p)},
+      {"p_holm", or_null(row.p_holm)},
+      {"p_equivalent", or_null(row.p_equivalent)},
+      {"p_equivalent_holm", or_null(row.p_equivalent_holm)},
+      {"verdict", row.verdict ? Json(verdict_name(*row.verdict)) : Json()},
+      {"reason", row.reason.empty() ? Json() : Json(row.reason)},
+      {"counted", row.counted},
+      {"pairs", row.verdict ? Json(test.pairs) : Json()},
+      {"changes", variant.changes},
+      {"trainable", variant.trainable},
+      {"flops", variant.flops},
+      {"parameter_gap", or_null(variant.parameter_gap)},
+      {"lr", or_null(variant.lr)},
+      {"tuned", variant.tuned},
+      {"metrics", metrics_json(variant)},
+  };
+}
+
+std::string number_cell(std::optional<double> value) { return value ? strf("{}", *value) : ""; }
+
+std::vector<std::pair<std::string, std::string>> csv_cells(const StudyOutcome& study, const VariantOutcome& variant,
+                                                           const VariantComparison& row) {
+  const auto runs_in = [&](RunState state) {
+    return std::to_string(std::ranges::count(variant.runs, state, &RunOutcome::state));
+  };
+  const PairedTest& test = row.test;
+  return {
+      {"variant", variant.name},
+      {"metric", study.metric},
+      {"split", study.split},
+      {"mean", number_cell(row.summary.mean)},
+      {"sd", number_cell(row.summary.sd)},
+      {"delta", number_cell(test.delta)},
+      {"ci_low", test.ci ? number_cell(test.ci->low) : ""},
+      {"ci_high", test.ci ? number_cell(test.ci->high) : ""},
+      {"p", number_cell(test.p)},
+      {"p_holm", number_cell(row.p_holm)},
+      {"p_equivalent_holm", number_cell(row.p_equivalent_holm)},
+      {"verdict", std::string(row.verdict ? verdict_name(*row.verdict) : "")},
+      {"seeds", std::to_string(variant.runs.size())},
+      {"counted", std::to_string(row.counted)},
+      {"diverged", runs_in(RunState::kDiverged)},
+      {"crashed", runs_in(RunState::kCrashed)},
+      {"parameters", std::to_string(variant.parameters)},
+      {"trainable", std::to_string(variant.trainable)},
+      {"flops", number_cell(variant.flops)},
+      {"lr", number_cell(variant.lr)},
+      {"changes", variant.changes},
+      {"reason", row.reason},
+      {"caveats", join(describe_caveats(study), " ")},
+  };
+}
+
+}  // namespace
+
+std::string render_json(const Comparison& comparison) {
+  const StudyOutcome& study = comparison.study;
+  Json results = {
+      {"format", kResultsFormat},
+      {"name", study.name},
+      {"task", study.task},
+      {"metric", study.metric},
+      {"higher_is_better", study.higher_is_better},
+      {"split", study.split},
+      {"split_chose_checkpoints", study.split_chose_checkpoints},
+      {"synthetic", study.synthetic},
+      {"alpha", study.alpha},
+      {"equivalent_within", or_null(study.equivalent_within)},
+      {"variants", Json::array()},
+      {"warnings", study.warnings},
+      {"notes", describe_notes(comparison)},
+  };
+  for (size_t i = 0; i < study.variants.size(); ++i) {
+    results["variants"].push_back(variant_json(study.variants[i], comparison.variants[i]));
+  }
+  for (const auto& [key, text] : study.extra) {
+    if (results.contains(key)) fail("results.json already has the key '{}'", key);
+    results[key] = parse_json(text, "the results' " + key);
+  }
+  return pretty_json(results);
+}
+
+std::string render_csv(const Comparison& comparison) {
+  std::string text;
+  for (size_t i = 0; i < comparison.variants.size(); ++i) {
+    std::vector<std::string> titles;
+    std::vector<std::string> cells;
+    for (const auto& [title, cell] :
+         csv_cells(comparison.study, comparison.study.variants[i], comparison.variants[i])) {
+      titles.push_back(title);
+      cells.push_back(printable(cell));
+    }
+    if (i == 0) text = csv_row(titles);
+    text += csv_row(cells);
+  }
+  return text;
+}
+
+}  // namespace ablate

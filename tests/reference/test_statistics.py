@@ -1,0 +1,136 @@
+"""Metrics and tests against scikit-learn, SciPy, statsmodels and seqeval."""
+
+import json
+import subprocess
+
+import numpy as np
+import pytest
+import seqeval.metrics
+from numpy.testing import assert_allclose
+from scipy import special, stats
+from sklearn import metrics
+from statsmodels.stats.multitest import multipletests
+from statsmodels.stats.weightstats import ttost_paired
+
+TRIALS = 25
+AVERAGES = ("macro", "weighted", "micro")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def check(bin_dir):
+    def run(name, arguments, expected):
+        request = "|".join([name, *(" ".join(map(str, np.ravel(argument))) for argument in arguments)])
+        result = subprocess.run([bin_dir / "stats_probe"], input=request, capture_output=True, text=True, check=True)
+        ours = [float(word) for word in result.stdout.split()]
+        assert_allclose(ours, np.ravel(expected), rtol=1e-9, atol=1e-13, equal_nan=False, err_msg=request)
+
+    return run
+
+
+def classification_scores(labels, predictions):
+    f1 = [metrics.f1_score(labels, predictions, average=average, zero_division=0) for average in AVERAGES]
+    return [metrics.accuracy_score(labels, predictions), *f1]
+
+
+def test_accuracy_and_f1(check, rng):
+    for _ in range(TRIALS):
+        # So few rows that some classes are missing from one side or from both.
+        labels, predictions = rng.integers(rng.integers(2, 9), size=(2, rng.integers(1, 20)))
+        check("classes", [labels, predictions], classification_scores(labels, predictions))
+
+
+def test_multilabel_accuracy_and_f1(check, rng):
+    for _ in range(TRIALS):
+        labels, predictions = (rng.random((2, 12, 4)) < [0.02, 0.1, 0.5, 0.9]).astype(int)
+        check("multilabel", [labels, predictions, 4], classification_scores(labels, predictions))
+
+
+def test_auc_with_ties(check, rng):
+    for _ in range(TRIALS):
+        labels = rng.permutation(np.r_[0, 1, 2, rng.integers(3, size=40)])
+        matrix = np.eye(3, dtype=int)[labels]
+        scores = np.round(rng.normal(size=matrix.shape) + matrix)
+        probabilities = special.softmax(scores, axis=1)
+        check("auc", [matrix[:, 0], scores[:, 0]], metrics.roc_auc_score(matrix[:, 0], scores[:, 0]))
+        check("multilabel_auc", [matrix, scores, 3], metrics.roc_auc_score(matrix, scores))
+        expected = metrics.roc_auc_score(labels, probabilities, multi_class="ovr")
+        check("multiclass_auc", [labels, probabilities, 3], expected)
+
+
+def test_regression_metrics(check, rng):
+    for _ in range(TRIALS):
+        targets = np.round(rng.normal(1000, 2, size=30))
+        predictions = np.round(targets + rng.normal(0, 2, size=30), 1)
+        expected = [
+            metrics.mean_squared_error(targets, predictions),
+            metrics.mean_absolute_error(targets, predictions),
+            stats.pearsonr(targets, predictions).statistic,
+            stats.spearmanr(targets, predictions).statistic,
+            metrics.r2_score(targets, predictions),
+        ]
+        check("regression", [targets, predictions], expected)
+
+
+@pytest.mark.parametrize(
+    "names", ["O B-PER I-PER B-LOC I-LOC", "O B-A I-A E-A S-A B-A-B I-A-B E-A-B S-A-B", "O B I"], ids=str
+)
+def test_entity_f1(check, rng, names):
+    names = np.array(names.split())
+    for _ in range(TRIALS):
+        lengths = rng.integers(1, 12, size=8)
+        labels, noise = rng.integers(len(names), size=(2, lengths.sum()))
+        predictions = np.where(rng.random(len(labels)) < 0.2, noise, labels)
+        sides = [
+            [part.tolist() for part in np.split(names[ids], lengths.cumsum()[:-1])] for ids in (labels, predictions)
+        ]
+        check("entities", [labels, predictions, lengths, names], seqeval.metrics.f1_score(*sides))
+
+
+@pytest.mark.parametrize("pairs", [2, 3, 5, 1000])
+def test_paired_t_and_tost(check, rng, pairs):
+    for alpha in rng.choice([0.01, 0.05, 0.1], size=TRIALS):
+        baseline = rng.normal(0.8, 0.05, size=pairs)
+        variant = baseline + rng.normal(rng.normal(0, 0.005), 0.01, size=pairs)
+        margin = rng.uniform(0.001, 0.03)
+        test = stats.ttest_rel(variant, baseline)
+        expected = [
+            variant.mean(),
+            variant.std(ddof=1),
+            (variant - baseline).mean(),
+            *test.confidence_interval(1 - alpha),
+            test.pvalue,
+            ttost_paired(variant, baseline, -margin, margin)[0],
+        ]
+        check("paired", [variant, baseline, alpha, margin], expected)
+
+
+def test_corrections(check, rng):
+    for count in range(1, TRIALS):
+        p = np.round(rng.random(count) ** 3, 2)
+        check("holm", [p], multipletests(p, method="holm")[1])
+        check("benjamini_hochberg", [p], stats.false_discovery_control(p))
+
+
+def test_results_json_follows_from_its_values(bin_dir, rng):
+    margin = 0.005
+    baseline = rng.normal(0.8, 0.02, size=5)
+    effects = {"worse": (-0.05, 0.003), "better": (0.03, 0.003), "equivalent": (0, 0.0005), "inconclusive": (0, 0.02)}
+    values = {name: baseline + rng.normal(*effect, size=5) for name, effect in effects.items()}
+    command = [bin_dir / "report_probe", "json", str(margin)]
+    for name, row in {"baseline": baseline, **values}.items():
+        command += [name, " ".join(map(str, row))]
+    first, *rows = json.loads(subprocess.check_output(command))["variants"]
+
+    assert [first[key] for key in ("delta", "ci", "p", "p_holm", "verdict")] == [None] * 5
+    assert [row["verdict"] for row in rows] == list(effects)
+    assert [row["values"] for row in rows] == [row.tolist() for row in values.values()]
+    tests = [stats.ttest_rel(row, baseline) for row in values.values()]
+    tost = [ttost_paired(row, baseline, -margin, margin)[0] for row in values.values()]
+    assert_allclose([row["ci"] for row in rows], [test.confidence_interval() for test in tests])
+    assert_allclose([row["p_holm"] for row in rows], multipletests([test.pvalue for test in tests], method="holm")[1])
+    assert_allclose([row["p_equivalent_holm"] for row in rows], multipletests(tost, method="holm")[1])
