@@ -122,7 +122,7 @@ ProcessResult run_process(const std::vector<std::string>& argv, const ProcessOpt
 
 std::optional<fs::path> find_program(const std::string& name) {
   for (const std::string& folder : split(environment("PATH").value_or("/usr/bin:/bin"), ':')) {
-    const fs::path path = fs::path(folder) / name;
+    fs::path path = fs::path(folder) / name;
     if (!folder.empty() && ::access(path.c_str(), X_OK) == 0 && fs::is_regular_file(path)) return path;
   }
   return std::nullopt;

@@ -1,0 +1,66 @@
+"""bundle.py BINARY ENVIRONMENT PREFIX: copies ablate and the libraries it takes from conda, to run without conda."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).absolute().parent.parent
+
+
+def libraries_of(binary: Path, environment: Path) -> dict[str, Path]:
+    """By the name that the loader asks for. The rest is glibc, which must be the machine's own."""
+    variables = {name: value for name, value in os.environ.items() if not name.startswith("LD_")}
+    listing = subprocess.check_output(["ldd", binary], env=variables, text=True)
+    found = {name: Path(path).resolve() for name, path in re.findall(r"(\S+) => (/.*) \(0x", listing)}
+    return {name: path for name, path in found.items() if path.is_relative_to(environment)}
+
+
+def copy_code(source: Path, target: Path, search_path: str) -> None:
+    # Renaming into place leaves a running study with the files that it has open.
+    partial = target.with_name(target.name + ".partial")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    subprocess.run(["strip", "--strip-unneeded", "-o", partial, source], check=True)
+    # Unlike RUNPATH, RPATH wins over LD_LIBRARY_PATH, where machines with CUDA often have an older libstdc++.
+    subprocess.run(["patchelf", "--force-rpath", "--set-rpath", search_path, partial], check=True)
+    partial.chmod(0o755)
+    partial.replace(target)
+
+
+def copy_licences(libraries: set[Path], environment: Path, folder: Path) -> None:
+    header_only = {"cli11", "libboost-headers", "nlohmann_json"}
+    folder.mkdir(parents=True, exist_ok=True)
+    lines = []
+    for record in sorted(environment.glob("conda-meta/*.json")):
+        package = json.loads(record.read_text())
+        if package["name"] in header_only or any(environment / file in libraries for file in package["files"]):
+            lines.append(f"{package['name']} {package['version']}: {package.get('license', 'see its folder')}\n")
+            texts = Path(package.get("extracted_package_dir", ""), "info", "licenses")
+            if texts.is_dir():
+                shutil.copytree(texts, folder / package["name"], dirs_exist_ok=True)
+    (folder / "README").write_text("ablate comes with these packages, as conda-forge builds them.\n\n" + "".join(lines))
+
+
+def main() -> None:
+    binary, environment, prefix = (Path(argument).resolve() for argument in sys.argv[1:])
+    libraries = libraries_of(binary, environment)
+    for name, path in libraries.items():
+        copy_code(path, prefix / "lib/ablate" / name, "$ORIGIN")
+    copy_code(binary, prefix / "bin/ablate", "$ORIGIN/../lib/ablate")
+
+    shared = prefix / "share/ablate"
+    copy_licences(set(libraries.values()), environment, shared / "licenses")
+    shutil.copy(ROOT / "LICENSE", shared)
+    # By pattern, since users keep data and results beside the examples.
+    for pattern in ["examples/**/*.yaml", "examples/*.md", "docs/*.md"]:
+        for path in ROOT.glob(pattern):
+            target = shared / path.relative_to(ROOT)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(path, target)
+
+
+if __name__ == "__main__":
+    main()

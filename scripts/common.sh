@@ -1,0 +1,64 @@
+# shellcheck shell=bash
+# Sourced by each job: moves to the repository's root, and offers the build steps.
+set -euo pipefail
+shopt -s inherit_errexit
+
+cache=$(realpath -ms "${ABLATE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/ablate}")
+build_dir=${ABLATE_BUILD_DIR:+$(realpath -ms "$ABLATE_BUILD_DIR")}
+prefix=${ABLATE_ENV:+$(realpath -ms "$ABLATE_ENV")}
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+build_dir=${build_dir:-$PWD/build}
+jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+export ABLATE_CACHE=$cache ABLATE_BUILD_DIR=$build_dir
+
+say() { printf 'dev: %s\n' "$*" >&2; }
+
+# die MESSAGE [STATUS]
+die() {
+  say "$1"
+  exit "${2:-1}"
+}
+
+source scripts/dependencies.sh
+
+# Puts the compiler and libraries in reach, and sets `prefix` to their folder.
+use_environment() {
+  [[ $(uname -sm) == "Linux x86_64" ]] || die "the XLA plugins need Linux on x86-64, and this is $(uname -sm)"
+  [[ -n $prefix ]] || prefix=$(conda_environment env environment.yml)
+  [[ -x $prefix/bin/c++ ]] || die "$prefix has no compiler; unset ABLATE_ENV, or create it from environment.yml" 2
+  # Another active conda environment would bring its own headers and libraries in through these.
+  unset CC CXX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS
+  export PATH=$prefix/bin:$PATH CMAKE_PREFIX_PATH=$prefix PKG_CONFIG_PATH=$prefix/lib/pkgconfig
+  export CCACHE_DIR=${CCACHE_DIR:-$cache/ccache} CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
+  install_plugin cpu xla-cpu-pjrt 0.0.1
+}
+
+# configure [FLAGS]: starts afresh when the environment or the flags have changed, since CMake remembers paths.
+configure() {
+  local flags=${1:--O2} stamp=$build_dir/configured-with
+  local wanted="$PWD $prefix $cache $flags"
+  [[ -f $build_dir/build.ninja && -f $stamp && $(<"$stamp") == "$wanted" ]] && return
+  rm -f "$stamp"
+  cmake --fresh --log-level=WARNING -S . -B "$build_dir" -G Ninja -DCMAKE_BUILD_TYPE=Release \
+    -DCMAKE_CXX_FLAGS_RELEASE="$flags" -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_LINKER_TYPE=MOLD >&2
+  echo "$wanted" >"$stamp"
+}
+
+# build TARGET...
+build() {
+  use_environment
+  configure "${build_flags:-}"
+  cmake --build "$build_dir" --parallel "$jobs" --target "$@" >&2
+}
+
+run_ctest() { ctest --test-dir "$build_dir" --parallel "$jobs" --output-on-failure --no-tests=error; }
+
+# run_pytest ENVIRONMENT FOLDER [ARGS]: tests named in ARGS take FOLDER's place.
+run_pytest() {
+  local python
+  python=$(python_environment "$1")
+  "$python" -m pytest -o "testpaths=$2" "${@:3}"
+}
+
+# The TPU compiler runs on any machine, so the tests compile for TPUs with it.
+install_tpu_compiler() { install_plugin tpu libtpu 0.0.55; }

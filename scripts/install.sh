@@ -1,0 +1,9 @@
+# shellcheck shell=bash
+# ./dev install PREFIX
+target=${1:+$(realpath -ms -- "$1")}
+source "$(dirname "$0")/common.sh"
+
+[[ $# == 1 && -n $target ]] || die "name one folder, as in: ./dev install ~/.local" 2
+build ablate
+python scripts/bundle.py "$build_dir/bin/ablate" "$prefix" "$target"
+say "installed $target/bin/ablate"

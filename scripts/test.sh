@@ -1,0 +1,21 @@
+# shellcheck shell=bash
+# ./dev test [reference|package] [ARGS]
+source "$(dirname "$0")/common.sh"
+
+case ${1:-} in
+  reference)
+    build all
+    install_tpu_compiler
+    run_pytest reference tests/reference "${@:2}"
+    ;;
+  package)
+    use_environment
+    archive=$(bash scripts/package.sh)
+    ABLATE_ARCHIVE=$archive ABLATE_ENV=$prefix run_pytest test tests/package "${@:2}"
+    ;;
+  *)
+    build all
+    (($#)) || run_ctest
+    run_pytest test tests/cli "$@"
+    ;;
+esac
