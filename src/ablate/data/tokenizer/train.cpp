@@ -56,6 +56,13 @@ std::set<char32_t> choose_alphabet(const WordCounts& words, int64_t room) {
   return alphabet;
 }
 
+// SentencePiece considers a string only if it goes on in two ways. In a list of words that would rule out most whole
+// words, so one use of a repeated word is followed by a space.
+void add_lines(const std::string& word, int64_t count, std::vector<std::string>& lines) {
+  if (count > 1) lines.push_back(word + " \t1");
+  lines.push_back(strf("{}\t{}", word, std::max<int64_t>(count - 1, 1)));
+}
+
 // "word<tab>count" for each stretch of a word that SentencePiece can take. It skips long lines, which in a language
 // without spaces is most of the text, and gives controls and U+2585 meanings of its own.
 std::vector<std::string> training_lines(const WordCounts& words, const std::set<char32_t>& alphabet) {
@@ -68,7 +75,7 @@ std::vector<std::string> training_lines(const WordCounts& words, const std::set<
       const bool usable = c >= ' ' && c != U'▅' && alphabet.contains(c);
       if (usable) append_character(stretch, c == U'▁' ? ' ' : c);
       if (usable && at < word.size() && stretch.size() < kLongest) continue;
-      if (!stretch.empty()) lines.push_back(strf("{}\t{}", stretch, count));
+      if (!stretch.empty()) add_lines(stretch, count, lines);
       stretch.clear();
     }
   }
