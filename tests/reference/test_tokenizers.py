@@ -69,7 +69,7 @@ def random_texts(count, seed=0):
 
 @functools.cache
 def every_character(thinned=True):
-    """Each character after a letter and before a mark. `thinned` samples the large uniform blocks and the higher planes."""
+    """Each character after a letter and before a mark. `thinned` samples the large blocks and higher planes."""
     points = [c for c in range(sys.maxunicode + 1) if not 0xD800 <= c <= 0xDFFF]
     if thinned:
         points = [
