@@ -59,6 +59,13 @@ std::string checksum_in(const HttpResponse& response) {
 // The hub answers for a large file with a redirect to its storage.
 bool is_found(const HttpResponse& response) { return response.status >= 200 && response.status < 400; }
 
+// False when access is denied, the model has been deleted, or a network's login page answers in the hub's place.
+bool is_about_file(const HttpResponse& response, const std::string& filename) {
+  if (response.status != 404) return is_found(response) && response.headers.contains(kCommitHeader);
+  const std::string code = response.header("x-error-code");
+  return code.empty() ? filename != kConfig : code != "RepoNotFound";
+}
+
 class HubFiles final : public ModelFiles {
  public:
   HubFiles(std::string name, std::string revision)
@@ -129,7 +136,7 @@ class HubFiles final : public ModelFiles {
       } else {
         with_retries([&] { response = http_send(request); });
       }
-      if (response.status == 401 || response.status == 403) obstacle = "the hub denies access";
+      if (!is_about_file(response, filename)) obstacle = strf("the hub does not offer it (status {})", response.status);
     } catch (const NetworkError& error) {
       if (contact == Contact::kNeeded) {
         fail("{}: cannot reach the hub: {}; check the network and HF_ENDPOINT, or name a local folder", name_,
