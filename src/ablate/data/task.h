@@ -12,7 +12,10 @@ inline std::vector<std::string> task_names() {
   return {"classify", "multilabel", "regress", "tag", "causal_lm", "masked_lm"};
 }
 
-inline std::string task_name(Task task) { return task_names().at(static_cast<size_t>(task)); }
+inline std::string task_name(Task task) {
+  static const std::vector<std::string> names = task_names();
+  return names.at(static_cast<size_t>(task));
+}
 
 inline bool is_language_model(Task task) { return task == Task::kCausalLm || task == Task::kMaskedLm; }
 

@@ -1,0 +1,242 @@
+#include "ablate/data/dataset.h"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "ablate/base/hash.h"
+#include "ablate/base/log.h"
+#include "ablate/data/cache.h"
+#include "ablate/data/encode.h"
+#include "ablate/data/labels.h"
+#include "ablate/data/partition.h"
+#include "ablate/data/synthetic.h"
+#include "ablate/data/windows.h"
+
+namespace ablate {
+namespace {
+
+void check_max_length(const DataConfig& config, const Tokenizer& tokenizer, const Origins& origins) {
+  const size_t added = (config.text_pair.empty() ? tokenizer.encode("") : tokenizer.encode_pair("", "")).ids.size();
+  if (config.max_length > static_cast<int64_t>(added)) return;
+  reject_at(origins.of("data.max_length"), "data.max_length is {}, and special tokens alone take {}; raise it",
+            config.max_length, added);
+}
+
+Split into_windows(const Split& text, Task task, int64_t max_length, const Tokenizer& tokenizer,
+                   const std::string& name) {
+  if (text.ids.size() < 2) reject("{}: the text is shorter than two tokens; give more text", name);
+  return task == Task::kCausalLm ? causal_windows(text, max_length) : masked_windows(text, max_length, tokenizer);
+}
+
+// A split that is scored, not trained on.
+Split encode_for_scoring(const Examples& examples, Task task, const Tokenizer& tokenizer, int64_t max_length,
+                         const std::string& name, std::vector<std::string>& warnings) {
+  if (examples.all.empty()) return {};
+  if (!examples.long_text) return encode_rows(examples, task, tokenizer, max_length, name, warnings);
+  return into_windows(encode_long_text(examples.all.front().text, tokenizer), task, max_length, tokenizer, name);
+}
+
+std::string digest_of(const Dataset& dataset) {
+  Sha256 hash;
+  hash.field(task_name(dataset.task)).field(dataset.tokenizer->digest());
+  for (const Split* split : {&dataset.train, &dataset.validation, &dataset.test}) {
+    hash.field(to_blob(split->offsets)).field(to_blob(split->ids)).field(to_blob(split->roles));
+    hash.field(to_blob(split->types)).field(to_blob(split->token_labels)).field(to_blob(split->rows));
+    hash.field(to_blob(split->classes)).field(to_blob(split->values)).field(split->long_text ? "long" : "rows");
+  }
+  for (const std::string& label : dataset.labels) hash.field(label);
+  return hash.hex();
+}
+
+class Loader {
+ public:
+  Loader(const DataConfig& config, Task task, const DataContext& context)
+      : config_(config), context_(context), random_(config.split_seed), task_(task) {}
+
+  Dataset load() {
+    const bool synthetic = config_.synthetic != Synthetic::kNone;
+    synthetic ? generate() : read_files();
+    const std::shared_ptr<const Tokenizer> tokenizer = choose_tokenizer();
+    check_max_length(config_, *tokenizer, context_.origins);
+
+    Dataset dataset{.task = task_, .labels = labels_.names, .tokenizer = tokenizer, .synthetic = synthetic};
+    dataset.train = train_.long_text ? encode_training_text(*tokenizer) : encode_training_rows(*tokenizer);
+    dataset.validation =
+        encode_for_scoring(validation_, task_, *tokenizer, config_.max_length, "validation", warnings_);
+    dataset.test = encode_for_scoring(test_, task_, *tokenizer, config_.max_length, "test", warnings_);
+    warn_of_overlap(train_, "train", validation_, "validation");
+    warn_of_overlap(train_, "train", test_, "test");
+    warn_of_overlap(validation_, "validation", test_, "test");
+    dataset.digest = digest_of(dataset);
+    dataset.warnings = std::move(warnings_);
+    return dataset;
+  }
+
+ private:
+  Location at(const std::string& key) const { return context_.origins.of(key); }
+  bool stratified() const { return task_ == Task::kClassify; }
+
+  void generate() {
+    if (task_ != Task::kClassify) reject_at(at("data.synthetic"), "data.synthetic needs task: classify");
+    if (!config_.train.empty()) reject_at(at("data.train"), "data.synthetic reads no file; remove it or data.train");
+    for (const char* key : {"data.validation", "data.test"}) {
+      if (context_.origins.has(key)) reject_at(at(key), "data.synthetic makes its own splits; remove {}", key);
+    }
+    const int64_t validation = config_.examples / 12;
+    const int64_t test = config_.examples / 6;
+    train_ = generate_order_task(config_.examples + validation + test, random_.at("synthetic"));
+    labels_ = find_labels(train_, task_, config_, context_.origins, context_.known_labels, warnings_);
+    labels_.apply(train_, task_);
+    test_ = hold_out(train_, test, true, random_.at("test"));
+    validation_ = hold_out(train_, validation, true, random_.at("validation"));
+  }
+
+  Examples read(const std::string& key, const std::string& name) {
+    const std::optional<std::string> home = environment("HOME");
+    const fs::path path = home && name.starts_with("~/") ? fs::path(*home) / name.substr(2) : context_.folder / name;
+    std::error_code error;
+    if (!fs::exists(path, error)) {
+      std::vector<std::string> neighbours;
+      for (const auto& entry : fs::directory_iterator(path.has_parent_path() ? path.parent_path() : ".", error)) {
+        neighbours.push_back(entry.path().filename().string());
+      }
+      std::ranges::sort(neighbours);
+      const std::string advice = suggest(path.filename().string(), neighbours);
+      reject_at(at(key), "{}: there is no file {}; {}", key, path.string(),
+                advice.ends_with('?') ? advice : "paths are relative to the study file");
+    }
+    const ExampleRequest request{task_, !is_language_model(task_),
+                                 key == "data.train" ? config_.labels : labels_.names};
+    return read_examples(path, config_, request, context_.origins, warnings_);
+  }
+
+  // 0 for none, and nothing for a path.
+  std::optional<double> fraction_in(const std::string& key, const std::string& value) const {
+    if (value.empty() || lowercase(value) == "none") return 0;
+    const bool percent = value.ends_with('%');
+    const std::optional<double> number = parse_number(trim(value.substr(0, value.size() - (percent ? 1 : 0))));
+    if (!number) return std::nullopt;
+    const double fraction = *number / (percent ? 100 : 1);
+    if (fraction < 0 || fraction >= 1) reject_at(at(key), "{} is {}; give a file, or a fraction below 1", key, value);
+    return fraction;
+  }
+
+  // `total` is the size of the whole training file.
+  Examples read_or_hold_out(const std::string& name, const std::string& value, int64_t total) {
+    const std::string key = "data." + name;
+    const std::optional<double> fraction = fraction_in(key, value);
+    if (!fraction) {
+      Examples examples = read(key, value);
+      if (!is_language_model(task_)) labels_.apply(examples, task_);
+      return examples;
+    }
+    if (*fraction == 0) return {};
+    const int64_t count = std::max<int64_t>(1, std::llround(*fraction * static_cast<double>(total)));
+    if (count >= training_size()) {
+      reject_at(at(key), "{}: a fraction of {} leaves nothing of {} to train on; lower it or give a file", key, value,
+                train_.source);
+    }
+    return hold_out(train_, count, stratified(), random_.at(name));
+  }
+
+  int64_t training_size() const { return train_.long_text ? std::ssize(train_.all.front().text) : train_.size(); }
+
+  void read_files() {
+    if (config_.train.empty()) reject_at(at("data.train"), "data.train is not set; name the training file");
+    if (fraction_in("data.validation", config_.validation) == 0) {
+      reject_at(at("data.validation"), "checkpoints are chosen on data.validation; give a file or a fraction above 0");
+    }
+    train_ = read("data.train", config_.train);
+    if (!is_language_model(task_)) {
+      labels_ = find_labels(train_, task_, config_, context_.origins, context_.known_labels, warnings_);
+      labels_.apply(train_, task_);
+    }
+    // Test comes first, so that another validation fraction leaves it as it is.
+    const int64_t total = training_size();
+    test_ = read_or_hold_out("test", config_.test, total);
+    validation_ = read_or_hold_out("validation", config_.validation, total);
+  }
+
+  std::shared_ptr<const Tokenizer> choose_tokenizer() const {
+    const bool automatic = config_.tokenizer == TokenizerChoice::kAuto;
+    if (context_.tokenizer && !automatic) {
+      reject_at(at("data.tokenizer"), "a pretrained model knows only its own tokens; remove data.tokenizer");
+    }
+    if (context_.tokenizer) return context_.tokenizer;
+    const bool characters =
+        automatic ? config_.synthetic != Synthetic::kNone : config_.tokenizer == TokenizerChoice::kCharacters;
+    const TokenizerKind kind = characters ? TokenizerKind::kCharacters : TokenizerKind::kSentencePiece;
+    return std::make_shared<const Tokenizer>(fit_tokenizer(kind, train_, config_.vocabulary, task_));
+  }
+
+  int64_t sample_size(int64_t available, std::string_view unit) const {
+    const double sample = config_.sample;
+    if (sample <= 0 || (sample > 1 && sample != std::floor(sample))) {
+      reject_at(at("data.sample"), "data.sample is {}; give a fraction above 0 and up to 1, or a whole number", sample);
+    }
+    if (sample > static_cast<double>(available) && sample > 1) {
+      reject_at(at("data.sample"), "data.sample is {}, but the training split has {} {}; lower it, or give 1 for all",
+                sample, available, unit);
+    }
+    return std::max<int64_t>(1, std::llround(sample > 1 ? sample : sample * static_cast<double>(available)));
+  }
+
+  Split encode_training_rows(const Tokenizer& tokenizer) {
+    const int64_t count = sample_size(train_.size(), "examples");
+    if (count < train_.size()) train_ = take_sample(train_, count, stratified(), random_.at("sample"));
+    return encode_rows(train_, task_, tokenizer, config_.max_length, "train", warnings_);
+  }
+
+  Split encode_training_text(const Tokenizer& tokenizer) const {
+    Split text = encode_long_text(train_.all.front().text, tokenizer);
+    const int64_t count = std::min(text.length(0), sample_size(text.length(0), "tokens"));
+    text.ids.resize(count);
+    text.roles.resize(count);
+    text.offsets.back() = count;
+    if (task_ == Task::kMaskedLm) return into_windows(text, task_, config_.max_length, tokenizer, "train");
+    if (count <= config_.max_length) {
+      reject_at(at("data.max_length"), "the training text has {} tokens, too few for a window of {}; lower {}", count,
+                config_.max_length, "data.max_length or give more text");
+    }
+    label_next_tokens(text);
+    return text;
+  }
+
+  void warn_of_overlap(const Examples& earlier, const char* earlier_name, const Examples& later, const char* name) {
+    const int64_t shared = count_shared(earlier, later);
+    if (shared == 0) return;
+    const std::string what = later.long_text ? "lines" : strf("of {} texts", later.size());
+    warnings_.push_back(strf("{}: {} {} also occur in {}", name, shared, what, earlier_name));
+  }
+
+  const DataConfig& config_;
+  const DataContext& context_;
+  Random random_;
+  Task task_;
+  Examples train_;
+  Examples validation_;
+  Examples test_;
+  LabelSet labels_;
+  std::vector<std::string> warnings_;
+};
+
+}  // namespace
+
+Dataset load_dataset(const DataConfig& config, Task task, const DataContext& context) {
+  return Loader(config, task, context).load();
+}
+
+Split load_examples(const fs::path& path, const DataConfig& config, Task task, const Tokenizer& tokenizer,
+                    const std::vector<std::string>& labels, const Origins& origins, bool with_labels) {
+  check_max_length(config, tokenizer, origins);
+  const ExampleRequest request{task, with_labels && !is_language_model(task), labels};
+  std::vector<std::string> warnings;
+  Examples examples = read_examples(path, config, request, origins, warnings);
+  if (request.with_labels) model_labels(examples, labels).apply(examples, task);
+  Split split = encode_for_scoring(examples, task, tokenizer, config.max_length, examples.source, warnings);
+  for (const std::string& warning : warnings) log_warning("{}", warning);
+  return split;
+}
+
+}  // namespace ablate

@@ -1,0 +1,213 @@
+#include "ablate/data/labels.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <optional>
+#include <set>
+
+#include "ablate/data/readers/readers.h"
+
+namespace ablate {
+namespace {
+
+// 1, 1.0, 1.00E+00 and true are one label. 01 and 1.10 may be codes, so they stay as they are.
+std::string canonical(std::string_view label) {
+  label = trim(label);
+  const std::string word = lowercase(label);
+  if (word == "true" || word == "false") return word == "true" ? "1" : "0";
+  const std::optional<double> value = parse_number(label);
+  const bool whole = value && *value == std::floor(*value) && std::abs(*value) < 1e15;
+  const bool respelled = label.find_first_of(".+") != std::string_view::npos;
+  return whole && respelled ? std::to_string(static_cast<int64_t>(*value)) : std::string(label);
+}
+
+std::string loose(std::string_view label) { return canonical(fold_name(label)); }
+
+struct Use {
+  int64_t count = 0;
+  int64_t first_line = 0;
+};
+
+std::map<std::string, Use> count_labels(const Examples& examples) {
+  std::map<std::string, Use> uses;
+  for (const Example& example : examples.all) {
+    for (const std::string& label : example.labels) {
+      Use& use = uses[std::string(trim(label))];
+      if (use.count++ == 0) use.first_line = example.line;
+    }
+  }
+  return uses;
+}
+
+std::string listing(const std::vector<std::string>& names) {
+  constexpr size_t kMostListed = 12;
+  if (names.size() <= kMostListed) return join(names);
+  return strf("{} and {} more", join({names.begin(), names.begin() + kMostListed}), names.size() - kMostListed);
+}
+
+std::optional<int32_t> index_of(const LabelSet& set, std::string_view label) {
+  if (set.by_index) {
+    const int64_t index = parse_integer(canonical(label)).value_or(-1);
+    return index >= 0 && index < std::ssize(set.names) ? std::optional<int32_t>(index) : std::nullopt;
+  }
+  auto found = std::ranges::find(set.names, trim(label));
+  if (found == set.names.end()) found = std::ranges::find(set.names, canonical(label), canonical);
+  if (found == set.names.end() && set.any_case) found = std::ranges::find(set.names, loose(label), loose);
+  return found == set.names.end() ? std::nullopt : std::optional<int32_t>(found - set.names.begin());
+}
+
+// Decided for the whole file, since names may be numbers themselves.
+LabelSet by_name_or_index(const std::map<std::string, Use>& uses, const std::vector<std::string>& names,
+                          bool any_case) {
+  const auto covered = [&](const LabelSet& set) {
+    int64_t count = 0;
+    for (const auto& [label, use] : uses) count += index_of(set, label) ? use.count : 0;
+    return count;
+  };
+  const LabelSet named{names, false, any_case};
+  const LabelSet indexed{names, true, any_case};
+  return covered(indexed) > covered(named) ? indexed : named;
+}
+
+// A slip such as 'Joy' among 'joy', or 'n/a' among numbers, must not become a class. It is left out of the names, and
+// so refused at its line.
+std::vector<std::string> likely_names(const std::map<std::string, Use>& uses) {
+  int64_t numbers = 0;
+  int64_t words = 0;
+  for (const auto& [label, use] : uses) (parse_number(canonical(label)) ? numbers : words) += use.count;
+  const bool numeric = words <= numbers / 20 || (words == 1 && numbers > 1);
+
+  std::map<std::string, std::pair<int64_t, std::string>> commonest;
+  for (const auto& [label, use] : uses) {
+    if (label.empty() || (numeric && !parse_number(canonical(label)))) continue;
+    std::string key = loose(label);
+    if (key.size() > 1 && key.ends_with('.')) key.pop_back();
+    auto& [count, name] = commonest[key];
+    if (use.count > count) name = numeric ? canonical(label) : label;
+    count = std::max(count, use.count);
+  }
+  std::vector<std::string> names;
+  names.reserve(commonest.size());
+  for (const auto& [key, entry] : commonest) names.push_back(entry.second);
+  std::ranges::sort(names);
+  if (numeric) std::ranges::stable_sort(names, {}, [](const std::string& name) { return *parse_number(name); });
+  return names;
+}
+
+// Whether `found` are the set's labels, each one once.
+bool same_labels(const std::vector<std::string>& found, const LabelSet& set) {
+  std::set<int32_t> indices;
+  for (const std::string& name : found) indices.insert(index_of(set, name).value_or(-1));
+  return !indices.contains(-1) && indices.size() == found.size() && found.size() == set.names.size();
+}
+
+// 0,5 is a half, but 1,234 may be a thousand.
+bool has_decimal_commas(const Examples& examples, size_t column) {
+  bool certain = false;
+  for (const Example& example : examples.all) {
+    const std::string_view cell = trim(example.labels[column]);
+    if (cell.find('.') != std::string_view::npos) return false;
+    const size_t comma = cell.find(',');
+    certain |= comma != std::string_view::npos && (cell.size() - comma != 4 || cell.starts_with("0,"));
+  }
+  return certain;
+}
+
+void apply_columns(const LabelSet& set, Examples& examples, Task task) {
+  const std::vector<std::string>& columns = examples.label_columns;
+  if (columns.size() != set.names.size()) {
+    reject("{}: the outputs are {}, but the label columns are {}; set data.label to one column for each",
+           examples.source, listing(set.names), listing(columns));
+  }
+  const LabelSet named{set.names, false, true};
+  const bool by_name = same_labels(columns, named);
+  for (size_t column = 0; column < columns.size(); ++column) {
+    const size_t output = by_name ? *index_of(named, columns[column]) : column;
+    const bool decimal_commas = has_decimal_commas(examples, column);
+    for (Example& example : examples.all) {
+      std::string written = example.labels[column];
+      if (decimal_commas) std::ranges::replace(written, ',', '.');
+      const auto value = static_cast<float>(parse_number(canonical(written)).value_or(NAN));
+      if (task == Task::kRegress ? !std::isfinite(value) : !(value >= 0 && value <= 1)) {
+        reject_at(examples.where(example), "'{}' in the column '{}' is not {}; fix the row", example.labels[column],
+                  columns[column], task == Task::kRegress ? "a number such as 1234.5" : "0, 1 or a number in between");
+      }
+      example.values.resize(columns.size());
+      example.values[output] = value;
+    }
+  }
+}
+
+void check_given(const std::vector<std::string>& names, const Location& where) {
+  std::set<std::string> seen;
+  for (const std::string& name : names) {
+    if (!seen.insert(canonical(name)).second) reject_at(where, "data.labels has '{}' twice; remove one", name);
+  }
+}
+
+void warn_of_lone_labels(const Examples& train, const std::map<std::string, Use>& uses,
+                         const std::vector<std::string>& names, std::vector<std::string>& warnings) {
+  std::map<std::string, Use> merged;
+  for (const auto& [label, use] : uses) {
+    Use& total = merged[canonical(label)];
+    total = {total.count + use.count, use.first_line};
+  }
+  std::erase_if(merged, [](const auto& entry) { return entry.second.count > 1; });
+  if (merged.empty()) return;
+  const auto& [label, use] = *merged.begin();
+  warnings.push_back(strf("{}:{}: label '{}' occurs only once ({} of the {} labels do); check that it is meant",
+                          train.source, use.first_line, label, merged.size(), names.size()));
+}
+
+}  // namespace
+
+void LabelSet::apply(Examples& examples, Task task) const {
+  if (!examples.label_columns.empty()) {
+    apply_columns(*this, examples, task);
+    return;
+  }
+  std::map<std::string, std::optional<int32_t>> resolved;
+  for (Example& example : examples.all) {
+    if (task == Task::kMultilabel) example.values.assign(names.size(), 0);
+    for (const std::string& label : example.labels) {
+      const auto [entry, added] = resolved.try_emplace(label);
+      if (added) entry->second = index_of(*this, label);
+      if (!entry->second) {
+        reject_at(examples.where(example), "label '{}' is not one of {}; set data.labels or fix the row", label,
+                  by_index ? strf("0 to {} ({})", names.size() - 1, listing(names)) : listing(names));
+      }
+      if (task == Task::kMultilabel) example.values[*entry->second] = 1;
+      if (task != Task::kMultilabel) example.classes.push_back(*entry->second);
+    }
+  }
+}
+
+LabelSet find_labels(const Examples& train, Task task, const DataConfig& config, const Origins& origins,
+                     const std::vector<std::string>& known, std::vector<std::string>& warnings) {
+  check_given(config.labels, origins.of("data.labels"));
+  if (!train.label_columns.empty()) {
+    if (!config.labels.empty()) return {config.labels};
+    return {same_labels(train.label_columns, {known, false, true}) ? known : train.label_columns};
+  }
+  const std::map<std::string, Use> uses = count_labels(train);
+  LabelSet set = config.labels.empty() ? LabelSet{likely_names(uses)} : by_name_or_index(uses, config.labels, false);
+  if (set.names.size() < (task == Task::kMultilabel ? 1 : 2)) {
+    reject_at(origins.of("data.label"),
+              "{} has too few labels to learn from ({}); check data.label, or set data.labels", train.source,
+              set.names.empty() ? "none" : listing(set.names));
+  }
+  if (!config.labels.empty()) return set;
+  warn_of_lone_labels(train, uses, set.names, warnings);
+  for (const bool by_index : {false, true}) {
+    if (LabelSet head{known, by_index, true}; same_labels(set.names, head)) return head;
+  }
+  return set;
+}
+
+LabelSet model_labels(const Examples& examples, const std::vector<std::string>& names) {
+  if (!examples.label_columns.empty()) return {names};
+  return by_name_or_index(count_labels(examples), names, true);
+}
+
+}  // namespace ablate
