@@ -6,29 +6,35 @@
 
 namespace ablate {
 
-bool TokenTrie::insert(std::string_view key, int32_t value) {
+void TokenTrie::insert(std::string_view key, int32_t value) {
   Node node = kRoot;
   for (const char byte : key) {
-    const auto [child, added] = children_.try_emplace(edge(node, byte), static_cast<Node>(values_.size()));
-    if (added) values_.push_back(kNoValue);
-    node = child->second;
+    const Node parent = std::exchange(node, child(node, byte));
+    if (node != kRoot) continue;
+    node = static_cast<Node>(nodes_.size());
+    nodes_.emplace_back();
+    if (node == parent + 1) {
+      nodes_[parent].next = byte;
+    } else {
+      nodes_[parent].has_branches = true;
+      branches_.emplace(edge(parent, byte), node);
+    }
   }
-  return std::exchange(values_[node], value) == kNoValue;
+  nodes_[node].value = value;
 }
 
 std::optional<TokenTrie::Node> TokenTrie::descend(std::string_view text, Node from) const {
   for (const char byte : text) {
-    const auto child = children_.find(edge(from, byte));
-    if (child == children_.end()) return std::nullopt;
-    from = child->second;
+    from = child(from, byte);
+    if (from == kRoot) return std::nullopt;
   }
   return from;
 }
 
 std::optional<int32_t> TokenTrie::find(std::string_view key) const {
   const auto node = descend(key);
-  if (!node || values_[*node] == kNoValue) return std::nullopt;
-  return values_[*node];
+  if (!node || nodes_[*node].value == kNoValue) return std::nullopt;
+  return nodes_[*node].value;
 }
 
 TokenTrie::Match TokenTrie::longest_prefix(std::string_view text, Node from) const {

@@ -17,8 +17,8 @@ class TokenTrie {
   using Node = uint32_t;
   static constexpr Node kRoot = 0;
 
-  // Returns whether the key is new. An old key gets the new value.
-  bool insert(std::string_view key, int32_t value);
+  // An old key gets the new value.
+  void insert(std::string_view key, int32_t value);
   std::optional<Node> descend(std::string_view text, Node from = kRoot) const;
   std::optional<int32_t> find(std::string_view key) const;
 
@@ -26,10 +26,9 @@ class TokenTrie {
   template <class Visit>
   void for_each_prefix(std::string_view text, Node from, const Visit& visit) const {
     for (size_t length = 1; length <= text.size(); ++length) {
-      const auto child = children_.find(edge(from, text[length - 1]));
-      if (child == children_.end()) return;
-      from = child->second;
-      if (values_[from] != kNoValue) visit(length, values_[from]);
+      from = child(from, text[length - 1]);
+      if (from == kRoot) return;
+      if (nodes_[from].value != kNoValue) visit(length, nodes_[from].value);
     }
   }
 
@@ -43,8 +42,23 @@ class TokenTrie {
   static constexpr int32_t kNoValue = -1;
   static uint64_t edge(Node from, char byte) { return (uint64_t{from} << 8U) | static_cast<unsigned char>(byte); }
 
-  boost::unordered_flat_map<uint64_t, Node> children_;
-  std::vector<int32_t> values_ = {kNoValue};
+  // kRoot when there is none.
+  Node child(Node from, char byte) const {
+    if (nodes_[from].next == byte) return from + 1;
+    if (!nodes_[from].has_branches) return kRoot;
+    const auto found = branches_.find(edge(from, byte));
+    return found == branches_.end() ? kRoot : found->second;
+  }
+
+  // Most edges lead to the next node, in the tail of a key. Keeping those out of the hash table saves cache misses.
+  struct Entry {
+    int32_t value = kNoValue;
+    std::optional<char> next;
+    bool has_branches = false;
+  };
+
+  std::vector<Entry> nodes_ = {Entry{}};
+  boost::unordered_flat_map<uint64_t, Node> branches_;
 };
 
 // A model's tokens.
