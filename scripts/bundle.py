@@ -41,6 +41,10 @@ def copy_licences(libraries: set[Path], environment: Path, folder: Path) -> None
             texts = Path(package.get("extracted_package_dir", ""), "info", "licenses")
             if texts.is_dir():
                 shutil.copytree(texts, folder / package["name"], dirs_exist_ok=True)
+            for file in package["files"]:  # where GCC's libraries keep theirs
+                if file.startswith("share/licenses/"):
+                    (folder / package["name"]).mkdir(exist_ok=True)
+                    shutil.copy(environment / file, folder / package["name"])
     (folder / "README").write_text("ablate comes with these packages, as conda-forge builds them.\n\n" + "".join(lines))
 
 
