@@ -125,6 +125,7 @@ TEST_F(DatasetTest, TheDigestFollowsContentsNotSpelling) {
 TEST_F(DatasetTest, OrdersLabels) {
   EXPECT_THAT(classify("a,10\nb,2\nc,-1\n").labels, ElementsAre("-1", "2", "10"));
   EXPECT_THAT(classify("a,true\nb,NA\nc,half-true\n").labels, ElementsAre("NA", "half-true", "true"));
+  EXPECT_THAT(classify("a,e\u0301\nb,\u00e9\nc,x\n").labels, ElementsAre("x", "\u00e9"));
   context.known_labels = {"POSITIVE", "NEGATIVE"};
   EXPECT_THAT(classify("a,negative\nb,positive\n").train.classes, ElementsAre(1, 0));
   EXPECT_EQ(classify("a,1\nb,0\n").labels, context.known_labels);

@@ -96,6 +96,19 @@ TEST(Table, StrayQuotesInTsvJoinNoRows) {
             (Rows{{"a\nb", "1"}, {"say \"c\"", "0"}}));
 }
 
+TEST(Table, SaysSoWhenQuotesCouldBeEither) {
+  const Table kept = read("a.tsv", "text\tlabel\n\"a\"\t1\nb\t0\n");
+  EXPECT_EQ(kept.rows[0][0].text, "\"a\"");
+  EXPECT_THAT(kept.notes, ElementsAre(HasSubstr("data.quotes: csv")));
+  const Table removed = read("a.tsv", "text\tlabel\n\"a, b\"\t1\nb\t0\n");
+  EXPECT_EQ(removed.rows[0][0].text, "a, b");
+  EXPECT_THAT(removed.notes, ElementsAre(HasSubstr("data.quotes: none")));
+}
+
+TEST(Table, AnEmptyTextInALoneColumnIsARow) {
+  EXPECT_EQ(cells(read("a.csv", "text\na\n\"\"\n\nb\n")), (Rows{{"a"}, {""}, {"b"}}));
+}
+
 TEST(Table, ProseWithCommasStaysWhole) {
   const TableOptions options{.expected = {"text"}};
   EXPECT_EQ(cells(read("a.txt", "Then, a\nThen, b\n\"c\"\n", options)), (Rows{{"Then, a"}, {"Then, b"}, {"\"c\""}}));
@@ -124,6 +137,8 @@ TEST(Table, FindsColumns) {
   EXPECT_THAT(error_of([&] { table.column("lable", "data.label", asked); }),
               testing::MatchesRegex("study.yaml:7: data.label: .*a.csv has no column 'lable'; did you mean 'LABEL'."));
   EXPECT_THAT(error_of([&] { table.column("x", "data.label", asked); }), HasSubstr("columns 3 and 4"));
+  EXPECT_THAT(error_of([&] { read("a.csv", "a,x\nb,y\n").column("text", "data.text", asked); }),
+              HasSubstr("choose from a, x, or set data.header: none"));
 }
 
 TEST(Table, RefusesAtTheLine) {

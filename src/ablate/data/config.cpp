@@ -19,7 +19,7 @@ void DataConfig::describe(Fields& fields) {
   fields.add("data.split_seed", split_seed, "Seeds the fractions, the sample and synthetic data, for all runs alike.");
   fields.choice("data.tokenizer", tokenizer, {"auto", "sentencepiece", "characters"},
                 "The tokenizer to train. auto is the pretrained model's if there is one, or else sentencepiece.");
-  fields.add("data.vocabulary", vocabulary, "The most pieces in a trained SentencePiece vocabulary.", {16, 1 << 20});
+  fields.add("data.vocabulary", vocabulary, "The most tokens in a trained vocabulary.", {16, 1 << 20});
   fields
       .choice("data.missing", missing, {"error", "drop", "empty"},
               "What a missing cell means: an error, a row to drop, or an empty text or list.")

@@ -19,7 +19,7 @@ std::string canonical(std::string_view label) {
   const std::optional<double> value = parse_number(label);
   const bool whole = value && *value == std::floor(*value) && std::abs(*value) < 1e15;
   const bool respelled = label.find_first_of(".+") != std::string_view::npos;
-  return whole && respelled ? std::to_string(static_cast<int64_t>(*value)) : std::string(label);
+  return whole && respelled ? std::to_string(static_cast<int64_t>(*value)) : compose_name(label);
 }
 
 std::string loose(std::string_view label) { return canonical(fold_name(label)); }
@@ -84,7 +84,7 @@ std::vector<std::string> likely_names(const std::map<std::string, Use>& uses) {
     std::string key = loose(label);
     if (key.size() > 1 && key.ends_with('.')) key.pop_back();
     auto& [count, name] = commonest[key];
-    if (use.count > count) name = numeric ? canonical(label) : label;
+    if (use.count > count) name = numeric ? canonical(label) : compose_name(label);
     count = std::max(count, use.count);
   }
   std::vector<std::string> names;

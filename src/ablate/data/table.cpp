@@ -41,7 +41,11 @@ int64_t Table::column(const std::string& name, const std::string& key, const Loc
     reject_at(asked, "{}: columns {} and {} of {} are both '{}'; give the number of one", key, found[0] + 1,
               found[1] + 1, source, name);
   }
-  if (has_header) reject_at(asked, "{}: {} has no column '{}'; {}", key, source, name, suggest(name, columns));
+  if (has_header) {
+    const std::string advice = suggest(name, columns);
+    reject_at(asked, "{}: {} has no column '{}'; {}{}", key, source, name, advice,
+              header_in_doubt && !advice.ends_with('?') ? ", or set data.header: none if that is a row" : "");
+  }
   if (columns.size() == 1) {
     reject_at(asked, "{}: {} has no column '{}', only one text a line; if it has columns, set data.separator", key,
               source, name);

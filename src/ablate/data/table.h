@@ -37,6 +37,7 @@ struct Table {
   std::vector<int64_t> lines;      // where each row starts
   std::vector<std::string> notes;  // guesses and skipped lines, for the user to see
   bool has_header = true;
+  bool header_in_doubt = false;  // it names no expected column, so it may be a row
   bool crlf = false;  // every line break in the file is CRLF, so those inside cells were probably converted too
 
   int64_t size() const { return static_cast<int64_t>(rows.size()); }

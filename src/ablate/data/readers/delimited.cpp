@@ -34,10 +34,17 @@ int64_t count_ragged(const Records& records) {
 }
 
 // Outside CSV, quotes are often plain text, and reading them as CSV would join rows without any error.
-bool quotes_are_text(const Records& quoted, const Records& literal) {
+bool quotes_are_text(const Records& quoted, const Records& literal, Table& table) {
   if (count_ragged(literal) > count_ragged(quoted)) return false;
-  if (quoted.broken_line > 0 || quoted.has_bare_quotes || literal.all.size() > quoted.all.size()) return true;
-  return !quoted.has_needed_quotes && quoted.quoted_cells + 1 < std::ssize(quoted.all);
+  if (quoted.broken_line > 0 || quoted.has_bare_quotes) return true;
+  const bool joins_rows = literal.all.size() > quoted.all.size();
+  const bool quotes_each_row = quoted.quoted_cells + 1 >= std::ssize(quoted.all);
+  if (!joins_rows && (quoted.has_needed_quotes || quotes_each_row)) return false;
+  const bool as_text = joins_rows || !quoted.has_quoted_commas;
+  table.notes.push_back(table.source +
+                        (as_text ? ": quotes were read as part of the text; if they enclose cells, set data.quotes: csv"
+                                 : ": quotes around cells were removed; if they are text, set data.quotes: none"));
+  return as_text;
 }
 
 std::vector<Record> read_records(std::string_view text, char separator, bool is_csv, Quotes quotes, Table& table) {
@@ -47,13 +54,7 @@ std::vector<Record> read_records(std::string_view text, char separator, bool is_
   Records quoted = split_records(text, separator, true);
   if (quotes == Quotes::kAuto && !is_csv && (quoted.quoted_cells > 0 || quoted.broken_line > 0)) {
     Records literal = split_records(text, separator, false);
-    if (quotes_are_text(quoted, literal)) {
-      if (quoted.broken_line == 0 && !quoted.has_bare_quotes) {
-        table.notes.push_back(table.source +
-                              ": quotes were read as part of the text; if they enclose cells, set data.quotes: csv");
-      }
-      return std::move(literal.all);
-    }
+    if (quotes_are_text(quoted, literal, table)) return std::move(literal.all);
   }
   if (quoted.broken_line > 0) {
     reject_at({table.source, quoted.broken_line},
@@ -75,6 +76,7 @@ int64_t choose_header(const std::vector<Record>& records, char separator, const 
   }
   const HeaderGuess guess = guess_header(records, options.expected);
   if (guess.matches == 0 && separator == kNoSeparator) return -1;
+  table.header_in_doubt = guess.matches == 0;
   if (guess.record > 0) {
     table.notes.push_back(strf("{}:{}: this is taken as the header and what is above as a title; data.header sets it",
                                table.source, records[guess.record].line));
@@ -92,7 +94,7 @@ void name_columns(const std::vector<Record>& records, int64_t header, Table& tab
     const int64_t usual = usual_width(records);
     for (const Record& record : records) width = std::max(width, record.size() == usual ? record.filled() : 0);
   }
-  for (int64_t i = 0; i < width; ++i) {
+  for (int64_t i = 0; i < std::max<int64_t>(width, 1); ++i) {
     const std::string_view name = table.has_header ? trim(records[header].cells[i].text) : "";
     table.columns.emplace_back(name.empty() ? std::to_string(i + 1) : std::string(name));
   }
@@ -100,8 +102,9 @@ void name_columns(const std::vector<Record>& records, int64_t header, Table& tab
 
 // A header such as "text, label" shows that the space belongs to the separator.
 bool has_spaced_separator(const Record& header) {
+  if (header.filled() < 2) return false;
   const auto later = std::span(header.cells).first(header.filled()).subspan(1);
-  return !later.empty() && std::ranges::all_of(later, [](const Cell& cell) { return cell.text.starts_with(' '); });
+  return std::ranges::all_of(later, [](const Cell& cell) { return cell.text.starts_with(' '); });
 }
 
 void drop_leading_spaces(Record& record) {
@@ -131,6 +134,7 @@ void add_rows(std::vector<Record>& records, int64_t header, char separator, Tabl
   std::vector<int64_t> repeated;
   std::vector<int64_t> cut_short;
   for (Record& record : std::span(records).subspan(header + 1)) {
+    if (record.filled() == 0 && width > 1) continue;
     if (header >= 0 && repeats_header(record, records[header])) {
       repeated.push_back(record.line);
       continue;

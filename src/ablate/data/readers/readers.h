@@ -18,6 +18,8 @@ void read_json_lines(std::string_view text, Table& table);
 // The items of a cell that spells a flat list as JSON or Python does.
 std::optional<std::vector<std::string>> parse_list(std::string_view text);
 
+// Without the spaces around it, and with accents joined to their letters.
+std::string compose_name(std::string_view name);
 // What is left of a name when letter case, Unicode form and the spaces around it do not count.
 std::string fold_name(std::string_view name);
 // Nor the spaces, hyphens and underscores inside it.

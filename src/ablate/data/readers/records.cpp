@@ -13,8 +13,11 @@ class Splitter {
 
   Records split(size_t limit) {
     while (at_ < text_.size() && records_.all.size() < limit) {
+      const int64_t quoted_before = records_.quoted_cells;
       Record record = next_record();
-      if (record.filled() > 0) records_.all.push_back(std::move(record));
+      // A lone "" is how a table of one column writes an empty text.
+      const bool lone_quotes = record.size() == 1 && records_.quoted_cells > quoted_before;
+      if (record.filled() > 0 || lone_quotes) records_.all.push_back(std::move(record));
     }
     return std::move(records_);
   }
@@ -68,7 +71,8 @@ class Splitter {
     at_ = skip_spaces(close + 1);
     line_ += std::ranges::count(text, text.find('\n') == std::string::npos ? '\r' : '\n');
     ++records_.quoted_cells;
-    records_.has_needed_quotes |= text.empty() || text.find_first_of({'"', ',', '\r', '\n', separator_}) < text.size();
+    records_.has_needed_quotes |= text.empty() || text.find_first_of({'"', '\r', '\n', separator_}) < text.size();
+    records_.has_quoted_commas |= text.find(',') != std::string::npos;
     return Cell{Cell::Kind::kText, std::move(text)};
   }
 

@@ -25,6 +25,7 @@ struct Records {
   int64_t broken_line = 0;  // the first cell that opens a quote and does not end with its close; it is kept as written
   int64_t quoted_cells = 0;
   bool has_needed_quotes = false;  // a quoted cell holds something that a CSV writer has to quote
+  bool has_quoted_commas = false;  // spreadsheets quote these even between tabs
   bool has_bare_quotes = false;    // an unquoted cell holds a quote
 };
 
