@@ -16,7 +16,7 @@
 namespace ablate {
 namespace {
 
-const Spec& check_version(const Spec& pipeline) {
+Spec check_version(Spec pipeline) {
   if (pipeline["version"].text_or("1.0") != "1.0") pipeline["version"].unsupported();
   return pipeline;
 }

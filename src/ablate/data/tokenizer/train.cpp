@@ -102,6 +102,7 @@ std::vector<Piece> train_unigram(const std::vector<std::string>& lines, int64_t 
       {"num_threads", "1"},
       {"vocab_size", std::to_string(room + 1)},  // with its own unknown token
       {"hard_vocab_limit", "false"},
+      {"shrinking_factor", "0.5"},  // fewer rounds of pruning
       {"character_coverage", "1"},
       {"bos_id", "-1"},
       {"eos_id", "-1"},
