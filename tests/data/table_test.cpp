@@ -118,6 +118,7 @@ TEST(Table, ProseWithCommasStaysWhole) {
 TEST(Table, TellsMissingFromEmpty) {
   const auto kinds = [](const Table& table) {
     std::vector<Cell::Kind> all;
+    all.reserve(table.rows.size());
     for (const std::vector<Cell>& row : table.rows) all.push_back(row[0].kind);
     return all;
   };
