@@ -96,6 +96,8 @@ void Field::assign(const Json& value, const Location& where) const {
           [&](bool* to) { *to = read.flag(value); },
           [&](int64_t* to) { *to = read.integer(value); },
           [&](double* to) { *to = read.number(value); },
+          [&](std::optional<double>* to) { *to = value == "auto" ? std::nullopt : std::optional(read.number(value)); },
+          [&](std::vector<int64_t>* to) { *to = read.list(value, [&](const Json& x) { return read.integer(x); }); },
           [&](std::string* to) { *to = read.text(value); },
           [&](std::vector<std::string>* to) { *to = read.list(value, [&](const Json& x) { return read.text(x); }); },
           [&](std::vector<double>* to) { *to = read.list(value, [&](const Json& x) { return read.number(x); }); },
@@ -110,7 +112,8 @@ Json Field::value() const {
     for (const int index : choice.get()) chosen.push_back(choice.names.at(index));
     return choice.many ? chosen : chosen.front();
   };
-  return std::visit(Overloaded{[](const auto* from) { return Json(*from); }, names}, member);
+  const auto optional = [](std::optional<double>* from) { return *from ? Json(**from) : Json("auto"); };
+  return std::visit(Overloaded{[](const auto* from) { return Json(*from); }, optional, names}, member);
 }
 
 std::string Field::type() const {
@@ -119,6 +122,8 @@ std::string Field::type() const {
           [](bool*) -> std::string { return "true or false"; },
           [](int64_t*) -> std::string { return "a whole number"; },
           [](double*) -> std::string { return "a number"; },
+          [](std::optional<double>*) -> std::string { return "a number or auto"; },
+          [](std::vector<int64_t>*) -> std::string { return "a list of whole numbers"; },
           [](std::string*) -> std::string { return "text"; },
           [](std::vector<std::string>*) -> std::string { return "a list of names"; },
           [](std::vector<double>*) -> std::string { return "a list of numbers"; },

@@ -4,6 +4,7 @@
 #include <functional>
 #include <limits>
 #include <map>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -45,7 +46,9 @@ struct Field {
   };
 
   std::string key;
-  std::variant<bool*, int64_t*, double*, std::string*, std::vector<std::string>*, std::vector<double>*, Choice> member;
+  std::variant<bool*, int64_t*, double*, std::optional<double>*, std::string*, std::vector<std::string>*,
+               std::vector<int64_t>*, std::vector<double>*, Choice>
+      member;
   std::string doc;
   Range range;
   bool shapes_results = true;  // false keeps the key out of a run's hash

@@ -1,0 +1,1 @@
+ablate_module(graph ablate_base)

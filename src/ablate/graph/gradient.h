@@ -1,0 +1,13 @@
+#pragma once
+
+#include "ablate/graph/tensor.h"
+
+namespace ablate {
+
+// The gradient of a scalar with respect to each of `inputs`; zeros where it does not depend on one.
+Tensors gradients(const Tensor& scalar, const Tensors& inputs);
+
+// The value of `function()`. Its gradient computes the function again instead of keeping the values inside it.
+Tensor recompute(const std::function<Tensor()>& function);
+
+}  // namespace ablate

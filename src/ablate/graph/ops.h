@@ -1,0 +1,92 @@
+#pragma once
+
+#include <span>
+
+#include "ablate/graph/tensor.h"
+
+// The primitive ops. Binary ops broadcast as NumPy does, and a negative axis counts from the end.
+namespace ablate {
+
+// An argument of the program, bound by name when it runs. `split_axis` spreads it over the devices.
+Tensor input(std::string name, DType dtype, Shape shape, int64_t split_axis = kReplicated);
+Tensor constant(double value, DType dtype, Shape shape = {});
+Tensor literal(std::span<const float> values);
+Tensor literal(std::span<const int32_t> values);
+Tensor iota(DType dtype, Shape shape, int64_t axis);
+Tensor zeros_like(const Tensor& x);
+
+Tensor operator-(const Tensor& x);
+Tensor abs(const Tensor& x);
+Tensor exp(const Tensor& x);
+Tensor log(const Tensor& x);
+Tensor log1p(const Tensor& x);
+Tensor sqrt(const Tensor& x);
+Tensor rsqrt(const Tensor& x);
+Tensor tanh(const Tensor& x);
+Tensor sigmoid(const Tensor& x);
+Tensor erf(const Tensor& x);
+Tensor sin(const Tensor& x);
+Tensor cos(const Tensor& x);
+
+// One side of a binary op: a tensor, or a number that takes the other side's type.
+struct Operand {
+  Operand(Tensor value) : tensor(std::move(value)) {}  // NOLINT(*-explicit-constructor)
+  Operand(double value) : number(value) {}             // NOLINT(*-explicit-constructor)
+
+  Tensor tensor;
+  double number = 0;
+};
+
+Tensor operator+(const Operand& a, const Operand& b);
+Tensor operator-(const Operand& a, const Operand& b);
+Tensor operator*(const Operand& a, const Operand& b);
+Tensor operator/(const Operand& a, const Operand& b);
+Tensor operator&(const Operand& a, const Operand& b);
+Tensor operator|(const Operand& a, const Operand& b);
+Tensor operator^(const Operand& a, const Operand& b);
+Tensor operator>>(const Operand& a, const Operand& b);
+Tensor maximum(const Operand& a, const Operand& b);
+Tensor minimum(const Operand& a, const Operand& b);
+Tensor equal(const Operand& a, const Operand& b);
+Tensor less(const Operand& a, const Operand& b);
+Tensor greater(const Operand& a, const Operand& b);
+Tensor at_least(const Operand& a, const Operand& b);
+Tensor select(const Tensor& condition, const Operand& a, const Operand& b);
+Tensor convert(const Tensor& x, DType dtype);
+
+// Axis i of `x` becomes axis `axes[i]` of the result.
+Tensor broadcast(const Tensor& x, Shape shape, Axes axes);
+Tensor broadcast_to(const Tensor& x, const Shape& shape);
+Tensor reshape(const Tensor& x, Shape shape);  // one size may be -1
+Tensor unsqueeze(const Tensor& x, int64_t axis);
+Tensor transpose(const Tensor& x, Axes permutation);
+Tensor slice(const Tensor& x, int64_t axis, int64_t begin, int64_t end);
+Tensor pad(const Tensor& x, int64_t axis, int64_t before, int64_t after);
+Tensor concat(const Tensors& parts, int64_t axis);
+
+Tensor sum(const Tensor& x, Axes axes);
+Tensor sum(const Tensor& x);
+Tensor max(const Tensor& x, Axes axes);
+
+enum class Transposed : uint8_t { kNeither, kLeft, kRight, kBoth };
+
+// Products of the last two axes; the axes before them must agree. float32 runs at full precision on all hardware.
+Tensor matmul(const Tensor& a, const Tensor& b, Transposed transposed = Transposed::kNeither);
+Tensor matmul(const Tensor& a, const Tensor& b, Transposed transposed, DType result);
+
+// Rows of `table`, for a vector of indices within it.
+Tensor take(const Tensor& table, const Tensor& indices);
+// A table of `count` rows, in which row indices[i] has rows[i] added to it.
+Tensor scatter_add(const Tensor& rows, const Tensor& indices, int64_t count);
+
+Tensor stop_gradient(const Tensor& x);
+// Has `value`, which was computed from `inputs`, but is differentiated by `rule`.
+Tensor with_gradient(const Tensor& value, const Tensors& inputs, GradientRule rule);
+// Tells the partitioner how `x` is spread over the devices.
+Tensor constrain(const Tensor& x, int64_t split_axis);
+// The same values, which the compiler may not move or merge work across.
+Tensors barrier(const Tensors& values);
+// A call into the plugin. `results` give the types, and `attributes` are StableHLO text.
+Tensors custom_call(const Tensors& inputs, const Tensors& results, std::string attributes);
+
+}  // namespace ablate

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace ablate {
+
+enum class DType : uint8_t { kBool, kI32, kU32, kBF16, kF16, kF32, kF64 };
+
+using Shape = std::vector<int64_t>;
+using Axes = std::vector<int64_t>;
+
+// As a split axis: every device holds the whole tensor.
+constexpr int64_t kReplicated = -1;
+
+int64_t byte_size(DType dtype);
+bool is_float(DType dtype);
+const char* dtype_name(DType dtype);  // as StableHLO spells it
+
+int64_t element_count(const Shape& shape);
+std::string shape_text(const Shape& shape);  // [2, 3]
+Axes axis_range(int64_t begin, int64_t end);
+
+inline int64_t divide_up(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
+inline int64_t round_up(int64_t value, int64_t multiple) { return divide_up(value, multiple) * multiple; }
+
+}  // namespace ablate

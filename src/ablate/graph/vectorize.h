@@ -1,0 +1,14 @@
+#pragma once
+
+#include <utility>
+
+#include "ablate/graph/tensor.h"
+
+namespace ablate {
+
+// Runs a graph for several values of some tensors at once. Each pair is a tensor of the graph and its stack of
+// values, with a new first axis. Work that depends on none of them is done once. Every result has the new axis.
+// Take gradients first: the result has none of the custom rules.
+Tensors vectorize(const Tensors& outputs, const std::vector<std::pair<Tensor, Tensor>>& stacks);
+
+}  // namespace ablate

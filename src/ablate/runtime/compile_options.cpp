@@ -1,0 +1,47 @@
+#include "ablate/runtime/compile_options.h"
+
+#include <map>
+
+#include "ablate/base/text.h"
+
+namespace ablate {
+namespace {
+
+// A dozen fields of the protobuf wire format, which do not justify the library and XLA's schema files.
+std::string varint(uint64_t value) {
+  std::string bytes;
+  for (; value >= 0x80; value >>= 7U) bytes += static_cast<char>((value & 0x7fU) | 0x80U);
+  return bytes + static_cast<char>(value);
+}
+
+std::string number(uint64_t field, int64_t value) { return varint(field << 3U) + varint(value); }
+
+std::string message(uint64_t field, const std::string& bytes) {
+  return varint((field << 3U) | 2U) + varint(bytes.size()) + bytes;
+}
+
+std::map<std::string, bool> default_flags(Platform platform) {
+  // Triton's products double the compile time, and cuBLAS is as fast on Transformers.
+  if (platform == Platform::kGpu) return {{"xla_gpu_enable_triton_gemm", false}};
+  return {};
+}
+
+}  // namespace
+
+std::string compile_options(Platform platform, const std::vector<int64_t>& device_ids) {
+  const int64_t count = std::ssize(device_ids);
+  std::string build = number(1, -1) + number(4, 1) + number(5, count);  // device ordinal, replicas, partitions
+  if (count > 1) {
+    std::string assignment = number(1, 1) + number(2, count);
+    for (const int64_t id : device_ids) assignment += message(3, number(1, id));
+    build += number(6, 1) + message(9, assignment) + number(19, 1);  // SPMD, devices, Shardy
+  }
+  std::string options = message(3, build) + number(4, count == 1 ? 1 : 0);
+  for (const auto& [name, value] : default_flags(platform)) {
+    if (environment("XLA_FLAGS").value_or("").find(name) != std::string::npos) continue;
+    options += message(7, message(1, name) + message(2, number(2, value ? 1 : 0)));
+  }
+  return options;
+}
+
+}  // namespace ablate
