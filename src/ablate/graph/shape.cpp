@@ -9,14 +9,14 @@
 namespace ablate {
 
 int64_t byte_size(DType dtype) {
-  constexpr std::array<int64_t, 7> kSizes = {1, 4, 4, 2, 2, 4, 8};
+  constexpr std::array<int64_t, 8> kSizes = {1, 1, 4, 4, 2, 2, 4, 8};
   return kSizes.at(static_cast<size_t>(dtype));
 }
 
 bool is_float(DType dtype) { return dtype >= DType::kBF16; }
 
 const char* dtype_name(DType dtype) {
-  constexpr std::array kNames = {"i1", "i32", "ui32", "bf16", "f16", "f32", "f64"};
+  constexpr std::array kNames = {"i1", "ui8", "i32", "ui32", "bf16", "f16", "f32", "f64"};
   return kNames.at(static_cast<size_t>(dtype));
 }
 

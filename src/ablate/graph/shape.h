@@ -6,7 +6,7 @@
 
 namespace ablate {
 
-enum class DType : uint8_t { kBool, kI32, kU32, kBF16, kF16, kF32, kF64 };
+enum class DType : uint8_t { kBool, kU8, kI32, kU32, kBF16, kF16, kF32, kF64 };
 
 using Shape = std::vector<int64_t>;
 using Axes = std::vector<int64_t>;

@@ -30,6 +30,8 @@ class Safetensors {
   const std::vector<StoredTensor>& tensors() const { return tensors_; }
   const StoredTensor* find(std::string_view name) const;
   const std::map<std::string, std::string>& metadata() const { return metadata_; }
+  // Keeps the bytes alive without the header.
+  const std::shared_ptr<const MappedFile>& mapping() const { return file_; }
 
  private:
   std::shared_ptr<const MappedFile> file_;

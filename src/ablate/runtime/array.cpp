@@ -8,9 +8,9 @@ namespace ablate {
 namespace {
 
 PJRT_Buffer_Type pjrt_type(DType dtype) {
-  constexpr std::array kTypes = {PJRT_Buffer_Type_PRED, PJRT_Buffer_Type_S32, PJRT_Buffer_Type_U32,
-                                 PJRT_Buffer_Type_BF16, PJRT_Buffer_Type_F16, PJRT_Buffer_Type_F32,
-                                 PJRT_Buffer_Type_F64};
+  constexpr std::array kTypes = {PJRT_Buffer_Type_PRED, PJRT_Buffer_Type_U8,   PJRT_Buffer_Type_S32,
+                                 PJRT_Buffer_Type_U32,  PJRT_Buffer_Type_BF16, PJRT_Buffer_Type_F16,
+                                 PJRT_Buffer_Type_F32,  PJRT_Buffer_Type_F64};
   return kTypes.at(static_cast<size_t>(dtype));
 }
 

@@ -1,0 +1,1 @@
+ablate_module(model ablate_runtime ablate_data ablate_io)

@@ -1,0 +1,201 @@
+#include "ablate/model/architecture.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "ablate/graph/shape.h"
+
+namespace ablate {
+namespace {
+
+// The nearest divisors of `whole` on each side of `wanted`.
+std::string nearby_divisors(int64_t whole, int64_t wanted) {
+  int64_t below = std::min(whole, wanted);
+  int64_t above = below;
+  while (whole % below != 0) --below;
+  while (whole % above != 0) ++above;
+  return below == above ? std::to_string(below) : strf("{} or {}", below, above);
+}
+
+// Of two keys that clash, the one written later is likelier the mistake: a variant comes after its baseline.
+Location later_of(const Origins& origins, const std::string& first, const std::string& second) {
+  if (!origins.has(first) || !origins.has(second)) return origins.of(origins.has(second) ? second : first);
+  const Location a = origins.of(first);
+  const Location b = origins.of(second);
+  return b.line == 0 || (a.line != 0 && b.line > a.line) ? b : a;
+}
+
+}  // namespace
+
+Architecture::Architecture(ModelConfig settings, Interface data, const Origins& origins)
+    : config(std::move(settings)), interface(std::move(data)) {
+  fill_in(origins);
+  check(origins);
+  for (int64_t number = 0; number < config.layers; ++number) {
+    const Mixing mixing = config.mixing[number % config.mixing.size()];
+    layers.push_back({number, mixing, true, true, axis_range(0, mixing == Mixing::kFfn ? 0 : config.heads),
+                      axis_range(0, config.ffn_width)});
+  }
+  // Every selector is matched against the whole model, so their order does not matter and they may overlap.
+  for (const std::string& selector : config.remove) {
+    std::ranges::copy(select_sites(*this, selector, origins.of("model.remove")), std::back_inserter(removed));
+  }
+  for (const Site& site : removed) remove(site, origins.of("model.remove"));
+  for (const std::string& selector : config.freeze) {
+    std::ranges::copy(select_sites(*this, selector, origins.of("model.freeze")), std::back_inserter(frozen));
+  }
+}
+
+void Architecture::fill_in(const Origins& origins) {
+  if (config.type == ModelType::kAuto)
+    config.type = task() == Task::kCausalLm ? ModelType::kDecoder : ModelType::kEncoder;
+  if (config.head_size == 0 && config.width % config.heads != 0) {
+    reject_at(later_of(origins, "model.heads", "model.width"),
+              "model.heads ({}) does not divide model.width ({}); use {} heads, or a width of {}", config.heads,
+              config.width, nearby_divisors(config.width, config.heads), round_up(config.width, config.heads));
+  }
+  if (config.head_size == 0) config.head_size = config.width / config.heads;
+  if (config.kv_heads == 0) config.kv_heads = config.heads;
+  if (config.ffn_width == 0) config.ffn_width = 4 * config.width;
+  if (config.max_positions == 0) config.max_positions = interface.max_length + config.position_offset;
+  for (std::optional<double>* rate : {&config.attention_dropout, &config.embedding_dropout, &config.head.dropout}) {
+    *rate = rate->value_or(config.dropout);
+  }
+}
+
+void Architecture::check(const Origins& origins) const {
+  if (config.heads % config.kv_heads != 0) {
+    reject_at(later_of(origins, "model.kv_heads", "model.heads"),
+              "model.kv_heads ({}) does not divide model.heads ({}); use {}", config.kv_heads, config.heads,
+              nearby_divisors(config.heads, config.kv_heads));
+  }
+  if (config.position == Position::kRotary && config.head_size % 2 != 0) {
+    reject_at(origins.of("model.position"),
+              "rotary positions need an even head size, not {}; change model.width or model.heads", config.head_size);
+  }
+  if (config.rotary.low_frequency >= config.rotary.high_frequency) {
+    reject_at(origins.of("model.rotary.low_frequency"),
+              "model.rotary.low_frequency must be below model.rotary.high_frequency");
+  }
+  if (config.position == Position::kLearned && interface.max_length + config.position_offset > config.max_positions) {
+    reject_at(origins.of("data.max_length"), "data.max_length is {}, but the model has only {} positions; lower it",
+              interface.max_length, config.max_positions - config.position_offset);
+  }
+  if (config.mixing.empty() || config.layers % std::ssize(config.mixing) != 0) {
+    reject_at(
+        later_of(origins, "model.mixing", "model.layers"),
+        "model.mixing has {} entries for {} layers; give one, one for each layer, or a pattern that repeats evenly",
+        config.mixing.size(), config.layers);
+  }
+  if (task() == Task::kCausalLm && !is_causal()) {
+    reject_at(later_of(origins, "task", "model.type"),
+              "an encoder would see the tokens that causal_lm asks it to predict; use a decoder, or masked_lm");
+  }
+  if (is_causal() && !labels_tokens(task()) && config.pooling == Pooling::kFirst) {
+    reject_at(later_of(origins, "model.pooling", "model.type"),
+              "a decoder's first token sees nothing of the text; set model.pooling to last or mean");
+  }
+  if (config.head.one_logit && (task() != Task::kClassify || interface.labels.size() != 2)) {
+    reject_at(origins.of("model.head.one_logit"),
+              "one logit needs task: classify with 2 classes, not {} with {}; remove the key", task_name(task()),
+              interface.labels.size());
+  }
+  if (is_language_model(task()) && !config.head.layers.empty()) {
+    reject_at(origins.of("model.head.layers"),
+              "a language model's head takes no further layers; remove model.head.layers");
+  }
+}
+
+void Architecture::remove(const Site& site, const Location& where) {
+  const auto layer = std::ranges::find(layers, site.layer, &Layer::number);
+  if (site.layer >= 0 && layer == layers.end()) return;
+  const auto erase_units = [&](std::vector<int64_t>& units) {
+    units.erase(std::ranges::lower_bound(units, site.first), std::ranges::upper_bound(units, site.last));
+  };
+  switch (site.kind) {
+    case SiteKind::kPositionEmbedding:
+    case SiteKind::kTypeEmbedding:
+    case SiteKind::kFinalNorm: break;
+    case SiteKind::kLayer: layers.erase(layer); break;
+    case SiteKind::kAttention:
+      layer->has_mixing = false;
+      layer->heads.clear();
+      break;
+    case SiteKind::kFfn:
+      layer->has_ffn = false;
+      layer->neurons.clear();
+      break;
+    case SiteKind::kHead: erase_units(layer->heads); break;
+    case SiteKind::kNeurons: erase_units(layer->neurons); break;
+    default: reject_at(where, "a model cannot do without '{}'; freeze it instead", site.name());
+  }
+}
+
+Architecture Architecture::without(const std::vector<Site>& sites) const {
+  Architecture smaller = *this;
+  for (const Site& site : sites) {
+    smaller.config.remove.push_back(site.name());
+    smaller.removed.push_back(site);
+    smaller.remove(site, {"model.remove"});
+  }
+  smaller.config.freeze.clear();
+  smaller.frozen.clear();
+  return smaller;
+}
+
+bool Architecture::lacks(SiteKind kind) const { return std::ranges::count(removed, kind, &Site::kind) > 0; }
+
+bool Architecture::adds_positions() const {
+  return (config.position == Position::kLearned || config.position == Position::kSinusoidal) &&
+         !lacks(SiteKind::kPositionEmbedding);
+}
+
+bool Architecture::has_token_types() const { return config.token_types > 0 && !lacks(SiteKind::kTypeEmbedding); }
+
+bool Architecture::has_final_norm() const {
+  return config.norm_position == NormPosition::kPre && config.norm != Norm::kNone && !lacks(SiteKind::kFinalNorm);
+}
+
+int64_t Architecture::outputs() const {
+  if (is_language_model(task())) return interface.vocabulary;
+  return config.head.one_logit ? 1 : std::ssize(interface.labels);
+}
+
+std::vector<int64_t> Architecture::kv_heads_of(const std::vector<int64_t>& heads) const {
+  std::vector<int64_t> groups;
+  for (const int64_t head : heads) {
+    const int64_t group = head / (config.heads / config.kv_heads);
+    if (groups.empty() || groups.back() != group) groups.push_back(group);
+  }
+  return groups;
+}
+
+namespace {
+
+Fields stored_fields(ModelConfig& config, Interface& interface) {
+  Fields fields;
+  fields.choice("task", interface.task, task_names(), "");
+  fields.add("vocabulary", interface.vocabulary, "", {1, 1e8});
+  fields.add("labels", interface.labels, "");
+  fields.add("max_length", interface.max_length, "", {1, 1e8});
+  config.describe(fields);
+  return fields;
+}
+
+}  // namespace
+
+Architecture Architecture::from_json(const Json& record, const std::string& source) {
+  if (!record.is_object()) reject("{}: the model's description is missing", source);
+  ModelConfig config;
+  Interface interface;
+  stored_fields(config, interface).assign_all(record, {source});
+  return {config, interface, Origins({source})};
+}
+
+Json Architecture::to_json() const {
+  ModelConfig settings = config;
+  Interface data = interface;
+  return stored_fields(settings, data).values();
+}
+
+}  // namespace ablate

@@ -1,0 +1,62 @@
+#pragma once
+
+#include "ablate/data/task.h"
+#include "ablate/model/config.h"
+#include "ablate/model/site.h"
+
+namespace ablate {
+
+// What is left of a layer after removals. Numbers are those of the whole model.
+struct Layer {
+  int64_t number = 0;
+  Mixing mixing = Mixing::kAttention;
+  bool has_mixing = true;
+  bool has_ffn = true;
+  std::vector<int64_t> heads;  // none when an FFN stands in attention's place
+  std::vector<int64_t> neurons;
+};
+
+// What the data asks of a model.
+struct Interface {
+  Task task = Task::kClassify;
+  int64_t vocabulary = 0;
+  std::vector<std::string> labels;
+  int64_t max_length = 0;
+};
+
+// A checked config with every automatic value filled in and its removals carried out.
+struct Architecture {
+  Architecture() = default;
+  // Throws InputError, naming the line of the key at fault.
+  Architecture(ModelConfig settings, Interface data, const Origins& origins);
+
+  // The same model with more parts taken out.
+  Architecture without(const std::vector<Site>& sites) const;
+
+  Task task() const { return interface.task; }
+  int64_t outputs() const;
+  bool is_causal() const { return config.type == ModelType::kDecoder; }
+  bool adds_positions() const;
+  bool has_token_types() const;
+  bool has_final_norm() const;
+  // The key-value heads that serve these heads.
+  std::vector<int64_t> kv_heads_of(const std::vector<int64_t>& heads) const;
+
+  // The inverse of to_json. `source` names the file in errors.
+  static Architecture from_json(const Json& record, const std::string& source);
+  Json to_json() const;
+
+  ModelConfig config;
+  Interface interface;
+  std::vector<Layer> layers;
+  std::vector<Site> removed;
+  std::vector<Site> frozen;
+
+ private:
+  bool lacks(SiteKind kind) const;
+  void fill_in(const Origins& origins);
+  void check(const Origins& origins) const;
+  void remove(const Site& site, const Location& where);
+};
+
+}  // namespace ablate

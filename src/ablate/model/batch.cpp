@@ -1,0 +1,151 @@
+#include "ablate/model/batch.h"
+
+#include <algorithm>
+
+#include "ablate/graph/ops.h"
+
+namespace ablate {
+namespace {
+
+bool has_values(Task task) { return task == Task::kMultilabel || task == Task::kRegress; }
+
+int64_t item_count(const Architecture& model, const BatchShape& shape) {
+  if (!labels_tokens(model.task())) return shape.examples;
+  return shape.reads > 0 ? shape.reads : shape.tokens();
+}
+
+int32_t token_label(const Split& split, int64_t token) {
+  return split.token_labels.empty() ? kNoLabel : split.token_labels[token];
+}
+
+int32_t example_label(const Split& split, int64_t example) {
+  if (!split.classes.empty()) return split.classes[example];
+  return split.values.empty() ? kNoLabel : 0;
+}
+
+int64_t labelled_tokens(const Split& split, const Packing& packing) {
+  int64_t count = 0;
+  for (const auto& [example, start] : packing.places) {
+    for (int64_t token = split.offsets[example]; token < split.offsets[example + 1]; ++token) {
+      count += token_label(split, token) != kNoLabel ? 1 : 0;
+    }
+  }
+  return count;
+}
+
+}  // namespace
+
+BatchShape BatchShape::covering(const BatchShape& other) const {
+  return {std::max(rows, other.rows), std::max(row_length, other.row_length), std::max(examples, other.examples),
+          std::max(reads, other.reads)};
+}
+
+BatchShape BatchShape::for_devices(int64_t devices) const {
+  return {round_up(rows, devices), row_length, round_up(examples, devices), round_up(reads, devices)};
+}
+
+Batch::Batch(const Architecture& model, const BatchShape& size) : shape(size) {
+  const auto column = [](const char* name, int64_t count) { return input(name, DType::kI32, {count}, 0); };
+  ids = column("batch/ids", shape.tokens());
+  types = column("batch/types", shape.tokens());
+  positions = column("batch/positions", shape.tokens());
+  slots = column("batch/slots", shape.tokens());
+  noise = input("batch/noise", DType::kU32, {shape.tokens()}, 0);
+  starts = column("batch/starts", shape.examples);
+  lengths = column("batch/lengths", shape.examples);
+  const int64_t items = item_count(model, shape);
+  if (labels_tokens(model.task()) ? shape.reads > 0 : model.config.pooling != Pooling::kMean)
+    reads = column("batch/reads", items);
+  labels = column("batch/labels", items);
+  if (has_values(model.task())) values = input("batch/values", DType::kF32, {items, model.outputs()}, 0);
+}
+
+HostBatch::HostBatch(const Architecture& model, const BatchShape& size, const Split& split, Packing placed,
+                     std::span<const Random> noise)
+    : shape(size), packing(std::move(placed)), items(item_count(model, size)) {
+  if (packing.rows > shape.rows || std::ssize(packing.places) > shape.examples)
+    fail("the examples do not fit their batch");
+  const auto column = [&](const char* name, int64_t count, int32_t fill = 0, DType dtype = DType::kI32) {
+    const std::span<int32_t> values = (arrays[name] = HostArray(dtype, {count})).mutable_values<int32_t>();
+    std::ranges::fill(values, fill);
+    return values;
+  };
+  const auto ids = column("batch/ids", shape.tokens());
+  const auto types = column("batch/types", shape.tokens());
+  const auto positions = column("batch/positions", shape.tokens());
+  const auto slots = column("batch/slots", shape.tokens(), -1);
+  const auto keys = column("batch/noise", shape.tokens(), 0, DType::kU32);
+  const auto starts = column("batch/starts", shape.examples);
+  const auto lengths = column("batch/lengths", shape.examples);
+  const auto reads = column("batch/reads", std::ssize(items));
+  const auto labels = column("batch/labels", std::ssize(items), kNoLabel);
+
+  const auto add_item = [&](int64_t index, const Item& item, int64_t start) {
+    items.at(index) = item;
+    reads[index] = static_cast<int32_t>(start + item.position);
+    labels[index] = item.label;
+    targets += item.label != kNoLabel ? 1 : 0;
+  };
+  for (int32_t slot = 0; slot < std::ssize(packing.places); ++slot) {
+    const auto [example, start] = packing.places[slot];
+    const int64_t length = split.length(example);
+    starts[slot] = static_cast<int32_t>(start);
+    lengths[slot] = static_cast<int32_t>(length);
+    for (int32_t position = 0; position < length; ++position) {
+      const int64_t from = split.offsets[example] + position;
+      const int64_t to = start + position;
+      ids[to] = split.ids[from];
+      positions[to] = position;
+      slots[to] = slot;
+      if (!split.types.empty()) types[to] = split.types[from];
+      if (!noise.empty()) keys[to] = static_cast<int32_t>(noise[example].at(position).bits());
+      const int32_t label = token_label(split, from);
+      if (labels_tokens(model.task()) && (shape.reads == 0 || label != kNoLabel)) {
+        add_item(shape.reads == 0 ? to : targets, {example, position, label}, start);
+      }
+    }
+    if (!labels_tokens(model.task())) {
+      add_item(slot, {example, model.config.pooling == Pooling::kLast ? length - 1 : 0, example_label(split, example)},
+               start);
+    }
+  }
+
+  if (!has_values(model.task())) return;
+  const int64_t width = model.outputs();
+  const auto values =
+      (arrays["batch/values"] = HostArray(DType::kF32, {shape.examples, width})).mutable_values<float>();
+  for (int64_t slot = 0; slot < std::ssize(packing.places) && !split.values.empty(); ++slot) {
+    std::copy_n(split.values.begin() + packing.places[slot].example * width, width, values.begin() + slot * width);
+  }
+}
+
+Arrays HostBatch::upload(const Mesh& mesh) const {
+  Arrays uploaded;
+  for (const auto& [name, host] : arrays) uploaded[name] = Array(mesh, host, 0);
+  return uploaded;
+}
+
+BatchPlan plan_batches(const Split& split, const BatchPlanOptions& options) {
+  const int64_t row_length = options.row_length > 0 ? options.row_length : row_length_for(split);
+  const int64_t most_rows = round_up(std::max<int64_t>(1, options.most_tokens / row_length), options.devices);
+  BatchPlan plan{{1, row_length, 1, options.read_labelled_only ? 1 : 0},
+                 deal_rows(pack(lengths_of(split), row_length, options.share_rows), row_length, most_rows)};
+  for (const Packing& batch : plan.batches) {
+    const int64_t reads = options.read_labelled_only ? labelled_tokens(split, batch) : 0;
+    plan.shape = plan.shape.covering({batch.rows, row_length, std::ssize(batch.places), reads});
+  }
+  plan.shape = plan.shape.for_devices(options.devices);
+  return plan;
+}
+
+std::vector<int64_t> lengths_of(const Split& split) {
+  std::vector<int64_t> lengths(split.size());
+  for (int64_t example = 0; example < split.size(); ++example) lengths[example] = split.length(example);
+  return lengths;
+}
+
+int64_t row_length_for(const Split& split) {
+  return split.size() == 0 ? 8 : round_up(std::ranges::max(lengths_of(split)), 8);
+}
+
+}  // namespace ablate

@@ -1,0 +1,87 @@
+#pragma once
+
+#include "ablate/base/random.h"
+#include "ablate/data/packing.h"
+#include "ablate/data/split.h"
+#include "ablate/graph/tensor.h"
+#include "ablate/model/architecture.h"
+#include "ablate/runtime/array.h"
+
+// A batch on the host and in the graph. The model answers for a batch's "items": its examples, or for a task that
+// labels tokens, the tokens that are read.
+namespace ablate {
+
+struct BatchShape {
+  int64_t rows = 1;
+  int64_t row_length = 1;
+  int64_t examples = 1;
+  int64_t reads = 0;  // above 0, a task that labels tokens reads only the labelled ones, and at most this many
+
+  int64_t tokens() const { return rows * row_length; }
+  // Large enough for both, and divisible among the devices.
+  BatchShape covering(const BatchShape& other) const;
+  BatchShape for_devices(int64_t devices) const;
+  auto operator<=>(const BatchShape&) const = default;
+};
+
+// The graph's inputs, each split over the devices along its first axis.
+struct Batch {
+  Batch(const Architecture& model, const BatchShape& size);
+
+  BatchShape shape;
+  // One entry a token.
+  Tensor ids;
+  Tensor types;
+  Tensor positions;  // within its example
+  Tensor slots;      // its example's place in the batch, or -1 for padding
+  Tensor noise;      // u32 key of its dropout
+  // One entry an example, 0 in an unused slot.
+  Tensor starts;
+  Tensor lengths;
+  // One entry an item.
+  Tensor reads;   // its token; empty when the head reads every token
+  Tensor labels;  // its class or token; 0 where `values` has the targets; -1 when it has none or is padding
+  Tensor values;  // [items, outputs], for multilabel and regress
+};
+
+struct HostBatch {
+  // `noise` has a random source for each example of `split`, or none when there is no dropout.
+  HostBatch(const Architecture& model, const BatchShape& size, const Split& split, Packing placed,
+            std::span<const Random> noise = {});
+
+  Arrays upload(const Mesh& mesh) const;
+
+  struct Item {
+    int64_t example = -1;  // in the split; -1 for padding
+    int64_t position = 0;  // the token that is read
+    int32_t label = kNoLabel;
+  };
+
+  BatchShape shape;
+  Packing packing;
+  std::vector<Item> items;
+  int64_t targets = 0;  // items that have a label
+  HostArrays arrays;    // by the names of Batch's inputs
+};
+
+// A whole split in batches of one shape.
+struct BatchPlan {
+  BatchShape shape;
+  std::vector<Packing> batches;
+};
+
+struct BatchPlanOptions {
+  int64_t row_length = 0;  // 0 fits the longest example
+  int64_t most_tokens = 4096;
+  int64_t devices = 1;
+  bool share_rows = true;
+  bool read_labelled_only = false;
+};
+
+BatchPlan plan_batches(const Split& split, const BatchPlanOptions& options);
+
+std::vector<int64_t> lengths_of(const Split& split);
+// The longest example, rounded up to suit vector units.
+int64_t row_length_for(const Split& split);
+
+}  // namespace ablate

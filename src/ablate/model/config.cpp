@@ -1,0 +1,65 @@
+#include "ablate/model/config.h"
+
+namespace ablate {
+
+void ModelConfig::describe(Fields& fields) {
+  constexpr Range kRate{0, 0.99};
+  constexpr double kWidest = 1 << 20;
+  fields.choice("model.type", type, {"auto", "encoder", "decoder"},
+                "a decoder sees only earlier tokens; auto is a decoder for causal_lm");
+  fields.add("model.layers", layers, "depth; with `from`, the bottom layers are kept", {0, 1000});
+  fields.add("model.width", width, "size of a token's state", {1, kWidest});
+  fields.add("model.heads", heads, "attention heads in a layer", {1, 4096});
+  fields.add("model.kv_heads", kv_heads, "key-value heads, each shared by a group of heads; 0 is one for each head",
+             {0, 4096});
+  fields.add("model.head_size", head_size, "size of a head; 0 is width / heads", {0, 4096});
+  fields.add("model.ffn_width", ffn_width, "neurons in an FFN; 0 is 4 × width", {0, kWidest});
+  fields.choice("model.position", position, {"learned", "sinusoidal", "rotary", "alibi", "none"},
+                "how order is told; sinusoidal also scales the token embeddings by √width");
+  fields.add("model.max_positions", max_positions, "rows of the learned position table; 0 is data.max_length",
+             {0, kWidest});
+  fields.add("model.position_offset", position_offset, "the first token's row in that table; 2 in RoBERTa", {0, 1000});
+  fields.add("model.rotary.theta", rotary.theta, "base of the rotary wavelengths", {1});
+  fields.add("model.rotary.scale", rotary.scale, "divides the rotary frequencies, to stretch the context", {1});
+  fields.add("model.rotary.original_length", rotary.original_length,
+             "if set, only wavelengths that are long against it are stretched, as in Llama 3");
+  fields.add("model.rotary.low_frequency", rotary.low_frequency,
+             "Llama 3: turns in original_length below which the stretch is full");
+  fields.add("model.rotary.high_frequency", rotary.high_frequency,
+             "Llama 3: turns in original_length above which there is none");
+  fields.add("model.token_types", token_types, "rows of the table that tells the texts of a pair apart; 0 is no table",
+             {0, 256});
+  fields.add("model.embedding_norm", embedding_norm, "normalize the summed embeddings, as BERT does");
+  fields.choice("model.norm", norm, {"layer", "rms", "none"}, "kind of normalization");
+  fields.choice("model.norm_position", norm_position, {"pre", "post"},
+                "before each block, with a final norm; or after each residual sum");
+  fields.add("model.norm_epsilon", norm_epsilon, "added to the variance", {1e-30, 1});
+  fields.choice("model.ffn", ffn, {"gelu", "gelu_tanh", "relu", "swiglu", "geglu"},
+                "the FFN's activation; the last two add a gate matrix");
+  fields.choices("model.mixing", mixing, {"attention", "window", "average", "ffn"},
+                 "what stands in attention's place; a list goes by layer, and repeats");
+  fields.add("model.window", window, "mixing by window: a token sees those fewer than this many places away",
+             {1, kWidest});
+  fields.add("model.residual", residual, "add each block's output to its input");
+  fields.add("model.bias", bias, "biases in the linear layers and layer norms");
+  fields.add("model.dropout", dropout, "dropout rate after each block, and wherever another rate is auto", kRate);
+  fields.add("model.attention_dropout", attention_dropout, "dropout rate on attention weights", kRate);
+  fields.add("model.embedding_dropout", embedding_dropout, "dropout rate on the embeddings", kRate);
+  fields.add("model.dropout_after_attention", dropout_after_attention,
+             "false leaves the attention block's output alone, as DistilBERT does");
+  fields.add("model.tie_embeddings", tie_embeddings, "a language model's output matrix is its token embeddings");
+  fields.choice("model.pooling", pooling, {"mean", "first", "last"}, "which tokens stand for the example");
+  fields.choice("model.head.pooler", head.pooler, {"none", "tanh", "relu"},
+                "a dense layer on the pooled state, with this activation");
+  fields.add("model.head.layers", head.layers, "widths of further GELU layers before the output, such as [256]",
+             {1, kWidest});
+  fields.add("model.head.dropout", head.dropout, "dropout rate before each of those layers and the output", kRate);
+  fields.add("model.head.dropout_before_pooler", head.dropout_before_pooler, "also before the pooler, as RoBERTa does");
+  fields.add("model.head.bias", head.bias, "a bias on the output, if model.bias is true");
+  fields.add("model.head.one_logit", head.one_logit, "classify two classes with one logit and a sigmoid");
+  fields.add("model.init_std", init_std, "standard deviation of fresh weights", {0, 100});
+  fields.add("model.remove", remove, "selectors of the parts to take out, parameters and FLOPs included");
+  fields.add("model.freeze", freeze, "selectors of the parts that training leaves as they are");
+}
+
+}  // namespace ablate

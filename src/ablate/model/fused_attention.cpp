@@ -1,0 +1,125 @@
+#include "ablate/model/fused_attention.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ablate/graph/ops.h"
+
+namespace ablate {
+namespace {
+
+// cuDNN writes [rows, heads, positions, size] with the memory order of [rows, positions, heads, size].
+const Axes kResultLayout = {3, 1, 2, 0};
+
+struct Call {
+  int64_t rows;
+  int64_t length;
+  int64_t heads;
+  int64_t size;
+  int64_t segments;  // for each row; cuDNN takes them as one list, so a row may hold more
+  FusedAttentionOptions options;
+};
+
+std::string product_config(const char* name, int left, int right, int left_heads, int right_heads) {
+  return strf(
+      R"("{}_dot_dimension_numbers": {{"lhs_contracting_dimensions": ["{}"], "rhs_contracting_dimensions": ["{}"], )"
+      R"("lhs_batch_dimensions": ["0", "{}"], "rhs_batch_dimensions": ["0", "{}"]}})",
+      name, left, right, left_heads, right_heads);
+}
+
+// XLA's CudnnfMHABackendConfig, as JSON.
+std::string backend_config(const Call& call, bool backward) {
+  const std::string products =
+      backward ? join({product_config("bmm1_grad_gemm1", 2, 1, 1, 2), product_config("bmm1_grad_gemm2", 3, 1, 1, 2),
+                       product_config("bmm2_grad_gemm1", 2, 1, 1, 2), product_config("bmm2_grad_gemm2", 3, 3, 2, 2)})
+               : join({product_config("bmm1", 3, 3, 2, 2), product_config("bmm2", 3, 1, 1, 2)});
+  return strf(
+      R"({{"cudnn_fmha_backend_config": {{"algorithm": {{"math_type": "TENSOR_OP_MATH", "tuning_knobs": {{"17": "1", "24": "0"}}, )"
+      R"("is_cudnn_frontend": true, "workspace_size": "0"}}, "fmha_scale": {0}, "intermediate_tensor_shape": {{"element_type": "BF16", )"
+      R"("dimensions": ["{1}", "{2}", "{3}", "{3}"], "layout": {{"minor_to_major": ["3", "2", "1", "0"]}}, )"
+      R"("is_dynamic_dimension": [false, false, false, false]}}, "is_flash_attention": true, "mask_type": "{4}", {5}, )"
+      R"("dropout_rate": {6}, "seed": {7}, "max_seg_per_batch": {8}}}}})",
+      1 / std::sqrt(static_cast<double>(call.size)), call.rows, call.heads, call.length,
+      call.options.causal ? "PADDING_CAUSAL" : "PADDING", products, call.options.dropout, call.options.stream,
+      call.segments);
+}
+
+std::string layouts_of(const Tensors& tensors, bool results) {
+  std::vector<std::string> layouts;
+  for (const Tensor& x : tensors) {
+    Axes order = axis_range(0, x.rank());
+    std::ranges::reverse(order);
+    layouts.push_back(
+        strf("dense<{}> : tensor<{}xindex>", shape_text(results && x.rank() == 4 ? kResultLayout : order), x.rank()));
+  }
+  return "[" + join(layouts) + "]";
+}
+
+// The results that have four axes come back as [rows, positions, heads, size].
+Tensors call_cudnn(const Call& call, bool backward, const Tensors& operands, Tensors results) {
+  results.push_back(constant(0, DType::kU8, {0}));  // the workspace, which XLA sizes
+  std::string config;
+  for (const char c : backend_config(call, backward)) config += c == '"' ? std::string("\\22") : std::string(1, c);
+  Tensors outputs = custom_call(
+      operands, results,
+      strf(
+          R"(call_target_name = "__cudnn$fmhaSoftmax{}{}", api_version = 2 : i32, backend_config = "{}", operand_layouts = {}, result_layouts = {})",
+          call.options.dropout > 0 ? "Dropout" : "", backward ? "Backward" : "", config, layouts_of(operands, false),
+          layouts_of(results, true)));
+  outputs.pop_back();
+  for (Tensor& x : outputs) {
+    if (x.rank() == 4) x = transpose(x, {0, 2, 1, 3});
+  }
+  return outputs;
+}
+
+Tensor padded_to(const Tensor& x, int64_t rows, int64_t columns) {
+  return reshape(pad(x, 0, 0, rows * columns - x.dim(0)), {rows, columns});
+}
+
+}  // namespace
+
+bool can_fuse_attention(const Architecture& model, const Layer& layer, DType compute) {
+  const ModelConfig& config = model.config;
+  return compute == DType::kBF16 && layer.mixing == Mixing::kAttention && !layer.heads.empty() &&
+         config.position != Position::kAlibi && config.head_size % 8 == 0 && config.head_size <= 128;
+}
+
+Tensor fused_attention(const Tensor& queries, const Tensor& keys, const Tensor& values, const Batch& batch,
+                       const FusedAttentionOptions& options) {
+  const BatchShape& shape = batch.shape;
+  const Call call = {shape.rows,
+                     shape.row_length,
+                     queries.dim(1),
+                     queries.dim(2),
+                     std::max<int64_t>(2, divide_up(shape.examples, shape.rows)),
+                     options};
+  const Shape layout = {call.rows, call.length, call.heads, call.size};
+  const Tensor result_type = constant(0, DType::kBF16, {call.rows, call.heads, call.length, call.size});
+
+  // Offsets count elements. An unused segment has no length and starts at the end.
+  const Tensor lengths = padded_to(batch.lengths, call.rows, call.segments);
+  const Tensor starts =
+      select(greater(padded_to(batch.lengths, call.rows, call.segments + 1), 0),
+             padded_to(batch.starts, call.rows, call.segments + 1), static_cast<double>(shape.tokens()));
+  const Tensor offsets = starts * static_cast<double>(call.heads * call.size);
+  // cuDNN leaves the memory of padding as it found it.
+  const Tensor real = reshape(at_least(batch.slots, 0), {call.rows, call.length, 1, 1});
+
+  const Tensor q = reshape(queries, layout);
+  const Tensor k = reshape(keys, layout);
+  const Tensor v = reshape(values, layout);
+  const Tensors forward =
+      call_cudnn(call, false, {q, k, v, lengths, lengths, offsets, offsets},
+                 {result_type, constant(0, DType::kF32, {call.rows * call.segments, call.heads, call.length})});
+  const auto rule = [call, result_type](const Tensors& in, const Tensor& output, const Tensor& gradient) {
+    Tensors parts = call_cudnn(call, true, {in[0], in[1], in[2], in[3], gradient, output, in[4], in[4], in[5], in[5]},
+                               {result_type, result_type, result_type});
+    for (Tensor& part : parts) part = select(in[6], part, 0);
+    return parts;
+  };
+  return reshape(with_gradient(select(real, forward[0], 0), {q, k, v, forward[1], lengths, offsets, real}, rule),
+                 {shape.tokens(), -1});
+}
+
+}  // namespace ablate

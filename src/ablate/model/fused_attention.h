@@ -1,0 +1,21 @@
+#pragma once
+
+#include "ablate/model/batch.h"
+
+// cuDNN's flash attention over packed rows, for one NVIDIA device. The calls are not a public interface of XLA, so
+// `fused_attention_works` compares them with the plain form before anything relies on them.
+namespace ablate {
+
+struct FusedAttentionOptions {
+  bool causal = false;
+  double dropout = 0;  // drawn by cuDNN, so not paired between runs
+  int64_t stream = 0;  // keeps the layers' draws apart
+};
+
+bool can_fuse_attention(const Architecture& model, const Layer& layer, DType compute);
+
+// Takes bf16 [tokens, heads, size], and gives [tokens, heads × size].
+Tensor fused_attention(const Tensor& queries, const Tensor& keys, const Tensor& values, const Batch& batch,
+                       const FusedAttentionOptions& options);
+
+}  // namespace ablate

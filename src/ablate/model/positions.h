@@ -1,0 +1,17 @@
+#pragma once
+
+#include "ablate/graph/ops.h"
+#include "ablate/model/config.h"
+
+namespace ablate {
+
+// [tokens, width], with sines in the even columns and cosines in the odd ones.
+Tensor sinusoidal_positions(const Tensor& positions, int64_t width);
+
+// Turns each head of `x`, [tokens, heads, size], by its token's position. Entry i pairs with entry i + size / 2.
+Tensor rotate(const Tensor& x, const Tensor& positions, const RotaryConfig& config);
+
+// ALiBi's penalty for each unit of distance, for some of a layer's `count` heads.
+Tensor alibi_slopes(const std::vector<int64_t>& heads, int64_t count);
+
+}  // namespace ablate

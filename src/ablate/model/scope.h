@@ -1,0 +1,80 @@
+#pragma once
+
+#include <map>
+
+#include "ablate/graph/ops.h"
+#include "ablate/model/batch.h"
+#include "ablate/model/parameters.h"
+
+namespace ablate {
+
+// Where a hook sees the model's values. Each is [tokens, features], unless it says otherwise.
+enum class Point : uint8_t {
+  kPositionEmbedding,
+  kAttentionWeights,  // [rows, heads, queries, keys]; not seen under fused attention
+  kHeads,             // the heads' outputs side by side, before the output projection
+  kAttention,         // the block's output, before the residual sum
+  kNeurons,           // after the activation
+  kFfn,
+};
+
+// Gives the value to go on with. `layer` is -1 outside the layers.
+using Hook = std::function<Tensor(Point point, int64_t layer, const Tensor& value)>;
+
+struct ForwardOptions {
+  DType compute = DType::kF32;  // of the products; weights, the residual stream and statistics stay float32
+  bool dropout = false;
+  bool recompute = false;
+  bool fused_attention = false;  // where a layer allows it
+  int64_t weight_shards = 1;
+  Hook hook;
+};
+
+// One pass over a batch, and the parameters that it has asked for.
+struct Pass {
+  const Architecture& model;
+  Batch batch;
+  ForwardOptions options;
+  std::map<std::string, std::pair<Parameter, Tensor>> parameters;
+};
+
+// A place in the model: it names the parameters, the dropout draws and the ops made there.
+class Scope {
+ public:
+  explicit Scope(Pass& pass) : pass_(&pass), noise_(pass.batch.noise) {}
+
+  Scope operator/(const std::string& name) const;
+  Scope layer(int64_t number) const;
+  // For values that have a row for each of these tokens only.
+  Scope narrowed(const Tensor& tokens) const;
+
+  const Architecture& model() const { return pass_->model; }
+  const ModelConfig& config() const { return pass_->model.config; }
+  const Batch& batch() const { return pass_->batch; }
+  const ForwardOptions& options() const { return pass_->options; }
+  OpLabel label() const { return OpLabel(path_); }
+
+  // The float32 input of that name, created on first use.
+  Tensor parameter(const std::string& name, std::vector<Units> axes, Init init) const;
+  // In the compute type, and whole on each device.
+  Tensor for_product(const Tensor& weight) const;
+  Tensor hook(Point point, const Tensor& value) const;
+
+  bool drops(double rate) const { return options().dropout && rate > 0; }
+  // A u32 for each token, particular to this place.
+  Tensor noise() const;
+  Tensor dropout(const Tensor& x, double rate) const;
+
+ private:
+  Pass* pass_;
+  std::string path_;
+  int64_t layer_ = -1;
+  Tensor noise_;
+};
+
+// x·Wᵀ + b in the compute type. With no inputs, as when every head is gone, only the bias is left.
+Tensor linear(const Scope& at, const Tensor& x, const Units& outputs, const Units& inputs);
+Tensor linear(const Scope& at, const Tensor& x, int64_t outputs);
+Tensor norm(const Scope& at, const Tensor& x);
+
+}  // namespace ablate

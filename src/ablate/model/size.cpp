@@ -1,0 +1,56 @@
+#include "ablate/model/size.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ablate/model/transformer.h"
+
+namespace ablate {
+
+std::vector<Parameter> parameters_of(const Architecture& model) {
+  Transformer transformer(model, {});
+  std::vector<Parameter> parameters;
+  for (auto& [parameter, tensor] : transformer.parameters_of(transformer.logits()))
+    parameters.push_back(std::move(parameter));
+  return parameters;
+}
+
+int64_t parameter_count(const Architecture& model) {
+  int64_t total = 0;
+  for (const Parameter& parameter : parameters_of(model)) total += parameter.count();
+  return total;
+}
+
+int64_t trainable_count(const Architecture& model) {
+  int64_t total = 0;
+  for (const Parameter& parameter : parameters_of(model)) total += trainable_part(model, parameter).count;
+  return total;
+}
+
+double forward_flops(const Architecture& model, int64_t length) {
+  Computation forward;
+  forward.output("logits", Transformer(model, {1, length}).logits());
+  return forward.flops();
+}
+
+int64_t ffn_width_matching(const Architecture& model, int64_t target) {
+  const auto count_at = [&](int64_t width) {
+    ModelConfig config = model.config;
+    config.ffn_width = width;
+    return parameter_count(Architecture(config, model.interface, {}));
+  };
+  // The count is linear in the width, once the FFN is wide enough for the neurons that selectors name.
+  int64_t narrowest = 1;
+  for (const auto* sites : {&model.removed, &model.frozen}) {
+    for (const Site& site : *sites) {
+      if (site.kind == SiteKind::kNeurons) narrowest = std::max(narrowest, site.last + 1);
+    }
+  }
+  const int64_t wide = std::max(narrowest, model.config.ffn_width) + 1;
+  const int64_t slope = count_at(wide + 1) - count_at(wide);
+  if (slope == 0) return 0;
+  return std::max<int64_t>(
+      narrowest, wide + std::llround(static_cast<double>(target - count_at(wide)) / static_cast<double>(slope)));
+}
+
+}  // namespace ablate

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "ablate/data/tokenizer/tokenizer.h"
+#include "ablate/model/weights.h"
+
+namespace ablate {
+
+// A trained model, from the hub, a folder that Transformers wrote, or one of ours.
+struct StoredModel {
+  std::string name;    // for messages
+  std::string commit;  // on the hub; else empty
+  std::string family;  // the model_type of Transformers that it came from, also through fine-tuning; else empty
+  // As stored. A checkpoint with no head that we know has task classify, no labels, and `has_head` off.
+  Architecture architecture;
+  bool has_head = true;
+  std::shared_ptr<const Tokenizer> tokenizer;
+  SourceTensors tensors;
+  std::vector<std::string> unused;  // tensors of the checkpoint that have no place in any of our models
+  // Of the weights' contents. Computed when asked, since that may read them all.
+  std::function<std::string()> digest;
+
+  // The family's config with the head that Transformers would give it for `task`.
+  std::function<ModelConfig(Task task)> config_for;
+};
+
+// `name` is a hub name, a model folder or a run folder; folders are relative to `base`. Throws InputError.
+StoredModel open_model(const std::string& name, const std::string& revision = "", const fs::path& base = {});
+
+// Writes our own format under `prefix`: config.json, model.safetensors and the tokenizer's files.
+void save_model(Store& store, const std::string& prefix, const Architecture& model, const HostArrays& weights,
+                const Tokenizer& tokenizer, const std::string& family);
+
+}  // namespace ablate

@@ -1,0 +1,182 @@
+#include "ablate/model/transformer.h"
+
+#include <cmath>
+#include <unordered_set>
+
+#include "ablate/graph/functions.h"
+#include "ablate/graph/gradient.h"
+#include "ablate/model/attention.h"
+#include "ablate/model/positions.h"
+
+namespace ablate {
+namespace {
+
+Tensor activate(const Tensor& x, Ffn kind) {
+  switch (kind) {
+    case Ffn::kRelu: return relu(x);
+    case Ffn::kGeluTanh: return gelu_tanh(x);
+    case Ffn::kSwiglu: return silu(x);
+    default: return gelu(x);
+  }
+}
+
+Tensor feed_forward(const Scope& at, const Tensor& x, const Units& neurons) {
+  const OpLabel named = at.label();
+  const Ffn kind = at.config().ffn;
+  const Units width = Units::plain(x.dim(1));
+  if (neurons.length() == 0) return linear(at / "down", x, width, neurons);
+  const Tensor up = linear(at / "up", x, neurons, width);
+  Tensor hidden = is_gated(kind) ? activate(linear(at / "gate", x, neurons, width), kind) * up : activate(up, kind);
+  if (neurons.kind == Units::Kind::kNeurons) hidden = at.hook(Point::kNeurons, hidden);
+  return linear(at / "down", hidden, width, neurons);
+}
+
+// What a block reads. `at` names the block's norm.
+Tensor enter_block(const Scope& at, const Tensor& x) {
+  return at.config().norm_position == NormPosition::kPre ? norm(at, x) : x;
+}
+
+// The state after a block, whose `output` is empty if it was removed. A post-norm sits on the stream, so it stays.
+Tensor leave_block(const Scope& at, Tensor x, const Tensor& output) {
+  if (output) x = at.config().residual ? x + widen(output) : widen(output);
+  return at.config().norm_position == NormPosition::kPost ? norm(at, x) : x;
+}
+
+Tensor embedding_table(const Scope& at, int64_t rows) {
+  return at.parameter("weight", {Units::plain(rows), Units::plain(at.config().width)}, Init::kNormal);
+}
+
+// Logits are float32 whatever the compute type.
+Tensor output_layer(const Scope& at, const Tensor& x, Tensor weight, bool bias) {
+  const OpLabel named = at.label();
+  const Units outputs = Units::plain(at.model().outputs());
+  if (!weight) weight = at.parameter("weight", {outputs, Units::plain(x.dim(1))}, Init::kNormal);
+  const Tensor y = matmul(convert(x, at.options().compute), at.for_product(weight), Transposed::kRight, DType::kF32);
+  return bias && at.config().bias && at.config().head.bias ? y + at.parameter("bias", {outputs}, Init::kZeros) : y;
+}
+
+Tensor language_head(const Scope& root, Tensor x) {
+  const Scope at = root / "head";
+  const bool masked = root.model().task() == Task::kMaskedLm;
+  if (masked) x = norm(at / "transform_norm", activate(linear(at / "transform", x, x.dim(1)), at.config().ffn));
+  const Tensor tied =
+      at.config().tie_embeddings ? embedding_table(root / "embeddings.token", root.model().outputs()) : Tensor();
+  return output_layer(at / "vocabulary", x, tied, masked);
+}
+
+Tensor task_head(const Scope& at, Tensor x) {
+  const OpLabel named = at.label();
+  const HeadConfig& head = at.config().head;
+  if (head.pooler != Pooler::kNone && !labels_tokens(at.model().task())) {
+    if (head.dropout_before_pooler) x = (at / "pooler").dropout(x, *head.dropout);
+    x = widen(linear(at / "pooler", x, x.dim(1)));
+    x = head.pooler == Pooler::kTanh ? tanh(x) : relu(x);
+  }
+  for (size_t i = 0; i < head.layers.size(); ++i) {
+    const Scope layer = at / strf("layers.{}", i);
+    x = gelu(linear(layer, layer.dropout(x, *head.dropout), head.layers[i]));
+  }
+  return output_layer(at / "output", (at / "output").dropout(x, *head.dropout), {}, true);
+}
+
+}  // namespace
+
+Transformer::Transformer(const Architecture& model, const BatchShape& shape, ForwardOptions options)
+    : pass_{model, Batch(model, shape), std::move(options)} {}
+
+Tensor Transformer::embed() {
+  const Scope at = Scope(pass_) / "embeddings";
+  const OpLabel named = at.label();
+  const ModelConfig& config = at.config();
+  Tensor x = take(embedding_table(at / "token", at.model().interface.vocabulary), batch().ids);
+  if (config.position == Position::kSinusoidal) x = x * std::sqrt(static_cast<double>(config.width));
+  if (at.model().has_token_types()) x = x + take(embedding_table(at / "type", config.token_types), batch().types);
+  if (at.model().adds_positions()) {
+    const Tensor positions = config.position == Position::kSinusoidal
+                                 ? sinusoidal_positions(batch().positions, config.width)
+                                 : take(embedding_table(at / "position", config.max_positions),
+                                        batch().positions + static_cast<double>(config.position_offset));
+    x = x + at.hook(Point::kPositionEmbedding, positions);
+  }
+  if (config.embedding_norm) x = norm(at / "norm", x);
+  return at.dropout(x, *config.embedding_dropout);
+}
+
+Tensor Transformer::heads(const Layer& layer, const Tensor& x) {
+  if (layer.heads.empty()) return {};
+  const Scope at = Scope(pass_).layer(layer.number);
+  return attend(at / "attention", layer, enter_block(at / "attention_norm", x));
+}
+
+bool Transformer::narrows(const Layer& layer) const {
+  return batch().reads && layer.number == pass_.model.layers.back().number;
+}
+
+Tensor Transformer::finish_layer(const Layer& layer, const Tensor& x, const Tensor& heads) {
+  const auto rows = [&](const Tensor& all) { return narrows(layer) ? take(all, batch().reads) : all; };
+  const Scope at = (narrows(layer) ? Scope(pass_).narrowed(batch().reads) : Scope(pass_)).layer(layer.number);
+  const OpLabel named = at.label();
+  const ModelConfig& config = at.config();
+  Tensor state = rows(x);
+
+  Tensor mixed;
+  if (layer.has_mixing) {
+    const Scope block = at / "attention";
+    mixed = layer.mixing == Mixing::kFfn
+                ? feed_forward(block, enter_block(at / "attention_norm", state), Units::plain(config.ffn_width))
+                : linear(block / "output", heads ? at.hook(Point::kHeads, rows(heads)) : state,
+                         Units::plain(config.width), head_units(at.model(), layer));
+    mixed = block.dropout(at.hook(Point::kAttention, mixed), config.dropout_after_attention ? config.dropout : 0);
+  }
+  state = leave_block(at / "attention_norm", state, mixed);
+
+  Tensor fed;
+  if (layer.has_ffn) {
+    fed = feed_forward(at / "ffn", enter_block(at / "ffn_norm", state),
+                       {Units::Kind::kNeurons, config.ffn_width, layer.neurons});
+    fed = (at / "ffn").dropout(at.hook(Point::kFfn, fed), config.dropout);
+  }
+  return leave_block(at / "ffn_norm", state, fed);
+}
+
+Tensor Transformer::pool(const Tensor& x, Pooling pooling) const {
+  const Batch& in = batch();
+  if (pooling != Pooling::kMean)
+    return take(x, pooling == Pooling::kFirst ? in.starts : in.starts + maximum(in.lengths - 1, 0));
+  // A sum by product has a fixed order on every device, which a scatter has not.
+  const Tensor members = convert(equal(iota(DType::kI32, {in.shape.examples, 1}, 0), in.slots), DType::kF32);
+  return matmul(members, x) / unsqueeze(convert(maximum(in.lengths, 1), DType::kF32), 1);
+}
+
+Tensor Transformer::read_out(const Tensor& x) {
+  const Architecture& model = pass_.model;
+  const Scope root(pass_);
+  const OpLabel named("head");
+  Tensor state = batch().reads && model.layers.empty() ? take(x, batch().reads) : x;
+  if (model.has_final_norm()) state = norm(root / "final_norm", state);
+  if (is_language_model(model.task())) return language_head(root, state);
+  if (labels_tokens(model.task()))
+    return task_head((batch().reads ? root.narrowed(batch().reads) : root) / "head", state);
+  return task_head(root.narrowed(batch().starts) / "head", batch().reads ? state : pool(state, Pooling::kMean));
+}
+
+Tensor Transformer::logits() {
+  Tensor x = embed();
+  for (const Layer& layer : pass_.model.layers) {
+    const auto run = [&] { return finish_layer(layer, x, heads(layer, x)); };
+    x = pass_.options.recompute ? recompute(run) : run();
+  }
+  return read_out(x);
+}
+
+std::vector<std::pair<Parameter, Tensor>> Transformer::parameters_of(const Tensor& output) const {
+  std::unordered_set<const Node*> reached;
+  for (const Tensor& x : topological_order({output})) reached.insert(&x.node());
+  std::vector<std::pair<Parameter, Tensor>> used;
+  for (const auto& [name, parameter] : pass_.parameters) {
+    if (reached.contains(&parameter.second.node())) used.push_back(parameter);
+  }
+  return used;
+}
+
+}  // namespace ablate
