@@ -1,0 +1,113 @@
+#include "ablate/cli/command.h"
+
+#include <CLI/CLI.hpp>
+#include <cstdio>
+
+#include "ablate/base/log.h"
+#include "ablate/runtime/plugins.h"
+
+namespace ablate {
+namespace {
+
+// Names the first word that was not understood, with the nearest command or flag.
+std::string explain(const CLI::App& root, const CLI::ParseError& error) {
+  const CLI::App* app = &root;
+  std::string path = root.get_name();
+  while (!app->get_subcommands().empty()) {
+    app = app->get_subcommands().front();
+    path += " " + app->get_name();
+  }
+  const std::vector<std::string> extra = app->remaining();
+  if (extra.empty()) return strf("{}; see `{} --help`", error.what(), path);
+  std::vector<std::string> known;
+  for (const CLI::App* command : app->get_subcommands({})) known.push_back(command->get_name());
+  for (const CLI::Option* option : app->get_options()) {
+    if (option->nonpositional()) known.push_back(option->get_name());
+  }
+  return strf("`{}` does not take '{}'; {}", path, extra.front(), suggest(extra.front(), known));
+}
+
+}  // namespace
+
+Command Command::program(const std::string& name, const std::string& help, const std::string& version) {
+  const auto root = std::make_shared<CLI::App>(help, name);
+  root->set_version_flag("--version", name + " " + version);
+  return {root, root.get()};
+}
+
+Command Command::add(const std::string& name, const std::string& help) const {
+  app_->require_subcommand(1);
+  return {root_, app_->add_subcommand(name, help)};
+}
+
+void Command::argument(const std::string& name, std::string& value, const std::string& help) const {
+  required(name, value, help);
+}
+
+void Command::required(const std::string& flag, std::string& value, const std::string& help) const {
+  app_->add_option(flag, value, help)->required();
+}
+
+void Command::option(const std::string& flag, std::string& value, const std::string& help) const {
+  app_->add_option(flag, value, help)->capture_default_str();
+}
+
+void Command::option(const std::string& flag, int64_t& value, const std::string& help) const {
+  const auto read = [flag, &value](const std::string& text) {
+    value = parse_integer(text).value_or(-1);
+    if (value < 0) reject("{} must be a whole number that is not negative, not '{}'", flag, text);
+  };
+  app_->add_option_function<std::string>(flag, read, help)->type_name("N");
+}
+
+// CLI11's own lists would split a value such as [a, b].
+void Command::option(const std::string& flag, std::vector<std::string>& values, const std::string& help) const {
+  app_->add_option_function<std::string>(
+          flag, [&values](const std::string& text) { values.push_back(text); }, help)
+      ->trigger_on_parse();
+}
+
+void Command::flag(const std::string& flag, bool& value, const std::string& help) const {
+  app_->add_flag(flag, value, help);
+}
+
+void Command::on_run(std::function<void()> work) const { app_->callback(std::move(work)); }
+
+int Command::run(int argc, char** argv) const {
+  try {
+    if (argc > 1) {
+      app_->parse(argc, argv);
+      return 0;
+    }
+    log_info("{}", app_->help());
+    return 2;
+  } catch (const CLI::ParseError& error) {
+    if (error.get_exit_code() == 0) return app_->exit(error);
+    log_info("error: {}", explain(*app_, error));
+    return 2;
+  } catch (const InputError& error) {
+    log_info("error: {}", error.what());
+    return 2;
+  } catch (const std::exception& error) {
+    log_info("error: {}", error.what());
+    return 1;
+  }
+}
+
+void DeviceFlags::add_to(const Command& command) {
+  command.option("--device", device, "auto, cpu, gpu or tpu");
+  command.option("--devices", devices, "how many devices to use; by default all of an accelerator's");
+}
+
+BackendOptions DeviceFlags::backend_options() const {
+  constexpr int64_t kMostDevices = 256;
+  if (devices > kMostDevices) reject("--devices {}: one host has at most {}", devices, kMostDevices);
+  return {choose_platform(device), devices};
+}
+
+void print(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0)
+    fail("cannot write to standard output");
+}
+
+}  // namespace ablate

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ablate/runtime/backend.h"
+
+namespace CLI {
+class App;
+}
+
+namespace ablate {
+
+// A command and its flags. It keeps CLI11, which is slow to compile, in one file.
+class Command {
+ public:
+  static Command program(const std::string& name, const std::string& help, const std::string& version);
+
+  Command add(const std::string& name, const std::string& help) const;
+
+  void argument(const std::string& name, std::string& value, const std::string& help) const;  // required
+  void required(const std::string& flag, std::string& value, const std::string& help) const;
+  void option(const std::string& flag, std::string& value, const std::string& help) const;
+  void option(const std::string& flag, int64_t& value, const std::string& help) const;  // not negative
+  void option(const std::string& flag, std::vector<std::string>& values, const std::string& help) const;  // repeatable
+  void flag(const std::string& flag, bool& value, const std::string& help) const;
+
+  // Calls `work` with an `Options` that this command's flags are bound to, and which lives as long as the program.
+  template <class Options>
+  Options& action(std::function<void(const Options&)> work) const {
+    const auto options = std::make_shared<Options>();
+    on_run([options, work = std::move(work)] { work(*options); });
+    return *options;
+  }
+
+  // Parses, runs, and gives the exit status: 0 done, 2 the user's input is wrong, 1 anything else.
+  int run(int argc, char** argv) const;
+
+ private:
+  Command(std::shared_ptr<CLI::App> root, CLI::App* app) : root_(std::move(root)), app_(app) {}
+  void on_run(std::function<void()> work) const;
+
+  std::shared_ptr<CLI::App> root_;
+  CLI::App* app_;
+};
+
+// --device and --devices.
+struct DeviceFlags {
+  void add_to(const Command& command);
+  BackendOptions backend_options() const;
+
+  std::string device = "auto";
+  int64_t devices = 0;
+};
+
+// Writes a result to standard output, and throws if it is lost.
+void print(std::string_view text);
+
+void add_study_commands(const Command& program);
+void add_backend_commands(const Command& program);
+
+}  // namespace ablate

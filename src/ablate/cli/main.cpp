@@ -1,0 +1,12 @@
+#include <csignal>
+
+#include "ablate/cli/command.h"
+
+int main(int argc, char** argv) {
+  using ablate::Command;
+  // A file size limit should read as a full disk, not kill us.
+  std::signal(SIGXFSZ, SIG_IGN);
+  const Command program = Command::program("ablate", "Which parts of this Transformer matter?", ABLATE_VERSION);
+  ablate::add_backend_commands(program);
+  return program.run(argc, argv);
+}
