@@ -159,7 +159,7 @@ void check_names(const std::vector<Spec>& specs, std::string_view kind) {
   std::map<std::string, const Spec*> seen;
   for (const Spec& spec : specs) {
     if (trim(spec.name).empty()) reject_at(spec.where, "a {} has an empty name; give it one", kind);
-    const std::string folded = fold_name(trim(spec.name));
+    const std::string folded = fold_variant_name(trim(spec.name));
     if (kind == "variant" && folded == "baseline") {
       reject_at(spec.where, "the baseline is the study itself, and always runs; remove or rename '{}'", spec.name);
     }

@@ -63,7 +63,7 @@ std::string folder_name(std::string_view variant_name) {
   return (slug.empty() ? "variant" : slug) + "~" + sha256(variant_name).substr(0, kHashDigits);
 }
 
-std::string fold_name(std::string_view name) {
+std::string fold_variant_name(std::string_view name) {
   utf8proc_uint8_t* folded = nullptr;
   const auto length = utf8proc_map(bytes_of(name), std::ssize(name), &folded,
                                    static_cast<utf8proc_option_t>(UTF8PROC_CASEFOLD | UTF8PROC_COMPOSE));

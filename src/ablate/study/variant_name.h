@@ -9,6 +9,6 @@ namespace ablate {
 std::string folder_name(std::string_view variant_name);
 
 // The same for names that differ only in letter case or in Unicode form, which some file systems do not tell apart.
-std::string fold_name(std::string_view name);
+std::string fold_variant_name(std::string_view name);
 
 }  // namespace ablate
