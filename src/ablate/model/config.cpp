@@ -55,7 +55,7 @@ void ModelConfig::describe(Fields& fields) {
              {1, kWidest});
   fields.add("model.head.dropout", head.dropout, "dropout rate before each of those layers and the output", kRate);
   fields.add("model.head.dropout_before_pooler", head.dropout_before_pooler, "also before the pooler, as RoBERTa does");
-  fields.add("model.head.bias", head.bias, "a bias on the output, if model.bias is true");
+  fields.choice("model.head.bias", head.bias, {"auto", "true", "false"}, "a bias on the output; auto is model.bias");
   fields.add("model.head.one_logit", head.one_logit, "classify two classes with one logit and a sigmoid");
   fields.add("model.init_std", init_std, "standard deviation of fresh weights", {0, 100});
   fields.add("model.remove", remove, "selectors of the parts to take out, parameters and FLOPs included");

@@ -11,6 +11,7 @@ enum class NormPosition : uint8_t { kPre, kPost };
 enum class Ffn : uint8_t { kGelu, kGeluTanh, kRelu, kSwiglu, kGeglu };
 enum class Mixing : uint8_t { kAttention, kWindow, kAverage, kFfn };
 enum class Pooling : uint8_t { kMean, kFirst, kLast };
+enum class HeadBias : uint8_t { kAuto, kTrue, kFalse };
 enum class Pooler : uint8_t { kNone, kTanh, kRelu };
 
 struct RotaryConfig {
@@ -27,7 +28,7 @@ struct HeadConfig {
   std::vector<int64_t> layers;
   std::optional<double> dropout;
   bool dropout_before_pooler = false;
-  bool bias = true;
+  HeadBias bias = HeadBias::kAuto;
   bool one_logit = false;
 };
 

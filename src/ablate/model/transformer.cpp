@@ -52,7 +52,9 @@ Tensor output_layer(const Scope& at, const Tensor& x, Tensor weight, bool bias) 
   const Units outputs = Units::plain(at.model().outputs());
   if (!weight) weight = at.parameter("weight", {outputs, Units::plain(x.dim(1))}, Init::kNormal);
   const Tensor y = matmul(convert(x, at.options().compute), at.for_product(weight), Transposed::kRight, DType::kF32);
-  return bias && at.config().bias && at.config().head.bias ? y + at.parameter("bias", {outputs}, Init::kZeros) : y;
+  const HeadBias asked = at.config().head.bias;
+  const bool wanted = asked == HeadBias::kAuto ? at.config().bias : asked == HeadBias::kTrue;
+  return bias && wanted ? y + at.parameter("bias", {outputs}, Init::kZeros) : y;
 }
 
 Tensor language_head(const Scope& root, Tensor x) {
