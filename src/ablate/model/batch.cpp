@@ -33,7 +33,35 @@ int64_t labelled_tokens(const Split& split, const Packing& packing) {
   return count;
 }
 
+// A device would clamp a row that a table lacks, and so read another token's.
+void check_example(const Architecture& model, const Split& split, int64_t example) {
+  const int64_t row = (split.rows.empty() ? example : split.rows[example]) + 1;
+  for (int64_t token = split.offsets[example]; token < split.offsets[example + 1]; ++token) {
+    const int32_t id = std::max(split.ids[token], is_language_model(model.task()) ? token_label(split, token) : 0);
+    if (id >= model.interface.vocabulary) {
+      reject(
+          "row {} has the token id {}, but the model has only {} tokens; its tokenizer has tokens that it lacks, so "
+          "resize its embeddings or change the text",
+          row, id, model.interface.vocabulary);
+    }
+    if (model.has_token_types() && !split.types.empty() && split.types[token] >= model.config.token_types) {
+      reject(
+          "row {} has the token type {}, but the model has only {} (model.token_types); give single texts, or a "
+          "model that tells the texts of a pair apart",
+          row, split.types[token], model.config.token_types);
+    }
+  }
+}
+
 }  // namespace
+
+void check_tokens(const Architecture& model, const Split& split, const std::string& name) {
+  try {
+    for (int64_t example = 0; example < split.size(); ++example) check_example(model, split, example);
+  } catch (const InputError& error) {
+    reject("{}: {}", name, error.what());
+  }
+}
 
 BatchShape BatchShape::covering(const BatchShape& other) const {
   return {std::max(rows, other.rows), std::max(row_length, other.row_length), std::max(examples, other.examples),
@@ -88,6 +116,7 @@ HostBatch::HostBatch(const Architecture& model, const BatchShape& size, const Sp
   };
   for (int32_t slot = 0; slot < std::ssize(packing.places); ++slot) {
     const auto [example, start] = packing.places[slot];
+    check_example(model, split, example);
     const int64_t length = split.length(example);
     starts[slot] = static_cast<int32_t>(start);
     lengths[slot] = static_cast<int32_t>(length);

@@ -64,6 +64,10 @@ struct HostBatch {
   HostArrays arrays;    // by the names of Batch's inputs
 };
 
+// Throws InputError, naming the split, for a token id or type that the model has no row for. HostBatch refuses them
+// too, but only once it gets there.
+void check_tokens(const Architecture& model, const Split& split, const std::string& name);
+
 // A whole split in batches of one shape.
 struct BatchPlan {
   BatchShape shape;
