@@ -45,14 +45,17 @@ Predictions in_example_order(const Predictions& all) {
     }
     return result;
   };
-  return {sorted(all.examples), sorted(all.positions), sorted(all.labels), sorted(all.classes), sorted(all.losses), sorted(all.logits)};
+  return {sorted(all.examples), sorted(all.positions), sorted(all.labels),
+          sorted(all.classes),  sorted(all.losses),    sorted(all.logits)};
 }
 
 }  // namespace
 
 Evaluator::Evaluator(const Architecture& model, std::vector<const Split*> splits, EvaluationSetup setup)
     : model_(model), splits_(std::move(splits)), setup_(std::move(setup)) {
-  BatchPlanOptions options = {0, setup_.most_tokens, setup_.devices, setup_.packing, model.task() == Task::kMaskedLm};
+  BatchPlanOptions options = {
+      0, setup_.most_tokens, setup_.devices, setup_.packing,
+      model.task() == Task::kMaskedLm || (setup_.token_logits && is_language_model(model.task()))};
   for (const Split* split : splits_) options.row_length = std::max(options.row_length, row_length_for(*split));
   for (const Split* split : splits_) {
     BatchPlan plan = plan_batches(*split, options);
@@ -66,8 +69,9 @@ Computation Evaluator::computation() const {
   const Tensor logits = transformer.logits();
   Computation result{"evaluate", setup_.devices};
   result.output("losses", item_losses(model_, transformer.batch(), logits));
-  result.output("classes", model_.config.head.one_logit ? convert(greater(reshape(logits, {-1}), 0), DType::kI32) : argmax(logits));
-  if (!is_language_model(model_.task())) result.output("logits", logits);
+  result.output("classes", model_.config.head.one_logit ? convert(greater(reshape(logits, {-1}), 0), DType::kI32)
+                                                        : argmax(logits));
+  if (setup_.token_logits || !is_language_model(model_.task())) result.output("logits", logits);
   return result;
 }
 

@@ -13,7 +13,7 @@ struct Predictions {
   std::vector<int32_t> labels;   // kNoLabel where there is none; 0 where the split's `values` has the targets
   std::vector<int32_t> classes;  // the likeliest
   std::vector<float> losses;
-  std::vector<float> logits;  // [items, outputs]; empty for a language model
+  std::vector<float> logits;  // [items, outputs]; empty for a language model, unless asked for
 
   int64_t size() const { return std::ssize(examples); }
 };
@@ -23,6 +23,7 @@ struct EvaluationSetup {
   int64_t devices = 1;
   int64_t most_tokens = 4096;  // in a batch
   bool packing = true;
+  bool token_logits = false;  // a language model reads only its labelled tokens, and gives their logits
 };
 
 // Runs a model over whole splits with one program. Each example counts once, whatever the devices and batches.
