@@ -26,6 +26,20 @@ struct StoredModel {
 // `name` is a hub name, a model folder or a run folder; folders are relative to `base`. Throws InputError.
 StoredModel open_model(const std::string& name, const std::string& revision = "", const fs::path& base = {});
 
+// Throws InputError unless the model has a trained head, so that nothing is ever scored with a random one.
+void require_head(const StoredModel& model);
+
+// What open_model would give of the tokenizer, without needing any weights.
+struct StoredTokenizer {
+  Tokenizer tokenizer;
+  int64_t max_length = 0;  // the model's, if there is one that we know
+};
+
+StoredTokenizer open_tokenizer(const std::string& name, const std::string& revision = "");
+
+// Turns the sizes that equal their automatic value back into 0, so that they follow a variant's heads or width.
+ModelConfig with_automatic_sizes(ModelConfig config);
+
 // Writes our own format under `prefix`: config.json, model.safetensors and the tokenizer's files.
 void save_model(Store& store, const std::string& prefix, const Architecture& model, const HostArrays& weights,
                 const Tokenizer& tokenizer, const std::string& family);

@@ -1,0 +1,164 @@
+#include "ablate/model/pretrained/checkpoint.h"
+
+#include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "ablate/model/pretrained/config_file.h"
+#include "ablate/model/pretrained/weight_files.h"
+#include "ablate/model/size.h"
+
+namespace ablate {
+namespace {
+
+constexpr const char* kEmbeddings = "embeddings.token.weight";
+constexpr const char* kOutputMatrix = "head.vocabulary.weight";
+
+// Constants that some versions of Transformers saved with the weights.
+bool is_buffer(const std::string& name) {
+  constexpr std::array kEndings = {"embeddings.position_ids", "embeddings.token_type_ids", ".attn.bias",
+                                   ".attn.masked_bias", "rotary_emb.inv_freq"};
+  return std::ranges::any_of(kEndings, [&](const char* ending) { return name.ends_with(ending); });
+}
+
+// Finds our tensors in a checkpoint, and remembers which of its own were wanted.
+class TensorFinder {
+ public:
+  TensorFinder(const Family& family, const WeightFiles& files) : family_(family), files_(files) {
+    prefixed_ = std::ranges::any_of(files.tensor_names(),
+                                    [&](const std::string& name) { return name.starts_with(family.prefix + "."); });
+    language_head_ = family.head(HeadKind::kMaskedLm) != nullptr ? HeadKind::kMaskedLm : HeadKind::kCausalLm;
+  }
+
+  HeadKind language_head() const { return language_head_; }
+
+  // Of the backbone. A tied matrix may have been saved under either of its names, or both.
+  SourceTensor require(const Parameter& parameter, bool tied) {
+    const std::optional<SourceTensor> tensor = find(parameter, language_head_);
+    const std::optional<SourceTensor> twin = tied && parameter.name == kEmbeddings
+                                                 ? find({kOutputMatrix, -1, parameter.axes}, language_head_)
+                                                 : std::nullopt;
+    if (!tensor && !twin) {
+      reject("{}: tensor '{}' is missing, though config.json describes it; the two do not belong together",
+             files_.name(), places_of(parameter.name, language_head_).at(0).theirs);
+    }
+    // Matrices that were trained apart differ everywhere, so there is no need to read all of them.
+    constexpr size_t kSample = 1 << 20;
+    if (tensor && twin && tensor->read().bytes().substr(0, kSample) != twin->read().bytes().substr(0, kSample)) {
+      reject("{}: '{}' differs from the embeddings that it is tied to; set tie_word_embeddings to false in config.json",
+             files_.name(), places_of(kOutputMatrix, language_head_).at(0).theirs);
+    }
+    return tensor ? *tensor : *twin;
+  }
+
+  std::optional<SourceTensor> find(const Parameter& parameter, HeadKind kind) {
+    std::vector<TensorName> places = places_of(parameter.name, kind);
+    std::erase_if(places, [&](const TensorName& place) { return !files_.has(place.theirs); });
+    if (places.empty()) return std::nullopt;
+    for (const TensorName& place : places) used_.insert(place.theirs);
+    const TensorName& place = places.front();
+    const HostArray stored = files_.view(place.theirs);
+    const int64_t outputs = parameter.shape().front();
+    Shape wanted = parameter.shape();
+    wanted.front() *= place.parts;
+    if (place.transposed) std::ranges::reverse(wanted);
+    if (stored.shape() != wanted) {
+      reject("{}: tensor '{}' is {}, where config.json describes {}; the two do not belong together", files_.name(),
+             place.theirs, shape_text(stored.shape()), shape_text(wanted));
+    }
+    const auto read = [stored, place, outputs] {
+      const HostArray part =
+          place.parts == 1 ? stored
+                           : stored.slice(place.transposed ? 1 : 0, place.part * outputs, (place.part + 1) * outputs);
+      return place.transposed ? part.transpose() : part;
+    };
+    return SourceTensor{parameter.axes, read};
+  }
+
+  std::vector<std::string> unused() const {
+    std::vector<std::string> names = files_.tensor_names();
+    std::erase_if(names, [&](const std::string& name) { return used_.contains(name) || is_buffer(name); });
+    return names;
+  }
+
+ private:
+  // The first BERT checkpoints have TensorFlow's names for a norm's tensors.
+  std::vector<TensorName> places_of(const std::string& name, HeadKind kind) const {
+    std::vector<TensorName> places = family_.places_of(name, kind, prefixed_);
+    for (TensorName& place : places) {
+      const std::string module = place.theirs.substr(0, place.theirs.rfind('.'));
+      const std::string old = module + (name.ends_with(".weight") ? ".gamma" : ".beta");
+      if (module.ends_with("LayerNorm") && files_.has(old) && !files_.has(place.theirs)) place.theirs = old;
+    }
+    return places;
+  }
+
+  const Family& family_;
+  const WeightFiles& files_;
+  bool prefixed_ = false;
+  HeadKind language_head_;
+  std::set<std::string> used_;
+};
+
+// Only the class tells a classifier from a tagger, whose tensors have the same names.
+std::optional<HeadKind> declared_head(const Family& family, const Json& config) {
+  for (const Json& name : config.value("architectures", Json())) {
+    for (const FamilyHead& head : family.heads) {
+      if (name.is_string() && name.get<std::string>().ends_with(head.class_suffix)) return head.kind;
+    }
+  }
+  return std::nullopt;
+}
+
+// Transformers reads the last token that is not padding, and we read the last.
+void check_last_token(const StoredModel& model, const Json& config, const std::string& source) {
+  const std::vector<int32_t> ids = model.tokenizer->encode("a").ids;
+  if (model.architecture.config.pooling != Pooling::kLast || labels_tokens(model.architecture.task()) || ids.empty() ||
+      config.value("pad_token_id", Json()) != ids.back()) {
+    return;
+  }
+  reject("{}: pad_token_id is the token that ends every text, which ablate does not support in a classifier", source);
+}
+
+}  // namespace
+
+void read_checkpoint(const ModelFiles& files, const Json& config, const std::string& source, StoredModel& model) {
+  const Family& family = family_of(config, source);
+  const Architecture classifier = read_config(family, HeadKind::kSequence, config, source);
+  const WeightFiles weights(files);
+  TensorFinder finder(family, weights);
+  const HeadKind kind = declared_head(family, config).value_or(finder.language_head());
+  model.family = family.type;
+  model.architecture = read_config(family, kind, config, source);
+
+  for (const Parameter& parameter : parameters_of(model.architecture)) {
+    if (!parameter.name.starts_with("head.")) {
+      model.tensors[parameter.name] = finder.require(parameter, classifier.config.tie_embeddings);
+    } else if (const auto tensor = finder.find(parameter, kind)) {
+      model.tensors[parameter.name] = *tensor;
+    } else {
+      model.has_head = false;
+    }
+  }
+  // A pretrained BERT has the pooler of the classifiers that will be made from it.
+  for (const Parameter& parameter : parameters_of(classifier)) {
+    if (!parameter.name.starts_with("head.pooler.")) continue;
+    if (const auto tensor = finder.find(parameter, HeadKind::kSequence)) model.tensors[parameter.name] = *tensor;
+  }
+  if (model.has_head) {
+    check_last_token(model, config, source);
+  } else {
+    Interface bare = {Task::kClassify, classifier.interface.vocabulary, {}, classifier.interface.max_length};
+    model.architecture = {with_head(classifier.config, family, Task::kClassify, config, source), bare, {}};
+  }
+  model.unused = finder.unused();
+  model.digest = [weights] { return weights.digest(); };
+  model.config_for = [&family, config, source, stored = model.architecture](Task task) {
+    ModelConfig settings = with_head(with_automatic_sizes(stored.config), family, task, config, source);
+    settings.head.one_logit = stored.config.head.one_logit && task == Task::kClassify;
+    return settings;
+  };
+}
+
+}  // namespace ablate

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "ablate/io/hub.h"
+#include "ablate/model/stored_model.h"
+
+namespace ablate {
+
+// Fills in `model` from a checkpoint that Transformers wrote. `config` is its config.json, which `source` names.
+// The tokenizer must be there already.
+void read_checkpoint(const ModelFiles& files, const Json& config, const std::string& source, StoredModel& model);
+
+}  // namespace ablate

@@ -1,0 +1,118 @@
+#include "ablate/model/pretrained/export.h"
+
+#include <nlohmann/json.hpp>
+
+#include "ablate/model/pretrained/config_file.h"
+#include "ablate/model/pretrained/translation.h"
+#include "ablate/model/size.h"
+
+namespace ablate {
+namespace {
+
+// Tells an export, which may be replaced, from a run's model or anyone else's.
+constexpr const char* kMarker = "ablate-export.json";
+constexpr int kMarkerFormat = 1;
+
+std::string key_in(const std::string& prefix, const std::string& name) {
+  return prefix.empty() ? name : prefix + "/" + name;
+}
+
+HostArrays their_tensors(const Architecture& model, const HostArrays& weights, const Family& family) {
+  std::map<std::string, std::vector<HostArray>> parts;
+  for (const Parameter& parameter : parameters_of(model)) {
+    std::vector<std::string> name = split(parameter.name, '.');
+    if (parameter.layer >= 0) {
+      name[1] = std::to_string(std::ranges::find(model.layers, parameter.layer, &Layer::number) - model.layers.begin());
+    }
+    const std::vector<TensorName> places = family.places_of(join(name, "."), head_kind(model.task()), true);
+    if (places.empty()) fail("{} has no place for {}", family.type, parameter.name);
+    const HostArray& value = weights.at(parameter.name);
+    for (const TensorName& place : places) {
+      parts[place.theirs].resize(place.parts);
+      parts[place.theirs][place.part] = place.transposed ? value.transpose() : value;
+    }
+  }
+  HostArrays tensors;
+  // Only a Conv1D comes in parts, and its outputs are its last axis.
+  for (const auto& [name, pieces] : parts) tensors[name] = HostArray::concat(pieces, std::ssize(pieces[0].shape()) - 1);
+  return tensors;
+}
+
+Json their_config(const Translation& translation, const Tokenizer& tokenizer) {
+  Json config = write_config(*translation.family, translation.model);
+  const auto id = [&](std::optional<int32_t> token) {
+    return token && *token < translation.model.interface.vocabulary ? Json(*token) : Json();
+  };
+  const SpecialIds& special = tokenizer.special();
+  config["bos_token_id"] = id(special.begin);
+  config["eos_token_id"] = id(special.end);
+  // A decoder's classifier in Transformers would skip a last token that it takes for padding.
+  const std::vector<int32_t> sample = tokenizer.encode("a").ids;
+  const bool ends_texts = !sample.empty() && sample.back() == special.pad;
+  if (!config.contains("pad_token_id")) config["pad_token_id"] = ends_texts ? Json() : id(special.pad);
+  return config;
+}
+
+// Transformers' generic tokenizer gives token types only when told to.
+TokenizerFiles their_tokenizer(const Tokenizer& tokenizer, const Architecture& model, bool trained_here) {
+  TokenizerFiles files = tokenizer.files();
+  if (trained_here && model.has_token_types()) {
+    std::string& text = files["tokenizer_config.json"];
+    Json config = text.empty() ? Json::object() : parse_json(text, "tokenizer_config.json");
+    config["model_input_names"] = {"input_ids", "token_type_ids", "attention_mask"};
+    text = pretty_json(config);
+  }
+  return files;
+}
+
+}  // namespace
+
+std::string Exported::summary() const {
+  return model_class.empty() ? "exported in ablate's own format, because " + obstacle
+                             : "exported for Transformers, as " + model_class;
+}
+
+void check_export_target(const Store& store, const std::string& prefix) {
+  if (store.exists(key_in(prefix, kMarker)) || store.list(prefix).empty()) return;
+  reject("{}: this folder is not empty, and is not an earlier export; name a new one", store.describe(prefix));
+}
+
+Exported export_model(Store& store, const std::string& prefix, const Architecture& model, const HostArrays& weights,
+                      const Tokenizer& tokenizer, const std::string& family) {
+  check_export_target(store, prefix);
+  as_source(model, weights, "the weights to export");
+  const Translation translation = translate(model, family);
+  // The marker comes first and the config last, so that an interrupted export does not load, and can be made again.
+  store.write(key_in(prefix, kMarker), pretty_json({{"format", kMarkerFormat}}));
+  store.remove(key_in(prefix, "config.json"));
+  for (const std::string& name : tokenizer_file_names()) store.remove(key_in(prefix, name));
+  if (!translation.obstacles.empty()) {
+    save_model(store, prefix, model, weights, tokenizer, family);
+    return {"", strf("Transformers has no {} model {}", translation.family->type, join(translation.obstacles))};
+  }
+  const Json config = their_config(translation, tokenizer);
+  write_arrays(store, key_in(prefix, "model.safetensors"), their_tensors(model, weights, *translation.family),
+               {{"format", "pt"}});
+  for (const auto& [name, bytes] : their_tokenizer(tokenizer, model, family.empty()))
+    store.write(key_in(prefix, name), bytes);
+  store.write(key_in(prefix, "config.json"), pretty_json(config));
+  return {config["architectures"][0], ""};
+}
+
+Exported export_stored_model(const std::string& name, const std::string& folder) {
+  std::error_code absent;
+  if (folder.empty() || fs::is_regular_file(folder, absent)) reject("'{}' is not a folder; name a new one", folder);
+  if (fs::equivalent(name, folder, absent))
+    reject("{}: a model cannot be exported onto itself; name a new folder", folder);
+  const std::shared_ptr<Store> store = open_store(folder);
+  check_export_target(*store, "");
+  const StoredModel stored = open_model(name);
+  require_head(stored);
+  HostArrays weights;
+  for (const Parameter& parameter : parameters_of(stored.architecture)) {
+    weights[parameter.name] = stored.tensors.at(parameter.name).read();
+  }
+  return export_model(*store, "", stored.architecture, weights, *stored.tokenizer, stored.family);
+}
+
+}  // namespace ablate

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ablate/data/task.h"
+
+// How each model_type of Transformers spells a configuration of our Transformer. Import and export read these tables.
+namespace ablate {
+
+struct ConfigKey {
+  std::string theirs;
+  std::string ours;
+  std::string fallback;  // Transformers' default, as JSON
+};
+
+// Names a module, with its weight and bias, or one tensor. '#' is a layer's number. A name of theirs that begins with
+// a dot lies in the backbone, under the family's prefix.
+struct TensorName {
+  std::string ours;
+  std::string theirs;
+  bool transposed = false;  // GPT-2's Conv1D is [inputs, outputs]
+  int64_t part = 0;         // which of `parts` equal runs of the outputs
+  int64_t parts = 1;
+};
+
+enum class HeadKind : uint8_t { kSequence, kToken, kMaskedLm, kCausalLm };
+
+HeadKind head_kind(Task task);
+
+struct FamilyHead {
+  HeadKind kind;
+  std::string class_suffix;
+  std::vector<TensorName> tensors;
+  std::string settings = "{}";  // ours, as JSON
+  // The first of these keys that is set gives the rate; then `dropout`; then the backbone's rate.
+  std::vector<std::string> dropout_keys;
+  std::optional<double> dropout;
+  std::string only = "{}";  // as in Family
+};
+
+struct Family {
+  std::string type;
+  std::string class_prefix;
+  std::string prefix;
+  std::string settings;  // ours that no key of theirs changes, as JSON
+  std::string only;      // keys of theirs, each with the one value that we support, as JSON
+  std::vector<ConfigKey> keys;
+  std::vector<std::pair<std::string, std::string>> activations;  // theirs, and our model.ffn
+  std::vector<TensorName> tensors;
+  std::vector<FamilyHead> heads;
+
+  const FamilyHead* head(HeadKind kind) const;
+
+  // Where a checkpoint with this head keeps our tensor, with the whole name in `theirs`. If there are several
+  // places, the first that a checkpoint has is the one that counts.
+  std::vector<TensorName> places_of(const std::string& name, HeadKind kind, bool with_prefix) const;
+};
+
+const std::vector<Family>& families();
+const Family* find_family(const std::string& type);
+
+}  // namespace ablate

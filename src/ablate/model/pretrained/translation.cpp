@@ -1,0 +1,121 @@
+#include "ablate/model/pretrained/translation.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "ablate/graph/computation.h"
+#include "ablate/model/pretrained/config_file.h"
+#include "ablate/model/transformer.h"
+
+namespace ablate {
+namespace {
+
+bool has_key(const Family& family, const std::string& ours) {
+  return std::ranges::count(family.keys, ours, &ConfigKey::ours) > 0;
+}
+
+// How many of a layer's heads each of its key-value heads serves.
+std::vector<int64_t> group_sizes(const Architecture& model, const Layer& layer) {
+  std::vector<int64_t> sizes;
+  for (const int64_t group : model.kv_heads_of(layer.heads)) {
+    sizes.push_back(std::ranges::count(layer.heads, group, [&](int64_t head) { return model.kv_heads_of({head})[0]; }));
+  }
+  return sizes;
+}
+
+// The first removal that no smaller model of the family amounts to.
+std::optional<std::string> lasting_removal(const Architecture& model, const Family& family) {
+  for (const Site& site : model.removed) {
+    if (site.layer < 0) return "without " + site.name();
+  }
+  for (const Layer& layer : model.layers) {
+    const Layer& first = model.layers.front();
+    if (!layer.has_mixing || layer.heads.empty()) return strf("without layers.{}.attention", layer.number);
+    if (!layer.has_ffn || layer.neurons.empty()) return strf("without layers.{}.ffn", layer.number);
+    if (layer.neurons.size() != first.neurons.size()) return "whose layers differ in their number of neurons";
+    if (std::ssize(layer.heads) < model.config.heads && !has_key(family, "model.head_size"))
+      return "with heads removed";
+    const std::vector<int64_t> sizes = group_sizes(model, layer);
+    if (sizes != group_sizes(model, first) || std::ranges::min(sizes) != std::ranges::max(sizes)) {
+      return "with heads removed unevenly";
+    }
+  }
+  return std::nullopt;
+}
+
+Architecture compacted(const Architecture& model) {
+  ModelConfig config = model.config;
+  config.remove.clear();
+  config.freeze.clear();
+  config.layers = std::ssize(model.layers);
+  if (!model.layers.empty()) {
+    const Layer& first = model.layers.front();
+    config.ffn_width = std::ssize(first.neurons);
+    config.heads = std::ssize(first.heads);
+    config.kv_heads = std::ssize(model.kv_heads_of(first.heads));
+    config.mixing.clear();
+    for (const Layer& layer : model.layers) config.mixing.push_back(layer.mixing);
+  }
+  if (std::ranges::count(config.mixing, config.mixing[0]) == std::ssize(config.mixing)) config.mixing.resize(1);
+  return {config, model.interface, {}};
+}
+
+// Equal for models that compute the same logits from the same weights. The graph says which keys matter, so that a
+// key added later cannot be overlooked. Only the choice of the pooled token is made outside it.
+std::string function_of(const Architecture& model) {
+  Computation forward;
+  forward.output("logits", Transformer(model, {1, 8}).logits());
+  return to_stablehlo(forward).digest +
+         (labels_tokens(model.task()) ? "" : std::to_string(static_cast<int>(model.config.pooling)));
+}
+
+// The settings of `ours` that `theirs` lacks, and that matter.
+std::vector<std::string> differences(const Architecture& ours, const Architecture& theirs) {
+  const std::string function = function_of(ours);
+  if (function == function_of(theirs)) return {};
+  const Json settings = ours.to_json();
+  const Json others = theirs.to_json();
+  std::vector<std::string> keys;
+  for (const auto& [key, value] : settings.items()) {
+    if (value == others[key]) continue;
+    Json changed = settings;
+    changed[key] = others[key];
+    try {
+      if (function_of(Architecture::from_json(changed, key)) == function) continue;
+    } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): a value that is not even valid here matters
+    }
+    keys.push_back(strf("with {}: {}", key, value.is_string() ? value.get<std::string>() : compact_json(value)));
+  }
+  return keys.empty() ? std::vector<std::string>{"of this design"} : keys;
+}
+
+Translation translate_to(const Architecture& model, const Family& family) {
+  const HeadKind kind = head_kind(model.task());
+  if (family.head(kind) == nullptr) return {&family, model, {"for " + task_name(model.task())}};
+  if (const auto removal = lasting_removal(model, family)) return {&family, model, {*removal}};
+  const Architecture compact = compacted(model);
+  try {
+    return {&family, compact,
+            differences(compact, read_config(family, kind, write_config(family, compact), "config.json"))};
+  } catch (const InputError& error) {
+    return {&family, model, {strf("of this design ({})", error.what())}};
+  }
+}
+
+}  // namespace
+
+Translation translate(const Architecture& model, const std::string& family) {
+  if (const Family* own = find_family(family)) return translate_to(model, *own);
+  std::optional<Translation> nearest;
+  for (const Family& other : families()) {
+    // RoBERTa's positions depend on its own tokenizer's padding.
+    if (other.head(head_kind(model.task())) == nullptr || has_key(other, "model.position_offset")) continue;
+    const bool causal = other.head(HeadKind::kCausalLm) != nullptr;
+    if (causal != model.is_causal() && !is_language_model(model.task())) continue;
+    Translation attempt = translate_to(model, other);
+    if (!nearest || attempt.obstacles.size() < nearest->obstacles.size()) nearest = std::move(attempt);
+  }
+  return nearest.value();
+}
+
+}  // namespace ablate

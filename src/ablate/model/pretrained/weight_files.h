@@ -1,0 +1,36 @@
+#pragma once
+
+#include "ablate/io/hub.h"
+#include "ablate/model/weights.h"
+
+namespace ablate {
+
+// A model's model.safetensors, or the shards that its index names, mapped. Throws InputError.
+class WeightFiles {
+ public:
+  explicit WeightFiles(const ModelFiles& files);
+
+  // The file or the index, for messages.
+  const std::string& name() const { return name_; }
+  std::vector<std::string> tensor_names() const;
+  bool has(const std::string& tensor) const { return shard_of_.contains(tensor); }
+  HostArray view(const std::string& tensor) const;
+
+  // The same for the same bytes, wherever they are.
+  std::string digest() const;
+
+ private:
+  struct Shard {
+    Safetensors file;
+    std::string known_hash;  // the hub's cache names a large file by its SHA-256
+    std::string identity;    // its path, size and time
+  };
+
+  void add(const fs::path& path);
+
+  std::string name_;
+  std::vector<Shard> shards_;
+  std::map<std::string, size_t> shard_of_;
+};
+
+}  // namespace ablate
