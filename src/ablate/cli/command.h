@@ -61,6 +61,7 @@ struct DeviceFlags {
 void print(std::string_view text);
 
 void add_study_commands(const Command& program);
+void add_model_commands(const Command& program);
 void add_backend_commands(const Command& program);
 
 }  // namespace ablate

@@ -1,0 +1,66 @@
+#include "ablate/cli/model_flags.h"
+
+#include <nlohmann/json.hpp>
+
+namespace ablate {
+namespace {
+
+// The keys of a study file that have a meaning here and no flag of their own.
+void apply_set(const std::string& setting, ModelRequest& request) {
+  Fields fields = fields_of(request.masking);
+  std::vector<std::string> known = {"data.separator", "data.header", "data.encoding", "data.quotes", "data.missing"};
+  for (const Field& field : fields.all()) known.push_back(field.key);
+  request.data.describe(fields);
+
+  const size_t equals = setting.find('=');
+  const std::string key = setting.substr(0, equals);
+  if (equals == std::string::npos) reject("--set {}: give KEY=VALUE, such as data.header=none", setting);
+  if (std::ranges::count(known, key) == 0) reject("--set: this command has no key '{}'; {}", key, suggest(key, known));
+  fields.assign(key, setting.substr(equals + 1), {"--set"});
+  request.origins.set(key, {"--set"});
+}
+
+}  // namespace
+
+void ModelFlags::add_to(const Command& command) {
+  command.argument("MODEL", model, "a Hugging Face name, a model folder or a run folder");
+  command.option("--revision", revision, "a branch, tag or commit on the hub");
+  command.required("--data", data, "a CSV, TSV, JSON Lines or text file");
+  command.option("--text", text, "the column of texts, by name or by number from 1");
+  command.option("--text-pair", text_pair, "the column of second texts");
+  command.option("--max-length", max_length,
+                 "the most tokens in an example; by default the run's, or the model's limit");
+  command.option("--set", sets, "KEY=VALUE for the file's form, such as data.separator=';'");
+}
+
+void ModelFlags::add_compute_to(const Command& command) {
+  command.option("--precision", precision, "f32 or bf16");
+  devices.add_to(command);
+}
+
+void ModelFlags::add_label_to(const Command& command) {
+  command.option("--label", labels, "the column of labels, by default label; repeat it for several outputs");
+}
+
+ModelRequest ModelFlags::request() const {
+  if (precision != "f32" && precision != "bf16") reject("--precision cannot be '{}'; choose from f32, bf16", precision);
+  ModelRequest asked{.model = model,
+                     .revision = revision,
+                     .file = data,
+                     .origins = Origins({"--data " + data}),
+                     .compute = precision == "f32" ? DType::kF32 : DType::kBF16};
+  asked.data.text = text;
+  asked.data.text_pair = text_pair;
+  asked.data.max_length = max_length;
+  asked.origins.set("data.text", {"--text"});
+  asked.origins.set("data.text_pair", {"--text-pair"});
+  asked.origins.set("data.max_length", {"--max-length"});
+  if (!labels.empty()) {
+    asked.data.label = labels;
+    asked.origins.set("data.label", {"--label"});
+  }
+  for (const std::string& setting : sets) apply_set(setting, asked);
+  return asked;
+}
+
+}  // namespace ablate

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "ablate/cli/command.h"
+#include "ablate/train/model_input.h"
+
+namespace ablate {
+
+// The flags of a command that gives a data file to a trained model.
+struct ModelFlags {
+  // MODEL, --revision, --data, --text, --text-pair, --max-length and --set.
+  void add_to(const Command& command);
+  // --precision, --device and --devices.
+  void add_compute_to(const Command& command);
+  void add_label_to(const Command& command);
+
+  // Throws InputError.
+  ModelRequest request() const;
+
+  std::string model;
+  std::string revision;
+  std::string data;
+  std::string text = "text";
+  std::string text_pair;
+  std::vector<std::string> labels;
+  int64_t max_length = 0;
+  std::vector<std::string> sets;
+  std::string precision = "f32";
+  DeviceFlags devices;
+};
+
+}  // namespace ablate

@@ -1,0 +1,48 @@
+#include "ablate/train/model_input.h"
+
+#include <algorithm>
+
+#include "ablate/base/log.h"
+#include "ablate/data/dataset.h"
+
+namespace ablate {
+
+ModelInput::ModelInput(ModelRequest asked)
+    : request(std::move(asked)), stored(open_model(request.model, request.revision)), model(stored.architecture) {
+  require_head(stored);
+  if (!stored.unused.empty()) log_info("{}: not used: {}", stored.name, join(stored.unused));
+  if (request.data.max_length == 0) request.data.max_length = model.interface.max_length;
+  const int64_t limit = model.config.max_positions - model.config.position_offset;
+  if (model.config.position == Position::kLearned && request.data.max_length > limit) {
+    reject("--max-length is {}, but {} has only {} positions; lower it", request.data.max_length, stored.name, limit);
+  }
+  model.interface.max_length = request.data.max_length;
+}
+
+Split ModelInput::labelled(const fs::path& file) const {
+  Split split =
+      load_examples(file, request.data, model.task(), *stored.tokenizer, model.interface.labels, request.origins, true);
+  if (model.task() == Task::kMaskedLm) {
+    if (!stored.tokenizer->special().mask) reject("{}: the tokenizer has no mask token; set mask_token", stored.name);
+    split = with_evaluation_masks(std::move(split), request.masking, *stored.tokenizer);
+  }
+  if (labels_tokens(model.task()) &&
+      std::ranges::count(split.token_labels, kNoLabel) == std::ssize(split.token_labels)) {
+    reject("{}: no token has a target to be scored on; give longer texts", file.string());
+  }
+  check_tokens(model, split, file);
+  return split;
+}
+
+Split ModelInput::unlabelled(const fs::path& file) const {
+  const Task rows = is_language_model(model.task()) ? Task::kClassify : model.task();
+  Split split = load_examples(file, request.data, rows, *stored.tokenizer, {}, request.origins, false);
+  check_tokens(model, split, file);
+  return split;
+}
+
+EvaluationSetup ModelInput::setup(const Backend& backend) const {
+  return {.forward = {.compute = request.compute}, .devices = backend.device_count()};
+}
+
+}  // namespace ablate

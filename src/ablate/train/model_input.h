@@ -1,0 +1,37 @@
+#pragma once
+
+#include "ablate/data/config.h"
+#include "ablate/data/masking.h"
+#include "ablate/model/stored_model.h"
+#include "ablate/train/evaluator.h"
+
+namespace ablate {
+
+// A trained model and a data file, as a command names them.
+struct ModelRequest {
+  std::string model;
+  std::string revision;
+  fs::path file;
+  DataConfig data = {.max_length = 0};  // a max_length of 0 is the model's
+  MaskingConfig masking;
+  Origins origins;
+  DType compute = DType::kF32;
+};
+
+// A model that has a trained head, ready for the request's files. Throws InputError.
+struct ModelInput {
+  explicit ModelInput(ModelRequest asked);
+
+  // Examples with their targets: the file's labels, a causal model's next tokens, or the masks that runs are scored on.
+  Split labelled(const fs::path& file) const;
+  // Just the tokens, with one example for each row or line.
+  Split unlabelled(const fs::path& file) const;
+
+  EvaluationSetup setup(const Backend& backend) const;
+
+  ModelRequest request;  // with max_length filled in
+  StoredModel stored;
+  Architecture model;  // the stored one, with that max_length
+};
+
+}  // namespace ablate
