@@ -8,6 +8,7 @@ int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);
   const Command program = Command::program("ablate", "Which parts of this Transformer matter?", ABLATE_VERSION);
   ablate::add_model_commands(program);
+  ablate::add_knockout_commands(program);
   ablate::add_backend_commands(program);
   return program.run(argc, argv);
 }

@@ -9,7 +9,7 @@ namespace ablate {
 
 ModelInput::ModelInput(ModelRequest asked)
     : request(std::move(asked)), stored(open_model(request.model, request.revision)), model(stored.architecture) {
-  require_head(stored);
+  if (request.needs_head) require_head(stored);
   if (!stored.unused.empty()) log_info("{}: not used: {}", stored.name, join(stored.unused));
   if (request.data.max_length == 0) request.data.max_length = model.interface.max_length;
   const int64_t limit = model.config.max_positions - model.config.position_offset;

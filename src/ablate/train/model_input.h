@@ -16,6 +16,7 @@ struct ModelRequest {
   MaskingConfig masking;
   Origins origins;
   DType compute = DType::kF32;
+  bool needs_head = true;  // off for work that reads only the layers
 };
 
 // A model that has a trained head, ready for the request's files. Throws InputError.

@@ -23,7 +23,8 @@ struct Labelled {
       ++lengths[all.examples[i]];
       if (labels_tokens(model.task())) continue;
       std::copy_n(all.logits.begin() + i * width, width, std::back_inserter(logits));
-      if (!split.values.empty()) std::copy_n(split.values.begin() + all.examples[i] * width, width, std::back_inserter(targets));
+      if (!split.values.empty())
+        std::copy_n(split.values.begin() + all.examples[i] * width, width, std::back_inserter(targets));
     }
   }
 
@@ -45,13 +46,14 @@ std::optional<double> class_auc(const Labelled& items, int64_t width) {
       continue;
     }
     const double top = *std::max_element(row, row + width);
-    const double total = std::accumulate(row, row + width, 0.0, [&](double sum, double x) { return sum + std::exp(x - top); });
+    const double total =
+        std::accumulate(row, row + width, 0.0, [&](double sum, double x) { return sum + std::exp(x - top); });
     std::transform(row, row + width, std::back_inserter(scores), [&](double x) { return x - top - std::log(total); });
   }
   return width == 2 ? roc_auc(items.labels, scores) : multiclass_roc_auc(items.labels, scores, width);
 }
 
-Values multilabel_scores(const Labelled& items, int64_t width) {
+Values multilabel_scores(const Labelled& items, int64_t width, bool with_auc) {
   std::vector<int32_t> truth;
   std::vector<int32_t> guesses;
   for (size_t i = 0; i < items.logits.size(); ++i) {
@@ -62,7 +64,7 @@ Values multilabel_scores(const Labelled& items, int64_t width) {
           {"f1_macro", multilabel_f1(truth, guesses, width, Average::kMacro)},
           {"f1_weighted", multilabel_f1(truth, guesses, width, Average::kWeighted)},
           {"f1_micro", multilabel_f1(truth, guesses, width, Average::kMicro)},
-          {"roc_auc", multilabel_roc_auc(truth, items.logits, width)}};
+          {"roc_auc", with_auc ? multilabel_roc_auc(truth, items.logits, width) : std::nullopt}};
 }
 
 // Each metric is the mean over the outputs.
@@ -82,12 +84,15 @@ Values regression_scores(const Labelled& items, int64_t width) {
     }
     return total / static_cast<double>(width);
   };
-  return {{"mse", averaged(mean_squared_error)}, {"mae", averaged(mean_absolute_error)}, {"pearson", averaged(pearson)},
-          {"spearman", averaged(spearman)}, {"r2", averaged(r_squared)}};
+  return {{"mse", averaged(mean_squared_error)},
+          {"mae", averaged(mean_absolute_error)},
+          {"pearson", averaged(pearson)},
+          {"spearman", averaged(spearman)},
+          {"r2", averaged(r_squared)}};
 }
 
-Values task_scores(const Architecture& model, const Labelled& items) {
-  if (model.task() == Task::kMultilabel) return multilabel_scores(items, model.outputs());
+Values task_scores(const Architecture& model, const Labelled& items, bool with_auc) {
+  if (model.task() == Task::kMultilabel) return multilabel_scores(items, model.outputs(), with_auc);
   if (model.task() == Task::kRegress) return regression_scores(items, model.outputs());
   Values values = {{"accuracy", accuracy(items.labels, items.classes)}};
   if (is_language_model(model.task())) return values;
@@ -96,9 +101,23 @@ Values task_scores(const Architecture& model, const Labelled& items) {
   if (model.task() == Task::kTag) {
     values["f1_entity"] = entity_f1(items.labels, items.classes, items.lengths, model.interface.labels);
   } else {
-    values["roc_auc"] = class_auc(items, model.outputs());
+    values["roc_auc"] = with_auc ? class_auc(items, model.outputs()) : std::nullopt;
   }
   return values;
+}
+
+Scores all_scores(const Architecture& model, const Split& split, const Predictions& predictions, bool with_auc) {
+  const Labelled items(model, split, predictions);
+  Values values = task_scores(model, items, with_auc);
+  const double loss = items.total_loss / static_cast<double>(items.labels.size());
+  values["loss"] = loss;
+  values["perplexity"] = std::exp(loss);
+  Scores scores;
+  for (const std::string& name : metric_names(model.task())) {
+    const std::optional<double> value = values.at(name);
+    scores.emplace_back(name, value && std::isfinite(*value) ? value : std::nullopt);
+  }
+  return scores;
 }
 
 }  // namespace
@@ -106,13 +125,22 @@ Values task_scores(const Architecture& model, const Labelled& items) {
 const std::vector<Metric>& all_metrics() {
   using enum Task;
   static const std::vector<Metric> kMetrics = {
-      {"loss", false, {kClassify, kMultilabel, kRegress, kTag, kCausalLm, kMaskedLm}, "the training loss, as a mean over examples or labelled tokens"},
-      {"accuracy", true, {kClassify, kMultilabel, kTag, kCausalLm, kMaskedLm}, "the share that is right; in multilabel, right in every label"},
+      {"loss",
+       false,
+       {kClassify, kMultilabel, kRegress, kTag, kCausalLm, kMaskedLm},
+       "the training loss, as a mean over examples or labelled tokens"},
+      {"accuracy",
+       true,
+       {kClassify, kMultilabel, kTag, kCausalLm, kMaskedLm},
+       "the share that is right; in multilabel, right in every label"},
       {"f1_macro", true, {kClassify, kMultilabel, kTag}, "the mean of the classes' F1"},
       {"f1_weighted", true, {kClassify, kMultilabel, kTag}, "the same, weighted by the classes' sizes"},
       {"f1_micro", true, {kMultilabel}, "F1 over all labels together"},
       {"f1_entity", true, {kTag}, "F1 over whole entities, for tags such as B-PER and I-PER"},
-      {"roc_auc", true, {kClassify, kMultilabel}, "from scores; with several classes, the mean of each against the rest"},
+      {"roc_auc",
+       true,
+       {kClassify, kMultilabel},
+       "from scores; with several classes, the mean of each against the rest"},
       {"perplexity", false, {kCausalLm, kMaskedLm}, "e to the power of the loss"},
       {"mse", false, {kRegress}, "mean squared error"},
       {"mae", false, {kRegress}, "mean absolute error"},
@@ -146,17 +174,12 @@ const Metric& find_metric(const std::string& name, Task task, const std::string&
 }
 
 Scores score(const Architecture& model, const Split& split, const Predictions& predictions) {
-  const Labelled items(model, split, predictions);
-  Values values = task_scores(model, items);
-  const double loss = items.total_loss / static_cast<double>(items.labels.size());
-  values["loss"] = loss;
-  values["perplexity"] = std::exp(loss);
-  Scores scores;
-  for (const std::string& name : metric_names(model.task())) {
-    const std::optional<double> value = values.at(name);
-    scores.emplace_back(name, value && std::isfinite(*value) ? value : std::nullopt);
-  }
-  return scores;
+  return all_scores(model, split, predictions, true);
+}
+
+std::optional<double> score_one(const Architecture& model, const Split& split, const Predictions& predictions,
+                                const std::string& name) {
+  return score_of(all_scores(model, split, predictions, name == "roc_auc"), name);
 }
 
 std::optional<double> score_of(const Scores& scores, const std::string& name) {

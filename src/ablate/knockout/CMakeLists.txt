@@ -1,0 +1,1 @@
+ablate_module(knockout ablate_train ablate_report)

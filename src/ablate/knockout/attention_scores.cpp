@@ -1,0 +1,127 @@
+#include "ablate/knockout/attention_scores.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "ablate/knockout/survey.h"
+
+namespace ablate {
+namespace {
+
+enum Total : uint8_t { kEntropy, kDistance, kLagged, kFirst, kSpecial, kTotals };
+using Means = std::array<double, kTotals>;
+// How far back the token that kLagged asks about lies, or 0 for a query that does not count.
+using Lag = std::function<int64_t(int64_t position, int64_t length)>;
+
+// [totals, heads], over the batch's queries.
+Tensor attention_totals(const Tensor& weights, const Batch& batch) {
+  const BatchShape& shape = batch.shape;
+  const auto queries = [&](const Tensor& each_token) { return reshape(each_token, {shape.rows, 1, -1, 1}); };
+  const auto keys = [&](const Tensor& each_token) { return reshape(each_token, {shape.rows, 1, 1, -1}); };
+  const Tensor lags = queries(input("lags", DType::kI32, {shape.tokens()}));
+  const Tensor back = queries(batch.positions) - keys(batch.positions);
+  const Tensor real = select(at_least(queries(batch.slots), 0), weights, 0);
+  Tensors totals = {-real * log(maximum(weights, 1e-30)), real * convert(abs(back), DType::kF32),
+                    select(equal(back, lags) & greater(lags, 0), real, 0),
+                    select(equal(keys(batch.positions), 0), real, 0),
+                    select(greater(keys(input("special", DType::kI32, {shape.tokens()})), 0), real, 0)};
+  for (Tensor& total : totals) total = unsqueeze(sum(sum(total, {3}), {0, 2}), 0);
+  return concat(totals, 0);
+}
+
+std::vector<Means> attention_means(const Subject& subject, const Split& split, const std::vector<Site>& heads,
+                                   const Lag& lag) {
+  const Architecture& model = subject.model;
+  double lagged = 0;
+  for (const int64_t length : lengths_of(split)) {
+    for (int64_t position = 0; position < length; ++position) lagged += lag(position, length) > 0 ? 1 : 0;
+  }
+  const auto observe = [](const StageView& view, Computation& computation) {
+    if (view.model.attention_weights())
+      computation.output("totals", attention_totals(view.model.attention_weights(), view.model.batch()));
+  };
+  const auto inputs = [&](const HostBatch& batch) {
+    std::vector<int32_t> lags(batch.shape.tokens());
+    std::vector<int32_t> special(batch.shape.tokens());
+    for (const auto& [example, start] : batch.packing.places) {
+      for (int64_t i = 0; i < split.length(example); ++i) {
+        lags[start + i] = static_cast<int32_t>(lag(i, split.length(example)));
+        special[start + i] = split.roles[split.offsets[example] + i] == TokenRole::kSpecial ? 1 : 0;
+      }
+    }
+    return HostArrays{{"lags", HostArray::vector(lags)}, {"special", HostArray::vector(special)}};
+  };
+  std::vector<Means> means(heads.size());
+  const auto collect = [&](const HostBatch&, const std::vector<HostArrays>& stages) {
+    for (size_t i = 0; i < heads.size(); ++i) {
+      const HostArray& totals = stages[stage_of(model, heads[i])].at("totals");
+      for (int64_t total = 0; total < kTotals; ++total) {
+        means[i].at(total) += totals.values<float>()[total * totals.shape()[1] + units_of(model, heads[i]).begin] /
+                              (total == kLagged ? lagged : static_cast<double>(split.ids.size()));
+      }
+    }
+  };
+  survey_split(subject, split, "attention", {stage_of(model, std::ranges::max(heads)) + 1, observe, inputs, collect});
+  return means;
+}
+
+}  // namespace
+
+Split repeated_random_tokens(const Architecture& model, const Tokenizer& tokenizer, int64_t seed) {
+  constexpr int64_t kSequences = 10;
+  constexpr int64_t kPeriod = 50;
+  std::vector<int32_t> ordinary;
+  for (int32_t id = 0; id < std::min(tokenizer.vocabulary_size(), model.interface.vocabulary); ++id) {
+    if (!tokenizer.is_special(id) && !tokenizer.token(id).empty()) ordinary.push_back(id);
+  }
+  // A token that came twice in a period would have two earlier occurrences.
+  const int64_t period = std::min({kPeriod, (model.interface.max_length - 1) / 2, std::ssize(ordinary)});
+  Split split;
+  for (int64_t sequence = 0; sequence < kSequences && period > 1; ++sequence) {
+    if (const auto begin = tokenizer.special().begin) split.ids.push_back(*begin);
+    split.roles.resize(split.ids.size(), TokenRole::kSpecial);
+    const std::vector<int64_t> order =
+        Random(seed).at("repeated tokens").at(sequence).permutation(std::ssize(ordinary));
+    for (int64_t i = 0; i < 2 * period; ++i) split.ids.push_back(ordinary[order[i % period]]);
+    split.roles.resize(split.ids.size(), TokenRole::kWordStart);
+    split.offsets.push_back(std::ssize(split.ids));
+  }
+  return split;
+}
+
+std::vector<HeadScores> head_scores(const Subject& subject, const Split& split, const Split& repeated,
+                                    const std::vector<Site>& heads) {
+  std::vector<HeadScores> scores;
+  for (const Means& means :
+       attention_means(subject, split, heads, [](int64_t position, int64_t) { return position > 0 ? 1 : 0; })) {
+    scores.push_back({means[kEntropy], means[kDistance], means[kLagged], means[kFirst], means[kSpecial], NAN});
+  }
+  if (repeated.size() == 0) return scores;
+  const std::vector<Means> induction = attention_means(subject, repeated, heads, [](int64_t position, int64_t length) {
+    const int64_t period = length / 2;
+    return position >= length - period ? period - 1 : 0;
+  });
+  for (size_t i = 0; i < heads.size(); ++i) scores[i].induction = induction[i][kLagged];
+  return scores;
+}
+
+std::vector<HostArray> attention_maps(const Subject& subject, const Split& example, const std::vector<Site>& heads) {
+  const Architecture& model = subject.model;
+  const auto observe = [](const StageView& view, Computation& computation) {
+    if (view.model.attention_weights()) computation.output("weights", view.model.attention_weights());
+  };
+  std::vector<HostArray> maps;
+  const auto collect = [&](const HostBatch&, const std::vector<HostArrays>& stages) {
+    const int64_t length = example.length(0);
+    for (const Site& head : heads) {
+      const auto [begin, end] = units_of(model, head);
+      const HostArray& weights = stages[stage_of(model, head)].at("weights");
+      maps.push_back(weights.slice(1, begin, end).slice(2, 0, length).slice(3, 0, length).reshape({length, length}));
+    }
+  };
+  survey_split(subject, example, "attention", {stage_of(model, std::ranges::max(heads)) + 1, observe, {}, collect});
+  return maps;
+}
+
+}  // namespace ablate

@@ -1,0 +1,125 @@
+#include "ablate/knockout/cases.h"
+
+#include <algorithm>
+
+#include "ablate/base/hash.h"
+#include "ablate/base/random.h"
+#include "ablate/data/cache.h"
+#include "ablate/knockout/prompts.h"
+#include "ablate/model/batch.h"
+
+namespace ablate {
+namespace {
+
+Split subset_of(const Split& all, const std::vector<int64_t>& examples) {
+  Split some;
+  if (all.size() == 0) return some;
+  const auto copy = [](const auto& from, auto& to, int64_t first, int64_t count) {
+    if (!from.empty()) to.insert(to.end(), from.begin() + first, from.begin() + first + count);
+  };
+  const int64_t outputs = std::ssize(all.values) / all.size();
+  for (const int64_t example : examples) {
+    const int64_t first = all.offsets[example];
+    const int64_t length = all.length(example);
+    copy(all.ids, some.ids, first, length);
+    copy(all.roles, some.roles, first, length);
+    copy(all.types, some.types, first, length);
+    copy(all.token_labels, some.token_labels, first, length);
+    copy(all.rows, some.rows, example, 1);
+    copy(all.classes, some.classes, example, 1);
+    copy(all.values, some.values, example * outputs, outputs);
+    some.offsets.push_back(std::ssize(some.ids));
+  }
+  return some;
+}
+
+KnockoutData in_halves(const Knockout& knockout, const Cases& all) {
+  const int64_t count = all.split.size();
+  if (count < 2) {
+    reject_at(knockout.origins.of("analysis"),
+              "{} has one example, which cannot be both fitted and scored; give more, or {}", all.name,
+              knockout.spelled("reference"));
+  }
+  const std::vector<int64_t> order = Random(knockout.config.seed).at("halves").permutation(count);
+  const auto half = [&](int64_t begin, int64_t end, const char* name) {
+    std::vector<int64_t> examples(order.begin() + begin, order.begin() + end);
+    std::ranges::sort(examples);
+    return all.subset(examples, name + all.name);
+  };
+  return {half(count / 2, count, "a random half of "), half(0, count / 2, "the other half of ")};
+}
+
+// A probe's classes need not be the model's own, so they are numbered as they come.
+void read_classes(const CaseReader& reader, const Table& table, std::map<std::string, int32_t>& known, Split& split) {
+  const int64_t column = table.column(reader.data.label.at(0), "data.label", reader.data_origins.of("data.label"));
+  for (const int64_t row : split.rows) {
+    const std::string label(trim(text_in(table, row, column)));
+    split.classes.push_back(known.emplace(label, std::ssize(known)).first->second);
+  }
+}
+
+}  // namespace
+
+std::function<Table()> table_reader(const fs::path& file, const DataConfig& data) {
+  TableOptions options = data.table;
+  options.expected = {data.text};
+  return [file, options] { return read_table(file, options); };
+}
+
+Cases Cases::subset(const std::vector<int64_t>& examples, std::string subset_name) const {
+  Cases some{std::move(subset_name), subset_of(split, examples), {}, subset_of(paired, examples)};
+  for (size_t i = 0; i < examples.size() && !wrong_answers.empty(); ++i)
+    some.wrong_answers.push_back(wrong_answers[examples[i]]);
+  return some;
+}
+
+std::string Cases::digest() const {
+  Sha256 hash;
+  for (const Split* part : {&split, &paired}) {
+    hash.field(to_blob(part->offsets))
+        .field(to_blob(part->ids))
+        .field(to_blob(part->roles))
+        .field(to_blob(part->types));
+    hash.field(to_blob(part->token_labels)).field(to_blob(part->classes)).field(to_blob(part->values));
+  }
+  return hash.field(to_blob(wrong_answers)).hex();
+}
+
+KnockoutData prepare_cases(const Knockout& knockout, const CaseReader& reader, CaseSource scored,
+                           std::optional<CaseSource> reference) {
+  const KnockoutConfig& config = knockout.config;
+  const bool fits = config.analysis == Analysis::kPruning || config.analysis == Analysis::kProbe;
+  std::map<std::string, int32_t> classes;
+  const auto read = [&](CaseSource& source, bool is_scored) {
+    Cases cases{source.name, std::move(source.split)};
+    if (!config.answer.empty()) {
+      read_prompts(knockout, reader, source.table(), is_scored || fits, cases);
+    }
+    if (!config.paired.empty() && is_scored) read_paired(knockout, reader, source.table(), cases);
+    const bool unlabelled =
+        cases.split.classes.empty() && cases.split.values.empty() && reader.model.task() != Task::kTag;
+    if (config.analysis == Analysis::kProbe && unlabelled) read_classes(reader, source.table(), classes, cases.split);
+    return cases;
+  };
+
+  KnockoutData data{read(scored, true)};
+  const Split& split = data.scored.split;
+  knockout.positions.check_within(std::ranges::max(lengths_of(split)), knockout.origins.of("positions"));
+  if (knockout.measures_answers() && labels_tokens(reader.model.task()) &&
+      std::ranges::count(split.token_labels, kNoLabel) == std::ssize(split.token_labels)) {
+    reject("{}: no token has a target to measure; give longer texts, or labels", scored.name);
+  }
+  if (config.example > split.size())
+    reject_at(knockout.origins.of("example"), "{} has only {} examples; choose one from 1", scored.name, split.size());
+  if (reference && knockout.needs_reference()) data.own_reference = read(*reference, false);
+  if (data.own_reference && data.own_reference->split.ids == split.ids &&
+      data.own_reference->split.offsets == split.offsets)
+    data.own_reference.reset();
+  if (!data.own_reference && knockout.uses(Replacement::kResample) && split.size() < 2) {
+    reject_at(knockout.origins.of("with"), "{} has no other example to resample; give more, or {}", scored.name,
+              knockout.spelled("reference"));
+  }
+  return fits && !data.own_reference ? in_halves(knockout, data.scored) : data;
+}
+
+}  // namespace ablate

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+
+#include "ablate/data/config.h"
+#include "ablate/data/split.h"
+#include "ablate/data/tokenizer/tokenizer.h"
+#include "ablate/knockout/config.h"
+
+namespace ablate {
+
+// Examples, with all that a knockout needs to know of each.
+struct Cases {
+  std::string name;  // for the report
+  Split split;
+  std::vector<int32_t> wrong_answers;  // one for each example, or none
+  Split paired;                        // each as long as its example, or empty
+
+  Cases subset(const std::vector<int64_t>& examples, std::string subset_name) const;
+  std::string digest() const;
+};
+
+struct KnockoutData {
+  Cases scored;
+  std::optional<Cases> own_reference;  // absent when the scored examples serve
+
+  const Cases& reference() const { return own_reference ? *own_reference : scored; }
+};
+
+// A split as it was loaded for the model's task, and the table that it came from.
+struct CaseSource {
+  std::string name;
+  Split split;
+  std::function<Table()> table;
+};
+
+std::function<Table()> table_reader(const fs::path& file, const DataConfig& data);
+
+// What is needed to read further columns as the model reads its texts.
+struct CaseReader {
+  const Architecture& model;
+  const Tokenizer& tokenizer;
+  const DataConfig& data;
+  const Origins& data_origins;
+};
+
+// Reads the prompts, answers and paired texts. An analysis that must fit on other examples than it scores takes half
+// of them when there is no reference. A masked language model's splits must have their masks. Throws InputError.
+KnockoutData prepare_cases(const Knockout& knockout, const CaseReader& reader, CaseSource scored,
+                           std::optional<CaseSource> reference);
+
+}  // namespace ablate

@@ -1,0 +1,89 @@
+#include "ablate/knockout/edited_model.h"
+
+#include <algorithm>
+
+namespace ablate {
+namespace {
+
+const std::vector<int64_t>* numbered_units(const Architecture& model, int64_t stage, SiteKind kind) {
+  if (kind == SiteKind::kHead) return &model.layers.at(stage - 1).heads;
+  return kind == SiteKind::kNeurons ? &model.layers.at(stage - 1).neurons : nullptr;
+}
+
+}  // namespace
+
+int64_t stage_count(const Architecture& model) { return std::ssize(model.layers) + 1; }
+
+int64_t stage_of(const Architecture& model, const Site& site) {
+  return site.layer < 0 ? 0 : std::ranges::find(model.layers, site.layer, &Layer::number) - model.layers.begin() + 1;
+}
+
+int64_t unit_count(const Architecture& model, int64_t stage, SiteKind kind) {
+  const auto* units = numbered_units(model, stage, kind);
+  return units != nullptr ? std::ssize(*units) : 1;
+}
+
+UnitSpan units_of(const Architecture& model, const Site& site) {
+  const auto* units = numbered_units(model, stage_of(model, site), site.kind);
+  if (units == nullptr) return {0, 1};
+  return {std::ranges::lower_bound(*units, site.first) - units->begin(),
+          std::ranges::upper_bound(*units, site.last) - units->begin()};
+}
+
+std::string name_for(const char* role, SiteKind kind) { return strf("{}/{}", role, static_cast<int>(kind)); }
+
+Tensor SiteValue::spread(const Tensor& each_unit) const {
+  Shape repeated = each_unit.shape();
+  repeated.push_back(value.dim(1) / each_unit.dim(-1));
+  Shape flat = each_unit.shape();
+  flat.back() = value.dim(1);
+  return reshape(broadcast(each_unit, repeated, axis_range(0, each_unit.rank())), flat);
+}
+
+EditedModel::EditedModel(const Architecture& model, const BatchShape& shape, DType compute, Edit edit)
+    : model_(model),
+      edit_(std::move(edit)),
+      transformer_(model, shape, {.compute = compute, .hook = [this](Point point, int64_t, const Tensor& value) {
+                                    return at_point(point, value);
+                                  }}) {}
+
+Tensor EditedModel::state_input(const std::string& name, int64_t stage) const {
+  const bool narrowed = stage == stage_count(model_) && stage > 1 && batch().reads;
+  return input(name, DType::kF32, {narrowed ? batch().reads.dim(0) : batch().shape.tokens(), model_.config.width});
+}
+
+Tensor EditedModel::heads(int64_t stage, const Tensor& state) {
+  attention_weights_ = {};
+  return stage == 0 ? Tensor() : transformer_.heads(model_.layers[stage - 1], state);
+}
+
+Tensor EditedModel::finish(int64_t stage, const Tensor& state, const Tensor& heads) {
+  stage_ = stage;
+  if (stage == 0) return transformer_.embed();
+  const Tensor output = transformer_.finish_layer(model_.layers[stage - 1], state, heads);
+  const Tensor added = output - (reads() ? take(state, reads()) : state);
+  const Tensor replaced = edited(SiteKind::kLayer, added);
+  // In this form, a row that is not replaced keeps its every bit.
+  return &replaced.node() == &added.node() ? output : output + (replaced - added);
+}
+
+Tensor EditedModel::at_point(Point point, const Tensor& value) {
+  switch (point) {
+    case Point::kPositionEmbedding: return edited(SiteKind::kPositionEmbedding, value);
+    case Point::kHeads: return edited(SiteKind::kHead, value);
+    case Point::kAttention: return edited(SiteKind::kAttention, value);
+    case Point::kNeurons: return edited(SiteKind::kNeurons, value);
+    case Point::kFfn: return edited(SiteKind::kFfn, value);
+    default: return attention_weights_ = value;
+  }
+}
+
+Tensor EditedModel::edited(SiteKind kind, const Tensor& value) const {
+  return edit_ ? edit_({kind, stage_, value, reads()}) : value;
+}
+
+Tensor EditedModel::reads() const {
+  return stage_ > 0 && transformer_.narrows(model_.layers[stage_ - 1]) ? batch().reads : Tensor();
+}
+
+}  // namespace ablate

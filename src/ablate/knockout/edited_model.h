@@ -1,0 +1,70 @@
+#pragma once
+
+#include "ablate/graph/computation.h"
+#include "ablate/model/transformer.h"
+
+// A knockout walks a model in stages: the embeddings are stage 0, and each layer that is left is the next.
+namespace ablate {
+
+int64_t stage_count(const Architecture& model);
+int64_t stage_of(const Architecture& model, const Site& site);
+
+// A site's part of the value that its kind has in its stage: some of the heads or neurons, or else all of one unit.
+struct UnitSpan {
+  int64_t begin;
+  int64_t end;
+};
+int64_t unit_count(const Architecture& model, int64_t stage, SiteKind kind);
+UnitSpan units_of(const Architecture& model, const Site& site);
+
+// The name of an input or result that belongs to one kind of site, as in mask/6.
+std::string name_for(const char* role, SiteKind kind);
+
+// The output of all of a stage's sites of one kind.
+struct SiteValue {
+  SiteKind kind;
+  int64_t stage;
+  Tensor value;  // [rows, features]
+  Tensor reads;  // the token of each row; empty when every token has a row
+
+  // The entries of a vector over the batch's tokens that belong to the rows.
+  Tensor at_rows(const Tensor& each_token) const { return reads ? take(each_token, reads) : each_token; }
+  // [..., units] as [..., features].
+  Tensor spread(const Tensor& each_unit) const;
+};
+
+// The Transformer, with the output of every site passed through a function. A layer's output is what it adds.
+class EditedModel {
+ public:
+  using Edit = std::function<Tensor(const SiteValue&)>;
+
+  EditedModel(const Architecture& model, const BatchShape& shape, DType compute, Edit edit = {});
+  EditedModel(const EditedModel&) = delete;
+  EditedModel& operator=(const EditedModel&) = delete;
+
+  Transformer& transformer() { return transformer_; }
+  const Batch& batch() const { return transformer_.batch(); }
+
+  // The input `name` in the shape of the state before `stage`; stage_count is the read-out.
+  Tensor state_input(const std::string& name, int64_t stage) const;
+  // Empty for the embeddings and for a layer without heads.
+  Tensor heads(int64_t stage, const Tensor& state);
+  Tensor finish(int64_t stage, const Tensor& state, const Tensor& heads);
+  Tensor run(int64_t stage, const Tensor& state) { return finish(stage, state, heads(stage, state)); }
+
+  // [rows, heads, queries, keys], of the last call to `heads`.
+  const Tensor& attention_weights() const { return attention_weights_; }
+
+ private:
+  Tensor at_point(Point point, const Tensor& value);
+  Tensor edited(SiteKind kind, const Tensor& value) const;
+  Tensor reads() const;
+
+  const Architecture& model_;
+  Edit edit_;
+  Transformer transformer_;
+  int64_t stage_ = 0;
+  Tensor attention_weights_;
+};
+
+}  // namespace ablate

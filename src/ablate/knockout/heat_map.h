@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace ablate {
+
+// Numbers by layer and by head, block or neuron range.
+class HeatMap {
+ public:
+  // `site` is a name such as layers.2.heads.5. NaN is undefined. `starred` marks a value as significant.
+  void add(const std::string& site, double value, bool starred = false);
+
+  // Whether the sites make a grid that is worth drawing and narrow enough to read.
+  bool is_grid() const;
+  // With colour, red is above zero and blue below, or the reverse when `higher_is_better`. Without, a block's
+  // height shows the size.
+  std::string terminal(bool color, bool higher_is_better) const;
+  std::string markdown() const;
+
+ private:
+  struct Cell {
+    std::string row;
+    std::string column;
+    double value;
+    bool starred;
+  };
+
+  const Cell* find(const std::string& row, const std::string& column) const;
+  double largest() const;
+  std::string text_of(const Cell& cell) const;
+
+  std::vector<std::string> rows_;
+  std::vector<std::string> columns_;
+  std::vector<Cell> cells_;
+};
+
+// A block whose height is `share` of the line, or a space for next to nothing.
+std::string block_of(double share);
+
+}  // namespace ablate

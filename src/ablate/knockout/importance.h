@@ -1,0 +1,19 @@
+#pragma once
+
+#include "ablate/knockout/subject.h"
+#include "ablate/knockout/tally.h"
+
+namespace ablate {
+
+struct Importance {
+  PairedTest size;  // the mean over the examples, with its interval
+  // Divided by the Euclidean norm of its layer's, for heads and neurons where a layer has several.
+  double normalized = 0;
+};
+
+// Michel, Levy and Neubig (2019): each site's output is multiplied by a gate of 1, and its importance is the mean
+// absolute gradient of an example's metric with respect to that gate. One pass serves all the sites.
+std::vector<Importance> importance(const Subject& subject, const Cases& cases, const std::vector<Site>& sites,
+                                   const std::string& metric, double alpha);
+
+}  // namespace ablate

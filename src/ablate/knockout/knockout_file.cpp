@@ -1,0 +1,77 @@
+#include "ablate/knockout/knockout_file.h"
+
+#include <nlohmann/json.hpp>
+
+#include "ablate/base/log.h"
+#include "ablate/knockout/analysis.h"
+#include "ablate/knockout/pruning.h"
+#include "ablate/knockout/render.h"
+#include "ablate/model/size.h"
+
+namespace ablate {
+namespace {
+
+CaseSource source_of(const Knockout& knockout, const ModelInput& input, const std::string& file, bool is_scored) {
+  const KnockoutConfig& config = knockout.config;
+  const Task task = input.model.task();
+  bool labelled = false;
+  if (config.analysis == Analysis::kProbe) {
+    // Classes are read from the table, so they need not be the model's own.
+    labelled = task != Task::kClassify && !is_language_model(task);
+  } else if (knockout.measures_answers() && config.answer.empty()) {
+    labelled = is_language_model(task) || config.analysis == Analysis::kPruning ||
+               (is_scored && (config.metric != "kl" || task == Task::kTag));
+  }
+  return {file, labelled ? input.labelled(file) : input.unlabelled(file), table_reader(file, input.request.data)};
+}
+
+void check_export(const KnockoutRequest& request) {
+  if (request.pruned.empty()) return;
+  if (request.config.prune == 0) reject("--export writes a pruned model; give --analysis pruning and --prune FRACTION");
+  const auto store = open_store(request.pruned);
+  if (!store->list("").empty()) reject("--export: {} is not empty; name a new folder", request.pruned);
+}
+
+}  // namespace
+
+Json knockout_file(KnockoutRequest request) {
+  if (request.config.with.size() > 1) reject("--with takes one replacement; run the command for each, or use a study");
+  check_export(request);
+  request.input.needs_head = request.config.analysis <= Analysis::kPruning;
+  const ModelInput input(request.input);
+  const Tokenizer& tokenizer = *input.stored.tokenizer;
+  const Knockout knockout(request.config, input.model, request.origins, true);
+  const std::string& reference = knockout.config.reference;
+  const KnockoutData data =
+      prepare_cases(knockout, {input.model, tokenizer, input.request.data, input.request.origins},
+                    source_of(knockout, input, input.request.file, true),
+                    reference.empty() ? std::nullopt : std::optional(source_of(knockout, input, reference, false)));
+
+  const auto store = open_store(request.out.empty() ? cache_directory().string() : request.out);
+  // Also finds a folder that cannot be written before the work, not after.
+  const auto claim = request.out.empty() ? nullptr : store->claim("knockout", false);
+  if (!request.out.empty() && !claim)
+    reject("--out: another knockout is writing to {}; wait, or name another folder", request.out);
+  if (request.backend.platform == Platform::kCpu && request.backend.devices == 0)
+    request.backend.devices = cpu_devices_for(input.model);
+  Backend backend(request.backend);
+  const Subject subject(backend, input.model, input.stored.tensors, {input.request.compute});
+  Json record = run_knockout(subject, tokenizer, knockout, data, {store.get(), "sweeps", input.stored.digest}).at(0);
+  record["model"] = input.stored.name;
+  record["precision"] = dtype_name(input.request.compute);
+
+  if (!request.out.empty()) {
+    store->write("knockout.json", pretty_json(record));
+    store->write("knockout.csv", knockout_csv(record));
+  }
+  if (!request.pruned.empty()) {
+    const std::vector<Site> removed = pruned_sites(input.model, record);
+    save_pruned(*open_store(request.pruned), "", subject, removed, tokenizer, input.stored.family);
+    log_info("{}: {} parameters, down from {}", request.pruned,
+             human_count(static_cast<double>(parameter_count(input.model.without(removed)))),
+             human_count(static_cast<double>(parameter_count(input.model))));
+  }
+  return record;
+}
+
+}  // namespace ablate

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "ablate/knockout/config.h"
+#include "ablate/train/model_input.h"
+
+namespace ablate {
+
+// What `ablate knockout` is asked to do.
+struct KnockoutRequest {
+  ModelRequest input;
+  KnockoutConfig config;
+  Origins origins;  // of the config's keys
+  BackendOptions backend;
+  std::string out;     // a folder for the results and for an unfinished sweep; may be empty
+  std::string pruned;  // a folder for the pruned model; may be empty
+};
+
+// One record of run_knockout. Throws InputError.
+Json knockout_file(KnockoutRequest request);
+
+}  // namespace ablate

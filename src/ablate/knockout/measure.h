@@ -1,0 +1,20 @@
+#pragma once
+
+#include "ablate/knockout/cases.h"
+#include "ablate/model/batch.h"
+
+namespace ablate {
+
+// Whether the metric is the mean of a number for each item, or follows from that. The others need every prediction.
+bool is_mean_metric(const std::string& metric);
+bool higher_is_better(const std::string& metric, Task task);
+
+// [items] for a mean metric. For the others [items, width]: the likeliest class, then the logits of an example.
+// kl reads the input "intact/logits", and a language model's logit_difference the input "batch/wrong".
+Tensor measure_items(const std::string& metric, const Architecture& model, const Batch& batch, const Tensor& logits);
+int64_t measure_width(const std::string& metric, const Architecture& model);
+
+// A batch with all the inputs that `measure_items` reads from the host.
+HostBatch batch_of(const Architecture& model, const BatchShape& shape, const Cases& cases, const Packing& packing);
+
+}  // namespace ablate

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "ablate/base/json.h"
+
+namespace ablate {
+
+enum class TextForm : uint8_t { kPlain, kColor, kMarkdown };
+
+// Each takes one record of run_knockout, or of average_seeds, and ends with a line break.
+
+// What was done, to which data, and how to read the numbers.
+std::string knockout_caption(const Json& record, TextForm form);
+// Heat maps and tables. `brief` leaves out the table where there is a heat map.
+std::string knockout_figures(const Json& record, TextForm form, bool brief = false);
+std::string knockout_csv(const Json& record);
+
+}  // namespace ablate

@@ -1,0 +1,70 @@
+#include "ablate/knockout/subject.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "ablate/base/parallel.h"
+#include "ablate/model/size.h"
+
+namespace ablate {
+
+Subject::Subject(Backend& hardware, const Architecture& architecture, const SourceTensors& source,
+                 SubjectOptions settings)
+    : backend(hardware),
+      model(architecture),
+      every_token(architecture),
+      tensors(source),
+      options(settings),
+      copies_(hardware.device_count()) {
+  every_token.config.pooling = Pooling::kMean;
+}
+
+const Arrays& Subject::weights(int64_t device) const {
+  Copy& copy = copies_.at(device);
+  std::call_once(copy.uploaded, [&] { copy.weights = upload_weights(backend.device(device), model, tensors); });
+  return copy.weights;
+}
+
+Arrays Subject::upload(int64_t device, const HostArrays& arrays) const {
+  const Mesh mesh = backend.device(device);
+  Arrays uploaded;
+  for (const auto& [name, host] : arrays) uploaded[name] = Array(mesh, host);
+  return uploaded;
+}
+
+void Subject::on_devices(int64_t count, const std::function<void(int64_t)>& work) {
+  parallel_for(count, work, static_cast<int>(count));
+}
+
+int64_t Subject::token_budget() const {
+  if (options.most_tokens > 0) return options.most_tokens;
+  if (backend.platform() == Platform::kCpu) return 2048;
+  // A sweep keeps each layer's state and heads, and perhaps a donor's values, which may be as wide as the FFN.
+  constexpr int64_t kKeptBytes = int64_t{4} << 30;
+  const int64_t each_token = 4 * (model.config.layers + 1) * (2 * model.config.width + model.config.ffn_width);
+  return std::clamp<int64_t>(kKeptBytes / each_token, 1024, 32768);
+}
+
+int64_t Subject::token_budget_for_answers(const Split& split) const {
+  if (!labels_tokens(model.task())) return token_budget();
+  const double most_logits = backend.platform() == Platform::kCpu ? 0x1p25 : 0x1p27;
+  const auto tokens = static_cast<double>(split.ids.size());
+  const auto read =
+      static_cast<double>(std::ssize(split.token_labels) - std::ranges::count(split.token_labels, kNoLabel));
+  const double fitting = most_logits * tokens / std::max(1.0, read) / static_cast<double>(model.outputs());
+  return std::clamp<int64_t>(static_cast<int64_t>(fitting), 1, token_budget());
+}
+
+BatchPlan Subject::plan_answers(const Split& split, int64_t most_tokens) const {
+  return plan_batches(split, {.most_tokens = most_tokens, .read_labelled_only = labels_tokens(model.task())});
+}
+
+// One program leaves cores idle between its products, which a second one fills.
+int64_t cpu_devices_for(const Architecture& model) {
+  const int64_t memory = ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE);
+  const int64_t copy = 4 * parameter_count(model);
+  return core_count() > 1 && 2 * copy < memory / 4 ? 2 : 1;
+}
+
+}  // namespace ablate

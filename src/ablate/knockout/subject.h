@@ -1,0 +1,57 @@
+#pragma once
+
+#include <deque>
+#include <mutex>
+
+#include "ablate/model/batch.h"
+#include "ablate/model/weights.h"
+#include "ablate/runtime/backend.h"
+
+namespace ablate {
+
+struct SubjectOptions {
+  DType compute = DType::kF32;
+  int64_t most_tokens = 0;  // in one program, over all of its sites; 0 suits the hardware and the model
+};
+
+// The model under examination, with a copy of its weights on each device that gets work.
+class Subject {
+ public:
+  // The first three must outlive this.
+  Subject(Backend& hardware, const Architecture& architecture, const SourceTensors& source,
+          SubjectOptions settings = {});
+
+  int64_t devices() const { return backend.device_count(); }
+  // Uploaded at the first call, from any thread.
+  const Arrays& weights(int64_t device) const;
+  Arrays upload(int64_t device, const HostArrays& arrays) const;
+  // Calls `work` with each device below `count`, side by side.
+  static void on_devices(int64_t count, const std::function<void(int64_t device)>& work);
+
+  // How many tokens one program should take.
+  int64_t token_budget() const;
+  // The same, less where the logits of `split` would be large.
+  int64_t token_budget_for_answers(const Split& split) const;
+  // Batches that read only the labelled tokens.
+  BatchPlan plan_answers(const Split& split, int64_t most_tokens) const;
+
+  Backend& backend;
+  const Architecture& model;
+  // The same model, but its last layer keeps every token. Its head is not to be used.
+  Architecture every_token;
+  const SourceTensors& tensors;
+  SubjectOptions options;
+
+ private:
+  struct Copy {
+    std::once_flag uploaded;
+    Arrays weights;
+  };
+
+  mutable std::deque<Copy> copies_;
+};
+
+// How many CPU devices to make for a sweep of this model.
+int64_t cpu_devices_for(const Architecture& model);
+
+}  // namespace ablate

@@ -1,0 +1,66 @@
+#include "ablate/knockout/survey.h"
+
+#include "ablate/base/log.h"
+
+namespace ablate {
+
+Survey::Survey(const Subject& subject, const BatchShape& shape, int64_t stages, const Observer& observer)
+    : subject_(subject) {
+  for (int64_t stage = 0; stage < stages; ++stage) {
+    std::map<SiteKind, Tensor> values;
+    EditedModel model(subject.every_token, shape, subject.options.compute,
+                      [&](const SiteValue& site) { return values[site.kind] = site.value; });
+    const Tensor state = model.run(stage, model.state_input("state", stage));
+    Computation computation{"survey"};
+    computation.output("state", state);
+    observer({stage, model, state, values}, computation);
+    programs_.push_back(subject.backend.compile(computation));
+  }
+}
+
+std::vector<Arrays> Survey::run(int64_t device, const Arrays& inputs) const {
+  std::vector<Arrays> results;
+  Arrays state;
+  for (const Program& program : programs_) {
+    Arrays outputs = program.run(subject_.backend.device(device), {&state, &inputs, &subject_.weights(device)});
+    state["state"] = outputs.extract("state").mapped();
+    results.push_back(std::move(outputs));
+  }
+  return results;
+}
+
+void survey_split(const Subject& subject, const Split& split, const std::string& label, const SurveyJob& job) {
+  const BatchPlan plan = plan_batches(split, {.most_tokens = subject.token_budget()});
+  const Survey survey(subject, plan.shape, job.stages, job.observer);
+  // The labels may not be the model's own, and a survey reads none.
+  const Split tokens{split.offsets, split.ids, split.roles, split.types};
+  for_each_batch(subject, plan, label, [&](int64_t device, const Packing& packing) {
+    HostBatch batch(subject.every_token, plan.shape, tokens, packing);
+    if (job.inputs) batch.arrays.merge(job.inputs(batch));
+    std::vector<HostArrays> results;
+    for (const Arrays& outputs : survey.run(device, subject.upload(device, batch.arrays)))
+      results.push_back(download(outputs));
+    return [&job, batch, results] { job.collect(batch, results); };
+  });
+}
+
+void for_each_batch(const Subject& subject, const BatchPlan& plan, const std::string& label,
+                    const std::function<std::function<void()>(int64_t, const Packing&)>& compute) {
+  const int64_t count = std::ssize(plan.batches);
+  ProgressBar bar(label, static_cast<double>(count));
+  for (int64_t first = 0; first < count; first += subject.devices()) {
+    bar.update(static_cast<double>(first));
+    std::vector<std::function<void()>> collectors(std::min(subject.devices(), count - first));
+    Subject::on_devices(std::ssize(collectors),
+                        [&](int64_t device) { collectors[device] = compute(device, plan.batches[first + device]); });
+    for (const auto& collect : collectors) collect();
+  }
+}
+
+HostArrays download(const Arrays& arrays) {
+  HostArrays host;
+  for (const auto& [name, array] : arrays) host[name] = array.to_host();
+  return host;
+}
+
+}  // namespace ablate

@@ -1,0 +1,234 @@
+#include "ablate/knockout/sweep.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "ablate/base/hash.h"
+#include "ablate/base/log.h"
+#include "ablate/data/cache.h"
+
+namespace ablate {
+namespace {
+
+// What a device is given at a time. The results are tallied, and may be saved, in between.
+constexpr int64_t kGroupsInFlight = 4;
+
+// Consecutive trials that start in the same stage, and run in one call.
+using Group = std::span<const Trial>;
+
+class Sweep {
+ public:
+  // The request's trials are in the order of their first stages.
+  Sweep(const Subject& subject, const KnockoutData& data, const SweepRequest& request, const SweepStorage& storage)
+      : subject_(subject),
+        data_(data),
+        request_(request),
+        budget_(subject.token_budget_for_answers(data.scored.split)),
+        plan_(subject.plan_answers(data.scored.split, budget_)),
+        round_size_(Tally::most_trials(subject.model, data.scored.split, request.metric)),
+        saved_(storage, key()) {}
+
+  std::vector<Effect> run() {
+    std::set<SiteKind> kinds;
+    int64_t stages = 0;
+    for (const Trial& trial : request_.trials) {
+      for (const Site& site : trial) kinds.insert(site.kind);
+      stages = std::max(stages, stage_of(subject_.model, std::ranges::max(trial, {}, &Site::layer)) + 1);
+    }
+    const Replacements replacements(subject_, data_, plan_, request_.with, request_.seed, kinds, stages);
+    const int64_t lanes = choose_lanes();
+    std::vector<Group> groups;
+    for (size_t first = 0; first < request_.trials.size(); first += round_size_) {
+      std::ranges::copy(groups_of(round_from(first), lanes), std::back_inserter(groups));
+    }
+    const SweepPrograms programs(subject_, plan_.shape, request_.metric, replacements, kinds, lanes, groups);
+
+    progress_ = saved_.load().value_or(SweepProgress());
+    const double total = work_of(request_.trials) * static_cast<double>(plan_.batches.size());
+    work_done_ = work_done_earlier();
+    if (work_done_ > 0) log_info("resuming the sweep at {:.0f}%", 100 * work_done_ / total);
+    ProgressBar bar("knockouts", total, work_done_);
+    while (progress_.finished.size() < request_.trials.size()) {
+      round_ = round_from(progress_.finished.size());
+      run_round(programs, groups_of(round_, lanes), bar);
+    }
+    saved_.discard();
+    return progress_.finished;
+  }
+
+ private:
+  // A batch and the device that runs it. With fewer batches than devices, several have the same and share its groups.
+  struct Worker {
+    int64_t batch_number;
+    HostBatch batch;
+    std::optional<IntactPass> intact;
+    std::vector<std::pair<Group, HostArray>> results;
+  };
+
+  std::string key() const {
+    Sha256 hash;
+    hash.field(compact_json(subject_.model.to_json())).field(data_.scored.digest()).field(data_.reference().digest());
+    hash.field(strf("{} {} {} {} {} {} {} {} {}", request_.metric, replacement_name(request_.with),
+                    request_.positions.text(), request_.seed, request_.alpha, dtype_name(subject_.options.compute),
+                    round_size_, plan_.shape.row_length, data_.own_reference.has_value()));
+    for (const Packing& batch : plan_.batches) hash.field(to_blob(batch.places));
+    for (const Trial& trial : request_.trials) {
+      hash.field("trial");
+      for (const Site& site : trial) hash.field(site.name());
+    }
+    return hash.hex();
+  }
+
+  Group round_from(size_t first) const {
+    const Group rest = Group(request_.trials).subspan(first);
+    return rest.first(std::min(std::ssize(rest), round_size_));
+  }
+
+  std::vector<Group> groups_of(Group trials, int64_t lanes) const {
+    std::vector<Group> groups;
+    for (const Trial& trial : trials) {
+      const bool joins = !groups.empty() && std::ssize(groups.back()) < lanes &&
+                         first_stage(subject_.model, trial) == first_stage(subject_.model, groups.back().front());
+      if (joins) groups.back() = Group(groups.back().data(), groups.back().size() + 1);
+      if (!joins) groups.emplace_back(&trial, 1);
+    }
+    return groups;
+  }
+
+  // As many as fit, unless the idle lanes of part-filled groups would cost more than they gain.
+  int64_t choose_lanes() const {
+    constexpr double kMostWaste = 1.1;
+    const int64_t sharing = std::max<int64_t>(1, subject_.devices() / std::ssize(plan_.batches));
+    int64_t lanes =
+        std::min({budget_ / plan_.shape.tokens(), round_size_, std::ssize(request_.trials) / sharing, int64_t{64}});
+    for (; lanes > 1; --lanes) {
+      double work = 0;
+      for (const Group& group : groups_of(request_.trials, lanes))
+        work += work_of(group.first(1)) * static_cast<double>(lanes);
+      if (work <= kMostWaste * work_of(request_.trials)) return lanes;
+    }
+    return 1;
+  }
+
+  // In layers run for one batch.
+  double work_of(Group trials) const {
+    int64_t layers = 0;
+    for (const Trial& trial : trials) layers += stage_count(subject_.model) - first_stage(subject_.model, trial);
+    return static_cast<double>(layers);
+  }
+
+  double work_done_earlier() const {
+    const Group all = request_.trials;
+    double work = work_of(all.first(progress_.finished.size())) * static_cast<double>(plan_.batches.size());
+    for (size_t i = 0; i < progress_.batches_done.size(); ++i) {
+      work += work_of(all.subspan(progress_.finished.size() + i, 1)) * static_cast<double>(progress_.batches_done[i]);
+    }
+    return work;
+  }
+
+  int64_t& batches_done(const Trial& trial) { return progress_.batches_done[&trial - round_.data()]; }
+
+  bool lacks(Group group, int64_t batch) {
+    return std::ranges::any_of(group, [&](const Trial& trial) { return batches_done(trial) <= batch; });
+  }
+
+  HostBatch host_batch(int64_t number) const {
+    const Split& split = data_.scored.split;
+    HostBatch batch = batch_of(subject_.model, plan_.shape, data_.scored, plan_.batches[number]);
+    std::vector<int32_t> chosen(plan_.shape.tokens());
+    for (const auto& [example, start] : batch.packing.places) {
+      const int64_t length = split.length(example);
+      for (int64_t i = 0; i < length; ++i) chosen[start + i] = request_.positions.holds(i, length) ? 1 : 0;
+    }
+    batch.arrays["chosen"] = HostArray::vector(chosen);
+    return batch;
+  }
+
+  void run_round(const SweepPrograms& programs, const std::vector<Group>& groups, ProgressBar& bar) {
+    Tally tally(subject_.model, data_.scored.split, request_.metric, std::ssize(round_));
+    if (!progress_.batches_done.empty()) {
+      tally.sums = std::move(progress_.sums);
+      tally.predictions = std::move(progress_.predictions);
+    }
+    progress_.batches_done.resize(round_.size());
+    for (int64_t first = 0; (first = std::ranges::min(progress_.batches_done)) < std::ssize(plan_.batches);) {
+      int64_t batches = std::min(subject_.devices(), std::ssize(plan_.batches) - first);
+      while (subject_.devices() % batches != 0) --batches;
+      std::vector<Worker> workers;
+      workers.reserve(subject_.devices());
+      for (int64_t device = 0; device < subject_.devices(); ++device) {
+        const int64_t number = first + device * batches / subject_.devices();
+        workers.push_back({number, host_batch(number)});
+      }
+      const int64_t sharing = subject_.devices() / batches;
+      for (std::span rest(groups); !rest.empty();) {
+        const auto slice = rest.first(std::min(std::ssize(rest), sharing * kGroupsInFlight));
+        rest = rest.subspan(slice.size());
+        Subject::on_devices(subject_.devices(),
+                            [&](int64_t device) { work(programs, slice, sharing, device, workers[device]); });
+        for (Worker& worker : workers) collect(worker, tally);
+        bar.update(work_done_);
+        if (saved_.is_due()) saved_.save({progress_.finished, progress_.batches_done, tally.sums, tally.predictions});
+      }
+    }
+    for (int64_t trial = 0; trial < std::ssize(round_); ++trial)
+      progress_.finished.push_back(tally.effect(trial, request_.alpha));
+    progress_.batches_done.clear();
+  }
+
+  void work(const SweepPrograms& programs, std::span<const Group> slice, int64_t sharing, int64_t device,
+            Worker& worker) {
+    std::vector<std::pair<Group, Array>> running;
+    for (int64_t i = device % sharing; i < std::ssize(slice); i += sharing) {
+      if (!lacks(slice[i], worker.batch_number)) continue;
+      if (!worker.intact) worker.intact = programs.run_intact(device, worker.batch);
+      running.emplace_back(slice[i], programs.run(*worker.intact, slice[i]));
+    }
+    for (const auto& [group, measures] : running) worker.results.emplace_back(group, measures.to_host());
+  }
+
+  // The workers come in the order of their batches, so a trial's sums do not depend on the devices.
+  void collect(Worker& worker, Tally& tally) {
+    for (const auto& [group, measures] : worker.results) {
+      const auto intact = worker.intact->measures.values<float>();
+      for (size_t lane = 0; lane < group.size(); ++lane) {
+        if (batches_done(group[lane]) != worker.batch_number) continue;
+        tally.add(&group[lane] - round_.data(), worker.batch, intact,
+                  measures.values<float>().subspan(lane * intact.size(), intact.size()));
+        ++batches_done(group[lane]);
+        work_done_ += work_of(group.subspan(lane, 1));
+      }
+    }
+    worker.results.clear();
+  }
+
+  const Subject& subject_;
+  const KnockoutData& data_;
+  const SweepRequest& request_;
+  int64_t budget_;
+  BatchPlan plan_;
+  int64_t round_size_;
+  SavedSweep saved_;
+  SweepProgress progress_;
+  Group round_;
+  double work_done_ = 0;
+};
+
+}  // namespace
+
+std::vector<Effect> sweep(const Subject& subject, const KnockoutData& data, const SweepRequest& request,
+                          const SweepStorage& storage) {
+  std::vector<std::pair<int64_t, size_t>> order;
+  order.reserve(request.trials.size());
+  for (const Trial& trial : request.trials) order.emplace_back(first_stage(subject.model, trial), order.size());
+  std::ranges::sort(order);
+  SweepRequest sorted = request;
+  for (size_t i = 0; i < order.size(); ++i) sorted.trials[i] = request.trials[order[i].second];
+
+  const std::vector<Effect> found = Sweep(subject, data, sorted, storage).run();
+  std::vector<Effect> effects(found.size());
+  for (size_t i = 0; i < order.size(); ++i) effects[order[i].second] = found[i];
+  return effects;
+}
+
+}  // namespace ablate

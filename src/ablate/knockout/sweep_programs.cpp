@@ -1,0 +1,135 @@
+#include "ablate/knockout/sweep_programs.h"
+
+#include <algorithm>
+
+#include "ablate/graph/vectorize.h"
+#include "ablate/knockout/measure.h"
+
+namespace ablate {
+
+int64_t first_stage(const Architecture& model, const Trial& trial) {
+  return stage_of(model, std::ranges::min(trial, {}, &Site::layer));
+}
+
+SweepPrograms::SweepPrograms(const Subject& subject, const BatchShape& shape, const std::string& metric,
+                             const Replacements& replacements, const std::set<SiteKind>& kinds, int64_t lanes,
+                             const std::vector<std::span<const Trial>>& groups)
+    : subject_(subject),
+      shape_(shape),
+      metric_(metric),
+      replacements_(replacements),
+      kinds_(kinds),
+      lanes_(lanes),
+      read_out_(stage_count(subject.model)) {
+  const auto prepare = [&](Role role, int64_t stage) {
+    if (!programs_.contains({role, stage}))
+      programs_[{role, stage}] = subject.backend.compile(stage_computation(role, stage));
+  };
+  for (int64_t stage = 0; stage <= read_out_; ++stage) prepare(Role::kIntact, stage);
+  for (const auto& group : groups) {
+    for (const auto& [role, stage] : steps_of(group)) prepare(role, stage);
+  }
+}
+
+std::vector<std::pair<SweepPrograms::Role, int64_t>> SweepPrograms::steps_of(std::span<const Trial> group) const {
+  std::set<int64_t> edited;
+  for (const Trial& trial : group) {
+    for (const Site& site : trial) edited.insert(stage_of(subject_.model, site));
+  }
+  std::vector<std::pair<Role, int64_t>> steps = {{Role::kFirst, *edited.begin()}};
+  for (int64_t stage = *edited.begin() + 1; stage <= read_out_; ++stage) {
+    steps.emplace_back(edited.contains(stage) ? Role::kEdited : Role::kAbove, stage);
+  }
+  return steps;
+}
+
+Computation SweepPrograms::stage_computation(Role role, int64_t stage) const {
+  std::vector<std::pair<Tensor, Tensor>> stacks;
+  // An input with a value for each lane. One lane needs no further axis, and then shares the intact model's programs.
+  const auto in_lanes = [&](const Tensor& single) {
+    Shape shape = single.shape();
+    shape.insert(shape.begin(), lanes_);
+    if (lanes_ > 1) stacks.emplace_back(single, input(single->text, single.dtype(), shape));
+    return single;
+  };
+  const auto replace = [&](const SiteValue& site) {
+    if (!kinds_.contains(site.kind)) return site.value;
+    const Tensor mask =
+        in_lanes(input(name_for("mask", site.kind), DType::kI32, {unit_count(subject_.model, stage, site.kind)}));
+    const Tensor chosen = site.at_rows(input("chosen", DType::kI32, {shape_.tokens()}));
+    return select(greater(unsqueeze(chosen, 1), 0) & greater(site.spread(mask), 0), replacements_.value_for(site),
+                  site.value);
+  };
+  const bool edits = role == Role::kFirst || role == Role::kEdited;
+  EditedModel model(subject_.model, shape_, subject_.options.compute, edits ? replace : EditedModel::Edit());
+  const Tensor state = model.state_input("state", stage);
+  if (role == Role::kEdited || role == Role::kAbove) in_lanes(state);
+
+  Computation computation{stage == read_out_ ? "measure" : edits ? "knockout" : "stage"};
+  if (stage == read_out_) {
+    const Tensor logits = model.transformer().read_out(state);
+    if (metric_ == "kl" && role == Role::kIntact) {
+      computation.output("intact/logits", logits);
+      computation.output("measures", constant(0, DType::kF32, {logits.dim(0)}));
+    } else {
+      computation.output("measures", measure_items(metric_, subject_.model, model.batch(), logits));
+    }
+  } else {
+    Tensor heads = model.heads(stage, state);
+    if (heads && role == Role::kFirst) heads = input("heads", heads.dtype(), heads.shape());
+    computation.output("state", model.finish(stage, state, heads));
+    if (heads && !edits && stacks.empty()) computation.output("heads", heads);
+  }
+  if (!stacks.empty()) computation.outputs[0].value = vectorize({computation.outputs[0].value}, stacks)[0];
+  return computation;
+}
+
+HostArrays SweepPrograms::masks_of(std::span<const Trial> group, int64_t stage) const {
+  const Architecture& model = subject_.model;
+  HostArrays masks;
+  for (const SiteKind kind : kinds_) {
+    if ((kind == SiteKind::kPositionEmbedding) != (stage == 0)) continue;
+    const int64_t units = unit_count(model, stage, kind);
+    if (units > 0)
+      masks[name_for("mask", kind)] = HostArray(DType::kI32, lanes_ > 1 ? Shape{lanes_, units} : Shape{units});
+  }
+  for (size_t lane = 0; lane < group.size(); ++lane) {
+    for (const Site& site : group[lane]) {
+      if (site.layer != (stage == 0 ? -1 : model.layers[stage - 1].number)) continue;
+      HostArray& mask = masks.at(name_for("mask", site.kind));
+      const auto [begin, end] = units_of(model, site);
+      std::ranges::fill(mask.mutable_values<int32_t>().subspan(lane * mask.shape().back() + begin, end - begin), 1);
+    }
+  }
+  return masks;
+}
+
+IntactPass SweepPrograms::run_intact(int64_t device, const HostBatch& batch) const {
+  const Mesh mesh = subject_.backend.device(device);
+  IntactPass pass{device, subject_.upload(device, batch.arrays), std::vector<Arrays>(read_out_ + 1),
+                  replacements_.inputs(device, batch.packing)};
+  for (int64_t stage = 0; stage <= read_out_; ++stage) {
+    Arrays results =
+        programs_.at({Role::kIntact, stage}).run(mesh, {&pass.stages[stage], &pass.inputs, &subject_.weights(device)});
+    if (stage < read_out_) pass.stages[stage + 1].insert(results.extract("state"));
+    if (stage == read_out_) pass.measures = results.at("measures").to_host();
+    (stage < read_out_ ? pass.stages[stage] : pass.inputs).merge(results);
+  }
+  return pass;
+}
+
+Array SweepPrograms::run(const IntactPass& intact, std::span<const Trial> group) const {
+  const Mesh mesh = subject_.backend.device(intact.device);
+  Arrays state;
+  for (const auto& [role, stage] : steps_of(group)) {
+    if (role == Role::kFirst) state = intact.stages[stage];
+    if (role != Role::kAbove) {
+      state.merge(subject_.upload(intact.device, masks_of(group, stage)));
+      state.insert(intact.replacements[stage].begin(), intact.replacements[stage].end());
+    }
+    state = programs_.at({role, stage}).run(mesh, {&state, &intact.inputs, &subject_.weights(intact.device)});
+  }
+  return state.at("measures");
+}
+
+}  // namespace ablate

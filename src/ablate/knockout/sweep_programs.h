@@ -1,0 +1,56 @@
+#pragma once
+
+#include "ablate/knockout/replacements.h"
+
+namespace ablate {
+
+// Sites that are knocked out together. There is at least one.
+using Trial = std::vector<Site>;
+
+// A batch's pass through the intact model, kept on one device for the trials to start from.
+struct IntactPass {
+  int64_t device = 0;
+  Arrays inputs;
+  std::vector<Arrays> stages;  // each one's input state and heads
+  std::vector<Arrays> replacements;
+  HostArray measures;
+};
+
+// The programs of a sweep: a few for each stage, whatever the number of sites, and shared by like layers.
+class SweepPrograms {
+ public:
+  // `lanes` trials run in each call. Compiles, in the background, all that `groups` of them need.
+  SweepPrograms(const Subject& subject, const BatchShape& shape, const std::string& metric,
+                const Replacements& replacements, const std::set<SiteKind>& kinds, int64_t lanes,
+                const std::vector<std::span<const Trial>>& groups);
+
+  // The batch must have the input "chosen", which is 1 for each token to intervene at.
+  IntactPass run_intact(int64_t device, const HostBatch& batch) const;
+  // The measures of each lane's items. The trials must start in the same stage.
+  Array run(const IntactPass& intact, std::span<const Trial> group) const;
+
+ private:
+  enum class Role : uint8_t {
+    kIntact,
+    kFirst,   // from the intact state and heads
+    kEdited,  // a later stage with sites
+    kAbove,   // a later stage without, or the read-out
+  };
+
+  std::vector<std::pair<Role, int64_t>> steps_of(std::span<const Trial> group) const;
+  Computation stage_computation(Role role, int64_t stage) const;
+  HostArrays masks_of(std::span<const Trial> group, int64_t stage) const;
+
+  const Subject& subject_;
+  BatchShape shape_;
+  std::string metric_;
+  const Replacements& replacements_;
+  std::set<SiteKind> kinds_;
+  int64_t lanes_;
+  int64_t read_out_;
+  std::map<std::pair<Role, int64_t>, Program> programs_;
+};
+
+int64_t first_stage(const Architecture& model, const Trial& trial);
+
+}  // namespace ablate
