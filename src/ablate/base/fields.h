@@ -91,6 +91,11 @@ class Fields {
     return fields_.emplace_back(Field{std::move(key), Field::Choice{std::move(names), true, get, set}, std::move(doc)});
   }
 
+  // Marks the fields added since there were `count` as not shaping results.
+  void exclude_from_hash(size_t count) {
+    for (size_t i = count; i < fields_.size(); ++i) fields_[i].shapes_results = false;
+  }
+
   const std::vector<Field>& all() const { return fields_; }
   const Field* find(std::string_view key) const;
 

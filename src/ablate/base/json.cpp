@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "ablate/base/error.h"
-
 namespace ablate {
 namespace {
 
@@ -44,8 +42,8 @@ Json parse_record(std::string_view text, const std::string& source, int newest) 
     reject("{}: this file has no format number, so ablate did not write it; move it away", source);
   }
   if (record["format"] > newest) {
-    reject("{}: format {} is newer than this ablate reads ({}); upgrade ablate", source, record["format"].dump(),
-           newest);
+    throw NewerFormat(strf("{}: format {} is newer than this ablate reads ({}); upgrade ablate", source,
+                           record["format"].dump(), newest));
   }
   return record;
 }

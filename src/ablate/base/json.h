@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "ablate/base/error.h"
+
 namespace ablate {
 
 // Include <nlohmann/json.hpp> in sources only: it costs seconds to compile.
@@ -11,6 +13,12 @@ using Json = nlohmann::ordered_json;
 
 // Throws InputError naming `source` and the line.
 Json parse_json(std::string_view text, const std::string& source);
+
+// A record from a later release. Unlike a damaged one, it must never be replaced.
+class NewerFormat : public InputError {
+ public:
+  using InputError::InputError;
+};
 
 // Parses a stored record, and refuses one whose "format" is newer than `newest`.
 Json parse_record(std::string_view text, const std::string& source, int newest);

@@ -9,6 +9,7 @@ int main(int argc, char** argv) {
   const Command program = Command::program("ablate", "Which parts of this Transformer matter?", ABLATE_VERSION);
   ablate::add_model_commands(program);
   ablate::add_knockout_commands(program);
+  ablate::add_study_commands(program);
   ablate::add_backend_commands(program);
   return program.run(argc, argv);
 }

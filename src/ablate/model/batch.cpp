@@ -155,7 +155,7 @@ Arrays HostBatch::upload(const Mesh& mesh) const {
 }
 
 BatchPlan plan_batches(const Split& split, const BatchPlanOptions& options) {
-  const int64_t row_length = options.row_length > 0 ? options.row_length : row_length_for(split);
+  const int64_t row_length = options.row_length > 0 ? options.row_length : row_length_for(split, options.share_rows);
   const int64_t most_rows = round_up(std::max<int64_t>(1, options.most_tokens / row_length), options.devices);
   BatchPlan plan{{1, row_length, 1, options.read_labelled_only ? 1 : 0},
                  deal_rows(pack(lengths_of(split), row_length, options.share_rows), row_length, most_rows)};
@@ -173,8 +173,11 @@ std::vector<int64_t> lengths_of(const Split& split) {
   return lengths;
 }
 
-int64_t row_length_for(const Split& split) {
-  return split.size() == 0 ? 8 : round_up(std::ranges::max(lengths_of(split)), 8);
+int64_t row_length_for(const Split& split, bool share_rows) {
+  constexpr int64_t kShort = 48;
+  const int64_t longest = split.size() == 0 ? 8 : round_up(std::ranges::max(lengths_of(split)), 8);
+  // A short row that holds one example and not quite a second wastes more than attention over a longer row costs.
+  return share_rows && longest < kShort ? kShort / longest * longest : longest;
 }
 
 }  // namespace ablate

@@ -85,7 +85,7 @@ struct BatchPlanOptions {
 BatchPlan plan_batches(const Split& split, const BatchPlanOptions& options);
 
 std::vector<int64_t> lengths_of(const Split& split);
-// The longest example, rounded up to suit vector units.
-int64_t row_length_for(const Split& split);
+// At least the longest example, rounded up to suit vector units.
+int64_t row_length_for(const Split& split, bool share_rows = true);
 
 }  // namespace ablate

@@ -49,13 +49,17 @@ std::optional<HostArray> transfer(const Parameter& parameter, const SourceTensor
   return value.to_float32();
 }
 
+HostArray starting_value(const Architecture& model, const Parameter& parameter, const SourceTensors& source,
+                         int64_t seed) {
+  const auto trained = transfer(parameter, source);
+  return trained ? *trained : initial_value(parameter, model.config.init_std, seed);
+}
+
 Arrays upload_weights(const Mesh& mesh, const Architecture& model, const SourceTensors& source, int64_t seed,
                       int64_t shards) {
   Arrays weights;
   for (const Parameter& parameter : parameters_of(model)) {
-    const auto trained = transfer(parameter, source);
-    weights[parameter.name] = Array(mesh, trained ? *trained : initial_value(parameter, model.config.init_std, seed),
-                                    parameter.split_axis(shards));
+    weights[parameter.name] = Array(mesh, starting_value(model, parameter, source, seed), parameter.split_axis(shards));
   }
   return weights;
 }

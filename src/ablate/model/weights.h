@@ -28,8 +28,11 @@ WeightTransfer plan_transfer(const Architecture& model, const SourceTensors& sou
 // The source's tensor, cut to the units that the parameter keeps; nothing when it does not fit.
 std::optional<HostArray> transfer(const Parameter& parameter, const SourceTensors& source);
 
-// A model's weights on a mesh, from `source` where it fits and else drawn from `seed`. One tensor at a time is on the
-// host. `shards` is 1, or the size of the mesh to spread the weights over it.
+// From `source` where it fits, and else drawn from `seed`.
+HostArray starting_value(const Architecture& model, const Parameter& parameter, const SourceTensors& source,
+                         int64_t seed);
+
+// Every starting value on a mesh, with one at a time on the host. `shards` is 1, or the mesh's size to spread them.
 Arrays upload_weights(const Mesh& mesh, const Architecture& model, const SourceTensors& source, int64_t seed = 0,
                       int64_t shards = 1);
 

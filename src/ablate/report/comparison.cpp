@@ -77,7 +77,8 @@ void correct_for_many(Comparison& comparison) {
   std::vector<std::optional<double>> equivalent;
   for (size_t i = 1; i < comparison.variants.size(); ++i) {
     // A variant that is still to come holds its place at p = 1, so that finishing it takes no verdict back.
-    const bool to_come = std::ranges::any_of(comparison.study.variants[i].runs, &RunOutcome::unfinished);
+    const VariantOutcome& variant = comparison.study.variants[i];
+    const bool to_come = variant.same_as.empty() && std::ranges::any_of(variant.runs, &RunOutcome::unfinished);
     different.push_back(to_come ? 1.0 : comparison.variants[i].test.p);
     equivalent.push_back(to_come ? 1.0 : comparison.variants[i].p_equivalent);
   }
@@ -110,6 +111,8 @@ Comparison compare_variants(StudyOutcome outcome) {
   }
   for (size_t i = 1; i < study.variants.size(); ++i) {
     VariantComparison& row = comparison.variants[i];
+    // The same runs again are no further test, and must not weaken the others through the correction.
+    if (!study.variants[i].same_as.empty()) continue;
     row.test = test_by_seed(study.variants[i], study);
     if (study.equivalent_within) row.p_equivalent = row.test.equivalence_p(*study.equivalent_within);
   }
@@ -117,6 +120,13 @@ Comparison compare_variants(StudyOutcome outcome) {
   for (size_t i = 1; i < study.variants.size(); ++i) {
     VariantComparison& row = comparison.variants[i];
     row.verdict = Verdict::kInconclusive;
+    if (const std::string& twin = study.variants[i].same_as; !twin.empty()) {
+      const auto first = std::ranges::find(study.variants, twin, &VariantOutcome::name) - study.variants.begin();
+      if (first > 0) row = comparison.variants.at(first);
+      if (first == 0 && row.counted > 0) row.test.delta = 0;
+      row.reason = strf("it equals {}, whose runs it shows", twin);
+      continue;
+    }
     row.reason = reason_to_withhold(study.variants[i], study.variants.front());
     if (!row.reason.empty()) continue;
     row.verdict = decide_verdict(row.test.delta.value_or(0), row.p_holm, row.p_equivalent_holm, study.higher_is_better,

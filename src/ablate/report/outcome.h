@@ -35,6 +35,7 @@ struct VariantOutcome {
   std::optional<double> lr;
   bool tuned = false;                    // whether a search chose `lr`
   std::optional<int64_t> parameter_gap;  // its parameters less the baseline's, after `match: parameters`
+  std::string same_as;                   // the earlier variant that it equals, and whose runs it shows
   std::vector<RunOutcome> runs;          // one for every planned seed
 };
 

@@ -56,7 +56,8 @@ Evaluator::Evaluator(const Architecture& model, std::vector<const Split*> splits
   BatchPlanOptions options = {
       0, setup_.most_tokens, setup_.devices, setup_.packing,
       model.task() == Task::kMaskedLm || (setup_.token_logits && is_language_model(model.task()))};
-  for (const Split* split : splits_) options.row_length = std::max(options.row_length, row_length_for(*split));
+  for (const Split* split : splits_)
+    options.row_length = std::max(options.row_length, row_length_for(*split, setup_.packing));
   for (const Split* split : splits_) {
     BatchPlan plan = plan_batches(*split, options);
     shape_ = shape_.covering(plan.shape);

@@ -1,0 +1,113 @@
+#include <algorithm>
+
+#include "ablate/base/log.h"
+#include "ablate/cli/command.h"
+#include "ablate/report/render.h"
+#include "ablate/study/manifest.h"
+#include "ablate/study/placement.h"
+#include "ablate/study/plan.h"
+#include "ablate/study/runner.h"
+
+namespace ablate {
+namespace {
+
+struct StudyFlags {
+  void add_to(const Command& command) {
+    command.argument("STUDY", path, "the study file");
+    command.option("--out", out, "the study's folder; by default results/NAME");
+    command.option("--set", sets, "KEY=VALUE in place of the file's; may be repeated");
+    hardware.add_to(command);
+  }
+
+  std::string path;
+  std::string out;
+  std::vector<std::string> sets;
+  DeviceFlags hardware;
+};
+
+struct RunFlags : StudyFlags {
+  std::string shard;
+  std::string host;
+};
+
+struct PlanFlags : StudyFlags {
+  std::string tpu;
+  bool no_compile = false;
+  bool json = false;
+};
+
+struct ReportFlags {
+  std::string folder;
+  std::string format = "md";
+  std::string output;
+};
+
+void run(const RunFlags& flags) {
+  const BackendOptions backend = flags.hardware.backend_options();
+  const RunOptions options = {backend.platform, backend.devices, Share::parse(flags.shard, "--shard"),
+                              Share::parse(flags.host, "--host")};
+  const Study study = load_study({flags.path, flags.sets, flags.out, best_precision(backend.platform)});
+  const StudyOutcome outcome = run_study(study, options);
+  print(render_terminal(compare_variants(outcome), stdout_takes_color()));
+  log_info("results are in {}", study.out);
+  const auto is_lost = [&](const RunOutcome& run) {
+    return run.state == RunState::kCrashed || (run.unfinished() && options.shard.count == 1);
+  };
+  if (std::ranges::any_of(outcome.variants,
+                          [&](const VariantOutcome& variant) { return std::ranges::any_of(variant.runs, is_lost); })) {
+    fail("some runs did not finish; the same command tries them again");
+  }
+}
+
+void plan(const PlanFlags& flags) {
+  PlanOptions options = {.compile = !flags.no_compile};
+  if (flags.tpu.empty()) {
+    options.backend = flags.hardware.backend_options();
+  } else {
+    options.tpu = TpuType::parse(flags.tpu);
+  }
+  const Precision precision = best_precision(options.tpu ? Platform::kTpu : options.backend.platform);
+  const Plan result = plan_study(load_study({flags.path, flags.sets, flags.out, precision}), options);
+  print(flags.json ? render_plan_json(result) : render_plan(result));
+  if (!result.fits()) fail("the study does not fit {}", result.target);
+}
+
+void report(const ReportFlags& flags) {
+  const std::map<std::string, std::string (*)(const Comparison&)> renderers = {
+      {"md", render_markdown}, {"csv", render_csv}, {"json", render_json}};
+  const auto renderer = renderers.find(flags.format);
+  if (renderer == renderers.end()) reject("--format cannot be '{}'; choose from md, csv, json", flags.format);
+  const std::string text = renderer->second(compare_variants(read_outcome(flags.folder)));
+  flags.output.empty() ? print(text) : write_file(flags.output, text);
+}
+
+}  // namespace
+
+void add_study_commands(const Command& program) {
+  const Command run_command = program.add("run", "Train what the study lacks, and print the comparison");
+  auto& run_flags = run_command.action<RunFlags>(run);
+  run_flags.add_to(run_command);
+  run_command.option("--shard", run_flags.shard, "I/N: do only this share of the runs, counting from 0");
+  run_command.option("--host", run_flags.host, "I/N: this machine's place among the hosts that share each run");
+
+  const Command plan_command = program.add("plan", "Show the runs, parameters, FLOPs, memory and disk; train nothing");
+  auto& plan_flags = plan_command.action<PlanFlags>(plan);
+  plan_flags.add_to(plan_command);
+  plan_command.option("--on", plan_flags.tpu, "compile for a TPU type, such as v5litepod-8; needs no TPU");
+  plan_command.flag("--no-compile", plan_flags.no_compile, "skip the compiler, and so the memory");
+  plan_command.flag("--json", plan_flags.json, "print JSON");
+
+  const Command status = program.add("status", "Show each run's state");
+  status.argument("DIR", status.action<std::string>([](const std::string& folder) {
+    print(render_status(read_outcome(folder), stdout_takes_color()));
+  }),
+                  "the study's folder");
+
+  const Command report_command = program.add("report", "Print the comparison from a study's folder");
+  auto& report_flags = report_command.action<ReportFlags>(report);
+  report_command.argument("DIR", report_flags.folder, "the study's folder");
+  report_command.option("--format", report_flags.format, "md, csv or json");
+  report_command.option("--output", report_flags.output, "write to this file, not to standard output");
+}
+
+}  // namespace ablate

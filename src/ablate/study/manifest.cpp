@@ -1,0 +1,152 @@
+#include "ablate/study/manifest.h"
+
+#include <nlohmann/json.hpp>
+
+#include "ablate/study/run_folder.h"
+
+namespace ablate {
+namespace {
+
+constexpr int kStudyFormat = 1;
+constexpr const char* kKey = "study.json";
+
+template <class T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+template <class T>
+std::optional<T> optional_of(const Json& value) {
+  return value.is_null() ? std::nullopt : std::optional(value.get<T>());
+}
+
+Manifest manifest_of(const Json& record) {
+  Manifest manifest{record.at("automatic_precision") == "bf16" ? Precision::kBf16 : Precision::kF32,
+                    {.name = record.at("name"),
+                     .task = record.at("task"),
+                     .metric = record.at("metric"),
+                     .higher_is_better = record.at("higher_is_better"),
+                     .metric_step = record.at("metric_step"),
+                     .split = record.at("split"),
+                     .split_chose_checkpoints = record.at("split_chose_checkpoints"),
+                     .equivalent_within = optional_of<double>(record.at("equivalent_within")),
+                     .alpha = record.at("alpha"),
+                     .synthetic = record.at("synthetic"),
+                     .warnings = record.at("warnings"),
+                     .notes = record.at("notes")}};
+  for (const Json& entry : record.at("variants")) {
+    VariantOutcome variant{.name = entry.at("name"),
+                           .changes = entry.at("changes"),
+                           .parameters = entry.at("parameters"),
+                           .trainable = entry.at("trainable"),
+                           .flops = entry.at("flops"),
+                           .lr = optional_of<double>(entry.at("lr")),
+                           .tuned = entry.at("tuned"),
+                           .parameter_gap = optional_of<int64_t>(entry.at("parameter_gap")),
+                           .same_as = entry.at("same_as")};
+    std::vector<std::string>& hashes = manifest.hashes.emplace_back();
+    for (const Json& run : entry.at("runs")) {
+      variant.runs.push_back({.seed = run.at("seed"), .total_steps = optional_of<int64_t>(run.at("steps"))});
+      hashes.push_back(run.at("hash"));
+    }
+    manifest.outline.variants.push_back(std::move(variant));
+  }
+  return manifest;
+}
+
+// A killed run still says that it is running, but has let go of its claim.
+bool is_abandoned(Store& store, const std::string& folder) {
+  try {
+    return store.claim(folder, false) != nullptr;
+  } catch (const WriteError&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+std::optional<Manifest> read_manifest(const Store& store) {
+  const auto text = store.read(kKey);
+  if (!text) return std::nullopt;
+  try {
+    return manifest_of(parse_record(*text, store.describe(kKey), kStudyFormat));
+  } catch (const Json::exception& error) {
+    reject("{}: the file is damaged ({}); delete it and run the study again, which keeps its runs",
+           store.describe(kKey), error.what());
+  }
+}
+
+void write_manifest(Store& store, const Manifest& manifest) {
+  const StudyOutcome& study = manifest.outline;
+  Json variants = Json::array();
+  for (size_t i = 0; i < study.variants.size(); ++i) {
+    const VariantOutcome& variant = study.variants[i];
+    Json runs = Json::array();
+    for (size_t j = 0; j < variant.runs.size(); ++j) {
+      runs.push_back({{"seed", variant.runs[j].seed},
+                      {"steps", or_null(variant.runs[j].total_steps)},
+                      {"hash", manifest.hashes[i][j]}});
+    }
+    variants.push_back({{"name", variant.name},
+                        {"changes", variant.changes},
+                        {"parameters", variant.parameters},
+                        {"trainable", variant.trainable},
+                        {"flops", variant.flops},
+                        {"lr", or_null(variant.lr)},
+                        {"tuned", variant.tuned},
+                        {"parameter_gap", or_null(variant.parameter_gap)},
+                        {"same_as", variant.same_as},
+                        {"runs", runs}});
+  }
+  store.write(kKey,
+              pretty_json({{"format", kStudyFormat},
+                           {"name", study.name},
+                           {"task", study.task},
+                           {"automatic_precision", manifest.automatic_precision == Precision::kBf16 ? "bf16" : "f32"},
+                           {"metric", study.metric},
+                           {"higher_is_better", study.higher_is_better},
+                           {"metric_step", study.metric_step},
+                           {"split", study.split},
+                           {"split_chose_checkpoints", study.split_chose_checkpoints},
+                           {"equivalent_within", or_null(study.equivalent_within)},
+                           {"alpha", study.alpha},
+                           {"synthetic", study.synthetic},
+                           {"warnings", study.warnings},
+                           {"notes", study.notes},
+                           {"variants", variants}}));
+}
+
+StudyOutcome read_outcome(Store& store, const Manifest& manifest) {
+  StudyOutcome study = manifest.outline;
+  for (size_t i = 0; i < study.variants.size(); ++i) {
+    VariantOutcome& variant = study.variants[i];
+    for (size_t j = 0; j < variant.runs.size(); ++j) {
+      RunOutcome& run = variant.runs[j];
+      const std::string folder = run_folder(variant.same_as.empty() ? variant.name : variant.same_as, run.seed);
+      const RunRecord record = read_run(store, folder, manifest.hashes[i][j]);
+      const Scores& scores = study.split == "test" ? record.test : record.validation;
+      run.state = record.state;
+      run.note = record.note;
+      run.value = score_of(scores, study.metric);
+      run.metrics.insert(scores.begin(), scores.end());
+      if (record.state != RunState::kPending) run.step = record.step;
+      if (record.state == RunState::kRunning && is_abandoned(store, folder)) {
+        run.state = RunState::kPending;
+        run.note = "it was interrupted, and will go on from its last checkpoint";
+      }
+    }
+  }
+  return study;
+}
+
+StudyOutcome read_outcome(const std::string& location) {
+  if (fs::is_regular_file(location))
+    reject("{} is a file; name the study's folder, which by default is results/NAME", location);
+  const auto store = open_store(location);
+  const auto manifest = read_manifest(*store);
+  if (!manifest)
+    reject("{} is not a study's folder: it has no {}; name the folder that `ablate run` wrote", location, kKey);
+  return read_outcome(*store, *manifest);
+}
+
+}  // namespace ablate

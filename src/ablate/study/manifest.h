@@ -1,0 +1,24 @@
+#pragma once
+
+#include "ablate/io/store.h"
+#include "ablate/report/outcome.h"
+#include "ablate/train/config.h"
+
+namespace ablate {
+
+// study.json: what was asked for, so that `status` and `report` need only the folder.
+struct Manifest {
+  Precision automatic_precision = Precision::kF32;
+  StudyOutcome outline;                          // with every run pending
+  std::vector<std::vector<std::string>> hashes;  // by variant and seed; empty until `tune` has chosen
+};
+
+std::optional<Manifest> read_manifest(const Store& store);
+void write_manifest(Store& store, const Manifest& manifest);
+
+// The outline with each run's state and results, as the folder has them now.
+StudyOutcome read_outcome(Store& store, const Manifest& manifest);
+// The same for the study in a folder. Throws InputError when there is none.
+StudyOutcome read_outcome(const std::string& location);
+
+}  // namespace ablate

@@ -1,0 +1,84 @@
+#include "ablate/study/outline.h"
+
+#include <algorithm>
+#include <set>
+
+#include "ablate/model/size.h"
+#include "ablate/study/tuning.h"
+#include "ablate/train/schedule.h"
+#include "ablate/train/scoring.h"
+
+namespace ablate {
+namespace {
+
+std::vector<std::string> notes_on(const Study& study) {
+  std::vector<std::string> notes;
+  std::set<std::string> sources;
+  for (const Variant& variant : study.variants) {
+    if (!variant.source || variant.source->commit.empty() || variant.stage ||
+        !sources.insert(variant.source->commit).second)
+      continue;
+    notes.push_back(strf("The starting model is {} at commit {}.", variant.source->name, variant.source->commit));
+  }
+  if (const auto& stage = study.baseline().stage) {
+    notes.push_back(
+        strf("Each seed starts from the same seed of the study {}, so the intervals include that stage's variance.",
+             stage->file.name));
+  }
+  if (!study.trains) notes.emplace_back("Nothing was trained: the model is examined as it is.");
+  return notes;
+}
+
+}  // namespace
+
+int64_t mean_length(const Variant& variant) {
+  const Dataset& data = *variant.data;
+  const Split& split = data.train.size() > 0 ? data.train : (data.test.size() > 0 ? data.test : data.validation);
+  return std::min(variant.config.data.max_length, (std::ssize(split.ids) + split.size() / 2) / split.size());
+}
+
+Manifest outline_of(const Study& study, const Store& store) {
+  const Dataset& data = *study.baseline().data;
+  const CompareConfig& compare = study.file.compare;
+  const bool counts_examples = study.metric == "accuracy" && !labels_tokens(data.task);
+  Manifest manifest{
+      study.automatic_precision,
+      {.name = study.file.name,
+       .task = task_name(data.task),
+       .metric = study.metric,
+       .higher_is_better = find_metric(study.metric, data.task, "compare.metric", {}).higher_is_better,
+       .metric_step = counts_examples && study.trains
+                          ? 1 / static_cast<double>((study.has_test() ? data.test : data.validation).size())
+                          : 0,
+       .split = study.has_test() ? "test" : "validation",
+       .split_chose_checkpoints = !study.has_test() && study.trains,
+       .equivalent_within = compare.equivalent_within > 0 ? std::optional(compare.equivalent_within) : std::nullopt,
+       .alpha = compare.alpha,
+       .synthetic = data.synthetic,
+       .warnings = study.warnings,
+       .notes = notes_on(study)}};
+  for (const Variant& variant : study.variants) {
+    const Variant& owner = variant.same_as ? study.variants[*variant.same_as] : variant;
+    const ChosenRate rate = choose_rate(study, owner, store);
+    if (!rate.warning.empty() && !variant.same_as) manifest.outline.warnings.push_back(rate.warning);
+    VariantOutcome row{.name = variant.name,
+                       .changes = variant.changes,
+                       .parameters = parameter_count(variant.model),
+                       .trainable = study.trains ? trainable_count(variant.model) : 0,
+                       .flops = forward_flops(variant.model, mean_length(variant)),
+                       .lr = study.trains ? rate.lr : std::nullopt,
+                       .tuned = !study.file.tune.lr.empty(),
+                       .parameter_gap = variant.parameter_gap,
+                       .same_as = variant.same_as ? owner.name : ""};
+    const int64_t steps = Schedule(variant.config.train, variant.data->train, variant.config.data.max_length).steps;
+    std::vector<std::string>& hashes = manifest.hashes.emplace_back();
+    for (const int64_t seed : study.file.seeds) {
+      row.runs.push_back({.seed = seed, .total_steps = steps});
+      hashes.push_back(rate.lr ? owner.run_hash(seed, *rate.lr) : "");
+    }
+    manifest.outline.variants.push_back(std::move(row));
+  }
+  return manifest;
+}
+
+}  // namespace ablate

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "ablate/study/manifest.h"
+#include "ablate/study/study.h"
+
+namespace ablate {
+
+// The study as its folder should record it, with the learning rates that its searches have chosen so far.
+Manifest outline_of(const Study& study, const Store& store);
+
+// In tokens, over the training split, or where there is none the reported one.
+int64_t mean_length(const Variant& variant);
+
+}  // namespace ablate

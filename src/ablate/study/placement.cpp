@@ -1,0 +1,58 @@
+#include "ablate/study/placement.h"
+
+#include <algorithm>
+
+#include "ablate/base/parallel.h"
+#include "ablate/base/process.h"
+#include "ablate/model/size.h"
+#include "ablate/study/outline.h"
+
+namespace ablate {
+
+Placement place(const Study& study, const Variant& variant, const Machine& machine) {
+  Parallel mode = variant.config.train.parallel;
+  if (mode == Parallel::kAuto) {
+    const int64_t runs = std::ssize(study.variants) * std::ssize(study.file.seeds);
+    const bool mostly_idle = machine.platform != Platform::kCpu && 2 * runs <= machine.devices;
+    mode = mostly_idle ? Parallel::kData : Parallel::kRuns;
+  }
+  if (mode == Parallel::kRuns || machine.devices == 1) return {machine.platform};
+  return {machine.platform, machine.devices, mode == Parallel::kSharded};
+}
+
+// A small model's ops are too short to share among cores, so runs side by side use them better.
+int64_t default_cpu_devices(const Study& study) {
+  constexpr int64_t kMostDevices = 16;
+  double largest = 0;
+  for (const Variant& variant : study.variants) {
+    const Parallel mode = variant.config.train.parallel;
+    if (mode == Parallel::kData || mode == Parallel::kSharded) return 1;
+    // Weights, gradients, two moments and a copy to save; and a generous count of activations for each token.
+    const ModelConfig& model = variant.model.config;
+    const int64_t length = variant.config.data.max_length;
+    const int64_t per_token = model.layers * (20 * model.width + 4 * model.ffn_width + 4 * model.heads * length) +
+                              3 * variant.model.outputs();
+    largest = std::max(largest,
+                       4.0 * static_cast<double>(5 * parameter_count(variant.model) +
+                                                 per_token * variant.config.train.batch_size * mean_length(variant)));
+  }
+  const auto fit = static_cast<int64_t>(static_cast<double>(host_memory_bytes()) / 4 / largest);
+  return std::clamp<int64_t>(std::min<int64_t>(fit, core_count()), 1, kMostDevices);
+}
+
+Precision best_precision(Platform platform) {
+  if (platform == Platform::kCpu) return Precision::kF32;
+  const auto query = platform == Platform::kGpu ? find_program("nvidia-smi") : std::nullopt;
+  if (!query) return Precision::kBf16;
+  // Cards before Ampere, such as the T4, have no bf16 products.
+  using enum ProcessOptions::Stream;
+  const std::string listing =
+      run_process({*query, "--query-gpu=compute_cap", "--format=csv,noheader"}, {kCapture, kDiscard}).output;
+  return parse_number(trim(split(listing, '\n').front())).value_or(8) < 8 ? Precision::kF32 : Precision::kBf16;
+}
+
+std::shared_ptr<const Recipe> recipe_of(const Variant& variant, const Placement& placement) {
+  return std::make_shared<Recipe>(variant.model, variant.config.train, variant.data, placement);
+}
+
+}  // namespace ablate

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "ablate/study/study.h"
+#include "ablate/train/recipe.h"
+
+namespace ablate {
+
+// The devices that a study has, real or planned for.
+struct Machine {
+  Platform platform = Platform::kCpu;
+  int64_t devices = 1;  // on all hosts
+  int64_t hosts = 1;
+};
+
+// Depends on the whole study, not on what is left of it, so that a resumed run keeps its devices and its rounding.
+Placement place(const Study& study, const Variant& variant, const Machine& machine);
+
+// The CPU devices to use when --devices is not given.
+int64_t default_cpu_devices(const Study& study);
+
+// What `precision: auto` means on this machine's devices of that platform.
+Precision best_precision(Platform platform);
+
+std::shared_ptr<const Recipe> recipe_of(const Variant& variant, const Placement& placement);
+
+}  // namespace ablate

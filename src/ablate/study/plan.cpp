@@ -1,0 +1,166 @@
+#include "ablate/study/plan.h"
+
+#include <algorithm>
+#include <set>
+
+#include "ablate/base/log.h"
+#include "ablate/base/parallel.h"
+#include "ablate/study/outline.h"
+#include "ablate/study/placement.h"
+#include "ablate/study/run_folder.h"
+#include "ablate/study/tuning.h"
+
+namespace ablate {
+namespace {
+
+// The compiler that a plan asks.
+struct Target {
+  Machine machine;
+  std::string description;
+  std::optional<int64_t> memory_limit;
+  std::function<MemoryNeed(const Computation&)> compile;  // empty when nothing is to be compiled
+};
+
+Target target_of(const PlanOptions& options) {
+  if (const auto& tpu = options.tpu) {
+    Target target = {{Platform::kTpu, tpu->devices, tpu->hosts},
+                     strf("{}: {} device{} on {} host{}", tpu->name, tpu->devices, tpu->devices == 1 ? "" : "s",
+                          tpu->hosts, tpu->hosts == 1 ? "" : "s"),
+                     tpu->device_memory};
+    if (options.compile)
+      target.compile = [compiler = TpuCompiler(*tpu)](const Computation& program) { return compiler.compile(program); };
+    return target;
+  }
+  if (!options.compile)
+    return {{options.backend.platform, std::max<int64_t>(1, options.backend.devices)},
+            platform_name(options.backend.platform)};
+  const auto backend = std::make_shared<Backend>(options.backend);
+  const bool shares_host = backend->platform() == Platform::kCpu;
+  return {{backend->platform(), backend->device_count()},
+          strf("{} x {}", backend->device_count(), backend->device_kind()),
+          shares_host ? host_memory_bytes() / backend->device_count() : backend->memory_limit(),
+          [backend](const Computation& program) { return backend->compile(program).memory_need(); }};
+}
+
+void count_runs(VariantPlan& plan, const Study& study, const Variant& variant, const Store& store) {
+  const auto count = [&](const std::string& folder, const std::string& hash) {
+    ++plan.runs;
+    plan.runs_left += read_run(store, folder, hash).is_done() ? 0 : 1;
+  };
+  for (const double lr : study.file.tune.lr) {
+    for (int64_t seed = kFirstTuningSeed; seed < kFirstTuningSeed + study.file.tune.seeds; ++seed) {
+      count(tuning_folder(variant.name, lr, seed), variant.run_hash(seed, lr));
+    }
+  }
+  const auto lr = choose_rate(study, variant, store).lr;
+  for (const int64_t seed : study.file.seeds)
+    count(run_folder(variant.name, seed), lr ? variant.run_hash(seed, *lr) : "");
+  // The backward pass is about twice the forward one.
+  plan.training_flops = 3 * plan.flops * static_cast<double>(plan.runs_left * plan.steps) *
+                        static_cast<double>(variant.config.train.batch_size);
+}
+
+void estimate_disk(VariantPlan& plan, const Study& study, const Variant& variant) {
+  const TrainConfig& config = variant.config.train;
+  const int64_t examples = (study.has_test() ? variant.data->test : variant.data->validation).size();
+  const int64_t logs = examples * (24 + (labels_tokens(variant.config.task) ? 0 : 12 * variant.model.outputs())) +
+                       60 * std::min<int64_t>(plan.steps, 2000);
+  int64_t model = 4 * plan.parameters;
+  for (const auto& [name, bytes] : variant.data->tokenizer->files()) model += std::ssize(bytes);
+  // A checkpoint has the trained weights and their slots, and holds on to the best weights of its time.
+  const int64_t checkpoint = 4 * plan.trainable * (2 + std::ssize(optimizer_slots(config.optimizer)));
+  plan.disk = plan.runs * (logs + config.checkpoint.keep * checkpoint) +
+              (study.trains ? std::ssize(study.file.seeds) * model : 0);
+  plan.working_disk = (config.checkpoint.keep == 0 ? 2 : 1) * checkpoint;
+}
+
+struct Compile {
+  VariantPlan* plan;
+  std::function<Computation()> program;
+  int64_t also_held;  // bytes that stay on the device without being the program's arguments
+};
+
+void list_compiles(std::vector<Compile>& compiles, VariantPlan& plan, const std::shared_ptr<const Recipe>& recipe) {
+  compiles.push_back({&plan, [recipe] { return recipe->evaluator.computation(); },
+                      recipe->schedule.steps > 0 ? recipe->optimizer_bytes() : 0});
+  if (recipe->schedule.steps == 0) return;
+  compiles.push_back({&plan, [recipe] { return recipe->update_program(); },
+                      4 * (plan.parameters - plan.trainable) / recipe->weight_shards()});
+  for (const int64_t rows : recipe->row_counts.usual()) {
+    compiles.push_back({&plan, [recipe, rows] { return recipe->gradient_program(rows); }, recipe->optimizer_bytes()});
+  }
+}
+
+void measure_memory(const std::vector<Compile>& compiles, const Target& target) {
+  ProgressBar bar("compiling", static_cast<double>(compiles.size()));
+  std::mutex mutex;
+  double done = 0;
+  parallel_for(
+      std::ssize(compiles),
+      [&](int64_t i) {
+        VariantPlan& plan = *compiles[i].plan;
+        int64_t need = 0;
+        std::string problem;
+        try {
+          need = target.compile(compiles[i].program()).total() + compiles[i].also_held;
+          if (target.memory_limit && need > *target.memory_limit)
+            problem = strf("it needs {}", human_bytes(static_cast<double>(need)));
+        } catch (const OutOfMemory& error) {
+          problem = error.what();
+        }
+        const std::scoped_lock lock(mutex);
+        ++plan.programs;
+        plan.memory = std::max(plan.memory.value_or(0), need);
+        if (!problem.empty()) plan.memory_problem = problem;
+        bar.update(++done);
+      },
+      std::min(core_count(), 8));
+}
+
+Plan plan_for(const Study& study, const Target& target) {
+  const auto store = open_store(study.out);
+  const StudyOutcome outline = outline_of(study, *store).outline;
+  Plan plan{study.file.name, target.description, target.memory_limit, std::vector<VariantPlan>(study.variants.size()),
+            outline.warnings};
+  std::vector<Compile> compiles;
+  std::set<const Study*> stages;
+  for (size_t i = 0; i < study.variants.size(); ++i) {
+    const Variant& variant = study.variants[i];
+    const VariantOutcome& row = outline.variants[i];
+    VariantPlan& own = plan.variants[i] = {row.name,
+                                           row.same_as,
+                                           row.parameters,
+                                           row.trainable,
+                                           row.parameter_gap,
+                                           row.flops,
+                                           *row.runs.front().total_steps};
+    if (variant.same_as) continue;
+    if (variant.stage && stages.insert(variant.stage.get()).second)
+      plan.earlier_stages.push_back(plan_for(*variant.stage, target));
+    if (variant.source) {
+      own.transfer = plan_transfer(variant.model, variant.starting_tensors(*variant.source));
+      own.transfer->dropped.clear();
+      for (const auto& [name, tensor] : variant.source->tensors) {
+        if (!std::ranges::binary_search(own.transfer->loaded, name)) own.transfer->dropped.push_back(name);
+      }
+    }
+    count_runs(own, study, variant, *store);
+    estimate_disk(own, study, variant);
+    const Placement placement = place(study, variant, target.machine);
+    own.devices = placement.devices;
+    if (target.compile) list_compiles(compiles, own, recipe_of(variant, placement));
+  }
+  measure_memory(compiles, target);
+  return plan;
+}
+
+}  // namespace
+
+bool Plan::fits() const {
+  return std::ranges::all_of(variants, [](const VariantPlan& variant) { return variant.memory_problem.empty(); }) &&
+         std::ranges::all_of(earlier_stages, &Plan::fits);
+}
+
+Plan plan_study(const Study& study, const PlanOptions& options) { return plan_for(study, target_of(options)); }
+
+}  // namespace ablate

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "ablate/runtime/backend.h"
+#include "ablate/runtime/tpu_compiler.h"
+#include "ablate/study/study.h"
+
+namespace ablate {
+
+struct PlanOptions {
+  BackendOptions backend;
+  std::optional<TpuType> tpu;  // compile for this, not for the devices here
+  bool compile = true;
+};
+
+struct VariantPlan {
+  std::string name;
+  std::string same_as;
+  int64_t parameters = 0;
+  int64_t trainable = 0;
+  std::optional<int64_t> parameter_gap;
+  double flops = 0;  // of one example's forward pass
+  int64_t steps = 0;
+  int64_t runs = 0;  // with those of the search for a learning rate
+  int64_t runs_left = 0;
+  double training_flops = 0;  // of the runs that are left
+  int64_t disk = 0;           // of all its finished runs
+  int64_t working_disk = 0;   // more, for each run in progress
+
+  int64_t devices = 1;  // that one run takes
+  int64_t programs = 0;
+  std::optional<int64_t> memory;  // on each device, by the compiler's count
+  std::string memory_problem;     // why it does not fit
+  std::optional<WeightTransfer> transfer;
+};
+
+struct Plan {
+  std::string name;
+  std::string target;  // the devices, in words
+  std::optional<int64_t> memory_limit;
+  std::vector<VariantPlan> variants;
+  std::vector<std::string> warnings;
+  std::vector<Plan> earlier_stages;
+
+  bool fits() const;
+};
+
+// Trains nothing, and writes only to the caches. It loads a plugin in this process.
+Plan plan_study(const Study& study, const PlanOptions& options);
+
+std::string render_plan(const Plan& plan);
+std::string render_plan_json(const Plan& plan);
+
+}  // namespace ablate

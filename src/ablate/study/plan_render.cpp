@@ -1,0 +1,143 @@
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "ablate/report/format.h"
+#include "ablate/report/text_table.h"
+#include "ablate/study/plan.h"
+#include "ablate/study/supervisor.h"
+
+namespace ablate {
+namespace {
+
+std::string count(int64_t value) { return human_count(static_cast<double>(value)); }
+std::string bytes(int64_t value) { return human_bytes(static_cast<double>(value)); }
+
+// Folds a tensor that consecutive layers have into one entry: layers.0-11.ffn.up.weight.
+std::string fold_layers(const std::vector<std::string>& names) {
+  std::vector<std::string> entries;
+  std::map<std::string, std::vector<int64_t>> layers_by_tensor;
+  for (const std::string& name : names) {
+    const std::vector<std::string> parts = split(name, '.');
+    if (parts[0] == "layers") {
+      layers_by_tensor[join({parts.begin() + 2, parts.end()}, ".")].push_back(std::stoll(parts[1]));
+    } else {
+      entries.push_back(name);
+    }
+  }
+  for (auto& [tensor, layers] : layers_by_tensor) {
+    std::ranges::sort(layers);
+    for (size_t first = 0, last = 0; first < layers.size(); first = ++last) {
+      while (last + 1 < layers.size() && layers[last + 1] == layers[last] + 1) ++last;
+      entries.push_back(strf("layers.{}{}.{}", layers[first], first == last ? "" : strf("-{}", layers[last]), tensor));
+    }
+  }
+  return join(entries);
+}
+
+std::string paragraph(const std::string& text, const std::string& indent = "") {
+  std::string lines;
+  for (const std::string& line : wrap(printable(text), 100 - std::ssize(indent))) lines += indent + line + "\n";
+  return lines;
+}
+
+std::string table_of(const Plan& plan) {
+  using enum Align;
+  TextTable table({{"variant"},
+                   {"parameters", kRight},
+                   {"trained", kRight},
+                   {"FLOPs/example", kRight},
+                   {"steps", kRight},
+                   {"runs left", kRight},
+                   {"disk", kRight},
+                   {"memory", kRight},
+                   {"fits"}});
+  for (const VariantPlan& variant : plan.variants) {
+    const bool fits = variant.memory_problem.empty();
+    const bool counted = variant.memory && (fits || *variant.memory > plan.memory_limit);
+    table.add_row({variant.name, count(variant.parameters), count(variant.trainable), human_count(variant.flops),
+                   std::to_string(variant.steps), strf("{} of {}", variant.runs_left, variant.runs),
+                   bytes(variant.disk), counted ? bytes(*variant.memory) : "",
+                   variant.memory && plan.memory_limit ? (fits ? "yes" : "no") : ""});
+  }
+  return table.terminal();
+}
+
+std::string remarks_on(const VariantPlan& variant) {
+  std::string text;
+  if (!variant.same_as.empty())
+    text += paragraph(strf("{} equals {}, and reuses its runs.", variant.name, variant.same_as));
+  if (variant.parameter_gap)
+    text += paragraph(
+        strf("{} differs from the baseline by {:+} parameters after matching.", variant.name, *variant.parameter_gap));
+  if (variant.devices > 1)
+    text += paragraph(strf("{} spreads each run over {} devices.", variant.name, variant.devices));
+  if (!variant.memory_problem.empty())
+    text += paragraph(
+        strf("{} does not fit: {}. To make it fit, {}.", variant.name, variant.memory_problem, kMemoryAdvice));
+  if (!variant.transfer) return text;
+  const WeightTransfer& transfer = *variant.transfer;
+  for (const auto& [verb, names] :
+       {std::pair("loads", &transfer.loaded), {"drops", &transfer.dropped}, {"starts afresh", &transfer.fresh}}) {
+    if (!names->empty())
+      text += paragraph(strf("{} {} {} tensors:", variant.name, verb, names->size())) +
+              paragraph(fold_layers(*names), "  ");
+  }
+  return text;
+}
+
+Json json_of(const Plan& plan) {
+  Json record = {{"format", 1},
+                 {"name", plan.name},
+                 {"target", plan.target},
+                 {"memory_limit", plan.memory_limit ? Json(*plan.memory_limit) : Json()},
+                 {"variants", Json::array()},
+                 {"warnings", plan.warnings},
+                 {"earlier_stages", Json::array()}};
+  for (const VariantPlan& variant : plan.variants) {
+    Json entry = {{"name", variant.name},           {"parameters", variant.parameters},
+                  {"trainable", variant.trainable}, {"flops", variant.flops},
+                  {"steps", variant.steps},         {"runs", variant.runs},
+                  {"runs_left", variant.runs_left}, {"training_flops", variant.training_flops},
+                  {"disk", variant.disk},           {"devices", variant.devices},
+                  {"programs", variant.programs}};
+    if (!variant.same_as.empty()) entry["same_as"] = variant.same_as;
+    if (variant.parameter_gap) entry["parameter_gap"] = *variant.parameter_gap;
+    if (variant.memory) entry.update({{"memory", *variant.memory}, {"fits", variant.memory_problem.empty()}});
+    if (const auto& transfer = variant.transfer)
+      entry["tensors"] = {{"loaded", transfer->loaded}, {"dropped", transfer->dropped}, {"fresh", transfer->fresh}};
+    record["variants"].push_back(entry);
+  }
+  for (const Plan& stage : plan.earlier_stages) record["earlier_stages"].push_back(json_of(stage));
+  return record;
+}
+
+}  // namespace
+
+std::string render_plan(const Plan& plan) {
+  std::string text;
+  for (const Plan& stage : plan.earlier_stages) text += render_plan(stage) + "\n";
+  text += paragraph(strf("{} on {}{}", plan.name, plan.target,
+                         plan.memory_limit ? ", " + bytes(*plan.memory_limit) + " each" : "")) +
+          "\n" + table_of(plan) + "\n";
+  VariantPlan total;
+  for (const VariantPlan& variant : plan.variants) {
+    total.runs += variant.runs;
+    total.runs_left += variant.runs_left;
+    total.training_flops += variant.training_flops;
+    total.disk += variant.disk;
+    total.working_disk = std::max(total.working_disk, variant.working_disk);
+    total.programs += variant.programs;
+  }
+  text += paragraph(strf(
+      "{} of {} runs are left: about {}FLOP. Disk: about {}, and up to {} more for each run in progress.",
+      total.runs_left, total.runs, human_count(total.training_flops), bytes(total.disk), bytes(total.working_disk)));
+  if (total.programs > 0)
+    text += paragraph(strf("{} programs compiled. Memory is the compiler's count for one device.", total.programs));
+  for (const VariantPlan& variant : plan.variants) text += remarks_on(variant);
+  for (const std::string& warning : plan.warnings) text += paragraph("Warning: " + warning);
+  return text;
+}
+
+std::string render_plan_json(const Plan& plan) { return pretty_json(json_of(plan)); }
+
+}  // namespace ablate

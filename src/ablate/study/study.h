@@ -1,0 +1,61 @@
+#pragma once
+
+#include "ablate/data/dataset.h"
+#include "ablate/model/stored_model.h"
+#include "ablate/study/run_config.h"
+#include "ablate/study/study_file.h"
+
+namespace ablate {
+
+struct Study;
+
+struct Variant {
+  std::string name;
+  std::string changes;  // its overrides, in words
+  Origins origins;
+  RunConfig config;  // with the source's defaults, and with automatic model keys left automatic
+  std::shared_ptr<const Dataset> data;
+  Architecture model;
+
+  // The starting weights, if any. For an earlier stage the tensors only describe those that it will have.
+  std::shared_ptr<const StoredModel> source;
+  std::string source_digest;
+  std::shared_ptr<const Study> stage;  // model.from.study
+  size_t stage_variant = 0;
+
+  std::optional<int64_t> parameter_gap;  // what `match: parameters` left
+  std::optional<size_t> same_as;         // an earlier variant that it equals, and whose runs it shares
+
+  // Those of a source's tensors that apply: a head trained for another task or other labels does not.
+  SourceTensors starting_tensors(const StoredModel& stored) const;
+  // Identifies a run by its config and the contents of its data and starting weights.
+  std::string run_hash(int64_t seed, double lr) const;
+  // The same for all its runs, including how their learning rate is chosen.
+  std::string identity(const TuneConfig& tune) const;
+};
+
+// A study file with its data read, its models built and everything checked.
+struct Study {
+  StudyFile file;
+  std::string out;     // its folder
+  bool trains = true;  // false for `model.from` with no `train:`
+  std::string metric;
+  Precision automatic_precision = Precision::kF32;
+  std::vector<Variant> variants;  // the first is the baseline
+  std::vector<std::string> warnings;
+
+  const Variant& baseline() const { return variants.front(); }
+  bool has_test() const { return baseline().data->test.size() > 0; }
+};
+
+struct StudyRequest {
+  fs::path path;
+  std::vector<std::string> sets;
+  std::string out;                        // empty for results/NAME
+  Precision precision = Precision::kF32;  // what auto means, unless the folder has fixed it
+};
+
+// Loads no plugin, and writes only to the caches. Throws InputError.
+Study load_study(const StudyRequest& request);
+
+}  // namespace ablate

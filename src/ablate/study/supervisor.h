@@ -1,0 +1,49 @@
+#pragma once
+
+#include "ablate/runtime/backend.h"
+#include "ablate/train/checkpoint.h"
+
+// Plugins can abort, and libtpu admits one process. So the work happens in one forked worker that owns all the
+// devices, under a supervisor that loads no plugin and restarts it.
+namespace ablate {
+
+constexpr const char* kMemoryAdvice =
+    "set train.micro_batch_size or train.recompute: true, which keep the results; or use train.parallel: sharded on "
+    "several devices, or lower data.max_length";
+
+// What the worker lends to a job.
+struct Workplace {
+  Backend& backend;
+  Mesh mesh;
+  Team team;
+  bool careful = false;  // the job has crashed before, so it should take no optional risk
+  std::function<void(double share)> report_progress = [](double) {};
+};
+
+// A piece of work that survives being stopped at any moment and started again.
+class Job {
+ public:
+  virtual ~Job() = default;
+
+  virtual std::string label() const = 0;
+  // Jobs of one group share their programs.
+  virtual std::string group() const = 0;
+  // Its share of the time, in any unit.
+  virtual double cost() const = 0;
+  // Whether it takes all the devices, or one.
+  virtual bool spreads(const Backend& backend) const = 0;
+
+  // Starts its compiles and returns. It may be called more than once, but from one thread at a time.
+  virtual void prepare(const Workplace& workplace) = 0;
+  virtual void run(const Workplace& workplace) = 0;
+  // In either process.
+  virtual void record_crash(const std::string& cause) = 0;
+};
+
+using Jobs = std::vector<std::shared_ptr<Job>>;
+
+// Returns once each job is done or has its crash recorded. Throws what stops them all, such as a full disk.
+// The calling process must have no other threads and no plugin.
+void supervise(const Jobs& jobs, const BackendOptions& options);
+
+}  // namespace ablate

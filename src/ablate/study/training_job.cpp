@@ -1,0 +1,182 @@
+#include "ablate/study/training_job.h"
+
+#include <nlohmann/json.hpp>
+
+#include "ablate/base/log.h"
+#include "ablate/report/format.h"
+#include "ablate/study/outline.h"
+#include "ablate/study/placement.h"
+#include "ablate/study/run_folder.h"
+#include "ablate/study/tuning.h"
+#include "ablate/train/fused_check.h"
+
+namespace ablate {
+namespace {
+
+Machine machine_of(const Backend& backend) {
+  return {backend.platform(), backend.all_devices().size(), backend.hosts()};
+}
+
+// The layers' products and the output's, which is near enough to weigh one run against another.
+double rough_cost(const Variant& variant) {
+  const ModelConfig& model = variant.model.config;
+  int64_t per_token = model.width * (is_language_model(variant.config.task) ? variant.model.outputs() : 1);
+  for (const Layer& layer : variant.model.layers) {
+    per_token += model.width * (4 * std::ssize(layer.heads) * model.head_size + 2 * std::ssize(layer.neurons));
+  }
+  const int64_t steps = Schedule(variant.config.train, variant.data->train, variant.config.data.max_length).steps;
+  return static_cast<double>(steps + 1) *
+         static_cast<double>(per_token * variant.config.train.batch_size * mean_length(variant));
+}
+
+}  // namespace
+
+TrainingJob::TrainingJob(const Study& study, const Variant& variant, int64_t seed, double lr, Store& store)
+    : study_(study),
+      variant_(variant),
+      seed_(seed),
+      lr_(lr),
+      store_(store),
+      folder_(is_tuning() ? tuning_folder(variant.name, lr, seed) : run_folder(variant.name, seed)),
+      hash_(variant.run_hash(seed, lr)),
+      cost_(rough_cost(variant)) {}
+
+bool TrainingJob::is_tuning() const { return seed_ >= kFirstTuningSeed; }
+
+int64_t TrainingJob::stage_seed() const {
+  const std::vector<int64_t>& seeds = study_.file.seeds;
+  return is_tuning() ? seeds[(seed_ - kFirstTuningSeed) % seeds.size()] : seed_;
+}
+
+std::string TrainingJob::label() const {
+  return printable(variant_.name) + (is_tuning() ? strf(" at lr {}", lr_) : strf(" seed {}", seed_));
+}
+
+bool TrainingJob::is_done() const { return read_run(store_, folder_, hash_).is_done(); }
+
+bool TrainingJob::spreads(const Backend& backend) const {
+  return place(study_, variant_, machine_of(backend)).devices > 1;
+}
+
+void TrainingJob::prepare(const Workplace& workplace) {
+  if (programs_) return;
+  Placement placement = place(study_, variant_, machine_of(workplace.backend));
+  const TrainConfig& config = variant_.config.train;
+  if (config.fused_attention && config.precision == Precision::kBf16 && placement.devices == 1 && !workplace.careful) {
+    static const bool kWorks = fused_attention_works(workplace.backend);
+    placement.fused_attention = kWorks;
+  }
+  programs_ = std::make_unique<TrainingPrograms>(workplace.backend, recipe_of(variant_, placement), seed_);
+}
+
+void TrainingJob::write_config() const {
+  RunConfig config = variant_.config;
+  config.model = variant_.model.config;
+  config.train.lr = lr_;
+  Json description = {{"variant", variant_.name}, {"seed", seed_}, {"data_digest", variant_.data->digest}};
+  if (variant_.source) {
+    description["source"] = {
+        {"name", variant_.source->name}, {"commit", variant_.source->commit}, {"digest", variant_.source_digest}};
+  }
+  description["config"] = config.values();
+  write_run_config(store_, folder_, hash_, description);
+}
+
+SourceTensors TrainingJob::starting_tensors() const {
+  if (!variant_.source) return {};
+  if (!variant_.stage) return variant_.starting_tensors(*variant_.source);
+  const Study& stage = *variant_.stage;
+  const Variant& earlier = stage.variants[variant_.stage_variant];
+  const auto store = open_store(stage.out);
+  const std::string folder = run_folder(earlier.name, stage_seed());
+  const auto lr = choose_rate(stage, earlier, *store).lr;
+  const RunState state = lr ? read_run(*store, folder, earlier.run_hash(stage_seed(), *lr)).state : RunState::kPending;
+  if (state != RunState::kFinished)
+    fail("it starts from {}, whose state is {}", store->describe(folder), run_state_name(state));
+  return variant_.starting_tensors(open_model(store->local_path(folder + "/model")));
+}
+
+void TrainingJob::run(const Workplace& workplace) {
+  const std::unique_ptr<TrainingPrograms> programs = std::move(programs_);
+  std::unique_ptr<Claim> claim;
+  if (workplace.team.leads()) {
+    claim = store_.claim(folder_, true);
+    store_.sweep(folder_);
+  }
+  workplace.team.meet();
+  // Another process may have done it while this one waited.
+  if (is_done()) return;
+  if (const std::string held = stored_hash(store_, folder_); !held.empty() && held != hash_) {
+    reject("{} now holds another run; another `ablate run` with other settings is using this folder",
+           store_.describe(folder_));
+  }
+  if (workplace.team.leads()) write_config();
+  try {
+    train_and_record(*programs, workplace);
+  } catch (const OutOfMemory& error) {
+    fail("it does not fit in the device's memory; {} ({})", kMemoryAdvice, error.what());
+  }
+}
+
+void TrainingJob::train_and_record(TrainingPrograms& programs, const Workplace& workplace) const {
+  constexpr double kStatusSeconds = 3;
+  const Recipe& recipe = *programs.recipe;
+  const auto steps = static_cast<double>(recipe.schedule.steps);
+  const double started = monotonic_seconds();
+  double status_due = started;
+  std::optional<ProgressBar> bar;
+  const auto on_step = [&](int64_t step, std::optional<double> loss) {
+    if (!bar && step > 0) log_info("{} goes on from step {}", label(), step);
+    if (!bar) bar.emplace(label(), steps, static_cast<double>(step));
+    bar->update(static_cast<double>(step),
+                strf("step {}/{}  loss {:.4f}", step, recipe.schedule.steps, loss.value_or(0)));
+    workplace.report_progress(static_cast<double>(step) / steps);
+    log_debug("{} step {} at {:.3f} s", label(), step, monotonic_seconds() - started);
+    if (!workplace.team.leads() || monotonic_seconds() < status_due) return;
+    write_run_status(store_, folder_, step);
+    status_due = monotonic_seconds() + kStatusSeconds;
+  };
+  const RunResult result = train(programs, {.seed = seed_,
+                                            .lr = lr_,
+                                            .source = starting_tensors(),
+                                            .family = variant_.source ? variant_.source->family : "",
+                                            .keeps_model = study_.trains && !is_tuning(),
+                                            .tests = !is_tuning(),
+                                            .store = &store_,
+                                            .folder = folder_,
+                                            .mesh = workplace.mesh,
+                                            .team = workplace.team,
+                                            .on_step = on_step});
+  bar.reset();
+
+  if (workplace.team.leads()) {
+    write_run_result(store_, folder_, result,
+                     {{"device", workplace.backend.device_kind()},
+                      {"devices", workplace.mesh.size()},
+                      {"plugin", workplace.backend.version()},
+                      {"cudnn_attention", recipe.placement.fused_attention}});
+    tidy();
+  }
+  workplace.team.meet();
+  if (!result.divergence.empty()) {
+    log_warning("{} diverged: {}", label(), result.divergence);
+    return;
+  }
+  const std::optional<double> value = score_of(result.test.empty() ? result.validation : result.test, study_.metric);
+  log_info("{}: {} {} {} in {}", label(), result.test.empty() ? "validation" : "test", study_.metric,
+           format_number(value, 4), human_duration(monotonic_seconds() - started));
+}
+
+void TrainingJob::tidy() const {
+  store_.remove(folder_ + "/status.json");
+  drop_checkpoints(store_, folder_, variant_.config.train.checkpoint);
+}
+
+void TrainingJob::record_crash(const std::string& cause) {
+  programs_.reset();
+  const auto claim = store_.claim(folder_, true);
+  if (stored_hash(store_, folder_).empty()) write_config();
+  write_run_crash(store_, folder_, cause);
+}
+
+}  // namespace ablate

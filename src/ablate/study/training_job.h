@@ -1,0 +1,48 @@
+#pragma once
+
+#include "ablate/study/study.h"
+#include "ablate/study/supervisor.h"
+#include "ablate/train/learner.h"
+
+namespace ablate {
+
+// One run: a variant, a seed and a learning rate.
+class TrainingJob : public Job {
+ public:
+  TrainingJob(const Study& study, const Variant& variant, int64_t seed, double lr, Store& store);
+
+  std::string label() const override;
+  std::string group() const override { return variant_.name; }
+  double cost() const override { return cost_; }
+  bool spreads(const Backend& backend) const override;
+  void prepare(const Workplace& workplace) override;
+  void run(const Workplace& workplace) override;
+  void record_crash(const std::string& cause) override;
+
+  const Variant& variant() const { return variant_; }
+  // The seed of the earlier stage's run that it starts from.
+  int64_t stage_seed() const;
+  const std::string& folder() const { return folder_; }
+  const std::string& hash() const { return hash_; }
+  bool is_done() const;
+  // Brings a finished run's folder to its final state, in case it was stopped just before that.
+  void tidy() const;
+
+ private:
+  bool is_tuning() const;
+  void write_config() const;
+  SourceTensors starting_tensors() const;
+  void train_and_record(TrainingPrograms& programs, const Workplace& workplace) const;
+
+  const Study& study_;
+  const Variant& variant_;
+  int64_t seed_;
+  double lr_;
+  Store& store_;
+  std::string folder_;
+  std::string hash_;
+  double cost_;
+  std::unique_ptr<TrainingPrograms> programs_;
+};
+
+}  // namespace ablate

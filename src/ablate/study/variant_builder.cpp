@@ -1,0 +1,198 @@
+#include "ablate/study/variant_builder.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "ablate/model/size.h"
+#include "ablate/train/scoring.h"
+
+namespace ablate {
+namespace {
+
+bool sets(const std::vector<Setting>& settings, std::string_view key) {
+  return std::ranges::count(settings, key, &Setting::key) > 0;
+}
+
+std::string value_text(const Json& value) {
+  if (!value.is_array()) return value.is_string() ? value.get<std::string>() : value.dump();
+  std::vector<std::string> items;
+  for (const Json& item : value) items.push_back(value_text(item));
+  return "[" + join(items) + "]";
+}
+
+// Keys of which a variant's one replaces the baseline's other.
+bool replaces(const std::string& key, const std::string& inherited) {
+  const auto are = [&](std::string_view a, std::string_view b) {
+    return (key == a && inherited == b) || (key == b && inherited == a);
+  };
+  return key == inherited || are("train.steps", "train.epochs") || are("model.from", "model.from.study") ||
+         (key == "model.from" && inherited == "model.revision");
+}
+
+// What a stage's variant will be once it is trained.
+StoredModel promised_model(const Variant& earlier) {
+  StoredModel model{.name = earlier.name,
+                    .family = earlier.source ? earlier.source->family : "",
+                    .architecture = earlier.model,
+                    .tokenizer = earlier.data->tokenizer};
+  if (earlier.source) model.commit = earlier.source->commit;
+  for (const Parameter& parameter : parameters_of(earlier.model)) model.tensors[parameter.name] = {parameter.axes};
+  model.config_for = [config = earlier.config.model, built = earlier.model, source = earlier.source](Task task) {
+    ModelConfig next = config;
+    next.type = built.config.type;
+    next.max_positions = built.config.max_positions;
+    if (task != built.task() && source) {
+      const ModelConfig usual = source->config_for(task);
+      next.head = usual.head;
+      next.pooling = usual.pooling;
+    }
+    return next;
+  };
+  return model;
+}
+
+void check_training(const Variant& variant, bool trains) {
+  const Origins& origins = variant.origins;
+  const RunConfig& config = variant.config;
+  if (config.train.steps > 0 && origins.has("train.epochs")) {
+    reject_at(origins.of("train.steps"), "train.steps and train.epochs both set the length of a run; keep one");
+  }
+  find_metric(config.train.select, config.task, "train.select", origins.of("train.select"));
+  if (config.task == Task::kMaskedLm && !variant.data->tokenizer->special().mask) {
+    reject_at(origins.of("task"), "masked_lm needs a mask token, and this model's tokenizer has none; use causal_lm");
+  }
+  if (trains && trainable_count(variant.model) == 0) {
+    reject_at(origins.of("model.freeze"),
+              "every parameter is frozen, so there is nothing to train; leave at least the head");
+  }
+}
+
+}  // namespace
+
+Variant VariantBuilder::configure(const VariantSpec& spec) const {
+  Variant variant{.name = spec.name, .origins = Origins({study_.file.path.string()})};
+  for (const auto& [section, where] : study_.file.sections) variant.origins.set(section, where);
+  apply_settings(variant, spec);
+  std::vector<std::string> changes;
+  for (const Setting& setting : spec.overrides) changes.push_back(setting.key + "=" + value_text(*setting.value));
+  if (spec.match_parameters) changes.emplace_back("matched in parameters");
+  variant.changes = join(changes);
+  return variant;
+}
+
+void VariantBuilder::apply_settings(Variant& variant, const VariantSpec& spec) const {
+  const Fields fields = fields_of(variant.config);
+  const auto apply = [&](const Setting& setting, const std::string& context) {
+    fields.assign(setting.key, *setting.value, setting.where, context);
+    variant.origins.set(setting.key, setting.where);
+  };
+  for (const Setting& setting : study_.file.baseline) {
+    const auto replaced = [&](const Setting& own) { return replaces(own.key, setting.key); };
+    if (std::ranges::none_of(spec.overrides, replaced)) apply(setting, "");
+  }
+  for (const Setting& setting : spec.overrides) apply(setting, strf("variants.{}: ", spec.name));
+}
+
+void VariantBuilder::complete(Variant& variant, const VariantSpec& spec) {
+  RunConfig& config = variant.config;
+  if (!config.from.study.empty()) {
+    open_stage(variant);
+  } else if (!config.from.model.empty()) {
+    open_source(variant);
+  } else if (!config.from.revision.empty()) {
+    reject_at(variant.origins.of("model.revision"), "model.revision needs model.from to name a model on the hub");
+  }
+  if (variant.source) take_source_defaults(variant, spec);
+  if (config.train.select.empty()) config.train.select = default_metric(config.task);
+  if (config.train.precision == Precision::kAuto) config.train.precision = study_.automatic_precision;
+
+  load_data(variant);
+  const int64_t vocabulary =
+      variant.source ? variant.source->architecture.interface.vocabulary : variant.data->tokenizer->vocabulary_size();
+  variant.model = Architecture(config.model, {config.task, vocabulary, variant.data->labels, config.data.max_length},
+                               variant.origins);
+  if (spec.match_parameters) match_parameters(variant, spec);
+  check_training(variant, study_.trains);
+}
+
+void VariantBuilder::open_source(Variant& variant) {
+  const SourceConfig& from = variant.config.from;
+  auto& [model, digest] = sources_[from.model + "\n" + from.revision];
+  if (!model) {
+    try {
+      model = std::make_shared<StoredModel>(open_model(from.model, from.revision, study_.file.path.parent_path()));
+    } catch (const InputError& error) {
+      reject_at(variant.origins.of("model.from"), "{}", error.what());
+    }
+    digest = model->digest();
+  }
+  variant.source = model;
+  variant.source_digest = digest;
+}
+
+void VariantBuilder::open_stage(Variant& variant) {
+  const SourceConfig& from = variant.config.from;
+  std::shared_ptr<const Study>& stage = stages_[from.study + "\n" + from.out];
+  if (!stage) stage = std::make_shared<Study>(load_stage_(from, variant.origins.of("model.from.study")));
+  // A variant that only this study has, such as one that freezes layers, starts from the baseline there.
+  const auto namesake = std::ranges::find(stage->variants, variant.name, &Variant::name);
+  const size_t index = namesake == stage->variants.end() ? 0 : namesake - stage->variants.begin();
+  variant.stage = stage;
+  variant.stage_variant = stage->variants[index].same_as.value_or(index);
+  const Variant& earlier = stage->variants[variant.stage_variant];
+  variant.source = std::make_shared<StoredModel>(promised_model(earlier));
+  variant.source_digest = earlier.identity(stage->file.tune);
+  if (variant.name != "baseline")
+    variant.changes += strf("{}from {} of {}", variant.changes.empty() ? "" : ", ", earlier.name, stage->file.name);
+}
+
+void VariantBuilder::take_source_defaults(Variant& variant, const VariantSpec& spec) const {
+  RunConfig& config = variant.config;
+  config.model = variant.source->config_for(config.task);
+  config.model.freeze.clear();
+  config.train.lr = 5e-5;
+  config.train.batch_size = 32;
+  const std::vector<std::string> gone = config.model.remove;
+  // One rate in the study means that rate everywhere, not beside the checkpoint's own.
+  if (variant.origins.has("model.dropout"))
+    config.model.attention_dropout = config.model.embedding_dropout = config.model.head.dropout = std::nullopt;
+  if (config.model.position == Position::kLearned) {
+    config.data.max_length =
+        std::min(config.data.max_length, config.model.max_positions - config.model.position_offset);
+  }
+  apply_settings(variant, spec);
+  for (const std::string& selector : gone) {
+    if (std::ranges::count(config.model.remove, selector) == 0) config.model.remove.push_back(selector);
+  }
+}
+
+void VariantBuilder::load_data(Variant& variant) {
+  DataContext context = {variant.origins, study_.file.path.parent_path()};
+  if (variant.source) {
+    context.tokenizer = variant.source->tokenizer;
+    if (variant.source->architecture.task() == variant.config.task)
+      context.known_labels = variant.source->architecture.interface.labels;
+  }
+  const std::string key = compact_json({fields_of(variant.config.data).values(),
+                                        context.tokenizer ? context.tokenizer->digest() : "", context.known_labels});
+  std::shared_ptr<const Dataset>& data = datasets_[key];
+  if (!data) data = std::make_shared<Dataset>(load_dataset(variant.config.data, variant.config.task, context));
+  variant.data = data;
+}
+
+void VariantBuilder::match_parameters(Variant& variant, const VariantSpec& spec) const {
+  if (sets(spec.overrides, "model.ffn_width")) {
+    reject_at(spec.where, "variants.{}: `match: parameters` chooses model.ffn_width; remove one of the two", spec.name);
+  }
+  const int64_t target = parameter_count(study_.baseline().model);
+  variant.config.model.ffn_width = ffn_width_matching(variant.model, target);
+  if (variant.config.model.ffn_width == 0) {
+    reject_at(spec.where, "variants.{}: `match: parameters` resizes the FFN, and this variant has none; remove the key",
+              spec.name);
+  }
+  variant.model = Architecture(variant.config.model, variant.model.interface, variant.origins);
+  variant.parameter_gap = parameter_count(variant.model) - target;
+  variant.changes += strf(" (FFN width {})", variant.config.model.ffn_width);
+}
+
+}  // namespace ablate

@@ -1,0 +1,177 @@
+#include "ablate/train/checkpoint.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "ablate/base/json.h"
+#include "ablate/base/log.h"
+#include "ablate/model/weights.h"
+
+namespace ablate {
+namespace {
+
+constexpr int kCheckpointFormat = 1;
+
+// The entry of a part's metadata for a tensor that is a slice: "AXIS BEGIN LENGTH", with the whole axis's length.
+std::string slice_key(const std::string& name) { return "slice of " + name; }
+
+struct Pieces {
+  int64_t axis = 0;
+  int64_t length = -1;
+  std::map<int64_t, HostArray> by_start;
+};
+
+}  // namespace
+
+void save_part(Store& store, const std::string& prefix, const std::string& name, const Mesh& mesh,
+               const Arrays& arrays) {
+  HostArrays part;
+  std::map<std::string, std::string> metadata = {{"format", std::to_string(kCheckpointFormat)}};
+  for (const auto& [key, array] : arrays) {
+    const int64_t axis = array.split_axis();
+    if (axis == kReplicated && mesh.first_local != 0) continue;
+    part[key] = array.to_host();
+    if (axis == kReplicated) continue;
+    const int64_t length = array.shape()[axis];
+    metadata[slice_key(key)] =
+        join_numbers({axis, part_of_axis(length, mesh.size(), mesh.first_local).begin, length}, " ");
+  }
+  write_arrays(store, strf("{}/{}-part-{}.safetensors", prefix, name, mesh.first_local), part, metadata);
+}
+
+void load_parts(const Store& store, const std::string& prefix,
+                const std::function<void(const std::string&, const HostArray&)>& use) {
+  std::map<std::string, Pieces> tensors;
+  for (const std::string& key : store.list(prefix)) {
+    if (!key.ends_with(".safetensors")) continue;
+    const Safetensors file(store.local_path(key));
+    for (const StoredTensor& tensor : file.tensors()) {
+      const auto slice = file.metadata().find(slice_key(tensor.name));
+      const std::vector<std::string> numbers = split(slice == file.metadata().end() ? "0 0 -1" : slice->second, ' ');
+      Pieces& pieces = tensors[tensor.name];
+      pieces.axis = std::stoll(numbers.at(0));
+      pieces.length = std::stoll(numbers.at(2));
+      pieces.by_start[std::stoll(numbers.at(1))] = view_of(file, tensor);
+    }
+  }
+  if (tensors.empty()) fail("{} has no tensors", store.describe(prefix));
+  for (const auto& [name, pieces] : tensors) {
+    std::vector<HostArray> parts;
+    for (const auto& [start, part] : pieces.by_start) parts.push_back(part);
+    const HostArray whole = HostArray::concat(parts, pieces.axis);
+    if (pieces.length >= 0 && whole.shape()[pieces.axis] != pieces.length)
+      fail("{} lacks a host's part of '{}'", store.describe(prefix), name);
+    use(name, whole);
+  }
+}
+
+Checkpoints::Checkpoints(Store& store, const std::string& run, Mesh mesh, Team team)
+    : store_(store), folder_(run + "/checkpoints"), mesh_(std::move(mesh)), team_(std::move(team)) {}
+
+std::string Checkpoints::step_prefix(int64_t step) const { return strf("{}/step-{}", folder_, step); }
+
+std::string Checkpoints::best_prefix(int64_t step) const { return strf("{}/best-{}", folder_, step); }
+
+std::vector<int64_t> Checkpoints::complete_steps() const {
+  std::vector<int64_t> steps;
+  for (const std::string& key : store_.list(folder_)) {
+    const std::vector<std::string> parts = split(key.substr(folder_.size() + 1), '/');
+    if (!parts[0].starts_with("step-") || parts.back() != "progress.json") continue;
+    if (const auto step = parse_integer(parts[0].substr(5))) steps.push_back(*step);
+  }
+  std::ranges::sort(steps, std::greater());
+  return steps;
+}
+
+Progress Checkpoints::read_progress(int64_t step) const {
+  const std::string key = step_prefix(step) + "/progress.json";
+  const Json record = parse_record(store_.read(key).value_or(""), store_.describe(key), kCheckpointFormat);
+  return {step,
+          record.at("best_step"),
+          record.at("best_value"),
+          record.at("evaluations_since_best"),
+          record.at("loss_sum"),
+          record.at("loss_count"),
+          record.at("log")};
+}
+
+void Checkpoints::load_into(const std::string& prefix, Arrays& state) const {
+  load_parts(store_, prefix, [&](const std::string& name, const HostArray& value) {
+    Array& array = state.at(name);
+    const int64_t axis = array.split_axis();
+    array = {};
+    array = Array(mesh_, value, axis);
+  });
+}
+
+std::optional<Progress> Checkpoints::restore(Arrays& state) const {
+  for (const int64_t step : complete_steps()) {
+    // All is checked before anything is replaced, so that a damaged checkpoint leaves a clean start.
+    Progress progress;
+    try {
+      progress = read_progress(step);
+      size_t found = 0;
+      const auto check = [&](const std::string& name, const HostArray& value) {
+        if (!state.contains(name) || state.at(name).shape() != value.shape()) fail("'{}' does not fit the model", name);
+        ++found;
+      };
+      load_parts(store_, step_prefix(step), check);
+      if (found != state.size()) fail("some of its tensors are missing");
+      if (progress.best_step > 0) load_parts(store_, best_prefix(progress.best_step), check);
+    } catch (const NewerFormat&) {
+      throw;
+    } catch (const std::exception& error) {
+      log_warning("{} is damaged, so the run goes back further: {}", store_.describe(step_prefix(step)), error.what());
+      team_.meet();
+      if (team_.leads()) store_.remove(step_prefix(step));
+      continue;
+    }
+    load_into(step_prefix(step), state);
+    return progress;
+  }
+  return std::nullopt;
+}
+
+void Checkpoints::save(const Progress& progress, const std::map<std::string, Arrays>& groups, int64_t keep) {
+  const std::string prefix = step_prefix(progress.step);
+  for (const auto& [name, arrays] : groups) save_part(store_, prefix, name, mesh_, arrays);
+  team_.meet();
+  if (team_.leads()) {
+    store_.write(prefix + "/progress.json", pretty_json({{"format", kCheckpointFormat},
+                                                         {"best_step", progress.best_step},
+                                                         {"best_value", progress.best_value},
+                                                         {"evaluations_since_best", progress.evaluations_since_best},
+                                                         {"loss_sum", progress.loss_sum},
+                                                         {"loss_count", progress.loss_count},
+                                                         {"log", progress.log}}));
+  }
+  prune(std::max<int64_t>(1, keep), progress.best_step);
+}
+
+void Checkpoints::save_best(const Progress& progress, const Arrays& weights, int64_t keep) {
+  save_part(store_, best_prefix(progress.step), "weights", mesh_, weights);
+  team_.meet();
+  prune(std::max<int64_t>(1, keep), progress.step);
+}
+
+void Checkpoints::restore_best(int64_t step, Arrays& state) const { load_into(best_prefix(step), state); }
+
+void Checkpoints::prune(int64_t keep, int64_t best_step) {
+  if (team_.leads()) {
+    std::set<std::string> needed = {best_prefix(best_step)};
+    const std::vector<int64_t> steps = complete_steps();
+    for (int64_t i = 0; i < std::ssize(steps); ++i) {
+      // The marker goes first, so that a half-deleted checkpoint does not count.
+      if (i >= keep) store_.remove(step_prefix(steps[i]) + "/progress.json");
+      if (i < keep) needed.insert({step_prefix(steps[i]), best_prefix(read_progress(steps[i]).best_step)});
+    }
+    for (const std::string& key : store_.list(folder_)) {
+      const std::string prefix = key.substr(0, key.find('/', folder_.size() + 1));
+      if (!needed.contains(prefix)) store_.remove(prefix);
+    }
+  }
+  team_.meet();
+}
+
+}  // namespace ablate

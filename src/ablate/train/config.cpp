@@ -1,0 +1,51 @@
+#include "ablate/train/config.h"
+
+namespace ablate {
+
+void TrainConfig::describe(Fields& fields) {
+  constexpr Range kBelowOne{0, 0.999999};
+  fields.add("train.epochs", epochs, "passes over the training split; may be a fraction", {1e-9, 1e6});
+  fields.add("train.steps", steps, "optimizer steps, in place of epochs; 0 uses epochs", {0, 1e12});
+  fields.add("train.batch_size", batch_size, "examples in a step, whatever the devices; 32 by default with `from`",
+             {1, 1e6});
+  fields.add("train.shuffle", shuffle, "a new order each epoch; false takes the file's order");
+  fields.choice("train.optimizer", optimizer, {"adamw", "sgd"}, "both follow PyTorch's definitions");
+  fields.add("train.lr", lr, "peak learning rate; 5e-5 by default with `from`");
+  fields.add("train.beta1", beta1, "AdamW's decay of the mean gradient", kBelowOne);
+  fields.add("train.beta2", beta2, "AdamW's decay of the mean squared gradient", kBelowOne);
+  fields.add("train.epsilon", epsilon, "added to AdamW's denominator", {1e-30, 1});
+  fields.add("train.momentum", momentum, "SGD's momentum", kBelowOne);
+  fields.add("train.weight_decay", weight_decay, "on matrices and embeddings, never on biases and norms");
+  fields.add("train.clip", clip, "largest norm of the whole gradient; 0 does not clip");
+  fields.add("train.warmup", warmup, "steps in which the rate rises from 0; below 1, that share of all steps",
+             {0, 1e12});
+  fields.choice("train.schedule", schedule, {"linear", "cosine", "constant"}, "how the rate falls after the warm-up");
+  fields.add("train.final_lr", final_lr, "where it falls to, as a share of train.lr", {0, 1});
+  fields.add("train.evaluate_every", evaluate_every,
+             "steps between evaluations on validation; 0 is each epoch. The last step always has one");
+  fields.add("train.select", select,
+             "the validation metric that chooses the weights to keep; by default the task's own");
+  fields.add("train.patience", patience, "stop after this many evaluations without a better one; 0 never stops early");
+  masking.describe(fields);
+  fields.choice(
+      "train.precision", precision, {"auto", "f32", "bf16"},
+      "of the products; weights stay f32. auto is bf16 on a TPU or recent GPU, and is fixed at the study's first run");
+
+  const size_t first_unhashed = fields.all().size();
+  fields.add("train.micro_batch_size", micro_batch_size,
+             "accumulate a step's gradient over passes of this many examples, to save memory; 0 is one pass");
+  fields.choice("train.parallel", parallel, {"auto", "runs", "data", "sharded"},
+                "on several devices: a run on each, one run's batch over all, or its weights and optimizer state too");
+  fields.add("train.packing", packing, "put several examples in a row, so that padding costs next to nothing");
+  fields.add("train.recompute", recompute,
+             "keep only each layer's input for the backward pass: less memory, about a third more work");
+  fields.add("train.fused_attention", fused_attention, "use cuDNN's attention for bf16 runs on one NVIDIA device each");
+  fields.add("train.log_every", log_every, "steps for each row of metrics.csv; 0 gives at most about 2,000 rows");
+  fields.add("train.checkpoint.every", checkpoint.every, "steps between checkpoints; 0 goes by seconds");
+  fields.add("train.checkpoint.seconds", checkpoint.seconds, "seconds between checkpoints");
+  fields.add("train.checkpoint.keep", checkpoint.keep,
+             "how many checkpoints stay; 0 keeps the newest only until the run ends");
+  fields.exclude_from_hash(first_unhashed);
+}
+
+}  // namespace ablate

@@ -1,0 +1,99 @@
+#include "ablate/train/feeder.h"
+
+#include <algorithm>
+
+namespace ablate {
+namespace {
+
+template <class Element>
+void append(std::vector<Element>& to, const std::vector<Element>& from, int64_t begin, int64_t count) {
+  if (!from.empty()) to.insert(to.end(), from.begin() + begin, from.begin() + begin + count);
+}
+
+std::vector<std::span<const int64_t>> in_passes(std::span<const int64_t> examples, size_t size) {
+  std::vector<std::span<const int64_t>> passes;
+  for (size_t first = 0; first < examples.size(); first += size)
+    passes.push_back(examples.subspan(first, std::min(size, examples.size() - first)));
+  return passes;
+}
+
+}  // namespace
+
+std::vector<int64_t> Feeder::examples_of(int64_t step) {
+  const Split& train = recipe_.data->train;
+  const TrainConfig& config = recipe_.config;
+  if (train.long_text) {
+    const int64_t starts = train.length(0) - recipe_.row_length;
+    std::vector<int64_t> windows(config.batch_size);
+    for (int64_t i = 0; i < config.batch_size; ++i) {
+      windows[i] = config.shuffle ? random_.at("windows").at(step).at(i).below(starts)
+                                  : (step * config.batch_size + i) * recipe_.row_length % starts;
+    }
+    return windows;
+  }
+  if (const int64_t epoch = step / recipe_.schedule.steps_per_epoch; epoch != epoch_) {
+    order_ = config.shuffle ? random_.at("order").at(epoch).permutation(train.size()) : axis_range(0, train.size());
+    epoch_ = epoch;
+  }
+  const int64_t first = step % recipe_.schedule.steps_per_epoch * config.batch_size;
+  return {order_.begin() + first, order_.begin() + std::min(first + config.batch_size, train.size())};
+}
+
+int64_t Feeder::length_of(int64_t example) const {
+  return recipe_.data->train.long_text ? recipe_.row_length : recipe_.data->train.length(example);
+}
+
+Packing Feeder::packing_of(std::span<const int64_t> examples) const {
+  std::vector<int64_t> lengths;
+  for (const int64_t example : examples) lengths.push_back(length_of(example));
+  return pack(lengths, recipe_.row_length, recipe_.config.packing);
+}
+
+HostBatch Feeder::batch_of(int64_t step, std::span<const int64_t> examples) const {
+  const Split& train = recipe_.data->train;
+  const int64_t width = std::ssize(train.values) / train.size();
+  Split chosen;
+  std::vector<Random> noise;
+  for (const int64_t example : examples) {
+    const int64_t first = train.long_text ? example : train.offsets[example];
+    const int64_t length = length_of(example);
+    chosen.offsets.push_back(chosen.offsets.back() + length);
+    append(chosen.ids, train.ids, first, length);
+    append(chosen.roles, train.roles, first, length);
+    append(chosen.types, train.types, first, length);
+    append(chosen.token_labels, train.token_labels, first, length);
+    append(chosen.classes, train.classes, example, 1);
+    append(chosen.values, train.values, example * width, width);
+    noise.push_back(random_.at("dropout").at(step).at(example));
+    if (recipe_.model.task() == Task::kMaskedLm) {
+      mask_example(chosen, chosen.size() - 1, recipe_.config.masking, *recipe_.data->tokenizer,
+                   random_.at("masks").at(step).at(example));
+    }
+  }
+  Packing packing = packing_of(examples);
+  const BatchShape shape = recipe_.shape_for(recipe_.row_counts.fitting(packing.rows));
+  return {recipe_.model, shape, chosen, std::move(packing), noise};
+}
+
+std::vector<HostBatch> Feeder::batches(int64_t step) {
+  const std::vector<int64_t> examples = examples_of(step);
+  std::vector<HostBatch> passes;
+  for (const auto pass : in_passes(examples, recipe_.pass_size)) passes.push_back(batch_of(step, pass));
+  return passes;
+}
+
+std::vector<int64_t> Feeder::upcoming_row_counts() {
+  constexpr int64_t kExamplesAhead = 100'000;
+  std::vector<int64_t> heights;
+  for (int64_t step = 0; step < std::min(recipe_.schedule.steps, divide_up(kExamplesAhead, recipe_.config.batch_size));
+       ++step) {
+    const std::vector<int64_t> examples = examples_of(step);
+    for (const auto pass : in_passes(examples, recipe_.pass_size)) {
+      const int64_t rows = recipe_.row_counts.fitting(packing_of(pass).rows);
+      if (std::ranges::count(heights, rows) == 0) heights.push_back(rows);
+    }
+  }
+  return heights;
+}
+
+}  // namespace ablate

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "ablate/train/recipe.h"
+
+namespace ablate {
+
+// A run's training batches. Each depends only on the seed and the step, so a run can resume anywhere.
+class Feeder {
+ public:
+  Feeder(const Recipe& recipe, int64_t seed) : recipe_(recipe), random_(seed) {}
+
+  // The passes of one step.
+  std::vector<HostBatch> batches(int64_t step);
+  // The batch heights of the first steps, in order of first use.
+  std::vector<int64_t> upcoming_row_counts();
+
+ private:
+  // Indices into the training split; for a long text, where each window starts.
+  std::vector<int64_t> examples_of(int64_t step);
+  int64_t length_of(int64_t example) const;
+  Packing packing_of(std::span<const int64_t> examples) const;
+  HostBatch batch_of(int64_t step, std::span<const int64_t> examples) const;
+
+  const Recipe& recipe_;
+  Random random_;
+  int64_t epoch_ = -1;
+  std::vector<int64_t> order_;
+};
+
+}  // namespace ablate

@@ -1,0 +1,142 @@
+#include "ablate/train/recipe.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ablate/graph/functions.h"
+#include "ablate/graph/gradient.h"
+#include "ablate/model/loss.h"
+#include "ablate/model/size.h"
+#include "ablate/model/transformer.h"
+
+namespace ablate {
+namespace {
+
+std::vector<Trained> trained_parameters(const Architecture& model) {
+  std::vector<Trained> trained;
+  for (const Parameter& parameter : parameters_of(model)) {
+    const Trainable part = trainable_part(model, parameter);
+    if (part.count > 0) trained.push_back({parameter, part});
+  }
+  return trained;
+}
+
+// Always the default masks, so that variants of the masking are judged on one task.
+std::vector<Split> mask_for_evaluation(const Dataset& data) {
+  if (data.task != Task::kMaskedLm) return {};
+  return {with_evaluation_masks(data.validation, {}, *data.tokenizer),
+          with_evaluation_masks(data.test, {}, *data.tokenizer)};
+}
+
+// How much work equals one compile, roughly, from the figures in docs/performance.md.
+double flops_per_compile(const Architecture& model, Platform platform) {
+  const auto layers = static_cast<double>(model.layers.size());
+  switch (platform) {
+    case Platform::kCpu: return (0.6 + 0.5 * layers) * 6e10;
+    case Platform::kGpu: return (2 + 0.4 * layers) * 2e14;
+    default: return (3 + 10 * layers) * 1e14;
+  }
+}
+
+}  // namespace
+
+Recipe::Recipe(Architecture architecture, TrainConfig settings, std::shared_ptr<const Dataset> dataset,
+               const Placement& hardware)
+    : model(std::move(architecture)),
+      config(std::move(settings)),
+      data(std::move(dataset)),
+      placement(hardware),
+      schedule(config, data->train, model.interface.max_length),
+      pass_size(std::min(config.micro_batch_size > 0 ? config.micro_batch_size : config.batch_size, config.batch_size)),
+      row_length(data->train.long_text ? model.interface.max_length : row_length_for(data->train, config.packing)),
+      trained(trained_parameters(model)),
+      row_counts(choose_row_counts()),
+      masked_splits(mask_for_evaluation(*data)),
+      // No larger than a training pass, so that whatever trains also evaluates.
+      evaluator(model, {&split(kValidation), &split(kTest)},
+                {forward_options(false), placement.devices,
+                 schedule.steps > 0 ? row_counts.usual().back() * row_length : 2048, config.packing}) {}
+
+const Split& Recipe::split(EvaluationSplit which) const {
+  if (!masked_splits.empty()) return masked_splits[which];
+  return which == kTest ? data->test : data->validation;
+}
+
+ForwardOptions Recipe::forward_options(bool training) const {
+  return {.compute = config.precision == Precision::kBf16 ? DType::kBF16 : DType::kF32,
+          .dropout = training,
+          .recompute = training && config.recompute,
+          .fused_attention = placement.fused_attention && config.fused_attention && placement.devices == 1,
+          .weight_shards = weight_shards()};
+}
+
+// From a fixed sample, not the runs' own batches: a run's shapes, and so its rounding, must not depend on which other
+// seeds the study has.
+RowCounts Recipe::choose_row_counts() const {
+  constexpr double kAssumedSeeds = 2;
+  const Split& train = data->train;
+  if (train.long_text || train.size() == 0) return {{pass_size}, 0, placement.devices, pass_size};
+  const int64_t examples = std::min(pass_size, train.size());
+  const int64_t samples = std::clamp<int64_t>(100'000 / examples, 16, 1000);
+  std::vector<int64_t> needed;
+  for (int64_t sample = 0; sample < samples; ++sample) {
+    std::vector<int64_t> lengths(examples);
+    for (int64_t i = 0; i < examples; ++i) {
+      lengths[i] =
+          train.length(examples == train.size() ? i : Random(0).at("row counts").at(sample).at(i).below(train.size()));
+    }
+    needed.push_back(pack(lengths, row_length, config.packing).rows);
+  }
+  const double passes = kAssumedSeeds * static_cast<double>(schedule.steps * divide_up(config.batch_size, pass_size));
+  const double row_flops = std::max(1.0, 3 * forward_flops(model, row_length));
+  return {needed, flops_per_compile(model, placement.platform) / row_flops * static_cast<double>(samples) / passes,
+          placement.devices, examples};
+}
+
+BatchShape Recipe::shape_for(int64_t rows) const {
+  BatchShape shape = {rows, row_length, pass_size};
+  // Each example rounds its count of masks up by at most one.
+  if (model.task() == Task::kMaskedLm) {
+    shape.reads =
+        std::min(shape.tokens(),
+                 static_cast<int64_t>(config.masking.rate * static_cast<double>(shape.tokens())) + 1 + pass_size);
+  }
+  return shape.for_devices(placement.devices);
+}
+
+Computation Recipe::gradient_program(int64_t rows) const {
+  Transformer transformer(model, shape_for(rows), forward_options(true));
+  const Tensor logits = transformer.logits();
+  const Tensor loss = sum(item_losses(model, transformer.batch(), logits)) * input("step/scale", DType::kF32, {});
+  std::map<std::string, Tensor> inputs;
+  for (const auto& [parameter, tensor] : transformer.parameters_of(logits)) inputs[parameter.name] = tensor;
+  Tensors weights;
+  for (const Trained& each : trained) weights.push_back(inputs.at(each.parameter.name));
+  const Tensors slopes = gradients(loss, weights);
+
+  Computation result{"gradients", placement.devices};
+  const Tensor first = greater(input("step/first", DType::kF32, {}), 0);
+  const auto give = [&](const std::string& name, const Tensor& value, int64_t split_axis) {
+    const Tensor total = input(name, DType::kF32, value.shape(), split_axis);
+    accumulates() ? result.update(total, select(first, 0, total) + value) : result.output(name, value, split_axis);
+  };
+  give("loss", loss, kReplicated);
+  for (size_t i = 0; i < trained.size(); ++i) {
+    give("gradient/" + trained[i].parameter.name, slopes[i], trained[i].parameter.split_axis(weight_shards()));
+  }
+  return result;
+}
+
+Computation Recipe::update_program() const {
+  return optimizer_step(config.optimizer, trained, placement.devices, weight_shards());
+}
+
+int64_t Recipe::optimizer_bytes() const {
+  int64_t count = 0;
+  for (const Trained& each : trained) {
+    count += each.parameter.count() / (each.parameter.split_axis(weight_shards()) == kReplicated ? 1 : weight_shards());
+  }
+  return count * byte_size(DType::kF32) * std::ssize(optimizer_slots(config.optimizer));
+}
+
+}  // namespace ablate

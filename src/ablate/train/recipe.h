@@ -1,0 +1,60 @@
+#pragma once
+
+#include "ablate/data/dataset.h"
+#include "ablate/train/evaluator.h"
+#include "ablate/train/optimizer.h"
+#include "ablate/train/row_counts.h"
+#include "ablate/train/schedule.h"
+
+namespace ablate {
+
+// The hardware that one run gets.
+struct Placement {
+  Platform platform = Platform::kCpu;
+  int64_t devices = 1;
+  bool shard_weights = false;
+  bool fused_attention = false;
+};
+
+// How a model is trained on a data set: its programs and their shapes. Seeds and learning rates are run-time inputs,
+// so all the runs of a variant share one recipe.
+class Recipe {
+ public:
+  // `settings.precision` is not auto.
+  Recipe(Architecture architecture, TrainConfig settings, std::shared_ptr<const Dataset> dataset,
+         const Placement& hardware);
+  Recipe(const Recipe&) = delete;
+  Recipe& operator=(const Recipe&) = delete;
+
+  // Gives "loss" and "gradient/NAME" for one pass of `rows` rows, times the input "step/scale". When a step has several
+  // passes it adds to the same inputs, unless "step/first" is 1.
+  Computation gradient_program(int64_t rows) const;
+  Computation update_program() const;
+
+  BatchShape shape_for(int64_t rows) const;
+  int64_t weight_shards() const { return placement.shard_weights ? placement.devices : 1; }
+  bool accumulates() const { return pass_size < config.batch_size; }
+  // What a device holds for the optimizer, beside the weights and gradients.
+  int64_t optimizer_bytes() const;
+
+  enum EvaluationSplit : uint8_t { kValidation, kTest };
+  const Split& split(EvaluationSplit which) const;
+
+  const Architecture model;
+  const TrainConfig config;
+  const std::shared_ptr<const Dataset> data;
+  const Placement placement;
+  const Schedule schedule;
+  const int64_t pass_size;  // examples in one forward and backward pass
+  const int64_t row_length;
+  const std::vector<Trained> trained;
+  const RowCounts row_counts;
+  const std::vector<Split> masked_splits;  // masked_lm: the evaluation splits under their masks
+  const Evaluator evaluator;
+
+ private:
+  ForwardOptions forward_options(bool training) const;
+  RowCounts choose_row_counts() const;
+};
+
+}  // namespace ablate

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace ablate {
+
+// The few batch heights that get a program. A batch is padded to the least that holds it.
+class RowCounts {
+ public:
+  RowCounts() = default;
+  // `needed` samples the rows that batches fill. A height is added while it saves more than `price` rows in all.
+  RowCounts(std::vector<int64_t> needed, double price, int64_t multiple, int64_t most);
+
+  int64_t fitting(int64_t rows) const;
+  const std::vector<int64_t>& usual() const { return counts_; }
+
+ private:
+  std::vector<int64_t> counts_;  // ascending
+  int64_t multiple_ = 1;
+  int64_t most_ = 1;
+};
+
+}  // namespace ablate

@@ -1,0 +1,206 @@
+#include "ablate/train/trainer.h"
+
+#include <algorithm>
+#include <cmath>
+#include <deque>
+#include <future>
+#include <limits>
+
+#include "ablate/base/csv.h"
+#include "ablate/base/log.h"
+#include "ablate/model/size.h"
+#include "ablate/model/stored_model.h"
+#include "ablate/train/predictions_csv.h"
+
+namespace ablate {
+namespace {
+
+class Trainer {
+ public:
+  Trainer(TrainingPrograms& programs, const RunRequest& request)
+      : request_(request),
+        recipe_(*programs.recipe),
+        config_(recipe_.config),
+        schedule_(recipe_.schedule),
+        learner_(programs, request.mesh, request.source, request.seed),
+        checkpoints_(*request.store, request.folder, request.mesh, request.team) {}
+
+  RunResult run() {
+    if (schedule_.steps > 0) {
+      start();
+      take_steps();
+      write("metrics.csv", progress_.log);
+    }
+    result_.steps = progress_.step;
+    if (result_.divergence.empty()) conclude();
+    return result_;
+  }
+
+ private:
+  void write(const std::string& name, std::string_view bytes) const {
+    if (request_.team.leads()) request_.store->write(request_.folder + "/" + name, bytes);
+  }
+
+  double lr_at(int64_t step) const { return request_.lr * schedule_.lr_share(step); }
+
+  bool is_over() const {
+    return progress_.step == schedule_.steps || !result_.divergence.empty() ||
+           (config_.patience > 0 && progress_.evaluations_since_best >= config_.patience);
+  }
+
+  void start() {
+    std::vector<std::string> header = {"step", "epoch", "lr", "loss", "gradient_norm"};
+    for (const std::string& metric : metric_names(recipe_.model.task())) header.push_back("validation_" + metric);
+    progress_ = checkpoints_.restore(learner_.state).value_or(Progress{.log = csv_row(header)});
+    // A killed run may have left parts from other devices under the names that this one will write.
+    checkpoints_.prune(std::max<int64_t>(1, config_.checkpoint.keep), progress_.best_step);
+    request_.on_step(progress_.step, std::nullopt);
+    next_checkpoint_ = monotonic_seconds() + config_.checkpoint.seconds;
+  }
+
+  // The host prepares a step ahead and reads results some steps behind, so the device never waits for it.
+  void take_steps() {
+    const size_t most_in_flight = recipe_.placement.platform == Platform::kCpu ? 0 : 3;
+    Feeder feeder(recipe_, request_.seed);
+    const auto prepare = [&](int64_t step) {
+      return std::async(std::launch::async, [&, step] {
+        return StepInputs(recipe_, request_.mesh, feeder.batches(step), lr_at(step), step);
+      });
+    };
+    std::deque<Learner::Outcome> in_flight;
+    std::future<StepInputs> next = prepare(progress_.step);
+    for (int64_t step = progress_.step + 1; !is_over(); ++step) {
+      const StepInputs inputs = next.get();
+      if (step < schedule_.steps) next = prepare(step);
+      in_flight.push_back(learner_.step(inputs));
+      const bool saves = checkpoint_is_due(step);
+      const size_t lag = saves || schedule_.evaluates_at(step) ? 0 : most_in_flight;
+      for (; in_flight.size() > lag && !is_over(); in_flight.pop_front()) record(in_flight.front());
+      if (saves && result_.divergence.empty()) save_checkpoint();
+    }
+  }
+
+  void record(const Learner::Outcome& outcome) {
+    const double loss = outcome.loss.to_float();
+    const float gradient_norm = outcome.gradient_norm.to_float();
+    const int64_t step = ++progress_.step;
+    progress_.loss_sum += loss;
+    ++progress_.loss_count;
+    if (!std::isfinite(loss) || !std::isfinite(gradient_norm)) {
+      result_.divergence = strf("the {} is not finite at step {}", std::isfinite(loss) ? "gradient" : "loss", step);
+    }
+    request_.on_step(step, loss);
+    if (!schedule_.logs_at(step) && result_.divergence.empty()) return;
+
+    const Scores scores = schedule_.evaluates_at(step) && result_.divergence.empty() ? validate() : Scores();
+    progress_.log +=
+        strf("{},{:.6g},{:.8g},{},{}", step, static_cast<double>(step) / static_cast<double>(schedule_.steps_per_epoch),
+             lr_at(step - 1), static_cast<float>(progress_.loss_sum / static_cast<double>(progress_.loss_count)),
+             gradient_norm);
+    for (const std::string& metric : metric_names(recipe_.model.task())) {
+      const std::optional<double> value = score_of(scores, metric);
+      progress_.log += value ? strf(",{}", *value) : ",";
+    }
+    progress_.log += "\n";
+    progress_.loss_sum = 0;
+    progress_.loss_count = 0;
+  }
+
+  Scores validate() {
+    Predictions predictions = learner_.predict(Recipe::kValidation);
+    Scores scores = score(recipe_.model, recipe_.split(Recipe::kValidation), predictions);
+    if (!std::ranges::all_of(predictions.losses, [](float loss) { return std::isfinite(loss); })) {
+      result_.divergence = strf("the validation loss is not finite at step {}", progress_.step);
+      return scores;
+    }
+    const Metric metric = find_metric(config_.select, recipe_.model.task(), "train.select", {});
+    const std::optional<double> value = score_of(scores, metric.name);
+    // Where the metric is undefined nothing can choose, so the latest weights stand.
+    const double merit = value ? *value * (metric.higher_is_better ? 1 : -1) : kUndefined;
+    if (progress_.best_step > 0 && merit <= progress_.best_value && progress_.best_value != kUndefined) {
+      ++progress_.evaluations_since_best;
+      return scores;
+    }
+    progress_.best_step = progress_.step;
+    progress_.best_value = merit;
+    progress_.evaluations_since_best = 0;
+    best_predictions_ = std::move(predictions);
+    if (!is_over() || config_.checkpoint.keep > 0 || request_.team.hosts > 1) {
+      checkpoints_.save_best(progress_, learner_.group(""), config_.checkpoint.keep);
+    }
+    return scores;
+  }
+
+  bool checkpoint_is_due(int64_t step) const {
+    constexpr int64_t kStepsWithoutClock = 1000;
+    if (step == schedule_.steps) return config_.checkpoint.keep > 0;
+    if (config_.checkpoint.every > 0) return step % config_.checkpoint.every == 0;
+    // Hosts must agree, and their clocks do not.
+    if (request_.team.hosts > 1) return step % kStepsWithoutClock == 0;
+    return monotonic_seconds() >= next_checkpoint_;
+  }
+
+  void save_checkpoint() {
+    std::map<std::string, Arrays> groups = {{"weights", learner_.group("")}};
+    for (const std::string& slot : optimizer_slots(config_.optimizer)) groups[slot] = learner_.group(slot);
+    checkpoints_.save(progress_, groups, config_.checkpoint.keep);
+    write("metrics.csv", progress_.log);
+    next_checkpoint_ = monotonic_seconds() + config_.checkpoint.seconds;
+  }
+
+  void conclude() {
+    learner_.finish();
+    result_.best_step = progress_.best_step;
+    if (progress_.best_step != progress_.step) checkpoints_.restore_best(progress_.best_step, learner_.state);
+    if (!best_predictions_) best_predictions_ = learner_.predict(Recipe::kValidation);
+    result_.validation = score(recipe_.model, recipe_.split(Recipe::kValidation), *best_predictions_);
+
+    const bool tests = request_.tests && recipe_.split(Recipe::kTest).size() > 0;
+    const Split& reported = recipe_.split(tests ? Recipe::kTest : Recipe::kValidation);
+    const Predictions predictions = tests ? learner_.predict(Recipe::kTest) : *best_predictions_;
+    if (tests) result_.test = score(recipe_.model, reported, predictions);
+    write("predictions.csv", predictions_csv(recipe_.model, reported, predictions));
+    if (request_.keeps_model && request_.team.leads()) {
+      save_model(*request_.store, request_.folder + "/model", recipe_.model, final_weights(), *recipe_.data->tokenizer,
+                 request_.family);
+    }
+  }
+
+  HostArrays final_weights() const {
+    HostArrays weights;
+    if (request_.team.hosts > 1) {
+      load_parts(*request_.store, checkpoints_.best_prefix(progress_.best_step),
+                 [&](const std::string& name, const HostArray& value) { weights[name] = value; });
+    } else {
+      for (const auto& [name, array] : learner_.state) weights[name] = array.to_host();
+    }
+    for (const Parameter& parameter : parameters_of(recipe_.model)) {
+      if (!weights.contains(parameter.name))
+        weights[parameter.name] = starting_value(recipe_.model, parameter, request_.source, request_.seed);
+    }
+    return weights;
+  }
+
+  static constexpr double kUndefined = std::numeric_limits<double>::lowest();
+
+  const RunRequest& request_;
+  const Recipe& recipe_;
+  const TrainConfig& config_;
+  const Schedule& schedule_;
+  Learner learner_;
+  Checkpoints checkpoints_;
+  Progress progress_;
+  RunResult result_;
+  std::optional<Predictions> best_predictions_;  // on validation; unknown after a resume
+  double next_checkpoint_ = 0;
+};
+
+}  // namespace
+
+RunResult train(TrainingPrograms& programs, const RunRequest& request) { return Trainer(programs, request).run(); }
+
+void drop_checkpoints(Store& store, const std::string& folder, const CheckpointConfig& config) {
+  if (config.keep == 0) store.remove(folder + "/checkpoints");
+}
+
+}  // namespace ablate

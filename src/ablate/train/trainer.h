@@ -1,0 +1,38 @@
+#pragma once
+
+#include "ablate/train/checkpoint.h"
+#include "ablate/train/learner.h"
+#include "ablate/train/scoring.h"
+
+namespace ablate {
+
+struct RunRequest {
+  int64_t seed = 0;
+  double lr = 0;
+  SourceTensors source;  // the starting weights; those that it lacks are drawn
+  std::string family;    // see StoredModel
+  bool keeps_model = true;
+  bool tests = true;  // a run that only chooses a learning rate must not see the test split
+
+  Store* store = nullptr;
+  std::string folder;  // the run's prefix in it
+  Mesh mesh;
+  Team team;
+  // Called after each step, and first with the step at which the run starts or resumes.
+  std::function<void(int64_t step, std::optional<double> loss)> on_step = [](int64_t, std::optional<double>) {};
+};
+
+struct RunResult {
+  std::string divergence;  // how it diverged; empty if it did not
+  int64_t steps = 0;
+  int64_t best_step = 0;
+  Scores validation;
+  Scores test;
+};
+
+// Trains one run, or goes on from its checkpoint, and writes metrics.csv, predictions.csv and model/. The checkpoints
+// stay: call `drop_checkpoints` once the result is safe.
+RunResult train(TrainingPrograms& programs, const RunRequest& request);
+void drop_checkpoints(Store& store, const std::string& folder, const CheckpointConfig& config);
+
+}  // namespace ablate
