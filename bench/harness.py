@@ -1,0 +1,133 @@
+"""Starts and measures the two sides, each in a process of its own."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+Json = dict[str, Any]
+
+
+class BenchError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    ours: str
+    peer: str
+    ratio: float | None
+    target: str
+    met: bool | None
+    agrees: bool | None = None
+    note: str = ""
+
+
+def speed_row(name: str, ours: str, peer: str, ratio: float, target: float, agrees: bool, note: str) -> Row:
+    return Row(name, ours, peer, ratio, f"≥ {target:g}×", ratio >= target, agrees, note)
+
+
+def memory_row(name: str, peak: int, gigabytes: float, note: str = "") -> Row:
+    return Row(name, f"{peak / 1e9:.2f} GB", "", None, f"< {gigabytes:g} GB", peak < gigabytes * 1e9, None, note)
+
+
+@dataclass(frozen=True)
+class Finished:
+    seconds: float
+    peak_bytes: int
+    output: str
+    log: str
+
+    def json(self) -> Json:
+        return json.loads(self.output)
+
+
+def measure(command: Sequence[object], env: Mapping[str, object]) -> Finished:
+    words = [str(word) for word in command]
+    environment = os.environ | {name: str(value) for name, value in env.items()}
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as log:
+        started = time.monotonic()
+        process = subprocess.Popen(words, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=log)
+        # The peak is that of the largest process below, so it covers ablate's forked worker.
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.monotonic() - started
+        process.returncode = os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        log.seek(0)
+        if process.returncode != 0:
+            raise BenchError(f"{shlex.join(words)} ended with status {process.returncode}:\n{log.read()[-3000:]}")
+        return Finished(seconds, usage.ru_maxrss * 1024, output.read(), log.read())
+
+
+@dataclass(frozen=True)
+class Bench:
+    binary: Path
+    data: Path
+    scratch: Path
+    device: str
+    quick: bool
+    peer_workers: int
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.device == "gpu"
+
+    @property
+    def precision(self) -> str:
+        return "bf16" if self.on_gpu else "f32"
+
+    def ablate(self, *args: object, **env: object) -> Finished:
+        return measure([self.binary, *args, "--device", self.device], env)
+
+    def peer(self, script: str, **job: object) -> Finished:
+        """A peer takes its job as one JSON argument, and prints one JSON object."""
+        job = {"device": "cuda" if self.on_gpu else "cpu", "precision": self.precision} | job
+        return measure([sys.executable, Path(__file__).with_name(script), json.dumps(job, default=str)], {})
+
+    def read_lines(self, name: str) -> list[Json]:
+        with (self.data / name).open() as file:
+            return [json.loads(line) for line in file]
+
+    def write_lines(self, name: str, rows: Sequence[Json]) -> Path:
+        path = self.scratch / name
+        path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+        return path
+
+    def write_study(self, **study: object) -> Path:
+        path = self.scratch / "study.yaml"
+        path.write_text(json.dumps({"name": "bench", "task": "classify", "seeds": 1} | study, default=str))
+        return path
+
+    def cold_caches(self) -> Json:
+        """The environment of a first run: the plugins are installed, and nothing else is kept."""
+        usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ablate"
+        cache = Path(tempfile.mkdtemp(dir=self.scratch))
+        (cache / "plugins").symlink_to(Path(os.environ.get("ABLATE_CACHE") or usual).resolve() / "plugins")
+        return {"ABLATE_CACHE": cache, "ABLATE_COMPILE_CACHE": cache / "programs"}
+
+    def time_steps(self, study: Path, untimed: int) -> tuple[float, Path]:
+        """Mean seconds of the steps after the first `untimed`, none of them beside a compile; and the run's folder."""
+        if not self.on_gpu:
+            self.ablate("plan", study, "--out", self.scratch / "plan")
+        for attempt in ("first", "second"):
+            out = self.scratch / attempt
+            log = self.ablate("run", study, "--out", out, "--devices", 1, ABLATE_LOG="debug").log
+            steps = {int(line[1]): line for line in re.finditer(r" step (\d+) at ([\d.]+) s", log)}
+            first, last = steps[untimed], steps[max(steps)]
+            if not re.search(r"compiled \S+ in ", log[first.end() : last.start()]):
+                return (float(last[2]) - float(first[2])) / (max(steps) - untimed), out / "runs/baseline/seed-0"
+        raise BenchError("programs were compiled during the timed steps, even with a warm cache")
+
+
+def uninterrupted(steps: int) -> Json:
+    """Keys of `train` for these steps in the file's order, with no evaluation or checkpoint in between."""
+    return {"steps": steps, "shuffle": False, "evaluate_every": steps, "checkpoint": {"seconds": 1e6}}
