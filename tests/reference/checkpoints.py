@@ -59,7 +59,13 @@ def save_tokenizer(folder, family):
         special_tokens=[("<s>", 0), ("</s>", 2)],
     )
     inputs = ["input_ids", "attention_mask"] + (["token_type_ids"] if family == "bert" else [])
-    names = {"bos_token": "<s>", "pad_token": "<pad>", "eos_token": "</s>", "unk_token": "<unk>", "mask_token": "<mask>"}
+    names = {
+        "bos_token": "<s>",
+        "pad_token": "<pad>",
+        "eos_token": "</s>",
+        "unk_token": "<unk>",
+        "mask_token": "<mask>",
+    }
     tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=backend, model_input_names=inputs, **names)
     tokenizer.save_pretrained(folder)
 
@@ -163,3 +169,16 @@ def compare_logits(ablate, ours, theirs, task, rows, scratch, *flags, tolerance=
         expected = their_logits(model, tokenizer, task, row)
         np.testing.assert_allclose(np.float32(line["logits"]), expected, rtol=0, atol=tolerance, strict=True)
     return lines
+
+
+def run_study(ablate, folder, task, rows, model, train, variants=None, **data):
+    """Trains one seed on the rows, in their order, and returns the folder of runs."""
+    write_rows(folder / "train.jsonl", rows)
+    write_rows(folder / "validation.jsonl", rows[:2])
+    data = {"train": "train.jsonl", "validation": "validation.jsonl", "max_length": 36} | data
+    if "second" in rows[0]:
+        data["text_pair"] = "second"
+    study = {"task": task, "data": data, "model": model, "train": train | {"shuffle": False}, "seeds": 1}
+    (folder / "study.yaml").write_text(json.dumps(study | ({"variants": variants} if variants else {})))
+    ablate("run", folder / "study.yaml", "--out", folder / "out")
+    return folder / "out/runs"

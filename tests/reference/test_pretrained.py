@@ -130,7 +130,9 @@ def test_evaluate_gives_their_loss(ablate, tmp_path, family):
         labels = batch["input_ids"].masked_fill(batch["attention_mask"] == 0, -100)
     with torch.no_grad():
         theirs = load(folder, task)(**batch, labels=labels)
-    right = theirs.logits.argmax(-1) == labels if task == "classify" else theirs.logits.argmax(-1)[:, :-1] == labels[:, 1:]
+    right = (
+        theirs.logits.argmax(-1) == labels if task == "classify" else theirs.logits.argmax(-1)[:, :-1] == labels[:, 1:]
+    )
     data = write_rows(tmp_path / "rows.jsonl", rows)
     ours = json.loads(ablate("evaluate", folder, "--data", data, "--devices", "2", "--json").stdout)
     assert ours["examples"] == 11
@@ -155,10 +157,16 @@ def test_tokenize_needs_no_weights_and_takes_the_files_form(ablate, tmp_path):
 
     def ids(*flags):
         form = ["--set", "data.separator=|", "--set", "data.header=none", "--text", "1"]
-        return [line["ids"] for line in json_lines(ablate("tokenize", folder, "--data", tmp_path / "rows.csv", *form, *flags))]
+        return [
+            line["ids"]
+            for line in json_lines(ablate("tokenize", folder, "--data", tmp_path / "rows.csv", *form, *flags))
+        ]
 
     assert ids() == tokenizer(texts, truncation=True, max_length=38)["input_ids"]
-    assert ids("--text-pair", 2, "--max-length", 9) == tokenizer(texts, ["d e"] * 2, truncation=True, max_length=9)["input_ids"]
+    assert (
+        ids("--text-pair", 2, "--max-length", 9)
+        == tokenizer(texts, ["d e"] * 2, truncation=True, max_length=9)["input_ids"]
+    )
     (folder / "config.json").unlink()
     assert ids() == tokenizer(texts)["input_ids"]
 
@@ -195,7 +203,9 @@ def test_an_unsupported_setting_is_refused_by_name(refusal, tmp_path, family, ke
 def test_weights_that_do_not_fit_the_config(refusal, tmp_path):
     folder = make(tmp_path / "model", "bert")
     edit_config(folder, intermediate_size=64)
-    assert "'bert.encoder.layer.0.output.dense.weight' is [32, 48], where config.json describes [32, 64]" in refusal(folder)
+    assert "'bert.encoder.layer.0.output.dense.weight' is [32, 48], where config.json describes [32, 64]" in refusal(
+        folder
+    )
     edit_config(folder, intermediate_size=48, num_hidden_layers=3)
     assert "tensor 'bert.encoder.layer.2." in refusal(folder)
     edit_config(folder, num_hidden_layers=2, id2label={"0": "a", "1": "b"})

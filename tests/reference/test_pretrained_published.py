@@ -10,7 +10,11 @@ from checkpoints import AUTO, compare_logits, json_lines, their_logits, write_ro
 from huggingface_hub import hf_hub_download
 
 SST_2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-TEXTS = ["The capital of France is", "It's 3 o'clock: naïve cafés, 東京 and ｶﾞ.", "A longer text, which shares a row with no other " * 3]
+TEXTS = [
+    "The capital of France is",
+    "It's 3 o'clock: naïve cafés, 東京 and ｶﾞ.",
+    "A longer text, which shares a row with no other " * 3,
+]
 
 
 def slow(*values):
@@ -54,7 +58,9 @@ def test_logits(ablate, tmp_path, name, task):
         rows = [{"text": text.split()} for text in TEXTS]
     lines = json_lines(ablate("predict", name, "--data", write_rows(tmp_path / "rows.jsonl", rows)))
     model = AUTO[task].from_pretrained(name, dtype="float32").eval()
-    differences = [line["logits"] - their_logits(model, tokenizer, task, row) for line, row in zip(lines, rows, strict=True)]
+    differences = [
+        line["logits"] - their_logits(model, tokenizer, task, row) for line, row in zip(lines, rows, strict=True)
+    ]
     largest = max(np.abs(difference).max() for difference in differences)
     print(f"{name}: the largest difference is {largest:.1e}")
     assert largest < 1e-3
