@@ -7,7 +7,7 @@ void DataConfig::describe(Fields& fields) {
   const auto add_source = [&](const char* key, auto& member, const char* doc) {
     fields.add(key, member, doc).shapes_results = false;
   };
-  add_source("data.train", train, "The training file: CSV, TSV, JSON Lines or plain text, relative to the study file.");
+  add_source("data.train", train, "The training data: a file, folder or glob relative to the study file, or a URL.");
   add_source("data.validation", validation, "The file that chooses checkpoints, or a fraction of the training file.");
   add_source("data.test", test, "The file that the table reports, a fraction of the training file, or none.");
   add_source("data.text", text, "The column of texts, by name or by number from 1. For tag, the words.");
@@ -23,6 +23,18 @@ void DataConfig::describe(Fields& fields) {
   fields
       .choice("data.missing", missing, {"error", "drop", "empty"},
               "What a missing cell means: an error, a row to drop, or an empty text or list.")
+      .shapes_results = false;
+  fields
+      .choices("data.clean", clean, {"html", "nfc", "nfkc", "whitespace"},
+               "Changes to each text before it is tokenized: remove markup, choose a Unicode form, collapse spaces.")
+      .shapes_results = false;
+  fields
+      .choice("data.long_rows", long_rows, {"windows", "truncate"},
+              "For a language model, what becomes of a row that is longer than data.max_length.")
+      .shapes_results = false;
+  fields
+      .choice("data.stream", stream, {"auto", "always", "never"},
+              "Whether texts and training tokens are kept on disk. auto does so above 64 MB; results are the same.")
       .shapes_results = false;
   add_source("data.separator", table.separator, "One character, tab, space, or none for one text a line.");
   add_source("data.header", table.header, "The header's line number, or none.");

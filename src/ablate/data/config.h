@@ -11,6 +11,9 @@ namespace ablate {
 
 enum class TokenizerChoice : uint8_t { kAuto, kSentencePiece, kCharacters };
 enum class MissingCells : uint8_t { kError, kDrop, kEmpty };
+enum class Cleaning : uint8_t { kHtml, kNfc, kNfkc, kWhiteSpace };
+enum class LongRows : uint8_t { kWindows, kTruncate };
+enum class Streaming : uint8_t { kAuto, kAlways, kNever };
 enum class Synthetic : uint8_t { kNone, kOrder };
 
 struct DataConfig {
@@ -24,6 +27,9 @@ struct DataConfig {
   std::vector<std::string> labels;
   MissingCells missing = MissingCells::kError;
   TableOptions table;
+  std::vector<Cleaning> clean;
+  Streaming stream = Streaming::kAuto;
+  LongRows long_rows = LongRows::kWindows;
 
   int64_t max_length = 128;
   double sample = 1;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -10,6 +11,8 @@ namespace ablate {
 constexpr int32_t kNoLabel = -1;
 
 enum class TokenRole : uint8_t { kSpecial, kWordStart, kWordRest };
+
+struct StoredTokens;
 
 // Tokenized examples, end to end. Example i owns tokens offsets[i] to offsets[i + 1], and has at least one.
 struct Split {
@@ -28,6 +31,8 @@ struct Split {
 
   // The training split of a long text is a single example, from which training samples windows.
   bool long_text = false;
+  // A large training split has its entries for each token here, on disk, and none above. See stored_tokens.h.
+  std::shared_ptr<const StoredTokens> stored;
 
   int64_t size() const { return static_cast<int64_t>(offsets.size()) - 1; }
   int64_t length(int64_t example) const { return offsets[example + 1] - offsets[example]; }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -10,12 +11,14 @@
 namespace ablate {
 
 struct Cell {
-  // Missing is an unquoted empty cell, a JSON null or an absent key. Nested is JSON that is not a flat list.
-  enum class Kind : uint8_t { kMissing, kText, kList, kNested };
+  // Missing is an unquoted empty cell, a JSON null or an absent key. Nested is anything but a value or a flat list.
+  // Bytes are not text, such as an encoded image.
+  enum class Kind : uint8_t { kMissing, kText, kList, kNested, kBytes };
 
   Kind kind = Kind::kMissing;
-  std::string text;  // numbers and booleans as they were written
+  std::string text;  // numbers and booleans as they were written; the bytes; or what is nested, as JSON
   std::vector<std::string> items;
+  bool literal = false;  // the format says that the text, or each item, is a number or a boolean
 };
 
 enum class Quotes : uint8_t { kAuto, kCsv, kNone };
@@ -28,20 +31,36 @@ struct TableOptions {
   Quotes quotes = Quotes::kAuto;
   // The columns that the caller will ask for. They tell the header from a title above it.
   std::vector<std::string> expected;
+  std::string split;              // the one to take from a folder that holds several
+  int64_t piece_bytes = 4 << 20;  // a file is read in pieces of this size, and its form is told from the first
+};
+
+// Which file each row is from, when several are read as one.
+struct RowFiles {
+  std::map<int64_t, std::string> by_first_row;
+
+  const std::string& of(int64_t row, const std::string& otherwise) const {
+    const auto next = by_first_row.upper_bound(row);
+    return next == by_first_row.begin() ? otherwise : std::prev(next)->second;
+  }
 };
 
 struct Table {
   std::string source;
   std::vector<std::string> columns;  // "1", "2", ... when there is no header
   std::vector<std::vector<Cell>> rows;
-  std::vector<int64_t> lines;      // where each row starts
+  std::vector<int64_t> lines;      // where each row starts; in a format without lines, its number from 1
   std::vector<std::string> notes;  // guesses and skipped lines, for the user to see
   bool has_header = true;
   bool header_in_doubt = false;  // it names no expected column, so it may be a row
   bool crlf = false;  // every line break in the file is CRLF, so those inside cells were probably converted too
+  std::string form;   // what was detected, in words
+  RowFiles files;
+  // By column, the classes that the file declares, in their order. The cells hold these names, not their numbers.
+  std::map<int64_t, std::vector<std::string>> class_names;
 
   int64_t size() const { return static_cast<int64_t>(rows.size()); }
-  Location where(int64_t row) const { return {source, lines[row]}; }
+  Location where(int64_t row) const { return {files.of(row, source), lines[row]}; }
 
   // Finds a column by its name, then by its name in any letter case and spacing, then by its number from 1.
   // `key` and `asked` are the study key or flag that names it, and where that was written.
@@ -49,7 +68,7 @@ struct Table {
   bool has_column(const std::string& name) const;
 };
 
-// Reads CSV, TSV, JSON Lines or one text a line. Throws InputError.
+// All the rows at once, in any of the formats in docs/data.md. Throws InputError.
 Table read_table(const fs::path& path, const TableOptions& options = {});
 
 // Whether a language model takes the file as one long text rather than as rows.
