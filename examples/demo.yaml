@@ -9,4 +9,6 @@ seeds: 3
 variants:
   no-positions: {model.position: none}
   no-attention: {model.remove: [layers.*.attention]}
+knockouts:
+  heads: {each: layers.*.heads.*, with: zero, metric: accuracy}
 compare: {metric: accuracy, equivalent_within: 0.01}

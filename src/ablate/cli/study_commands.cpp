@@ -49,6 +49,7 @@ void run(const RunFlags& flags) {
   const Study study = load_study({flags.path, flags.sets, flags.out, best_precision(backend.platform)});
   const StudyOutcome outcome = run_study(study, options);
   print(render_terminal(compare_variants(outcome), stdout_takes_color()));
+  print(render_knockouts(outcome, stdout_takes_color()));
   log_info("results are in {}", study.out);
   const auto is_lost = [&](const RunOutcome& run) {
     return run.state == RunState::kCrashed || (run.unfinished() && options.shard.count == 1);
@@ -57,6 +58,7 @@ void run(const RunFlags& flags) {
                           [&](const VariantOutcome& variant) { return std::ranges::any_of(variant.runs, is_lost); })) {
     fail("some runs did not finish; the same command tries them again");
   }
+  if (has_crashed_knockouts(outcome)) fail("some knockouts did not finish; the same command tries them again");
 }
 
 void plan(const PlanFlags& flags) {

@@ -43,8 +43,9 @@ void DataConfig::describe(Fields& fields) {
       .choice("data.quotes", table.quotes, {"auto", "csv", "none"},
               "Whether double quotes enclose cells (csv) or are part of the text (none).")
       .shapes_results = false;
-  fields.choice("data.synthetic", synthetic, {"none", "order"},
-                "Generate a task instead of reading files. In order, the label depends on the order of the letters.");
+  fields.choice("data.synthetic", synthetic, {"none", "order", "indirect_object"},
+                "Generate a task instead of reading files. In order, the label depends on the order of the letters; "
+                "indirect_object has sentences that end in the name that came only once.");
   fields.add("data.examples", examples, "Synthetic training examples. Validation gets a twelfth as many, test a sixth.",
              {24, 1e6});
 }

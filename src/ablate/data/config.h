@@ -14,7 +14,7 @@ enum class MissingCells : uint8_t { kError, kDrop, kEmpty };
 enum class Cleaning : uint8_t { kHtml, kNfc, kNfkc, kWhiteSpace };
 enum class LongRows : uint8_t { kWindows, kTruncate };
 enum class Streaming : uint8_t { kAuto, kAlways, kNever };
-enum class Synthetic : uint8_t { kNone, kOrder };
+enum class Synthetic : uint8_t { kNone, kOrder, kIndirectObject };
 
 struct DataConfig {
   std::string train;

@@ -61,7 +61,9 @@ class Loader {
     check_max_length(config_, *tokenizer, context_.origins);
 
     Dataset dataset{.task = task_, .labels = labels_.names, .tokenizer = tokenizer, .synthetic = synthetic};
-    dataset.train = train_.long_text ? encode_training_text(*tokenizer) : encode_training_rows(*tokenizer);
+    dataset.files = {{"train", train_.source}, {"validation", validation_.source}, {"test", test_.source}};
+    if (train_.size() > 0)
+      dataset.train = train_.long_text ? encode_training_text(*tokenizer) : encode_training_rows(*tokenizer);
     dataset.validation =
         encode_for_scoring(validation_, task_, *tokenizer, config_.max_length, "validation", warnings_);
     dataset.test = encode_for_scoring(test_, task_, *tokenizer, config_.max_length, "test", warnings_);
@@ -78,18 +80,20 @@ class Loader {
   bool stratified() const { return task_ == Task::kClassify; }
 
   void generate() {
-    if (task_ != Task::kClassify) reject_at(at("data.synthetic"), "data.synthetic needs task: classify");
+    const Task needed = config_.synthetic == Synthetic::kOrder ? Task::kClassify : Task::kCausalLm;
+    if (task_ != needed) reject_at(at("data.synthetic"), "data.synthetic needs task: {}", task_name(needed));
     if (!config_.train.empty()) reject_at(at("data.train"), "data.synthetic reads no file; remove it or data.train");
     for (const char* key : {"data.validation", "data.test"}) {
       if (context_.origins.has(key)) reject_at(at(key), "data.synthetic makes its own splits; remove {}", key);
     }
-    const int64_t validation = config_.examples / 12;
-    const int64_t test = config_.examples / 6;
-    train_ = generate_order_task(config_.examples + validation + test, random_.at("synthetic"));
-    labels_ = find_labels(train_, task_, config_, context_.origins, context_.known_labels, warnings_);
-    labels_.apply(train_, task_);
-    test_ = hold_out(train_, test, true, random_.at("test"));
-    validation_ = hold_out(train_, validation, true, random_.at("validation"));
+    train_ = synthetic_examples(config_);
+    if (stratified()) {
+      labels_ = find_labels(train_, task_, config_, context_.origins, context_.known_labels, warnings_);
+      labels_.apply(train_, task_);
+    }
+    test_ = hold_out(train_, config_.examples / kSyntheticTestShare, stratified(), random_.at("test"));
+    validation_ =
+        hold_out(train_, config_.examples / kSyntheticValidationShare, stratified(), random_.at("validation"));
   }
 
   Examples read(const std::string& key, const std::string& name) {
@@ -142,7 +146,28 @@ class Loader {
 
   int64_t training_size() const { return train_.long_text ? std::ssize(train_.all.front().text) : train_.size(); }
 
+  // For a model that is only examined. Its labels are the model's own, however few of them the files have.
+  void read_without_training() {
+    labels_.names = context_.known_labels;
+    for (const auto& [key, file, examples] :
+         {std::tuple("data.test", &config_.test, &test_), {"data.validation", &config_.validation, &validation_}}) {
+      if (const std::optional<double> fraction = fraction_in(key, *file)) {
+        if (*fraction > 0 && context_.origins.has(key))
+          reject_at(at(key), "{} is a fraction of data.train, which is not set; give a file", key);
+        continue;
+      }
+      *examples = read(key, *file);
+      if (is_language_model(task_)) continue;
+      labels_ = labels_.names.empty() ? find_labels(*examples, task_, config_, context_.origins, {}, warnings_)
+                                      : model_labels(*examples, labels_.names);
+      labels_.apply(*examples, task_);
+    }
+    if (test_.size() + validation_.size() == 0)
+      reject_at(at("data.test"), "data.test is not set; name the file to examine the model on");
+  }
+
   void read_files() {
+    if (config_.train.empty() && !context_.trains) return read_without_training();
     if (config_.train.empty()) reject_at(at("data.train"), "data.train is not set; name the training file");
     if (fraction_in("data.validation", config_.validation) == 0) {
       reject_at(at("data.validation"), "checkpoints are chosen on data.validation; give a file or a fraction above 0");
@@ -165,7 +190,7 @@ class Loader {
     }
     if (context_.tokenizer) return context_.tokenizer;
     const bool characters =
-        automatic ? config_.synthetic != Synthetic::kNone : config_.tokenizer == TokenizerChoice::kCharacters;
+        automatic ? config_.synthetic == Synthetic::kOrder : config_.tokenizer == TokenizerChoice::kCharacters;
     const TokenizerKind kind = characters ? TokenizerKind::kCharacters : TokenizerKind::kSentencePiece;
     return std::make_shared<const Tokenizer>(fit_tokenizer(kind, train_, config_.vocabulary, task_));
   }
@@ -204,6 +229,7 @@ class Loader {
   }
 
   void warn_of_overlap(const Examples& earlier, const char* earlier_name, const Examples& later, const char* name) {
+    if (earlier.size() == 0) return;
     const int64_t shared = count_shared(earlier, later);
     if (shared == 0) return;
     const std::string what = later.long_text ? "lines" : strf("of {} texts", later.size());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -19,6 +20,7 @@ struct DataContext {
   fs::path folder;                             // what the config's paths are relative to
   std::shared_ptr<const Tokenizer> tokenizer;  // a pretrained model's, if any
   std::vector<std::string> known_labels;       // a pretrained head's; kept if the data has these or their indices
+  bool trains = true;                          // without training, data.test alone will do
 };
 
 struct Dataset {
@@ -31,6 +33,7 @@ struct Dataset {
   std::string digest;                 // SHA-256 of the tokenizer, the splits and the labels
   std::vector<std::string> warnings;  // for the caller to show
   bool synthetic = false;
+  std::map<std::string, std::string> files;  // that the rows of train, validation and test are in
 };
 
 // Reads, splits and tokenizes. No thread outlives the call. Throws InputError.

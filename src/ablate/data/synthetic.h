@@ -13,4 +13,15 @@ namespace ablate {
 // together; either way it is left to guess between two.
 Examples generate_order_task(int64_t count, const Random& random);
 
+// The validation and test splits have data.examples divided by these.
+constexpr int64_t kSyntheticValidationShare = 12;
+constexpr int64_t kSyntheticTestShare = 6;
+
+// The examples of all three splits.
+Examples synthetic_examples(const DataConfig& config);
+
+// The same rows as a table. For indirect_object, its `text` lacks the last word, which is the `answer`;
+// `wrong_answer` is the other name, and `paired` is the text in which that one would be right.
+Table synthetic_table(const DataConfig& config);
+
 }  // namespace ablate

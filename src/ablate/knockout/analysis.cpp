@@ -11,8 +11,6 @@
 namespace ablate {
 namespace {
 
-constexpr int kRecordFormat = 1;
-
 Json number(double value) { return std::isfinite(value) ? Json(value) : Json(); }
 Json interval(double low, double high) { return std::isfinite(low) && std::isfinite(high) ? Json{low, high} : Json(); }
 
@@ -52,10 +50,11 @@ class Recorder {
         storage_(storage) {}
 
   Json record(Replacement with) {
-    record_ = {{"format", kRecordFormat},
+    record_ = {{"format", kKnockoutFormat},
                {"analysis", analysis_name(config_.analysis)},
                {"data", data_.scored.name},
-               {"examples", data_.scored.split.size()}};
+               {"examples", data_.scored.split.size()},
+               {"precision", dtype_name(subject_.options.compute)}};
     if (knockout_.measures_answers()) state_metric(config_.metric);
     switch (config_.analysis) {
       case Analysis::kSweep: add_sweep(with); break;
@@ -199,12 +198,25 @@ class Recorder {
 
 }  // namespace
 
-Json run_knockout(const Subject& subject, const Tokenizer& tokenizer, const Knockout& knockout,
+Json run_knockout(const Subject& subject, const Tokenizer& tokenizer, const Knockout& knockout, Replacement with,
                   const KnockoutData& data, const SweepStorage& storage) {
-  Recorder recorder(subject, tokenizer, knockout, data, storage);
-  Json records = Json::array();
-  for (const Replacement with : knockout.config.with) records.push_back(recorder.record(with));
-  return records;
+  return Recorder(subject, tokenizer, knockout, data, storage).record(with);
+}
+
+Json average_seeds(const Json& records) {
+  const auto number_in = [](const Json& value) { return value.is_number() ? value.get<double>() : NAN; };
+  Json average = records.front();
+  std::vector<Effect> effects;
+  for (size_t site = 0; site < average.at("sites").size(); ++site) {
+    PairedSums sums;
+    for (const Json& record : records)
+      sums.add(number_in(record.at("baseline")), number_in(record.at("sites").at(site).at("delta")), 1);
+    effects.push_back(sums.effect(average.at("alpha"), kRounding * std::abs(sums.baseline / sums.items)));
+  }
+  average.update({{"seeds", records.size()},
+                  {"baseline", number(effects.at(0).baseline)},
+                  {"sites", with_effects(average["sites"], effects)}});
+  return average;
 }
 
 std::vector<Site> pruned_sites(const Architecture& model, const Json& record) {

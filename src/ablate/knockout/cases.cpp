@@ -88,7 +88,7 @@ std::string Cases::digest() const {
 KnockoutData prepare_cases(const Knockout& knockout, const CaseReader& reader, CaseSource scored,
                            std::optional<CaseSource> reference) {
   const KnockoutConfig& config = knockout.config;
-  const bool fits = config.analysis == Analysis::kPruning || config.analysis == Analysis::kProbe;
+  const bool fits = knockout.fits();
   std::map<std::string, int32_t> classes;
   const auto read = [&](CaseSource& source, bool is_scored) {
     Cases cases{source.name, std::move(source.split)};

@@ -83,10 +83,9 @@ std::string Knockout::spelled(const std::string& key) const { return flags ? fla
 
 bool Knockout::uses(Replacement replacement) const { return std::ranges::count(config.with, replacement) > 0; }
 
-bool Knockout::needs_reference() const {
-  return config.analysis == Analysis::kPruning || config.analysis == Analysis::kProbe || uses(Replacement::kMean) ||
-         uses(Replacement::kResample);
-}
+bool Knockout::fits() const { return config.analysis == Analysis::kPruning || config.analysis == Analysis::kProbe; }
+
+bool Knockout::needs_reference() const { return fits() || uses(Replacement::kMean) || uses(Replacement::kResample); }
 
 bool Knockout::measures_answers() const { return config.analysis <= Analysis::kPruning; }
 

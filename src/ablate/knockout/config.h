@@ -44,6 +44,8 @@ struct Knockout {
   // The key as this user would write it.
   std::string spelled(const std::string& key) const;
   bool uses(Replacement replacement) const;
+  // Whether something is fitted to the reference, which must then differ from the scored examples.
+  bool fits() const;
   bool needs_reference() const;
 
   // Whether the model's own answers are measured, so that it needs a trained head.

@@ -85,8 +85,7 @@ std::vector<Importance> importance(const Subject& subject, const Cases& cases, c
       if (wanted.contains(port.name)) batch.arrays[port.name] = HostArray(port.dtype, port.shape);
     }
     const Arrays inputs = subject.upload(device, batch.arrays);
-    const HostArrays slopes =
-        download(program.run(subject.backend.device(device), {&inputs, &subject.weights(device)}));
+    const HostArrays slopes = download(program.run(subject.mesh(device), {&inputs, &subject.weights(device)}));
     return [&collect, batch, slopes] { collect(batch, slopes); };
   });
 

@@ -56,9 +56,9 @@ Json knockout_file(KnockoutRequest request) {
     request.backend.devices = cpu_devices_for(input.model);
   Backend backend(request.backend);
   const Subject subject(backend, input.model, input.stored.tensors, {input.request.compute});
-  Json record = run_knockout(subject, tokenizer, knockout, data, {store.get(), "sweeps", input.stored.digest}).at(0);
+  Json record = run_knockout(subject, tokenizer, knockout, knockout.config.with.front(), data,
+                             {store.get(), "sweeps", input.stored.digest});
   record["model"] = input.stored.name;
-  record["precision"] = dtype_name(input.request.compute);
 
   if (!request.out.empty()) {
     store->write("knockout.json", pretty_json(record));

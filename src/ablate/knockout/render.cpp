@@ -19,7 +19,7 @@ double number_in(const Json& row, const std::string& key) { return row.contains(
 std::string text_in(const Json& record, const char* key) { return record.at(key).get<std::string>(); }
 const Json& rows_of(const Json& record) { return record.at(record.contains("curve") ? "curve" : "sites"); }
 bool is_range(const std::string& key) { return key == "ci" || key == "random"; }
-bool is_list(const std::string& key) { return key == "members" || key == "deltas"; }
+bool is_list(const std::string& key) { return key == "members"; }
 
 std::string paragraph(const std::string& text, TextForm form) {
   return (form == TextForm::kMarkdown ? markdown_text(text) : join(wrap(printable(text), 100), "\n")) + "\n";
@@ -60,9 +60,11 @@ std::string describe_record(const Json& record) {
         metric, data, text_in(record, "reference"), count_of(record.at("orders"), "random order"), statistics);
   }
   const std::string positions = text_in(record, "positions");
-  return strf("The change in {} on {} when a site's output is replaced by {}, at {}. {}, and * marks p_bh below {:g}.",
-              metric, data, replacement_in(record), positions == "all" ? "all positions" : "positions " + positions,
-              statistics, number_in(record, "alpha"));
+  return strf(
+      "The {}change in {} on {} when a site's output is replaced by {}, at {}. {}, and * marks p_bh below {:g}.",
+      record.contains("seeds") ? count_of(record["seeds"], "seed") + "' mean " : "", metric, data,
+      replacement_in(record), positions == "all" ? "all positions" : "positions " + positions, statistics,
+      number_in(record, "alpha"));
 }
 
 // The decimals of a table's columns: those in the metric's units all show two digits of a typical interval.

@@ -103,7 +103,7 @@ std::vector<Arrays> Replacements::inputs(int64_t device, const Packing& packing)
   }
   stages = donor_walk_->run(
       device, subject_.upload(device, HostBatch(subject_.every_token, donor_shape_, *donors_, donors).arrays));
-  const Array uploaded(subject_.backend.device(device), HostArray::vector(tokens));
+  const Array uploaded(subject_.mesh(device), HostArray::vector(tokens));
   for (Arrays& stage : stages) stage["donor/tokens"] = uploaded;
   return stages;
 }

@@ -1,10 +1,9 @@
 #include "ablate/knockout/subject.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "ablate/base/parallel.h"
+#include "ablate/base/process.h"
 #include "ablate/model/size.h"
 
 namespace ablate {
@@ -15,21 +14,21 @@ Subject::Subject(Backend& hardware, const Architecture& architecture, const Sour
       model(architecture),
       every_token(architecture),
       tensors(source),
-      options(settings),
-      copies_(hardware.device_count()) {
+      options(std::move(settings)),
+      copies_(devices()) {
   every_token.config.pooling = Pooling::kMean;
 }
 
 const Arrays& Subject::weights(int64_t device) const {
   Copy& copy = copies_.at(device);
-  std::call_once(copy.uploaded, [&] { copy.weights = upload_weights(backend.device(device), model, tensors); });
+  std::call_once(copy.uploaded, [&] { copy.weights = upload_weights(mesh(device), model, tensors); });
   return copy.weights;
 }
 
 Arrays Subject::upload(int64_t device, const HostArrays& arrays) const {
-  const Mesh mesh = backend.device(device);
+  const Mesh target = mesh(device);
   Arrays uploaded;
-  for (const auto& [name, host] : arrays) uploaded[name] = Array(mesh, host);
+  for (const auto& [name, host] : arrays) uploaded[name] = Array(target, host);
   return uploaded;
 }
 
@@ -62,7 +61,7 @@ BatchPlan Subject::plan_answers(const Split& split, int64_t most_tokens) const {
 
 // One program leaves cores idle between its products, which a second one fills.
 int64_t cpu_devices_for(const Architecture& model) {
-  const int64_t memory = ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE);
+  const auto memory = static_cast<int64_t>(host_memory_bytes());
   const int64_t copy = 4 * parameter_count(model);
   return core_count() > 1 && 2 * copy < memory / 4 ? 2 : 1;
 }

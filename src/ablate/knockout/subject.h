@@ -11,7 +11,8 @@ namespace ablate {
 
 struct SubjectOptions {
   DType compute = DType::kF32;
-  int64_t most_tokens = 0;  // in one program, over all of its sites; 0 suits the hardware and the model
+  int64_t most_tokens = 0;          // in one program, over all of its sites; 0 suits the hardware and the model
+  std::optional<Mesh> only_device;  // by default it uses all of this host's
 };
 
 // The model under examination, with a copy of its weights on each device that gets work.
@@ -21,7 +22,8 @@ class Subject {
   Subject(Backend& hardware, const Architecture& architecture, const SourceTensors& source,
           SubjectOptions settings = {});
 
-  int64_t devices() const { return backend.device_count(); }
+  int64_t devices() const { return options.only_device ? 1 : backend.device_count(); }
+  Mesh mesh(int64_t device) const { return options.only_device ? *options.only_device : backend.device(device); }
   // Uploaded at the first call, from any thread.
   const Arrays& weights(int64_t device) const;
   Arrays upload(int64_t device, const HostArrays& arrays) const;

@@ -22,7 +22,7 @@ std::vector<Arrays> Survey::run(int64_t device, const Arrays& inputs) const {
   std::vector<Arrays> results;
   Arrays state;
   for (const Program& program : programs_) {
-    Arrays outputs = program.run(subject_.backend.device(device), {&state, &inputs, &subject_.weights(device)});
+    Arrays outputs = program.run(subject_.mesh(device), {&state, &inputs, &subject_.weights(device)});
     state["state"] = outputs.extract("state").mapped();
     results.push_back(std::move(outputs));
   }

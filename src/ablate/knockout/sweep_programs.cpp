@@ -105,7 +105,7 @@ HostArrays SweepPrograms::masks_of(std::span<const Trial> group, int64_t stage) 
 }
 
 IntactPass SweepPrograms::run_intact(int64_t device, const HostBatch& batch) const {
-  const Mesh mesh = subject_.backend.device(device);
+  const Mesh mesh = subject_.mesh(device);
   IntactPass pass{device, subject_.upload(device, batch.arrays), std::vector<Arrays>(read_out_ + 1),
                   replacements_.inputs(device, batch.packing)};
   for (int64_t stage = 0; stage <= read_out_; ++stage) {
@@ -119,7 +119,7 @@ IntactPass SweepPrograms::run_intact(int64_t device, const HostBatch& batch) con
 }
 
 Array SweepPrograms::run(const IntactPass& intact, std::span<const Trial> group) const {
-  const Mesh mesh = subject_.backend.device(intact.device);
+  const Mesh mesh = subject_.mesh(intact.device);
   Arrays state;
   for (const auto& [role, stage] : steps_of(group)) {
     if (role == Role::kFirst) state = intact.stages[stage];

@@ -108,9 +108,10 @@ void Tally::add(int64_t trial, const HostBatch& batch, std::span<const float> in
 
 Effect Tally::effect(int64_t trial, double alpha) const {
   if (sums.empty()) return jackknife(trial, alpha);
-  // Two programs round differently, and a t test would find that significant as often as not.
+
   const double size = std::abs(sums[trial].baseline / sums[trial].items);
-  const Effect mean = sums[trial].effect(alpha, 1e-5 * (model_.task() == Task::kRegress ? size : std::max(1.0, size)));
+  const Effect mean =
+      sums[trial].effect(alpha, kRounding * (model_.task() == Task::kRegress ? size : std::max(1.0, size)));
   return metric_ == "perplexity" ? as_perplexity(mean) : mean;
 }
 

@@ -17,6 +17,9 @@ struct Effect {
   double p = NAN;
 };
 
+// Two programs round differently, by about this share, and a t test would find that significant too often.
+constexpr double kRounding = 1e-5;
+
 // Totals over examples, each of which has some items. Their mean difference is a ratio of two totals.
 struct PairedSums {
   void add(double baseline_total, double difference_total, double item_count);

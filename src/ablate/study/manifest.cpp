@@ -51,6 +51,9 @@ Manifest manifest_of(const Json& record) {
     }
     manifest.outline.variants.push_back(std::move(variant));
   }
+  for (const Json& entry : record.value("knockouts", Json::array())) {
+    manifest.knockouts.push_back({entry.at("name"), entry.at("part"), entry.at("digest"), entry.at("averaged")});
+  }
   return manifest;
 }
 
@@ -98,6 +101,11 @@ void write_manifest(Store& store, const Manifest& manifest) {
                         {"same_as", variant.same_as},
                         {"runs", runs}});
   }
+  Json knockouts = Json::array();
+  for (const KnockoutListing& entry : manifest.knockouts) {
+    knockouts.push_back(
+        {{"name", entry.name}, {"part", entry.part}, {"digest", entry.digest}, {"averaged", entry.averaged}});
+  }
   store.write(kKey,
               pretty_json({{"format", kStudyFormat},
                            {"name", study.name},
@@ -113,7 +121,8 @@ void write_manifest(Store& store, const Manifest& manifest) {
                            {"synthetic", study.synthetic},
                            {"warnings", study.warnings},
                            {"notes", study.notes},
-                           {"variants", variants}}));
+                           {"variants", variants},
+                           {"knockouts", knockouts}}));
 }
 
 StudyOutcome read_outcome(Store& store, const Manifest& manifest) {
@@ -136,6 +145,7 @@ StudyOutcome read_outcome(Store& store, const Manifest& manifest) {
       }
     }
   }
+  add_knockouts(store, manifest.knockouts, study);
   return study;
 }
 

@@ -2,6 +2,7 @@
 
 #include "ablate/io/store.h"
 #include "ablate/report/outcome.h"
+#include "ablate/study/knockouts_report.h"
 #include "ablate/train/config.h"
 
 namespace ablate {
@@ -11,6 +12,7 @@ struct Manifest {
   Precision automatic_precision = Precision::kF32;
   StudyOutcome outline;                          // with every run pending
   std::vector<std::vector<std::string>> hashes;  // by variant and seed; empty until `tune` has chosen
+  std::vector<KnockoutListing> knockouts;
 };
 
 std::optional<Manifest> read_manifest(const Store& store);

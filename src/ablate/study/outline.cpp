@@ -78,6 +78,7 @@ Manifest outline_of(const Study& study, const Store& store) {
     }
     manifest.outline.variants.push_back(std::move(row));
   }
+  for (const StudyKnockout& entry : study.knockouts) manifest.knockouts.push_back(entry.listing);
   return manifest;
 }
 

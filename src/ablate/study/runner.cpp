@@ -4,8 +4,10 @@
 #include <set>
 
 #include "ablate/base/log.h"
+#include "ablate/knockout/subject.h"
 #include "ablate/report/format.h"
 #include "ablate/report/render.h"
+#include "ablate/study/knockouts_job.h"
 #include "ablate/study/outline.h"
 #include "ablate/study/placement.h"
 #include "ablate/study/rendezvous.h"
@@ -53,6 +55,7 @@ class Runner {
       publish(false);
     }
     carry_out(training_jobs(wanted));
+    if (wanted.contains(0)) knock_out(wanted.at(0));
     return publish(true);
   }
 
@@ -126,6 +129,17 @@ class Runner {
     for (const auto& job : jobs) job->is_done() ? job->tidy() : missing.push_back(job);
     run_earlier_stages(missing);
     supervise({missing.begin(), missing.end()}, backend_options(std::ssize(missing)));
+  }
+
+  // The comparison is published first, since a sweep may take longer than the training did.
+  void knock_out(const std::set<int64_t>& seeds) {
+    const Jobs jobs = knockout_jobs(study_, seeds, *store_);
+    if (jobs.empty()) return;
+    publish(true);
+    BackendOptions backend = backend_options(std::ssize(jobs));
+    if (backend.platform == Platform::kCpu && options_.devices == 0)
+      backend.devices = std::max(backend.devices, cpu_devices_for(study_.baseline().model));
+    supervise(jobs, backend);
   }
 
   BackendOptions backend_options(int64_t jobs) const {

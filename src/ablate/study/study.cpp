@@ -171,6 +171,7 @@ Study load(const StudyRequest& request, std::vector<fs::path> later, const std::
   });
   add_variants(study, builder);
   collect_warnings(study);
+  study.knockouts = check_knockouts(study);
   return study;
 }
 

@@ -2,6 +2,7 @@
 
 #include "ablate/data/dataset.h"
 #include "ablate/model/stored_model.h"
+#include "ablate/study/knockouts.h"
 #include "ablate/study/run_config.h"
 #include "ablate/study/study_file.h"
 
@@ -43,6 +44,7 @@ struct Study {
   Precision automatic_precision = Precision::kF32;
   std::vector<Variant> variants;  // the first is the baseline
   std::vector<std::string> warnings;
+  std::vector<StudyKnockout> knockouts;
 
   const Variant& baseline() const { return variants.front(); }
   bool has_test() const { return baseline().data->test.size() > 0; }

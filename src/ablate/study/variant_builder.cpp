@@ -168,6 +168,7 @@ void VariantBuilder::take_source_defaults(Variant& variant, const VariantSpec& s
 
 void VariantBuilder::load_data(Variant& variant) {
   DataContext context = {variant.origins, study_.file.path.parent_path()};
+  context.trains = study_.trains;
   if (variant.source) {
     context.tokenizer = variant.source->tokenizer;
     if (variant.source->architecture.task() == variant.config.task)

@@ -1,0 +1,115 @@
+#include "ablate/study/knockouts.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "ablate/base/hash.h"
+#include "ablate/data/synthetic.h"
+#include "ablate/data/windows.h"
+#include "ablate/study/study.h"
+
+namespace ablate {
+namespace {
+
+Knockout read_entry(const Study& study, const KnockoutSpec& spec) {
+  KnockoutConfig config;
+  Origins origins(spec.where);
+  const Fields fields = fields_of(config);
+  for (const Setting& setting : spec.settings) {
+    fields.assign(setting.key, *setting.value, setting.where, strf("knockouts.{}: ", spec.name));
+    origins.set(setting.key, setting.where);
+  }
+  Knockout knockout(config, study.baseline().model, origins, false);
+  knockout.alpha = study.file.compare.alpha;
+  return knockout;
+}
+
+// `name` is a split's, or a file's.
+CaseSource source_of(const Study& study, const Knockout& knockout, const std::string& name) {
+  const Variant& baseline = study.baseline();
+  const Dataset& data = *baseline.data;
+  const DataConfig& config = baseline.config.data;
+  const Location where = knockout.origins.of("reference");
+  const std::map<std::string, const Split*> splits = {
+      {"train", &data.train}, {"validation", &data.validation}, {"test", &data.test}};
+  CaseSource source;
+  if (const auto found = splits.find(name); found != splits.end()) {
+    if (found->second->size() == 0) reject_at(where, "the study has no {0} split; set data.{0}, or name a file", name);
+    source = {strf("the {} split", name), *found->second, table_reader(data.files.at(name), config)};
+    if (data.synthetic) source.table = [config] { return synthetic_table(config); };
+    if (source.split.long_text) source.split = causal_windows(source.split, config.max_length);
+  } else {
+    const fs::path path = study.file.path.parent_path() / name;
+    if (!fs::is_regular_file(path))
+      reject_at(where, "there is no file {}; give train, validation, test, or a path relative to the study file",
+                path.string());
+    source = {name,
+              load_examples(path, config, data.task, *data.tokenizer, data.labels, baseline.origins, knockout.fits()),
+              table_reader(path, config)};
+  }
+  if (data.task == Task::kMaskedLm && knockout.measures_answers() && knockout.config.answer.empty())
+    source.split = with_evaluation_masks(std::move(source.split), {}, *data.tokenizer);
+  return source;
+}
+
+KnockoutData read_data(const Study& study, const Knockout& knockout) {
+  const Variant& baseline = study.baseline();
+  std::string reference = knockout.config.reference;
+  if (reference.empty() && baseline.data->validation.size() > 0) reference = "validation";
+  return prepare_cases(knockout, {baseline.model, *baseline.data->tokenizer, baseline.config.data, baseline.origins},
+                       source_of(study, knockout, study.has_test() ? "test" : "validation"),
+                       knockout.needs_reference() && !reference.empty()
+                           ? std::optional(source_of(study, knockout, reference))
+                           : std::nullopt);
+}
+
+// Keys at their default are left out, so that one added in a later release changes no digest.
+std::string digest_of(const Knockout& knockout, Replacement with, const KnockoutData& data) {
+  KnockoutConfig config = knockout.config;
+  config.with = {with};
+  KnockoutConfig defaults;
+  const Json usual = fields_of(defaults).values();
+  const Fields fields = fields_of(config);
+  Sha256 hash;
+  hash.field("knockout 1").field(strf("{}", knockout.alpha)).field(data.scored.digest());
+  if (knockout.fits() || with == Replacement::kMean || with == Replacement::kResample)
+    hash.field(data.reference().digest());
+  for (const Field& field : fields.all()) {
+    if (field.shapes_results && field.value() != usual[field.key])
+      hash.field(field.key).field(compact_json(field.value()));
+  }
+  return hash.hex();
+}
+
+// Head 3 of one random start has nothing to do with head 3 of another.
+bool may_average(const Variant& baseline, const Knockout& knockout) {
+  if (knockout.config.analysis != Analysis::kSweep) return false;
+  const auto is_numbered = [](const Site& site) {
+    return site.kind == SiteKind::kHead || site.kind == SiteKind::kNeurons;
+  };
+  if (std::ranges::none_of(knockout.sites, is_numbered)) return true;
+  if (!baseline.source || baseline.stage) return false;
+  return std::ranges::none_of(plan_transfer(baseline.model, baseline.starting_tensors(*baseline.source)).fresh,
+                              [](const std::string& name) { return name.starts_with("layers."); });
+}
+
+}  // namespace
+
+std::vector<StudyKnockout> check_knockouts(const Study& study) {
+  std::vector<StudyKnockout> all;
+  for (const KnockoutSpec& spec : study.file.knockouts) {
+    const Knockout knockout = read_entry(study, spec);
+    const auto data = std::make_shared<const KnockoutData>(read_data(study, knockout));
+    const Analysis analysis = knockout.config.analysis;
+    for (const Replacement with : knockout.config.with) {
+      const std::string part = analysis == Analysis::kSweep ? replacement_name(with) : analysis_name(analysis);
+      all.push_back({{spec.name, part, digest_of(knockout, with, *data), may_average(study.baseline(), knockout)},
+                     knockout,
+                     with,
+                     data});
+    }
+  }
+  return all;
+}
+
+}  // namespace ablate

@@ -1,0 +1,124 @@
+#include "ablate/study/knockouts_report.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "ablate/knockout/analysis.h"
+#include "ablate/knockout/render.h"
+#include "ablate/report/format.h"
+#include "ablate/study/run_folder.h"
+#include "ablate/study/variant_name.h"
+
+namespace ablate {
+namespace {
+
+constexpr const char* kKey = "knockouts";
+
+Json seed_result(const Store& store, const KnockoutListing& listing, const RunOutcome& run) {
+  Json result = {{"seed", run.seed},
+                 {"state", run_state_name(run.failed() ? run.state : RunState::kPending)},
+                 {"note", run.failed() ? run.note : ""},
+                 {"result", nullptr}};
+  Json record = run.state == RunState::kFinished ? read_knockout(store, listing, run.seed) : Json();
+  if (record.contains("crash")) {
+    result.update({{"state", run_state_name(RunState::kCrashed)}, {"note", record["crash"]}});
+  } else if (!record.is_null()) {
+    record.erase("digest");
+    result.update({{"state", run_state_name(RunState::kFinished)}, {"result", record}});
+  }
+  return result;
+}
+
+std::string entry_text(const Json& entry, TextForm form) {
+  const bool markdown = form == TextForm::kMarkdown;
+  const std::string name = strf("{} ({})", entry.at("name").get<std::string>(), entry.at("part").get<std::string>());
+  std::string text = markdown ? strf("### {}\n", markdown_text(name)) : strf("Knockout {}\n", printable(name));
+  const Json& average = entry.at("average");
+  if (!average.is_null())
+    text += "\n" + knockout_caption(average, form) + "\n" + knockout_figures(average, form, !markdown);
+
+  bool captioned = false;
+  const Json& seeds = entry.at("seeds");
+  for (const Json& seed : seeds) {
+    const std::string title = strf("Seed {}", seed.at("seed").dump());
+    const Json& record = seed.at("result");
+    if (record.is_null()) {
+      const std::string why =
+          strf("{}: {}. {}", title, seed.at("state").get<std::string>(), seed.at("note").get<std::string>());
+      text += strf("\n{}\n", markdown ? markdown_text(why) : std::string(trim(printable(why))));
+      continue;
+    }
+    if (!markdown && !average.is_null()) continue;
+    if (!std::exchange(captioned, true)) text += "\n" + knockout_caption(record, form);
+    text += "\n";
+    if (seeds.size() > 1) text += markdown ? strf("**{}**\n\n", title) : title + ". ";
+    const bool has_heading = record.at("analysis") == "sweep";
+    text += (seeds.size() > 1 && !markdown && !has_heading ? "\n" : "") + knockout_figures(record, form, !markdown);
+  }
+  return text;
+}
+
+Json entries_of(const StudyOutcome& study) {
+  return study.extra.contains(kKey) ? parse_json(study.extra.at(kKey), kKey) : Json::array();
+}
+
+}  // namespace
+
+std::string KnockoutListing::folder(int64_t seed) const {
+  return run_folder("baseline", seed) + "/knockouts/" + folder_name(name);
+}
+
+Json read_knockout(const Store& store, const KnockoutListing& listing, int64_t seed) {
+  const std::string key = listing.file(seed, ".json");
+  const std::optional<std::string> text = store.read(key);
+  if (!text) return {};
+  Json record = parse_record(*text, store.describe(key), kKnockoutFormat);
+  return record["digest"] == listing.digest ? record : Json();
+}
+
+void write_knockout(Store& store, const KnockoutListing& listing, int64_t seed, Json record) {
+  if (!record.contains("crash")) store.write(listing.file(seed, ".csv"), knockout_csv(record));
+  record.update({{"format", kKnockoutFormat}, {"digest", listing.digest}});
+  store.write(listing.file(seed, ".json"), pretty_json(record));
+}
+
+void add_knockouts(const Store& store, const std::vector<KnockoutListing>& listings, StudyOutcome& study) {
+  if (listings.empty()) return;
+  Json entries = Json::array();
+  std::string markdown =
+      "## Knockouts\n\nEach is done on the baseline, without retraining. Parts are masked, which saves no computation.";
+  if (study.variants.front().runs.size() > 1)
+    markdown += " Heads and neurons of different random starts do not correspond, so they are never averaged.";
+  markdown += "\n";
+  for (const KnockoutListing& listing : listings) {
+    Json seeds = Json::array();
+    Json records = Json::array();
+    for (const RunOutcome& run : study.variants.front().runs) {
+      seeds.push_back(seed_result(store, listing, run));
+      if (!seeds.back()["result"].is_null()) records.push_back(seeds.back()["result"]);
+    }
+    entries.push_back({{"name", listing.name},
+                       {"part", listing.part},
+                       {"average", listing.averaged && records.size() > 1 ? average_seeds(records) : Json()},
+                       {"seeds", seeds}});
+    markdown += "\n" + entry_text(entries.back(), TextForm::kMarkdown);
+  }
+  study.extra[kKey] = compact_json(entries);
+  study.appendices_markdown.push_back(markdown);
+}
+
+std::string render_knockouts(const StudyOutcome& study, bool color) {
+  std::string text;
+  for (const Json& entry : entries_of(study))
+    text += "\n" + entry_text(entry, color ? TextForm::kColor : TextForm::kPlain);
+  return text;
+}
+
+bool has_crashed_knockouts(const StudyOutcome& study) {
+  return std::ranges::any_of(entries_of(study), [](const Json& entry) {
+    return std::ranges::any_of(entry.at("seeds"),
+                               [](const Json& seed) { return seed.at("state") == run_state_name(RunState::kCrashed); });
+  });
+}
+
+}  // namespace ablate

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "ablate/base/json.h"
+#include "ablate/io/store.h"
+#include "ablate/report/outcome.h"
+
+// Knockout results in a study's folder and in its report.
+namespace ablate {
+
+// What study.json says of a knockout.
+struct KnockoutListing {
+  std::string name;
+  std::string part;    // a sweep's replacement, or else the analysis
+  std::string digest;  // of its config and data
+  bool averaged = false;
+
+  // In the run of the baseline with this seed.
+  std::string folder(int64_t seed) const;
+  std::string file(int64_t seed, const char* extension) const { return folder(seed) + "/" + part + extension; }
+};
+
+// The record, or {"crash": cause}; null unless the folder has the result of just this knockout.
+Json read_knockout(const Store& store, const KnockoutListing& listing, int64_t seed);
+void write_knockout(Store& store, const KnockoutListing& listing, int64_t seed, Json record);
+
+// Adds the results of the baseline's finished runs to what becomes results.json and report.md.
+void add_knockouts(const Store& store, const std::vector<KnockoutListing>& listings, StudyOutcome& study);
+
+// Both take an outcome with its knockouts added.
+std::string render_knockouts(const StudyOutcome& study, bool color);
+bool has_crashed_knockouts(const StudyOutcome& study);
+
+}  // namespace ablate
