@@ -82,6 +82,10 @@ Tensor recompute(const std::function<Tensor()>& function) {
     held = barrier(held);
     const Tensor seed = held.back();
     held.pop_back();
+    // The CPU plugin drops barriers early, but must respect a term that is not 0 when the gradient is not finite.
+    for (Tensor& x : held) {
+      if (x.shape() == seed.shape() && x.dtype() == seed.dtype()) x = x + seed * 0;
+    }
 
     std::unordered_map<const Node*, Tensor> copies;
     for (size_t i = 0; i < sources.size(); ++i) copies[&sources[i].node()] = held[i];
