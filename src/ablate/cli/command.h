@@ -29,6 +29,7 @@ class Command {
   void option(const std::string& flag, std::vector<std::string>& values, const std::string& help) const;  // repeatable
   void flag(const std::string& flag, bool& value, const std::string& help) const;
 
+  void on_run(std::function<void()> work) const;
   // Calls `work` with an `Options` that this command's flags are bound to, and which lives as long as the program.
   template <class Options>
   Options& action(std::function<void(const Options&)> work) const {
@@ -42,7 +43,6 @@ class Command {
 
  private:
   Command(std::shared_ptr<CLI::App> root, CLI::App* app) : root_(std::move(root)), app_(app) {}
-  void on_run(std::function<void()> work) const;
 
   std::shared_ptr<CLI::App> root_;
   CLI::App* app_;

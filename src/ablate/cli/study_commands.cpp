@@ -3,6 +3,7 @@
 #include "ablate/base/log.h"
 #include "ablate/cli/command.h"
 #include "ablate/report/render.h"
+#include "ablate/study/key_reference.h"
 #include "ablate/study/manifest.h"
 #include "ablate/study/placement.h"
 #include "ablate/study/plan.h"
@@ -110,6 +111,8 @@ void add_study_commands(const Command& program) {
   report_command.argument("DIR", report_flags.folder, "the study's folder");
   report_command.option("--format", report_flags.format, "md, csv or json");
   report_command.option("--output", report_flags.output, "write to this file, not to standard output");
+
+  program.add("keys", "List every key of a study file, and every metric").on_run([] { print(key_reference()); });
 }
 
 }  // namespace ablate

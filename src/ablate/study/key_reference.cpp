@@ -1,0 +1,83 @@
+#include "ablate/study/key_reference.h"
+
+#include <cctype>
+#include <nlohmann/json.hpp>
+
+#include "ablate/knockout/config.h"
+#include "ablate/study/run_config.h"
+#include "ablate/study/study_file.h"
+#include "ablate/train/scoring.h"
+
+namespace ablate {
+namespace {
+
+constexpr const char* kIntroduction = R"(# The study file
+
+`ablate keys` prints this page. A study is YAML: `model: {layers: 2}` and `model.layers: 2` mean the same, and
+`--set model.layers=2` replaces either. Paths are relative to the file. [Running studies](running.md) shows the keys in
+use.
+
+| Key | Default | Meaning |
+| --- | --- | --- |
+| `name` | the file's name | Names the report and the default folder, `results/NAME`. |
+| `seeds` | `3` | A count, which means 0 to N - 1, or a list. One seed gives no interval. |
+| `variants` | | For each name, the `data`, `model` and `train` keys that differ from the baseline. |
+| `variants.NAME.match` | | `parameters` resizes the variant's FFN to come nearest to the baseline's parameter count. |
+| `grid` | | For each key, a list of values. Every combination becomes a variant. |
+| `knockouts` | | For each name, the keys under [Knockouts](#knockouts). |
+)";
+
+std::string sentence(std::string text) {
+  const std::string first = text.substr(0, text.find_first_of(" :,;"));
+  const bool is_name = first.find_first_of("_.") != std::string::npos || first == "auto" || first == "false";
+  if (!is_name) text[0] = static_cast<char>(std::toupper(text[0]));
+  return text.ends_with('.') ? text : text + ".";
+}
+
+std::string default_of(const Field& field) {
+  const Json value = field.value();
+  if (value == "" || (value.is_array() && value.empty())) return "";
+  const Json& shown = value.is_array() && value.size() == 1 ? value.front() : value;
+  if (shown.is_number()) return strf("`{:g}`", shown.get<double>());
+  return "`" + (shown.is_string() ? shown.get<std::string>() : shown.dump()) + "`";
+}
+
+std::string section(const std::string& title, const Fields& fields, const std::string& prefix) {
+  std::string text = strf("\n## {}\n\n| Key | Type | Default | Meaning |\n| --- | --- | --- | --- |\n", title);
+  for (const Field& field : fields.all()) {
+    if (field.key.starts_with(prefix))
+      text += strf("| `{}` | {} | {} | {} |\n", field.key, field.type(), default_of(field), sentence(field.doc));
+  }
+  return text;
+}
+
+std::string metrics_section() {
+  std::string text =
+      "\n## Metrics\n\n| Metric | Better | Tasks (**bold** where it is the default) | Meaning |\n| --- | --- | --- | "
+      "--- |\n";
+  for (const Metric& metric : all_metrics()) {
+    std::vector<std::string> tasks;
+    tasks.reserve(metric.tasks.size());
+    for (const Task task : metric.tasks)
+      tasks.push_back(default_metric(task) == metric.name ? "**" + task_name(task) + "**" : task_name(task));
+    text += strf("| `{}` | {} | {} | {} |\n", metric.name, metric.higher_is_better ? "higher" : "lower", join(tasks),
+                 sentence(metric.doc));
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string key_reference() {
+  RunConfig run;
+  TuneConfig tune;
+  CompareConfig compare;
+  KnockoutConfig knockout;
+  const Fields keys = fields_of(run);
+  return kIntroduction + section("Task", keys, "task") + section("Data", keys, "data.") +
+         section("Model", keys, "model.") + section("Training", keys, "train.") +
+         section("Tuning", fields_of(tune), "") + section("Comparison", fields_of(compare), "") +
+         section("Knockouts", fields_of(knockout), "") + metrics_section();
+}
+
+}  // namespace ablate
