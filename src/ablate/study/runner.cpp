@@ -68,6 +68,7 @@ class Runner {
     const Manifest manifest = outline_of(study_, *store_);
     StudyOutcome outcome = read_outcome(*store_, manifest);
     if (!leads()) return outcome;
+    for (const char* key : {"study.json", "results.json", "report.md"}) store_->sweep(key);
     const auto before = store_->read("study.json");
     write_manifest(*store_, manifest);
     // A report of the study as it was before a change must not pass for this one's.

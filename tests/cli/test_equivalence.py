@@ -1,0 +1,93 @@
+"""Packing, devices, accumulation and recomputation change a run only by rounding, with dropout on."""
+
+import os
+import subprocess
+
+import pytest
+from studies import SIZES, column, contents, read_csv, read_json, running, wait_for_line, write_study
+
+RUN = "runs/baseline/seed-0"
+MODEL = {"layers": 2, "dropout": 0.2, "init_std": 0.2}
+TASKS = {
+    "mean": {"model": MODEL},
+    "first": {"model": MODEL | {"pooling": "first", "position": "rotary", "kv_heads": 1, "norm_position": "post"}},
+    "causal_lm": {"task": "causal_lm", "model": MODEL | {"layers": 1, "position": "alibi"}},
+    "masked_lm": {"task": "masked_lm", "model": MODEL | {"layers": 1}},
+}
+WAYS = {
+    "padded": ["--set", "train.packing=false"],
+    "data": ["--set", "train.parallel=data", "--devices", 4],
+    "sharded": ["--set", "train.parallel=sharded", "--devices", 4],
+    "accumulated": ["--set", "train.micro_batch_size=1"],
+    "recomputed": ["--set", "train.recompute=true"],
+}
+
+
+def assert_same_run(ours, theirs):
+    for name in ("loss", "gradient_norm", "validation_loss"):
+        assert column(ours, name) == pytest.approx(column(theirs, name), rel=2e-4)
+    losses = [column(run, "loss", "predictions.csv") for run in (ours, theirs)]
+    assert losses[0] == pytest.approx(losses[1], abs=5e-4)
+
+
+@pytest.fixture(scope="module", params=TASKS)
+def plain(request, ablate, tmp_path_factory):
+    folder = tmp_path_factory.mktemp(request.param)
+    # Adam would blow the rounding of a gradient that is really 0, such as the keys' bias's, up to a whole step.
+    study = write_study(folder, train={"batch_size": 32, "epochs": 4, "epsilon": 1e-4}, **TASKS[request.param])
+    ablate("run", study, "--out", folder / "plain", "--devices", 1)
+    return study
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_it_equals_the_plain_run(ablate, plain, way, tmp_path):
+    ablate("run", plain, "--out", tmp_path, *WAYS[way])
+    assert_same_run(tmp_path / RUN, plain.parent / "plain" / RUN)
+    assert [int(row["row"]) for row in read_csv(tmp_path / RUN / "predictions.csv")] == list(range(SIZES["test"]))
+    assert read_json(tmp_path / RUN / "result.json")["hardware"]["devices"] == (4 if "--devices" in WAYS[way] else 1)
+
+
+def test_dropout_is_on_and_the_seed_matters(ablate, tmp_path):
+    train = {"shuffle": False, "lr": 0, "epochs": 2}
+    ablate(
+        "run", write_study(tmp_path, seeds=2, train=train, variants={"none": {"model.dropout": 0}}), "--out", tmp_path
+    )
+    with_dropout, without = (column(tmp_path / f"runs/{name}/seed-0", "loss") for name in ("baseline", "none"))
+    assert without[:10] == without[10:]
+    assert with_dropout[:10] != with_dropout[10:]
+    assert without != column(tmp_path / "runs/none/seed-1", "loss")
+
+
+def test_runs_side_by_side_equal_runs_in_turn(ablate, tmp_path):
+    study = write_study(tmp_path, seeds=4)
+    for devices in (1, 4):
+        ablate("run", study, "--out", tmp_path / str(devices), "--devices", devices)
+    assert contents(tmp_path / "1") == contents(tmp_path / "4")
+
+
+def test_a_checkpoint_resumes_on_other_devices(ablate, bin_dir, tmp_path):
+    train = {"epochs": 30, "optimizer": "sgd", "lr": 0.003, "checkpoint": {"every": 5}}
+    study = write_study(tmp_path, train=train)
+    ablate("run", study, "--out", tmp_path / "whole")
+    for step, way in ((6, "sharded"), (121, "data"), (201, "sharded")):
+        with running(bin_dir, study, "--out", tmp_path / "out", *WAYS[way]) as process:
+            wait_for_line(process, f"step {step} ")
+    assert "goes on from step" in ablate("run", study, "--out", tmp_path / "out").stderr
+    assert_same_run(tmp_path / "out" / RUN, tmp_path / "whole" / RUN)
+
+
+def test_memory_does_not_grow_with_steps_or_runs(bin_dir, tmp_path):
+    def peak_megabytes(name, **sections):
+        study = write_study(tmp_path, model={"width": 128}, **sections)
+        command = [bin_dir / "ablate", "run", study, "--out", tmp_path / name, "--devices", "1"]
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+        assert process.returncode == 0
+        return usage.ru_maxrss / 1000
+
+    peak_megabytes("compile")
+    short = peak_megabytes("short")
+    # A leak of one step's gradients would add 800 MB, and of one run's state 70.
+    assert peak_megabytes("runs", seeds=30) < short + 30
+    peak_megabytes("compile long", train={"epochs": 100})
+    assert peak_megabytes("long", train={"epochs": 100}) < short + 30

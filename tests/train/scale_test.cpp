@@ -1,0 +1,91 @@
+#include "ablate/train/checkpoint.h"
+#include "ablate/train/learner.h"
+#include "support/backend.h"
+#include "support/scratch.h"
+
+namespace ablate {
+namespace {
+
+// One of two hosts that have two devices each.
+Mesh host_mesh(int64_t host) {
+  Mesh mesh = test_backend().all_devices();
+  mesh.local = {mesh.local[2 * host], mesh.local[2 * host + 1]};
+  mesh.first_local = 2 * host;
+  return mesh;
+}
+
+std::shared_ptr<Recipe> small_recipe(const Placement& placement, bool recompute = false) {
+  const auto data =
+      std::make_shared<Dataset>(load_dataset({.synthetic = Synthetic::kOrder, .examples = 240}, Task::kClassify, {}));
+  const Architecture model({.layers = recompute || placement.devices == 1 ? 4 : 1, .width = 32},
+                           {Task::kClassify, 101, data->labels, 32}, {});
+  return std::make_shared<Recipe>(model, TrainConfig{.precision = Precision::kF32, .recompute = recompute}, data,
+                                  placement);
+}
+
+TEST(Sharding, LeavesAQuarterOfTheStateOnEachOfFourDevices) {
+  const auto bytes_on_each = [](bool sharded) {
+    TrainingPrograms programs(test_backend(), small_recipe({Platform::kCpu, 4, sharded}), 0);
+    const Mesh mesh = test_backend().all_devices();
+    Learner learner(programs, mesh, {}, 0);
+    learner.step(StepInputs(*programs.recipe, mesh, Feeder(*programs.recipe, 0).batches(0), 0.01, 0));
+    double total = 0;
+    for (const auto& [name, array] : learner.state) total += static_cast<double>(array.bytes_on_each_device());
+    return total;
+  };
+  EXPECT_NEAR(bytes_on_each(true) / bytes_on_each(false), 0.25, 0.01);
+}
+
+TEST(Hosts, EachUploadsItsOwnRowsOfTheBatch) {
+  const auto recipe = small_recipe({Platform::kCpu, 4});
+  const HostBatch batch = Feeder(*recipe, 0).batches(0).front();
+  const Arrays first = batch.upload(host_mesh(0));
+  const Arrays second = batch.upload(host_mesh(1));
+  for (const auto& [name, whole] : batch.arrays) {
+    EXPECT_EQ(2 * first.at(name).to_host().size(), whole.size()) << name;
+    EXPECT_EQ(HostArray::concat({first.at(name).to_host(), second.at(name).to_host()}, 0).bytes(), whole.bytes())
+        << name;
+  }
+}
+
+TEST(Hosts, EachWritesItsOwnPartOfACheckpointWhichOneDeviceCanResume) {
+  const Scratch scratch;
+  const auto store = open_store(scratch.path());
+  const HostArrays whole = {{"rows", random_array({8, 3}, Random(0))},
+                            {"columns", random_array({3, 8}, Random(1))},
+                            {"shared", random_array({3}, Random(2))}};
+  const auto state_on = [&](const Mesh& mesh, const HostArrays& values) {
+    return Arrays{{"rows", Array(mesh, values.at("rows"), 0)},
+                  {"columns", Array(mesh, values.at("columns"), 1)},
+                  {"shared", Array(mesh, values.at("shared"))}};
+  };
+  // The leader goes last, as it would after the hosts have met.
+  for (const int64_t host : {1, 0}) {
+    Checkpoints(*store, "run", host_mesh(host), {host, 2})
+        .save({.step = 7}, {{"weights", state_on(host_mesh(host), whole)}}, 1);
+  }
+  const std::string second_part = "run/checkpoints/step-7/weights-part-2.safetensors";
+  const Safetensors part(store->local_path(second_part));
+  EXPECT_EQ(part.find("columns")->bytes, whole.at("columns").slice(1, 4, 8).bytes());
+  EXPECT_EQ(part.find("shared"), nullptr);
+
+  const Mesh single = test_backend().device(0);
+  HostArrays zeros;
+  for (const auto& [name, value] : whole) zeros[name] = HostArray(DType::kF32, value.shape());
+  Arrays state = state_on(single, zeros);
+  EXPECT_EQ(Checkpoints(*store, "run", single, {}).restore(state).value().step, 7);
+  for (const auto& [name, value] : whole) EXPECT_EQ(state.at(name).to_host().bytes(), value.bytes()) << name;
+
+  store->remove(second_part);
+  EXPECT_FALSE(Checkpoints(*store, "run", single, {}).restore(state));
+}
+
+TEST(Recomputation, NeedsLessMemory) {
+  const auto temporaries = [](bool recompute) {
+    return test_backend().compile(small_recipe({}, recompute)->gradient_program(32)).memory_need().temporaries;
+  };
+  EXPECT_LT(temporaries(true), 0.6 * temporaries(false));
+}
+
+}  // namespace
+}  // namespace ablate
