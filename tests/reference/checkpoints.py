@@ -1,9 +1,11 @@
 """Small random checkpoints written by Transformers, and what Transformers computes with them."""
 
+import csv
 import json
 import random
 
 import numpy as np
+import pytest
 import torch
 import transformers
 from safetensors.torch import load_file, save_file
@@ -43,6 +45,10 @@ AUTO = {
     None: transformers.AutoModel,
 }
 PROBLEMS = {"multilabel": "multi_label_classification", "regress": "regression"}
+
+
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 def language_task(family):
@@ -171,14 +177,34 @@ def compare_logits(ablate, ours, theirs, task, rows, scratch, *flags, tolerance=
     return lines
 
 
-def run_study(ablate, folder, task, rows, model, train, variants=None, **data):
-    """Trains one seed on the rows, in their order, and returns the folder of runs."""
+def write_study(folder, task, rows, model, train=None, variants=None, **data):
+    """One seed on the rows, in their order, with the first four as validation. Without `train` it only evaluates."""
+    folder.mkdir(exist_ok=True)
     write_rows(folder / "train.jsonl", rows)
-    write_rows(folder / "validation.jsonl", rows[:2])
+    write_rows(folder / "validation.jsonl", rows[:4])
     data = {"train": "train.jsonl", "validation": "validation.jsonl", "max_length": 36} | data
     if "second" in rows[0]:
         data["text_pair"] = "second"
-    study = {"task": task, "data": data, "model": model, "train": train | {"shuffle": False}, "seeds": 1}
-    (folder / "study.yaml").write_text(json.dumps(study | ({"variants": variants} if variants else {})))
-    ablate("run", folder / "study.yaml", "--out", folder / "out")
+    study = {"task": task, "data": data, "model": model, "seeds": 1}
+    if train:
+        study["train"] = train | {"shuffle": False}
+    if variants:
+        study["variants"] = variants
+    (folder / "study.yaml").write_text(json.dumps(study))
+    return folder / "study.yaml"
+
+
+def run_study(ablate, folder, *args, **options):
+    """Returns the folder of runs."""
+    ablate("run", write_study(folder, *args, **options), "--out", folder / "out")
     return folder / "out/runs"
+
+
+def read_json(path):
+    return json.loads(path.read_text())
+
+
+def column(path, name):
+    """The numbers in one column of a CSV file."""
+    with open(path) as file:
+        return [float(row[name]) for row in csv.DictReader(file) if row[name]]

@@ -61,6 +61,12 @@ def test_pairs(same_logits, tmp_path, family):
     same_logits(make(tmp_path / "model", family), pairs=True)
 
 
+def test_a_padding_token_in_the_text_takes_no_position_in_roberta(ablate, tmp_path):
+    folder = make(tmp_path / "model", "roberta", "masked_lm")
+    rows = [{"text": "a <pad> b <pad> <pad> <mask> c"}, {"text": "<mask> d <pad>"}]
+    compare_logits(ablate, folder, folder, "masked_lm", rows, tmp_path)
+
+
 @pytest.mark.parametrize(
     ("family", "changes"),
     [
@@ -255,6 +261,8 @@ def test_a_run_without_a_model_and_wrong_flags(refusal, tmp_path):
     run = tmp_path / "study/runs/baseline/seed-0"
     (run / "checkpoints").mkdir(parents=True)
     assert "this run has no model" in refusal(run)
+    (run / "result.json").write_text("{}")
+    assert "this run kept no model" in refusal(run)
     assert "this is a study" in refusal(tmp_path / "study")
     assert "did you mean 'data.separator'" in refusal(run, "--set", "data.seperator=;")
     assert "--precision" in refusal(run, "--precision", "f16")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import tokenizers
 import transformers
-from checkpoints import AUTO, compare_logits, json_lines, their_logits, write_rows
+from checkpoints import AUTO, compare_logits, json_lines, slow, their_logits, write_rows
 from huggingface_hub import hf_hub_download
 
 SST_2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
@@ -15,10 +15,6 @@ TEXTS = [
     "It's 3 o'clock: naïve cafés, 東京 and ｶﾞ.",
     "A longer text, which shares a row with no other " * 3,
 ]
-
-
-def slow(*values):
-    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 def test_the_sentiment_model_scores_what_its_card_says(ablate, data_dir):

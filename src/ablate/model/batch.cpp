@@ -33,6 +33,12 @@ int64_t labelled_tokens(const Split& split, const Packing& packing) {
   return count;
 }
 
+// RoBERTa gives its padding token the row before the first position, even inside a text, and does not count it. That
+// row's number is the token's id.
+bool takes_no_position(const ModelConfig& config, int32_t id) {
+  return config.position == Position::kLearned && id == config.position_offset - 1;
+}
+
 // A device would clamp a row that a table lacks, and so read another token's.
 void check_example(const Architecture& model, const Split& split, int64_t example) {
   const int64_t row = (split.rows.empty() ? example : split.rows[example]) + 1;
@@ -120,11 +126,11 @@ HostBatch::HostBatch(const Architecture& model, const BatchShape& size, const Sp
     const int64_t length = split.length(example);
     starts[slot] = static_cast<int32_t>(start);
     lengths[slot] = static_cast<int32_t>(length);
-    for (int32_t position = 0; position < length; ++position) {
+    for (int32_t position = 0, counted = 0; position < length; ++position) {
       const int64_t from = split.offsets[example] + position;
       const int64_t to = start + position;
       ids[to] = split.ids[from];
-      positions[to] = position;
+      positions[to] = takes_no_position(model.config, ids[to]) ? -1 : counted++;
       slots[to] = slot;
       if (!split.types.empty()) types[to] = split.types[from];
       if (!noise.empty()) keys[to] = static_cast<int32_t>(noise[example].at(position).bits());

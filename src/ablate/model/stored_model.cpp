@@ -25,6 +25,12 @@ std::shared_ptr<ModelFiles> open_files(const std::string& name, const std::strin
     reject("{}: this is a study; name one of its runs, such as {}", folder.string(),
            (folder / "runs/baseline/seed-0").string());
   }
+  if (!has_weights && has("result.json")) {
+    reject(
+        "{}: this run kept no model, because it diverged, was a trial of `tune`, or its study has no `train:`; name "
+        "another run, or the model that it started from",
+        folder.string());
+  }
   if (!has_weights && (has("metrics.csv") || has("checkpoints") || (has(".") && has("../../../runs/baseline")))) {
     reject(
         "{}: this run has no model, because it has not finished; `ablate status` on its study tells why, and "
@@ -71,9 +77,7 @@ void read_own_format(const ModelFiles& files, const Json& config, const std::str
   for (const std::string& name : weights.tensor_names()) arrays[name] = weights.view(name);
   model.tensors = as_source(model.architecture, arrays, weights.name());
   model.digest = [weights] { return weights.digest(); };
-  model.config_for = [stored = model.architecture, family = find_family(model.family)](Task task) {
-    return own_config_for(stored, family, task);
-  };
+  model.config_for = configs_from(model.architecture, model.family);
 }
 
 }  // namespace
@@ -112,6 +116,10 @@ StoredTokenizer open_tokenizer(const std::string& name, const std::string& revis
     log_debug("the model's limit is unknown: {}", error.what());
   }
   return stored;
+}
+
+std::function<ModelConfig(Task)> configs_from(const Architecture& trained, const std::string& family) {
+  return [trained, known = find_family(family)](Task task) { return own_config_for(trained, known, task); };
 }
 
 ModelConfig with_automatic_sizes(ModelConfig config) {

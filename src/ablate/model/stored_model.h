@@ -37,6 +37,9 @@ struct StoredTokenizer {
 
 StoredTokenizer open_tokenizer(const std::string& name, const std::string& revision = "");
 
+// The `config_for` of a model that ablate has trained, or is about to.
+std::function<ModelConfig(Task)> configs_from(const Architecture& trained, const std::string& family);
+
 // Turns the sizes that equal their automatic value back into 0, so that they follow a variant's heads or width.
 ModelConfig with_automatic_sizes(ModelConfig config);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "ablate/model/batch.h"
 #include "ablate/model/size.h"
 #include "ablate/train/scoring.h"
 
@@ -20,7 +21,7 @@ std::string value_text(const Json& value) {
   return "[" + join(items) + "]";
 }
 
-// Keys of which a variant's one replaces the baseline's other.
+// Keys of which a variant's one replaces the baseline's other, as one from --set replaces the file's.
 bool replaces(const std::string& key, const std::string& inherited) {
   const auto are = [&](std::string_view a, std::string_view b) {
     return (key == a && inherited == b) || (key == b && inherited == a);
@@ -28,6 +29,8 @@ bool replaces(const std::string& key, const std::string& inherited) {
   return key == inherited || are("train.steps", "train.epochs") || are("model.from", "model.from.study") ||
          (key == "model.from" && inherited == "model.revision");
 }
+
+bool is_from_command_line(const Setting& setting) { return setting.where.file.starts_with("--set "); }
 
 // What a stage's variant will be once it is trained.
 StoredModel promised_model(const Variant& earlier) {
@@ -37,17 +40,7 @@ StoredModel promised_model(const Variant& earlier) {
                     .tokenizer = earlier.data->tokenizer};
   if (earlier.source) model.commit = earlier.source->commit;
   for (const Parameter& parameter : parameters_of(earlier.model)) model.tensors[parameter.name] = {parameter.axes};
-  model.config_for = [config = earlier.config.model, built = earlier.model, source = earlier.source](Task task) {
-    ModelConfig next = config;
-    next.type = built.config.type;
-    next.max_positions = built.config.max_positions;
-    if (task != built.task() && source) {
-      const ModelConfig usual = source->config_for(task);
-      next.head = usual.head;
-      next.pooling = usual.pooling;
-    }
-    return next;
-  };
+  model.config_for = configs_from(earlier.model, model.family);
   return model;
 }
 
@@ -88,7 +81,11 @@ void VariantBuilder::apply_settings(Variant& variant, const VariantSpec& spec) c
   };
   for (const Setting& setting : study_.file.baseline) {
     const auto replaced = [&](const Setting& own) { return replaces(own.key, setting.key); };
-    if (std::ranges::none_of(spec.overrides, replaced)) apply(setting, "");
+    const auto reset = [&](const Setting& other) {
+      return is_from_command_line(other) && !is_from_command_line(setting) && replaced(other);
+    };
+    if (std::ranges::none_of(spec.overrides, replaced) && std::ranges::none_of(study_.file.baseline, reset))
+      apply(setting, "");
   }
   for (const Setting& setting : spec.overrides) apply(setting, strf("variants.{}: ", spec.name));
 }
@@ -113,6 +110,9 @@ void VariantBuilder::complete(Variant& variant, const VariantSpec& spec) {
                                variant.origins);
   if (spec.match_parameters) match_parameters(variant, spec);
   check_training(variant, study_.trains);
+  check_tokens(variant.model, variant.data->train, "data.train");
+  check_tokens(variant.model, variant.data->validation, "data.validation");
+  check_tokens(variant.model, variant.data->test, "data.test");
 }
 
 void VariantBuilder::open_source(Variant& variant) {
@@ -136,6 +136,13 @@ void VariantBuilder::open_stage(Variant& variant) {
   if (!stage) stage = std::make_shared<Study>(load_stage_(from, variant.origins.of("model.from.study")));
   // A variant that only this study has, such as one that freezes layers, starts from the baseline there.
   const auto namesake = std::ranges::find(stage->variants, variant.name, &Variant::name);
+  if (namesake == stage->variants.end() && variant.changes.empty()) {
+    std::vector<std::string> names;
+    for (const Variant& other : stage->variants) names.push_back(other.name);
+    reject_at(study_.file.origins.of("variants." + variant.name),
+              "variants.{}: it changes nothing, and {} has no variant of this name; {}", variant.name, from.study,
+              suggest(variant.name, names));
+  }
   const size_t index = namesake == stage->variants.end() ? 0 : namesake - stage->variants.begin();
   variant.stage = stage;
   variant.stage_variant = stage->variants[index].same_as.value_or(index);

@@ -1,0 +1,103 @@
+#include <nlohmann/json.hpp>
+
+#include "ablate/base/hash.h"
+#include "ablate/model/pretrained/config_file.h"
+#include "ablate/model/pretrained/translation.h"
+#include "ablate/model/pretrained/weight_files.h"
+#include "ablate/model/size.h"
+#include "ablate/model/stored_model.h"
+#include "support/scratch.h"
+
+namespace ablate {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+void write_weights(const fs::path& folder, float value) {
+  write_arrays(*open_store(folder), "model.safetensors", {{"x", HostArray::vector(std::vector(50'000, value))}});
+}
+
+std::string digest_in(const fs::path& folder) { return WeightFiles(*open_model_files(folder)).digest(); }
+
+TEST(WeightFiles, TheDigestFollowsTheBytes) {
+  const Scratch scratch;
+  setenv("ABLATE_CACHE", (scratch.path() / "cache").c_str(), 1);
+  const fs::path folder = scratch.path() / "model";
+  write_weights(folder, 1);
+  const std::string first = digest_in(folder);
+  EXPECT_EQ(digest_in(folder), first);
+
+  const std::string bytes = read_file(folder / "model.safetensors");
+  fs::create_directories(scratch.path() / "snapshot");
+  fs::create_symlink(scratch.write("blobs/" + sha256(bytes), bytes), scratch.path() / "snapshot/model.safetensors");
+  EXPECT_EQ(digest_in(scratch.path() / "snapshot"), first);
+
+  write_weights(folder, 2);
+  EXPECT_NE(digest_in(folder), first);
+  unsetenv("ABLATE_CACHE");
+}
+
+Architecture tiny(const std::string& family, const std::string& changes = "{}") {
+  const Json file = {{"hidden_size", 32},      {"num_attention_heads", 4}, {"num_key_value_heads", 2},
+                     {"num_hidden_layers", 2}, {"intermediate_size", 48},  {"vocab_size", 50}};
+  Json settings = read_config(*find_family(family), HeadKind::kSequence, file, "config.json").to_json();
+  settings.update(Json::parse(changes));
+  return Architecture::from_json(settings, "test");
+}
+
+TEST(Translation, OnlySettingsThatChangeTheLogitsStandInTheWay) {
+  const auto obstacles = [](const char* family, const char* changes) {
+    return translate(tiny(family, changes), family).obstacles;
+  };
+  EXPECT_THAT(obstacles("bert", R"({"model.window": 3, "model.embedding_dropout": 0.5, "model.freeze": "layers.0"})"),
+              IsEmpty());
+  EXPECT_THAT(obstacles("bert", R"({"model.pooling": "last", "model.window": 3})"),
+              ElementsAre("with model.pooling: last"));
+  EXPECT_THAT(obstacles("bert", R"({"model.ffn": "swiglu", "model.residual": false})"),
+              ElementsAre("with model.ffn: swiglu", "with model.residual: false"));
+  EXPECT_THAT(obstacles("bert", R"({"model.type": "decoder", "model.pooling": "mean"})"),
+              ElementsAre("with model.type: decoder", "with model.pooling: mean"));
+  EXPECT_THAT(obstacles("mistral", R"({"model.mixing": ["window", "attention"]})"), testing::SizeIs(1));
+  EXPECT_THAT(obstacles("bert", R"({"model.remove": "layers.0.neurons.3"})"),
+              ElementsAre("whose layers differ in their number of neurons"));
+  EXPECT_THAT(obstacles("llama", R"({"model.remove": "layers.*.heads.0"})"),
+              ElementsAre("with heads removed unevenly"));
+  EXPECT_THAT(obstacles("bert", R"({"model.remove": "embeddings.type"})"), ElementsAre("without embeddings.type"));
+}
+
+StoredModel saved(const Scratch& scratch, const Architecture& model, const std::string& family) {
+  HostArrays weights;
+  for (const Parameter& parameter : parameters_of(model)) weights[parameter.name] = initial_value(parameter, 1, 0);
+  const std::vector<std::string> texts = {"abc"};
+  save_model(*open_store(scratch.path()), "", model, weights,
+             train_tokenizer(TokenizerKind::kCharacters, texts, 50, model.task()), family);
+  return open_model(scratch.path());
+}
+
+TEST(StoredModel, OurOwnDecoderSuitsANewTask) {
+  const Scratch scratch;
+  const Architecture model({.layers = 2, .width = 8, .remove = {"layers.0"}, .freeze = {"layers.1"}},
+                           {Task::kCausalLm, 50, {}, 16}, {});
+  const ModelConfig config = saved(scratch, model, "").config_for(Task::kClassify);
+  EXPECT_EQ(config.type, ModelType::kDecoder);
+  EXPECT_EQ(config.pooling, Pooling::kLast);
+  EXPECT_EQ(config.max_positions, 16);
+  EXPECT_EQ(config.kv_heads + config.head_size + config.ffn_width, 0);
+  EXPECT_FALSE(config.attention_dropout);
+  EXPECT_THAT(config.remove, ElementsAre("layers.0"));
+  EXPECT_THAT(config.freeze, IsEmpty());
+}
+
+TEST(StoredModel, AFineTunedModelKeepsItsFamilysHeads) {
+  const Scratch scratch;
+  const char* masked = R"({"task": "masked_lm", "labels": [], "model.pooling": "mean", "model.head.pooler": "none",
+                           "model.head.dropout_before_pooler": false})";
+  const ModelConfig config = saved(scratch, tiny("roberta", masked), "roberta").config_for(Task::kRegress);
+  EXPECT_EQ(config.pooling, Pooling::kFirst);
+  EXPECT_EQ(config.head.pooler, Pooler::kTanh);
+  EXPECT_TRUE(config.head.dropout_before_pooler);
+}
+
+}  // namespace
+}  // namespace ablate
