@@ -1,0 +1,57 @@
+"""The examples that start from a pretrained model plan on real data, and take a few steps."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+
+
+@pytest.fixture
+def examples(tmp_path, data_dir):
+    """A copy of the examples, with the data where their comments say to put it."""
+    shutil.copytree(EXAMPLES, tmp_path / "examples", ignore=shutil.ignore_patterns("data"))
+    places = {name: name for name in ("banking77", "emotion", "sst2")}
+    places |= {"jigsaw/train.csv": "jigsaw/train_sample.csv", "wikitext2/train.txt": "wikitext2/valid.txt"}
+    for place, source in places.items():
+        link = tmp_path / "examples/data" / place
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(data_dir / source)
+    yield tmp_path / "examples"
+    shutil.rmtree(tmp_path)  # the models take gigabytes
+
+
+def test_the_two_stages_have_the_same_variants(ablate, examples):
+    plan = json.loads(ablate("plan", "mlm-finetune.yaml", "--no-compile", "--json", cwd=examples).stdout)
+    for stage in (plan, *plan["earlier_stages"]):
+        assert [(v["name"], v["runs"]) for v in stage["variants"]] == [
+            ("baseline", 3),
+            ("rotary", 3),
+            ("span-masking", 3),
+        ]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "metric", "variants"),
+    [
+        ("jigsaw-bert", "roc_auc", 1),
+        ("jigsaw-xlmr", "roc_auc", 1),
+        ("banking77", "f1_weighted", 1),
+        ("emotion-layers", "accuracy", 5),
+        ("mlm-finetune", "accuracy", 3),
+    ],
+)
+def test_two_steps(ablate, examples, name, metric, variants):
+    first_stage = examples / "mlm-pretrain.yaml"
+    first_stage.write_text(first_stage.read_text().replace("epochs: 20", "steps: 2"))
+    sets = ["train.steps=2", "train.batch_size=4", "seeds=1", "data.test=none"]
+    sets += [f"data.validation={0.01 if 'jigsaw' in name else 0.002}"]
+    if variants == 1:
+        sets.append("model.layers=1")
+    ablate("run", f"{name}.yaml", *(word for setting in sets for word in ("--set", setting)), cwd=examples)
+    results = json.loads((examples / "results" / name / "results.json").read_text())
+    assert results["metric"] == metric
+    assert [0 <= variant["mean"] <= 1 for variant in results["variants"]] == [True] * variants
