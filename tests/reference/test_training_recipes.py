@@ -1,4 +1,4 @@
-"""Optimizers, schedules, clipping, accumulation, early stopping, dropout and precision, against PyTorch's and Transformers' own."""
+"""Optimizers, schedules, clipping, accumulation, early stopping, dropout and precision, against PyTorch."""
 
 import json
 
