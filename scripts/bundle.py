@@ -50,7 +50,8 @@ def copy_licences(libraries: set[Path], environment: Path, folder: Path) -> None
 
 def main() -> None:
     binary, environment, prefix = (Path(argument).resolve() for argument in sys.argv[1:])
-    libraries = libraries_of(binary, environment)
+    arrow = binary.parent.parent / "lib/ablate/libablate_arrow.so"  # loaded on demand
+    libraries = libraries_of(binary, environment) | libraries_of(arrow, environment) | {arrow.name: arrow}
     for name, path in libraries.items():
         copy_code(path, prefix / "lib/ablate" / name, "$ORIGIN")
     copy_code(binary, prefix / "bin/ablate", "$ORIGIN/../lib/ablate")

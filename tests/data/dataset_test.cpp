@@ -6,6 +6,7 @@
 #include "ablate/base/random.h"
 #include "ablate/data/cache.h"
 #include "ablate/data/encode.h"
+#include "ablate/data/spool.h"
 #include "ablate/data/synthetic.h"
 #include "support/scratch.h"
 
@@ -261,12 +262,14 @@ TEST_F(DatasetTest, MaskedWindowsCarrySpecialTokens) {
 
 TEST_F(DatasetTest, ThreadsAndTheCacheChangeNoToken) {
   const std::string text = random_words(400'000);
+  const auto spool = std::make_shared<Spool>();
+  spool->append(text);
   const std::vector<std::string> lines = split(text.substr(0, 3000), '\n');
   for (const TokenizerKind kind : {TokenizerKind::kSentencePiece, TokenizerKind::kCharacters}) {
     const Tokenizer tokenizer = train_tokenizer(kind, lines, 400, Task::kCausalLm);
     const Encoding whole = tokenizer.encode(text, {.add_special = false});
     for (const char* cache : {"cold", "warm"}) {
-      const Split pieces = encode_long_text(text, tokenizer);
+      const Split pieces = encode_long_text({spool, 0, spool->size()}, tokenizer, 1 << 30);
       EXPECT_TRUE(pieces.ids == whole.ids && pieces.roles == whole.roles) << cache;
     }
   }

@@ -34,7 +34,8 @@ Json show_dataset(const std::vector<std::string>& arguments) {
           {"tokens", {data.train.ids.size(), data.validation.ids.size(), data.test.ids.size()}},
           {"labels", data.labels},
           {"digest", data.digest},
-          {"warnings", data.warnings}};
+          {"warnings", data.warnings},
+          {"threads", std::distance(fs::directory_iterator("/proc/self/task"), {})}};
 }
 
 }  // namespace

@@ -62,6 +62,17 @@ TEST(Table, ReadsFilesAsPeopleSaveThem) {
       {"rows.jsonl",
        "\xEF\xBB\xBF{\"text\": \"caf\\u00e9, €\", \"label\": 1}\r\n\r\n{\"label\": 0, \"text\": \"NA\"}\r\n"
        "{\"text\": \"null\", \"label\": \"1\"}"},
+      {"bom.tsv", "\xEF\xBB\xBFtext\tlabel\r\n\r\ncafé, €\t1\r\nNA\t0\r\n\t\r\nnull\t1\r\n"},
+      {"title.tsv", "Reviews\n\n Text \tLABEL\ncaf\xE9, \x80\t1\nNA\t0\nnull\t1\n"},
+      {"headless.tsv", "café, €\t1\nNA\t0\nnull\t1\n"},
+      {"commas.tsv", "text,label\n\"café, €\",1\nNA,0\nnull,1\n"},
+      {"windows.jsonl",
+       "{\"text\":\"caf\xE9, \x80\",\"label\":1}\n{\"text\":\"NA\",\"label\":0}\n{\"text\":\"null\",\"label\":1}"},
+      {"array.json", R"([{"text":"café, €","label":1}, {"label":0,"text":"NA"},{"text":"null","label":1}])"},
+      {"wide.json",
+       "\xFF\xFE" + utf16(u"{\r\n\"text\":\"café, "
+                          u"€\",\r\n\"label\":1}{\"text\":\"NA\",\"label\":0}{\"text\":\"null\",\"label\":1}",
+                          false)},
   };
   for (const auto& [name, bytes] : forms) EXPECT_EQ(cells(read(name, bytes)), clean) << name;
 }
@@ -148,10 +159,62 @@ TEST(Table, RefusesAtTheLine) {
   EXPECT_THAT(refusal("a.csv", "text,label\né,1\n\xE9,0\n"), HasSubstr("a.csv:3: this line is not UTF-8"));
   EXPECT_THAT(refusal("a.jsonl", "{\"a\":1}\n\n{\"a\":\n"), HasSubstr("a.jsonl:3: not valid JSON"));
   EXPECT_THAT(refusal("a.jsonl", "{\"a\":1,\"a\":2}\n"), HasSubstr("a.jsonl:1: the key 'a' occurs twice"));
-  EXPECT_THAT(refusal("a.json", "[{\"a\":1}]"), HasSubstr("a.json:1: this is a JSON array"));
-  EXPECT_THAT(refusal("a.csv", "\x1F\x8B\x08"), HasSubstr("gzip"));
+  EXPECT_THAT(refusal("a.jsonl", "Title\n{\"a\":1}\n"), HasSubstr("a.jsonl:1: this line is not a JSON object"));
+  EXPECT_THAT(refusal("a.json", "[{\"a\":1},\n{\n\"a\":x}]"), HasSubstr("a.json:3: not valid JSON at column 5"));
+  EXPECT_THAT(refusal("a.json", "[{\"a\":1},\n\"b\"]"), HasSubstr("a.json:2: this is not a JSON object"));
+  EXPECT_THAT(refusal("a.json", "[{\"a\":1},\n"), HasSubstr("a.json:2: the file ends inside the array"));
+  EXPECT_THAT(refusal("a.json", "[{\"a\":1}]\n[]"), HasSubstr("a.json:2: the array has ended"));
+  EXPECT_THAT(refusal("a.csv", "\x1F\x8B\x08"), HasSubstr("a.csv: the compressed data is damaged near byte 3"));
+  EXPECT_THAT(refusal("a.parquet", "version https://git-lfs.github.com/spec/v1"), HasSubstr("git lfs pull"));
   EXPECT_THAT(refusal("a.csv", "\n"), HasSubstr("empty"));
   EXPECT_THAT(refusal("a.csv", "a", {.encoding = "klingon"}), HasSubstr("data.encoding cannot be"));
+}
+
+TEST(Table, RefusesPastItsLimits) {
+  std::string wide = "a";
+  for (int i = 0; i < 10'000; ++i) wide += ",a";
+  EXPECT_THAT(refusal("a.csv", "text,label\n" + wide), HasSubstr("a.csv:2: this row has more than 10000 cells"));
+  EXPECT_THAT(refusal("a.jsonl", "{}\n{\"a\":" + std::string(100'000, '[')),
+              HasSubstr("a.jsonl:2: this row nests deeper than 200"));
+}
+
+TEST(Table, PiecesOfAnySizeGiveTheSameRowsAndLines) {
+  const std::vector<std::pair<std::string, std::string>> files = {
+      {"a.csv", "text,label\r\nplain,1\r\n\r\n\"a\r\n\"\"漢\"\"\",0\r\nlast,\"1\""},
+      {"late-quote.tsv", "text\tlabel\nplain\t1\nplain\t1\n\"opens\t0\ncaf\xE9\t1\n"},
+      {"a.txt", "\xFF\xFE" + utf16(u"text\r\n🙂🙂🙂🙂\r\n🙂 b\r\n", false)},
+      {"a.jsonl", "{\"text\":\"漢漢漢漢\"}\r\n\r\n{\"label\":1}\r\n"},
+      {"a.json", "[\n{\"text\": \"\\\"}]\"} ,\n\n{\"label\": [1,\n2]}, {}\n]\n"}};
+  for (const auto& [name, bytes] : files) {
+    const Table whole = read(name, bytes);
+    for (int64_t size = 12; size < std::ssize(bytes); ++size) {
+      const Table pieces = read(name, bytes, {.piece_bytes = size});
+      EXPECT_EQ(cells(pieces), cells(whole)) << name << size;
+      EXPECT_EQ(pieces.lines, whole.lines) << name << size;
+    }
+  }
+  EXPECT_THAT(refusal("a.csv", "text,label\n\xE9,1\na,1\na,1\né,0\n", {.piece_bytes = 16}),
+              HasSubstr("a.csv:2: this line is not UTF-8"));
+}
+
+TEST(Table, ShardsAreJoinedByColumnName) {
+  const Scratch scratch;
+  const TableOptions options{.expected = {"text", "label"}};
+  scratch.write("d/0.csv", "text,label\na,1\n");
+  scratch.write("d/1.csv", "");
+  scratch.write("d/2.csv", "Label,id,Text\n\n0,7,b\n");
+  scratch.write("d/3.csv", "c,1,8\nd,1,9\n");
+  scratch.write("d/README.md", std::string(100, 'x'));
+  const Table table = read_table(scratch.path() / "d", options);
+  EXPECT_EQ(cells(table), (Rows{{"a", "1", ""}, {"b", "0", "7"}, {"c", "1", "8"}, {"d", "1", "9"}}));
+  EXPECT_THAT(table.where(1).str(), testing::EndsWith("d/2.csv:3"));
+  EXPECT_THAT(table.notes, ElementsAre(HasSubstr("such as README.md"), HasSubstr("have no column 'id'")));
+
+  scratch.write("d/4.csv", "x,y\n1,2\n");
+  EXPECT_THAT(error_of([&] { read_table(scratch.path() / "d/*.csv", options); }),
+              HasSubstr("4.csv: its columns are x, y"));
+  for (const char* name : {"e/train.csv", "e/test.csv"}) scratch.write(name, "text\na\n");
+  EXPECT_THAT(error_of([&] { read_table(scratch.path() / "e"); }), HasSubstr("holds several splits"));
 }
 
 TEST(Table, AnyBytesGiveRectangularRowsOrAnInputError) {

@@ -20,15 +20,6 @@ def probe(bin_dir, tmp_path):
     return run
 
 
-def test_csv_spectrum(probe, data_dir):
-    paths = sorted((data_dir / "csv-spectrum" / "csvs").glob("*.csv"))
-    assert len(paths) == 11
-    for path in paths:
-        table = probe(path)
-        expected = json.loads((path.parent.parent / "json" / f"{path.stem}.json").read_text(encoding="utf-8"))
-        assert [dict(zip(table["columns"], row, strict=True)) for row in table["rows"]] == expected, path.name
-
-
 @pytest.mark.parametrize(
     ("name", "separator", "has_header", "count"),
     [

@@ -169,7 +169,7 @@ def make_rows(count, seed=0):
 def write_study(folder, rows, *, task="classify", data=(), model=(), validation=None, test=None, **sections):
     """Validates on the training rows, unless it is given others."""
     folder.mkdir(parents=True, exist_ok=True)
-    source = {"tokenizer": "characters", "max_length": MAX_LENGTH}
+    source = {"tokenizer": "characters", "max_length": MAX_LENGTH, "long_rows": "truncate"}
     for split, content in {"train": rows, "validation": validation or rows, "test": test}.items():
         if content:
             source[split] = f"{split}.jsonl"

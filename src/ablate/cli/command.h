@@ -63,6 +63,7 @@ void print(std::string_view text);
 void add_study_commands(const Command& program);
 void add_model_commands(const Command& program);
 void add_knockout_commands(const Command& program);
+void add_data_commands(const Command& program);
 void add_backend_commands(const Command& program);
 
 }  // namespace ablate

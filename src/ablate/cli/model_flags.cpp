@@ -5,27 +5,44 @@
 namespace ablate {
 namespace {
 
+Json list_in(std::string_view text) {
+  text = trim(text);
+  if (text.starts_with('[') && text.ends_with(']')) text = trim(text.substr(1, text.size() - 2));
+  Json items = Json::array();
+  for (const std::string& item : split(text, ',')) {
+    if (!text.empty()) items.push_back(trim(item));
+  }
+  return items;
+}
+
 // The keys of a study file that have a meaning here and no flag of their own.
 void apply_set(const std::string& setting, ModelRequest& request) {
   Fields fields = fields_of(request.masking);
-  std::vector<std::string> known = {"data.separator", "data.header", "data.encoding", "data.quotes", "data.missing"};
+  std::vector<std::string> known = {"data.separator", "data.header", "data.encoding", "data.quotes",
+                                    "data.missing",   "data.clean",  "data.long_rows"};
   for (const Field& field : fields.all()) known.push_back(field.key);
   request.data.describe(fields);
-
-  const size_t equals = setting.find('=');
-  const std::string key = setting.substr(0, equals);
-  if (equals == std::string::npos) reject("--set {}: give KEY=VALUE, such as data.header=none", setting);
-  if (std::ranges::count(known, key) == 0) reject("--set: this command has no key '{}'; {}", key, suggest(key, known));
-  fields.assign(key, setting.substr(equals + 1), {"--set"});
-  request.origins.set(key, {"--set"});
+  request.origins.set(assign_setting(setting, fields, known), {"--set"});
 }
 
 }  // namespace
 
+std::string assign_setting(const std::string& setting, const Fields& fields, const std::vector<std::string>& known) {
+  const size_t equals = setting.find('=');
+  std::string key = setting.substr(0, equals);
+  if (equals == std::string::npos) reject("--set {}: give KEY=VALUE, such as data.header=none", setting);
+  if (std::ranges::count(known, key) == 0) reject("--set: this command has no key '{}'; {}", key, suggest(key, known));
+  // As in a study file, a list is written [a, b].
+  const std::string value = setting.substr(equals + 1);
+  const bool is_list = fields.find(key)->value().is_array();
+  fields.assign(key, is_list ? list_in(value) : Json(value), {"--set"});
+  return key;
+}
+
 void ModelFlags::add_to(const Command& command) {
   command.argument("MODEL", model, "a Hugging Face name, a model folder or a run folder");
   command.option("--revision", revision, "a branch, tag or commit on the hub");
-  command.required("--data", data, "a CSV, TSV, JSON Lines or text file");
+  command.required("--data", data, "a file, a folder, a pattern in quotes, or a gs:// or hf:// address");
   command.option("--text", text, "the column of texts, by name or by number from 1");
   command.option("--text-pair", text_pair, "the column of second texts");
   command.option("--max-length", max_length,

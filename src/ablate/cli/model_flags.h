@@ -5,6 +5,9 @@
 
 namespace ablate {
 
+// Applies one --set KEY=VALUE, whose key must be `known`, and returns the key.
+std::string assign_setting(const std::string& setting, const Fields& fields, const std::vector<std::string>& known);
+
 // The flags of a command that gives a data file to a trained model.
 struct ModelFlags {
   // MODEL, --revision, --data, --text, --text-pair, --max-length and --set.

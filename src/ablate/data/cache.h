@@ -4,6 +4,7 @@
 #include <cstring>
 #include <functional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace ablate {
@@ -16,10 +17,13 @@ using Blobs = std::vector<std::string>;
 Blobs cached(const std::string& key, int64_t input_bytes, const std::function<Blobs()>& make);
 
 template <class T>
+std::string_view bytes_of(const std::vector<T>& values) {
+  return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)};
+}
+
+template <class T>
 std::string to_blob(const std::vector<T>& values) {
-  std::string blob(values.size() * sizeof(T), '\0');
-  if (!blob.empty()) std::memcpy(blob.data(), values.data(), blob.size());
-  return blob;
+  return std::string(bytes_of(values));
 }
 
 template <class T>

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <optional>
 
 #include "ablate/base/hash.h"
@@ -10,6 +11,9 @@
 #include "ablate/data/encode.h"
 #include "ablate/data/labels.h"
 #include "ablate/data/partition.h"
+#include "ablate/data/source.h"
+#include "ablate/data/spool.h"
+#include "ablate/data/stored_tokens.h"
 #include "ablate/data/synthetic.h"
 #include "ablate/data/windows.h"
 
@@ -23,27 +27,51 @@ void check_max_length(const DataConfig& config, const Tokenizer& tokenizer, cons
             config.max_length, added);
 }
 
-Split into_windows(const Split& text, Task task, int64_t max_length, const Tokenizer& tokenizer,
+Split into_windows(Split text, Task task, int64_t max_length, const Tokenizer& tokenizer, int64_t most_in_memory,
                    const std::string& name) {
-  if (text.ids.size() < 2) reject("{}: the text is shorter than two tokens; give more text", name);
-  return task == Task::kCausalLm ? causal_windows(text, max_length) : masked_windows(text, max_length, tokenizer);
+  constexpr int64_t kTokensAtOnce = 1 << 22;
+  if (text.length(0) < 2) reject("{}: the text is shorter than two tokens; give more text", name);
+  if (task == Task::kCausalLm) return causal_windows(std::move(text), max_length);
+  const Frame frame(tokenizer);
+  const int64_t room = max_length - frame.size();
+  SplitBuilder builder(most_in_memory);
+  for_each_block(text, kTokensAtOnce / room * room,
+                 [&](const Split& block) { builder.add(masked_windows(block.ids, block.roles, max_length, frame)); });
+  Split windows = builder.take();
+  std::iota(windows.rows.begin(), windows.rows.end(), 0);
+  return windows;
 }
 
-// A split that is scored, not trained on.
-Split encode_for_scoring(const Examples& examples, Task task, const Tokenizer& tokenizer, int64_t max_length,
+// A split that is scored, not trained on. It is always in memory.
+Split encode_for_scoring(const Examples& examples, Task task, const Tokenizer& tokenizer, const DataConfig& config,
                          const std::string& name, std::vector<std::string>& warnings) {
-  if (examples.all.empty()) return {};
-  if (!examples.long_text) return encode_rows(examples, task, tokenizer, max_length, name, warnings);
-  return into_windows(encode_long_text(examples.all.front().text, tokenizer), task, max_length, tokenizer, name);
+  if (examples.size() == 0) return {};
+  const int64_t any = memory_allowance(Streaming::kNever);
+  if (!examples.long_text) return encode_rows(examples, task, tokenizer, config, any, name, warnings);
+  return into_windows(encode_long_text(examples.text, tokenizer, any), task, config.max_length, tokenizer, any, name);
+}
+
+// As Sha256::field would hash the whole column, wherever it is.
+template <class T>
+void hash_tokens(Sha256& hash, const Split& split, std::vector<T> Split::* column) {
+  Split first;
+  copy_tokens(split, 0, std::min<int64_t>(1, split.offsets.back()), first);
+  const int64_t count = (first.*column).empty() ? 0 : split.offsets.back();
+  hash.update(strf("{}:", count * sizeof(T)));
+  if (count > 0) for_each_block(split, 1 << 16, [&](const Split& block) { hash.update(bytes_of(block.*column)); });
 }
 
 std::string digest_of(const Dataset& dataset) {
   Sha256 hash;
   hash.field(task_name(dataset.task)).field(dataset.tokenizer->digest());
   for (const Split* split : {&dataset.train, &dataset.validation, &dataset.test}) {
-    hash.field(to_blob(split->offsets)).field(to_blob(split->ids)).field(to_blob(split->roles));
-    hash.field(to_blob(split->types)).field(to_blob(split->token_labels)).field(to_blob(split->rows));
-    hash.field(to_blob(split->classes)).field(to_blob(split->values)).field(split->long_text ? "long" : "rows");
+    hash.field(bytes_of(split->offsets));
+    hash_tokens(hash, *split, &Split::ids);
+    hash_tokens(hash, *split, &Split::roles);
+    hash_tokens(hash, *split, &Split::types);
+    hash_tokens(hash, *split, &Split::token_labels);
+    hash.field(bytes_of(split->rows)).field(bytes_of(split->classes)).field(bytes_of(split->values));
+    hash.field(split->long_text ? "long" : "rows");
   }
   for (const std::string& label : dataset.labels) hash.field(label);
   return hash.hex();
@@ -64,9 +92,9 @@ class Loader {
     dataset.files = {{"train", train_.source}, {"validation", validation_.source}, {"test", test_.source}};
     if (train_.size() > 0)
       dataset.train = train_.long_text ? encode_training_text(*tokenizer) : encode_training_rows(*tokenizer);
-    dataset.validation =
-        encode_for_scoring(validation_, task_, *tokenizer, config_.max_length, "validation", warnings_);
-    dataset.test = encode_for_scoring(test_, task_, *tokenizer, config_.max_length, "test", warnings_);
+    dataset.validation = encode_for_scoring(validation_, task_, *tokenizer, config_, "validation", warnings_);
+    dataset.test = encode_for_scoring(test_, task_, *tokenizer, config_, "test", warnings_);
+    warn_of_size(dataset.validation);
     warn_of_overlap(train_, "train", validation_, "validation");
     warn_of_overlap(train_, "train", test_, "test");
     warn_of_overlap(validation_, "validation", test_, "test");
@@ -96,23 +124,18 @@ class Loader {
         hold_out(train_, config_.examples / kSyntheticValidationShare, stratified(), random_.at("validation"));
   }
 
-  Examples read(const std::string& key, const std::string& name) {
-    const std::optional<std::string> home = environment("HOME");
-    const fs::path path = home && name.starts_with("~/") ? fs::path(*home) / name.substr(2) : context_.folder / name;
-    std::error_code error;
-    if (!fs::exists(path, error)) {
-      std::vector<std::string> neighbours;
-      for (const auto& entry : fs::directory_iterator(path.has_parent_path() ? path.parent_path() : ".", error)) {
-        neighbours.push_back(entry.path().filename().string());
-      }
-      std::ranges::sort(neighbours);
-      const std::string advice = suggest(path.filename().string(), neighbours);
-      reject_at(at(key), "{}: there is no file {}; {}", key, path.string(),
-                advice.ends_with('?') ? advice : "paths are relative to the study file");
+  DataSource open(const std::string& key, const std::string& name) const {
+    try {
+      return open_source(name, context_.folder, key.substr(key.find('.') + 1));
+    } catch (const InputError& error) {
+      reject_at(at(key), "{}: {}", key, error.what());
     }
+  }
+
+  Examples read(const std::string& key, const std::string& name) {
     const ExampleRequest request{task_, !is_language_model(task_),
                                  key == "data.train" ? config_.labels : labels_.names};
-    return read_examples(path, config_, request, context_.origins, warnings_);
+    return gather_examples(open(key, name), config_, request, context_.origins, warnings_);
   }
 
   // 0 for none, and nothing for a path.
@@ -132,7 +155,12 @@ class Loader {
     const std::optional<double> fraction = fraction_in(key, value);
     if (!fraction) {
       Examples examples = read(key, value);
-      if (!is_language_model(task_)) labels_.apply(examples, task_);
+      // Classes that the training file declares have both names and numbers.
+      if (!train_.class_names.empty()) {
+        model_labels(examples, labels_.names).apply(examples, task_);
+      } else if (!is_language_model(task_)) {
+        labels_.apply(examples, task_);
+      }
       return examples;
     }
     if (*fraction == 0) return {};
@@ -144,7 +172,7 @@ class Loader {
     return hold_out(train_, count, stratified(), random_.at(name));
   }
 
-  int64_t training_size() const { return train_.long_text ? std::ssize(train_.all.front().text) : train_.size(); }
+  int64_t training_size() const { return train_.long_text ? train_.text.size() : train_.size(); }
 
   // For a model that is only examined. Its labels are the model's own, however few of them the files have.
   void read_without_training() {
@@ -210,22 +238,35 @@ class Loader {
   Split encode_training_rows(const Tokenizer& tokenizer) {
     const int64_t count = sample_size(train_.size(), "examples");
     if (count < train_.size()) train_ = take_sample(train_, count, stratified(), random_.at("sample"));
-    return encode_rows(train_, task_, tokenizer, config_.max_length, "train", warnings_);
+    return encode_rows(train_, task_, tokenizer, config_, memory_allowance(config_.stream), "train", warnings_);
   }
 
   Split encode_training_text(const Tokenizer& tokenizer) const {
-    Split text = encode_long_text(train_.all.front().text, tokenizer);
+    const int64_t allowance = memory_allowance(config_.stream);
+    Split text = encode_long_text(train_.text, tokenizer, allowance);
     const int64_t count = std::min(text.length(0), sample_size(text.length(0), "tokens"));
-    text.ids.resize(count);
-    text.roles.resize(count);
+    if (!text.stored) {
+      text.ids.resize(count);
+      text.roles.resize(count);
+    }
     text.offsets.back() = count;
-    if (task_ == Task::kMaskedLm) return into_windows(text, task_, config_.max_length, tokenizer, "train");
+    if (task_ == Task::kMaskedLm)
+      return into_windows(std::move(text), task_, config_.max_length, tokenizer, allowance, "train");
     if (count <= config_.max_length) {
       reject_at(at("data.max_length"), "the training text has {} tokens, too few for a window of {}; lower {}", count,
                 config_.max_length, "data.max_length or give more text");
     }
     label_next_tokens(text);
     return text;
+  }
+
+  void warn_of_size(const Split& validation) {
+    constexpr int64_t kManyTokens = 5'000'000;
+    if (validation.offsets.back() < kManyTokens) return;
+    warnings_.push_back(
+        strf("validation: its {} tokens are held in memory and scored at each evaluation; a smaller data.validation "
+             "saves both",
+             human_count(static_cast<double>(validation.offsets.back()))));
   }
 
   void warn_of_overlap(const Examples& earlier, const char* earlier_name, const Examples& later, const char* name) {
@@ -258,9 +299,9 @@ Split load_examples(const fs::path& path, const DataConfig& config, Task task, c
   check_max_length(config, tokenizer, origins);
   const ExampleRequest request{task, with_labels && !is_language_model(task), labels};
   std::vector<std::string> warnings;
-  Examples examples = read_examples(path, config, request, origins, warnings);
+  Examples examples = gather_examples(open_source(path.string()), config, request, origins, warnings);
   if (request.with_labels) model_labels(examples, labels).apply(examples, task);
-  Split split = encode_for_scoring(examples, task, tokenizer, config.max_length, examples.source, warnings);
+  Split split = encode_for_scoring(examples, task, tokenizer, config, examples.source, warnings);
   for (const std::string& warning : warnings) log_warning("{}", warning);
   return split;
 }

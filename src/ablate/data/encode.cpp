@@ -1,10 +1,13 @@
 #include "ablate/data/encode.h"
 
 #include <algorithm>
+#include <map>
 
 #include "ablate/base/hash.h"
+#include "ablate/base/log.h"
 #include "ablate/base/parallel.h"
 #include "ablate/data/cache.h"
+#include "ablate/data/stored_tokens.h"
 #include "ablate/data/windows.h"
 
 namespace ablate {
@@ -18,7 +21,7 @@ void append(std::vector<T>& to, const std::vector<T>& more) {
 // Returns the number of bytes hashed.
 int64_t hash_texts(Sha256& hash, const Examples& examples) {
   size_t bytes = 0;
-  hash.field(strf("{} {}", examples.pairs, examples.long_text));
+  hash.field(strf("{}", examples.pairs));
   for (const Example& example : examples.all) {
     hash.field(example.text).field(example.pair).field(std::to_string(example.words.size()));
     for (const std::string& word : example.words) hash.field(word);
@@ -27,22 +30,61 @@ int64_t hash_texts(Sha256& hash, const Examples& examples) {
   return static_cast<int64_t>(bytes);
 }
 
+constexpr int64_t kMostFittedBytes = 20'000'000;
+
+// Takes every nth of the parts that it is asked about, so that they come to at most about kMostFittedBytes.
+class Thinning {
+ public:
+  explicit Thinning(int64_t bytes) : stride_(1 + bytes / kMostFittedBytes) {}
+  bool takes_next() { return seen_++ % stride_ == 0; }
+  bool takes_all() const { return stride_ == 1; }
+
+ private:
+  int64_t stride_;
+  int64_t seen_ = 0;
+};
+
 // A long text goes to the trainer line by line, with its line breaks.
-std::vector<std::string> training_texts(const Examples& train) {
+std::vector<std::string> training_lines(const LongText& text) {
+  Thinning thinning(text.size());
+  const int64_t block = thinning.takes_all() ? text.size() : 1 << 16;
   std::vector<std::string> texts;
-  if (train.long_text) {
-    texts = split(train.all.front().text, '\n');
-    for (size_t i = 0; i + 1 < texts.size(); ++i) texts[i] += '\n';
-    return texts;
-  }
-  for (const Example& example : train.all) {
-    texts.push_back(example.text);
-    if (train.pairs) texts.push_back(example.pair);
+  for (int64_t at = 0; at < text.size(); at += block) {
+    if (!thinning.takes_next()) continue;
+    for (std::string& line : split(text.read(at, block), '\n')) texts.push_back(std::move(line) + '\n');
+    texts.back().pop_back();
   }
   return texts;
 }
 
-enum class Fit : uint8_t { kWhole, kTruncated, kEmpty };
+std::vector<std::string> training_texts(const Examples& train) {
+  if (train.long_text) return training_lines(train.text);
+  int64_t bytes = 0;
+  train.for_each_piece([&](const Examples& piece) {
+    for (const Example& example : piece.all) bytes += std::ssize(example.text) + std::ssize(example.pair);
+  });
+  Thinning thinning(bytes);
+  std::vector<std::string> texts;
+  train.for_each_piece([&](const Examples& piece) {
+    for (const Example& example : piece.all) {
+      if (!thinning.takes_next()) continue;
+      texts.push_back(example.text);
+      if (train.pairs) texts.push_back(example.pair);
+    }
+  });
+  return texts;
+}
+
+enum class Fit : uint8_t { kWhole, kTruncated, kEmpty, kFirstWindow, kLaterWindow };
+
+// What to do with each row.
+struct RowPlan {
+  Task task;
+  int64_t max_length;
+  bool windows;
+
+  bool by_words() const { return task == Task::kTag; }
+};
 
 // Encodings end to end, in the form that the cache holds.
 struct Encoded {
@@ -57,6 +99,24 @@ struct Encoded {
     append(words, encoding.words);
     split.offsets.push_back(std::ssize(split.ids));
     fits.push_back(fit);
+  }
+
+  // Each window of a masked model's text has the special tokens; a causal model's text has them once.
+  void add_windows(const Encoding& whole, const RowPlan& plan, const Frame& frame) {
+    const Frame none;
+    const Frame& each = plan.task == Task::kMaskedLm ? frame : none;
+    const auto inside = [&](const auto& entries) {
+      return std::span(entries).subspan(each.before.size(), entries.size() - each.size());
+    };
+    const Split windows = masked_windows(inside(whole.ids), inside(whole.roles), plan.max_length, each);
+    const int64_t start = split.offsets.back();
+    append(split.ids, windows.ids);
+    append(split.roles, windows.roles);
+    split.types.resize(split.ids.size());
+    for (int64_t i = 1; i <= windows.size(); ++i) {
+      split.offsets.push_back(start + windows.offsets[i]);
+      fits.push_back(i == 1 ? Fit::kFirstWindow : Fit::kLaterWindow);
+    }
   }
 
   Blobs to_blobs() const {
@@ -79,9 +139,11 @@ Encoding placeholder(const Tokenizer& tokenizer, bool with_words) {
   return {{id}, {0}, {TokenRole::kSpecial}, std::vector<int32_t>(with_words ? 1 : 0, -1)};
 }
 
-Encoded encode_each(const Examples& examples, bool by_words, const Tokenizer& tokenizer, int64_t max_length) {
+Encoded encode_each(const Examples& examples, const RowPlan& plan, const Tokenizer& tokenizer) {
   constexpr int64_t kBlock = 16384;  // bounds the memory held in separate encodings
-  const EncodeOptions options{.max_length = max_length};
+  const EncodeOptions options{.max_length = plan.windows ? 0 : plan.max_length};
+  const bool by_words = plan.by_words();
+  const Frame frame = plan.windows ? Frame(tokenizer) : Frame();
   Encoded encoded;
   for (int64_t start = 0; start < examples.size(); start += kBlock) {
     std::vector<Encoding> block(std::min(kBlock, examples.size() - start));
@@ -92,8 +154,13 @@ Encoded encode_each(const Examples& examples, bool by_words, const Tokenizer& to
                                   : tokenizer.encode(example.text, options);
     });
     for (const Encoding& encoding : block) {
-      if (encoding.ids.empty()) encoded.add(placeholder(tokenizer, by_words), Fit::kEmpty);
-      if (!encoding.ids.empty()) encoded.add(encoding, encoding.truncated ? Fit::kTruncated : Fit::kWhole);
+      if (encoding.ids.empty()) {
+        encoded.add(placeholder(tokenizer, by_words), Fit::kEmpty);
+      } else if (std::ssize(encoding.ids) > plan.max_length) {
+        encoded.add_windows(encoding, plan, frame);
+      } else {
+        encoded.add(encoding, encoding.truncated ? Fit::kTruncated : Fit::kWhole);
+      }
     }
   }
   return encoded;
@@ -115,6 +182,70 @@ int64_t place_tags(const Examples& examples, const std::vector<int32_t>& words, 
     }
   }
   return lost;
+}
+
+// Shown only for work that takes a while.
+class Progress {
+ public:
+  Progress(int64_t total, bool shown) {
+    if (shown) bar_.emplace("tokenizing", static_cast<double>(total));
+  }
+
+  void add(int64_t amount) {
+    done_ += amount;
+    if (bar_) bar_->update(static_cast<double>(done_));
+  }
+
+ private:
+  std::optional<ProgressBar> bar_;
+  int64_t done_ = 0;
+};
+
+struct RowTally {
+  std::map<Fit, int64_t> fits;
+  int64_t lost_words = 0;
+
+  void warn(const std::string& name, int64_t rows, int64_t max_length, std::vector<std::string>& warnings) {
+    if (const int64_t cut = fits[Fit::kTruncated]) {
+      warnings.push_back(
+          strf("{}: {} of {} examples were cut to {} tokens (data.max_length)", name, cut, rows, max_length));
+    }
+    if (const int64_t cut = fits[Fit::kFirstWindow]) {
+      warnings.push_back(strf("{}: {} of {} texts were cut into {} windows of up to {} tokens (data.long_rows)", name,
+                              cut, rows, cut + fits[Fit::kLaterWindow], max_length));
+    }
+    if (const int64_t empty = fits[Fit::kEmpty]) {
+      warnings.push_back(strf("{}: {} of {} texts gave no token, and got one special token", name, empty, rows));
+    }
+    if (lost_words > 0) {
+      warnings.push_back(
+          strf("{}: {} words were cut off or gave no token, so their tags do not count", name, lost_words));
+    }
+  }
+};
+
+Split encode_piece(const Examples& examples, const RowPlan& plan, const Tokenizer& tokenizer, RowTally& tally) {
+  Sha256 hash;
+  hash.field(strf("rows {} {} {} {}", tokenizer.digest(), plan.max_length, plan.by_words(),
+                  plan.windows ? task_name(plan.task) : ""));
+  const int64_t bytes = hash_texts(hash, examples);
+  auto [split, words, fits] =
+      Encoded::from_blobs(cached(hash.hex(), bytes, [&] { return encode_each(examples, plan, tokenizer).to_blobs(); }));
+
+  if (plan.task == Task::kCausalLm) label_next_tokens(split);
+  for (int64_t i = 0, row = -1; i < split.size(); ++i) {
+    ++tally.fits[fits[i]];
+    const bool later = fits[i] == Fit::kLaterWindow;
+    const Example& example = examples.all[later ? row : ++row];
+    split.rows.push_back(example.row);
+    if (plan.task == Task::kClassify) append(split.classes, example.classes);
+    append(split.values, example.values);
+    if (later && plan.task == Task::kCausalLm) split.token_labels[split.offsets[i] - 1] = split.ids[split.offsets[i]];
+  }
+  if (plan.by_words() && std::ranges::any_of(examples.all, [](const Example& e) { return !e.classes.empty(); })) {
+    tally.lost_words += place_tags(examples, words, split);
+  }
+  return std::move(split);
 }
 
 // Whether the text around `at` gives the same tokens in two parts as in one.
@@ -151,14 +282,39 @@ std::vector<std::string_view> cut_at_seams(std::string_view text, const Tokenize
   return pieces;
 }
 
+// The pieces follow one another in one text.
+Split encode_pieces(const std::vector<std::string_view>& pieces, const Tokenizer& tokenizer) {
+  const std::string_view text(pieces.front().begin(), pieces.back().end());
+  const std::string key = Sha256().field("text").field(tokenizer.digest()).field(text).hex();
+  const Blobs blobs = cached(key, std::ssize(text), [&] {
+    std::vector<Encoding> encodings(pieces.size());
+    parallel_for(std::ssize(pieces),
+                 [&](int64_t i) { encodings[i] = tokenizer.encode(pieces[i], {.add_special = false}); });
+    Blobs made(2);
+    for (const Encoding& encoding : encodings) {
+      made[0] += bytes_of(encoding.ids);
+      made[1] += bytes_of(encoding.roles);
+    }
+    return made;
+  });
+  Split split{.ids = from_blob<int32_t>(blobs.at(0)), .roles = from_blob<TokenRole>(blobs.at(1))};
+  split.offsets.push_back(std::ssize(split.ids));
+  return split;
+}
+
 }  // namespace
 
 Tokenizer fit_tokenizer(TokenizerKind kind, const Examples& train, int64_t vocabulary, Task task) {
+  const std::vector<std::string> texts = training_texts(train);
   Sha256 hash;
   hash.field(strf("tokenizer {} {} {}", static_cast<int>(kind), vocabulary, task_name(task)));
-  const int64_t bytes = hash_texts(hash, train);
+  int64_t bytes = 0;
+  for (const std::string& text : texts) {
+    hash.field(text);
+    bytes += std::ssize(text);
+  }
   const Blobs blobs = cached(hash.hex(), bytes, [&] {
-    const Tokenizer trained = train_tokenizer(kind, training_texts(train), vocabulary, task);
+    const Tokenizer trained = train_tokenizer(kind, texts, vocabulary, task);
     Blobs made;
     for (const auto& [name, contents] : trained.files()) made.insert(made.end(), {name, contents});
     return made;
@@ -168,52 +324,41 @@ Tokenizer fit_tokenizer(TokenizerKind kind, const Examples& train, int64_t vocab
   return Tokenizer(std::move(files));
 }
 
-Split encode_rows(const Examples& examples, Task task, const Tokenizer& tokenizer, int64_t max_length,
-                  const std::string& name, std::vector<std::string>& warnings) {
-  const bool by_words = task == Task::kTag;
-  Sha256 hash;
-  hash.field(strf("rows {} {} {}", tokenizer.digest(), max_length, by_words));
-  const int64_t bytes = hash_texts(hash, examples);
-  auto [split, words, fits] = Encoded::from_blobs(
-      cached(hash.hex(), bytes, [&] { return encode_each(examples, by_words, tokenizer, max_length).to_blobs(); }));
-
-  for (const Example& example : examples.all) {
-    split.rows.push_back(example.row);
-    if (task == Task::kClassify) append(split.classes, example.classes);
-    append(split.values, example.values);
-  }
-  if (task == Task::kCausalLm) label_next_tokens(split);
-  if (const auto cut = std::ranges::count(fits, Fit::kTruncated)) {
-    warnings.push_back(
-        strf("{}: {} of {} examples were cut to {} tokens (data.max_length)", name, cut, fits.size(), max_length));
-  }
-  if (const auto empty = std::ranges::count(fits, Fit::kEmpty)) {
-    warnings.push_back(strf("{}: {} of {} texts gave no token, and got one special token", name, empty, fits.size()));
-  }
-  const bool tagged =
-      by_words && std::ranges::any_of(examples.all, [](const Example& e) { return !e.classes.empty(); });
-  if (const int64_t lost = tagged ? place_tags(examples, words, split) : 0) {
-    warnings.push_back(strf("{}: {} words were cut off or gave no token, so their tags do not count", name, lost));
-  }
-  return std::move(split);
+Split encode_rows(const Examples& examples, Task task, const Tokenizer& tokenizer, const DataConfig& config,
+                  int64_t most_in_memory, const std::string& name, std::vector<std::string>& warnings) {
+  const RowPlan plan{task, config.max_length, is_language_model(task) && config.long_rows == LongRows::kWindows};
+  SplitBuilder builder(most_in_memory);
+  RowTally tally;
+  Progress progress(examples.size(), examples.spool != nullptr);
+  examples.for_each_piece([&](const Examples& piece) {
+    builder.add(encode_piece(piece, plan, tokenizer, tally));
+    progress.add(piece.size());
+  });
+  tally.warn(name, examples.size(), config.max_length, warnings);
+  return builder.take();
 }
 
-Split encode_long_text(const std::string& text, const Tokenizer& tokenizer) {
-  const std::string key = Sha256().field("text").field(tokenizer.digest()).field(text).hex();
-  const Blobs blobs = cached(key, std::ssize(text), [&] {
-    const std::vector<std::string_view> pieces = cut_at_seams(text, tokenizer);
-    std::vector<Encoding> encodings(pieces.size());
-    parallel_for(std::ssize(pieces),
-                 [&](int64_t i) { encodings[i] = tokenizer.encode(pieces[i], {.add_special = false}); });
-    Blobs made(2);
-    for (const Encoding& encoding : encodings) {
-      made[0] += to_blob(encoding.ids);
-      made[1] += to_blob(encoding.roles);
-    }
-    return made;
-  });
-  Split split{.ids = from_blob<int32_t>(blobs.at(0)), .roles = from_blob<TokenRole>(blobs.at(1)), .rows = {0}};
-  split.offsets.push_back(std::ssize(split.ids));
+Split encode_long_text(const LongText& text, const Tokenizer& tokenizer, int64_t most_in_memory) {
+  constexpr int64_t kBlock = 8 << 20;
+  // A text that has no seam for this long is cut anyway, which may change the tokens at the cut.
+  constexpr int64_t kLongestPiece = 2 * kBlock;
+  SplitBuilder builder(most_in_memory);
+  Progress progress(text.size(), text.size() > 8 * kBlock);
+  std::string held;
+  for (int64_t at = 0; at < text.size(); at += kBlock) {
+    held += text.read(at, kBlock);
+    std::vector<std::string_view> pieces = cut_at_seams(held, tokenizer);
+    // The last piece may go on in the next block.
+    if (at + kBlock < text.size() && std::ssize(pieces.back()) < kLongestPiece) pieces.pop_back();
+    if (pieces.empty()) continue;
+    builder.add(encode_pieces(pieces, tokenizer));
+    const int64_t taken = pieces.back().data() + pieces.back().size() - held.data();
+    progress.add(taken);
+    held.erase(0, taken);
+  }
+  Split split = builder.take();
+  split.offsets = {0, split.offsets.back()};
+  split.rows = {0};
   split.long_text = true;
   return split;
 }

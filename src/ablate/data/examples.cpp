@@ -4,8 +4,9 @@
 #include <array>
 #include <optional>
 
+#include "ablate/data/cleaning.h"
 #include "ablate/data/readers/readers.h"
-#include "ablate/data/readers/text_file.h"
+#include "ablate/data/table_stream.h"
 
 namespace ablate {
 namespace {
@@ -74,7 +75,12 @@ bool holds_lists(const Table& table, int64_t column, const ExampleRequest& reque
 class RowReader {
  public:
   RowReader(const Table& table, Columns columns, bool label_lists, const DataConfig& config, Task task)
-      : table_(table), columns_(std::move(columns)), label_lists_(label_lists), missing_(config.missing), task_(task) {}
+      : table_(table),
+        columns_(std::move(columns)),
+        label_lists_(label_lists),
+        missing_(config.missing),
+        clean_(config.clean),
+        task_(task) {}
 
   // Nothing when the row is to be dropped.
   std::optional<Example> read(int64_t row) {
@@ -82,13 +88,14 @@ class RowReader {
     if (!is_complete()) return std::nullopt;
     Example example{.row = row, .line = table_.lines[row]};
     if (task_ == Task::kTag) example.words = list(columns_.text, " \t\r\n");
-    example.text = task_ == Task::kTag ? join(example.words, " ") : text(columns_.text);
-    if (columns_.pair) example.pair = text(*columns_.pair);
+    for (std::string& word : example.words) clean_text(word, clean_);
+    example.text = task_ == Task::kTag ? join(example.words, " ") : cleaned_text(columns_.text);
+    if (columns_.pair) example.pair = cleaned_text(*columns_.pair);
     for (const int64_t column : columns_.labels) {
       if (label_lists_) {
         example.labels = list(column, task_ == Task::kTag ? " \t\r\n" : ",;|");
       } else {
-        example.labels.push_back(text(column));
+        example.labels.push_back(has_outputs(task_) ? number(column) : text(column));
       }
     }
     if (task_ == Task::kTag && !columns_.labels.empty() && example.labels.size() != example.words.size()) {
@@ -126,12 +133,29 @@ class RowReader {
       reject_at(table_.where(row_), "the column '{}' holds nested values or nulls; give text or a flat list",
                 table_.columns[column]);
     }
+    if (found.kind == Cell::Kind::kBytes) {
+      reject_at(table_.where(row_), "the column '{}' holds bytes that are not UTF-8 text; name another column",
+                table_.columns[column]);
+    }
     if (found.kind == Cell::Kind::kList) {
       reject_at(table_.where(row_),
                 "the column '{}' holds a list, where task {} takes one value; see tag and multilabel",
                 table_.columns[column], task_name(task_));
     }
     return table_.crlf ? crlf_to_lf(found.text) : found.text;
+  }
+
+  std::string cleaned_text(int64_t column) const {
+    std::string cleaned = text(column);
+    clean_text(cleaned, clean_);
+    return cleaned;
+  }
+
+  // A class stands for the number that the file holds.
+  std::string number(int64_t column) const {
+    const auto names = table_.class_names.find(column);
+    if (names == table_.class_names.end()) return text(column);
+    return std::to_string(std::ranges::find(names->second, text(column)) - names->second.begin());
   }
 
   std::vector<std::string> list(int64_t column, std::string_view separators) const {
@@ -148,16 +172,81 @@ class RowReader {
   Columns columns_;
   bool label_lists_;
   MissingCells missing_;
+  const std::vector<Cleaning>& clean_;
   Task task_;
   int64_t row_ = 0;
 };
 
-Examples read_long_text(const fs::path& path, const DataConfig& config, std::vector<std::string>& warnings) {
-  std::string text = read_text_file(path, config.table.encoding, warnings);
-  Examples examples{.source = path.string(), .long_text = true};
-  examples.all.push_back({.text = has_only_crlf(text) ? crlf_to_lf(text) : std::move(text)});
-  return examples;
-}
+// Turns the pieces of a table into pieces of examples. The first rows decide what the columns are.
+class PieceReader {
+ public:
+  PieceReader(const DataSource& source, const DataConfig& config, const ExampleRequest& request, const Origins& origins,
+              std::vector<std::string>& warnings)
+      : config_(config), request_(request), origins_(origins), warnings_(warnings), head_{.source = source.name} {}
+
+  Examples read(const Table& table, int64_t first_row) {
+    if (first_row == 0) start(table);
+    rows_ += table.size();
+    head_.files.by_first_row[first_row] = table.source;
+    if (!columns_.labels.empty() && head_.label_columns.empty()) add_class_names(table);
+    Examples piece = head_;
+    RowReader reader(table, columns_, label_lists_, config_, request_.task);
+    for (int64_t row = 0; row < table.size(); ++row) {
+      if (std::optional<Example> example = reader.read(row)) {
+        example->row += first_row;
+        piece.all.push_back(std::move(*example));
+      } else if (dropped_++ == 0) {
+        first_dropped_ = table.where(row);
+      }
+    }
+    return piece;
+  }
+
+  void finish() const {
+    if (rows_ == 0) reject("{}: there are no rows", head_.source);
+    if (dropped_ == rows_) reject("{}: every row has a missing cell; check data.text and data.label", head_.source);
+    if (dropped_ == 0) return;
+    warnings_.push_back(
+        strf("{}: dropped {} of {} rows for missing cells, the first at {}", head_.source, dropped_, rows_,
+             first_dropped_.file == head_.source ? strf("line {}", first_dropped_.line) : first_dropped_.str()));
+  }
+
+ private:
+  void start(const Table& table) {
+    columns_ = choose_columns(table, config_, request_, origins_, warnings_);
+    label_lists_ = request_.task == Task::kTag || (request_.task == Task::kMultilabel && columns_.labels.size() == 1 &&
+                                                   holds_lists(table, columns_.labels[0], request_));
+    head_.pairs = columns_.pair.has_value();
+    if (!has_outputs(request_.task) || label_lists_) return;
+    // The config's spelling, so that the names do not depend on the header's.
+    for (const int64_t column : columns_.labels) head_.label_columns.push_back(table.columns[column]);
+    for (size_t i = 0; i < std::min(columns_.labels.size(), config_.label.size()); ++i) {
+      std::string& name = head_.label_columns[i];
+      if (!table.has_header || fold_column_name(name) == fold_column_name(config_.label[i])) name = config_.label[i];
+    }
+  }
+
+  void add_class_names(const Table& table) {
+    const auto declared = table.class_names.find(columns_.labels.front());
+    if (declared == table.class_names.end() || declared->second == head_.class_names) return;
+    for (const std::string& name : declared->second) {
+      if (std::ranges::count(head_.class_names, name) == 0) head_.class_names.push_back(name);
+    }
+  }
+
+  const DataConfig& config_;
+  const ExampleRequest& request_;
+  const Origins& origins_;
+  std::vector<std::string>& warnings_;
+  Examples head_;  // what the pieces have in common
+  Columns columns_;
+  bool label_lists_ = false;
+  int64_t rows_ = 0;
+  int64_t dropped_ = 0;
+  Location first_dropped_;
+};
+
+}  // namespace
 
 void check_columns(const DataConfig& config, const ExampleRequest& request, const Origins& origins) {
   if (!config.text_pair.empty() && labels_tokens(request.task)) {
@@ -171,56 +260,21 @@ void check_columns(const DataConfig& config, const ExampleRequest& request, cons
   }
 }
 
-}  // namespace
-
-Examples Examples::subset(const std::vector<int64_t>& indices) const {
-  Examples chosen{source, {}, pairs, long_text, label_columns};
-  chosen.all.reserve(indices.size());
-  for (const int64_t index : indices) chosen.all.push_back(all[index]);
-  return chosen;
-}
-
-Examples read_examples(const fs::path& path, const DataConfig& config, const ExampleRequest& request,
-                       const Origins& origins, std::vector<std::string>& warnings) {
-  check_columns(config, request, origins);
-  if (is_language_model(request.task) && is_plain_text(path, config.table)) {
-    return read_long_text(path, config, warnings);
-  }
+void stream_examples(const DataSource& source, const DataConfig& config, const ExampleRequest& request,
+                     const Origins& origins, std::vector<std::string>& warnings,
+                     const std::function<void(Examples&)>& sink) {
   TableOptions options = config.table;
   options.expected = {config.text};
   if (!config.text_pair.empty()) options.expected.push_back(config.text_pair);
   if (request.with_labels) options.expected.insert(options.expected.end(), config.label.begin(), config.label.end());
-  const Table table = read_table(path, options);
-  const Columns columns = choose_columns(table, config, request, origins, warnings);
-  warnings.insert(warnings.end(), table.notes.begin(), table.notes.end());
-  if (table.rows.empty()) reject("{}: the file has a header but no rows", table.source);
-
-  const bool label_lists =
-      request.task == Task::kTag || (request.task == Task::kMultilabel && columns.labels.size() == 1 &&
-                                     holds_lists(table, columns.labels[0], request));
-  Examples examples{.source = table.source, .pairs = columns.pair.has_value()};
-  if (has_outputs(request.task) && !label_lists) {
-    // The config's spelling, so that the names do not depend on the header's.
-    for (const int64_t column : columns.labels) examples.label_columns.push_back(table.columns[column]);
-    for (size_t i = 0; i < std::min(columns.labels.size(), config.label.size()); ++i) {
-      std::string& name = examples.label_columns[i];
-      if (!table.has_header || fold_column_name(name) == fold_column_name(config.label[i])) name = config.label[i];
-    }
-  }
-
-  RowReader reader(table, columns, label_lists, config, request.task);
-  std::vector<int64_t> dropped;
-  for (int64_t row = 0; row < table.size(); ++row) {
-    std::optional<Example> example = reader.read(row);
-    if (example) examples.all.push_back(std::move(*example));
-    if (!example) dropped.push_back(table.lines[row]);
-  }
-  if (examples.all.empty()) reject("{}: every row has a missing cell; check data.text and data.label", table.source);
-  if (!dropped.empty()) {
-    warnings.push_back(strf("{}: dropped {} of {} rows for missing cells, the first at line {}", table.source,
-                            dropped.size(), table.size(), dropped.front()));
-  }
-  return examples;
+  PieceReader reader(source, config, request, origins, warnings);
+  stream_table(source, options, [&](const Table& table, int64_t first_row) {
+    warnings.insert(warnings.end(), table.notes.begin(), table.notes.end());
+    if (table.rows.empty()) return;
+    Examples piece = reader.read(table, first_row);
+    sink(piece);
+  });
+  reader.finish();
 }
 
 }  // namespace ablate

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
 #include "ablate/data/config.h"
+#include "ablate/data/long_text.h"
 #include "ablate/data/task.h"
 
 namespace ablate {
@@ -27,12 +29,22 @@ struct Examples {
   std::string source;
   std::vector<Example> all;
   bool pairs = false;
-  bool long_text = false;                  // `all` is one example: the whole text
+  bool long_text = false;                  // there are no rows, but one `text`
   std::vector<std::string> label_columns;  // regress, and multilabel with a column for each output
+  std::vector<std::string> class_names;    // as the file declares them, if it does
+  RowFiles files;
+  LongText text;
 
-  int64_t size() const { return static_cast<int64_t>(all.size()); }
-  Location where(const Example& example) const { return {source, example.line}; }
+  // Rows that are too many for memory are at these places in the spool, and `all` is empty.
+  std::shared_ptr<const Spool> spool;
+  std::vector<int64_t> places;
+  std::function<void(Examples&)> on_load;  // gives a piece from the spool its labels
+
+  int64_t size() const { return long_text ? 1 : static_cast<int64_t>(all.size() + places.size()); }
+  Location where(const Example& example) const { return {files.of(example.row, source), example.line}; }
   Examples subset(const std::vector<int64_t>& indices) const;
+  // The rows in order, wherever they are. Each piece has its own in `all`.
+  void for_each_piece(const std::function<void(const Examples&)>& visit) const;
 };
 
 struct ExampleRequest {
@@ -41,7 +53,19 @@ struct ExampleRequest {
   std::vector<std::string> outputs;  // the model's labels, if known: they may name the label columns
 };
 
-// Picks the config's columns out of a file, and applies data.missing. There is at least one example.
+// Refuses columns that do not suit the task, before any file is read.
+void check_columns(const DataConfig& config, const ExampleRequest& request, const Origins& origins);
+
+// Picks the config's columns out of the rows, and applies data.missing and data.clean, a piece at a time. There is at
+// least one example. Each piece knows the files and classes of those before it.
+void stream_examples(const DataSource& source, const DataConfig& config, const ExampleRequest& request,
+                     const Origins& origins, std::vector<std::string>& warnings,
+                     const std::function<void(Examples&)>& sink);
+
+// All the pieces, in memory or on disk as data.stream says; or for a language model, plain text as one long text.
+Examples gather_examples(const DataSource& source, const DataConfig& config, const ExampleRequest& request,
+                         const Origins& origins, std::vector<std::string>& warnings);
+// The same, always in memory.
 Examples read_examples(const fs::path& path, const DataConfig& config, const ExampleRequest& request,
                        const Origins& origins, std::vector<std::string>& warnings);
 

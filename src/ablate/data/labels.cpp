@@ -26,17 +26,19 @@ std::string loose(std::string_view label) { return canonical(fold_name(label)); 
 
 struct Use {
   int64_t count = 0;
-  int64_t first_line = 0;
+  Location first;
 };
 
 std::map<std::string, Use> count_labels(const Examples& examples) {
   std::map<std::string, Use> uses;
-  for (const Example& example : examples.all) {
-    for (const std::string& label : example.labels) {
-      Use& use = uses[std::string(trim(label))];
-      if (use.count++ == 0) use.first_line = example.line;
+  examples.for_each_piece([&](const Examples& piece) {
+    for (const Example& example : piece.all) {
+      for (const std::string& label : example.labels) {
+        Use& use = uses[std::string(trim(label))];
+        if (use.count++ == 0) use.first = piece.where(example);
+      }
     }
-  }
+  });
   return uses;
 }
 
@@ -146,28 +148,48 @@ void check_given(const std::vector<std::string>& names, const Location& where) {
   }
 }
 
-void warn_of_lone_labels(const Examples& train, const std::map<std::string, Use>& uses,
-                         const std::vector<std::string>& names, std::vector<std::string>& warnings) {
+void warn_of_lone_labels(const std::map<std::string, Use>& uses, const std::vector<std::string>& names,
+                         std::vector<std::string>& warnings) {
   std::map<std::string, Use> merged;
   for (const auto& [label, use] : uses) {
     Use& total = merged[canonical(label)];
-    total = {total.count + use.count, use.first_line};
+    total = {total.count + use.count, use.first};
   }
   std::erase_if(merged, [](const auto& entry) { return entry.second.count > 1; });
   if (merged.empty()) return;
   const auto& [label, use] = *merged.begin();
-  warnings.push_back(strf("{}:{}: label '{}' occurs only once ({} of the {} labels do); check that it is meant",
-                          train.source, use.first_line, label, merged.size(), names.size()));
+  warnings.push_back(strf("{}: label '{}' occurs only once ({} of the {} labels do); check that it is meant",
+                          use.first.str(), label, merged.size(), names.size()));
+}
+
+// The classes that a file declares go by their names. Where the set has other names for as many, such as LABEL_0,
+// they go by their numbers, unless a name that both have says otherwise.
+std::map<std::string, std::optional<int32_t>> resolve_classes(const LabelSet& set,
+                                                              const std::vector<std::string>& declared) {
+  std::map<std::string, std::optional<int32_t>> resolved;
+  bool by_number = declared.size() == set.names.size();
+  const LabelSet named{set.names, false, true};
+  for (int32_t i = 0; i < std::ssize(declared); ++i) {
+    const std::optional<int32_t> index = resolved[declared[i]] = index_of(named, declared[i]);
+    by_number &= index.value_or(i) == i;
+  }
+  for (int32_t i = 0; by_number && i < std::ssize(declared); ++i) resolved[declared[i]] = i;
+  return resolved;
 }
 
 }  // namespace
 
 void LabelSet::apply(Examples& examples, Task task) const {
+  if (examples.spool) {
+    examples.on_load = [set = *this, task](Examples& piece) { set.apply(piece, task); };
+    examples.for_each_piece([](const Examples& /*checked*/) {});
+    return;
+  }
   if (!examples.label_columns.empty()) {
     apply_columns(*this, examples, task);
     return;
   }
-  std::map<std::string, std::optional<int32_t>> resolved;
+  std::map<std::string, std::optional<int32_t>> resolved = resolve_classes(*this, examples.class_names);
   for (Example& example : examples.all) {
     if (task == Task::kMultilabel) example.values.assign(names.size(), 0);
     for (const std::string& label : example.labels) {
@@ -192,13 +214,14 @@ LabelSet find_labels(const Examples& train, Task task, const DataConfig& config,
   }
   const std::map<std::string, Use> uses = count_labels(train);
   LabelSet set = config.labels.empty() ? LabelSet{likely_names(uses)} : by_name_or_index(uses, config.labels, false);
+  if (config.labels.empty() && !train.class_names.empty()) set = {train.class_names};
   if (set.names.size() < (task == Task::kMultilabel ? 1 : 2)) {
     reject_at(origins.of("data.label"),
               "{} has too few labels to learn from ({}); check data.label, or set data.labels", train.source,
               set.names.empty() ? "none" : listing(set.names));
   }
   if (!config.labels.empty()) return set;
-  warn_of_lone_labels(train, uses, set.names, warnings);
+  warn_of_lone_labels(uses, set.names, warnings);
   for (const bool by_index : {false, true}) {
     if (LabelSet head{known, by_index, true}; same_labels(set.names, head)) return head;
   }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <map>
-#include <unordered_set>
+#include <string_view>
 
 namespace ablate {
 namespace {
@@ -11,12 +11,16 @@ namespace {
 std::vector<int64_t> draw_order(const Examples& examples, bool stratified, bool spare_one, const Random& random) {
   std::vector<int64_t> order = random.permutation(examples.size());
   if (!stratified) return order;
+  std::vector<int32_t> classes;
+  examples.for_each_piece([&](const Examples& piece) {
+    for (const Example& example : piece.all) classes.push_back(example.classes.front());
+  });
   std::map<int32_t, int64_t> sizes;
-  for (const Example& example : examples.all) ++sizes[example.classes.front()];
+  for (const int32_t label : classes) ++sizes[label];
   std::map<int32_t, int64_t> drawn;
   std::vector<double> turn(order.size());
   for (const int64_t index : order) {
-    const int32_t label = examples.all[index].classes.front();
+    const int32_t label = classes[index];
     const int64_t rank = ++drawn[label];
     const bool spared = spare_one && rank == sizes[label];
     turn[index] = spared ? 1 : (static_cast<double>(rank) - 0.5) / static_cast<double>(sizes[label]);
@@ -30,36 +34,26 @@ Examples in_file_order(const Examples& examples, std::vector<int64_t> indices) {
   return examples.subset(indices);
 }
 
-Examples cut_tail(Examples& train, int64_t bytes) {
-  std::string& text = train.all.front().text;
-  size_t cut = text.size() - bytes;
-  while (cut > 0 && (static_cast<unsigned char>(text[cut]) & 0xC0U) == 0x80) --cut;
-  Examples tail = train.subset({});
-  tail.all.push_back({.text = text.substr(cut)});
-  text.resize(cut);
-  return tail;
-}
-
-std::vector<std::string> comparable_texts(const Examples& examples) {
-  std::vector<std::string> texts;
+// Of each text, or each longer line. At 64 bits, a false match is too rare to matter in a warning.
+void for_each_hash(const Examples& examples, const std::function<void(size_t)>& visit) {
+  const std::hash<std::string_view> hash;
   if (examples.long_text) {
     // Short lines, such as a speaker's name, repeat in any text.
     constexpr size_t kShortestLine = 40;
-    texts = split(examples.all.front().text, '\n');
-    std::erase_if(texts, [](const std::string& line) { return line.size() < kShortestLine; });
-    return texts;
+    examples.text.for_each_line([&](std::string_view line) {
+      if (line.size() >= kShortestLine) visit(hash(line));
+    });
   }
-  texts.reserve(examples.all.size());
-  for (const Example& example : examples.all) {
-    texts.push_back(examples.pairs ? example.text + '\0' + example.pair : example.text);
-  }
-  return texts;
+  examples.for_each_piece([&](const Examples& piece) {
+    for (const Example& example : piece.all)
+      visit(examples.pairs ? hash(example.text + '\0' + example.pair) : hash(example.text));
+  });
 }
 
 }  // namespace
 
 Examples hold_out(Examples& train, int64_t count, bool stratified, const Random& random) {
-  if (train.long_text) return cut_tail(train, count);
+  if (train.long_text) return {.source = train.source, .long_text = true, .text = train.text.cut_tail(count)};
   const std::vector<int64_t> order = draw_order(train, stratified, true, random);
   Examples held = in_file_order(train, {order.begin(), order.begin() + count});
   train = in_file_order(train, {order.begin() + count, order.end()});
@@ -73,10 +67,17 @@ Examples take_sample(const Examples& train, int64_t count, bool stratified, cons
 }
 
 int64_t count_shared(const Examples& earlier, const Examples& later) {
-  if (earlier.all.empty() || later.all.empty()) return 0;
-  const std::vector<std::string> texts = comparable_texts(earlier);
-  const std::unordered_set<std::string_view> seen(texts.begin(), texts.end());
-  return std::ranges::count_if(comparable_texts(later), [&](const std::string& text) { return seen.contains(text); });
+  if (earlier.size() == 0 || later.size() == 0) return 0;
+  // Only the later split, which is the smaller, is held in memory.
+  std::vector<size_t> hashes;
+  for_each_hash(later, [&](size_t hash) { hashes.push_back(hash); });
+  std::ranges::sort(hashes);
+  std::vector<bool> shared(hashes.size());
+  for_each_hash(earlier, [&](size_t hash) {
+    size_t at = std::ranges::lower_bound(hashes, hash) - hashes.begin();
+    for (; at < hashes.size() && hashes[at] == hash && !shared[at]; ++at) shared[at] = true;
+  });
+  return std::count(shared.begin(), shared.end(), true);
 }
 
 }  // namespace ablate

@@ -1,21 +1,12 @@
 #include "ablate/data/table.h"
 
+#include <algorithm>
+
 #include "ablate/data/readers/readers.h"
-#include "ablate/data/readers/records.h"
-#include "ablate/data/readers/text_file.h"
+#include "ablate/data/table_stream.h"
 
 namespace ablate {
 namespace {
-
-enum class Format : uint8_t { kCsv, kTsv, kJsonLines, kText };
-
-Format format_of(const fs::path& path) {
-  const std::string extension = lowercase(path.extension().string());
-  if (extension == ".csv") return Format::kCsv;
-  if (extension == ".tsv" || extension == ".tab") return Format::kTsv;
-  if (extension == ".jsonl" || extension == ".ndjson" || extension == ".json") return Format::kJsonLines;
-  return Format::kText;
-}
 
 std::vector<int64_t> find_columns(const std::vector<std::string>& columns, const std::string& name) {
   std::vector<int64_t> exact;
@@ -55,22 +46,25 @@ int64_t Table::column(const std::string& name, const std::string& key, const Loc
 }
 
 Table read_table(const fs::path& path, const TableOptions& options) {
-  Table table{.source = path.string()};
-  const std::string text = read_text_file(path, options.encoding, table.notes);
-  const Format format = format_of(path);
-  const bool opens_object = lowercase(options.separator) == "auto" && trim(text).starts_with("{\"");
-  if (format == Format::kJsonLines || opens_object) {
-    read_json_lines(text, table);
-  } else if (format == Format::kText) {
-    read_delimited(text, kNoSeparator, options, table);
-  } else {
-    read_delimited(text, format == Format::kCsv ? ',' : '\t', options, table);
-  }
+  const DataSource source = open_source(path.string(), {}, options.split);
+  Table table{.source = source.name};
+  stream_table(source, options, [&](Table& piece, int64_t first_row) {
+    table.columns = std::move(piece.columns);
+    table.notes.insert(table.notes.end(), piece.notes.begin(), piece.notes.end());
+    table.class_names.merge(piece.class_names);
+    if (first_row == 0) {
+      table.form = piece.form;
+      table.has_header = piece.has_header;
+      table.header_in_doubt = piece.header_in_doubt;
+    }
+    if (piece.rows.empty()) return;
+    table.crlf = piece.crlf && (first_row == 0 || table.crlf);
+    table.files.by_first_row[first_row] = piece.source;
+    std::ranges::move(piece.rows, std::back_inserter(table.rows));
+    table.lines.insert(table.lines.end(), piece.lines.begin(), piece.lines.end());
+  });
+  for (std::vector<Cell>& row : table.rows) row.resize(table.columns.size());
   return table;
-}
-
-bool is_plain_text(const fs::path& path, const TableOptions& options) {
-  return format_of(path) == Format::kText && lowercase(options.separator) == "auto";
 }
 
 }  // namespace ablate

@@ -11,9 +11,21 @@ namespace ablate {
 void label_next_tokens(Split& split);
 
 // Cuts a long text into consecutive examples, so that each token but the first is a target exactly once.
-Split causal_windows(const Split& text, int64_t max_length);
+Split causal_windows(Split text, int64_t max_length);
 
-// Cuts a long text into consecutive examples, each with the tokenizer's special tokens around it.
-Split masked_windows(const Split& text, int64_t max_length, const Tokenizer& tokenizer);
+// The special tokens that a tokenizer puts around a text.
+struct Frame {
+  Frame() = default;
+  explicit Frame(const Tokenizer& tokenizer);
+
+  int64_t size() const { return std::ssize(before) + std::ssize(after); }
+
+  std::vector<int32_t> before;
+  std::vector<int32_t> after;
+};
+
+// Cuts a long text into consecutive examples, each in the frame.
+Split masked_windows(std::span<const int32_t> ids, std::span<const TokenRole> roles, int64_t max_length,
+                     const Frame& frame);
 
 }  // namespace ablate

@@ -4,6 +4,8 @@
 #include <nlohmann/json.hpp>
 
 #include "ablate/base/hash.h"
+#include "ablate/data/source.h"
+#include "ablate/data/stored_tokens.h"
 #include "ablate/data/synthetic.h"
 #include "ablate/data/windows.h"
 #include "ablate/study/study.h"
@@ -35,14 +37,16 @@ CaseSource source_of(const Study& study, const Knockout& knockout, const std::st
   CaseSource source;
   if (const auto found = splits.find(name); found != splits.end()) {
     if (found->second->size() == 0) reject_at(where, "the study has no {0} split; set data.{0}, or name a file", name);
-    source = {strf("the {} split", name), *found->second, table_reader(data.files.at(name), config)};
+    source = {strf("the {} split", name), in_memory(*found->second), table_reader(data.files.at(name), config)};
     if (data.synthetic) source.table = [config] { return synthetic_table(config); };
     if (source.split.long_text) source.split = causal_windows(source.split, config.max_length);
   } else {
-    const fs::path path = study.file.path.parent_path() / name;
-    if (!fs::is_regular_file(path))
-      reject_at(where, "there is no file {}; give train, validation, test, or a path relative to the study file",
-                path.string());
+    std::string path;
+    try {
+      path = open_source(name, study.file.path.parent_path()).name;
+    } catch (const InputError& error) {
+      reject_at(where, "give train, validation, test, or a file: {}", error.what());
+    }
     source = {name,
               load_examples(path, config, data.task, *data.tokenizer, data.labels, baseline.origins, knockout.fits()),
               table_reader(path, config)};

@@ -34,7 +34,7 @@ std::vector<std::string> notes_on(const Study& study) {
 int64_t mean_length(const Variant& variant) {
   const Dataset& data = *variant.data;
   const Split& split = data.train.size() > 0 ? data.train : (data.test.size() > 0 ? data.test : data.validation);
-  return std::min(variant.config.data.max_length, (std::ssize(split.ids) + split.size() / 2) / split.size());
+  return std::min(variant.config.data.max_length, (split.offsets.back() + split.size() / 2) / split.size());
 }
 
 Manifest outline_of(const Study& study, const Store& store) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ablate/data/stored_tokens.h"
+
 namespace ablate {
 namespace {
 
@@ -58,10 +60,7 @@ HostBatch Feeder::batch_of(int64_t step, std::span<const int64_t> examples) cons
     const int64_t first = train.long_text ? example : train.offsets[example];
     const int64_t length = length_of(example);
     chosen.offsets.push_back(chosen.offsets.back() + length);
-    append(chosen.ids, train.ids, first, length);
-    append(chosen.roles, train.roles, first, length);
-    append(chosen.types, train.types, first, length);
-    append(chosen.token_labels, train.token_labels, first, length);
+    copy_tokens(train, first, length, chosen);
     append(chosen.classes, train.classes, example, 1);
     append(chosen.values, train.values, example * width, width);
     noise.push_back(random_.at("dropout").at(step).at(example));

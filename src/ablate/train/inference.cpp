@@ -4,10 +4,12 @@
 #include <atomic>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "ablate/base/log.h"
 #include "ablate/base/parallel.h"
 #include "ablate/data/examples.h"
+#include "ablate/data/source.h"
 
 namespace ablate {
 namespace {
@@ -175,23 +177,28 @@ void tokenize_file(const ModelRequest& request, const LineSink& sink) {
   if (data.max_length == 0) data.max_length = stored.max_length;
   // Not load_examples, which gives a text without tokens a placeholder.
   std::vector<std::string> warnings;
-  const Examples examples = read_examples(request.file, data, {Task::kClassify, false}, request.origins, warnings);
-  for (const std::string& warning : warnings) log_warning("{}", warning);
-  std::vector<std::string> lines(examples.size());
   std::atomic<int64_t> cut = 0;
-  parallel_for(examples.size(), [&](int64_t i) {
-    const Example& example = examples.all[i];
-    const Encoding encoding = examples.pairs
-                                  ? stored.tokenizer.encode_pair(example.text, example.pair, {data.max_length})
-                                  : stored.tokenizer.encode(example.text, {data.max_length});
-    cut += encoding.truncated ? 1 : 0;
-    lines[i] = strf("{{\"row\":{},\"ids\":[{}]}}\n", example.row,
-                    join_numbers({encoding.ids.begin(), encoding.ids.end()}, ","));
-  });
+  int64_t rows = 0;
+  const auto print_ids = [&](const Examples& examples) {
+    std::vector<std::string> lines(examples.size());
+    parallel_for(examples.size(), [&](int64_t i) {
+      const Example& example = examples.all[i];
+      const Encoding encoding = examples.pairs
+                                    ? stored.tokenizer.encode_pair(example.text, example.pair, {data.max_length})
+                                    : stored.tokenizer.encode(example.text, {data.max_length});
+      cut += encoding.truncated ? 1 : 0;
+      lines[i] = strf("{{\"row\":{},\"ids\":[{}]}}\n", example.row,
+                      join_numbers({encoding.ids.begin(), encoding.ids.end()}, ","));
+    });
+    rows += examples.size();
+    sink(join(lines, ""));
+  };
+  stream_examples(open_source(request.file.string()), data, {Task::kClassify, false}, request.origins, warnings,
+                  print_ids);
+  for (const std::string& warning : warnings) log_warning("{}", warning);
   if (cut > 0)
-    log_warning("{}: {} of {} examples were cut to {} tokens (--max-length)", examples.source, cut.load(),
-                examples.size(), data.max_length);
-  sink(join(lines, ""));
+    log_warning("{}: {} of {} examples were cut to {} tokens (--max-length)", request.file.string(), cut.load(), rows,
+                data.max_length);
 }
 
 void predict_file(const ModelRequest& request, const BackendOptions& devices, const LineSink& sink) {
@@ -240,7 +247,9 @@ FileScores evaluate_file(const ModelRequest& request, const BackendOptions& devi
   const Mesh mesh = backend.all_devices();
   const Predictions predictions =
       evaluator.run(program, mesh, upload_weights(mesh, input.model, input.stored.tensors), 0);
-  FileScores result{split.size(), std::nullopt, score(input.model, split, predictions)};
+  // The windows of a long row are one example.
+  const int64_t rows = std::ssize(std::set(split.rows.begin(), split.rows.end()));
+  FileScores result{rows, std::nullopt, score(input.model, split, predictions)};
   if (labels_tokens(input.model.task()))
     result.tokens = predictions.size() - std::ranges::count(predictions.labels, kNoLabel);
   return result;

@@ -2,9 +2,9 @@
 #include <span>
 
 #include "ablate/data/readers/layout.h"
+#include "ablate/data/readers/limits.h"
 #include "ablate/data/readers/readers.h"
 #include "ablate/data/readers/records.h"
-#include "ablate/data/readers/text_file.h"
 
 namespace ablate {
 namespace {
@@ -47,23 +47,6 @@ bool quotes_are_text(const Records& quoted, const Records& literal, Table& table
   return as_text;
 }
 
-std::vector<Record> read_records(std::string_view text, char separator, bool is_csv, Quotes quotes, Table& table) {
-  if (quotes == Quotes::kNone || (quotes == Quotes::kAuto && separator == kNoSeparator)) {
-    return split_records(text, separator, false).all;
-  }
-  Records quoted = split_records(text, separator, true);
-  if (quotes == Quotes::kAuto && !is_csv && (quoted.quoted_cells > 0 || quoted.broken_line > 0)) {
-    Records literal = split_records(text, separator, false);
-    if (quotes_are_text(quoted, literal, table)) return std::move(literal.all);
-  }
-  if (quoted.broken_line > 0) {
-    reject_at({table.source, quoted.broken_line},
-              "a cell opens with a quote but does not end with one; double the quotes inside a quoted cell, or set "
-              "data.quotes: none if quotes are part of the text");
-  }
-  return std::move(quoted.all);
-}
-
 // The header's index among the records, or -1.
 int64_t choose_header(const std::vector<Record>& records, char separator, const TableOptions& options, Table& table) {
   const std::string given = lowercase(options.header);
@@ -77,10 +60,12 @@ int64_t choose_header(const std::vector<Record>& records, char separator, const 
   const HeaderGuess guess = guess_header(records, options.expected);
   if (guess.matches == 0 && separator == kNoSeparator) return -1;
   table.header_in_doubt = guess.matches == 0;
+  // A column that is asked for by name and not found is an error anyway.
+  const auto is_number = [](const std::string& name) { return parse_integer(name).has_value(); };
   if (guess.record > 0) {
     table.notes.push_back(strf("{}:{}: this is taken as the header and what is above as a title; data.header sets it",
                                table.source, records[guess.record].line));
-  } else if (guess.record == 0 && guess.matches == 0 && !options.expected.empty()) {
+  } else if (guess.record == 0 && guess.matches == 0 && std::ranges::any_of(options.expected, is_number)) {
     table.notes.push_back(strf("{}:{}: this is taken as the header; if it is a row, set data.header: none",
                                table.source, records[0].line));
   }
@@ -123,58 +108,149 @@ bool repeats_header(const Record& record, const Record& header) {
          std::ranges::equal(record.cells, header.cells, {}, bare, bare);
 }
 
-void note_lines(const std::vector<int64_t>& lines, std::string_view what, Table& table) {
-  if (lines.empty()) return;
-  table.notes.push_back(strf("{}:{}: {} ({} in all)", table.source, lines.front(), what, lines.size()));
-}
+// Rows that share a fault, for one note.
+struct Tally {
+  int64_t first_line = 0;
+  int64_t count = 0;
 
-void add_rows(std::vector<Record>& records, int64_t header, char separator, Table& table) {
-  const int64_t width = std::ssize(table.columns);
-  const bool spaced = header >= 0 && has_spaced_separator(records[header]);
-  std::vector<int64_t> repeated;
-  std::vector<int64_t> cut_short;
-  for (Record& record : std::span(records).subspan(header + 1)) {
-    if (record.filled() == 0 && width > 1) continue;
-    if (header >= 0 && repeats_header(record, records[header])) {
-      repeated.push_back(record.line);
-      continue;
+  void add(int64_t line) {
+    if (count++ == 0) first_line = line;
+  }
+  void note(std::string_view what, Table& table) const {
+    if (count > 0) table.notes.push_back(strf("{}:{}: {} ({} in all)", table.source, first_line, what, count));
+  }
+};
+
+class DelimitedReader {
+ public:
+  DelimitedReader(TextStream& stream, char usual, const TableOptions& options, PieceWriter& writer)
+      : stream_(stream),
+        options_(options),
+        writer_(writer),
+        table_(writer.piece),
+        usual_(usual),
+        quotes_(options.quotes) {}
+
+  void read() {
+    choose_separator();
+    while (true) {
+      Records records = next_records();
+      const size_t first = table_.columns.empty() && !records.all.empty() ? start_table(records.all) : 0;
+      table_.crlf = has_only_crlf(stream_.text().substr(0, records.bytes));
+      for (Record& record : std::span(records.all).subspan(first)) add_row(record);
+      if (stream_.complete()) break;
+      writer_.flush();
+      stream_.skip(records.bytes);
+      line_ = records.next_line;
+      stream_.extend(line_);
+    }
+    if (table_.columns.empty()) reject("{}: the file has no rows", table_.source);
+    repeated_.note("skipped a row that repeats the header", table_);
+    cut_short_.note("this row is short, so its last cells count as missing", table_);
+  }
+
+ private:
+  void choose_separator() {
+    const std::optional<char> declared = declared_separator(stream_.text());
+    if (declared) stream_.skip(5);  // the line break stays, so that lines keep their numbers
+    const bool automatic = lowercase(options_.separator) == "auto";
+    guessed_ = automatic && !declared;
+    separator_ = automatic ? declared.value_or(usual_) : parse_separator(options_.separator, table_.source);
+    if (guessed_) separator_ = guess_separator(stream_.text(), usual_, options_);
+    if (quotes_ != Quotes::kAuto) return;
+    if (separator_ == kNoSeparator) quotes_ = Quotes::kNone;
+    if (separator_ != kNoSeparator && usual_ == ',' && separator_ != '\t') quotes_ = Quotes::kCsv;
+  }
+
+  Records split(bool quoting) const {
+    return split_records(
+        stream_.text(),
+        {.separator = separator_, .quoting = quoting, .first_line = line_, .complete = stream_.complete()});
+  }
+
+  // What quotes mean is settled by the first piece that has any.
+  Records next_records() {
+    constexpr size_t kLongestDoubt = 8 << 20;
+    Records records = split(quotes_ != Quotes::kNone);
+    if (quotes_ == Quotes::kAuto && records.has_quotes()) {
+      const Records literal = split_records(stream_.text().substr(0, records.bytes), {separator_});
+      quotes_ = quotes_are_text(records, literal, table_) ? Quotes::kNone : Quotes::kCsv;
+      if (quotes_ == Quotes::kNone) return split(false);
+    }
+    // A quote that stays open for so long is a stray one.
+    if (quotes_ == Quotes::kAuto && stream_.text().size() - records.bytes > kLongestDoubt) {
+      Records literal = split(false);
+      if (literal.bytes > records.bytes) quotes_ = Quotes::kNone;
+      return literal;
+    }
+    if (records.broken_line > 0) {
+      reject_at({table_.source, records.broken_line},
+                "a cell opens with a quote but does not end with one; double the quotes inside a quoted cell, or set "
+                "data.quotes: none if quotes are part of the text");
+    }
+    return records;
+  }
+
+  // Returns the index of the first row.
+  size_t start_table(const std::vector<Record>& records) {
+    const int64_t header = choose_header(records, separator_, options_, table_);
+    if (guessed_ && header < 0 && separator_ != usual_) {
+      table_.notes.push_back(strf("{}: read as columns with {} between them and no header; data.separator sets it",
+                                  table_.source, separator_name(separator_)));
+    }
+    if (header >= 0) header_ = records[header];
+    if (header_) check_width(*header_);
+    spaced_ = header_ && has_spaced_separator(*header_);
+    name_columns(records, header, table_);
+    table_.form = strf(
+        "{}, {}",
+        separator_ == kNoSeparator ? "one text a line" : "columns with " + separator_name(separator_) + " between them",
+        header_ ? strf("header on line {}", header_->line) : "no header");
+    return header + 1;
+  }
+
+  void check_width(const Record& record) const {
+    if (!record.too_wide) return;
+    reject_at({table_.source, record.line}, "this row has more than {} cells; check data.separator", kMostColumns);
+  }
+
+  void add_row(Record& record) {
+    const int64_t width = std::ssize(table_.columns);
+    check_width(record);
+    if (record.filled() == 0 && width > 1) return;
+    if (header_ && repeats_header(record, *header_)) {
+      repeated_.add(record.line);
+      return;
     }
     if (record.filled() > width) {
-      reject_at({table.source, record.line},
+      reject_at({table_.source, record.line},
                 "this row has {} cells where {} {}; put quotes around a cell that holds {}, or set data.separator",
-                record.filled(), header >= 0 ? "the header has" : "others have", width, separator_name(separator));
+                record.filled(), header_ ? "the header has" : "others have", width, separator_name(separator_));
     }
-    if (record.size() < width) cut_short.push_back(record.line);
-    if (spaced) drop_leading_spaces(record);
-    record.cells.resize(width);
-    table.rows.push_back(std::move(record.cells));
-    table.lines.push_back(record.line);
+    if (record.size() < width) cut_short_.add(record.line);
+    if (spaced_) drop_leading_spaces(record);
+    writer_.add(std::move(record.cells), record.line);
   }
-  note_lines(repeated, "skipped a row that repeats the header", table);
-  note_lines(cut_short, "this row is short, so its last cells count as missing", table);
-}
+
+  TextStream& stream_;
+  const TableOptions& options_;
+  PieceWriter& writer_;
+  Table& table_;
+  char usual_;
+  char separator_ = kNoSeparator;
+  Quotes quotes_;
+  bool guessed_ = false;
+  bool spaced_ = false;
+  std::optional<Record> header_;
+  int64_t line_ = 1;
+  Tally repeated_;
+  Tally cut_short_;
+};
 
 }  // namespace
 
-void read_delimited(std::string_view text, char usual, const TableOptions& options, Table& table) {
-  const std::optional<char> declared = declared_separator(text);
-  if (declared) text.remove_prefix(5);  // the line break stays, so that lines keep their numbers
-  const bool guessed = lowercase(options.separator) == "auto" && !declared;
-  char separator = declared.value_or(usual);
-  if (guessed) separator = guess_separator(text, usual, options);
-  if (lowercase(options.separator) != "auto") separator = parse_separator(options.separator, table.source);
-
-  const bool is_csv = usual == ',' && separator != '\t';
-  std::vector<Record> records = read_records(text, separator, is_csv, options.quotes, table);
-  if (records.empty()) reject("{}: the file has no rows", table.source);
-  const int64_t header = choose_header(records, separator, options, table);
-  if (guessed && header < 0 && separator != usual) {
-    table.notes.push_back(strf("{}: read as columns with {} between them and no header; data.separator sets it",
-                               table.source, separator_name(separator)));
-  }
-  table.crlf = has_only_crlf(text);
-  name_columns(records, header, table);
-  add_rows(records, header, separator, table);
+void read_delimited(TextStream& text, char usual, const TableOptions& options, PieceWriter& writer) {
+  DelimitedReader(text, usual, options, writer).read();
 }
 
 }  // namespace ablate

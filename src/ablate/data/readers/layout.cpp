@@ -82,7 +82,7 @@ char guess_separator(std::string_view text, char usual, const TableOptions& opti
   // A tie goes to the separator that is rarer in prose.
   for (const char separator : {'\t', ';', '|', ','}) {
     const bool quoting = options.quotes == Quotes::kCsv || (options.quotes == Quotes::kAuto && separator != '\t');
-    const std::vector<Record> records = split_records(text, separator, quoting, kRecordsSurveyed).all;
+    const std::vector<Record> records = split_records(text, {separator, quoting, kRecordsSurveyed}).all;
     if (records.empty()) continue;
     const HeaderGuess header = guess_header(records, options.expected);
     const int64_t width = header.matches > 0 ? records[header.record].size() : usual_width(records);
@@ -99,7 +99,7 @@ char guess_separator(std::string_view text, char usual, const TableOptions& opti
     }
   }
   // A lone column under its name may have a comma in every row.
-  const std::vector<Record> whole = split_records(text, kNoSeparator, true, kLongestTitle).all;
+  const std::vector<Record> whole = split_records(text, {kNoSeparator, true, kLongestTitle}).all;
   return best.first == 0 && guess_header(whole, options.expected).matches > 0 ? usual : chosen;
 }
 

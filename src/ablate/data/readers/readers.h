@@ -5,15 +5,25 @@
 #include <string_view>
 #include <vector>
 
-#include "ablate/data/table.h"
+#include "ablate/data/readers/piece_writer.h"
+#include "ablate/data/readers/text_stream.h"
 
 namespace ablate {
 
-// Each reader fills a table whose `source` is set.
+// Each reader gives the writer the columns, the form and the rows of one file.
 
 // `usual` is the separator that the file's extension promises, or kNoSeparator.
-void read_delimited(std::string_view text, char usual, const TableOptions& options, Table& table);
-void read_json_lines(std::string_view text, Table& table);
+void read_delimited(TextStream& text, char usual, const TableOptions& options, PieceWriter& writer);
+// An object a line, an array of objects, or indented objects one after another.
+void read_json(TextStream& text, PieceWriter& writer);
+// Records of tf.train.Example.
+void read_tfrecord(ByteStream& bytes, PieceWriter& writer);
+// Parquet, or Arrow's file or stream format.
+void read_columnar(const DataFile& file, PieceWriter& writer);
+
+constexpr size_t kTfRecordHeader = 12;
+// Whether the bytes start with a length and its checksum.
+bool opens_tfrecord(std::string_view start);
 
 // The items of a cell that spells a flat list as JSON or Python does.
 std::optional<std::vector<std::string>> parse_list(std::string_view text);

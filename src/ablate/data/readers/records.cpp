@@ -3,22 +3,33 @@
 #include <algorithm>
 #include <optional>
 
+#include "ablate/data/readers/limits.h"
+
 namespace ablate {
 namespace {
 
 class Splitter {
  public:
-  Splitter(std::string_view text, char separator, bool quoting)
-      : text_(text), separator_(separator), quoting_(quoting) {}
+  Splitter(std::string_view text, const SplitOptions& options)
+      : text_(text), separator_(options.separator), options_(options), line_(options.first_line) {}
 
-  Records split(size_t limit) {
-    while (at_ < text_.size() && records_.all.size() < limit) {
-      const int64_t quoted_before = records_.quoted_cells;
+  Records split() {
+    std::vector<Record> all;
+    records_.next_line = line_;
+    while (at_ < text_.size() && all.size() < options_.limit) {
+      const Records before = records_;
       Record record = next_record();
+      if (!options_.complete && at_ >= text_.size()) {
+        records_ = before;
+        break;
+      }
+      records_.bytes = std::min(at_, text_.size());
+      records_.next_line = line_;
       // A lone "" is how a table of one column writes an empty text.
-      const bool lone_quotes = record.size() == 1 && records_.quoted_cells > quoted_before;
-      if (record.filled() > 0 || lone_quotes) records_.all.push_back(std::move(record));
+      const bool lone_quotes = record.size() == 1 && records_.quoted_cells > before.quoted_cells;
+      if (record.filled() > 0 || lone_quotes || record.too_wide) all.push_back(std::move(record));
     }
+    records_.all = std::move(all);
     return std::move(records_);
   }
 
@@ -34,8 +45,13 @@ class Splitter {
   Record next_record() {
     Record record{.line = line_};
     for (bool more = true; more; ++at_) {
-      std::optional<Cell> quoted = quoting_ ? quoted_cell() : std::nullopt;
-      record.cells.push_back(quoted ? std::move(*quoted) : bare_cell());
+      std::optional<Cell> quoted = options_.quoting ? quoted_cell() : std::nullopt;
+      Cell cell = quoted ? std::move(*quoted) : bare_cell();
+      if (record.cells.size() < kMostColumns) {
+        record.cells.push_back(std::move(cell));
+      } else {
+        record.too_wide |= cell.kind != Cell::Kind::kMissing;
+      }
       more = !ends_line(at_);
     }
     if (text_.substr(at_ - 1).starts_with("\r\n")) ++at_;
@@ -63,6 +79,10 @@ class Splitter {
       text += '"';
       from = close + 2;
     }
+    if (close == std::string_view::npos && !options_.complete) {
+      at_ = text_.size();
+      return Cell{};
+    }
     if (close == std::string_view::npos || !ends_cell(skip_spaces(close + 1))) {
       // After a space, RFC 4180 makes the quote part of the text.
       if (records_.broken_line == 0 && open == at_) records_.broken_line = line_;
@@ -78,9 +98,9 @@ class Splitter {
 
   std::string_view text_;
   char separator_;
-  bool quoting_;
+  SplitOptions options_;
   size_t at_ = 0;
-  int64_t line_ = 1;
+  int64_t line_;
   Records records_;
 };
 
@@ -92,8 +112,6 @@ int64_t Record::filled() const {
   return count;
 }
 
-Records split_records(std::string_view text, char separator, bool quoting, size_t limit) {
-  return Splitter(text, separator, quoting).split(limit);
-}
+Records split_records(std::string_view text, const SplitOptions& options) { return Splitter(text, options).split(); }
 
 }  // namespace ablate

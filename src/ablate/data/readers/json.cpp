@@ -1,0 +1,259 @@
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <unordered_map>
+
+#include "ablate/data/readers/cells.h"
+#include "ablate/data/readers/limits.h"
+#include "ablate/data/readers/readers.h"
+
+namespace ablate {
+namespace {
+
+// Takes the parser's events for one object. No tree is built, so numbers keep their spelling.
+class RowReader final : public nlohmann::json_sax<nlohmann::json> {
+ public:
+  // Adds to the table's columns. `advice` ends a syntax error.
+  RowReader(Table& table, std::string_view advice) : table_(table), advice_(advice) {}
+
+  std::vector<Cell> read(std::string_view text, int64_t line) {
+    text_ = text;
+    line_ = line;
+    row_.clear();
+    nlohmann::json::sax_parse(text, this);
+    return std::move(row_);
+  }
+
+  bool null() override { return put({}); }
+  bool boolean(bool value) override { return put(literal_cell(value ? "true" : "false")); }
+  bool number_integer(number_integer_t value) override { return put(literal_cell(std::to_string(value))); }
+  bool number_unsigned(number_unsigned_t value) override { return put(literal_cell(std::to_string(value))); }
+  bool number_float(number_float_t /*value*/, const string_t& text) override { return put(literal_cell(text)); }
+  bool string(string_t& text) override { return put({Cell::Kind::kText, text}); }
+  bool binary(binary_t& /*value*/) override { return false; }
+  bool start_object(size_t /*size*/) override { return open(); }
+  bool start_array(size_t /*size*/) override { return open(); }
+
+  bool end_object() override {
+    const Container ended = close();
+    return open_.empty() || put(object_cell(ended.keys, ended.values));
+  }
+
+  bool end_array() override { return put(list_cell(close().values)); }
+
+  bool key(string_t& name) override {
+    if (open_.size() > 1) {
+      open_.back().keys.push_back(name);
+      return true;
+    }
+    const auto [entry, added] = columns_.try_emplace(name, table_.columns.size());
+    if (added && table_.columns.size() == kMostColumns) {
+      reject_at(where(), "the file has more than {} different keys; give the rows the same keys", kMostColumns);
+    }
+    if (added) table_.columns.push_back(name);
+    column_ = entry->second;
+    row_.resize(table_.columns.size());
+    if (row_[column_].kind != Cell::Kind::kMissing) reject_at(where(), "the key '{}' occurs twice; remove one", name);
+    return true;
+  }
+
+  bool parse_error(size_t position, const std::string& /*token*/, const nlohmann::json::exception& error) override {
+    constexpr size_t kLongestReason = 120;
+    const std::string_view what = error.what();
+    const size_t dash = what.find(" - ");
+    const std::string_view reason = what.substr(dash == std::string_view::npos ? what.find("] ") + 2 : dash + 3);
+    const std::string_view before = text_.substr(0, position - 1);
+    reject_at({table_.source, line_ + std::ranges::count(before, '\n')}, "not valid JSON at column {} ({}); {}",
+              position - (before.rfind('\n') + 1),
+              reason.substr(0, std::min(reason.find("; last read"), kLongestReason)), advice_);
+  }
+
+ private:
+  struct Container {
+    std::vector<std::string> keys;
+    std::vector<Cell> values;
+  };
+
+  Location where() const { return {table_.source, line_}; }
+
+  bool open() {
+    if (open_.size() == kDeepestNesting) {
+      reject_at(where(), "this row nests deeper than {} levels; flatten it", kDeepestNesting);
+    }
+    open_.emplace_back();
+    return true;
+  }
+
+  Container close() {
+    Container ended = std::move(open_.back());
+    open_.pop_back();
+    return ended;
+  }
+
+  bool put(Cell cell) {
+    if (open_.size() == 1) {
+      row_[column_] = std::move(cell);
+    } else {
+      if (open_.back().values.size() == kMostItems)
+        reject_at(where(), "a list has more than {} items; split the row", kMostItems);
+      open_.back().values.push_back(std::move(cell));
+    }
+    return true;
+  }
+
+  Table& table_;
+  std::string_view advice_;
+  std::unordered_map<std::string, size_t> columns_;
+  std::string_view text_;
+  int64_t line_ = 0;
+  std::vector<Cell> row_;
+  size_t column_ = 0;
+  std::vector<Container> open_;  // the first is the row itself
+};
+
+void read_lines(TextStream& stream, PieceWriter& writer) {
+  RowReader reader(writer.piece, "each line must be one whole object");
+  for (int64_t line = 1; !stream.text().empty() || !stream.complete();) {
+    const std::string_view text = stream.text();
+    const size_t end = std::ranges::find_if(text, [](char c) { return c == '\n' || c == '\r'; }) - text.begin();
+    if (end + 1 >= text.size() && !stream.complete()) {
+      stream.extend(line);
+      continue;
+    }
+    const std::string_view row = trim(text.substr(0, end));
+    if (row.starts_with('{') || row.starts_with("\xEF\xBB\xBF{")) {
+      writer.add(reader.read(row, line), line);
+    } else if (!row.empty()) {
+      reject_at({writer.piece.source, line}, "this line is not a JSON object; remove it");
+    }
+    stream.skip(std::min(text.size(), end + (text.substr(end).starts_with("\r\n") ? 2 : 1)));
+    ++line;
+  }
+}
+
+// Up to the bracket that closes the first one, or npos.
+size_t object_size(std::string_view text) {
+  int64_t depth = 0;
+  bool quoted = false;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (c == '\\') ++i;
+    if (c == '"') quoted = !quoted;
+    if (quoted) continue;
+    if (c == '{' || c == '[') ++depth;
+    if ((c == '}' || c == ']') && --depth == 0) return i + 1;
+  }
+  return std::string_view::npos;
+}
+
+// Objects that may span lines. Each goes to the parser alone, so that the file need not fit in memory.
+class ObjectReader {
+ public:
+  ObjectReader(TextStream& stream, PieceWriter& writer)
+      : stream_(stream), writer_(writer), reader_(writer.piece, "fix the row") {}
+
+  void read_array() {
+    take('[');
+    for (bool more = !take(']'); more; more = !take(']')) {
+      read_object();
+      if (next() != ']' && !take(',')) refuse("a comma or ] must follow a row; add it, or copy the whole file again");
+    }
+    if (next()) refuse("the array has ended, and more follows; join the arrays, or write one object a line");
+  }
+
+  void read_sequence() {
+    while (next()) read_object();
+  }
+
+ private:
+  [[noreturn]] void refuse(std::string_view message) const { reject_at({writer_.piece.source, line_}, "{}", message); }
+
+  void skip(size_t count) {
+    line_ += std::ranges::count(stream_.text().substr(0, count), '\n');
+    stream_.skip(count);
+  }
+
+  // The next character after white space.
+  std::optional<char> next() {
+    while (true) {
+      skip(std::min(stream_.text().find_first_not_of(" \t\r\n"), stream_.text().size()));
+      if (!stream_.text().empty()) return stream_.text().front();
+      if (stream_.complete()) return std::nullopt;
+      stream_.extend(line_);
+    }
+  }
+
+  bool take(char expected) {
+    if (next() != expected) return false;
+    skip(1);
+    return true;
+  }
+
+  void read_object() {
+    if (!next()) refuse("the file ends inside the array; copy the whole file again");
+    if (next() != '{') refuse(R"(this is not a JSON object; write each row as in {"text": "...", "label": 1})");
+    size_t size = object_size(stream_.text());
+    for (; size == std::string_view::npos && !stream_.complete(); size = object_size(stream_.text()))
+      stream_.extend(line_);
+    const std::string_view row = stream_.text().substr(0, size);
+    writer_.add(reader_.read(row, line_), line_);
+    skip(row.size());
+  }
+
+  TextStream& stream_;
+  PieceWriter& writer_;
+  RowReader reader_;
+  int64_t line_ = 1;
+};
+
+// Python prints strings in single quotes unless they hold one.
+std::string python_list_as_json(std::string_view text) {
+  std::string json;
+  char quote = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (c == '\\' && i + 1 < text.size()) {
+      const char escaped = text[++i];
+      if (escaped != '\'') json += '\\';
+      json += escaped == 'x' ? "u00" : std::string(1, escaped);
+    } else if (quote == 0 ? c == '\'' || c == '"' : c == quote) {
+      quote = quote == 0 ? c : '\0';
+      json += '"';
+    } else {
+      json += c == '"' ? "\\\"" : std::string(1, c);
+    }
+  }
+  return json;
+}
+
+}  // namespace
+
+void read_json(TextStream& text, PieceWriter& writer) {
+  const std::string_view start = trim(text.text());
+  if (start.starts_with('[')) {
+    writer.piece.form = "a JSON array";
+    ObjectReader(text, writer).read_array();
+  } else if (trim(start.substr(0, start.find('\n'))) == "{") {
+    writer.piece.form = "JSON objects";
+    ObjectReader(text, writer).read_sequence();
+  } else {
+    writer.piece.form = "JSON Lines";
+    read_lines(text, writer);
+  }
+}
+
+std::optional<std::vector<std::string>> parse_list(std::string_view text) {
+  text = trim(text);
+  if (!text.starts_with('[') || !text.ends_with(']')) return std::nullopt;
+  const std::string row = "{\"\":" + python_list_as_json(text) + "}";
+  if (!nlohmann::json::accept(row)) return std::nullopt;
+  Table table;
+  try {
+    Cell cell = std::move(RowReader(table, "").read(row, 1).front());
+    if (cell.kind == Cell::Kind::kList) return std::move(cell.items);
+  } catch (const InputError&) {  // past a limit
+    return std::nullopt;
+  }
+  return std::nullopt;
+}
+
+}  // namespace ablate

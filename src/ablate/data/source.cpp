@@ -1,0 +1,122 @@
+#include "ablate/data/source.h"
+
+#include <algorithm>
+#include <cctype>
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "ablate/base/json.h"
+#include "ablate/data/readers/format.h"
+#include "ablate/io/glob.h"
+
+namespace ablate {
+namespace {
+
+const DataFile* find_file(const std::vector<DataFile>& files, const std::string& relative) {
+  const auto found = std::ranges::find(files, relative, &DataFile::relative);
+  return found == files.end() ? nullptr : &*found;
+}
+
+// The list under `key` in a file that `save_to_disk` wrote: its items, or each item's `member`.
+std::vector<std::string> listed_in(const DataFile& file, const char* key, const char* member = nullptr) {
+  const Json record = parse_json(read_file(file.path), file.name);
+  std::vector<std::string> names;
+  try {
+    for (const Json& item : record.at(key))
+      names.push_back((member != nullptr ? item.at(member) : item).get<std::string>());
+  } catch (const Json::exception&) {
+    reject("{}: '{}' is not as save_to_disk writes it; save the data set again", file.name, key);
+  }
+  return names;
+}
+
+std::string below(const std::string& folder, const std::string& name) {
+  return folder.ends_with('/') ? folder + name : folder + "/" + name;
+}
+
+// The folder may also hold the cached results of earlier work, which are not its rows.
+DataSource saved_dataset(const std::string& name, const std::vector<DataFile>& files, const std::string& prefix) {
+  const auto require = [&](const std::string& relative) {
+    const DataFile* file = find_file(files, prefix + relative);
+    if (file == nullptr) reject("{}: the folder lacks its {}; copy or save the data set again", name, relative);
+    return *file;
+  };
+  DataSource source{name};
+  for (const std::string& shard : listed_in(require("state.json"), "_data_files", "filename")) {
+    source.files.push_back(require(shard));
+  }
+  if (source.files.empty()) reject("{}: the data set has no rows", name);
+  return source;
+}
+
+std::string split_named_in(const std::string& relative) {
+  static const std::map<std::string, std::string> splits = {{"train", "train"},      {"test", "test"},
+                                                            {"val", "validation"},   {"dev", "validation"},
+                                                            {"valid", "validation"}, {"validation", "validation"}};
+  std::string letters = lowercase(relative);
+  std::ranges::replace_if(letters, [](unsigned char c) { return std::isalpha(c) == 0; }, ' ');
+  for (const std::string& word : split(letters, ' ')) {
+    if (const auto found = splits.find(word); found != splits.end()) return found->second;
+  }
+  return "";
+}
+
+// Reading them as one would put test rows into training.
+void refuse_mixed_splits(const DataSource& source) {
+  std::map<std::string, std::string> first_files;
+  for (const DataFile& file : source.files) first_files.emplace(split_named_in(file.relative), file.relative);
+  first_files.erase("");
+  if (first_files.size() < 2) return;
+  reject("{}: the folder holds several splits, as in {} and {}; name a file, or a pattern such as {}", source.name,
+         first_files.begin()->second, first_files.rbegin()->second, below(source.name, "*train*"));
+}
+
+// Beside its shards a folder often has a README, a licence or a manifest.
+void keep_shards(DataSource& source) {
+  const auto kind_of = [](const DataFile& file) {
+    return std::pair(format_by_name(file.path),
+                     lowercase(file.path.filename().string()).find(".txt") != std::string::npos);
+  };
+  std::map<std::pair<FileFormat, bool>, uintmax_t> bytes;
+  for (const DataFile& file : source.files) {
+    std::error_code unreadable;
+    bytes[kind_of(file)] += fs::file_size(file.path, unreadable);
+  }
+  if (bytes.size() > 1) bytes.erase({FileFormat::kText, false});
+  const auto main = std::ranges::max_element(bytes, {}, [](const auto& entry) { return entry.second; })->first;
+  const auto others =
+      std::ranges::stable_partition(source.files, [&](const DataFile& file) { return kind_of(file) == main; });
+  if (others.empty()) return;
+  source.notes.push_back(strf("{}: left out {} of another kind, such as {}; a pattern chooses the files", source.name,
+                              others.size() == 1 ? "a file" : strf("{} files", others.size()),
+                              others.front().relative));
+  source.files.erase(others.begin(), others.end());
+}
+
+}  // namespace
+
+std::vector<std::string> saved_splits(const std::vector<DataFile>& files) {
+  const DataFile* index = find_file(files, "dataset_dict.json");
+  return index != nullptr ? listed_in(*index, "splits") : std::vector<std::string>();
+}
+
+DataSource open_source(const std::string& spec, const fs::path& base, const std::string& split) {
+  DataSource source{is_address(spec) || spec.starts_with("~/") ? spec : (base / spec).string(),
+                    locate_data(spec, base)};
+  if (const std::vector<std::string> splits = saved_splits(source.files); !splits.empty()) {
+    if (std::ranges::count(splits, split) > 0)
+      return saved_dataset(below(source.name, split), source.files, split + "/");
+    reject("{}: the folder holds the splits {}; name one, as in {}", source.name, join(splits),
+           below(spec, splits.front()));
+  }
+  if (find_file(source.files, "state.json") != nullptr && find_file(source.files, "dataset_info.json") != nullptr) {
+    return saved_dataset(source.name, source.files, "");
+  }
+  if (source.files.size() > 1 && !Glob::is_pattern(spec)) {
+    keep_shards(source);
+    refuse_mixed_splits(source);
+  }
+  return source;
+}
+
+}  // namespace ablate

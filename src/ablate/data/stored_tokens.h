@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <memory>
+
+#include "ablate/data/split.h"
+
+namespace ablate {
+
+// These work on any split, wherever its tokens are.
+
+// Adds the entries of `count` tokens from `first` on to those of `to`.
+void copy_tokens(const Split& from, int64_t first, int64_t count, Split& to);
+// Each block has only entries for tokens, and all but the last have `size` of them.
+void for_each_block(const Split& split, int64_t size, const std::function<void(const Split&)>& visit);
+// For work that looks at the tokens directly.
+Split in_memory(const Split& split);
+
+// Joins splits end to end. Once their tokens take more than `most_in_memory` bytes, they move to disk.
+class SplitBuilder {
+ public:
+  explicit SplitBuilder(int64_t most_in_memory = std::numeric_limits<int64_t>::max())
+      : most_in_memory_(most_in_memory) {}
+
+  void add(const Split& part);
+  Split take() { return std::move(split_); }
+
+ private:
+  int64_t most_in_memory_;
+  Split split_;
+  std::shared_ptr<StoredTokens> stored_;
+};
+
+}  // namespace ablate

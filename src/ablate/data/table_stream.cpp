@@ -1,0 +1,143 @@
+#include "ablate/data/table_stream.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "ablate/data/readers/format.h"
+#include "ablate/data/readers/limits.h"
+#include "ablate/data/readers/readers.h"
+#include "ablate/data/readers/records.h"
+
+namespace ablate {
+namespace {
+
+bool opens_json(std::string_view text) {
+  text = trim(text);
+  if (!text.starts_with('[')) return text.starts_with("{\"");
+  text = trim(text.substr(1));
+  return text.starts_with('{') && trim(text.substr(1)).starts_with('"');
+}
+
+void read_rows(const DataFile& file, const TableOptions& options, const std::function<void(Table&)>& sink) {
+  ByteStream bytes(file);
+  std::optional<TextStream> text;
+  PieceWriter writer(file.name, options, [&](Table& piece) {
+    if (text) piece.form += ", " + text->encoding();
+    if (!bytes.compression().empty()) piece.form += strf(", {}", bytes.compression());
+    sink(piece);
+  });
+  const FileFormat format = format_of(file.path, bytes);
+  if (format == FileFormat::kColumnar) {
+    read_columnar(file, writer);
+  } else if (format == FileFormat::kTfRecord) {
+    read_tfrecord(bytes, writer);
+  } else {
+    text.emplace(bytes, options, writer.piece.notes);
+    if (format == FileFormat::kJson || (lowercase(options.separator) == "auto" && opens_json(text->text()))) {
+      read_json(*text, writer);
+    } else {
+      read_delimited(*text, format == FileFormat::kText ? kNoSeparator : (format == FileFormat::kCsv ? ',' : '\t'),
+                     options, writer);
+    }
+  }
+  writer.finish();
+}
+
+// Lays the columns of each file under those of the files before it.
+class ColumnJoiner {
+ public:
+  void start_file() {
+    places_.clear();
+    earlier_ = columns_.size();
+  }
+
+  void join(Table& piece) {
+    if (earlier_ == 0) {
+      first_file_ = piece.source;
+      has_header_ = piece.has_header;
+      columns_ = piece.columns;
+      for (std::vector<Cell>& row : piece.rows) row.resize(columns_.size());
+      return;
+    }
+    if (places_.empty() && !piece.columns.empty()) check_alike(piece);
+    while (places_.size() < piece.columns.size()) places_.push_back(place_of(piece, places_.size()));
+    for (std::vector<Cell>& row : piece.rows) {
+      std::vector<Cell> placed(columns_.size());
+      for (size_t i = 0; i < row.size(); ++i) placed[places_[i]] = std::move(row[i]);
+      row = std::move(placed);
+    }
+    for (auto& [column, names] : std::exchange(piece.class_names, {}))
+      piece.class_names[places_[column]] = std::move(names);
+    piece.columns = columns_;
+    piece.has_header = has_header_;
+  }
+
+ private:
+  int64_t find(const std::string& name) const {
+    for (const bool exact : {true, false}) {
+      for (int64_t i = 0; i < std::ssize(columns_); ++i) {
+        const bool same = exact ? columns_[i] == name : fold_column_name(columns_[i]) == fold_column_name(name);
+        if (same && std::ranges::count(places_, i) == 0) return i;
+      }
+    }
+    return -1;
+  }
+
+  // `split` leaves the header in the first file alone.
+  bool by_position(const Table& piece) const { return !piece.has_header && piece.columns.size() == earlier_; }
+
+  void check_alike(const Table& piece) const {
+    const auto known = [&](const std::string& name) { return find(name) >= 0; };
+    if (by_position(piece) || (piece.has_header && std::ranges::any_of(piece.columns, known))) return;
+    reject("{}: its columns are {}, but those of {} are {}; name only files of one table, or set data.header",
+           piece.source, ablate::join(piece.columns), first_file_, ablate::join(columns_));
+  }
+
+  int64_t place_of(Table& piece, size_t column) {
+    if (by_position(piece)) return static_cast<int64_t>(column);
+    const std::string& name = piece.columns[column];
+    if (const int64_t found = find(name); found >= 0) return found;
+    if (columns_.size() >= kMostColumns)
+      reject("{}: the files have more than {} columns in all", piece.source, kMostColumns);
+    piece.notes.push_back(strf("{}: the files before it have no column '{}'", piece.source, name));
+    columns_.push_back(name);
+    return std::ssize(columns_) - 1;
+  }
+
+  std::vector<std::string> columns_;
+  std::vector<int64_t> places_;  // of this file's columns
+  size_t earlier_ = 0;           // how many columns the files before this one have
+  std::string first_file_;
+  bool has_header_ = true;
+};
+
+}  // namespace
+
+void stream_table(const DataSource& source, const TableOptions& options, const TableSink& sink) {
+  ColumnJoiner joiner;
+  std::vector<std::string> notes = source.notes;
+  int64_t rows = 0;
+  for (const DataFile& file : source.files) {
+    joiner.start_file();
+    // Spark and Beam leave an empty file for a worker that got no rows.
+    if (source.files.size() > 1 && fs::is_regular_file(file.path) && ByteStream(file).at_end()) continue;
+    read_rows(file, options, [&](Table& piece) {
+      joiner.join(piece);
+      piece.notes.insert(piece.notes.begin(), notes.begin(), notes.end());
+      notes.clear();
+      sink(piece, std::exchange(rows, rows + piece.size()));
+    });
+  }
+}
+
+bool is_plain_text(const DataSource& source, const TableOptions& options) {
+  const fs::path& path = source.files.front().path;
+  if (format_by_name(path) != FileFormat::kText || lowercase(options.separator) != "auto") return false;
+  // What is read from a pipe cannot be read again.
+  if (!fs::is_regular_file(path)) return true;
+  ByteStream bytes(source.files.front());
+  return format_of(path, bytes) == FileFormat::kText;
+}
+
+}  // namespace ablate

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "ablate/data/source.h"
+#include "ablate/data/table.h"
+
+namespace ablate {
+
+// A piece's `source` is its file, and its `notes` are new ones. Its columns start with those of the pieces before.
+using TableSink = std::function<void(Table& piece, int64_t first_row)>;
+
+// Gives the rows in order, some megabytes at a time. The last piece of a file may have notes and no rows.
+void stream_table(const DataSource& source, const TableOptions& options, const TableSink& sink);
+
+// Whether a language model takes the files as one long text rather than as rows.
+bool is_plain_text(const DataSource& source, const TableOptions& options);
+
+}  // namespace ablate
