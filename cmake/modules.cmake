@@ -4,6 +4,9 @@ target_compile_options(ablate_options INTERFACE -Wall -Wextra -Wshadow -Werror -
 
 if(BUILD_TESTING)
   find_package(GTest REQUIRED)
+  add_library(fuzz_main OBJECT ${PROJECT_SOURCE_DIR}/tests/support/fuzz_main.cpp)
+  target_include_directories(fuzz_main PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(fuzz_main PUBLIC ablate_base)
 endif()
 
 # Builds the folder's sources as ablate_NAME, linked to the remaining arguments, and tests/NAME as NAME_test.
@@ -31,6 +34,18 @@ function(ablate_module name)
       add_executable(${program} ${probe})
       target_compile_options(${program} PRIVATE -O0)
       target_link_libraries(${program} PRIVATE ablate_${name})
+    endforeach()
+  endif()
+
+  # Each fuzz target is a test of its own: see tests/support/fuzz.h.
+  file(GLOB targets CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${name}/*_fuzz.cpp)
+  if(BUILD_TESTING)
+    foreach(target ${targets})
+      cmake_path(GET target STEM program)
+      add_executable(${program} ${target})
+      target_compile_options(${program} PRIVATE -O0)
+      target_link_libraries(${program} PRIVATE fuzz_main ablate_${name})
+      add_test(NAME ${program} COMMAND ${program})
     endforeach()
   endif()
 endfunction()

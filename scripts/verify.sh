@@ -15,7 +15,7 @@ sanitizers() (
   build_flags+=" -D_GLIBCXX_ASSERTIONS -Wno-maybe-uninitialized"
   build all
   export LSAN_OPTIONS=suppressions=$PWD/scripts/leaks.supp UBSAN_OPTIONS=print_stacktrace=1
-  run_ctest
+  ABLATE_FUZZ_RUNS=${ABLATE_FUZZ_RUNS:-20000} run_ctest
 )
 
 case ${1:-} in

@@ -1,0 +1,23 @@
+#include "ablate/data/readers/readers.h"
+#include "data/fuzzed_table.h"
+
+namespace ablate {
+
+std::vector<std::string> fuzz_seeds() {
+  return {
+      "{\"text\": \"a\\n\\u00e9\", \"label\": 1}\r\n\n{\"label\": null, \"x\": [1.5, \"b\"], \"y\": {\"z\": [[true]]}}",
+      "[\n  {\"text\": \"}]\\\"\", \"label\": -1e3},\n  {\"text\": \"漢\", \"label\": \"['a', \\\"b'\\\", "
+      "'\\\\xe9']\"}, {}\n]\n",
+      "{\n \"a\": 1\n}\n{\n \"a\": []\n}\n"};
+}
+
+void fuzz_one(std::string_view input) {
+  parse_list(input);
+  const fs::path path = fuzz_file("a.json", input);
+  check_pieces_change_nothing(path, {}, 16 + input.size() % 7);
+  for (const std::vector<Cell>& row : read_table(path).rows) {
+    for (const Cell& cell : row) parse_list(cell.text);
+  }
+}
+
+}  // namespace ablate
