@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <mutex>
 
@@ -99,7 +100,9 @@ void Pjrt::check(PJRT_Error* error) const {
   if (lower.find("out of memory") != std::string::npos || lower.find("hbmoom") != std::string::npos ||
       lower.find("would exceed memory") != std::string::npos ||
       lower.find("exceeds available hbm") != std::string::npos) {
-    throw OutOfMemory(message.substr(0, std::min<size_t>(message.find('\n'), 300)));
+    std::string summary = message.substr(0, std::min({message.find('\n'), message.find(" HLO module:"), size_t{300}}));
+    if (summary.ends_with('.')) summary.pop_back();
+    throw OutOfMemory(summary);
   }
   fail("XLA: {}", message.substr(0, kLongestMessage));
 }

@@ -20,18 +20,18 @@ struct Generation {
   const char* compiler_name;
   int64_t counted_per_chip;  // the N of a type's name counts cores or chips
   int64_t devices_per_chip;
-  int64_t chip_gib;
+  double device_gib;  // what the compiler lets programs use, which is less than the memory installed
   size_t dimensions;
 };
 
 constexpr std::array<Generation, 7> kGenerations = {{
-    {"v2", "v2", 2, 2, 16, 2},
-    {"v3", "v3", 2, 2, 32, 2},
-    {"v4", "v4", 2, 1, 32, 3},
-    {"v5litepod", "v5e", 1, 1, 16, 2},
-    {"v5p", "v5", 2, 1, 95, 3},
-    {"v6e", "v6e", 1, 1, 32, 2},
-    {"tpu7x", "tpu7x", 2, 2, 192, 3},
+    {"v2", "v2", 2, 2, 7.48, 2},
+    {"v3", "v3", 2, 2, 15.48, 2},
+    {"v4", "v4", 2, 1, 30.75, 3},
+    {"v5litepod", "v5e", 1, 1, 15.75, 2},
+    {"v5p", "v5", 2, 1, 95.73, 3},
+    {"v6e", "v6e", 1, 1, 31.24, 2},
+    {"tpu7x", "tpu7x", 2, 2, 94.74, 3},
 }};
 
 // The squarest grid, with the longer sides last: 2x4, 2x2x4. One host's four chips are 2x2x1.
@@ -53,9 +53,10 @@ TpuType TpuType::parse(const std::string& name) {
   const int64_t chips = known ? count / generation->counted_per_chip : 0;
   const bool single = known && count == 1 && generation->counted_per_chip == 1;
   if (!single && (chips < 4 || chips > 4096 || !std::has_single_bit(static_cast<uint64_t>(count)))) {
-    reject("'{}' is not a TPU type; {}", name,
-           suggest(name, {"v2-8", "v3-8", "v4-8", "v5litepod-4", "v5litepod-8", "v5litepod-16", "v5p-8", "v6e-8",
-                          "tpu7x-8"}));
+    reject(
+        "'{}' is not a TPU type; give v2-8, v3-8, v4-8, v5litepod-4, v5p-8, v6e-4 or tpu7x-8, or one of them with a "
+        "larger power of two, or v5litepod-1 or v6e-1",
+        name);
   }
   const bool one_host = chips <= (generation->counted_per_chip == 1 ? 8 : 4);
   return {
@@ -64,7 +65,7 @@ TpuType TpuType::parse(const std::string& name) {
       .chips = chips,
       .hosts = one_host ? 1 : chips / 4,
       .devices = chips * generation->devices_per_chip,
-      .device_memory = generation->chip_gib * (int64_t{1} << 30U) / generation->devices_per_chip,
+      .device_memory = static_cast<int64_t>(generation->device_gib * (1U << 30U)),
       .megacore = generation->counted_per_chip > generation->devices_per_chip};
 }
 
@@ -105,8 +106,7 @@ TpuCompiler::TpuCompiler(const TpuType& type) {
                  environment("LIBTPU_INIT_ARGS").value_or("") + environment("XLA_FLAGS").value_or(""));
 }
 
-MemoryNeed TpuCompiler::compile(const Computation& computation) const {
-  const Module module = to_stablehlo(computation);
+MemoryNeed TpuCompiler::compile(const Module& module) const {
   const std::string options =
       compile_options(Platform::kTpu, {device_ids_.begin(), device_ids_.begin() + module.devices});
   const std::string key = Sha256().field(target_).field(options).field(module.digest).hex();

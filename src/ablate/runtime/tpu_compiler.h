@@ -20,7 +20,7 @@ struct TpuType {
   int64_t chips = 0;
   int64_t hosts = 0;
   int64_t devices = 0;
-  int64_t device_memory = 0;  // bytes
+  int64_t device_memory = 0;  // bytes that programs may use
   bool megacore = false;      // a chip's two cores act as one device
 };
 
@@ -30,7 +30,7 @@ class TpuCompiler {
   explicit TpuCompiler(const TpuType& type);
 
   // Throws OutOfMemory when the program does not fit. Safe to call from several threads.
-  MemoryNeed compile(const Computation& computation) const;
+  MemoryNeed compile(const Module& module) const;
 
  private:
   std::shared_ptr<PJRT_TopologyDescription> topology_;

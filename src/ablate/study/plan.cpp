@@ -28,7 +28,9 @@ Target target_of(const PlanOptions& options) {
                           tpu->hosts, tpu->hosts == 1 ? "" : "s"),
                      tpu->device_memory};
     if (options.compile)
-      target.compile = [compiler = TpuCompiler(*tpu)](const Computation& program) { return compiler.compile(program); };
+      target.compile = [compiler = TpuCompiler(*tpu)](const Computation& program) {
+        return compiler.compile(to_stablehlo(program));
+      };
     return target;
   }
   if (!options.compile)
@@ -103,8 +105,6 @@ void measure_memory(const std::vector<Compile>& compiles, const Target& target) 
         std::string problem;
         try {
           need = target.compile(compiles[i].program()).total() + compiles[i].also_held;
-          if (target.memory_limit && need > *target.memory_limit)
-            problem = strf("it needs {}", human_bytes(static_cast<double>(need)));
         } catch (const OutOfMemory& error) {
           problem = error.what();
         }
@@ -115,6 +115,11 @@ void measure_memory(const std::vector<Compile>& compiles, const Target& target) 
         bar.update(++done);
       },
       std::min(core_count(), 8));
+  for (const Compile& compile : compiles) {
+    VariantPlan& plan = *compile.plan;
+    // When the compiler refuses a program, the others' count would mislead.
+    if (!plan.memory_problem.empty()) plan.memory.reset();
+  }
 }
 
 Plan plan_for(const Study& study, const Target& target) {
@@ -151,6 +156,10 @@ Plan plan_for(const Study& study, const Target& target) {
     if (target.compile) list_compiles(compiles, own, recipe_of(variant, placement));
   }
   measure_memory(compiles, target);
+  for (VariantPlan& variant : plan.variants) {
+    if (target.memory_limit && variant.memory > target.memory_limit)
+      variant.memory_problem = strf("it needs {}", human_bytes(static_cast<double>(*variant.memory)));
+  }
   return plan;
 }
 

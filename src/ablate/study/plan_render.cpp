@@ -53,11 +53,11 @@ std::string table_of(const Plan& plan) {
                    {"fits"}});
   for (const VariantPlan& variant : plan.variants) {
     const bool fits = variant.memory_problem.empty();
-    const bool counted = variant.memory && (fits || *variant.memory > plan.memory_limit);
+    const bool judged = !fits || (variant.memory && plan.memory_limit);
     table.add_row({variant.name, count(variant.parameters), count(variant.trainable), human_count(variant.flops),
                    std::to_string(variant.steps), strf("{} of {}", variant.runs_left, variant.runs),
-                   bytes(variant.disk), counted ? bytes(*variant.memory) : "",
-                   variant.memory && plan.memory_limit ? (fits ? "yes" : "no") : ""});
+                   bytes(variant.disk), variant.memory ? bytes(*variant.memory) : "",
+                   judged ? (fits ? "yes" : "no") : ""});
   }
   return table.terminal();
 }
@@ -102,7 +102,9 @@ Json json_of(const Plan& plan) {
                   {"programs", variant.programs}};
     if (!variant.same_as.empty()) entry["same_as"] = variant.same_as;
     if (variant.parameter_gap) entry["parameter_gap"] = *variant.parameter_gap;
-    if (variant.memory) entry.update({{"memory", *variant.memory}, {"fits", variant.memory_problem.empty()}});
+    if (variant.memory) entry["memory"] = *variant.memory;
+    if (variant.programs > 0) entry["fits"] = variant.memory_problem.empty();
+    if (!variant.memory_problem.empty()) entry["memory_problem"] = variant.memory_problem;
     if (const auto& transfer = variant.transfer)
       entry["tensors"] = {{"loaded", transfer->loaded}, {"dropped", transfer->dropped}, {"fresh", transfer->fresh}};
     record["variants"].push_back(entry);
