@@ -34,9 +34,9 @@ int64_t labelled_tokens(const Split& split, const Packing& packing) {
 }
 
 // RoBERTa gives its padding token the row before the first position, even inside a text, and does not count it. That
-// row's number is the token's id.
-bool takes_no_position(const ModelConfig& config, int32_t id) {
-  return config.position == Position::kLearned && id == config.position_offset - 1;
+// row's number is the token's id. An example's first token is never padding.
+bool takes_no_position(const ModelConfig& config, int32_t id, int32_t place) {
+  return place > 0 && config.position == Position::kLearned && id == config.position_offset - 1;
 }
 
 // A device would clamp a row that a table lacks, and so read another token's.
@@ -130,7 +130,7 @@ HostBatch::HostBatch(const Architecture& model, const BatchShape& size, const Sp
       const int64_t from = split.offsets[example] + position;
       const int64_t to = start + position;
       ids[to] = split.ids[from];
-      positions[to] = takes_no_position(model.config, ids[to]) ? -1 : counted++;
+      positions[to] = takes_no_position(model.config, ids[to], position) ? -1 : counted++;
       slots[to] = slot;
       if (!split.types.empty()) types[to] = split.types[from];
       if (!noise.empty()) keys[to] = static_cast<int32_t>(noise[example].at(position).bits());

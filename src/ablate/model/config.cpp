@@ -18,7 +18,10 @@ void ModelConfig::describe(Fields& fields) {
                 "how order is told; sinusoidal also scales the token embeddings by √width");
   fields.add("model.max_positions", max_positions, "rows of the learned position table; 0 is data.max_length",
              {0, kWidest});
-  fields.add("model.position_offset", position_offset, "the first token's row in that table; 2 in RoBERTa", {0, 1000});
+  fields.add(
+      "model.position_offset", position_offset,
+      "the first token's row in that table; 2 in RoBERTa. As there, a later token with the id one below it is padding",
+      {0, 1000});
   fields.add("model.rotary.theta", rotary.theta, "base of the rotary wavelengths", {1});
   fields.add("model.rotary.scale", rotary.scale, "divides the rotary frequencies, to stretch the context", {1});
   fields.add("model.rotary.original_length", rotary.original_length,
