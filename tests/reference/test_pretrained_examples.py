@@ -49,8 +49,8 @@ def test_two_steps(ablate, examples, name, metric, variants):
     first_stage.write_text(first_stage.read_text().replace("epochs: 20", "steps: 2"))
     sets = ["train.steps=2", "train.batch_size=4", "seeds=1", "data.test=none"]
     sets += [f"data.validation={0.01 if 'jigsaw' in name else 0.002}"]
-    if variants == 1:
-        sets.append("model.layers=1")
+    # Compiling the gradients of twelve layers takes minutes.
+    sets.append("model.freeze=[embeddings, layers.*]" if name == "emotion-layers" else "model.layers=2")
     ablate("run", f"{name}.yaml", *(word for setting in sets for word in ("--set", setting)), cwd=examples)
     results = json.loads((examples / "results" / name / "results.json").read_text())
     assert results["metric"] == metric

@@ -53,7 +53,8 @@ def test_the_plan_lists_what_is_loaded_dropped_and_fresh(plan, tmp_path):
     assert {name.split(".")[3] for name in below_the_head(gated["fresh"])} == {"gate"}
 
     text = plan(study).stdout
-    assert "layers.1-2.ffn.up.weight" in text
+    assert "bottom loads 21 tensors:\n  embeddings.*, layers.0.*\n" in text
+    assert "gated starts afresh 10 tensors:\n  head.output.*, head.pooler.*, layers.0-2.ffn.gate.*\n" in text
     assert "deeper starts 16 tensors below the head afresh" in text
 
 

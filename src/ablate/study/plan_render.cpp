@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "ablate/report/format.h"
 #include "ablate/report/text_table.h"
@@ -11,6 +12,24 @@ namespace {
 
 std::string count(int64_t value) { return human_count(static_cast<double>(value)); }
 std::string bytes(int64_t value) { return human_bytes(static_cast<double>(value)); }
+
+// Names each part that `names` holds whole, such as layers.3.ffn.*, in place of its tensors.
+std::vector<std::string> fold_parts(const std::vector<std::string>& names, const WeightTransfer& all) {
+  std::set<std::string> others;
+  for (const auto* list : {&all.loaded, &all.dropped, &all.fresh}) others.insert(list->begin(), list->end());
+  for (const std::string& name : names) others.erase(name);
+  const auto is_whole = [&](const std::string& part) {
+    const auto next = others.lower_bound(part);
+    return part != "layers." && (next == others.end() || !next->starts_with(part));
+  };
+  std::set<std::string> entries;
+  for (const std::string& name : names) {
+    size_t dot = name.find('.');
+    while (dot != std::string::npos && !is_whole(name.substr(0, dot + 1))) dot = name.find('.', dot + 1);
+    entries.insert(dot == std::string::npos ? name : name.substr(0, dot) + ".*");
+  }
+  return {entries.begin(), entries.end()};
+}
 
 // Folds a tensor that consecutive layers have into one entry: layers.0-11.ffn.up.weight.
 std::string fold_layers(const std::vector<std::string>& names) {
@@ -80,7 +99,7 @@ std::string remarks_on(const VariantPlan& variant) {
        {std::pair("loads", &transfer.loaded), {"drops", &transfer.dropped}, {"starts afresh", &transfer.fresh}}) {
     if (!names->empty())
       text += paragraph(strf("{} {} {} tensors:", variant.name, verb, names->size())) +
-              paragraph(fold_layers(*names), "  ");
+              paragraph(fold_layers(fold_parts(*names, transfer)), "  ");
   }
   return text;
 }
