@@ -8,7 +8,7 @@ std::vector<std::string> fuzz_seeds() {
       "{\"text\": \"a\\n\\u00e9\", \"label\": 1}\r\n\n{\"label\": null, \"x\": [1.5, \"b\"], \"y\": {\"z\": [[true]]}}",
       "[\n  {\"text\": \"}]\\\"\", \"label\": -1e3},\n  {\"text\": \"漢\", \"label\": \"['a', \\\"b'\\\", "
       "'\\\\xe9']\"}, {}\n]\n",
-      "{\n \"a\": 1\n}\n{\n \"a\": []\n}\n"};
+      "{\n \"a\": 1\n}\n{\n \"a\": [NaN, -Infinity]\n}\n"};
 }
 
 void fuzz_one(std::string_view input) {

@@ -36,6 +36,7 @@ class StreamingTest : public testing::Test {
     EXPECT_TRUE(!kept.train.stored && streamed.train.stored && streamed.train.ids.empty()) << name;
     const Split back = in_memory(streamed.train);
     EXPECT_TRUE(back.ids == kept.train.ids && back.token_labels == kept.train.token_labels) << name;
+    EXPECT_EQ(highest_tokens(streamed.train).ids[0], std::ranges::max(kept.train.ids)) << name;
     EXPECT_EQ(streamed.digest, kept.digest) << name;
     EXPECT_EQ(streamed.warnings, kept.warnings) << name;
   }

@@ -138,6 +138,9 @@ TEST(Table, TellsMissingFromEmpty) {
   const Table json = read("a.jsonl", "{\"a\":null}\n{\"b\":1}\n{\"a\":\"\"}\n{\"a\":[\"x\",1.50]}\n{\"a\":[[1]]}\n");
   EXPECT_THAT(kinds(json), ElementsAre(kMissing, kMissing, kText, kList, kNested));
   EXPECT_THAT(json.rows[3][0].items, ElementsAre("x", "1.50"));
+  const Table python = read("a.jsonl", "{\"a\":NaN}\n{\"a\":\"\\\" NaN\"}\n{\"a\":-Infinity}\n");
+  EXPECT_THAT(kinds(python), ElementsAre(kMissing, kText, kText));
+  EXPECT_EQ(cells(python), (Rows{{""}, {"\" NaN"}, {"-Infinity"}}));
 }
 
 TEST(Table, FindsColumns) {

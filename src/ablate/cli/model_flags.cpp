@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "ablate/train/run_settings.h"
+
 namespace ablate {
 namespace {
 
@@ -77,6 +79,7 @@ ModelRequest ModelFlags::request() const {
     asked.origins.set("data.label", {"--label"});
   }
   for (const std::string& setting : sets) apply_set(setting, asked);
+  take_run_settings(model, asked.origins, asked.data);
   return asked;
 }
 

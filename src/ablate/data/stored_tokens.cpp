@@ -14,6 +14,7 @@ struct StoredTokens {
   Spool roles;
   Spool types;
   Spool token_labels;
+  Split highest;
 };
 
 namespace {
@@ -74,10 +75,31 @@ Split in_memory(const Split& split) {
   return whole;
 }
 
+const Split& highest_tokens(const Split& split) { return split.stored->highest; }
+
+Split SplitBuilder::take() {
+  if (stored_) stored_->highest = highest_;
+  return std::move(split_);
+}
+
+void SplitBuilder::note_highest(const Split& part) {
+  const auto note = [&](auto column, size_t slot) {
+    const auto& entries = part.*column;
+    const auto highest = std::ranges::max_element(entries);
+    if (highest == entries.end() || *highest <= (highest_.*column)[slot]) return;
+    (highest_.*column)[slot] = *highest;
+    const auto example = std::ranges::upper_bound(part.offsets, highest - entries.begin()) - part.offsets.begin() - 1;
+    highest_.rows[slot] = part.rows.empty() ? 0 : part.rows[example];
+  };
+  note(&Split::ids, 0);
+  note(&Split::types, 1);
+}
+
 void SplitBuilder::add(const Split& part) {
   constexpr int64_t kBytesPerToken = 10;
   const int64_t before = split_.offsets.back();
   const int64_t after = before + part.offsets.back();
+  note_highest(part);
   if (!stored_ && after * kBytesPerToken > most_in_memory_) {
     split_.stored = stored_ = std::make_shared<StoredTokens>();
     for_each_column([&](auto column, auto stored, auto /*absent*/) {

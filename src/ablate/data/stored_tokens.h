@@ -17,6 +17,8 @@ void copy_tokens(const Split& from, int64_t first, int64_t count, Split& to);
 void for_each_block(const Split& split, int64_t size, const std::function<void(const Split&)>& visit);
 // For work that looks at the tokens directly.
 Split in_memory(const Split& split);
+// Of a stored split, the tokens with the highest id and type, each as an example of its row.
+const Split& highest_tokens(const Split& split);
 
 // Joins splits end to end. Once their tokens take more than `most_in_memory` bytes, they move to disk.
 class SplitBuilder {
@@ -25,10 +27,13 @@ class SplitBuilder {
       : most_in_memory_(most_in_memory) {}
 
   void add(const Split& part);
-  Split take() { return std::move(split_); }
+  Split take();
 
  private:
+  void note_highest(const Split& part);
+
   int64_t most_in_memory_;
+  Split highest_ = {.offsets = {0, 1, 2}, .ids = {0, 0}, .types = {0, 0}, .rows = {0, 0}};
   Split split_;
   std::shared_ptr<StoredTokens> stored_;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ablate/data/stored_tokens.h"
 #include "ablate/graph/ops.h"
 
 namespace ablate {
@@ -62,8 +63,9 @@ void check_example(const Architecture& model, const Split& split, int64_t exampl
 }  // namespace
 
 void check_tokens(const Architecture& model, const Split& split, const std::string& name) {
+  const Split& checked = split.stored ? highest_tokens(split) : split;
   try {
-    for (int64_t example = 0; example < split.size(); ++example) check_example(model, split, example);
+    for (int64_t example = 0; example < checked.size(); ++example) check_example(model, checked, example);
   } catch (const InputError& error) {
     reject("{}: {}", name, error.what());
   }

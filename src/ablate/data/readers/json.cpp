@@ -9,6 +9,28 @@
 namespace ablate {
 namespace {
 
+// Python writes NaN for a missing value, and Infinity, though JSON has neither.
+std::string without_python_numbers(std::string_view text) {
+  std::string json;
+  bool quoted = false;
+  while (!text.empty()) {
+    const size_t infinity = text.starts_with("Infinity") ? 8 : (text.starts_with("-Infinity") ? 9 : 0);
+    size_t taken = text.front() == '\\' ? 2 : 1;
+    if (!quoted && text.starts_with("NaN")) {
+      json += "null";
+      taken = 3;
+    } else if (!quoted && infinity > 0) {
+      json += strf("\"{}\"", text.substr(0, infinity));
+      taken = infinity;
+    } else {
+      quoted ^= text.front() == '"';
+      json += text.substr(0, taken);
+    }
+    text.remove_prefix(std::min(taken, text.size()));
+  }
+  return json;
+}
+
 // Takes the parser's events for one object. No tree is built, so numbers keep their spelling.
 class RowReader final : public nlohmann::json_sax<nlohmann::json> {
  public:
@@ -16,10 +38,12 @@ class RowReader final : public nlohmann::json_sax<nlohmann::json> {
   RowReader(Table& table, std::string_view advice) : table_(table), advice_(advice) {}
 
   std::vector<Cell> read(std::string_view text, int64_t line) {
-    text_ = text;
+    const bool suspect = text.find("NaN") != std::string_view::npos || text.find("Infinity") != std::string_view::npos;
+    const std::string repaired = suspect ? without_python_numbers(text) : "";
+    text_ = suspect ? repaired : text;
     line_ = line;
     row_.clear();
-    nlohmann::json::sax_parse(text, this);
+    nlohmann::json::sax_parse(text_, this);
     return std::move(row_);
   }
 

@@ -1,0 +1,20 @@
+#include "ablate/train/run_settings.h"
+
+#include <nlohmann/json.hpp>
+
+namespace ablate {
+
+void take_run_settings(const fs::path& model, const Origins& given, DataConfig& data) {
+  std::error_code absent;
+  const fs::path run = fs::equivalent(model, model / "../model", absent) ? model / ".." : model;
+  const fs::path path = run / "config.json";
+  if (!fs::exists(run / "model/config.json", absent) || !fs::exists(path, absent)) return;
+  const Json record = parse_json(read_file(path), path.string());
+  if (!record.contains("config")) return;
+  for (const char* key : {"data.clean", "data.long_rows"}) {
+    if (!given.has(key) && record["config"].contains(key))
+      fields_of(data).assign(key, record["config"][key], {path.string()});
+  }
+}
+
+}  // namespace ablate
