@@ -132,13 +132,26 @@ def test_a_plan_that_does_not_fit_gives_advice(offline, plan, tmp_path):
     assert "memory" not in huge, "the programs that did compile say nothing about the one that did not"
 
 
+def errors_in_32_gib(bin_dir, *args):
+    """The limit makes an allocation fail even where the kernel would promise any amount."""
+    command = ["prlimit", f"--as={32 << 30}", bin_dir / "ablate", *args, "--device", "cpu"]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert result.returncode == 1, result.stderr
+    return result.stderr
+
+
 def test_a_run_that_does_not_fit_gives_advice_and_costs_only_itself(bin_dir, tmp_path):
-    # The limit makes the allocation fail even where the kernel would promise any amount.
-    command = ["prlimit", f"--as={32 << 30}", bin_dir / "ablate", "run", write_too_large(tmp_path), "--device", "cpu"]
-    result = subprocess.run([*command, "--out", tmp_path / "out"], capture_output=True, text=True, check=False)
-    assert result.returncode == 1
-    assert_advice_and_no_dump(result.stderr)
+    assert_advice_and_no_dump(errors_in_32_gib(bin_dir, "run", write_too_large(tmp_path), "--out", tmp_path / "out"))
     assert (tmp_path / "out/runs/baseline/seed-0/predictions.csv").exists()
+
+
+def test_a_prediction_that_does_not_fit_gives_advice(ablate, bin_dir, tmp_path):
+    model = {"heads": 256, "head_size": 1, "position": "none"}
+    run = run_study(ablate, write_study(tmp_path, ROWS, model=model, train={"steps": 1}))["baseline"]
+    (tmp_path / "long.jsonl").write_text(json.dumps({"text": "abc" * 6000}))
+    errors = errors_in_32_gib(bin_dir, "predict", run, "--data", tmp_path / "long.jsonl", "--max-length", "16384")
+    assert "lower --max-length" in errors
+    assert len(errors) < 1000
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "ablate/base/log.h"
+#include "ablate/runtime/memory.h"
 #include "ablate/runtime/plugins.h"
 
 namespace ablate {
@@ -88,6 +89,11 @@ int Command::run(int argc, char** argv) const {
   } catch (const InputError& error) {
     log_info("error: {}", error.what());
     return 2;
+  } catch (const OutOfMemory& error) {
+    // A study gives its own advice, so this is a command that takes a model.
+    log_info("error: it does not fit in the device's memory; lower --max-length, or use a larger device ({})",
+             error.what());
+    return 1;
   } catch (const std::exception& error) {
     log_info("error: {}", error.what());
     return 1;
