@@ -24,6 +24,7 @@ def test_the_demo_needs_positions_and_attention(ablate, tmp_path):
     run = tmp_path / "runs/baseline/seed-2"
     for name in ("config.json", "metrics.csv", "predictions.csv", "model/model.safetensors"):
         assert (run / name).stat().st_size > 0
+    assert [path.name for path in (run / "checkpoints").iterdir()] == [".keep"]
     assert ablate("report", tmp_path, "--format", "json").stdout == (tmp_path / "results.json").read_text()
     assert ablate("report", tmp_path).stdout == (tmp_path / "report.md").read_text()
     assert "finished" in ablate("status", tmp_path).stdout
@@ -141,6 +142,9 @@ def test_checkpoints_stay_as_asked(ablate, tmp_path):
     ablate("run", write_study(tmp_path, train={"checkpoint": {"every": 6, "keep": 2}}), "--out", tmp_path / "out")
     run = tmp_path / "out/runs/baseline/seed-0"
     assert {path.name for path in run.glob("checkpoints/step-*")} == {"step-18", "step-20"}
+    kept = contents(run)
+    ablate("run", write_study(tmp_path, "other.yaml"), "--out", run.parents[2], "--yes")
+    assert contents(run) == kept
     plan = json.loads(ablate("plan", tmp_path / "study.yaml", "--json", "--no-compile").stdout)
     assert plan["variants"][0]["disk"] == pytest.approx(sum(map(len, contents(run).values())), rel=0.4)
 
@@ -166,6 +170,58 @@ def test_each_variant_and_seed_starts_from_its_namesake_in_the_earlier_stage(abl
         frozen.add(after["layers.0.ffn.up.weight"].tobytes())
     assert len(frozen) == 4
     assert "job" not in ablate("run", tmp_path / "first.yaml", cwd=tmp_path).stderr
+
+
+def test_poolings_with_one_graph_are_different_variants(ablate, tmp_path):
+    study = write_study(tmp_path, grid={"model.pooling": ["mean", "first", "last"]})
+    plan = json.loads(ablate("plan", study, "--no-compile", "--json").stdout)
+    assert [variant.get("same_as") for variant in plan["variants"]] == [None, "baseline", None, None]
+
+
+def test_without_a_train_section_the_model_stays_as_it_is(ablate, tmp_path):
+    ablate("run", write_study(tmp_path), "--out", tmp_path / "first")
+    source = tmp_path / "first/runs/baseline/seed-0"
+    study = tmp_path / "examine.yaml"
+    study.write_text(
+        f"data: {{train: train.csv, validation: validation.csv, test: test.csv}}\nmodel: {{from: {source}}}"
+    )
+    out = tmp_path / "out"
+    assert "no `train:` section" in ablate("run", study, "--out", out).stderr
+    examined = read_json(out / "runs/baseline/seed-0/result.json")
+    assert examined["steps"] == 0
+    assert examined["test"]["loss"] == pytest.approx(read_json(source / "result.json")["test"]["loss"], abs=1e-6)
+    assert "3 of 3 runs" in ablate("plan", study, "--out", out, "--no-compile", "--set", "train.epochs=3").stdout
+
+
+@pytest.mark.parametrize(
+    ("sections", "warning"),
+    [
+        ({"task": "causal_lm", "variants": {"other": {"data.test": "validation.csv"}}}, "scored on other examples"),
+        ({"task": "masked_lm", "variants": {"other": {"data.test": "validation.csv"}}}, "scored on other examples"),
+        ({"task": "causal_lm", "variants": {"flat": NO_POSITIONS}}, None),
+        ({"train": {"lr": 0}}, "learns nothing"),
+        ({"train": {"warmup": 500}}, "never reaches its learning rate"),
+    ],
+)
+def test_a_doubtful_study_gets_a_warning(ablate, tmp_path, sections, warning):
+    plan = json.loads(ablate("plan", write_study(tmp_path, **sections), "--no-compile", "--json").stdout)
+    assert warning in plan["warnings"][0] if warning else plan["warnings"] == []
+
+
+def test_a_result_without_its_config_is_not_believed(ablate, tmp_path):
+    out = tmp_path / "out"
+    run = out / "runs/baseline/seed-0"
+    ablate("run", write_study(tmp_path), "--out", out)
+    (run / "config.json").write_text("")
+    assert "delete its folder" in ablate("run", tmp_path / "study.yaml", "--out", out, status=2).stderr
+    (run / "config.json").unlink()
+    assert "1 job" in ablate("run", tmp_path / "study.yaml", "--out", out).stderr
+    assert (out / "superseded/runs/baseline/seed-0-unknown/result.json").exists()
+
+
+def test_an_absurd_size_is_refused_at_once(ablate, tmp_path):
+    study = write_study(tmp_path, model={"layers": 1000, "width": 1_000_000})
+    assert "too many; lower model.layers" in ablate("plan", study, status=2).stderr
 
 
 def test_the_list_of_keys_is_current(ablate):

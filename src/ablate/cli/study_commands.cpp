@@ -29,6 +29,7 @@ struct StudyFlags {
 struct RunFlags : StudyFlags {
   std::string shard;
   std::string host;
+  bool yes = false;
 };
 
 struct PlanFlags : StudyFlags {
@@ -92,6 +93,7 @@ void add_study_commands(const Command& program) {
   run_flags.add_to(run_command);
   run_command.option("--shard", run_flags.shard, "I/N: do only this share of the runs, counting from 0");
   run_command.option("--host", run_flags.host, "I/N: this machine's place among the hosts that share each run");
+  run_command.flag("--yes", run_flags.yes, "ask nothing; a run on this machine never does");
 
   const Command plan_command = program.add("plan", "Show the runs, parameters, FLOPs, memory and disk; train nothing");
   auto& plan_flags = plan_command.action<PlanFlags>(plan);

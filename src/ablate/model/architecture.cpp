@@ -64,6 +64,13 @@ void Architecture::fill_in(const Origins& origins) {
 }
 
 void Architecture::check(const Origins& origins) const {
+  // Fifteen times Llama 3 405B's. Each neuron is listed, so a slip of the finger would otherwise fill the memory.
+  constexpr int64_t kMostNeurons = 100'000'000;
+  if (config.layers * config.ffn_width > kMostNeurons) {
+    reject_at(later_of(origins, "model.layers", origins.has("model.ffn_width") ? "model.ffn_width" : "model.width"),
+              "{} layers of {} neurons are too many; lower model.layers, model.width or model.ffn_width", config.layers,
+              config.ffn_width);
+  }
   if (config.heads % config.kv_heads != 0) {
     reject_at(later_of(origins, "model.kv_heads", "model.heads"),
               "model.kv_heads ({}) does not divide model.heads ({}); use {}", config.kv_heads, config.heads,

@@ -92,6 +92,8 @@ void Client::create() {
     if (rendezvous.hosts > 1) reject("the CPU plugin cannot span hosts; spread the runs with --shard instead");
     settings["cpu_device_count"] = std::max<int64_t>(1, options_.devices);
   }
+  // By default XLA seizes three quarters of every card at once, and never uses the rest.
+  if (options_.platform == Platform::kGpu) settings = {{"preallocate", false}, {"memory_fraction", 0.92F}};
   if (options_.platform == Platform::kGpu && rendezvous.hosts > 1) {
     settings["node_id"] = rendezvous.host;
     settings["num_nodes"] = rendezvous.hosts;

@@ -33,6 +33,9 @@ std::vector<PJRT_NamedValue> named_values(const PjrtOptions& options) {
     } else if (const auto* number = std::get_if<int64_t>(&option)) {
       value.type = PJRT_NamedValue_kInt64;
       value.int64_value = *number;
+    } else if (const auto* share = std::get_if<float>(&option)) {
+      value.type = PJRT_NamedValue_kFloat;
+      value.float_value = *share;
     } else if (const auto* text = std::get_if<std::string>(&option)) {
       value.type = PJRT_NamedValue_kString;
       value.string_value = text->data();

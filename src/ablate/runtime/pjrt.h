@@ -22,7 +22,7 @@ struct Padded : Struct {
   std::array<char, 256> padding{};
 };
 
-using PjrtOptions = std::map<std::string, std::variant<bool, int64_t, std::string, std::vector<int64_t>>>;
+using PjrtOptions = std::map<std::string, std::variant<bool, int64_t, float, std::string, std::vector<int64_t>>>;
 
 // Views of `options`, which must outlive them.
 std::vector<PJRT_NamedValue> named_values(const PjrtOptions& options);

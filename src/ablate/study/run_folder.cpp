@@ -13,7 +13,13 @@ constexpr int kRunFormat = 1;
 std::optional<Json> read_record(const Store& store, const std::string& key) {
   const auto text = store.read(key);
   if (!text) return std::nullopt;
-  return parse_record(*text, store.describe(key), kRunFormat);
+  try {
+    return parse_record(*text, store.describe(key), kRunFormat);
+  } catch (const NewerFormat&) {
+    throw;
+  } catch (const InputError& error) {
+    reject("{}; restore the file, or delete its folder to train that run again", error.what());
+  }
 }
 
 void write_record(Store& store, const std::string& key, const Json& entries) {
@@ -104,7 +110,12 @@ void arrange_runs(Store& store, const std::map<std::string, std::string>& hash_b
   const auto claim = store.claim("arrange", true);
   std::map<std::string, std::string> empty_by_hash;
   for (const auto& [folder, hash] : hash_by_folder) {
-    const std::string held = stored_hash(store, folder);
+    std::string held = stored_hash(store, folder);
+    // A run writes its config first, so files with no config even now are of unknown origin.
+    if (held.empty() && !store.list(folder).empty()) {
+      held = stored_hash(store, folder);
+      if (held.empty()) held = "unknown";
+    }
     if (!held.empty() && held != hash) set_aside(store, folder, held);
     if (held != hash) empty_by_hash[hash] = folder;
   }

@@ -65,6 +65,8 @@ class Runner {
   // Shards take turns, and each records all that the folder holds by then, so the last leaves it complete.
   StudyOutcome publish(bool with_report) {
     const auto claim = store_->claim("publish", true);
+    if (const auto stored = read_manifest(*store_); stored && stored->automatic_precision != study_.automatic_precision)
+      fail("a machine with other hardware has just fixed the precision of {}; run the same command again", study_.out);
     const Manifest manifest = outline_of(study_, *store_);
     StudyOutcome outcome = read_outcome(*store_, manifest);
     if (!leads()) return outcome;

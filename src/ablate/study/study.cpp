@@ -9,6 +9,7 @@
 #include "ablate/model/transformer.h"
 #include "ablate/study/manifest.h"
 #include "ablate/study/variant_builder.h"
+#include "ablate/train/schedule.h"
 #include "ablate/train/scoring.h"
 
 namespace ablate {
@@ -27,7 +28,9 @@ std::string behaviour_of(const Variant& variant) {
   if (rest.task != Task::kMaskedLm) rest.train.masking = unused.masking;
   if (rest.train.optimizer == Optimizer::kAdamW) rest.train.momentum = unused.momentum;
   if (rest.train.schedule == Decay::kConstant) rest.train.final_lr = unused.final_lr;
+  // These act outside the graph.
   rest.model.init_std = model.config.init_std;
+  if (!labels_tokens(rest.task)) rest.model.pooling = model.config.pooling;
   rest.from.weights = !variant.source || variant.config.from.weights;
 
   Sha256 hash;
@@ -44,6 +47,18 @@ std::string behaviour_of(const Variant& variant) {
   return hash.hex();
 }
 
+// The tags or tokens that the split is scored on, however they are cut into examples.
+std::vector<int32_t> token_targets(const Split& split, Task task) {
+  std::vector<int32_t> targets = task == Task::kMaskedLm ? split.ids : split.token_labels;
+  std::erase(targets, kNoLabel);
+  return targets;
+}
+
+bool have_same_targets(const Split& a, const Split& b, Task task) {
+  return token_targets(a, task) == token_targets(b, task) &&
+         (is_language_model(task) || (a.rows == b.rows && a.classes == b.classes && a.values == b.values));
+}
+
 void check_comparable(Study& study, const Variant& variant, const VariantSpec& spec) {
   const Dataset& ours = *variant.data;
   const Dataset& theirs = *study.baseline().data;
@@ -57,8 +72,7 @@ void check_comparable(Study& study, const Variant& variant, const VariantSpec& s
   if (is_language_model(ours.task) && ours.tokenizer->digest() != theirs.tokenizer->digest()) {
     study.warnings.push_back(
         strf("{} has another tokenizer than the baseline, so its figures for each token do not compare", spec.name));
-  } else if (!is_language_model(ours.task) &&
-             (our_split.rows != their_split.rows || our_split.classes != their_split.classes)) {
+  } else if (!have_same_targets(our_split, their_split, ours.task)) {
     study.warnings.push_back(strf("{} is scored on other examples or labels than the baseline", spec.name));
   }
 }
@@ -125,9 +139,24 @@ void add_variants(Study& study, VariantBuilder& builder) {
   }
 }
 
+void check_schedule(Study& study, const Variant& variant) {
+  const TrainConfig& config = variant.config.train;
+  const int64_t steps = Schedule(config, variant.data->train, variant.config.data.max_length).steps;
+  if (steps == 0) return;
+  if (config.lr == 0 && study.file.tune.lr.empty())
+    study.warnings.push_back(strf("{} learns nothing, since train.lr is 0", variant.name));
+  if (config.warmup > static_cast<double>(steps)) {
+    study.warnings.push_back(strf("{} never reaches its learning rate: train.warmup is {} steps, and the run has {}",
+                                  variant.name, config.warmup, steps));
+  }
+}
+
 void collect_warnings(Study& study) {
+  if (!study.trains && study.baseline().data->train.size() > 0 && !study.file.sections.contains("knockouts"))
+    study.warnings.emplace_back("nothing is trained on data.train, since the study has no `train:` section");
   std::set<std::string> seen;
   for (const Variant& variant : study.variants) {
+    check_schedule(study, variant);
     for (const std::string& warning : variant.data->warnings) {
       if (seen.insert(warning).second)
         study.warnings.push_back(&variant == &study.baseline() ? warning : variant.name + ": " + warning);

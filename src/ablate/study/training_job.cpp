@@ -43,10 +43,8 @@ TrainingJob::TrainingJob(const Study& study, const Variant& variant, int64_t see
 
 bool TrainingJob::is_tuning() const { return seed_ >= kFirstTuningSeed; }
 
-int64_t TrainingJob::stage_seed() const {
-  const std::vector<int64_t>& seeds = study_.file.seeds;
-  return is_tuning() ? seeds[(seed_ - kFirstTuningSeed) % seeds.size()] : seed_;
-}
+// It follows from this run's seed alone, which is all that the hash holds.
+int64_t TrainingJob::stage_seed() const { return is_tuning() ? seed_ - kFirstTuningSeed : seed_; }
 
 std::string TrainingJob::label() const {
   return printable(variant_.name) + (is_tuning() ? strf(" at lr {}", lr_) : strf(" seed {}", seed_));
@@ -115,6 +113,16 @@ void TrainingJob::run(const Workplace& workplace) {
     train_and_record(*programs, workplace);
   } catch (const OutOfMemory& error) {
     fail("it does not fit in the device's memory; {} ({})", kMemoryAdvice, error.what());
+  } catch (const InputError&) {
+    throw;
+  } catch (const WriteError&) {
+    throw;
+  } catch (const Error& error) {
+    // cuDNN passed its check, but may still refuse this model's shapes.
+    if (!programs->recipe->placement.fused_attention) throw;
+    log_warning("{} is tried without cuDNN's attention: {}", label(), split(error.what(), '\n').front());
+    TrainingPrograms plain(workplace.backend, recipe_of(variant_, {workplace.backend.platform()}), seed_);
+    train_and_record(plain, workplace);
   }
 }
 
@@ -167,9 +175,11 @@ void TrainingJob::train_and_record(TrainingPrograms& programs, const Workplace& 
            format_number(value, 4), human_duration(monotonic_seconds() - started));
 }
 
+// The status goes last, so a later command, which may keep fewer checkpoints, leaves a tidied run alone.
 void TrainingJob::tidy() const {
-  store_.remove(folder_ + "/status.json");
+  if (!store_.exists(folder_ + "/status.json")) return;
   drop_checkpoints(store_, folder_, variant_.config.train.checkpoint);
+  store_.remove(folder_ + "/status.json");
 }
 
 void TrainingJob::record_crash(const std::string& cause) {

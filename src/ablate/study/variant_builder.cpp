@@ -100,6 +100,7 @@ void VariantBuilder::complete(Variant& variant, const VariantSpec& spec) {
     reject_at(variant.origins.of("model.revision"), "model.revision needs model.from to name a model on the hub");
   }
   if (variant.source) take_source_defaults(variant, spec);
+  if (!study_.trains) config.train.epochs = 0;
   if (config.train.select.empty()) config.train.select = default_metric(config.task);
   if (config.train.precision == Precision::kAuto) config.train.precision = study_.automatic_precision;
 

@@ -27,7 +27,10 @@ void tell(int pipe, Event event, std::string text) {
 // Hosts meet in a sum over all the devices.
 Team team_of(Backend& backend, const Rendezvous& rendezvous) {
   if (backend.hosts() != rendezvous.hosts) {
-    reject("the devices are on {0} hosts; start the same command on each with --host I/{0}", backend.hosts());
+    reject(
+        "the devices are on {0} hosts; start the same command on each with --host I/{0}, or to use one TPU host alone "
+        "set TPU_PROCESS_BOUNDS=1,1,1 and TPU_CHIPS_PER_PROCESS_BOUNDS=2,2,1",
+        backend.hosts());
   }
   if (backend.hosts() == 1) return {};
   const Mesh mesh = backend.all_devices();

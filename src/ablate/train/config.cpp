@@ -30,6 +30,8 @@ void TrainConfig::describe(Fields& fields) {
   fields.choice(
       "train.precision", precision, {"auto", "f32", "bf16"},
       "of the products; weights stay f32. auto is bf16 on a TPU or recent GPU, and is fixed at the study's first run");
+  // Hashed, since cuDNN draws its own dropout.
+  fields.add("train.fused_attention", fused_attention, "use cuDNN's attention for bf16 runs on one NVIDIA device each");
 
   const size_t first_unhashed = fields.all().size();
   fields.add("train.micro_batch_size", micro_batch_size,
@@ -39,7 +41,6 @@ void TrainConfig::describe(Fields& fields) {
   fields.add("train.packing", packing, "put several examples in a row, so that padding costs next to nothing");
   fields.add("train.recompute", recompute,
              "keep only each layer's input for the backward pass: less memory, about a third more work");
-  fields.add("train.fused_attention", fused_attention, "use cuDNN's attention for bf16 runs on one NVIDIA device each");
   fields.add("train.log_every", log_every, "steps for each row of metrics.csv; 0 gives at most about 2,000 rows");
   fields.add("train.checkpoint.every", checkpoint.every, "steps between checkpoints; 0 goes by seconds");
   fields.add("train.checkpoint.seconds", checkpoint.seconds, "seconds between checkpoints");

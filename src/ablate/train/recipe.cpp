@@ -75,7 +75,7 @@ ForwardOptions Recipe::forward_options(bool training) const {
 RowCounts Recipe::choose_row_counts() const {
   constexpr double kAssumedSeeds = 2;
   const Split& train = data->train;
-  if (train.long_text || train.size() == 0) return {{pass_size}, 0, placement.devices, pass_size};
+  if (train.long_text || schedule.steps == 0) return {{pass_size}, 0, placement.devices, pass_size};
   const int64_t examples = std::min(pass_size, train.size());
   const int64_t samples = std::clamp<int64_t>(100'000 / examples, 16, 1000);
   std::vector<int64_t> needed;

@@ -25,7 +25,7 @@ Schedule::Schedule(const TrainConfig& config, const Split& train, int64_t max_le
       warmup_(config.warmup < 1 ? share_of(config.warmup, steps) : std::llround(config.warmup)),
       evaluate_every_(config.evaluate_every > 0 ? config.evaluate_every : steps_per_epoch),
       log_every_(config.log_every > 0 ? config.log_every : divide_up(steps, 2000)) {
-  if (train.size() == 0) steps = 0;
+  if (train.size() == 0 || config.epochs == 0) steps = 0;
 }
 
 double Schedule::lr_share(int64_t step) const {

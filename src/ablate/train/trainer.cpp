@@ -200,7 +200,10 @@ class Trainer {
 RunResult train(TrainingPrograms& programs, const RunRequest& request) { return Trainer(programs, request).run(); }
 
 void drop_checkpoints(Store& store, const std::string& folder, const CheckpointConfig& config) {
-  if (config.keep == 0) store.remove(folder + "/checkpoints");
+  if (config.keep > 0) return;
+  store.remove(folder + "/checkpoints");
+  // Scripts count on the folder, and a store has no empty ones.
+  store.write(folder + "/checkpoints/.keep", "");
 }
 
 }  // namespace ablate
