@@ -8,6 +8,7 @@ from pathlib import Path
 
 import from_scratch
 import pretrained
+import reading
 from harness import Bench, BenchError, Row
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -17,8 +18,9 @@ BENCHMARKS = {
     "finetune": pretrained.finetune,
     "knockout": pretrained.knockout,
     "memory": pretrained.memory,
+    "reading": reading.reading,
 }
-USUAL = {"cpu": ["study", "finetune", "knockout", "memory"], "gpu": ["step", "finetune", "knockout"]}
+USUAL = {"cpu": ["study", "finetune", "knockout", "memory", "reading"], "gpu": ["step", "finetune", "knockout"]}
 
 
 def table(rows: list[Row], quick: bool) -> str:
