@@ -138,7 +138,9 @@ def test_dropout_gives_the_losses_that_pytorchs_does(ablate, tmp_path):
     rows, draws = make_rows(2, seed=2), 400
     model = {"heads": 1, "head.pooler": "tanh", "head.layers": [16], "head.dropout_before_pooler": True}
     none = dict.fromkeys(["dropout", "attention_dropout", "embedding_dropout", "head.dropout"], 0)
-    variants = {key.replace(".", "-"): {f"model.{key}": 0.6} for key in none}
+    sites = {key.replace(".", "-"): {key: 0.6} for key in none}
+    sites["ffn-only"] = {"dropout": 0.6, "dropout_after_attention": False}
+    variants = {name: overrides("model", rates) for name, rates in sites.items()}
     train = {"steps": draws, "batch_size": len(rows), "lr": 0, "evaluate_every": draws}
     runs = run_study(ablate, write_study(tmp_path, rows, model=model | none, train=train, variants=variants))
 
@@ -148,9 +150,10 @@ def test_dropout_gives_the_losses_that_pytorchs_does(ablate, tmp_path):
         with torch.no_grad():
             return [reference.loss(range(len(rows))).item() for _ in range(draws)]
 
-    for key, name in zip(none, variants, strict=True):
+    for name, rates in sites.items():
+        lower = {key: rate and 0.2 for key, rate in rates.items()}
         ours = column(read_csv(runs[name] / "metrics.csv"), "loss")
-        assert stats.ks_2samp(ours, their_losses({key: 0.6})).pvalue > 0.01, key
-        assert stats.ks_2samp(ours, their_losses({key: 0.2})).pvalue < 0.001, f"{key}: a wrong rate would not show"
+        assert stats.ks_2samp(ours, their_losses(rates)).pvalue > 0.01, name
+        assert stats.ks_2samp(ours, their_losses(lower)).pvalue < 0.001, f"{name}: a wrong rate would not show"
         predictions = (runs[name] / "predictions.csv").read_text()
         assert predictions == (runs["baseline"] / "predictions.csv").read_text(), "evaluation must not drop"

@@ -69,6 +69,8 @@ CASES = {
             "rotary.theta": 100,
             "rotary.scale": 4,
             "rotary.original_length": 32,
+            "rotary.low_frequency": 0.4,
+            "rotary.high_frequency": 3.0,
             "bias": False,
             "head.bias": True,
             "head.one_logit": True,

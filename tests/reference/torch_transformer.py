@@ -99,7 +99,7 @@ def make_rotary(config):
     rope = {"rope_type": "linear", "rope_theta": config["rotary.theta"], "factor": float(config["rotary.scale"])}
     if length := config.get("rotary.original_length"):
         rope |= {"rope_type": "llama3", "original_max_position_embeddings": length}
-        rope |= {"low_freq_factor": 1.0, "high_freq_factor": 4.0}
+        rope |= {"low_freq_factor": config["rotary.low_frequency"], "high_freq_factor": config["rotary.high_frequency"]}
     return LlamaRotaryEmbedding(LlamaConfig(head_dim=config["head_size"], rope_parameters=rope))
 
 
