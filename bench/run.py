@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 import from_scratch
+import knockouts
 import pretrained
 import reading
 from harness import Bench, BenchError, Row
@@ -16,7 +17,7 @@ BENCHMARKS = {
     "study": from_scratch.study,
     "step": from_scratch.step,
     "finetune": pretrained.finetune,
-    "knockout": pretrained.knockout,
+    "knockout": knockouts.knockout,
     "memory": pretrained.memory,
     "reading": reading.reading,
 }
