@@ -104,7 +104,8 @@ void add_study_commands(const Command& program) {
 
   const Command status = program.add("status", "Show each run's state");
   status.argument("DIR", status.action<std::string>([](const std::string& folder) {
-    print(render_status(read_outcome(folder), stdout_takes_color()));
+    const StudyOutcome outcome = read_outcome(folder);
+    print(render_status(outcome, stdout_takes_color()) + render_knockout_status(outcome));
   }),
                   "the study's folder");
 

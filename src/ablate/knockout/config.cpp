@@ -121,7 +121,7 @@ void Knockout::choose_sites(const Architecture& model) {
     }
   }
   if (sites.empty()) reject_at(where, "{} is empty; give a selector, such as layers.*.heads.*", spelled(key));
-  std::ranges::sort(sites);
+  std::ranges::sort(sites, {}, [](const Site& site) { return std::pair(site.layer, site); });
   sites.erase(std::ranges::unique(sites).begin(), sites.end());
   for (const Site& site : sites) {
     if (site.layer < 0 && site.kind != SiteKind::kPositionEmbedding) {

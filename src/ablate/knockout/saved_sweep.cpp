@@ -42,17 +42,19 @@ std::optional<SweepProgress> SavedSweep::load() {
 bool SavedSweep::is_due() const { return storage_.store != nullptr && monotonic_seconds() >= due_; }
 
 void SavedSweep::save(const SweepProgress& progress) {
+  // The first call hashes the weights, which says nothing of what a save costs.
+  const std::string& key = file();
   const double start = monotonic_seconds();
   const Blobs parts = {to_blob(progress.finished), to_blob(progress.batches_done), to_blob(progress.sums),
                        to_blob(progress.predictions)};
   std::string body = to_blob(std::vector<uint64_t>{parts[0].size(), parts[1].size(), parts[2].size(), parts[3].size()});
   for (const std::string& part : parts) body += part;
   try {
-    storage_.store->write(file(), std::vector<std::string_view>{kHeader, sha256(body), body});
-    // A large tally or a slow disk should not take more than a tenth of the time.
+    storage_.store->write(key, std::vector<std::string_view>{kHeader, sha256(body), body});
+    // A large tally or a slow disk should not take more than a fiftieth of the time.
     const double now = monotonic_seconds();
     due_ =
-        now + (storage_.seconds_between_saves > 0 ? std::max(storage_.seconds_between_saves, 10 * (now - start)) : 0);
+        now + (storage_.seconds_between_saves > 0 ? std::max(storage_.seconds_between_saves, 50 * (now - start)) : 0);
   } catch (const WriteError& error) {
     log_warning("this sweep cannot be resumed if it is stopped: {}", error.what());
     due_ = std::numeric_limits<double>::infinity();

@@ -11,7 +11,7 @@ struct SweepStorage {
   std::string prefix;
   // Of the weights. It may be slow, and is called only when there is something to save or to load.
   std::function<std::string()> weights_digest;
-  double seconds_between_saves = 10;
+  double seconds_between_saves = 2;
 };
 
 // How far a sweep has come. Its trials are taken in rounds, each of which fits one tally.

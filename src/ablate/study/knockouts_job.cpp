@@ -1,10 +1,12 @@
 #include "ablate/study/knockouts_job.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "ablate/base/log.h"
 #include "ablate/knockout/analysis.h"
 #include "ablate/knockout/pruning.h"
+#include "ablate/model/size.h"
 #include "ablate/report/format.h"
 #include "ablate/study/run_folder.h"
 #include "ablate/study/tuning.h"
@@ -17,21 +19,51 @@ bool is_done(const Store& store, const StudyKnockout& entry, int64_t seed) {
   return !record.is_null() && !record.contains("crash");
 }
 
+// Whole passes over the scored examples that would be as much work.
+double passes_of(const Knockout& knockout, const Architecture& model) {
+  constexpr double kWithGradients = 2;  // none is taken of a weight
+  const KnockoutConfig& config = knockout.config;
+  const int64_t stages = stage_count(model);
+  double passes = 1;
+  switch (config.analysis) {
+    case Analysis::kSweep:
+      if (!config.sites.empty()) return 2;
+      for (const Site& site : knockout.sites)
+        passes += static_cast<double>(stages - stage_of(model, site)) / static_cast<double>(stages);
+      return passes;
+    case Analysis::kPruning:
+      return kWithGradients +
+             static_cast<double>(std::min(config.steps, std::ssize(knockout.sites)) * (config.orders + 1));
+    case Analysis::kImportance: return kWithGradients;
+    default: return passes;
+  }
+}
+
+double flops_of(const StudyKnockout& entry, const Architecture& model) {
+  const Split& split = entry.data->scored.split;
+  return passes_of(entry.knockout, model) * static_cast<double>(split.size()) *
+         forward_flops(model, divide_up(std::ssize(split.ids), split.size()));
+}
+
 // One knockout of one run.
 class KnockoutJob : public Job {
  public:
   // `alike` is how many seeds need it, and `hash` is the run's.
   KnockoutJob(const Study& study, const StudyKnockout& entry, int64_t seed, std::string hash, int64_t alike,
               Store& store)
-      : study_(study), entry_(entry), seed_(seed), hash_(std::move(hash)), alike_(alike), store_(store) {}
+      : study_(study),
+        entry_(entry),
+        seed_(seed),
+        hash_(std::move(hash)),
+        alike_(alike),
+        store_(store),
+        cost_(flops_of(entry, study.baseline().model)) {}
 
   std::string label() const override {
     return strf("knockout {} ({}) seed {}", printable(entry_.listing.name), entry_.listing.part, seed_);
   }
   std::string group() const override { return entry_.listing.digest; }
-  double cost() const override {
-    return entry_.knockout.measures_answers() ? static_cast<double>(entry_.knockout.sites.size()) : 1;
-  }
+  double cost() const override { return cost_; }
   bool spreads(const Backend& backend) const override { return backend.hosts() > 1 || alike_ < backend.device_count(); }
   void prepare(const Workplace&) override {}
 
@@ -56,8 +88,8 @@ class KnockoutJob : public Job {
     if (stored_hash(store_, run) != hash_)
       reject("{} now holds another run; another `ablate run` with other settings is using this folder",
              store_.describe(run));
-    // From here on the files beside it are no longer those of the older result.
-    store_.remove(entry_.listing.file(seed_, ".json"));
+    Json record = make_way_for(store_, entry_.listing, seed_);
+    const std::string unfinished = entry_.listing.file(seed_, "-unfinished");
 
     const SourceTensors tensors = study_.trains ? open_model(store_.local_path(run + "/model")).tensors
                                                 : baseline.starting_tensors(*baseline.source);
@@ -65,13 +97,16 @@ class KnockoutJob : public Job {
     if (workplace.mesh.size() == 1) options.only_device = workplace.mesh;
     const Subject subject(workplace.backend, baseline.model, tensors, options);
     const Tokenizer& tokenizer = *baseline.data->tokenizer;
-    const Json record = run_knockout(subject, tokenizer, entry_.knockout, entry_.with, *entry_.data,
-                                     {&store_, folder + "/sweeps", [this] { return hash_; }});
+    if (record.is_null()) {
+      record = run_knockout(subject, tokenizer, entry_.knockout, entry_.with, *entry_.data,
+                            {&store_, unfinished, [this] { return hash_; }});
+    }
     if (entry_.knockout.config.analysis == Analysis::kPruning) store_.remove(folder + "/model");
     if (entry_.knockout.config.prune > 0) {
       save_pruned(store_, folder + "/model", subject, pruned_sites(baseline.model, record), tokenizer,
                   baseline.source ? baseline.source->family : "");
     }
+    store_.remove(unfinished);
     write_knockout(store_, entry_.listing, seed_, record);
     log_info("{}: done in {}", label(), human_duration(monotonic_seconds() - started));
   }
@@ -82,6 +117,7 @@ class KnockoutJob : public Job {
   std::string hash_;
   int64_t alike_;
   Store& store_;
+  double cost_;
 };
 
 }  // namespace
@@ -103,6 +139,25 @@ Jobs knockout_jobs(const Study& study, const std::set<int64_t>& seeds, Store& st
     }
   }
   return jobs;
+}
+
+std::vector<KnockoutPlan> plan_knockouts(const Study& study, const Store& store) {
+  const Variant& baseline = study.baseline();
+  const std::optional<double> lr = choose_rate(study, baseline, store).lr;
+  std::vector<KnockoutPlan> plans;
+  plans.reserve(study.knockouts.size());
+  for (const StudyKnockout& entry : study.knockouts) {
+    const int64_t left = std::ranges::count_if(study.file.seeds, [&](int64_t seed) {
+      const RunRecord run = read_run(store, run_folder(baseline.name, seed), lr ? baseline.run_hash(seed, *lr) : "");
+      return run.state == RunState::kFinished ? !is_done(store, entry, seed) : !run.is_done();
+    });
+    const bool probes = entry.knockout.config.analysis == Analysis::kProbe;
+    plans.push_back({entry.listing.name, entry.listing.part,
+                     probes ? stage_count(baseline.model) : std::ssize(entry.knockout.sites),
+                     entry.data->scored.split.size(), left,
+                     static_cast<double>(left) * flops_of(entry, baseline.model)});
+  }
+  return plans;
 }
 
 }  // namespace ablate

@@ -6,6 +6,7 @@
 #include "ablate/knockout/analysis.h"
 #include "ablate/knockout/render.h"
 #include "ablate/report/format.h"
+#include "ablate/report/prose.h"
 #include "ablate/study/run_folder.h"
 #include "ablate/study/variant_name.h"
 
@@ -13,6 +14,11 @@ namespace ablate {
 namespace {
 
 constexpr const char* kKey = "knockouts";
+
+Json read_record(const Store& store, const std::string& key) {
+  const std::optional<std::string> text = store.read(key);
+  return text ? parse_record(*text, store.describe(key), kKnockoutFormat) : Json();
+}
 
 Json seed_result(const Store& store, const KnockoutListing& listing, const RunOutcome& run) {
   Json result = {{"seed", run.seed},
@@ -29,9 +35,13 @@ Json seed_result(const Store& store, const KnockoutListing& listing, const RunOu
   return result;
 }
 
+std::string title_of(const Json& entry) {
+  return strf("{} ({})", entry.at("name").get<std::string>(), entry.at("part").get<std::string>());
+}
+
 std::string entry_text(const Json& entry, TextForm form) {
   const bool markdown = form == TextForm::kMarkdown;
-  const std::string name = strf("{} ({})", entry.at("name").get<std::string>(), entry.at("part").get<std::string>());
+  const std::string name = title_of(entry);
   std::string text = markdown ? strf("### {}\n", markdown_text(name)) : strf("Knockout {}\n", printable(name));
   const Json& average = entry.at("average");
   if (!average.is_null())
@@ -69,17 +79,26 @@ std::string KnockoutListing::folder(int64_t seed) const {
 }
 
 Json read_knockout(const Store& store, const KnockoutListing& listing, int64_t seed) {
-  const std::string key = listing.file(seed, ".json");
-  const std::optional<std::string> text = store.read(key);
-  if (!text) return {};
-  Json record = parse_record(*text, store.describe(key), kKnockoutFormat);
-  return record["digest"] == listing.digest ? record : Json();
+  const Json record = read_record(store, listing.file(seed, ".json"));
+  return record.contains("digest") && record["digest"] == listing.digest ? record : Json();
 }
 
 void write_knockout(Store& store, const KnockoutListing& listing, int64_t seed, Json record) {
   if (!record.contains("crash")) store.write(listing.file(seed, ".csv"), knockout_csv(record));
   record.update({{"format", kKnockoutFormat}, {"digest", listing.digest}});
   store.write(listing.file(seed, ".json"), pretty_json(record));
+}
+
+Json make_way_for(Store& store, const KnockoutListing& listing, int64_t seed) {
+  const auto aside = [&](const std::string& digest) {
+    return strf("{}/superseded/{}-{}.json", listing.folder(seed), listing.part, digest.substr(0, 12));
+  };
+  const std::string key = listing.file(seed, ".json");
+  if (const Json held = read_record(store, key); held.contains("digest") && !held.contains("crash"))
+    store.write(aside(held["digest"]), pretty_json(held));
+  store.remove(key);
+  store.remove(listing.file(seed, ".csv"));
+  return read_record(store, aside(listing.digest));
 }
 
 void add_knockouts(const Store& store, const std::vector<KnockoutListing>& listings, StudyOutcome& study) {
@@ -112,6 +131,21 @@ std::string render_knockouts(const StudyOutcome& study, bool color) {
   for (const Json& entry : entries_of(study))
     text += "\n" + entry_text(entry, color ? TextForm::kColor : TextForm::kPlain);
   return text;
+}
+
+std::string render_knockout_status(const StudyOutcome& study) {
+  std::string text;
+  for (const Json& entry : entries_of(study)) {
+    const Json& seeds = entry.at("seeds");
+    const auto done = std::ranges::count_if(seeds, [](const Json& seed) { return !seed.at("result").is_null(); });
+    text +=
+        strf("Knockout {}: {} of {} finished\n", printable(title_of(entry)), done, count_of(std::ssize(seeds), "seed"));
+    for (const Json& seed : seeds) {
+      if (seed.at("state") == run_state_name(RunState::kCrashed))
+        text += strf("  seed {} crashed: {}\n", seed.at("seed").dump(), printable(seed.at("note").get<std::string>()));
+    }
+  }
+  return text.empty() ? text : "\n" + text;
 }
 
 bool has_crashed_knockouts(const StudyOutcome& study) {

@@ -22,12 +22,16 @@ struct KnockoutListing {
 // The record, or {"crash": cause}; null unless the folder has the result of just this knockout.
 Json read_knockout(const Store& store, const KnockoutListing& listing, int64_t seed);
 void write_knockout(Store& store, const KnockoutListing& listing, int64_t seed, Json record);
+// Moves the result of another config or other data out of the way. Returns this knockout's record if that was once
+// moved so, or else null.
+Json make_way_for(Store& store, const KnockoutListing& listing, int64_t seed);
 
 // Adds the results of the baseline's finished runs to what becomes results.json and report.md.
 void add_knockouts(const Store& store, const std::vector<KnockoutListing>& listings, StudyOutcome& study);
 
-// Both take an outcome with its knockouts added.
+// These take an outcome with its knockouts added.
 std::string render_knockouts(const StudyOutcome& study, bool color);
+std::string render_knockout_status(const StudyOutcome& study);
 bool has_crashed_knockouts(const StudyOutcome& study);
 
 }  // namespace ablate

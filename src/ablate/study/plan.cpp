@@ -155,6 +155,7 @@ Plan plan_for(const Study& study, const Target& target) {
     own.devices = placement.devices;
     if (target.compile) list_compiles(compiles, own, recipe_of(variant, placement));
   }
+  plan.knockouts = plan_knockouts(study, *store);
   measure_memory(compiles, target);
   for (VariantPlan& variant : plan.variants) {
     if (target.memory_limit && variant.memory > target.memory_limit)

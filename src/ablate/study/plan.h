@@ -2,7 +2,7 @@
 
 #include "ablate/runtime/backend.h"
 #include "ablate/runtime/tpu_compiler.h"
-#include "ablate/study/study.h"
+#include "ablate/study/knockouts_job.h"
 
 namespace ablate {
 
@@ -40,6 +40,7 @@ struct Plan {
   std::vector<VariantPlan> variants;
   std::vector<std::string> warnings;
   std::vector<Plan> earlier_stages;
+  std::vector<KnockoutPlan> knockouts;
 
   bool fits() const;
 };

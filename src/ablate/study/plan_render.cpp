@@ -3,6 +3,7 @@
 #include <set>
 
 #include "ablate/report/format.h"
+#include "ablate/report/prose.h"
 #include "ablate/report/text_table.h"
 #include "ablate/study/plan.h"
 #include "ablate/study/supervisor.h"
@@ -111,7 +112,8 @@ Json json_of(const Plan& plan) {
                  {"memory_limit", plan.memory_limit ? Json(*plan.memory_limit) : Json()},
                  {"variants", Json::array()},
                  {"warnings", plan.warnings},
-                 {"earlier_stages", Json::array()}};
+                 {"earlier_stages", Json::array()},
+                 {"knockouts", Json::array()}};
   for (const VariantPlan& variant : plan.variants) {
     Json entry = {{"name", variant.name},           {"parameters", variant.parameters},
                   {"trainable", variant.trainable}, {"flops", variant.flops},
@@ -127,6 +129,14 @@ Json json_of(const Plan& plan) {
     if (const auto& transfer = variant.transfer)
       entry["tensors"] = {{"loaded", transfer->loaded}, {"dropped", transfer->dropped}, {"fresh", transfer->fresh}};
     record["variants"].push_back(entry);
+  }
+  for (const KnockoutPlan& knockout : plan.knockouts) {
+    record["knockouts"].push_back({{"name", knockout.name},
+                                   {"part", knockout.part},
+                                   {"sites", knockout.sites},
+                                   {"examples", knockout.examples},
+                                   {"seeds_left", knockout.seeds_left},
+                                   {"flops", knockout.flops}});
   }
   for (const Plan& stage : plan.earlier_stages) record["earlier_stages"].push_back(json_of(stage));
   return record;
@@ -152,6 +162,11 @@ std::string render_plan(const Plan& plan) {
   text += paragraph(strf(
       "{} of {} runs are left: about {}FLOP. Disk: about {}, and up to {} more for each run in progress.",
       total.runs_left, total.runs, human_count(total.training_flops), bytes(total.disk), bytes(total.working_disk)));
+  for (const KnockoutPlan& knockout : plan.knockouts) {
+    text += paragraph(strf("Knockout {} ({}): {} on {}, left for {}: about {}FLOP.", knockout.name, knockout.part,
+                           count_of(knockout.sites, "site"), count_of(knockout.examples, "example"),
+                           count_of(knockout.seeds_left, "seed"), human_count(knockout.flops)));
+  }
   if (total.programs > 0)
     text += paragraph(strf("{} programs compiled. Memory is the compiler's count for one device.", total.programs));
   for (const VariantPlan& variant : plan.variants) text += remarks_on(variant);
