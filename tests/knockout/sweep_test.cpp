@@ -216,6 +216,21 @@ TEST(Sweep, EveryMetricOfEveryTaskEqualsTheEvaluators) {
                    {"no", "yes"}));
 }
 
+// No CPU can run cuDNN's attention, so this reads the graph: what a hook gives must be all that leaves the fused call.
+TEST(Sweep, FusedAttentionCannotBypassAHeadsMask) {
+  const SmallModel small(Task::kClassify, [](ModelConfig& config) { config.layers = 1, config.width = 24; });
+  const auto calls_cudnn = [&](const Hook& hook) {
+    Transformer model(small.model, {1, kLongest}, {.compute = DType::kBF16, .fused_attention = true, .hook = hook});
+    Computation computation{"fused"};
+    computation.output("logits", model.logits());
+    return to_stablehlo(computation).text.find("__cudnn$fmha") != std::string::npos;
+  };
+  EXPECT_TRUE(calls_cudnn({}));
+  EXPECT_FALSE(calls_cudnn([](Point point, int64_t, const Tensor& value) {
+    return point == Point::kHeads ? constant(0, value.dtype(), value.shape()) : value;
+  }));
+}
+
 TEST(Sweep, ASiteThatCannotReachTheAnswerIsNotTested) {
   const SmallModel small(Task::kClassify);
   const Subject subject(one_device(), small.model, small.tensors);
@@ -251,9 +266,10 @@ void expect_same(const std::vector<Effect>& found, const std::vector<Effect>& ex
 // On four devices most batches have one each, and the last two share.
 TEST(Sweep, DevicesChangeNoBit) {
   const SmallModel small(Task::kClassify);
-  const KnockoutData data = random_data(small.model, 33);
   const Subject one(one_device(), small.model, small.tensors, {.most_tokens = 16});
-  ASSERT_EQ(one.plan_answers(data.scored.split, 16).batches.size() % 4, 2);
+  int64_t examples = 20;
+  while (one.plan_answers(random_split(small.model, examples, 1), 16).batches.size() % 4 != 2) ++examples;
+  const KnockoutData data = random_data(small.model, examples);
   const SweepRequest request{small.each(kEveryKind), "loss", Replacement::kMean};
   expect_same(sweep(Subject(test_backend(), small.model, small.tensors, {.most_tokens = 16}), data, request),
               sweep(one, data, request));

@@ -1,6 +1,8 @@
 """Interventions on the published BERT and GPT-2, against PyTorch forward hooks."""
 
 import json
+from operator import itemgetter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -58,8 +60,18 @@ def token_losses(hooked, row, edits=()):
     return cross_entropy(logits[ids == hooked.tokenizer.mask_token_id], answer, reduction="none")
 
 
-@pytest.mark.parametrize("how", ["zero", "mean", "resample", "paired"])
-@pytest.mark.parametrize("family", ["bert", "gpt2"])
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
+@pytest.mark.parametrize(
+    ("family", "how"),
+    [
+        (family, how) if (family, how) in [("bert", "resample"), ("gpt2", "mean")] else slow(family, how)
+        for family in ("bert", "gpt2")
+        for how in ("zero", "mean", "resample", "paired")
+    ],
+)
 def test_each_intervention_equals_hooks(request, knockout, family, how):
     hooked = request.getfixturevalue(family)
     rows = FACTS if family == "bert" else PROMPTS
@@ -68,7 +80,9 @@ def test_each_intervention_equals_hooks(request, knockout, family, how):
     result = knockout(hooked.name, rows, "--each", ",".join(SITES), "--with", how, *flags, reference=reference)
 
     new = [replacements(hooked, how, SITES, row, reference) for row in rows]
-    assert result["baseline"] == pytest.approx(torch.cat([token_losses(hooked, row) for row in rows]).numpy().mean(), abs=1e-4)
+    assert result["baseline"] == pytest.approx(
+        torch.cat([token_losses(hooked, row) for row in rows]).numpy().mean(), abs=1e-4
+    )
     assert [found["site"] for found in result["sites"]] == SITES
     for found in result["sites"]:
         site = found["site"]
@@ -78,7 +92,7 @@ def test_each_intervention_equals_hooks(request, knockout, family, how):
     assert (result["metric"], result["with"], result["reference"] is None) == ("loss", how, how == "zero")
 
 
-@pytest.mark.parametrize("metric", ["logit_difference", "kl", "probability"])
+@pytest.mark.parametrize("metric", ["logit_difference", "kl", slow("probability")])
 def test_patching_sites_together_at_the_last_token(knockout, gpt2, metric):
     sites = ["layers.9.heads.6", "layers.9.heads.9", "layers.10.heads.0"]
     flags = ["--answer", "answer", "--wrong-answer", "wrong", "--paired", "paired", "--positions", "last"]
@@ -100,6 +114,40 @@ def test_patching_sites_together_at_the_last_token(knockout, gpt2, metric):
     assert found["members"] == sites
     assert (result["baseline"], found["value"]) == pytest.approx((before.mean(), after.mean()), abs=2e-4)
     assert found["ci"] == pytest.approx(stats.ttest_rel(after, before).confidence_interval(), abs=5e-3)
+
+
+def test_a_study_takes_the_keys_for_prompts(ablate, knockout, tmp_path):
+    keys = {"each": "layers.10-11.heads.10", "answer": "answer", "wrong_answer": "wrong", "paired": "paired"}
+    keys |= {"positions": "last", "leading_space": True}
+    flags = [word for key, value in keys.items() for word in ("--" + key.replace("_", "-"), str(value).lower())]
+    patched = knockout(GPT2, PROMPTS, *flags)
+
+    write_rows(tmp_path / "reference.jsonl", REFERENCES[GPT2])
+    keys |= {"with": ["paired", "mean"], "reference": "reference.jsonl"}
+    study = {"task": "causal_lm", "data": {"test": "data.jsonl"}, "model": {"from": GPT2}}
+    (tmp_path / "study.yaml").write_text(json.dumps(study | {"knockouts": {"a": keys}}))
+    ablate("run", tmp_path / "study.yaml", "--out", tmp_path / "out", "--devices", 1)
+    paired, mean = study_results(tmp_path / "out")
+    assert (paired["baseline"], paired["sites"]) == (patched["baseline"], patched["sites"])
+    assert (mean["reference"], mean["reference_examples"], mean["positions"]) == ("reference.jsonl", 2, "last")
+
+
+def study_results(out):
+    return [entry["seeds"][0]["result"] for entry in json.loads((out / "results.json").read_text())["knockouts"]]
+
+
+@pytest.mark.slow
+def test_the_indirect_object_study_finds_the_published_circuit(ablate, tmp_path):
+    ablate("run", Path(__file__).parents[2] / "examples/ioi-gpt2.yaml", "--out", tmp_path)
+    heads = study_results(tmp_path)[0]
+    ranked = [
+        site["site"].replace("layers.", "").replace("heads.", "")
+        for site in sorted(heads["sites"], key=itemgetter("delta"))
+    ]
+    assert heads["baseline"] > 2
+    # Wang et al. (2022): a name mover, the S-inhibition heads and an induction head; and the negative name movers.
+    assert {"9.9", "7.9", "8.6", "8.10", "5.5"} <= set(ranked[:8])
+    assert set(ranked[-2:]) == {"10.7", "11.10"}
 
 
 def test_the_induction_heads_of_gpt2_are_the_published_ones(knockout):
