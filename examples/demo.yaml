@@ -10,5 +10,5 @@ variants:
   no-positions: {model.position: none}
   no-attention: {model.remove: [layers.*.attention]}
 knockouts:
-  heads: {each: layers.*.heads.*, with: zero, metric: accuracy}
+  heads: {each: layers.*.heads.*, with: resample, metric: accuracy}
 compare: {metric: accuracy, equivalent_within: 0.01}

@@ -13,7 +13,7 @@ knockouts:
     paired: paired
   blocks:
     each: [layers.*.attention, layers.*.ffn]
-    with: mean
     positions: last
     answer: answer
     wrong_answer: wrong_answer
+    paired: paired

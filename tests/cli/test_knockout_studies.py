@@ -200,7 +200,7 @@ def test_a_diverged_seed_is_shown_without_a_result(ablate, tmp_path):
         ({"positions": 99}, "no example has position 99"),
         ({"answer": "label"}, "is for language models"),
         ({"paired": "other"}, "other"),
-        ({"with": "mean", "reference": "valid"}, "give train, validation, test, or a path"),
+        ({"with": "mean", "reference": "valid"}, "give train, validation, test, or a file"),
     ],
 )
 def test_a_bad_knockout_is_refused_by_its_line_before_training(ablate, tmp_path, knockout, words):
