@@ -129,8 +129,10 @@ def test_heads_are_averaged_only_from_one_checkpoint(ablate, run, tmp_path, weig
     assert (entries(tmp_path / "out")["heads", "zero"]["average"] is not None) == weights
 
 
-def test_without_training_masking_equals_removing_but_saves_no_flops(ablate, folder, run, tmp_path):
-    study = {"task": "classify", "data": {"test": str(folder / "test.csv")}, "model": {"from": str(run)}}
+@pytest.mark.parametrize("splits", [["test"], ["train", "validation", "test"]])
+def test_without_training_masking_equals_removing_but_saves_no_flops(ablate, folder, run, tmp_path, splits):
+    data = {split: str(folder / f"{split}.csv") for split in splits}
+    study = {"task": "classify", "data": data, "model": {"from": str(run)}}
     study |= {"variants": {"removed": {"model.remove": ["layers.0.heads.1"]}}, "compare": {"metric": "loss"}}
     (tmp_path / "study.yaml").write_text(json.dumps(study | {"knockouts": ZERO}))
     ablate("run", tmp_path / "study.yaml", "--out", tmp_path / "out", "--devices", 1)

@@ -19,6 +19,7 @@ def test_the_demo_needs_positions_and_attention(ablate, tmp_path):
         assert variants[name]["ci"][1] < -0.3
         assert name in table
     assert "synthetic" in table
+    assert table.count("\nlayers.1 ") == 3, "a heat map of the heads for each seed"
     assert variants["no-attention"]["parameters"] < variants["baseline"]["parameters"]
     assert variants["no-attention"]["flops"] < 0.7 * variants["baseline"]["flops"]
     run = tmp_path / "runs/baseline/seed-2"
