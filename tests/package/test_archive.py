@@ -22,12 +22,20 @@ def unpacked(tmp_path_factory):
     return root
 
 
-def test_every_library_but_glibc_comes_from_the_archive(unpacked):
-    listing = subprocess.check_output([unpacked / "bin/ablate"], env={"LD_TRACE_LOADED_OBJECTS": "1"}, text=True)
+@pytest.mark.parametrize("preloaded", [[], ["lib/ablate/libablate_arrow.so"]])
+def test_every_library_but_glibc_comes_from_the_archive(unpacked, preloaded):
+    env = {"LD_TRACE_LOADED_OBJECTS": "1", "LD_PRELOAD": " ".join(preloaded)}
+    listing = subprocess.check_output([unpacked / "bin/ablate"], env=env, cwd=unpacked, text=True)
     libraries = dict(re.findall(r"(\S+) => (.*?)(?: \(0x\w+\))?$", listing, re.MULTILINE))
     assert "libstdc++.so.6" in libraries
     for name, path in libraries.items():
         assert GLIBC.fullmatch(name) or Path(path).resolve().is_relative_to(unpacked), f"{name} is {path}"
+
+
+def test_it_finds_its_reader_of_parquet(unpacked, data_dir, tmp_path):
+    (tmp_path / "ablate").symlink_to(unpacked / "bin/ablate")
+    command = [tmp_path / "ablate", "data", "show", data_dir / "parquet/delta_encoding_optional_column.parquet"]
+    assert "rows     100\n" in subprocess.check_output(command, env={}, text=True)
 
 
 def test_nothing_needs_a_glibc_newer_than_2_28(unpacked):

@@ -3,22 +3,16 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "ablate/base/json_brackets.h"
+
 namespace ablate {
 namespace {
 
 // Copying or printing a value recurses, so deep nesting would overflow the stack.
 void check_nesting(std::string_view text, const std::string& source) {
   constexpr int kDeepest = 200;
-  int depth = 0;
-  bool quoted = false;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
-    if (c == '\\') ++i;
-    if (c == '"') quoted = !quoted;
-    if (quoted) continue;
-    if (c == ']' || c == '}') --depth;
-    if ((c == '[' || c == '{') && ++depth > kDeepest) reject("{}: JSON nests deeper than {} levels", source, kDeepest);
-  }
+  if (find_bracket(text, [](int64_t depth) { return depth > kDeepest; }) == std::string_view::npos) return;
+  reject("{}: JSON nests deeper than {} levels", source, kDeepest);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 #include <unordered_map>
 
+#include "ablate/base/json_brackets.h"
 #include "ablate/data/readers/cells.h"
 #include "ablate/data/readers/limits.h"
 #include "ablate/data/readers/readers.h"
@@ -156,17 +157,8 @@ void read_lines(TextStream& stream, PieceWriter& writer) {
 
 // Up to the bracket that closes the first one, or npos.
 size_t object_size(std::string_view text) {
-  int64_t depth = 0;
-  bool quoted = false;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
-    if (c == '\\') ++i;
-    if (c == '"') quoted = !quoted;
-    if (quoted) continue;
-    if (c == '{' || c == '[') ++depth;
-    if ((c == '}' || c == ']') && --depth == 0) return i + 1;
-  }
-  return std::string_view::npos;
+  const size_t last = find_bracket(text, [](int64_t depth) { return depth == 0; });
+  return last == std::string_view::npos ? last : last + 1;
 }
 
 // Objects that may span lines. Each goes to the parser alone, so that the file need not fit in memory.
