@@ -290,3 +290,44 @@ def test_memory_does_not_grow_with_the_states_of_all_examples(bin_dir, run, tmp_
     # To keep each layer's input and heads would take this much.
     states = 16000 * 24 * 2 * 2 * 16 * 4
     assert many - few < states / 3
+
+
+def test_a_part_that_is_no_longer_asked_for_is_set_aside(ablate, copy, tmp_path):
+    ablate("run", write_study(tmp_path, model=MODEL, seeds=2, knockouts=ZERO), "--out", copy)
+    heads = copy / "runs/baseline/seed-0/knockouts/heads"
+    assert {path.name for path in heads.glob("*.*")} == {"zero.csv", "zero.json"}
+    assert len(list(heads.glob("superseded/mean-*.json"))) == 1
+
+
+def test_a_probe_refuses_labels_that_its_reference_lacks(ablate, folder, run, tmp_path):
+    text = (folder / "test.csv").read_text()
+    (tmp_path / "numbers.csv").write_text(text.replace("more", "1").replace("less", "0"))
+    (tmp_path / "capitals.csv").write_text(text.replace("more", "More"))
+    command = ["knockout", run, "--analysis", "probe", "--reference", folder / "train.csv", "--json", "--data"]
+    assert "numbers.csv:2: no row of" in ablate(*command, tmp_path / "numbers.csv", status=2).stderr
+    capitals, plain = (ablate(*command, file).stdout for file in (tmp_path / "capitals.csv", folder / "test.csv"))
+    assert json.loads(capitals)["sites"] == json.loads(plain)["sites"]
+
+
+def test_a_paired_text_is_cleaned_as_its_text_is(ablate, run, tmp_path):
+    (tmp_path / "html.csv").write_text("text,label\n<b>aab</b>.,more\n<i>b</i>bca.,less\n")
+    flags = ["--set", "data.clean=html", "--paired", "text", "--each", "layers.0", "--json"]
+    record = json.loads(ablate("knockout", run, "--data", tmp_path / "html.csv", *flags).stdout)
+    assert deltas(record) == [pytest.approx(0, abs=1e-6)]
+
+
+def test_a_language_model_refuses_labels_and_warns_of_windows(ablate, tmp_path):
+    study = write_study(tmp_path, task="causal_lm", data={"max_length": 16}, train={"epochs": 0.1})
+    ablate("run", study, "--out", tmp_path / "out")
+    command = ["knockout", tmp_path / "out/runs/baseline/seed-0", "--data", tmp_path / "test.csv", "--each", "layers.0"]
+    assert "no head for --label" in ablate(*command, "--label", "label", status=2).stderr
+    assert f"its {SIZES['test']} rows make" in ablate(*command).stderr
+
+
+def test_label_columns_in_another_order_are_never_scored_by_position(ablate, tmp_path):
+    study = write_study(tmp_path, task="regress", data={"label": ["x", "y"], "test": None}, train={"epochs": 0.1})
+    for split in ("train", "validation"):
+        (tmp_path / f"{split}.csv").write_text(f"text,x,y,z\n{split},1,2,3\nab,4,5,6\n")
+    ablate("run", study, "--out", tmp_path / "out")
+    command = ["evaluate", tmp_path / "out/runs/baseline/seed-0", "--data", tmp_path / "train.csv"]
+    assert "in the outputs' order" in ablate(*command, "--label", "y", "--label", "z", status=2).stderr

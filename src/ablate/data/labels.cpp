@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include "ablate/data/readers/readers.h"
 
@@ -21,8 +22,6 @@ std::string canonical(std::string_view label) {
   const bool respelled = label.find_first_of(".+") != std::string_view::npos;
   return whole && respelled ? std::to_string(static_cast<int64_t>(*value)) : compose_name(label);
 }
-
-std::string loose(std::string_view label) { return canonical(fold_name(label)); }
 
 struct Use {
   int64_t count = 0;
@@ -55,7 +54,7 @@ std::optional<int32_t> index_of(const LabelSet& set, std::string_view label) {
   }
   auto found = std::ranges::find(set.names, trim(label));
   if (found == set.names.end()) found = std::ranges::find(set.names, canonical(label), canonical);
-  if (found == set.names.end() && set.any_case) found = std::ranges::find(set.names, loose(label), loose);
+  if (found == set.names.end() && set.any_case) found = std::ranges::find(set.names, label_key(label), label_key);
   return found == set.names.end() ? std::nullopt : std::optional<int32_t>(found - set.names.begin());
 }
 
@@ -83,7 +82,7 @@ std::vector<std::string> likely_names(const std::map<std::string, Use>& uses) {
   std::map<std::string, std::pair<int64_t, std::string>> commonest;
   for (const auto& [label, use] : uses) {
     if (label.empty() || (numeric && !parse_number(canonical(label)))) continue;
-    std::string key = loose(label);
+    std::string key = label_key(label);
     if (key.size() > 1 && key.ends_with('.')) key.pop_back();
     auto& [count, name] = commonest[key];
     if (use.count > count) name = numeric ? canonical(label) : compose_name(label);
@@ -126,6 +125,10 @@ void apply_columns(const LabelSet& set, Examples& examples, Task task) {
   const bool by_name = same_labels(columns, named);
   for (size_t column = 0; column < columns.size(); ++column) {
     const size_t output = by_name ? *index_of(named, columns[column]) : column;
+    if (const auto namesake = index_of(named, columns[column]); namesake && std::cmp_not_equal(*namesake, output)) {
+      reject("{}: the outputs are {}, but the label columns are {}; give the columns in the outputs' order",
+             examples.source, listing(set.names), listing(columns));
+    }
     const bool decimal_commas = has_decimal_commas(examples, column);
     for (Example& example : examples.all) {
       std::string written = example.labels[column];
@@ -179,6 +182,8 @@ std::map<std::string, std::optional<int32_t>> resolve_classes(const LabelSet& se
 
 }  // namespace
 
+std::string label_key(std::string_view label) { return canonical(fold_name(label)); }
+
 void LabelSet::apply(Examples& examples, Task task) const {
   if (examples.spool) {
     examples.on_load = [set = *this, task](Examples& piece) { set.apply(piece, task); };
@@ -196,8 +201,9 @@ void LabelSet::apply(Examples& examples, Task task) const {
       const auto [entry, added] = resolved.try_emplace(label);
       if (added) entry->second = index_of(*this, label);
       if (!entry->second) {
-        reject_at(examples.where(example), "label '{}' is not one of {}; set data.labels or fix the row", label,
-                  by_index ? strf("0 to {} ({})", names.size() - 1, listing(names)) : listing(names));
+        reject_at(examples.where(example), "label '{}' is not one of {}; {} or fix the row", label,
+                  by_index ? strf("0 to {} ({})", names.size() - 1, listing(names)) : listing(names),
+                  any_case ? "write the model's labels by name or by number from 0," : "set data.labels");
       }
       if (task == Task::kMultilabel) example.values[*entry->second] = 1;
       if (task != Task::kMultilabel) example.classes.push_back(*entry->second);

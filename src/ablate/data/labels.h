@@ -17,6 +17,9 @@ struct LabelSet {
   void apply(Examples& examples, Task task) const;
 };
 
+// Equal for the spellings of one label, such as 1, 1.0 and true, or Joy and joy.
+std::string label_key(std::string_view label);
+
 // From data.labels, or else the training file, in a pretrained head's order when `known` are the same labels.
 LabelSet find_labels(const Examples& train, Task task, const DataConfig& config, const Origins& origins,
                      const std::vector<std::string>& known, std::vector<std::string>& warnings);

@@ -1,10 +1,13 @@
 #include "ablate/knockout/cases.h"
 
 #include <algorithm>
+#include <set>
 
 #include "ablate/base/hash.h"
+#include "ablate/base/log.h"
 #include "ablate/base/random.h"
 #include "ablate/data/cache.h"
+#include "ablate/data/labels.h"
 #include "ablate/knockout/prompts.h"
 #include "ablate/model/batch.h"
 
@@ -33,8 +36,20 @@ Split subset_of(const Split& all, const std::vector<int64_t>& examples) {
   return some;
 }
 
+// The examples of each row, which has several when it was cut into windows. A lone long text's windows stand alone.
+std::vector<std::vector<int64_t>> examples_by_row(const Split& split) {
+  const bool one_text = split.rows.empty() || split.rows.front() == split.rows.back();
+  std::vector<std::vector<int64_t>> rows;
+  for (int64_t example = 0; example < split.size(); ++example) {
+    if (one_text || example == 0 || split.rows[example] != split.rows[example - 1]) rows.emplace_back();
+    rows.back().push_back(example);
+  }
+  return rows;
+}
+
 KnockoutData in_halves(const Knockout& knockout, const Cases& all) {
-  const int64_t count = all.split.size();
+  const std::vector<std::vector<int64_t>> rows = examples_by_row(all.split);
+  const int64_t count = std::ssize(rows);
   if (count < 2) {
     reject_at(knockout.origins.of("analysis"),
               "{} has one example, which cannot be both fitted and scored; give more, or {}", all.name,
@@ -42,7 +57,8 @@ KnockoutData in_halves(const Knockout& knockout, const Cases& all) {
   }
   const std::vector<int64_t> order = Random(knockout.config.seed).at("halves").permutation(count);
   const auto half = [&](int64_t begin, int64_t end, const char* name) {
-    std::vector<int64_t> examples(order.begin() + begin, order.begin() + end);
+    std::vector<int64_t> examples;
+    for (int64_t i = begin; i < end; ++i) std::ranges::copy(rows[order[i]], std::back_inserter(examples));
     std::ranges::sort(examples);
     return all.subset(examples, name + all.name);
   };
@@ -53,8 +69,18 @@ KnockoutData in_halves(const Knockout& knockout, const Cases& all) {
 void read_classes(const CaseReader& reader, const Table& table, std::map<std::string, int32_t>& known, Split& split) {
   const int64_t column = table.column(reader.data.label.at(0), "data.label", reader.data_origins.of("data.label"));
   for (const int64_t row : split.rows) {
-    const std::string label(trim(text_in(table, row, column)));
-    split.classes.push_back(known.emplace(label, std::ssize(known)).first->second);
+    split.classes.push_back(known.emplace(label_key(text_in(table, row, column)), std::ssize(known)).first->second);
+  }
+}
+
+// A probe could never be right about such a class.
+void check_classes_are_known(const Cases& scored, const Cases& reference, const CaseSource& source) {
+  const std::set<int32_t> known(reference.split.classes.begin(), reference.split.classes.end());
+  for (size_t example = 0; example < scored.split.classes.size(); ++example) {
+    if (known.contains(scored.split.classes[example])) continue;
+    reject_at(source.table().where(scored.split.rows[example]),
+              "no row of {} has this label, so a probe cannot learn it; write the labels alike in both files",
+              reference.name);
   }
 }
 
@@ -111,7 +137,14 @@ KnockoutData prepare_cases(const Knockout& knockout, const CaseReader& reader, C
   }
   if (config.example > split.size())
     reject_at(knockout.origins.of("example"), "{} has only {} examples; choose one from 1", scored.name, split.size());
+  if (const size_t rows = examples_by_row(split).size(); std::cmp_less(rows, split.size())) {
+    log_warning(
+        "{}: its {} rows make {} windows, which the intervals take to be independent, so they may be too narrow; "
+        "raise data.max_length",
+        scored.name, rows, split.size());
+  }
   if (reference && knockout.needs_reference()) data.own_reference = read(*reference, false);
+  if (data.own_reference && !classes.empty()) check_classes_are_known(data.scored, *data.own_reference, scored);
   if (data.own_reference && data.own_reference->split.ids == split.ids &&
       data.own_reference->split.offsets == split.offsets)
     data.own_reference.reset();

@@ -41,6 +41,10 @@ Json knockout_file(KnockoutRequest request) {
   const ModelInput input(request.input);
   const Tokenizer& tokenizer = *input.stored.tokenizer;
   const Knockout knockout(request.config, input.model, request.origins, true);
+  if (is_language_model(input.model.task()) && knockout.measures_answers() && request.input.origins.has("data.label")) {
+    reject("{} is a language model, with no head for --label; drop the flag, give --answer, or fine-tune it first",
+           input.stored.name);
+  }
   const std::string& reference = knockout.config.reference;
   const KnockoutData data =
       prepare_cases(knockout, {input.model, tokenizer, input.request.data, input.request.origins},

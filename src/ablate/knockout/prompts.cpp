@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ablate/data/cleaning.h"
+
 namespace ablate {
 namespace {
 
@@ -17,6 +19,12 @@ void append(Split& split, const Encoding& encoding, int64_t row) {
 
 int64_t column_of(const Knockout& knockout, const Table& table, const std::string& key, const std::string& name) {
   return table.column(name, knockout.spelled(key), knockout.origins.of(key));
+}
+
+std::string cleaned_text(const CaseReader& reader, const Table& table, int64_t row, int64_t column) {
+  std::string text = text_in(table, row, column);
+  clean_text(text, reader.data.clean);
+  return text;
 }
 
 class Prompt {
@@ -123,7 +131,7 @@ void read_prompts(const Knockout& knockout, const CaseReader& reader, const Tabl
       answered && !config.wrong_answer.empty() ? column_of(knockout, table, "wrong_answer", config.wrong_answer) : -1;
   Split prompts;
   for (const int64_t row : cases.split.rows) {
-    const Prompt prompt(knockout, reader, text_in(table, row, texts), table.where(row));
+    const Prompt prompt(knockout, reader, cleaned_text(reader, table, row, texts), table.where(row));
     const int64_t read_at = prompts.offsets.back() + prompt.read_at();
     append(prompts, prompt.encoding(), row);
     prompts.token_labels.resize(prompts.ids.size(), kNoLabel);
@@ -143,11 +151,11 @@ void read_paired(const Knockout& knockout, const CaseReader& reader, const Table
                              ? -1
                              : table.column(data.text_pair, "data.text_pair", reader.data_origins.of("data.text_pair"));
   const auto encode = [&](int64_t row) {
-    const std::string& text = text_in(table, row, column);
+    const std::string text = cleaned_text(reader, table, row, column);
     if (!knockout.config.answer.empty()) return Prompt(knockout, reader, text, table.where(row)).encoding();
     const EncodeOptions options{.max_length = data.max_length};
     return second < 0 ? reader.tokenizer.encode(text, options)
-                      : reader.tokenizer.encode_pair(text, text_in(table, row, second), options);
+                      : reader.tokenizer.encode_pair(text, cleaned_text(reader, table, row, second), options);
   };
   for (int64_t example = 0; example < cases.split.size(); ++example) {
     const int64_t row = cases.split.rows.at(example);

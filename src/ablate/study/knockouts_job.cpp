@@ -120,6 +120,23 @@ class KnockoutJob : public Job {
   double cost_;
 };
 
+// What an entry no longer asks for must not lie beside its current results.
+void set_aside_unlisted(const Study& study, int64_t seed, Store& store) {
+  std::map<std::string, std::set<std::string>> parts_by_folder;
+  for (const StudyKnockout& entry : study.knockouts)
+    parts_by_folder[entry.listing.folder(seed)].insert(entry.listing.part);
+  for (const StudyKnockout& entry : study.knockouts) {
+    const auto parts = parts_by_folder.extract(entry.listing.folder(seed));
+    if (parts.empty()) continue;
+    for (const fs::path key : store.list(parts.key())) {
+      if (key.parent_path() != parts.key() || key.extension() != ".json" || parts.mapped().contains(key.stem()))
+        continue;
+      if (key.stem() == "pruning") store.remove(parts.key() + "/model");
+      make_way_for(store, {entry.listing.name, key.stem()}, seed);
+    }
+  }
+}
+
 }  // namespace
 
 Jobs knockout_jobs(const Study& study, const std::set<int64_t>& seeds, Store& store) {
@@ -127,6 +144,7 @@ Jobs knockout_jobs(const Study& study, const std::set<int64_t>& seeds, Store& st
   const std::optional<double> lr = choose_rate(study, baseline, store).lr;
   Jobs jobs;
   if (!lr) return jobs;
+  for (const int64_t seed : seeds) set_aside_unlisted(study, seed, store);
   for (const StudyKnockout& entry : study.knockouts) {
     std::vector<int64_t> lacking;
     for (const int64_t seed : seeds) {

@@ -97,8 +97,9 @@ Translation translate_to(const Architecture& model, const Family& family) {
   try {
     return {&family, compact,
             differences(compact, read_config(family, kind, write_config(family, compact), "config.json"))};
-  } catch (const InputError& error) {
-    return {&family, model, {strf("of this design ({})", error.what())}};
+  } catch (const InputError&) {
+    // The reader's complaint would be about a config.json that the user never wrote.
+    return {&family, model, {"of this design"}};
   }
 }
 
