@@ -22,6 +22,7 @@ dependencies:
   - icu=78.3
   - libarrow=23.0.1
   - libboost-headers=1.91.0
+  - libcrc32c=1.1.2
   - libcurl=8.23.0
   - libgoogle-cloud-storage-devel=3.3.0
   - libiconv=1.18
