@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# ./dev test [reference|package] [ARGS]
+# ./dev test [reference|storage|package] [ARGS]
 source "$(dirname "$0")/common.sh"
 
 # Files side by side use the cores better than threads do on such small models.
@@ -11,6 +11,15 @@ case ${1:-} in
     build all
     install_tpu_compiler
     run_pytest reference tests/reference "${in_parallel[@]}" "${@:2}"
+    ;;
+  storage)
+    build ablate locate_probe store_probe
+    python=$(python_environment test)
+    gcloud=$(conda_environment gcloud requirements/gcloud.yml)
+    # Google's client and gcloud look for a metadata server on their own, so they get no network but loopback.
+    isolate=(unshare --map-root-user --net)
+    "${isolate[@]}" true || isolate=(env) # the tests then skip, and say why
+    ABLATE_GCLOUD=$gcloud "${isolate[@]}" "$python" -m pytest -o testpaths=tests/storage "${in_parallel[@]}" "${@:2}"
     ;;
   package)
     use_environment

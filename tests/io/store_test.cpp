@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "ablate/io/claims.h"
 #include "support/scratch.h"
 
 namespace ablate {
@@ -95,12 +96,14 @@ TEST_F(StoreTest, AClaimIsExclusiveUntilDropped) {
   auto held = store->claim("runs/a", true);
   EXPECT_EQ(open_store(folder)->claim("runs/a", false), nullptr);
   EXPECT_NE(store->claim("runs/b", false), nullptr);
+  EXPECT_TRUE(is_claimed(*store, "runs/a"));
   held.reset();
+  EXPECT_FALSE(is_claimed(*store, "runs/a"));
   EXPECT_NE(store->claim("runs/a", false), nullptr);
 }
 
 TEST_F(StoreTest, RefusesUrlsAndFiles) {
-  EXPECT_THAT(error_of([] { open_store("gs://bucket/study"); }), HasSubstr("local folders only"));
+  EXPECT_THAT(error_of([] { open_store("s3://bucket/study"); }), HasSubstr("or gs://BUCKET/PATH"));
   EXPECT_THAT(error_of([&] { open_store(scratch.write("file", "")); }), HasSubstr("this is a file"));
 }
 

@@ -45,6 +45,13 @@ void Command::argument(const std::string& name, std::string& value, const std::s
   required(name, value, help);
 }
 
+void Command::arguments(const std::string& name, std::vector<std::string>& values, const std::string& help) const {
+  const auto append = [&values](const std::vector<std::string>& words) {
+    values.insert(values.end(), words.begin(), words.end());
+  };
+  app_->add_option_function<std::vector<std::string>>(name, append, help);
+}
+
 void Command::required(const std::string& flag, std::string& value, const std::string& help) const {
   app_->add_option(flag, value, help)->required();
 }

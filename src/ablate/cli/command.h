@@ -23,6 +23,8 @@ class Command {
   Command add(const std::string& name, const std::string& help) const;
 
   void argument(const std::string& name, std::string& value, const std::string& help) const;  // required
+  void arguments(const std::string& name, std::vector<std::string>& values,
+                 const std::string& help) const;  // any number
   void required(const std::string& flag, std::string& value, const std::string& help) const;
   void option(const std::string& flag, std::string& value, const std::string& help) const;
   void option(const std::string& flag, int64_t& value, const std::string& help) const;  // not negative
@@ -64,6 +66,7 @@ void add_study_commands(const Command& program);
 void add_model_commands(const Command& program);
 void add_knockout_commands(const Command& program);
 void add_data_commands(const Command& program);
+void add_transfer_commands(const Command& data);
 void add_backend_commands(const Command& program);
 
 }  // namespace ablate

@@ -35,6 +35,7 @@ void add_show(const Command& command) {
 void add_data_commands(const Command& program) {
   const Command data = program.add("data", "Look at data and move it");
   add_show(data.add("show", "Print a file's form, columns, rows, lengths and label counts"));
+  add_transfer_commands(data);
 }
 
 }  // namespace ablate

@@ -8,6 +8,7 @@
 #include "ablate/base/json.h"
 #include "ablate/data/readers/format.h"
 #include "ablate/io/glob.h"
+#include "ablate/io/hub_data.h"
 
 namespace ablate {
 namespace {
@@ -101,8 +102,10 @@ std::vector<std::string> saved_splits(const std::vector<DataFile>& files) {
 }
 
 DataSource open_source(const std::string& spec, const fs::path& base, const std::string& split) {
+  const std::string usual_split = split.empty() ? "train" : split;
   DataSource source{is_address(spec) || spec.starts_with("~/") ? spec : (base / spec).string(),
-                    locate_data(spec, base)};
+                    locate_data(spec, base, usual_split)};
+  if (HubDataName::is_one(spec)) source.name = HubData(HubDataName::parse(spec)).full_name(usual_split);
   if (const std::vector<std::string> splits = saved_splits(source.files); !splits.empty()) {
     if (std::ranges::count(splits, split) > 0)
       return saved_dataset(below(source.name, split), source.files, split + "/");

@@ -1,15 +1,13 @@
 #include "ablate/io/download.h"
 
-#include <fcntl.h>
 #include <openssl/evp.h>
-#include <unistd.h>
 
 #include <array>
-#include <cerrno>
 #include <memory>
-#include <system_error>
 
+#include "ablate/base/hash.h"
 #include "ablate/base/log.h"
+#include "ablate/io/growing_file.h"
 
 namespace ablate {
 namespace {
@@ -17,48 +15,6 @@ namespace {
 constexpr size_t kSha1Digits = 40;
 constexpr size_t kSha256Digits = 64;
 constexpr int64_t kSmallestWithBar = 1'000'000;
-
-// A file that grows at its end, and outlives the process.
-class GrowingFile {
- public:
-  explicit GrowingFile(const fs::path& path) : path_(path) {
-    std::error_code error;
-    fs::create_directories(path.parent_path(), error);
-    if (error) throw_write_error(path_, error.value());
-    descriptor_ = ::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-    if (descriptor_ < 0) throw_write_error(path_, errno);
-    size_ = ::lseek(descriptor_, 0, SEEK_END);
-  }
-  GrowingFile(const GrowingFile&) = delete;
-  GrowingFile& operator=(const GrowingFile&) = delete;
-  ~GrowingFile() { ::close(descriptor_); }
-
-  int64_t size() const { return size_; }
-
-  void clear() {
-    if (::ftruncate(descriptor_, 0) != 0) throw_write_error(path_, errno);
-    size_ = 0;
-  }
-
-  void append(std::string_view bytes) {
-    while (!bytes.empty()) {
-      const ssize_t count = ::pwrite(descriptor_, bytes.data(), bytes.size(), size_);
-      if (count < 0 && errno != EINTR) throw_write_error(path_, errno);
-      if (count <= 0) continue;
-      size_ += count;
-      bytes.remove_prefix(count);
-    }
-  }
-
-  void become(const fs::path& target) {
-    if (::fsync(descriptor_) != 0 || ::rename(path_.c_str(), target.c_str()) != 0) throw_write_error(target, errno);
-  }
-
- private:
-  fs::path path_;
-  int descriptor_ = -1;
-  int64_t size_ = 0;
-};
 
 bool has_checksum(const fs::path& path, const std::string& checksum) {
   const MappedFile file(path);
@@ -103,6 +59,9 @@ void fetch_rest(const Download& source, GrowingFile& file) {
   };
   const HttpResponse response = http_send(request);
   if (response.status == 416) return;  // nothing follows what we have, so the checksum decides
+  if ((response.status == 401 || response.status == 403) && !source.on_refusal.empty()) {
+    reject("{}: access is denied (HTTP status {}); {}", source.label, response.status, source.on_refusal);
+  }
   if (!response.ok()) throw NetworkError(strf("HTTP status {}", response.status), false);
   if (total && file.size() < *total) throw NetworkError(source.label + ": the transfer ended early");
 }
@@ -114,9 +73,16 @@ bool is_checksum(std::string_view text) {
          text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
 
-void download(const Download& source, const fs::path& target) {
-  if (fs::exists(target) && has_checksum(target, source.checksum)) return;
-  const fs::path incomplete = target.string() + ".incomplete";
+std::unique_ptr<FileLock> lock_transfer(const std::string& target) {
+  // Targets share a few thousand lock files, since a lock file can never be deleted.
+  auto lock = std::make_unique<FileLock>(cache_directory() / "locks" / "transfers" / sha256(target).substr(0, 3));
+  lock->lock();
+  return lock;
+}
+
+bool download(const Download& source, const fs::path& target) {
+  if (fs::exists(target) && has_checksum(target, source.checksum)) return false;
+  const fs::path incomplete = target.string() + kIncompleteSuffix;
   GrowingFile file(incomplete);
   // Old bytes may be what is wrong, so a resumed download gets a second chance from the start.
   for (int chances = file.size() > 0 ? 2 : 1; chances > 0; --chances) {
@@ -128,7 +94,7 @@ void download(const Download& source, const fs::path& target) {
     }
     if (has_checksum(incomplete, source.checksum)) {
       file.become(target);
-      return;
+      return true;
     }
     file.clear();
   }

@@ -7,6 +7,7 @@
 #include <system_error>
 
 #include "ablate/base/error.h"
+#include "ablate/io/growing_file.h"
 
 namespace ablate {
 namespace {
@@ -14,7 +15,7 @@ namespace {
 constexpr std::string_view kAnyDepth = "**";
 
 bool part_matches(const std::string& pattern, const std::string& name) {
-  if (name.ends_with(".incomplete") || is_partial_file(name)) return false;
+  if (name.ends_with(kIncompleteSuffix) || is_partial_file(name)) return false;
   if (is_clutter(name) && pattern.front() != name.front()) return false;
   return ::fnmatch(pattern.c_str(), name.c_str(), FNM_NOESCAPE) == 0;
 }

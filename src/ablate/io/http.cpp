@@ -16,19 +16,6 @@
 namespace ablate {
 namespace {
 
-// This libcurl reads none of these variables, and its built-in path exists only on the machine that installed it.
-std::optional<std::string> certificate_file() {
-  for (const char* name : {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}) {
-    if (auto path = environment(name)) return path;
-  }
-  for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
-                           "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
-    std::error_code absent;
-    if (fs::exists(path, absent)) return path;
-  }
-  return std::nullopt;
-}
-
 // One request and its answer, with no redirect followed.
 class Exchange {
  public:
@@ -124,6 +111,19 @@ class Exchange {
 };
 
 }  // namespace
+
+// This libcurl reads none of these variables, and its built-in path exists only on the machine that installed it.
+std::optional<std::string> certificate_file() {
+  for (const char* name : {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}) {
+    if (auto path = environment(name)) return path;
+  }
+  for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+                           "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
+    std::error_code absent;
+    if (fs::exists(path, absent)) return path;
+  }
+  return std::nullopt;
+}
 
 std::string HttpResponse::header(const std::string& name) const {
   const auto found = headers.find(name);

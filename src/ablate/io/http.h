@@ -50,6 +50,9 @@ void with_retries(const std::function<void()>& attempt, const std::function<int6
 // Nothing unless it is an HTTP or HTTPS URL.
 std::optional<std::string> origin_of(const std::string& url);
 
+// The certificates to trust: the file that the environment names, or else the system's.
+std::optional<std::string> certificate_file();
+
 // Percent-encodes all but letters, digits, "-._~" and the characters of `kept`.
 std::string url_encode(std::string_view text, std::string_view kept = {});
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ablate/base/log.h"
+#include "ablate/io/bucket/model_files.h"
 #include "ablate/io/http.h"
 #include "ablate/io/hub_cache.h"
 #include "ablate/io/hub_settings.h"
@@ -69,7 +70,7 @@ bool is_about_file(const HttpResponse& response, const std::string& filename) {
 class HubFiles final : public ModelFiles {
  public:
   HubFiles(std::string name, std::string revision)
-      : name_(std::move(name)), revision_(std::move(revision)), cache_(settings_.cache, name_) {
+      : name_(std::move(name)), revision_(std::move(revision)), cache_(settings_.cache, "models", name_) {
     const std::optional<std::string> cached = cache_.commit_of(revision_);
     if (!cached && settings_.offline) {
       reject("{}: revision '{}' is not in {}, and HF_HUB_OFFLINE is set; unset it to download the model", name_,
@@ -188,8 +189,7 @@ class HubFiles final : public ModelFiles {
 
   [[noreturn]] void explain_refusal(const HttpResponse& response) const {
     const std::string code = response.header("x-error-code");
-    const char* token_advice =
-        settings_.token.empty() ? "set HF_TOKEN to your access token" : "check that your token (HF_TOKEN) may read it";
+    const std::string token_advice = settings_.token_advice();
     if (code == "GatedRepo") {
       reject("{}: this model is gated; accept its terms at {}/{}, and {}", name_, *origin_of(settings_.endpoint), name_,
              token_advice);
@@ -220,13 +220,6 @@ class HubFiles final : public ModelFiles {
   mutable std::atomic<Contact> contact_;
 };
 
-// "name" or "owner/name". Two dashes would make two models share a cache folder.
-bool is_hub_name(const std::string& name) {
-  constexpr size_t kLongest = 200;
-  return is_inner_path(name) && name.size() <= kLongest && split(name, '/').size() <= 2 && !name.starts_with('.') &&
-         name.find("--") == std::string::npos && name.find('~') == std::string::npos && url_encode(name, "/") == name;
-}
-
 }  // namespace
 
 fs::path ModelFiles::require(const std::string& filename) const {
@@ -238,6 +231,10 @@ fs::path ModelFiles::require(const std::string& filename) const {
 std::shared_ptr<ModelFiles> open_model_files(const std::string& name_or_folder, const std::string& revision,
                                              const fs::path& base_dir) {
   if (name_or_folder.empty()) reject("the model's name is empty; give a folder or a name like openai-community/gpt2");
+  if (BucketAddress::is_one(name_or_folder)) {
+    if (!revision.empty()) reject("{}: a bucket has no revisions; drop the revision '{}'", name_or_folder, revision);
+    return bucket::model_files_at(BucketAddress::parse(name_or_folder));
+  }
   const fs::path folder = base_dir / name_or_folder;
   std::error_code absent;
   if (fs::is_directory(folder, absent)) {

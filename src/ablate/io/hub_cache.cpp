@@ -4,6 +4,7 @@
 #include <system_error>
 
 #include "ablate/base/log.h"
+#include "ablate/io/inner_path.h"
 
 namespace ablate {
 namespace {
@@ -21,8 +22,14 @@ void write_note(const fs::path& path, std::string_view text) {
 
 bool is_commit(std::string_view text) { return text.size() == 40 && is_checksum(text); }
 
-HubCache::HubCache(const fs::path& cache, const std::string& model)
-    : root_(cache / ("models--" + join(split(model, '/'), "--"))), locks_(cache / ".locks" / root_.filename()) {}
+bool is_hub_name(const std::string& name) {
+  constexpr size_t kLongest = 200;
+  return is_inner_path(name) && name.size() <= kLongest && split(name, '/').size() <= 2 && !name.starts_with('.') &&
+         name.find("--") == std::string::npos && name.find('~') == std::string::npos && url_encode(name, "/") == name;
+}
+
+HubCache::HubCache(const fs::path& cache, const std::string& kind, const std::string& name)
+    : root_(cache / (kind + "--" + join(split(name, '/'), "--"))), locks_(cache / ".locks" / root_.filename()) {}
 
 std::optional<std::string> HubCache::commit_of(const std::string& revision) const {
   const fs::path ref = root_ / "refs" / revision;

@@ -10,12 +10,15 @@
 namespace ablate {
 
 bool is_commit(std::string_view text);
+// "name" or "owner/name". Two dashes would make two repositories share a cache folder.
+bool is_hub_name(const std::string& name);
 
-// One model's part of the cache that huggingface_hub keeps, in that library's layout and under its locks.
+// One repository's part of the cache that huggingface_hub keeps, in that library's layout and under its locks.
 // Callers check the names that they pass.
 class HubCache {
  public:
-  HubCache(const fs::path& cache, const std::string& model);
+  // `kind` is "models" or "datasets".
+  HubCache(const fs::path& cache, const std::string& kind, const std::string& name);
 
   // The commit that `revision` last stood for, if any of its files are here.
   std::optional<std::string> commit_of(const std::string& revision) const;

@@ -11,6 +11,10 @@ namespace ablate {
 struct HubSettings {
   static HubSettings from_environment();
 
+  std::string token_advice() const {
+    return token.empty() ? "set HF_TOKEN to your access token" : "check that your token (HF_TOKEN) may read it";
+  }
+
   fs::path cache;
   std::string endpoint;
   std::string token;

@@ -1,9 +1,12 @@
 #include "ablate/io/locate.h"
 
+#include <algorithm>
 #include <system_error>
 
 #include "ablate/base/error.h"
+#include "ablate/io/bucket/transfer.h"
 #include "ablate/io/glob.h"
+#include "ablate/io/hub_data.h"
 
 namespace ablate {
 namespace {
@@ -46,6 +49,57 @@ std::vector<DataFile> locate_here(const std::string& spec, const fs::path& base)
   return files;
 }
 
+std::vector<DataFile> locate_in_bucket(const BucketAddress& address, bool is_folder) {
+  if (const auto object = is_folder || address.name.empty() ? std::nullopt : bucket::find(address)) {
+    bucket::fetch_to_cache(address.str(), {*object});
+    return {{bucket::cached_path(address), address.str(), ""}};
+  }
+  BucketAddress folder = address;
+  Glob glob("**");
+  std::vector<bucket::Object> objects = bucket::files_in(folder);
+  if (objects.empty() && Glob::is_pattern(address.name)) {
+    glob = Glob(address.name);
+    folder = BucketAddress::parse((BucketAddress{address.bucket} / glob.folder()).str());
+    objects = bucket::list(address.bucket, address.name.substr(0, address.name.find_first_of("*?[")));
+  } else {
+    bucket::prune_cache(folder, objects);
+  }
+  std::erase_if(objects, [&](const bucket::Object& object) {
+    return object.is_folder_mark() || !glob.matches(path_below(folder, object));
+  });
+  if (objects.empty()) {
+    reject("{}: nothing in the bucket matches; `gcloud storage ls gs://{}/**` shows what is there", address.str(),
+           address.bucket);
+  }
+  bucket::fetch_to_cache(address.str(), objects);
+  std::vector<DataFile> files;
+  files.reserve(objects.size());
+  for (const bucket::Object& object : objects) {
+    files.push_back({bucket::cached_path(object.address), object.address.str(), path_below(folder, object)});
+  }
+  return files;
+}
+
+// The longest folder that holds all of them, with its final '/'.
+std::string common_folder(const std::vector<std::string>& paths) {
+  std::string_view start = paths.front();
+  for (const std::string& path : paths) start = {start.begin(), std::ranges::mismatch(start, path).in1};
+  return std::string(start.substr(0, start.rfind('/') + 1));
+}
+
+std::vector<DataFile> locate_on_hub(const HubDataName& name, const std::string& split) {
+  const HubData data(name);
+  const HubSplit chosen = data.splits(split).front();
+  const std::vector<fs::path> paths = data.fetch_to_cache(chosen.paths);
+  const std::string folder = common_folder(chosen.paths);
+  std::vector<DataFile> files;
+  for (size_t i = 0; i < paths.size(); ++i) {
+    const std::string& path = chosen.paths[i];
+    files.push_back({paths[i], data.describe(path), path == name.path ? "" : path.substr(folder.size())});
+  }
+  return files;
+}
+
 }  // namespace
 
 bool is_address(std::string_view spec) {
@@ -53,9 +107,11 @@ bool is_address(std::string_view spec) {
   return end != std::string_view::npos && end > 0 && spec.find('/') > end;
 }
 
-std::vector<DataFile> locate_data(const std::string& spec, const fs::path& base, const std::string& /*split*/) {
+std::vector<DataFile> locate_data(const std::string& spec, const fs::path& base, const std::string& split) {
   if (spec.empty()) reject("the data's name is empty; name a file, a folder or a pattern");
-  if (is_address(spec)) reject("{}: data cannot be read from this kind of address; download it first", spec);
+  if (BucketAddress::is_one(spec)) return locate_in_bucket(BucketAddress::parse(spec), spec.ends_with('/'));
+  if (HubDataName::is_one(spec)) return locate_on_hub(HubDataName::parse(spec), split);
+  if (is_address(spec)) reject("{}: of addresses, only gs:// and hf:// can be read; download it first", spec);
   return locate_here(spec, base);
 }
 

@@ -5,23 +5,11 @@
 #include <utility>
 
 #include "ablate/base/error.h"
-#include "ablate/io/inner_path.h"
+#include "ablate/io/bucket/bucket_store.h"
+#include "ablate/io/store_keys.h"
 
 namespace ablate {
 namespace {
-
-constexpr std::string_view kLocks = ".locks";
-
-std::string checked_key(const std::string& key) {
-  if (!is_inner_path(key) || key.substr(0, key.find('/')) == kLocks || is_partial_file(key)) {
-    fail("'{}' cannot name a file in a study folder", key);
-  }
-  return key;
-}
-
-std::string without_slash(const std::string& prefix) {
-  return prefix.size() > 1 && prefix.ends_with('/') ? prefix.substr(0, prefix.size() - 1) : prefix;
-}
 
 bool is_absent(const std::error_code& error) {
   return error == std::errc::no_such_file_or_directory || error == std::errc::not_a_directory;
@@ -78,7 +66,7 @@ class LocalStore final : public Store {
     std::vector<std::string> keys;
     for (const fs::path& file : files_under(prefix)) {
       std::string key = file.lexically_relative(root_).string();
-      if (!is_partial_file(file) && key.substr(0, key.find('/')) != kLocks) keys.push_back(std::move(key));
+      if (is_key(key)) keys.push_back(std::move(key));
     }
     std::ranges::sort(keys);
     return keys;
@@ -165,8 +153,9 @@ class LocalStore final : public Store {
 
 std::shared_ptr<Store> open_store(const std::string& location) {
   if (location.empty()) reject("the folder's name is empty; name a folder");
+  if (BucketAddress::is_one(location)) return bucket::store_at(BucketAddress::parse(location));
   if (location.find("://") != std::string::npos) {
-    reject("{}: this release keeps studies in local folders only; name a folder on this machine", location);
+    reject("{}: nothing can be stored at this kind of address; name a folder, or gs://BUCKET/PATH", location);
   }
   std::error_code absent;
   if (fs::exists(location, absent) && !fs::is_directory(location))

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "ablate/io/claims.h"
 #include "ablate/study/run_folder.h"
 
 namespace ablate {
@@ -55,15 +56,6 @@ Manifest manifest_of(const Json& record) {
     manifest.knockouts.push_back({entry.at("name"), entry.at("part"), entry.at("digest"), entry.at("averaged")});
   }
   return manifest;
-}
-
-// A killed run still says that it is running, but has let go of its claim.
-bool is_abandoned(Store& store, const std::string& folder) {
-  try {
-    return store.claim(folder, false) != nullptr;
-  } catch (const WriteError&) {
-    return false;
-  }
 }
 
 }  // namespace
@@ -139,7 +131,8 @@ StudyOutcome read_outcome(Store& store, const Manifest& manifest) {
       run.value = score_of(scores, study.metric);
       run.metrics.insert(scores.begin(), scores.end());
       if (record.state != RunState::kPending) run.step = record.step;
-      if (record.state == RunState::kRunning && is_abandoned(store, folder)) {
+      // A killed run still says that it is running, but has let go of its claim.
+      if (record.state == RunState::kRunning && !is_claimed(store, folder)) {
         run.state = RunState::kPending;
         run.note = "it was interrupted, and will go on from its last checkpoint";
       }

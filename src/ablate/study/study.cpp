@@ -5,6 +5,7 @@
 
 #include "ablate/base/hash.h"
 #include "ablate/graph/computation.h"
+#include "ablate/io/locate.h"
 #include "ablate/model/loss.h"
 #include "ablate/model/transformer.h"
 #include "ablate/study/manifest.h"
@@ -192,8 +193,8 @@ Study load(const StudyRequest& request, std::vector<fs::path> later, const std::
     }
     // With no --out, both stages get their usual folders.
     const bool usual = request.out.empty() && parent.empty();
-    Study stage = load({path, {}, from.out.empty() ? "" : (folder / from.out).string(), study.automatic_precision},
-                       later, usual ? "" : study.out);
+    const std::string out = from.out.empty() || is_address(from.out) ? from.out : (folder / from.out).string();
+    Study stage = load({path, {}, out, study.automatic_precision}, later, usual ? "" : study.out);
     if (!stage.trains)
       reject_at(where, "model.from.study: {} trains nothing; name its model in model.from instead", from.study);
     return stage;

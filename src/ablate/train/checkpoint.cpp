@@ -6,6 +6,7 @@
 
 #include "ablate/base/json.h"
 #include "ablate/base/log.h"
+#include "ablate/io/access_error.h"
 #include "ablate/model/weights.h"
 
 namespace ablate {
@@ -120,6 +121,10 @@ std::optional<Progress> Checkpoints::restore(Arrays& state) const {
       if (found != state.size()) fail("some of its tensors are missing");
       if (progress.best_step > 0) load_parts(store_, best_prefix(progress.best_step), check);
     } catch (const NewerFormat&) {
+      throw;
+    } catch (const WriteError&) {
+      throw;  // a bucket that is out of reach may hold a sound checkpoint
+    } catch (const AccessError&) {
       throw;
     } catch (const std::exception& error) {
       log_warning("{} is damaged, so the run goes back further: {}", store_.describe(step_prefix(step)), error.what());

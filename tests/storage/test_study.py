@@ -1,0 +1,126 @@
+"""Studies whose data and results are in a bucket."""
+
+import json
+import random
+import threading
+
+import pytest
+from fake_storage import BUCKET, every_other
+
+OUT = f"gs://{BUCKET}/results/tiny"
+STUDY = """
+name: tiny
+task: classify
+data: {train: DATA, validation: 0.25, text: text, label: label, tokenizer: characters, max_length: 8}
+model: {layers: 1, width: 8, heads: 2}
+train: {steps: 12, batch_size: 8, lr: 1e-2, checkpoint: {every: 4}}
+seeds: 2
+"""
+TEXTS = ["".join(random.Random(number).choices("abc", k=5)) for number in range(64)]
+ROWS = "text,label\n" + "".join(f"{text},{'yes' if 'ab' in text else 'no'}\n" for text in TEXTS)
+RUN = ["run", "study.yaml", "--device", "cpu", "--devices", "1"]
+SECOND_RUN = "results/tiny/runs/baseline/seed-1"
+
+
+@pytest.fixture(autouse=True)
+def study(storage, machines, tmp_path_factory):
+    storage.put("sets/rows.csv", ROWS.encode())
+    for machine in machines:
+        machine.write({"study.yaml": STUDY.replace("DATA", f"gs://{BUCKET}/sets/rows.csv"), "rows.csv": ROWS})
+        machine.env |= {"ABLATE_COMPILE_CACHE": tmp_path_factory.getbasetemp() / "compiled", "ABLATE_LEASE_SECONDS": 3}
+
+
+def comparable(files):
+    kept = ("results.json", "predictions.csv", "model.safetensors", "result.json")
+    return {name: content for name, content in files.items() if name.endswith(kept)}
+
+
+def local_results(machine, *flags):
+    machine.run(*RUN, "--out", "local", "--set", "data.train=rows.csv", *flags)
+    return comparable(machine.files("local"))
+
+
+def stored_results(storage):
+    prefix = "results/tiny/"
+    return comparable({name.removeprefix(prefix): storage.get(name) for name in storage.names(prefix)})
+
+
+def kill_in_second_run(storage, machine):
+    def kill(request):
+        if request.kind == "upload" and request.name == f"{SECOND_RUN}/checkpoints/step-8/progress.json":
+            machine.started[-1].kill()
+            return "drop"
+        return None
+
+    storage.fault = kill
+    machine.run(*RUN, "--out", OUT, status=-9)
+
+
+def test_another_machine_resumes_with_the_results_of_a_local_run(storage, laptop, other):
+    kill_in_second_run(storage, laptop)
+
+    # An outage is no reason to give a checkpoint up.
+    storage.fault = lambda request: 503 if request.kind == "download" and "safetensors" in request.name else None
+    assert "damaged" not in other.run(*RUN, "--out", OUT, status=1, ABLATE_STORAGE_PATIENCE=1).stderr
+    assert storage.get(f"{SECOND_RUN}/checkpoints/step-4/progress.json")
+
+    faults = every_other(429, "lose reply", 503, "drop")
+    storage.fault = lambda request: faults(request) if "step-" in request.name else None
+    assert "seed 1 goes on from step 4" in other.run(*RUN, "--out", OUT).stderr
+    expected = local_results(laptop)
+    assert len(expected) == 7
+    assert stored_results(storage) == expected
+    assert storage.names("results/tiny/.locks") == []
+
+    storage.authorize = lambda request: None if request.method == "GET" else 403
+    for command in [["status"], ["report", "--format", "json"]]:
+        assert laptop.run(*command, OUT).stdout == laptop.run(*command, "local").stdout
+    rows = ["--data", "rows.csv", "--text", "text", "--device", "cpu"]
+    run = "runs/baseline/seed-1"
+    assert laptop.run("predict", f"{OUT}/{run}", *rows).stdout == laptop.run("predict", f"local/{run}", *rows).stdout
+    assert "name one of its runs" in laptop.run("predict", OUT, *rows, status=2).stderr
+    laptop.run("export", f"{OUT}/{run}", "exported")
+    laptop.run("export", f"local/{run}", "expected")
+    assert laptop.files("exported") == laptop.files("expected")
+
+
+def test_a_second_run_waits_and_trains_nothing_twice(storage, laptop, other, until):
+    reached, go_on = threading.Event(), threading.Event()
+
+    def hold(request):
+        if request.kind == "upload" and request.name == f"{SECOND_RUN}/metrics.csv":
+            reached.set()
+            go_on.wait(60)
+
+    storage.fault = hold
+    first = laptop.start(*RUN, "--out", OUT, ABLATE_LEASE_SECONDS=60)
+    until(reached.is_set)
+    second = other.start(*RUN, "--out", OUT)
+    until(lambda: "another `ablate run` is working" in second.stderr.readline())
+    assert "running" in other.run("status", OUT).stdout
+    go_on.set()
+    tables = [process.communicate(timeout=120)[0] for process in [first, second]]
+    assert [first.returncode, second.returncode] == [0, 0]
+    assert tables[0] == tables[1]
+    assert sum(request.name.endswith("/result.json") for request in storage.served("upload")) == 2
+
+
+def test_a_superseded_run_is_set_aside_and_reused(storage, laptop):
+    def hash_and_model():
+        run = "results/tiny/runs/baseline/seed-0"
+        return json.loads(storage.get(f"{run}/config.json"))["hash"], storage.get(f"{run}/model/model.safetensors")
+
+    command = [*RUN, "--out", OUT, "--set", "seeds=1"]
+    laptop.run(*command)
+    first = hash_and_model()
+    laptop.run(*command, "--set", "train.lr=1e-3")
+    assert hash_and_model()[1] != first[1]
+    assert "is reused" in laptop.run(*command).stderr
+    assert hash_and_model() == first
+
+
+def test_a_missing_bucket_or_right_stops_a_study_before_it_trains(storage, laptop):
+    assert "no such bucket" in laptop.run(*RUN, "--out", "gs://absent-bucket/x", status=2).stderr
+    assert "not a study's folder" in laptop.run("status", OUT, status=2).stderr
+    storage.authorize = lambda request: None if request.method == "GET" else 403
+    assert "cannot write" in laptop.run(*RUN, "--out", OUT, status=2).stderr
