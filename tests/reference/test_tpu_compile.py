@@ -81,6 +81,23 @@ def test_sharded_programs_compile_and_hold_a_share_of_the_state(plan, tmp_path, 
     assert variant["memory"] < 8 * variant["parameters"]
 
 
+@pytest.mark.parametrize(
+    ("model", "tpu", "devices"),
+    [
+        ({"layers": 1, "width": 16, "heads": 2}, "v5litepod-1", 1),
+        ({"backbone": "resnet-50", "resnet": {"stem_width": 8, "depths": [1, 1], "widths": [8, 16]}}, "v5litepod-4", 4),
+    ],
+    ids=["vit", "resnet"],
+)
+def test_vision_models_compile_for_v5e(plan, tmp_path, model, tpu, devices):
+    for number in range(16):
+        (tmp_path / f"images/{number % 2}").mkdir(parents=True, exist_ok=True)
+        (tmp_path / f"images/{number % 2}/{number}.ppm").write_bytes(b"P6 16 16 255\n" + bytes([number]) * 768)
+    study = {"data": {"train": "images", "image": "image"}, "model": model, "train": {"parallel": "data"}}
+    (tmp_path / "study.yaml").write_text(json.dumps(study | {"task": "classify"}))
+    assert_compiled(plan(tmp_path / "study.yaml", "--on", tpu)["variants"][0], devices)
+
+
 def test_the_programs_of_knockouts_compile_for_v5e(ablate, offline, tmp_path):
     run = run_study(ablate, write_study(tmp_path, ROWS, train={"steps": 1}))["baseline"]
     flags = ["--data", tmp_path / "train.jsonl", "--each", "layers.*.heads.*", "--with", "mean", "--device", "cpu"]

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "ablate/graph/convolution.h"
 #include "ablate/graph/functions.h"
 #include "ablate/graph/vectorize.h"
 #include "support/backend.h"
@@ -59,6 +60,12 @@ std::vector<Case> cases() {
       {"matmul_right", [](In a, In b) { return matmul(a, b, kRight); }},
       {"matmul_both", [](In a, In b) { return matmul(a, reshape(b, {4, 3}), kBoth); }},
       {"matmul_batched", [](In a, In b) { return matmul(batched(a), batched(b), kRight); }},
+      {"convolve", [](In a, In b) { return convolve(reshape(a, {1, 3, 2, 2}), reshape(b, {3, 2, 1, 2}), 1, 0); }},
+      {"convolve_padded",
+       [](In a, In b) { return convolve(reshape(a, {2, 3, 2, 1}), reshape(b, {2, 1, 3, 2}), 2, 1); }},
+      {"convolve_with_rows_unread",
+       [](In a, In b) { return convolve(reshape(a, {1, 4, 3, 1}), reshape(b, {12, 1, 1, 1}), 2, 0); }},
+      {"max_pool", [](In a, In) { return max_pool(reshape(a, {1, 3, 4, 1})); }},
       {"take", [](In a, In) { return take(a, indices({2, 0, 2, 2})); }},
       {"take_chosen", [](In a, In b) { return take(b, argmax(transpose(a, {1, 0}))); }},
       {"scatter_add", [](In a, In) { return scatter_add(a, indices({4, 1, 4}), 5); }},

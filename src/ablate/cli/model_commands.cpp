@@ -1,5 +1,9 @@
+#include <nlohmann/json.hpp>
+
 #include "ablate/cli/model_flags.h"
 #include "ablate/model/pretrained/export.h"
+#include "ablate/model/pretrained/family.h"
+#include "ablate/report/text_table.h"
 #include "ablate/train/inference.h"
 
 namespace ablate {
@@ -41,6 +45,24 @@ void add_export(const Command& command) {
   command.argument("DIR", flags.folder, "a new or empty folder, or an earlier export");
 }
 
+void list_models(bool as_json) {
+  Json records = Json::array();
+  TextTable table({{"model_type"}, {"reads"}, {"tasks"}, {"for example"}});
+  for (const Family& family : families()) {
+    std::vector<std::string> tasks;
+    for (size_t task = 0; task < task_names().size(); ++task) {
+      if (family.head(head_kind(static_cast<Task>(task))) != nullptr) tasks.push_back(task_names()[task]);
+    }
+    const char* input = family.reads_images() ? "images" : "text";
+    records.push_back({{"model_type", family.type}, {"reads", input}, {"tasks", tasks}, {"example", family.example}});
+    table.add_row({family.type, input, join(tasks, " "), family.example});
+  }
+  print(as_json ? pretty_json(records)
+                : table.terminal(false, 120) +
+                      "\nmodel.from takes any checkpoint of these types. From scratch, model.backbone is transformer "
+                      "(a ViT on images),\nresnet-18 or resnet-50.\n");
+}
+
 }  // namespace
 
 void add_model_commands(const Command& program) {
@@ -48,6 +70,8 @@ void add_model_commands(const Command& program) {
   add_evaluate(program.add("evaluate", "Score a model on a file"));
   const Command tokenize = program.add("tokenize", "Print each row's token ids, as JSON Lines");
   tokenize.action<ModelFlags>([](const ModelFlags& given) { tokenize_file(given.request(), print); }).add_to(tokenize);
+  const Command models = program.add("models", "List the kinds of pretrained model that can be read");
+  models.flag("--json", models.action<bool>(list_models), "print a JSON list");
   add_export(program.add("export", "Write a run's model for Transformers"));
 }
 

@@ -53,6 +53,7 @@ void ModelFlags::add_to(const Command& command) {
 }
 
 void ModelFlags::add_compute_to(const Command& command) {
+  command.option("--image", image, "for a ViT or ResNet, the column of images, as paths or bytes; by default image");
   command.option("--precision", precision, "f32 or bf16");
   devices.add_to(command);
 }
@@ -70,9 +71,11 @@ ModelRequest ModelFlags::request() const {
                      .compute = precision == "f32" ? DType::kF32 : DType::kBF16};
   asked.data.text = text;
   asked.data.text_pair = text_pair;
+  asked.data.image = image;
   asked.data.max_length = max_length;
   asked.origins.set("data.text", {"--text"});
   asked.origins.set("data.text_pair", {"--text-pair"});
+  asked.origins.set("data.image", {"--image"});
   asked.origins.set("data.max_length", {"--max-length"});
   if (!labels.empty()) {
     asked.data.label = labels;

@@ -12,7 +12,7 @@ std::string assign_setting(const std::string& setting, const Fields& fields, con
 struct ModelFlags {
   // MODEL, --revision, --data, --text, --text-pair, --max-length and --set.
   void add_to(const Command& command);
-  // --precision, --device and --devices.
+  // --image, --precision, --device and --devices.
   void add_compute_to(const Command& command);
   void add_label_to(const Command& command);
 
@@ -24,6 +24,7 @@ struct ModelFlags {
   std::string data;
   std::string text = "text";
   std::string text_pair;
+  std::string image;
   std::vector<std::string> labels;
   int64_t max_length = 0;
   std::vector<std::string> sets;

@@ -12,6 +12,8 @@ void DataConfig::describe(Fields& fields) {
   add_source("data.test", test, "The file that the table reports, a fraction of the training file, or none.");
   add_source("data.text", text, "The column of texts, by name or by number from 1. For tag, the words.");
   add_source("data.text_pair", text_pair, "The column of second texts, for sentence pairs.");
+  add_source("data.image", image,
+             "The column of images, as paths or bytes, in place of texts. Image folders and IDX files call it image.");
   add_source("data.label", label, "The column of labels. For multilabel and regress, one column or several.");
   fields.add("data.labels", labels, "The class or tag names, in order. By default, the training file's, sorted.");
   fields.add("data.max_length", max_length, "The most tokens in an example, special ones included.", {2, 1 << 20});

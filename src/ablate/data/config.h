@@ -23,6 +23,7 @@ struct DataConfig {
 
   std::string text = "text";
   std::string text_pair;
+  std::string image;
   std::vector<std::string> label = {"label"};
   std::vector<std::string> labels;
   MissingCells missing = MissingCells::kError;

@@ -9,6 +9,8 @@
 #include "ablate/base/log.h"
 #include "ablate/data/cache.h"
 #include "ablate/data/encode.h"
+#include "ablate/data/images/image.h"
+#include "ablate/data/images/splits.h"
 #include "ablate/data/labels.h"
 #include "ablate/data/partition.h"
 #include "ablate/data/source.h"
@@ -21,6 +23,7 @@ namespace ablate {
 namespace {
 
 void check_max_length(const DataConfig& config, const Tokenizer& tokenizer, const Origins& origins) {
+  if (!config.image.empty()) return;
   const size_t added = (config.text_pair.empty() ? tokenizer.encode("") : tokenizer.encode_pair("", "")).ids.size();
   if (config.max_length > static_cast<int64_t>(added)) return;
   reject_at(origins.of("data.max_length"), "data.max_length is {}, and special tokens alone take {}; raise it",
@@ -46,6 +49,7 @@ Split into_windows(Split text, Task task, int64_t max_length, const Tokenizer& t
 Split encode_for_scoring(const Examples& examples, Task task, const Tokenizer& tokenizer, const DataConfig& config,
                          const std::string& name, std::vector<std::string>& warnings) {
   if (examples.size() == 0) return {};
+  if (!config.image.empty()) return encode_images(examples, task);
   const int64_t any = memory_allowance(Streaming::kNever);
   if (!examples.long_text) return encode_rows(examples, task, tokenizer, config, any, name, warnings);
   return into_windows(encode_long_text(examples.text, tokenizer, any), task, config.max_length, tokenizer, any, name);
@@ -72,6 +76,7 @@ std::string digest_of(const Dataset& dataset) {
     hash_tokens(hash, *split, &Split::token_labels);
     hash.field(bytes_of(split->rows)).field(bytes_of(split->classes)).field(bytes_of(split->values));
     hash.field(split->long_text ? "long" : "rows");
+    for (const auto& image : split->images) hash.field(image->facts.digest);
   }
   for (const std::string& label : dataset.labels) hash.field(label);
   return hash.hex();
@@ -212,6 +217,7 @@ class Loader {
   }
 
   std::shared_ptr<const Tokenizer> choose_tokenizer() const {
+    if (!config_.image.empty()) return std::make_shared<const Tokenizer>();
     const bool automatic = config_.tokenizer == TokenizerChoice::kAuto;
     if (context_.tokenizer && !automatic) {
       reject_at(at("data.tokenizer"), "a pretrained model knows only its own tokens; remove data.tokenizer");
@@ -238,6 +244,7 @@ class Loader {
   Split encode_training_rows(const Tokenizer& tokenizer) {
     const int64_t count = sample_size(train_.size(), "examples");
     if (count < train_.size()) train_ = take_sample(train_, count, stratified(), random_.at("sample"));
+    if (!config_.image.empty()) return encode_images(train_, task_);
     return encode_rows(train_, task_, tokenizer, config_, memory_allowance(config_.stream), "train", warnings_);
   }
 
@@ -273,7 +280,8 @@ class Loader {
     if (earlier.size() == 0) return;
     const int64_t shared = count_shared(earlier, later);
     if (shared == 0) return;
-    const std::string what = later.long_text ? "lines" : strf("of {} texts", later.size());
+    const std::string what =
+        later.long_text ? "lines" : strf("of {} {}", later.size(), config_.image.empty() ? "texts" : "images");
     warnings_.push_back(strf("{}: {} {} also occur in {}", name, shared, what, earlier_name));
   }
 

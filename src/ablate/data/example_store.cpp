@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "ablate/data/examples.h"
+#include "ablate/data/images/intake.h"
 #include "ablate/data/source.h"
 #include "ablate/data/spool.h"
 #include "ablate/data/table_stream.h"
@@ -134,6 +135,8 @@ void Examples::for_each_piece(const std::function<void(const Examples&)>& visit)
 
 Examples gather_examples(const DataSource& source, const DataConfig& config, const ExampleRequest& request,
                          const Origins& origins, std::vector<std::string>& warnings) {
+  if (request.images == nullptr && (!config.image.empty() || holds_images(source)))
+    return gather_images(source, config, request, origins, warnings);
   check_columns(config, request, origins);
   if (is_language_model(request.task) && is_plain_text(source, config.table)) {
     return {.source = source.name, .long_text = true, .text = read_long_text(source, config, warnings)};

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "ablate/data/cleaning.h"
+#include "ablate/data/images/intake.h"
 #include "ablate/data/readers/readers.h"
 #include "ablate/data/table_stream.h"
 
@@ -39,7 +40,7 @@ Columns choose_columns(const Table& table, const DataConfig& config, const Examp
     warnings.push_back(
         strf("{}: column {} is taken as the text; data.text sets it by number", table.source, columns.text + 1));
   } else if (table.has_header || table.columns.size() > 1) {
-    columns.text = find(config.text, "data.text");
+    columns.text = find(config.text, request.images != nullptr ? "data.image" : "data.text");
   }
   if (!config.text_pair.empty()) columns.pair = find(config.text_pair, "data.text_pair");
   if (!request.with_labels) return columns;
@@ -74,13 +75,15 @@ bool holds_lists(const Table& table, int64_t column, const ExampleRequest& reque
 
 class RowReader {
  public:
-  RowReader(const Table& table, Columns columns, bool label_lists, const DataConfig& config, Task task)
+  RowReader(const Table& table, Columns columns, bool label_lists, const DataConfig& config,
+            const ExampleRequest& request)
       : table_(table),
         columns_(std::move(columns)),
         label_lists_(label_lists),
         missing_(config.missing),
         clean_(config.clean),
-        task_(task) {}
+        task_(request.task),
+        images_(request.images) {}
 
   // Nothing when the row is to be dropped.
   std::optional<Example> read(int64_t row) {
@@ -89,7 +92,11 @@ class RowReader {
     Example example{.row = row, .line = table_.lines[row]};
     if (task_ == Task::kTag) example.words = list(columns_.text, " \t\r\n");
     for (std::string& word : example.words) clean_text(word, clean_);
-    example.text = task_ == Task::kTag ? join(example.words, " ") : cleaned_text(columns_.text);
+    if (images_ != nullptr) {
+      example.image = images_->add(cell(columns_.text), table_.where(row));
+    } else {
+      example.text = task_ == Task::kTag ? join(example.words, " ") : cleaned_text(columns_.text);
+    }
     if (columns_.pair) example.pair = cleaned_text(*columns_.pair);
     for (const int64_t column : columns_.labels) {
       if (label_lists_) {
@@ -134,7 +141,8 @@ class RowReader {
                 table_.columns[column]);
     }
     if (found.kind == Cell::Kind::kBytes) {
-      reject_at(table_.where(row_), "the column '{}' holds bytes that are not UTF-8 text; name another column",
+      reject_at(table_.where(row_),
+                "the column '{}' holds bytes that are not UTF-8 text; name another column, or set data.image",
                 table_.columns[column]);
     }
     if (found.kind == Cell::Kind::kList) {
@@ -174,6 +182,7 @@ class RowReader {
   MissingCells missing_;
   const std::vector<Cleaning>& clean_;
   Task task_;
+  ImageIntake* images_;
   int64_t row_ = 0;
 };
 
@@ -190,7 +199,7 @@ class PieceReader {
     head_.files.by_first_row[first_row] = table.source;
     if (!columns_.labels.empty() && head_.label_columns.empty()) add_class_names(table);
     Examples piece = head_;
-    RowReader reader(table, columns_, label_lists_, config_, request_.task);
+    RowReader reader(table, columns_, label_lists_, config_, request_);
     for (int64_t row = 0; row < table.size(); ++row) {
       if (std::optional<Example> example = reader.read(row)) {
         example->row += first_row;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,9 @@
 #include "ablate/data/task.h"
 
 namespace ablate {
+
+class Image;
+class ImageIntake;
 
 // A row of a file, before tokenizing.
 struct Example {
@@ -23,6 +27,8 @@ struct Example {
   // The labels as numbers, once a LabelSet has been applied.
   std::vector<int32_t> classes;
   std::vector<float> values;
+
+  std::shared_ptr<const Image> image;  // `text` is then its digest
 };
 
 struct Examples {
@@ -51,6 +57,7 @@ struct ExampleRequest {
   Task task = Task::kClassify;
   bool with_labels = true;
   std::vector<std::string> outputs;  // the model's labels, if known: they may name the label columns
+  ImageIntake* images = nullptr;     // takes the cells of the text column, if they are images
 };
 
 // Refuses columns that do not suit the task, before any file is read.

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "ablate/base/json.h"
+#include "ablate/data/images/folder.h"
 #include "ablate/data/readers/format.h"
 #include "ablate/io/glob.h"
 #include "ablate/io/hub_data.h"
@@ -72,6 +73,15 @@ void refuse_mixed_splits(const DataSource& source) {
          first_files.begin()->second, first_files.rbegin()->second, below(source.name, "*train*"));
 }
 
+void refuse_splits_as_classes(const DataSource& source) {
+  std::map<std::string, std::string> folders;
+  for (const DataFile& file : source.files) folders.emplace(split_named_in(class_folder(file)), class_folder(file));
+  folders.erase("");
+  if (folders.size() < 2) return;
+  reject("{}: the folder holds several splits, as in {} and {}; name the one whose folders are the classes",
+         source.name, folders.begin()->second, folders.rbegin()->second);
+}
+
 // Beside its shards a folder often has a README, a licence or a manifest.
 void keep_shards(DataSource& source) {
   const auto kind_of = [](const DataFile& file) {
@@ -114,6 +124,10 @@ DataSource open_source(const std::string& spec, const fs::path& base, const std:
   }
   if (find_file(source.files, "state.json") != nullptr && find_file(source.files, "dataset_info.json") != nullptr) {
     return saved_dataset(source.name, source.files, "");
+  }
+  if (keep_images(source)) {
+    refuse_splits_as_classes(source);
+    return source;
   }
   if (source.files.size() > 1 && !Glob::is_pattern(spec)) {
     keep_shards(source);

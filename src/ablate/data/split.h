@@ -8,6 +8,8 @@
 
 namespace ablate {
 
+class Image;
+
 constexpr int32_t kNoLabel = -1;
 
 enum class TokenRole : uint8_t { kSpecial, kWordStart, kWordRest };
@@ -28,6 +30,9 @@ struct Split {
   std::vector<int64_t> rows;     // the example's row in its file, from 0
   std::vector<int32_t> classes;  // classify
   std::vector<float> values;     // multilabel and regress: one for each output of each example
+  // For a model that reads images. All examples then have as many tokens as it makes of one, and their ids spell the
+  // image's digest, so that whatever compares ids tells images apart.
+  std::vector<std::shared_ptr<const Image>> images;
 
   // The training split of a long text is a single example, from which training samples windows.
   bool long_text = false;

@@ -4,6 +4,8 @@
 #include <optional>
 #include <utility>
 
+#include "ablate/data/images/folder.h"
+#include "ablate/data/images/idx.h"
 #include "ablate/data/readers/format.h"
 #include "ablate/data/readers/limits.h"
 #include "ablate/data/readers/readers.h"
@@ -19,6 +21,10 @@ bool opens_json(std::string_view text) {
   return text.starts_with('{') && trim(text.substr(1)).starts_with('"');
 }
 
+bool asks_for_labels_of_images(const TableOptions& options) {
+  return options.expected.size() > 1 && options.expected.front() == "image";
+}
+
 void read_rows(const DataFile& file, const TableOptions& options, const std::function<void(Table&)>& sink) {
   ByteStream bytes(file);
   std::optional<TextStream> text;
@@ -28,7 +34,9 @@ void read_rows(const DataFile& file, const TableOptions& options, const std::fun
     sink(piece);
   });
   const FileFormat format = format_of(file.path, bytes);
-  if (format == FileFormat::kColumnar) {
+  if (is_idx_name(file.path)) {
+    read_idx(file, bytes, asks_for_labels_of_images(options), writer);
+  } else if (format == FileFormat::kColumnar) {
     read_columnar(file, writer);
   } else if (format == FileFormat::kTfRecord) {
     read_tfrecord(bytes, writer);
@@ -115,6 +123,11 @@ class ColumnJoiner {
 }  // namespace
 
 void stream_table(const DataSource& source, const TableOptions& options, const TableSink& sink) {
+  if (is_image_file(source.files.front())) {
+    Table table = image_folder_table(source, asks_for_labels_of_images(options));
+    sink(table, 0);
+    return;
+  }
   ColumnJoiner joiner;
   std::vector<std::string> notes = source.notes;
   int64_t rows = 0;

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "ablate/base/error.h"
+#include "ablate/graph/convolution.h"
 
 namespace ablate {
 
@@ -40,6 +41,7 @@ Tensors Computation::ops() const {
 double Computation::flops() const {
   double total = 0;
   for (const Tensor& y : ops()) {
+    if (y->op == Op::kConvolve) total += convolution_flops(y);
     if (y->op != Op::kMatmul) continue;
     const int64_t depth = y->inputs[0].dim(y->numbers[0] != 0 ? -2 : -1);
     total += 2.0 * static_cast<double>(element_count(y.shape())) * static_cast<double>(depth);

@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "ablate/base/error.h"
+#include "ablate/graph/convolution.h"
 #include "ablate/graph/ops.h"
 
 namespace ablate {
@@ -92,6 +93,7 @@ Tensors input_gradients(const Tensor& y, const Tensor& g) {
       return {wins * unreduce(g / sum(wins, numbers), x, numbers)};
     }
     case Op::kMatmul: return matmul_gradients(y, g);
+    case Op::kConvolve: return convolution_gradients(y, g);
     case Op::kTake: return {scatter_add(g, in[1], x.dim(0))};
     case Op::kScatterAdd: return {take(g, in[1])};
     case Op::kStopGradient: return {};

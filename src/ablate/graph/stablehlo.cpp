@@ -9,6 +9,7 @@
 #include "ablate/base/error.h"
 #include "ablate/base/hash.h"
 #include "ablate/graph/computation.h"
+#include "ablate/graph/convolution.h"
 #include "ablate/graph/ops.h"
 
 namespace ablate {
@@ -88,14 +89,17 @@ std::string combiner(const char* op, DType dtype) {
       strf("tensor<{}>", dtype_name(dtype)), op);
 }
 
+std::string precision_of(const Tensor& y) {
+  return strf("precision_config = [#stablehlo<precision {0}>, #stablehlo<precision {0}>]",
+              byte_size(y->inputs[0].dtype()) > 2 ? "HIGHEST" : "DEFAULT");
+}
+
 std::string dot_attributes(const Tensor& y) {
   const int64_t batch = y.rank() - 2;
-  const char* precision = byte_size(y->inputs[0].dtype()) > 2 ? "HIGHEST" : "DEFAULT";
   return strf(
       "dot_dimension_numbers = #stablehlo.dot<lhs_batching_dimensions = {0}, rhs_batching_dimensions = {0}, "
-      "lhs_contracting_dimensions = [{1}], rhs_contracting_dimensions = [{2}]>, "
-      "precision_config = [#stablehlo<precision {3}>, #stablehlo<precision {3}>]",
-      shape_text(axis_range(0, batch)), batch + 1 - y->numbers[0], batch + y->numbers[1], precision);
+      "lhs_contracting_dimensions = [{1}], rhs_contracting_dimensions = [{2}]>, {3}",
+      shape_text(axis_range(0, batch)), batch + 1 - y->numbers[0], batch + y->numbers[1], precision_of(y));
 }
 
 class Printer {
@@ -189,6 +193,16 @@ class Printer {
                 "dimensions = " + array_of(y->numbers), combiner(is_sum ? "add" : "maximum", y.dtype()));
   }
 
+  std::string print_convolution(const Tensor& y) {
+    Tensors operands = y->inputs;
+    if (static_cast<Convolved>(y->numbers[0]) == Convolved::kImageGradient) {
+      const Tensor mirrored = helpers_.emplace_back(zeros_like(operands[1]));
+      names_[&mirrored.node()] = emit("reverse", mirrored, {operands[1]}, "dimensions = " + array_of({2, 3}));
+      operands[1] = mirrored;
+    }
+    return emit("convolution", y, operands, convolution_attributes(y) + ", " + precision_of(y));
+  }
+
   std::string print_op(const Tensor& y) {
     const Tensors& in = y->inputs;
     const std::vector<int64_t>& numbers = y->numbers;
@@ -226,6 +240,7 @@ class Printer {
       case Op::kSum:
       case Op::kMax: return print_reduce(y);
       case Op::kMatmul: return emit("dot_general", y, in, dot_attributes(y));
+      case Op::kConvolve: return print_convolution(y);
       case Op::kTake:
         return emit("gather", y, in,
                     strf("dimension_numbers = #stablehlo.gather<offset_dims = {}, collapsed_slice_dims = [0], "

@@ -17,7 +17,7 @@ enum class Op : uint8_t {
   kAdd, kSubtract, kMultiply, kDivide, kMaximum, kMinimum, kAnd, kOr, kXor, kShiftRight,
   kCompare, kSelect, kConvert,
   kBroadcast, kReshape, kTranspose, kSlice, kPad, kConcat,
-  kSum, kMax, kMatmul, kTake, kScatterAdd,
+  kSum, kMax, kMatmul, kConvolve, kTake, kScatterAdd,
   // These have the value of their first input.
   kStopGradient, kCustomGradient, kConstrain,
   // These have several results, which kResult picks from.

@@ -50,6 +50,18 @@ class Vectorizer {
     return merge_first_axes(stacked(indices) + iota(DType::kI32, {count_, 1}, 0) * static_cast<double>(rows));
   }
 
+  Tensor one_by_one(const Tensor& y) const {
+    Tensors results;
+    for (int64_t member = 0; member < count_; ++member) {
+      Tensors inputs = y->inputs;
+      for (Tensor& x : inputs) {
+        if (varies(x)) x = reshape(slice(stacked(x), 0, member, member + 1), x.shape());
+      }
+      results.push_back(unsqueeze(with_inputs(y, inputs), 0));
+    }
+    return concat(results, 0);
+  }
+
   Tensor transform(const Tensor& y) const {
     const Tensors& in = y->inputs;
     Node node = y.node();
@@ -71,6 +83,7 @@ class Vectorizer {
           return reshape(matmul(merge_first_axes(stacked(in[0])), in[1], transposed, y.dtype()), node.shape);
         }
         break;
+      case Op::kConvolve: return one_by_one(y);
       case Op::kTake:
         if (!varies(in[0])) return reshape(take(in[0], merge_first_axes(stacked(in[1]))), node.shape);
         return reshape(take(merge_first_axes(stacked(in[0])), flat_indices(in[1], in[0].dim(0))), node.shape);

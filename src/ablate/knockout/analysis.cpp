@@ -6,6 +6,7 @@
 #include "ablate/knockout/importance.h"
 #include "ablate/knockout/probe.h"
 #include "ablate/knockout/pruning.h"
+#include "ablate/model/image_tokens.h"
 #include "ablate/model/size.h"
 
 namespace ablate {
@@ -161,7 +162,10 @@ class Recorder {
   void add_attention() {
     const Split example = data_.scored.subset({config_.example - 1}, "").split;
     record_["example"] = config_.example;
-    for (const int32_t id : example.ids) record_["tokens"].push_back(tokenizer_.token(id));
+    for (int64_t i = 0; i < example.length(0); ++i) {
+      record_["tokens"].push_back(example.images.empty() ? std::string(tokenizer_.token(example.ids[i]))
+                                                         : image_token_name(subject_.model, i));
+    }
     Json& rows = record_["sites"] = site_rows();
     const std::vector<HostArray> maps = attention_maps(subject_, example, knockout_.sites);
     const size_t length = example.ids.size();

@@ -30,6 +30,7 @@ Split subset_of(const Split& all, const std::vector<int64_t>& examples) {
     copy(all.token_labels, some.token_labels, first, length);
     copy(all.rows, some.rows, example, 1);
     copy(all.classes, some.classes, example, 1);
+    copy(all.images, some.images, example, 1);
     copy(all.values, some.values, example * outputs, outputs);
     some.offsets.push_back(std::ssize(some.ids));
   }
@@ -88,7 +89,7 @@ void check_classes_are_known(const Cases& scored, const Cases& reference, const 
 
 std::function<Table()> table_reader(const fs::path& file, const DataConfig& data) {
   TableOptions options = data.table;
-  options.expected = {data.text};
+  options.expected = {data.image.empty() ? data.text : data.image};
   return [file, options] { return read_table(file, options); };
 }
 

@@ -69,6 +69,9 @@ void KnockoutConfig::describe(Fields& fields) {
 
 Knockout::Knockout(KnockoutConfig settings, const Architecture& model, Origins written, bool from_flags)
     : config(std::move(settings)), origins(std::move(written)), flags(from_flags) {
+  if (model.is_resnet())
+    reject_at(origins.of("each"),
+              "knockouts are for Transformers; to test a ResNet's stages, use model.remove in a study");
   check_keys();
   positions = Positions(config.positions, origins.of("positions"));
   choose_sites(model);
@@ -148,6 +151,7 @@ void Knockout::check_prompts(const Architecture& model) {
           strf("is for a causal language model with {}; remove it", spelled("answer")));
   if (!config.paired.empty() && !origins.has("with")) config.with = {Replacement::kPaired};
   require("paired", uses(Replacement::kPaired), strf("is not used; set {} to paired", spelled("with")));
+  require("paired", !model.reads_images(), "is for texts; use resample");
   require("paired", model.task() != Task::kTag, "does not work with task tag; use resample");
   require("paired", prompts || model.task() != Task::kMaskedLm,
           strf("needs {} in a masked language model", spelled("answer")));

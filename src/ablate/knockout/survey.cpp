@@ -33,7 +33,8 @@ void survey_split(const Subject& subject, const Split& split, const std::string&
   const BatchPlan plan = plan_batches(split, {.most_tokens = subject.token_budget()});
   const Survey survey(subject, plan.shape, job.stages, job.observer);
   // The labels may not be the model's own, and a survey reads none.
-  const Split tokens{split.offsets, split.ids, split.roles, split.types};
+  const Split tokens{
+      .offsets = split.offsets, .ids = split.ids, .roles = split.roles, .types = split.types, .images = split.images};
   for_each_batch(subject, plan, label, [&](int64_t device, const Packing& packing) {
     HostBatch batch(subject.every_token, plan.shape, tokens, packing);
     if (job.inputs) batch.arrays.merge(job.inputs(batch));

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "ablate/graph/shape.h"
+#include "ablate/model/vision_config.h"
 
 namespace ablate {
 namespace {
@@ -29,12 +30,14 @@ Location later_of(const Origins& origins, const std::string& first, const std::s
 
 Architecture::Architecture(ModelConfig settings, Interface data, const Origins& origins)
     : config(std::move(settings)), interface(std::move(data)) {
+  fill_in_vision(config, interface, origins);
   fill_in(origins);
   check(origins);
   for (int64_t number = 0; number < config.layers; ++number) {
     const Mixing mixing = config.mixing[number % config.mixing.size()];
     layers.push_back({number, mixing, true, true, axis_range(0, mixing == Mixing::kFfn ? 0 : config.heads),
                       axis_range(0, config.ffn_width)});
+    if (is_resnet()) layers.back() = {.number = number, .has_mixing = false, .has_ffn = false};
   }
   // Every selector is matched against the whole model, so their order does not matter and they may overlap.
   for (const std::string& selector : config.remove) {

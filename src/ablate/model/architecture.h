@@ -36,6 +36,9 @@ struct Architecture {
   Task task() const { return interface.task; }
   int64_t outputs() const;
   bool is_causal() const { return config.type == ModelType::kDecoder; }
+  bool reads_images() const { return config.image.size > 0; }
+  // Its layers are then its stages, which have neither attention nor an FFN.
+  bool is_resnet() const { return config.backbone != Backbone::kTransformer; }
   bool adds_positions() const;
   bool has_token_types() const;
   bool has_final_norm() const;

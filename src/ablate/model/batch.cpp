@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "ablate/base/parallel.h"
+#include "ablate/data/images/image.h"
+#include "ablate/data/images/view.h"
 #include "ablate/data/stored_tokens.h"
 #include "ablate/graph/ops.h"
 
@@ -42,6 +45,7 @@ bool takes_no_position(const ModelConfig& config, int32_t id, int32_t place) {
 
 // A device would clamp a row that a table lacks, and so read another token's.
 void check_example(const Architecture& model, const Split& split, int64_t example) {
+  if (model.reads_images()) return;
   const int64_t row = (split.rows.empty() ? example : split.rows[example]) + 1;
   for (int64_t token = split.offsets[example]; token < split.offsets[example + 1]; ++token) {
     const int32_t id = std::max(split.ids[token], is_language_model(model.task()) ? token_label(split, token) : 0);
@@ -58,6 +62,31 @@ void check_example(const Architecture& model, const Split& split, int64_t exampl
           row, split.types[token], model.config.token_types);
     }
   }
+}
+
+Shape pixel_shape(const Architecture& model, const BatchShape& shape) {
+  const ImageConfig& image = model.config.image;
+  return {shape.rows, image.size, image.size, image.channels};
+}
+
+HostArray pixels_of(const Architecture& model, const HostBatch& batch, const Split& split,
+                    std::span<const Random> noise, const AugmentConfig& augment) {
+  // Less than this is quicker to decode than a thread is to start.
+  constexpr int64_t kPixelsForAThread = 100'000;
+  const std::vector<Packing::Place>& places = batch.packing.places;
+  if (batch.shape.row_length != model.interface.max_length || std::ssize(split.images) != split.size())
+    fail("the batch does not have one image in each row");
+  HostArray pixels(DType::kU8, pixel_shape(model, batch.shape));
+  int64_t work = pixels.size();
+  for (const Packing::Place& place : places) work += split.images[place.example]->facts.area();
+  const auto fill_row = [&](int64_t row) {
+    const int64_t example = places[row].example;
+    const Picture view = view_of(split.images[example]->decode(), model.config.image, augment,
+                                 noise.empty() ? Random(0) : noise[example].at("image"));
+    std::ranges::copy(view.pixels, pixels.mutable_values<uint8_t>().begin() + row * std::ssize(view.pixels));
+  };
+  parallel_for(std::ssize(places), fill_row, std::min<int64_t>(core_count(), work / kPixelsForAThread));
+  return pixels;
 }
 
 }  // namespace
@@ -81,6 +110,10 @@ BatchShape BatchShape::for_devices(int64_t devices) const {
 }
 
 Batch::Batch(const Architecture& model, const BatchShape& size) : shape(size) {
+  if (model.reads_images()) {
+    shape.row_length = model.interface.max_length;
+    pixels = input("batch/pixels", DType::kU8, pixel_shape(model, shape), 0);
+  }
   const auto column = [](const char* name, int64_t count) { return input(name, DType::kI32, {count}, 0); };
   ids = column("batch/ids", shape.tokens());
   types = column("batch/types", shape.tokens());
@@ -97,7 +130,7 @@ Batch::Batch(const Architecture& model, const BatchShape& size) : shape(size) {
 }
 
 HostBatch::HostBatch(const Architecture& model, const BatchShape& size, const Split& split, Packing placed,
-                     std::span<const Random> noise)
+                     std::span<const Random> noise, const AugmentConfig& augment)
     : shape(size), packing(std::move(placed)), items(item_count(model, size)) {
   if (packing.rows > shape.rows || std::ssize(packing.places) > shape.examples)
     fail("the examples do not fit their batch");
@@ -147,6 +180,7 @@ HostBatch::HostBatch(const Architecture& model, const BatchShape& size, const Sp
     }
   }
 
+  if (model.reads_images()) arrays["batch/pixels"] = pixels_of(model, *this, split, noise, augment);
   if (!has_values(model.task())) return;
   const int64_t width = model.outputs();
   const auto values =
@@ -183,6 +217,7 @@ std::vector<int64_t> lengths_of(const Split& split) {
 
 int64_t row_length_for(const Split& split, bool share_rows) {
   constexpr int64_t kShort = 48;
+  if (!split.images.empty()) return split.length(0);
   const int64_t longest = split.size() == 0 ? 8 : round_up(std::ranges::max(lengths_of(split)), 8);
   // A short row that holds one example and not quite a second wastes more than attention over a longer row costs.
   return share_rows && longest < kShort ? kShort / longest * longest : longest;

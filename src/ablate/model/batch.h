@@ -38,6 +38,8 @@ struct Batch {
   // One entry an example, 0 in an unused slot.
   Tensor starts;
   Tensor lengths;
+  // One entry a row, for images, each of which fills a row: u8 [rows, height, width, channels].
+  Tensor pixels;
   // One entry an item.
   Tensor reads;   // its token; empty when the head reads every token
   Tensor labels;  // its class or token; 0 where `values` has the targets; -1 when it has none or is padding
@@ -45,9 +47,9 @@ struct Batch {
 };
 
 struct HostBatch {
-  // `noise` has a random source for each example of `split`, or none when there is no dropout.
+  // `noise` has a random source for each example of `split`, or none when there is no dropout or augmentation.
   HostBatch(const Architecture& model, const BatchShape& size, const Split& split, Packing placed,
-            std::span<const Random> noise = {});
+            std::span<const Random> noise = {}, const AugmentConfig& augment = {});
 
   Arrays upload(const Mesh& mesh) const;
 
@@ -85,7 +87,7 @@ struct BatchPlanOptions {
 BatchPlan plan_batches(const Split& split, const BatchPlanOptions& options);
 
 std::vector<int64_t> lengths_of(const Split& split);
-// At least the longest example, rounded up to suit vector units.
+// At least the longest example, rounded up to suit vector units. Exactly one image.
 int64_t row_length_for(const Split& split, bool share_rows = true);
 
 }  // namespace ablate

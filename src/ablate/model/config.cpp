@@ -61,6 +61,15 @@ void ModelConfig::describe(Fields& fields) {
   fields.choice("model.head.bias", head.bias, {"auto", "true", "false"}, "a bias on the output; auto is model.bias");
   fields.add("model.head.one_logit", head.one_logit, "classify two classes with one logit and a sigmoid");
   fields.add("model.init_std", init_std, "standard deviation of fresh weights", {0, 100});
+  fields.choice("model.backbone", backbone, {"transformer", "resnet-18", "resnet-50"},
+                "on images the Transformer is a ViT; resnet-18 has basic blocks and resnet-50 bottlenecks");
+  image.describe(fields);
+  fields.add("model.resnet.depths", resnet.depths, "blocks in each stage, in place of the backbone's", {1, 1000});
+  fields.add("model.resnet.widths", resnet.widths, "channels that leave each stage, in place of the backbone's",
+             {4, 1 << 16});
+  fields.choice("model.resnet.stem", resnet.stem, {"imagenet", "small"},
+                "a 7 × 7 convolution and a pooling that each halve the image; or 3 × 3 at full size, for small images");
+  fields.add("model.resnet.stem_width", resnet.stem_width, "channels that leave the stem", {1, 1 << 16});
   fields.add("model.remove", remove, "selectors of the parts to take out, parameters and FLOPs included");
   fields.add("model.freeze", freeze, "selectors of the parts that training leaves as they are");
 }

@@ -1,9 +1,12 @@
 #pragma once
 
 #include "ablate/base/fields.h"
+#include "ablate/data/images/config.h"
 
 namespace ablate {
 
+enum class Backbone : uint8_t { kTransformer, kResNet18, kResNet50 };
+enum class Stem : uint8_t { kImageNet, kSmall };
 enum class ModelType : uint8_t { kAuto, kEncoder, kDecoder };
 enum class Position : uint8_t { kLearned, kSinusoidal, kRotary, kAlibi, kNone };
 enum class Norm : uint8_t { kLayer, kRms, kNone };
@@ -22,6 +25,13 @@ struct RotaryConfig {
   double high_frequency = 4;
 };
 
+struct ResNetConfig {
+  std::vector<int64_t> depths;
+  std::vector<int64_t> widths;
+  Stem stem = Stem::kImageNet;
+  int64_t stem_width = 64;
+};
+
 // What sits on top of the layers.
 struct HeadConfig {
   Pooler pooler = Pooler::kNone;
@@ -33,6 +43,10 @@ struct HeadConfig {
 };
 
 struct ModelConfig {
+  Backbone backbone = Backbone::kTransformer;
+  ImageConfig image;
+  ResNetConfig resnet;
+
   ModelType type = ModelType::kAuto;
   int64_t layers = 2;
   int64_t width = 128;

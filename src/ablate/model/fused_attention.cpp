@@ -81,8 +81,10 @@ Tensor padded_to(const Tensor& x, int64_t rows, int64_t columns) {
 
 bool can_fuse_attention(const Architecture& model, const Layer& layer, DType compute) {
   const ModelConfig& config = model.config;
-  return compute == DType::kBF16 && layer.mixing == Mixing::kAttention && !layer.heads.empty() &&
-         config.position != Position::kAlibi && config.head_size % 8 == 0 && config.head_size <= 128;
+  // A row of patches and a class token has an odd length, with which the fused form has not been checked.
+  return compute == DType::kBF16 && !model.reads_images() && layer.mixing == Mixing::kAttention &&
+         !layer.heads.empty() && config.position != Position::kAlibi && config.head_size % 8 == 0 &&
+         config.head_size <= 128;
 }
 
 Tensor fused_attention(const Tensor& queries, const Tensor& keys, const Tensor& values, const Batch& batch,

@@ -1,6 +1,7 @@
 #include "ablate/model/parameters.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "ablate/base/parallel.h"
 #include "ablate/base/random.h"
@@ -58,11 +59,14 @@ HostArray initial_value(const Parameter& parameter, double std_dev, int64_t seed
   HostArray value(DType::kF32, parameter.shape());
   const std::span<float> numbers = value.mutable_values<float>();
   if (parameter.init == Init::kOnes) std::ranges::fill(numbers, 1);
-  if (parameter.init != Init::kNormal) return value;
+  if (parameter.init == Init::kOnes || parameter.init == Init::kZeros) return value;
+  if (parameter.init == Init::kFanOut)
+    std_dev = std::sqrt(2.0 * static_cast<double>(parameter.axes.at(1).length()) / static_cast<double>(value.size()));
 
   const Random source = Random(seed).at("weights").at(parameter.name);
   const std::vector<int64_t> rows = parameter.axes.at(0).entries();
-  const std::vector<int64_t> columns = parameter.axes.at(1).entries();
+  const std::vector<int64_t> columns =
+      parameter.axes.size() == 2 ? parameter.axes[1].entries() : axis_range(0, value.size() / std::ssize(rows));
   const auto fill_row = [&](int64_t row) {
     const Random line = source.at(rows[row]);
     for (size_t column = 0; column < columns.size(); ++column) {
@@ -73,8 +77,12 @@ HostArray initial_value(const Parameter& parameter, double std_dev, int64_t seed
   return value;
 }
 
+bool is_frozen(const Architecture& model, const std::string& name) {
+  return std::ranges::any_of(model.frozen, [&](const Site& site) { return covers(site, name); });
+}
+
 Trainable trainable_part(const Architecture& model, const Parameter& parameter) {
-  if (std::ranges::any_of(model.frozen, [&](const Site& site) { return covers(site, parameter.name); })) return {};
+  if (parameter.is_statistic() || is_frozen(model, parameter.name)) return {};
   for (int64_t axis = 0; axis < std::ssize(parameter.axes) && !model.frozen.empty(); ++axis) {
     const Units& units = parameter.axes[axis];
     if (units.kind == Units::Kind::kNone) continue;

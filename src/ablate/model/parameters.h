@@ -5,7 +5,12 @@
 
 namespace ablate {
 
-enum class Init : uint8_t { kNormal, kZeros, kOnes };
+// kFanOut is He's, for a convolution before a ReLU.
+enum class Init : uint8_t { kNormal, kZeros, kOnes, kFanOut };
+
+// A batch norm's statistics are stored like parameters, but are neither counted nor given to the optimizer.
+constexpr const char* kRunningMean = "running_mean";
+constexpr const char* kRunningVariance = "running_var";
 
 // The heads or neurons that lie along one axis of a tensor.
 struct Units {
@@ -33,6 +38,7 @@ struct Parameter {
 
   Shape shape() const;
   int64_t count() const { return element_count(shape()); }
+  bool is_statistic() const { return name.ends_with(kRunningMean) || name.ends_with(kRunningVariance); }
   // Biases and norms do not decay.
   bool decays() const { return axes.size() > 1; }
   // The axis that `shards` devices share out, or kReplicated when none divides.
@@ -51,5 +57,7 @@ struct Trainable {
 };
 
 Trainable trainable_part(const Architecture& model, const Parameter& parameter);
+// Whether the whole tensor of this name is frozen.
+bool is_frozen(const Architecture& model, const std::string& name);
 
 }  // namespace ablate

@@ -23,7 +23,7 @@ using Hook = std::function<Tensor(Point point, int64_t layer, const Tensor& valu
 
 struct ForwardOptions {
   DType compute = DType::kF32;  // of the products; weights, the residual stream and statistics stay float32
-  bool dropout = false;
+  bool dropout = false;         // a training pass, in which a batch norm also measures its batch
   bool recompute = false;
   bool fused_attention = false;  // where a layer allows it
   int64_t weight_shards = 1;
@@ -36,6 +36,7 @@ struct Pass {
   Batch batch;
   ForwardOptions options;
   std::map<std::string, std::pair<Parameter, Tensor>> parameters;
+  std::vector<std::pair<Tensor, Tensor>> statistics;  // each input, with its value after this pass
 };
 
 // A place in the model: it names the parameters, the dropout draws and the ops made there.
@@ -59,6 +60,7 @@ class Scope {
   // In the compute type, and whole on each device.
   Tensor for_product(const Tensor& weight) const;
   Tensor hook(Point point, const Tensor& value) const;
+  void track(const Tensor& statistic, const Tensor& next) const { pass_->statistics.emplace_back(statistic, next); }
 
   bool drops(double rate) const { return options().dropout && rate > 0; }
   // A u32 for each token, particular to this place.

@@ -21,6 +21,8 @@ constexpr std::array kKindNames = {"embeddings",
                                    "final_norm",
                                    "head"};
 
+constexpr const char* kResNetParts = "a ResNet has only embeddings (its stem), whole stages such as layers.0, and head";
+
 std::string name_of(SiteKind kind) { return kKindNames.at(static_cast<size_t>(kind)); }
 
 struct Span {
@@ -37,7 +39,9 @@ class Selector {
       : model_(model), text_(text), where_(where), parts_(split(trim(text), '.')) {}
 
   std::vector<Site> sites() const {
+    if (join(parts_, ".") == "backbone") return backbone();
     if (parts_[0] != "layers") return {outer_site()};
+    if (model_.is_resnet() && parts_.size() > 2) refuse(kResNetParts);
     if (parts_.size() < 2) refuse("say which, as in layers.0, layers.2-5 or layers.*");
     const Span layers = span(parts_[1], "layers", model_.config.layers);
     const SiteKind kind = kind_in_layer();
@@ -63,14 +67,23 @@ class Selector {
     reject_at(where_, "selector '{}' matches nothing: {}", text_, why);
   }
 
+  // All but the head.
+  std::vector<Site> backbone() const {
+    std::vector<Site> found = {{SiteKind::kEmbeddings}};
+    for (const Layer& layer : model_.layers) found.push_back({SiteKind::kLayer, layer.number});
+    if (model_.has_final_norm()) found.push_back({SiteKind::kFinalNorm});
+    return found;
+  }
+
   Site outer_site() const {
     using enum SiteKind;
     const std::string name = join(parts_, ".");
-    std::vector<std::string> known;
+    std::vector<std::string> known = {"backbone"};
     for (const SiteKind kind :
          {kEmbeddings, kTokenEmbedding, kPositionEmbedding, kTypeEmbedding, kFinalNorm, kTaskHead}) {
       known.push_back(name_of(kind));
       if (name != name_of(kind)) continue;
+      if (model_.is_resnet() && kind != kEmbeddings && kind != kTaskHead) refuse(kResNetParts);
       if (kind == kPositionEmbedding && !model_.adds_positions())
         refuse("only learned and sinusoidal positions are embeddings; set model.position instead");
       if (kind == kTypeEmbedding && !model_.has_token_types()) refuse("the model has no token types");

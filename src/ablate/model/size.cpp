@@ -17,7 +17,7 @@ std::vector<Parameter> parameters_of(const Architecture& model) {
 
 int64_t parameter_count(const Architecture& model) {
   int64_t total = 0;
-  for (const Parameter& parameter : parameters_of(model)) total += parameter.count();
+  for (const Parameter& parameter : parameters_of(model)) total += parameter.is_statistic() ? 0 : parameter.count();
   return total;
 }
 
@@ -25,6 +25,14 @@ int64_t trainable_count(const Architecture& model) {
   int64_t total = 0;
   for (const Parameter& parameter : parameters_of(model)) total += trainable_part(model, parameter).count;
   return total;
+}
+
+std::vector<std::string> tracked_statistics(const Architecture& model) {
+  std::vector<std::string> names;
+  for (const Parameter& parameter : parameters_of(model)) {
+    if (parameter.is_statistic() && !is_frozen(model, parameter.name)) names.push_back(parameter.name);
+  }
+  return names;
 }
 
 double forward_flops(const Architecture& model, int64_t length) {

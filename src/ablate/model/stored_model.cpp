@@ -5,6 +5,7 @@
 #include "ablate/base/log.h"
 #include "ablate/model/pretrained/checkpoint.h"
 #include "ablate/model/pretrained/config_file.h"
+#include "ablate/model/pretrained/image_processor.h"
 #include "ablate/model/pretrained/weight_files.h"
 
 namespace ablate {
@@ -51,6 +52,18 @@ Architecture own_architecture(const Json& config, const std::string& source) {
   return Architecture::from_json(parse_record(compact_json(config), source, kModelFormat)["architecture"], source);
 }
 
+// Also refuses an unsupported model, before any more of it is downloaded.
+bool reads_images(const Json& config, const std::string& source) {
+  return is_own(config) ? own_architecture(config, source).reads_images() : family_of(config, source).reads_images();
+}
+
+Json read_processor(const ModelFiles& files) {
+  const std::optional<fs::path> path = files.file(kProcessorFile);
+  if (path) return parse_json(read_file(*path), *path);
+  reject("{}: there is no {} to say how images are resized and scaled; save the image processor beside the model",
+         files.name(), kProcessorFile);
+}
+
 // A head that serves the new task as it is stays, since its weights were trained that way.
 ModelConfig own_config_for(const Architecture& stored, const Family* family, Task task) {
   ModelConfig config = with_automatic_sizes(stored.config);
@@ -85,11 +98,11 @@ void read_own_format(const ModelFiles& files, const Json& config, const std::str
 StoredModel open_model(const std::string& name, const std::string& revision, const fs::path& base) {
   const auto files = open_files(name, revision, base);
   const std::string source = files->require("config.json");
-  const Json config = parse_json(read_file(source), source);
-  // An unsupported model is refused before any more of it is downloaded.
-  if (!is_own(config)) family_of(config, source);
+  Json config = parse_json(read_file(source), source);
+  const bool images = reads_images(config, source);
+  if (images && !is_own(config)) config[kProcessorFile] = read_processor(*files);
   StoredModel model{files->name(), files->commit()};
-  model.tokenizer = std::make_shared<Tokenizer>(read_tokenizer(*files));
+  model.tokenizer = std::make_shared<Tokenizer>(images ? Tokenizer() : read_tokenizer(*files));
   (is_own(config) ? read_own_format : read_checkpoint)(*files, config, source, model);
   return model;
 }

@@ -7,6 +7,7 @@
 #include "ablate/graph/gradient.h"
 #include "ablate/model/attention.h"
 #include "ablate/model/positions.h"
+#include "ablate/model/vision.h"
 
 namespace ablate {
 namespace {
@@ -90,7 +91,9 @@ Tensor Transformer::embed() {
   const Scope at = Scope(pass_) / "embeddings";
   const OpLabel named = at.label();
   const ModelConfig& config = at.config();
-  Tensor x = take(embedding_table(at / "token", at.model().interface.vocabulary), batch().ids);
+  Tensor x = at.model().reads_images()
+                 ? embed_patches(at)
+                 : take(embedding_table(at / "token", at.model().interface.vocabulary), batch().ids);
   if (config.position == Position::kSinusoidal) x = x * std::sqrt(static_cast<double>(config.width));
   if (at.model().has_token_types()) x = x + take(embedding_table(at / "type", config.token_types), batch().types);
   if (at.model().adds_positions()) {
@@ -163,6 +166,8 @@ Tensor Transformer::read_out(const Tensor& x) {
 }
 
 Tensor Transformer::logits() {
+  const Scope root(pass_);
+  if (pass_.model.is_resnet()) return task_head(root.narrowed(batch().starts) / "head", resnet_features(root));
   Tensor x = embed();
   for (const Layer& layer : pass_.model.layers) {
     const auto run = [&] { return finish_layer(layer, x, heads(layer, x)); };

@@ -25,7 +25,9 @@ class Transformer {
   // The mean, first or last state of each example, for a state of every token.
   Tensor pool(const Tensor& x, Pooling pooling) const;
 
+  // A ResNet has only this: its backbone stands in the place of the stages.
   Tensor logits();
+  const std::vector<std::pair<Tensor, Tensor>>& statistics() const { return pass_.statistics; }
 
   // Those that `output` depends on, by name, each with its input.
   std::vector<std::pair<Parameter, Tensor>> parameters_of(const Tensor& output) const;

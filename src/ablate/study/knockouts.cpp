@@ -8,6 +8,7 @@
 #include "ablate/data/stored_tokens.h"
 #include "ablate/data/synthetic.h"
 #include "ablate/data/windows.h"
+#include "ablate/model/image_tokens.h"
 #include "ablate/study/study.h"
 
 namespace ablate {
@@ -51,6 +52,7 @@ CaseSource source_of(const Study& study, const Knockout& knockout, const std::st
               load_examples(path, config, data.task, *data.tokenizer, data.labels, baseline.origins, knockout.fits()),
               table_reader(path, config)};
   }
+  source.split = as_tokens_of(baseline.model, std::move(source.split));
   if (data.task == Task::kMaskedLm && knockout.measures_answers() && knockout.config.answer.empty())
     source.split = with_evaluation_masks(std::move(source.split), {}, *data.tokenizer);
   return source;

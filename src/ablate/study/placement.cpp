@@ -8,6 +8,19 @@
 #include "ablate/study/outline.h"
 
 namespace ablate {
+namespace {
+
+// For one image. Each stage after the first has a quarter of the pixels of the one before.
+int64_t resnet_activations(const ModelConfig& model) {
+  const ResNetConfig& resnet = model.resnet;
+  int64_t side = divide_up(model.image.size, resnet.stem == Stem::kImageNet ? 4 : 1);
+  int64_t total = 12 * side * side * resnet.stem_width;
+  for (size_t stage = 0; stage < resnet.depths.size(); ++stage, side = divide_up(side, 2))
+    total += 6 * side * side * resnet.depths[stage] * resnet.widths[stage];
+  return total;
+}
+
+}  // namespace
 
 Placement place(const Study& study, const Variant& variant, const Machine& machine) {
   Parallel mode = variant.config.train.parallel;
@@ -30,8 +43,10 @@ int64_t default_cpu_devices(const Study& study) {
     // Weights, gradients, two moments and a copy to save; and a generous count of activations for each token.
     const ModelConfig& model = variant.model.config;
     const int64_t length = variant.config.data.max_length;
-    const int64_t per_token = model.layers * (20 * model.width + 4 * model.ffn_width + 4 * model.heads * length) +
-                              3 * variant.model.outputs();
+    const int64_t per_token = variant.model.is_resnet()
+                                  ? resnet_activations(model) / length
+                                  : model.layers * (20 * model.width + 4 * model.ffn_width + 4 * model.heads * length) +
+                                        3 * variant.model.outputs();
     largest = std::max(largest,
                        4.0 * static_cast<double>(5 * parameter_count(variant.model) +
                                                  per_token * variant.config.train.batch_size * mean_length(variant)));

@@ -31,6 +31,7 @@ std::string behaviour_of(const Variant& variant) {
   if (rest.train.schedule == Decay::kConstant) rest.train.final_lr = unused.final_lr;
   // These act outside the graph.
   rest.model.init_std = model.config.init_std;
+  rest.model.image = {.crop = model.config.image.crop, .resample = model.config.image.resample};
   if (!labels_tokens(rest.task)) rest.model.pooling = model.config.pooling;
   rest.from.weights = !variant.source || variant.config.from.weights;
 

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "ablate/base/log.h"
+#include "ablate/model/size.h"
 #include "ablate/report/format.h"
 #include "ablate/study/outline.h"
 #include "ablate/study/placement.h"
@@ -24,6 +25,7 @@ double rough_cost(const Variant& variant) {
   for (const Layer& layer : variant.model.layers) {
     per_token += model.width * (4 * std::ssize(layer.heads) * model.head_size + 2 * std::ssize(layer.neurons));
   }
+  if (variant.model.is_resnet()) per_token = std::llround(forward_flops(variant.model, 1) / 2) / mean_length(variant);
   const int64_t steps = Schedule(variant.config.train, variant.data->train, variant.config.data.max_length).steps;
   return static_cast<double>(steps + 1) *
          static_cast<double>(per_token * variant.config.train.batch_size * mean_length(variant));

@@ -5,6 +5,7 @@
 
 #include "ablate/model/batch.h"
 #include "ablate/model/size.h"
+#include "ablate/study/image_variant.h"
 #include "ablate/train/scoring.h"
 
 namespace ablate {
@@ -104,11 +105,16 @@ void VariantBuilder::complete(Variant& variant, const VariantSpec& spec) {
   if (config.train.select.empty()) config.train.select = default_metric(config.task);
   if (config.train.precision == Precision::kAuto) config.train.precision = study_.automatic_precision;
 
+  std::vector<Setting> own = spec.overrides;
+  if (study_.variants.empty()) own = study_.file.baseline;
+  choose_input(variant, own);
   load_data(variant);
+  fit_model_to_images(variant);
   const int64_t vocabulary =
       variant.source ? variant.source->architecture.interface.vocabulary : variant.data->tokenizer->vocabulary_size();
   variant.model = Architecture(config.model, {config.task, vocabulary, variant.data->labels, config.data.max_length},
                                variant.origins);
+  fit_images_to_model(variant);
   if (spec.match_parameters) match_parameters(variant, spec);
   check_training(variant, study_.trains);
   check_tokens(variant.model, variant.data->train, "data.train");

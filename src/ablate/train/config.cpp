@@ -27,6 +27,7 @@ void TrainConfig::describe(Fields& fields) {
              "the validation metric that chooses the weights to keep; by default the task's own");
   fields.add("train.patience", patience, "stop after this many evaluations without a better one; 0 never stops early");
   masking.describe(fields);
+  augment.describe(fields);
   fields.choice(
       "train.precision", precision, {"auto", "f32", "bf16"},
       "of the products; weights stay f32. auto is bf16 on a TPU or recent GPU, and is fixed at the study's first run");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ablate/data/images/config.h"
 #include "ablate/data/masking.h"
 
 namespace ablate {
@@ -37,6 +38,7 @@ struct TrainConfig {
   std::string select;
   int64_t patience = 0;
   MaskingConfig masking;
+  AugmentConfig augment;
   Precision precision = Precision::kAuto;
 
   // These change how a run is carried out, and its results only by rounding.

@@ -62,6 +62,7 @@ HostBatch Feeder::batch_of(int64_t step, std::span<const int64_t> examples) cons
     chosen.offsets.push_back(chosen.offsets.back() + length);
     copy_tokens(train, first, length, chosen);
     append(chosen.classes, train.classes, example, 1);
+    append(chosen.images, train.images, example, 1);
     append(chosen.values, train.values, example * width, width);
     noise.push_back(random_.at("dropout").at(step).at(example));
     if (recipe_.model.task() == Task::kMaskedLm) {
@@ -71,7 +72,7 @@ HostBatch Feeder::batch_of(int64_t step, std::span<const int64_t> examples) cons
   }
   Packing packing = packing_of(examples);
   const BatchShape shape = recipe_.shape_for(recipe_.row_counts.fitting(packing.rows));
-  return {recipe_.model, shape, chosen, std::move(packing), noise};
+  return {recipe_.model, shape, chosen, std::move(packing), noise, recipe_.config.augment};
 }
 
 std::vector<HostBatch> Feeder::batches(int64_t step) {

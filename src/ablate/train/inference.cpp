@@ -9,6 +9,7 @@
 #include "ablate/base/log.h"
 #include "ablate/base/parallel.h"
 #include "ablate/data/examples.h"
+#include "ablate/data/images/image.h"
 #include "ablate/data/source.h"
 
 namespace ablate {
@@ -42,6 +43,7 @@ std::vector<Split> in_parts(const Split& all, int64_t most) {
     copy(all.token_labels, part.token_labels);
     part.offsets.push_back(std::ssize(part.ids));
     part.rows.push_back(all.rows[example]);
+    if (!all.images.empty()) part.images.push_back(all.images[example]);
     items += all.token_labels.empty()
                  ? 1
                  : std::count(part.token_labels.end() - all.length(example), part.token_labels.end(), 0);
@@ -70,6 +72,7 @@ class Answers {
   // `items` are the example's entries in `predictions`.
   std::string line(int64_t example, const Predictions& predictions, const std::vector<int64_t>& items) const {
     Json fields = {{"row", split_.rows[example]}};
+    if (model_.reads_images() && !split_.images[example]->path.empty()) fields["image"] = split_.images[example]->path;
     std::string logits;
     if (model_.task() == Task::kTag) {
       logits = describe_words(example, predictions, items, fields);

@@ -42,6 +42,7 @@ Learner::Learner(TrainingPrograms& programs, Mesh mesh, const SourceTensors& sou
       recipe_(*programs.recipe),
       mesh_(std::move(mesh)) {
   if (recipe_.schedule.steps == 0) return;
+  for (const std::string& name : recipe_.statistics) state.insert(frozen.extract(name));
   for (const auto& [parameter, part] : recipe_.trained) {
     state.insert(frozen.extract(parameter.name));
     const HostArray zeros(DType::kF32, parameter.shape());
@@ -59,6 +60,7 @@ Learner::Outcome Learner::step(const StepInputs& inputs) {
     totals_ = programs_.gradients(rows).run(mesh_, {&state, &frozen, &batch, &totals_});
   }
   state = programs_.update.run(mesh_, {&state, &totals_, &inputs.settings});
+  for (const std::string& name : recipe_.statistics) state.insert(totals_.extract(name));
   Outcome outcome = {totals_.at("loss"), state.extract("gradient_norm").mapped()};
   if (!recipe_.accumulates()) totals_.clear();
   return outcome;

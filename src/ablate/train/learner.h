@@ -49,7 +49,7 @@ class Learner {
   void finish();
 
   Arrays frozen;
-  Arrays state;  // the trained weights and the optimizer's slots
+  Arrays state;  // the trained weights, their batch norms' statistics and the optimizer's slots
 
  private:
   TrainingPrograms& programs_;

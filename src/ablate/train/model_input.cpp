@@ -4,6 +4,7 @@
 
 #include "ablate/base/log.h"
 #include "ablate/data/dataset.h"
+#include "ablate/model/image_tokens.h"
 
 namespace ablate {
 
@@ -11,6 +12,14 @@ ModelInput::ModelInput(ModelRequest asked)
     : request(std::move(asked)), stored(open_model(request.model, request.revision)), model(stored.architecture) {
   if (request.needs_head) require_head(stored);
   if (!stored.unused.empty()) log_info("{}: not used: {}", stored.name, join(stored.unused));
+  if (!model.reads_images() && !request.data.image.empty())
+    reject("{} reads texts, not images; give --text in place of --image", stored.name);
+  if (model.reads_images()) {
+    if (request.data.text != DataConfig().text || !request.data.text_pair.empty() || request.data.max_length != 0)
+      reject("{} reads images; give --image, and none of --text, --text-pair and --max-length", stored.name);
+    if (request.data.image.empty()) request.data.image = "image";
+    return;
+  }
   if (request.data.max_length == 0) request.data.max_length = model.interface.max_length;
   const int64_t limit = model.config.max_positions - model.config.position_offset;
   if (model.config.position == Position::kLearned && request.data.max_length > limit) {
@@ -31,14 +40,14 @@ Split ModelInput::labelled(const fs::path& file) const {
     reject("{}: no token has a target to be scored on; give longer texts", file.string());
   }
   check_tokens(model, split, file);
-  return split;
+  return as_tokens_of(model, std::move(split));
 }
 
 Split ModelInput::unlabelled(const fs::path& file) const {
   const Task rows = is_language_model(model.task()) ? Task::kClassify : model.task();
   Split split = load_examples(file, request.data, rows, *stored.tokenizer, {}, request.origins, false);
   check_tokens(model, split, file);
-  return split;
+  return as_tokens_of(model, std::move(split));
 }
 
 EvaluationSetup ModelInput::setup(const Backend& backend) const {

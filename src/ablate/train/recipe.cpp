@@ -50,6 +50,7 @@ Recipe::Recipe(Architecture architecture, TrainConfig settings, std::shared_ptr<
       pass_size(std::min(config.micro_batch_size > 0 ? config.micro_batch_size : config.batch_size, config.batch_size)),
       row_length(data->train.long_text ? model.interface.max_length : row_length_for(data->train, config.packing)),
       trained(trained_parameters(model)),
+      statistics(tracked_statistics(model)),
       row_counts(choose_row_counts()),
       masked_splits(mask_for_evaluation(*data)),
       // No larger than a training pass, so that whatever trains also evaluates.
@@ -120,6 +121,7 @@ Computation Recipe::gradient_program(int64_t rows) const {
     const Tensor total = input(name, DType::kF32, value.shape(), split_axis);
     accumulates() ? result.update(total, select(first, 0, total) + value) : result.output(name, value, split_axis);
   };
+  for (const auto& [statistic, next] : transformer.statistics()) result.update(statistic, next);
   give("loss", loss, kReplicated);
   for (size_t i = 0; i < trained.size(); ++i) {
     give("gradient/" + trained[i].parameter.name, slopes[i], trained[i].parameter.split_axis(weight_shards()));

@@ -48,6 +48,7 @@ class Recipe {
   const int64_t pass_size;  // examples in one forward and backward pass
   const int64_t row_length;
   const std::vector<Trained> trained;
+  const std::vector<std::string> statistics;  // of batch norms, which the gradient program updates in place
   const RowCounts row_counts;
   const std::vector<Split> masked_splits;  // masked_lm: the evaluation splits under their masks
   const Evaluator evaluator;

@@ -167,7 +167,7 @@ std::string Tokenizer::decode(std::span<const int32_t> ids) const {
   return join(tokens, "");
 }
 
-int64_t Tokenizer::vocabulary_size() const { return std::ssize(state_->is_special); }
+int64_t Tokenizer::vocabulary_size() const { return state_ ? std::ssize(state_->is_special) : 0; }
 
 std::string_view Tokenizer::token(int32_t id) const {
   const auto& added = state_->added.by_id();
@@ -181,8 +181,14 @@ const SpecialIds& Tokenizer::special() const { return state_->special; }
 
 bool Tokenizer::is_special(int32_t id) const { return id >= 0 && id < vocabulary_size() && state_->is_special[id]; }
 
-const std::string& Tokenizer::digest() const { return state_->digest; }
+const std::string& Tokenizer::digest() const {
+  static const std::string kNone;
+  return state_ ? state_->digest : kNone;
+}
 
-const TokenizerFiles& Tokenizer::files() const { return state_->files; }
+const TokenizerFiles& Tokenizer::files() const {
+  static const TokenizerFiles kNone;
+  return state_ ? state_->files : kNone;
+}
 
 }  // namespace ablate

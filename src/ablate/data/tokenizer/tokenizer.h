@@ -44,6 +44,8 @@ using TokenizerFiles = std::map<std::string, std::string>;
 // Bytes that are not UTF-8 are read as U+FFFD.
 class Tokenizer {
  public:
+  // What a model that reads images has: no files, digest or vocabulary. Nothing else may be called.
+  Tokenizer() = default;
   // `folder` only names the files in errors.
   explicit Tokenizer(TokenizerFiles files, const std::filesystem::path& folder = {});
 

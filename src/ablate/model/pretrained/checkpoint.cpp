@@ -18,7 +18,7 @@ constexpr const char* kOutputMatrix = "head.vocabulary.weight";
 // Constants that some versions of Transformers saved with the weights.
 bool is_buffer(const std::string& name) {
   constexpr std::array kEndings = {"embeddings.position_ids", "embeddings.token_type_ids", ".attn.bias",
-                                   ".attn.masked_bias", "rotary_emb.inv_freq"};
+                                   ".attn.masked_bias",       "rotary_emb.inv_freq",       ".num_batches_tracked"};
   return std::ranges::any_of(kEndings, [&](const char* ending) { return name.ends_with(ending); });
 }
 
@@ -63,11 +63,13 @@ class TensorFinder {
     Shape wanted = parameter.shape();
     wanted.front() *= place.parts;
     if (place.transposed) std::ranges::reverse(wanted);
+    if (place.batched) wanted.insert(wanted.begin(), 1);
     if (stored.shape() != wanted) {
       reject("{}: tensor '{}' is {}, where config.json describes {}; the two do not belong together", files_.name(),
              place.theirs, shape_text(stored.shape()), shape_text(wanted));
     }
     const auto read = [stored, place, outputs] {
+      if (place.batched) return stored.reshape({stored.shape().begin() + 1, stored.shape().end()});
       const HostArray part =
           place.parts == 1 ? stored
                            : stored.slice(place.transposed ? 1 : 0, place.part * outputs, (place.part + 1) * outputs);
@@ -113,6 +115,7 @@ std::optional<HeadKind> declared_head(const Family& family, const Json& config) 
 
 // Transformers reads the last token that is not padding, and we read the last.
 void check_last_token(const StoredModel& model, const Json& config, const std::string& source) {
+  if (model.architecture.reads_images()) return;
   const std::vector<int32_t> ids = model.tokenizer->encode("a").ids;
   if (model.architecture.config.pooling != Pooling::kLast || labels_tokens(model.architecture.task()) || ids.empty() ||
       config.value("pad_token_id", Json()) != ids.back()) {
@@ -128,7 +131,8 @@ void read_checkpoint(const ModelFiles& files, const Json& config, const std::str
   const Architecture classifier = read_config(family, HeadKind::kSequence, config, source);
   const WeightFiles weights(files);
   TensorFinder finder(family, weights);
-  const HeadKind kind = declared_head(family, config).value_or(finder.language_head());
+  const HeadKind kind =
+      declared_head(family, config).value_or(family.reads_images() ? HeadKind::kSequence : finder.language_head());
   model.family = family.type;
   model.architecture = read_config(family, kind, config, source);
 

@@ -5,6 +5,8 @@
 #include <nlohmann/json.hpp>
 #include <span>
 
+#include "ablate/model/pretrained/image_processor.h"
+
 namespace ablate {
 namespace {
 
@@ -38,7 +40,7 @@ void assign(const Fields& fields, const std::string& ours, const Json& value, co
 
 Json to_our_value(const Family& family, const ConfigKey& key, const Json& value, const std::string& source) {
   if (key.ours == "model.position_offset" && value.is_number_integer()) return value.get<double>() + 1;
-  if (key.ours != "model.ffn") return value;
+  if (key.ours != "model.ffn" && key.ours != "model.backbone") return value;
   std::vector<std::string> known;
   for (const auto& [theirs, ours] : family.activations) {
     if (value == theirs) return ours;
@@ -50,7 +52,7 @@ Json to_our_value(const Family& family, const ConfigKey& key, const Json& value,
 Json to_their_value(const Family& family, const ConfigKey& key, const Architecture& model, const Json& value) {
   if (key.ours == "model.position_offset") return model.config.position_offset - 1;
   if (key.ours == "model.window") return std::ranges::count(model.config.mixing, Mixing::kWindow) > 0 ? value : Json();
-  if (key.ours != "model.ffn") return value;
+  if (key.ours != "model.ffn" && key.ours != "model.backbone") return value;
   for (const auto& [theirs, ours] : family.activations) {
     if (value == ours) return theirs;
   }
@@ -118,6 +120,11 @@ void read_backbone(const Family& family, const Json& file, const std::string& so
   }
   if (config.token_types == 0 && earlier.contains("model.token_types"))
     refuse(source, "type_vocab_size", 0, "at least 1");
+  if (family.reads_images()) {
+    const std::string beside = source.substr(0, source.rfind('/') + 1) + kProcessorFile;
+    read_image_processor(member(file, kProcessorFile), family.processor, beside, config.image);
+    return;
+  }
   interface.max_length = config.max_positions - config.position_offset;
   if (interface.max_length < 1) reject("{}: the model has no positions for tokens; fix the file", source);
 }
@@ -225,6 +232,7 @@ Json write_config(const Family& family, const Architecture& model) {
   for (const ConfigKey& key : family.keys) file[key.theirs] = to_their_value(family, key, model, settings[key.ours]);
   if (!head->dropout_keys.empty()) file[head->dropout_keys.front()] = settings["model.head.dropout"];
   if (model.config.position == Position::kRotary) write_rotary(model.config.rotary, settings, file);
+  if (family.reads_images()) file[kProcessorFile] = write_image_processor(model.config.image);
   file[kNotes] = {{"format", kNotesFormat}, {"max_length", model.interface.max_length}};
   if (!is_language_model(model.task())) write_labels(model, file);
   return file;

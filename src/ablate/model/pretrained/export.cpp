@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "ablate/model/pretrained/config_file.h"
+#include "ablate/model/pretrained/image_processor.h"
 #include "ablate/model/pretrained/translation.h"
 #include "ablate/model/size.h"
 
@@ -30,16 +31,22 @@ HostArrays their_tensors(const Architecture& model, const HostArrays& weights, c
     for (const TensorName& place : places) {
       parts[place.theirs].resize(place.parts);
       parts[place.theirs][place.part] = place.transposed ? value.transpose() : value;
+      // Without it Transformers warns of a missing weight, though nothing reads it.
+      if (place.theirs.ends_with(kRunningMean))
+        parts[place.theirs.substr(0, place.theirs.rfind('.')) + ".num_batches_tracked"] = {HostArray::scalar(0)};
+      if (place.batched) parts[place.theirs][0] = value.reshape({1, value.shape().at(0), value.shape().at(1)});
     }
   }
   HostArrays tensors;
   // Only a Conv1D comes in parts, and its outputs are its last axis.
-  for (const auto& [name, pieces] : parts) tensors[name] = HostArray::concat(pieces, std::ssize(pieces[0].shape()) - 1);
+  for (const auto& [name, pieces] : parts)
+    tensors[name] = pieces.size() == 1 ? pieces[0] : HostArray::concat(pieces, 1);
   return tensors;
 }
 
 Json their_config(const Translation& translation, const Tokenizer& tokenizer) {
   Json config = write_config(*translation.family, translation.model);
+  if (translation.model.reads_images()) return config;
   const auto id = [&](std::optional<int32_t> token) {
     return token && *token < translation.model.interface.vocabulary ? Json(*token) : Json();
   };
@@ -86,11 +93,14 @@ Exported export_model(Store& store, const std::string& prefix, const Architectur
   store.write(key_in(prefix, kMarker), pretty_json({{"format", kMarkerFormat}}));
   store.remove(key_in(prefix, "config.json"));
   for (const std::string& name : tokenizer_file_names()) store.remove(key_in(prefix, name));
+  store.remove(key_in(prefix, kProcessorFile));
   if (!translation.obstacles.empty()) {
     save_model(store, prefix, model, weights, tokenizer, family);
     return {"", strf("Transformers has no {} model {}", translation.family->type, join(translation.obstacles))};
   }
-  const Json config = their_config(translation, tokenizer);
+  Json config = their_config(translation, tokenizer);
+  if (model.reads_images()) store.write(key_in(prefix, kProcessorFile), pretty_json(config[kProcessorFile]));
+  config.erase(kProcessorFile);
   write_arrays(store, key_in(prefix, "model.safetensors"), their_tensors(model, weights, *translation.family),
                {{"format", "pt"}});
   for (const auto& [name, bytes] : their_tokenizer(tokenizer, model, family.empty()))

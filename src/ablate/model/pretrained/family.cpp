@@ -225,6 +225,73 @@ Family llama(const std::string& type, const std::string& class_prefix, const std
   return family;
 }
 
+Family vit() {
+  return {
+      "vit",
+      "ViT",
+      "vit",
+      R"({"model.type": "encoder"})",
+      R"({"qkv_bias": true, "head_dim": null})",
+      {{"image_size", "model.image.size", "224"},
+       {"patch_size", "model.image.patch", "16"},
+       {"num_channels", "model.image.channels", "3"},
+       {"num_hidden_layers", "model.layers", "12"},
+       {"hidden_size", "model.width", "768"},
+       {"num_attention_heads", "model.heads", "12"},
+       {"intermediate_size", "model.ffn_width", "3072"},
+       {"hidden_act", "model.ffn", R"("gelu")"},
+       {"layer_norm_eps", "model.norm_epsilon", "1e-12"},
+       {"hidden_dropout_prob", "model.dropout", "0.0"},
+       {"attention_probs_dropout_prob", "model.attention_dropout", "0.0"},
+       {"initializer_range", "model.init_std", "0.02"}},
+      plain_activations(),
+      {{"embeddings.token", ".embeddings.patch_embeddings.projection"},
+       {.ours = "embeddings.class.weight", .theirs = ".embeddings.cls_token", .batched = true},
+       {.ours = "embeddings.position.weight", .theirs = ".embeddings.position_embeddings", .batched = true},
+       {"layers.#.attention_norm", ".encoder.layer.#.layernorm_before"},
+       {"layers.#.attention.query", ".encoder.layer.#.attention.attention.query"},
+       {"layers.#.attention.key", ".encoder.layer.#.attention.attention.key"},
+       {"layers.#.attention.value", ".encoder.layer.#.attention.attention.value"},
+       {"layers.#.attention.output", ".encoder.layer.#.attention.output.dense"},
+       {"layers.#.ffn_norm", ".encoder.layer.#.layernorm_after"},
+       {"layers.#.ffn.up", ".encoder.layer.#.intermediate.dense"},
+       {"layers.#.ffn.down", ".encoder.layer.#.output.dense"},
+       {"final_norm", ".layernorm"}},
+      {{kSequence, "ForImageClassification", {{"head.output", "classifier"}}, R"({"model.pooling": "first"})", {}, 0}},
+      "ViT",
+  };
+}
+
+Family resnet() {
+  Family family = {
+      "resnet",
+      "ResNet",
+      "resnet",
+      R"({"model.dropout": 0})",
+      R"({"hidden_act": "relu", "downsample_in_first_stage": false, "downsample_in_bottleneck": false})",
+      {{"layer_type", "model.backbone", R"("bottleneck")"},
+       {"num_channels", "model.image.channels", "3"},
+       {"embedding_size", "model.resnet.stem_width", "64"},
+       {"depths", "model.resnet.depths", "[3, 4, 6, 3]"},
+       {"hidden_sizes", "model.resnet.widths", "[256, 512, 1024, 2048]"}},
+      {{"basic", "resnet-18"}, {"bottleneck", "resnet-50"}},
+      {},
+      {{kSequence, "ForImageClassification", {{"head.output", "classifier.1"}}}},
+      "ConvNext",
+  };
+  for (const std::string part : {".convolution", ".normalization"}) {
+    family.tensors.push_back({"embeddings" + part, ".embedder.embedder" + part});
+    family.tensors.push_back({"layers.#.blocks.#.steps.#" + part, ".encoder.stages.#.layers.#.layer.#" + part});
+    family.tensors.push_back({"layers.#.blocks.#.shortcut" + part, ".encoder.stages.#.layers.#.shortcut" + part});
+  }
+  return family;
+}
+
+Family such_as(const std::string& example, Family family) {
+  family.example = example;
+  return family;
+}
+
 }  // namespace
 
 HeadKind head_kind(Task task) {
@@ -239,7 +306,10 @@ const FamilyHead* Family::head(HeadKind kind) const {
 
 std::vector<TensorName> Family::places_of(const std::string& name, HeadKind kind, bool with_prefix) const {
   std::vector<std::string> parts = split(name, '.');
-  const std::string layer = parts.front() == "layers" ? std::exchange(parts.at(1), "#") : "";
+  std::vector<std::string> numbers;
+  for (std::string& part : parts) {
+    if (parse_integer(part)) numbers.push_back(std::exchange(part, "#"));
+  }
   const std::string pattern = join(parts, ".");
   std::vector<TensorName> places;
   for (TensorName place : parts.front() == "head" && head(kind) != nullptr ? head(kind)->tensors : tensors) {
@@ -248,7 +318,7 @@ std::vector<TensorName> Family::places_of(const std::string& name, HeadKind kind
     } else if (pattern != place.ours) {
       continue;
     }
-    if (!layer.empty()) place.theirs.replace(place.theirs.find('#'), 1, layer);
+    for (const std::string& number : numbers) place.theirs.replace(place.theirs.find('#'), 1, number);
     if (place.theirs.starts_with('.')) place.theirs = with_prefix ? prefix + place.theirs : place.theirs.substr(1);
     place.transposed = place.transposed && parts.back() == "weight";
     places.push_back(std::move(place));
@@ -258,22 +328,24 @@ std::vector<TensorName> Family::places_of(const std::string& name, HeadKind kind
 
 const std::vector<Family>& families() {
   static const std::vector<Family> kFamilies = {
-      bert(),
-      distilbert(),
-      roberta("roberta", "Roberta", "50265"),
-      roberta("xlm-roberta", "XLMRoberta", "30522"),
-      gpt2(),
-      llama("llama", "Llama",
-            {{"intermediate_size", "model.ffn_width", "11008"},
-             {"num_key_value_heads", "model.kv_heads", "0"},
-             {"max_position_embeddings", "model.max_positions", "2048"},
-             {"attention_bias", "model.bias", "false"},
-             {"mlp_bias", "model.bias", "false"}}),
-      llama("mistral", "Mistral",
-            {{"intermediate_size", "model.ffn_width", "14336"},
-             {"num_key_value_heads", "model.kv_heads", "8"},
-             {"max_position_embeddings", "model.max_positions", "131072"},
-             {"sliding_window", "model.window", "4096"}}),
+      such_as("google-bert/bert-base-uncased", bert()),
+      such_as("distilbert/distilbert-base-uncased", distilbert()),
+      such_as("FacebookAI/roberta-base", roberta("roberta", "Roberta", "50265")),
+      such_as("FacebookAI/xlm-roberta-base", roberta("xlm-roberta", "XLMRoberta", "30522")),
+      such_as("openai-community/gpt2", gpt2()),
+      such_as("HuggingFaceTB/SmolLM2-135M-Instruct", llama("llama", "Llama",
+                                                           {{"intermediate_size", "model.ffn_width", "11008"},
+                                                            {"num_key_value_heads", "model.kv_heads", "0"},
+                                                            {"max_position_embeddings", "model.max_positions", "2048"},
+                                                            {"attention_bias", "model.bias", "false"},
+                                                            {"mlp_bias", "model.bias", "false"}})),
+      such_as("mistralai/Mistral-7B-v0.1", llama("mistral", "Mistral",
+                                                 {{"intermediate_size", "model.ffn_width", "14336"},
+                                                  {"num_key_value_heads", "model.kv_heads", "8"},
+                                                  {"max_position_embeddings", "model.max_positions", "131072"},
+                                                  {"sliding_window", "model.window", "4096"}})),
+      such_as("google/vit-base-patch16-224", vit()),
+      such_as("microsoft/resnet-50", resnet()),
   };
   return kFamilies;
 }

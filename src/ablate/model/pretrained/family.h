@@ -15,14 +15,15 @@ struct ConfigKey {
   std::string fallback;  // Transformers' default, as JSON
 };
 
-// Names a module, with its weight and bias, or one tensor. '#' is a layer's number. A name of theirs that begins with
-// a dot lies in the backbone, under the family's prefix.
+// Names a module, with its weight and bias, or one tensor. Each '#' is a number, such as a layer's. A name of theirs
+// that begins with a dot lies in the backbone, under the family's prefix.
 struct TensorName {
   std::string ours;
   std::string theirs;
   bool transposed = false;  // GPT-2's Conv1D is [inputs, outputs]
   int64_t part = 0;         // which of `parts` equal runs of the outputs
   int64_t parts = 1;
+  bool batched = false;  // theirs has a further first axis, of size 1
 };
 
 enum class HeadKind : uint8_t { kSequence, kToken, kMaskedLm, kCausalLm };
@@ -47,10 +48,13 @@ struct Family {
   std::string settings;  // ours that no key of theirs changes, as JSON
   std::string only;      // keys of theirs, each with the one value that we support, as JSON
   std::vector<ConfigKey> keys;
-  std::vector<std::pair<std::string, std::string>> activations;  // theirs, and our model.ffn
+  std::vector<std::pair<std::string, std::string>> activations;  // theirs, and our model.ffn or model.backbone
   std::vector<TensorName> tensors;
   std::vector<FamilyHead> heads;
+  std::string processor;  // for images, the start of the name of its usual image processor
+  std::string example;    // a model on the hub
 
+  bool reads_images() const { return !processor.empty(); }
   const FamilyHead* head(HeadKind kind) const;
 
   // Where a checkpoint with this head keeps our tensor, with the whole name in `theirs`. If there are several

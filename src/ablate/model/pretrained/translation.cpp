@@ -26,8 +26,9 @@ std::vector<int64_t> group_sizes(const Architecture& model, const Layer& layer) 
 // The first removal that no smaller model of the family amounts to.
 std::optional<std::string> lasting_removal(const Architecture& model, const Family& family) {
   for (const Site& site : model.removed) {
-    if (site.layer < 0) return "without " + site.name();
+    if (site.layer < 0 || model.is_resnet()) return "without " + site.name();
   }
+  if (model.is_resnet()) return std::nullopt;
   for (const Layer& layer : model.layers) {
     const Layer& first = model.layers.front();
     if (!layer.has_mixing || layer.heads.empty()) return strf("without layers.{}.attention", layer.number);
@@ -47,6 +48,7 @@ Architecture compacted(const Architecture& model) {
   ModelConfig config = model.config;
   config.remove.clear();
   config.freeze.clear();
+  if (model.is_resnet()) return {config, model.interface, {}};
   config.layers = std::ssize(model.layers);
   if (!model.layers.empty()) {
     const Layer& first = model.layers.front();
@@ -106,9 +108,11 @@ Translation translate_to(const Architecture& model, const Family& family) {
 }  // namespace
 
 Translation translate(const Architecture& model, const std::string& family) {
+  if (model.reads_images()) return translate_to(model, *find_family(model.is_resnet() ? "resnet" : "vit"));
   if (const Family* own = find_family(family)) return translate_to(model, *own);
   std::optional<Translation> nearest;
   for (const Family& other : families()) {
+    if (other.reads_images()) continue;
     // RoBERTa's positions depend on its own tokenizer's padding.
     if (other.head(head_kind(model.task())) == nullptr || has_key(other, "model.position_offset")) continue;
     const bool causal = other.head(HeadKind::kCausalLm) != nullptr;
