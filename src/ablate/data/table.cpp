@@ -46,7 +46,7 @@ int64_t Table::column(const std::string& name, const std::string& key, const Loc
 }
 
 Table read_table(const fs::path& path, const TableOptions& options) {
-  const DataSource source = open_source(path.string(), {}, options.split);
+  const DataSource source = open_source(path.string());
   Table table{.source = source.name};
   stream_table(source, options, [&](Table& piece, int64_t first_row) {
     table.columns = std::move(piece.columns);

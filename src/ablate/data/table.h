@@ -31,7 +31,6 @@ struct TableOptions {
   Quotes quotes = Quotes::kAuto;
   // The columns that the caller will ask for. They tell the header from a title above it.
   std::vector<std::string> expected;
-  std::string split;              // the one to take from a folder that holds several
   int64_t piece_bytes = 4 << 20;  // a file is read in pieces of this size, and its form is told from the first
 };
 
@@ -70,8 +69,5 @@ struct Table {
 
 // All the rows at once, in any of the formats in docs/data.md. Throws InputError.
 Table read_table(const fs::path& path, const TableOptions& options = {});
-
-// Whether a language model takes the file as one long text rather than as rows.
-bool is_plain_text(const fs::path& path, const TableOptions& options);
 
 }  // namespace ablate

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "ablate/base/hash.h"
 #include "ablate/base/log.h"
