@@ -18,6 +18,7 @@ dependencies:
   - gtest=1.17.0
   - gmock=1.17.0
   - cli11=2.7.2
+  - cpp-httplib=0.43.2
   - fmt=12.1.0
   - icu=78.3
   - libarrow=23.0.1
