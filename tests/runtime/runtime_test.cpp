@@ -106,7 +106,7 @@ TEST(TpuType, CountsChipsHostsAndDevices) {
   EXPECT_EQ(summary("v4-32"), "v4:2x2x4 16 4");
   EXPECT_EQ(summary("v5litepod-8"), "v5e:2x4 8 1");
   EXPECT_EQ(summary("v5litepod-16"), "v5e:4x4 16 4");
-  EXPECT_THAT(error_of([] { TpuType::parse("v5lightpod-8"); }), HasSubstr("did you mean 'v5litepod-8'?"));
+  EXPECT_THAT(error_of([] { TpuType::parse("v5lightpod-8"); }), HasSubstr("give v2-8, v3-8, v4-8, v5litepod-4"));
 }
 
 }  // namespace
