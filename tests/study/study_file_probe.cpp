@@ -7,8 +7,9 @@ int main(int count, char** arguments) try {
   using namespace ablate;
   if (count < 2) reject("usage: study_file_probe STUDY [KEY=VALUE]...");
   const StudyFile study = read_study_file(arguments[1], {arguments + 2, arguments + count});
-  const auto print = [](const std::vector<Setting>& settings) {
-    for (const Setting& setting : settings) std::cout << strf("  {} = {}\n", setting.key, compact_json(*setting.value));
+  const auto print = [](const std::vector<KeySetting>& settings) {
+    for (const KeySetting& setting : settings)
+      std::cout << strf("  {} = {}\n", setting.key, compact_json(*setting.value));
   };
   std::cout << strf("study {}, seeds {}\n", study.name, join_numbers(study.seeds));
   print(study.baseline);

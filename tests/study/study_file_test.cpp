@@ -36,9 +36,9 @@ StudyFile read(std::string_view text, const Words& sets = {}) {
   return read_study_file(scratch.write("s.yaml", text), sets);
 }
 
-std::string show(const std::vector<Setting>& settings) {
+std::string show(const std::vector<KeySetting>& settings) {
   Words parts;
-  for (const Setting& setting : settings) parts.push_back(setting.key + "=" + compact_json(*setting.value));
+  for (const KeySetting& setting : settings) parts.push_back(setting.key + "=" + compact_json(*setting.value));
   std::string text = join(parts, " ");
   std::erase(text, '"');
   return text;

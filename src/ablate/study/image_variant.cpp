@@ -20,7 +20,7 @@ bool is_for_texts(const std::string& key) {
 
 }  // namespace
 
-void choose_input(Variant& variant, const std::vector<Setting>& own) {
+void choose_input(Variant& variant, const std::vector<KeySetting>& own) {
   RunConfig& config = variant.config;
   const Origins& origins = variant.origins;
   if (variant.source) {
@@ -40,7 +40,7 @@ void choose_input(Variant& variant, const std::vector<Setting>& own) {
     reject_at(origins.of(field.key), "{} is for {}; remove it", field.key,
               images ? "texts, and this study reads images" : "images, and data.image is not set");
   }
-  for (const Setting& setting : own) {
+  for (const KeySetting& setting : own) {
     if (is_resnet && setting.key.starts_with("model.") && !applies_to_resnet(setting.key))
       reject_at(setting.where, "{} has no effect on a ResNet; remove it, or see model.resnet", setting.key);
     if (!is_resnet && setting.key.starts_with("model.resnet."))

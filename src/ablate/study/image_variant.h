@@ -7,7 +7,7 @@ namespace ablate {
 
 // Before the data is read: settles whether it is images, and refuses the keys that then have no effect. `own` are the
 // settings that were written for this variant's backbone, not inherited from another.
-void choose_input(Variant& variant, const std::vector<Setting>& own);
+void choose_input(Variant& variant, const std::vector<KeySetting>& own);
 
 // Before the model is built: fills in what its config leaves to the images.
 void fit_model_to_images(Variant& variant);

@@ -18,7 +18,7 @@ Knockout read_entry(const Study& study, const KnockoutSpec& spec) {
   KnockoutConfig config;
   Origins origins(spec.where);
   const Fields fields = fields_of(config);
-  for (const Setting& setting : spec.settings) {
+  for (const KeySetting& setting : spec.settings) {
     fields.assign(setting.key, *setting.value, setting.where, strf("knockouts.{}: ", spec.name));
     origins.set(setting.key, setting.where);
   }

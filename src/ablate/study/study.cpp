@@ -80,7 +80,7 @@ void check_comparable(Study& study, const Variant& variant, const VariantSpec& s
 }
 
 void check_overrides(const Study& study, const VariantSpec& spec, const Variant& variant) {
-  for (const Setting& setting : spec.overrides) {
+  for (const KeySetting& setting : spec.overrides) {
     if (setting.key == "task" && variant.config.task != study.baseline().config.task) {
       reject_at(setting.where, "variants.{}: results on another task do not compare; give it a study of its own",
                 spec.name);

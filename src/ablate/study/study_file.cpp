@@ -30,7 +30,7 @@ Json value_of(const YamlNode& node, const std::string& key) {
   return list;
 }
 
-Setting setting_of(const std::string& key, const YamlNode& node) {
+KeySetting setting_of(const std::string& key, const YamlNode& node) {
   return {key, std::make_shared<const Json>(value_of(node, key)), node.where};
 }
 
@@ -172,9 +172,9 @@ void check_names(const std::vector<Spec>& specs, std::string_view kind) {
 }
 
 void note_origins(Origins& origins, const std::string& key, const Location& where,
-                  const std::vector<Setting>& settings) {
+                  const std::vector<KeySetting>& settings) {
   origins.set(key, where);
-  for (const Setting& setting : settings) origins.set(key + "." + setting.key, setting.where);
+  for (const KeySetting& setting : settings) origins.set(key + "." + setting.key, setting.where);
 }
 
 }  // namespace

@@ -13,7 +13,7 @@
 namespace ablate {
 
 // One key as the user wrote it. Nested mappings flatten to dotted keys, so a key appears once in its list.
-struct Setting {
+struct KeySetting {
   std::string key;                    // model.heads
   std::shared_ptr<const Json> value;  // text, null, or a list of values
   Location where;
@@ -22,7 +22,7 @@ struct Setting {
 struct VariantSpec {
   std::string name;
   Location where;
-  std::vector<Setting> overrides;  // may be empty
+  std::vector<KeySetting> overrides;  // may be empty
   bool match_parameters = false;
   bool from_grid = false;
 };
@@ -30,7 +30,7 @@ struct VariantSpec {
 struct KnockoutSpec {
   std::string name;
   Location where;
-  std::vector<Setting> settings;  // keys are relative to the entry: each, with
+  std::vector<KeySetting> settings;  // keys are relative to the entry: each, with
 };
 
 struct TuneConfig {
@@ -53,7 +53,7 @@ struct CompareConfig {
 struct StudyFile {
   fs::path path;
   std::string name;
-  std::vector<Setting> baseline;             // task, data.*, model.*, train.*
+  std::vector<KeySetting> baseline;          // task, data.*, model.*, train.*
   std::map<std::string, Location> sections;  // every top-level key that is present, even if empty
   std::vector<int64_t> seeds;
   std::vector<VariantSpec> variants;  // the named ones, then the grid's; never the baseline

@@ -11,8 +11,8 @@
 namespace ablate {
 namespace {
 
-bool sets(const std::vector<Setting>& settings, std::string_view key) {
-  return std::ranges::count(settings, key, &Setting::key) > 0;
+bool sets(const std::vector<KeySetting>& settings, std::string_view key) {
+  return std::ranges::count(settings, key, &KeySetting::key) > 0;
 }
 
 std::string value_text(const Json& value) {
@@ -31,7 +31,7 @@ bool replaces(const std::string& key, const std::string& inherited) {
          (key == "model.from" && inherited == "model.revision");
 }
 
-bool is_from_command_line(const Setting& setting) { return setting.where.file.starts_with("--set "); }
+bool is_from_command_line(const KeySetting& setting) { return setting.where.file.starts_with("--set "); }
 
 // What a stage's variant will be once it is trained.
 StoredModel promised_model(const Variant& earlier) {
@@ -68,7 +68,7 @@ Variant VariantBuilder::configure(const VariantSpec& spec) const {
   for (const auto& [section, where] : study_.file.sections) variant.origins.set(section, where);
   apply_settings(variant, spec);
   std::vector<std::string> changes;
-  for (const Setting& setting : spec.overrides) changes.push_back(setting.key + "=" + value_text(*setting.value));
+  for (const KeySetting& setting : spec.overrides) changes.push_back(setting.key + "=" + value_text(*setting.value));
   if (spec.match_parameters) changes.emplace_back("matched in parameters");
   variant.changes = join(changes);
   return variant;
@@ -76,19 +76,19 @@ Variant VariantBuilder::configure(const VariantSpec& spec) const {
 
 void VariantBuilder::apply_settings(Variant& variant, const VariantSpec& spec) const {
   const Fields fields = fields_of(variant.config);
-  const auto apply = [&](const Setting& setting, const std::string& context) {
+  const auto apply = [&](const KeySetting& setting, const std::string& context) {
     fields.assign(setting.key, *setting.value, setting.where, context);
     variant.origins.set(setting.key, setting.where);
   };
-  for (const Setting& setting : study_.file.baseline) {
-    const auto replaced = [&](const Setting& own) { return replaces(own.key, setting.key); };
-    const auto reset = [&](const Setting& other) {
+  for (const KeySetting& setting : study_.file.baseline) {
+    const auto replaced = [&](const KeySetting& own) { return replaces(own.key, setting.key); };
+    const auto reset = [&](const KeySetting& other) {
       return is_from_command_line(other) && !is_from_command_line(setting) && replaced(other);
     };
     if (std::ranges::none_of(spec.overrides, replaced) && std::ranges::none_of(study_.file.baseline, reset))
       apply(setting, "");
   }
-  for (const Setting& setting : spec.overrides) apply(setting, strf("variants.{}: ", spec.name));
+  for (const KeySetting& setting : spec.overrides) apply(setting, strf("variants.{}: ", spec.name));
 }
 
 void VariantBuilder::complete(Variant& variant, const VariantSpec& spec) {
@@ -105,7 +105,7 @@ void VariantBuilder::complete(Variant& variant, const VariantSpec& spec) {
   if (config.train.select.empty()) config.train.select = default_metric(config.task);
   if (config.train.precision == Precision::kAuto) config.train.precision = study_.automatic_precision;
 
-  std::vector<Setting> own = spec.overrides;
+  std::vector<KeySetting> own = spec.overrides;
   if (study_.variants.empty()) own = study_.file.baseline;
   choose_input(variant, own);
   load_data(variant);
