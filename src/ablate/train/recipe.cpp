@@ -28,7 +28,7 @@ std::vector<Split> mask_for_evaluation(const Dataset& data) {
           with_evaluation_masks(data.test, {}, *data.tokenizer)};
 }
 
-// How much work equals one compile, roughly, from the figures in docs/performance.md.
+// How much work equals one compile, roughly: its seconds, times the FLOPs that the device does in a second.
 double flops_per_compile(const Architecture& model, Platform platform) {
   const auto layers = static_cast<double>(model.layers.size());
   switch (platform) {
