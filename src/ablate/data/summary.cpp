@@ -180,6 +180,7 @@ void print_rows(const std::string& spec, const TableOptions& options,
     // A reader of JSON would keep only one of two columns with the same name.
     std::vector<std::string> keys;
     std::set<std::string> seen;
+    keys.reserve(piece.columns.size());
     for (const std::string& name : piece.columns)
       keys.push_back(seen.insert(name).second ? name : strf("{} ({})", name, keys.size() + 1));
     std::string lines;

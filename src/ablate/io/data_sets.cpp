@@ -142,7 +142,7 @@ BucketAddress DataSets::bucket_folder() const {
   BucketAddress address = is_whole ? from(*folder, BucketAddress::parse) : BucketAddress{"", kUsualBucketFolder};
   if (is_whole && (!bucket || bucket->source <= folder->source)) return address;
 
-  const BucketAddress named = from(*bucket, BucketAddress::parse);
+  BucketAddress named = from(*bucket, BucketAddress::parse);
   if (!named.name.empty()) return named;
   if (!folder || is_whole) return named / address.name;
   return from(*folder, [&](const std::string& path) {

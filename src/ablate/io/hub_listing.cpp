@@ -60,7 +60,8 @@ class Api {
            .token = settings_.token,
            .patience = insists ? settings_.lookup_patience : std::min(settings_.lookup_patience, kQuickSeconds),
            .on_body = [&](const HttpResponse&, std::string_view bytes) {
-             if ((body += bytes).size() > kLargestAnswer) fail_on_answer();
+             body += bytes;
+             if (body.size() > kLargestAnswer) fail_on_answer();
            }});
     };
     insists ? with_retries(attempt) : attempt();

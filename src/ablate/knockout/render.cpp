@@ -26,7 +26,7 @@ std::string paragraph(const std::string& text, TextForm form) {
 }
 
 std::string replacement_in(const Json& record) {
-  const std::string with = text_in(record, "with");
+  std::string with = text_in(record, "with");
   if (with == "zero") return with;
   const std::string source = text_in(record, "reference");
   if (with == "paired") return "its output on " + source;
@@ -102,6 +102,7 @@ std::string table_of(const Json& rows, TextForm form) {
   TextTable table(columns);
   for (const Json& row : rows) {
     std::vector<TextTable::Cell> cells;
+    cells.reserve(columns.size());
     for (size_t i = 0; i < columns.size(); ++i)
       cells.emplace_back(cell_text(columns[i].title, row.at(columns[i].title), decimals[i]));
     table.add_row(cells);
@@ -121,7 +122,7 @@ std::string heat_map_of(const Json& record, const std::string& key, TextForm for
 }
 
 std::string effects_of(const Json& record, const std::string& key, TextForm form, bool brief) {
-  const std::string map = heat_map_of(record, key, form);
+  std::string map = heat_map_of(record, key, form);
   if (brief && !map.empty()) return map;
   const size_t most = map.empty() ? 64 : 10;
   std::vector<Json> rows(record.at("sites").begin(), record.at("sites").end());

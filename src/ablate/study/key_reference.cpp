@@ -36,7 +36,7 @@ std::string sentence(std::string text) {
 
 std::string default_of(const Field& field) {
   const Json value = field.value();
-  if (value == "" || (value.is_array() && value.empty())) return "";
+  if ((value.is_string() && value.get<std::string>().empty()) || (value.is_array() && value.empty())) return "";
   const Json& shown = value.is_array() && value.size() == 1 ? value.front() : value;
   if (shown.is_number()) return strf("`{:g}`", shown.get<double>());
   return "`" + (shown.is_string() ? shown.get<std::string>() : shown.dump()) + "`";

@@ -68,6 +68,7 @@ Variant VariantBuilder::configure(const VariantSpec& spec) const {
   for (const auto& [section, where] : study_.file.sections) variant.origins.set(section, where);
   apply_settings(variant, spec);
   std::vector<std::string> changes;
+  changes.reserve(spec.overrides.size());
   for (const KeySetting& setting : spec.overrides) changes.push_back(setting.key + "=" + value_text(*setting.value));
   if (spec.match_parameters) changes.emplace_back("matched in parameters");
   variant.changes = join(changes);

@@ -59,6 +59,7 @@ void load_parts(const Store& store, const std::string& prefix,
   if (tensors.empty()) fail("{} has no tensors", store.describe(prefix));
   for (const auto& [name, pieces] : tensors) {
     std::vector<HostArray> parts;
+    parts.reserve(pieces.by_start.size());
     for (const auto& [start, part] : pieces.by_start) parts.push_back(part);
     const HostArray whole = HostArray::concat(parts, pieces.axis);
     if (pieces.length >= 0 && whole.shape()[pieces.axis] != pieces.length)

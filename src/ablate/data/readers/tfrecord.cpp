@@ -16,14 +16,15 @@ template <class Number>
 Number little_endian(std::string_view bytes) {
   static_assert(std::endian::native == std::endian::little);
   Number number{};
-  std::memcpy(&number, bytes.data(), sizeof(number));
+  bytes.copy(reinterpret_cast<char*>(&number), sizeof(number));
   return number;
 }
 
 // `bytes` end in the masked CRC-32C of the rest.
 bool has_right_checksum(std::string_view bytes) {
-  const size_t size = bytes.size() - sizeof(uint32_t);
-  return std::rotr(crc32c::Crc32c(bytes.data(), size), 15) + 0xa282ead8U == little_endian<uint32_t>(bytes.substr(size));
+  const std::string_view payload = bytes.substr(0, bytes.size() - sizeof(uint32_t));
+  return std::rotr(crc32c::Crc32c(payload.data(), payload.size()), 15) + 0xa282ead8U ==
+         little_endian<uint32_t>(bytes.substr(payload.size()));
 }
 
 struct Malformed {

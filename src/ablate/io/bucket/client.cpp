@@ -197,7 +197,7 @@ cloud::StatusOr<gcs::ObjectMetadata> upload_in_chunks(const BucketAddress& addre
   for (std::string_view piece : pieces) {
     while (!piece.empty() && stream) {
       const std::string_view part = piece.substr(0, position < stored ? stored - position : kChunk);
-      if (position >= stored) stream.write(part.data(), std::ssize(part));
+      if (position >= stored) stream.write(part.data(), static_cast<std::streamsize>(part.size()));
       position += part.size();
       piece.remove_prefix(part.size());
       if (session.on_progress) session.on_progress(static_cast<int64_t>(position));
