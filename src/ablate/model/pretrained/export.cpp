@@ -40,7 +40,7 @@ HostArrays their_tensors(const Architecture& model, const HostArrays& weights, c
   HostArrays tensors;
   // Only a Conv1D comes in parts, and its outputs are its last axis.
   for (const auto& [name, pieces] : parts)
-    tensors[name] = pieces.size() == 1 ? pieces[0] : HostArray::concat(pieces, 1);
+    tensors[name] = pieces.size() == 1 ? pieces[0] : HostArray::concat(pieces, std::ssize(pieces[0].shape()) - 1);
   return tensors;
 }
 
