@@ -24,6 +24,17 @@ TEST(Process, ReportsStatusSignalAndLongOutput) {
   EXPECT_EQ(killed.status, 137);
 }
 
+TEST(Process, TakesInputAndPassesLines) {
+  std::array<std::vector<std::string>, 2> lines;
+  ProcessOptions options{.output = ProcessOptions::Stream::kLines, .errors = ProcessOptions::Stream::kLines};
+  options.input = "one\n50%\rlast";
+  options.on_line = [&](std::string_view line, bool is_of_errors) { lines.at(is_of_errors).emplace_back(line); };
+  options.on_start = [&](int pid) { lines[1].push_back(std::to_string(pid) + "\n"); };
+  EXPECT_EQ(run_process({"sh", "-c", "cat; echo $$ >&2; exit 3"}, options).status, 3);
+  EXPECT_THAT(lines[0], testing::ElementsAre("one\n", "50%\r", "last"));
+  EXPECT_THAT(lines[1], testing::ElementsAre(testing::_, lines[1].at(0)));
+}
+
 TEST(Process, ChangesTheEnvironment) {
   ProcessOptions options = kCapture;
   options.environment = {{"ADDED", "1"}, {"HOME", std::nullopt}};

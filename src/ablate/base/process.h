@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -15,6 +16,7 @@ struct ProcessOptions {
     kCapture,
     kDiscard,
     kToErrors,  // our standard error, which keeps a program's chatter out of our results
+    kLines,     // to `on_line`, as it comes
   };
 
   Stream output = Stream::kInherit;
@@ -23,6 +25,11 @@ struct ProcessOptions {
   std::map<std::string, std::optional<std::string>> environment;
   // Kill the program if we die, even by SIGKILL, so that no orphan keeps a device or a claim.
   bool dies_with_parent = true;
+  std::string input;
+  bool inherits_input = false;
+  // A line comes with its '\n' or '\r'. Only a stream's last one, or a piece of a very long one, has neither.
+  std::function<void(std::string_view line, bool is_of_errors)> on_line;
+  std::function<void(int pid)> on_start;
 };
 
 struct ProcessResult {
@@ -32,7 +39,7 @@ struct ProcessResult {
   std::string errors;
 };
 
-// Runs a program to its end, with no shell and no standard input. A name without '/' is looked up in our PATH.
+// Runs a program to its end, with no shell. A name without '/' is looked up in our PATH.
 // Throws Error when it cannot start.
 ProcessResult run_process(const std::vector<std::string>& argv, const ProcessOptions& options = {});
 

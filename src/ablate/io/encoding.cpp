@@ -1,6 +1,7 @@
 #include "ablate/io/encoding.h"
 
 #include <iconv.h>
+#include <openssl/evp.h>
 
 #include <cstdint>
 
@@ -21,6 +22,13 @@ Converted convert_to_utf8(std::string_view bytes, const char* encoding) {
   iconv_close(converter);
   text.resize(text.size() - room);
   return {std::move(text), left == 0};
+}
+
+std::string encode_base64(std::string_view bytes) {
+  std::string text(bytes.size() / 3 * 4 + 5, '\0');
+  text.resize(EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
+                              reinterpret_cast<const unsigned char*>(bytes.data()), static_cast<int>(bytes.size())));
+  return text;
 }
 
 }  // namespace ablate

@@ -13,4 +13,6 @@ struct Converted {
 // `encoding` is a name that iconv knows.
 Converted convert_to_utf8(std::string_view bytes, const char* encoding);
 
+std::string encode_base64(std::string_view bytes);
+
 }  // namespace ablate

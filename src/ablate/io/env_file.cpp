@@ -44,13 +44,19 @@ class Parser {
  public:
   Parser(std::string_view text, std::string file) : rest_(text), file_(std::move(file)) {}
 
-  std::map<std::string, EnvEntry> entries() && {
+  std::map<std::string, EnvEntry> entries() {
     while (!rest_.empty()) {
       skip_spaces();
       if (!at_line_end()) read_entry();
       advance(std::min(rest_.find('\n'), rest_.size() - 1) + 1);
     }
-    return std::move(entries_);
+    return entries_;
+  }
+
+  // After entries(): the text of the last value of that key, as it stands in the file.
+  std::optional<std::string_view> written(const std::string& key) const {
+    const auto found = written_.find(key);
+    return found == written_.end() ? std::nullopt : std::optional(found->second);
   }
 
  private:
@@ -92,6 +98,7 @@ class Parser {
       reject_at({file_, line_}, "this line is not KEY=VALUE; write it so, or start it with # to make it a comment");
     }
     entry_ = {.line = line_};
+    const std::string_view start = rest_;
     const bool after_space = !skip_spaces().empty();
     if (std::ranges::any_of(kCurlyQuotes, [&](std::string_view quote) { return rest_.starts_with(quote); })) {
       entry_.fault = "starts with a curly quote; type a plain \" or none";
@@ -101,6 +108,8 @@ class Parser {
     } else if (!after_space || !at_line_end()) {
       read_bare();
     }
+    const std::string_view written = start.substr(0, start.size() - rest_.size());
+    written_[key] = written.substr(0, written.find_last_not_of(" \t") + 1);
     entries_[key] = std::move(entry_);
   }
 
@@ -186,7 +195,16 @@ class Parser {
   size_t expanded_ = 0;
   EnvEntry entry_;
   std::map<std::string, EnvEntry> entries_;
+  std::map<std::string, std::string_view> written_;
 };
+
+std::string in_quotes(const std::string& value) {
+  if (value.find_first_not_of(std::string(kNameCharacters) + "-./:@+,") == std::string::npos) return value;
+  std::string text = "\"";
+  for (const char c : value)
+    text += std::string_view("\"\\$`").find(c) == std::string_view::npos ? strf("{}", c) : strf("\\{}", c);
+  return text + "\"";
+}
 
 }  // namespace
 
@@ -195,6 +213,22 @@ std::map<std::string, EnvEntry> parse_env_file(std::string_view bytes, const std
     reject("{}: settings may take {} at most; is this the right file?", file, human_bytes(kLargestEnvFile));
   }
   return Parser(text_of(bytes, file), file).entries();
+}
+
+std::string with_env_value(std::string_view bytes, const std::string& file, const std::string& key,
+                           const std::string& value) {
+  std::string text = text_of(bytes, file);
+  Parser parser(text, file);
+  const std::map<std::string, EnvEntry> entries = parser.entries();
+  if (const std::optional<std::string_view> old = parser.written(key)) {
+    if (entries.at(key).value == value && entries.at(key).fault.empty()) return std::string(bytes);
+    const auto start = static_cast<size_t>(old->data() - text.data());
+    const bool touches_comment = text[start + old->size()] == '#';
+    text.replace(start, old->size(), in_quotes(value) + (touches_comment ? " " : ""));
+  } else {
+    text += strf("{}{}={}\n", text.empty() || text.ends_with('\n') ? "" : "\n", key, in_quotes(value));
+  }
+  return bytes.find('\r') == std::string_view::npos ? text : join(split(text, '\n'), "\r\n");
 }
 
 }  // namespace ablate

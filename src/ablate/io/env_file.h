@@ -20,4 +20,8 @@ inline constexpr size_t kLargestEnvFile = 1'000'000;
 // `file` and the line. No message quotes the file, which holds secrets.
 std::map<std::string, EnvEntry> parse_env_file(std::string_view bytes, const std::string& file);
 
+// The file with `key` set to `value`, in place or else at the end. Comments and line ends stay; the text becomes UTF-8.
+std::string with_env_value(std::string_view bytes, const std::string& file, const std::string& key,
+                           const std::string& value);
+
 }  // namespace ablate

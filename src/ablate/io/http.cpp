@@ -26,11 +26,13 @@ class Exchange {
     set(CURLOPT_URL, url.c_str());
     set(CURLOPT_USERAGENT, "ablate");
     set(CURLOPT_NOSIGNAL, 1L);
-    set(CURLOPT_NOBODY, request.on_body ? 0L : 1L);
+    const bool is_head = !request.on_body && request.method.empty();
+    set(CURLOPT_NOBODY, is_head ? 1L : 0L);
+    if (!request.method.empty()) describe_call();
     set(CURLOPT_CONNECTTIMEOUT, static_cast<long>(request.patience));
     set(CURLOPT_LOW_SPEED_TIME, static_cast<long>(request.patience));
     set(CURLOPT_LOW_SPEED_LIMIT, 1L);
-    if (!request.on_body) set(CURLOPT_TIMEOUT, static_cast<long>(request.patience));
+    if (is_head) set(CURLOPT_TIMEOUT, static_cast<long>(request.patience));
     set(CURLOPT_BUFFERSIZE, 1L << 19U);
     set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     set(CURLOPT_ERRORBUFFER, reason_.data());
@@ -59,7 +61,7 @@ class Exchange {
                               untrusted ? " (SSL_CERT_FILE names the certificates to trust)" : ""),
                          !untrusted);
     }
-    if (response_.status == 408 || response_.status == 429 || response_.status >= 500) {
+    if (request_.method.empty() && (response_.status == 408 || response_.status == 429 || response_.status >= 500)) {
       throw NetworkError(strf("{}: HTTP status {}", origin, response_.status), true,
                          parse_integer(response_.header("retry-after")));
     }
@@ -76,6 +78,17 @@ class Exchange {
   template <class Value>
   void set(CURLoption option, Value value) {
     curl_easy_setopt(curl_.get(), option, value);
+  }
+
+  void describe_call() {
+    set(CURLOPT_CUSTOMREQUEST, request_.method.c_str());
+    if (!request_.body.empty() || request_.method == "POST") {
+      set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request_.body.size()));
+      set(CURLOPT_POSTFIELDS, request_.body.data());
+    }
+    for (const std::string& line : request_.headers)
+      headers_.reset(curl_slist_append(headers_.release(), line.c_str()));
+    set(CURLOPT_HTTPHEADER, headers_.get());
   }
 
   // An exception must not unwind through libcurl.
@@ -100,13 +113,18 @@ class Exchange {
   }
 
   void take_body(std::string_view bytes) {
-    if (response_.ok()) request_.on_body(response_, bytes);
+    if (!request_.method.empty()) {
+      response_.body += bytes;
+    } else if (response_.ok()) {
+      request_.on_body(response_, bytes);
+    }
   }
 
   const HttpRequest& request_;
   HttpResponse response_;
   std::exception_ptr thrown_;
   std::array<char, CURL_ERROR_SIZE> reason_{};
+  std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{nullptr, curl_slist_free_all};
   std::unique_ptr<CURL, void (*)(CURL*)> curl_{nullptr, curl_easy_cleanup};
 };
 
@@ -150,6 +168,12 @@ HttpResponse http_send(const HttpRequest& request) {
     origin = *next_origin;
   }
   throw NetworkError(*home + ": redirects without end", false);
+}
+
+HttpResponse http_exchange(const HttpRequest& request) {
+  const std::optional<std::string> origin = origin_of(request.url);
+  if (!origin) fail("only HTTP and HTTPS addresses can be called");
+  return Exchange(request, request.url, true).perform(*origin);
 }
 
 void with_retries(const std::function<void()>& attempt, const std::function<int64_t()>& progress) {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "ablate/base/error.h"
 
@@ -24,6 +25,7 @@ class NetworkError : public Error {
 struct HttpResponse {
   int status = 0;
   std::map<std::string, std::string> headers;  // with names in lower case
+  std::string body;                            // of http_exchange() alone
 
   std::string header(const std::string& name) const;  // empty when absent
   bool ok() const { return status >= 200 && status < 300; }
@@ -38,10 +40,18 @@ struct HttpRequest {
   std::function<void(const HttpResponse&, std::string_view)> on_body;
   // A redirect to another host that carries this header is the answer, and is not followed.
   std::string final_header;
+
+  // For http_exchange().
+  std::string method;
+  std::string body;
+  std::vector<std::string> headers;  // each "Name: value"
 };
 
 // One attempt, following redirects. Statuses 408, 429 and 5xx throw NetworkError; the others are returned.
 HttpResponse http_send(const HttpRequest& request);
+
+// One request with `request.method`, whose answer is returned whatever its status. Throws NetworkError without one.
+HttpResponse http_exchange(const HttpRequest& request);
 
 // Repeats `attempt` after a transient NetworkError, with growing pauses. Attempts that raise `progress` are free.
 void with_retries(const std::function<void()>& attempt, const std::function<int64_t()>& progress = {});

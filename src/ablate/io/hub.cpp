@@ -10,6 +10,7 @@
 #include "ablate/io/hub_cache.h"
 #include "ablate/io/hub_settings.h"
 #include "ablate/io/inner_path.h"
+#include "ablate/io/inputs.h"
 
 namespace ablate {
 namespace {
@@ -32,7 +33,9 @@ class FolderFiles final : public ModelFiles {
   fs::path folder() const override { return folder_; }
 
   std::optional<fs::path> file(const std::string& filename) const override {
-    return has(filename) ? std::optional(folder_ / filename) : std::nullopt;
+    if (!has(filename)) return std::nullopt;
+    note_input(folder_ / filename);
+    return folder_ / filename;
   }
 
   bool has(const std::string& filename) const override {
@@ -235,7 +238,7 @@ std::shared_ptr<ModelFiles> open_model_files(const std::string& name_or_folder, 
     if (!revision.empty()) reject("{}: a bucket has no revisions; drop the revision '{}'", name_or_folder, revision);
     return bucket::model_files_at(BucketAddress::parse(name_or_folder));
   }
-  const fs::path folder = base_dir / name_or_folder;
+  const fs::path folder = input_path(base_dir, name_or_folder);
   std::error_code absent;
   if (fs::is_directory(folder, absent)) {
     if (!revision.empty()) {
@@ -252,6 +255,7 @@ std::shared_ptr<ModelFiles> open_model_files(const std::string& name_or_folder, 
   if (!revision.empty() && !is_inner_path(revision)) {
     reject("{}: '{}' is not a revision; name a branch, tag or commit", name_or_folder, revision);
   }
+  note_hub_input();
   return std::make_shared<HubFiles>(name_or_folder, revision.empty() ? "main" : revision);
 }
 

@@ -7,6 +7,7 @@
 #include "ablate/io/bucket/transfer.h"
 #include "ablate/io/glob.h"
 #include "ablate/io/hub_data.h"
+#include "ablate/io/inputs.h"
 
 namespace ablate {
 namespace {
@@ -31,10 +32,10 @@ std::vector<DataFile> files_below(const fs::path& folder, const Glob& glob) {
 }
 
 std::vector<DataFile> locate_here(const std::string& spec, const fs::path& base) {
-  const std::optional<std::string> home = spec.starts_with("~/") ? environment("HOME") : std::nullopt;
-  const fs::path start = home ? fs::path(*home) : base;
-  const std::string rest = home ? spec.substr(2) : spec;
-  const fs::path path = start / rest;
+  const fs::path home = spec.starts_with("~/") ? input_home() : fs::path();
+  const fs::path start = home.empty() ? base : home;
+  const std::string rest = home.empty() ? spec : spec.substr(2);
+  const fs::path path = input_path(start, rest);
   std::error_code absent;
   if (fs::is_directory(path, absent)) {
     std::vector<DataFile> files = files_below(path, Glob("**"));
@@ -44,7 +45,7 @@ std::vector<DataFile> locate_here(const std::string& spec, const fs::path& base)
   if (fs::exists(path, absent)) return {{path, path.string(), ""}};
   if (!Glob::is_pattern(rest)) reject_missing(path, base);
   const Glob glob(rest);
-  std::vector<DataFile> files = files_below(start / glob.folder(), glob);
+  std::vector<DataFile> files = files_below(input_path(start, glob.folder()), glob);
   if (files.empty()) reject("{}: no file matches; * stays within a folder, and ** goes below it", path.string());
   return files;
 }
@@ -88,6 +89,7 @@ std::string common_folder(const std::vector<std::string>& paths) {
 }
 
 std::vector<DataFile> locate_on_hub(const HubDataName& name, const std::string& split) {
+  note_hub_input();
   const HubData data(name);
   const HubSplit chosen = data.splits(split).front();
   const std::vector<fs::path> paths = data.fetch_to_cache(chosen.paths);
@@ -112,7 +114,9 @@ std::vector<DataFile> locate_data(const std::string& spec, const fs::path& base,
   if (BucketAddress::is_one(spec)) return locate_in_bucket(BucketAddress::parse(spec), spec.ends_with('/'));
   if (HubDataName::is_one(spec)) return locate_on_hub(HubDataName::parse(spec), split);
   if (is_address(spec)) reject("{}: of addresses, only gs:// and hf:// can be read; download it first", spec);
-  return locate_here(spec, base);
+  std::vector<DataFile> files = locate_here(spec, base);
+  for (const DataFile& file : files) note_input(file.path);
+  return files;
 }
 
 }  // namespace ablate

@@ -32,6 +32,8 @@ class Settings {
   std::vector<std::string> keys() const;
   // A value as a path: "~/" is the home folder, and the file's relative paths start from the file.
   fs::path path_in(const Setting& setting) const;
+  // Whether or not it exists.
+  const fs::path& file() const { return file_; }
 
  private:
   fs::path file_;

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "ablate/base/log.h"
+#include "ablate/io/inputs.h"
 #include "ablate/model/pretrained/checkpoint.h"
 #include "ablate/model/pretrained/config_file.h"
 #include "ablate/model/pretrained/image_processor.h"
@@ -15,7 +16,7 @@ constexpr int kModelFormat = 1;
 constexpr const char* kOwnType = "ablate";
 
 std::shared_ptr<ModelFiles> open_files(const std::string& name, const std::string& revision, const fs::path& base) {
-  const fs::path folder = base / name;
+  const fs::path folder = input_path(base, name);
   const auto has = [&](const char* entry) {
     std::error_code absent;
     return !name.empty() && fs::exists(folder / entry, absent);

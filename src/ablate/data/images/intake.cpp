@@ -12,6 +12,7 @@
 #include "ablate/data/cache.h"
 #include "ablate/data/images/folder.h"
 #include "ablate/data/images/idx.h"
+#include "ablate/io/inputs.h"
 
 namespace ablate {
 namespace {
@@ -59,8 +60,12 @@ std::shared_ptr<const Image> ImageIntake::add(const Cell& cell, const Location& 
 
 // A remote folder is fetched whole, which is done in parallel, where a request for each row would not be.
 fs::path ImageIntake::find_file(const std::string& written, const Location& where) {
-  if (!is_address(written) && (!is_address(where.file) || written.starts_with('/')))
-    return std::ranges::find(source_.files, where.file, &DataFile::name)->path.parent_path() / written;
+  if (!is_address(written) && (!is_address(where.file) || written.starts_with('/'))) {
+    const fs::path& table = std::ranges::find(source_.files, where.file, &DataFile::name)->path;
+    fs::path path = input_path(table.parent_path(), written);
+    note_input(path);
+    return path;
+  }
   const std::string address = is_address(written) ? written : folder_of(where.file) + written;
   const auto [folder, is_new] = fetched_.try_emplace(folder_of(address));
   try {

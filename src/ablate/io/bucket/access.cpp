@@ -31,6 +31,12 @@ std::string key_in(const Setting& setting, const Settings& settings) {
 
 }  // namespace
 
+// Never from the file, which may have come with someone else's project: this address receives the user's token.
+std::string endpoint_override(const char* variable) {
+  const std::optional<std::string> value = environment(variable);
+  return value ? endpoint_in({*value, variable}, "https://") : "";
+}
+
 int64_t seconds_in(const char* variable, int64_t usual) {
   constexpr int64_t kLongest = 86'400;
   const std::optional<std::string> text = environment(variable);
@@ -41,7 +47,6 @@ int64_t seconds_in(const char* variable, int64_t usual) {
 
 GoogleAccess GoogleAccess::from_settings() {
   constexpr int64_t kUsualPatience = 300;
-  constexpr const char* kOverride = "CLOUDSDK_API_ENDPOINT_OVERRIDES_STORAGE";
   constexpr const char* kDefaultFile = "GOOGLE_APPLICATION_CREDENTIALS";
   const Settings settings = Settings::load();
   GoogleAccess access{.patience = seconds_in("ABLATE_STORAGE_PATIENCE", kUsualPatience)};
@@ -51,8 +56,7 @@ GoogleAccess GoogleAccess::from_settings() {
       return access;
     }
   }
-  // Never from the file, which may have come with someone else's project: this address receives the user's token.
-  if (const auto value = environment(kOverride)) access.endpoint = endpoint_in({*value, kOverride}, "https://");
+  access.endpoint = endpoint_override("CLOUDSDK_API_ENDPOINT_OVERRIDES_STORAGE");
 
   std::optional<Setting> key = settings.find("SERVICE_ACCOUNT_JSON");
   // Google's library reads this variable itself, but only from the environment.

@@ -22,6 +22,13 @@ struct GoogleAccess {
   int64_t patience = 0;  // seconds for which a failing request is tried again
 };
 
+// An OAuth token in force, from Google's library; a secret. `afresh` drops the one that it has kept. Throws
+// AccessError, or NetworkError when a later try may succeed.
+std::string google_token(bool afresh = false);
+
+// The origin that one of gcloud's CLOUDSDK_API_ENDPOINT_OVERRIDES_* variables names, or else "".
+std::string endpoint_override(const char* variable);
+
 // A whole number of seconds from the environment.
 int64_t seconds_in(const char* variable, int64_t usual);
 

@@ -151,8 +151,7 @@ gcs::Client client() {
   }
   if (status.code() == StatusCode::kNotFound) {
     throw AccessError(
-        strf("gs://{0}: there is no such bucket; check its name, or run `gcloud storage buckets create gs://{0}`",
-             address.bucket));
+        strf("gs://{0}: there is no such bucket; check its name, or run `ablate bucket create {0}`", address.bucket));
   }
   const bool is_untrusted = status.message().find("certificate") != std::string::npos;
   throw WriteError(strf("{}; {}run the same command again", failure,
@@ -309,3 +308,18 @@ bool remove(const BucketAddress& address, int64_t generation) {
 }
 
 }  // namespace ablate::bucket
+
+// Here, so that only one file pays for Google's headers.
+std::string ablate::google_token(bool afresh) {
+  static std::mutex mutex;
+  static std::shared_ptr<google::cloud::oauth2_internal::Credentials> source;
+  const std::scoped_lock lock(mutex);
+  const GoogleAccess& access = bucket::chosen_access();
+  if (access.kind == GoogleAccess::Kind::kNone) throw AccessError("cannot sign in to Google: " + access.advice());
+  if (afresh || !source) source = google::cloud::rest_internal::MapCredentials(*bucket::credentials_of(access));
+  const auto token = source->GetToken(bucket::Time::clock::now());
+  if (token) return token->token;
+  const std::string failure = "cannot sign in to Google: " + bucket::reason_of(token.status());
+  if (bucket::may_pass(token.status())) throw NetworkError(failure);
+  throw AccessError(strf("{}; {}", failure, access.advice()));
+}
