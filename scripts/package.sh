@@ -7,8 +7,11 @@ name=ablate-$(sed -n 's/^CMAKE_PROJECT_VERSION:STATIC=//p' "$build_dir/CMakeCach
 stage=$build_dir/package
 rm -rf "$stage"
 python scripts/bundle.py "$build_dir/bin/ablate" "$prefix" "$stage/$name"
-# CMake can write xz, which a bare machine may lack.
-(cd "$stage" && cmake -E tar cJf "$name.tar.xz" "$name")
-mkdir -p dist
-mv "$stage/$name.tar.xz" dist/
-echo "$PWD/dist/$name.tar.xz"
+# Python can write xz, which a bare machine may lack. A level of 0 is many times quicker, for tests.
+(cd "$stage" && python -c 'import sys, tarfile
+with tarfile.open(sys.argv[1] + ".tar.xz", "w:xz", preset=int(sys.argv[2])) as archive: archive.add(sys.argv[1])' \
+  "$name" "${ABLATE_XZ_LEVEL:-6}")
+folder=${ABLATE_DIST:-$PWD/dist}
+mkdir -p "$folder"
+mv "$stage/$name.tar.xz" "$folder/"
+echo "$folder/$name.tar.xz"

@@ -1,10 +1,20 @@
 # shellcheck shell=bash
-# ./dev test [reference|storage|package] [ARGS]
+# ./dev test [reference|storage|cloud|package] [ARGS]
 source "$(dirname "$0")/common.sh"
 
 # Files side by side use the cores better than threads do on such small models.
 in_parallel=(--numprocesses "$jobs" --maxprocesses 4 --dist loadfile)
 export OMP_NUM_THREADS=1
+
+# run_isolated FOLDER [ARGS]: Google's client and gcloud look for a metadata server on their own, so they get no network
+# but loopback.
+run_isolated() {
+  local python gcloud isolate=(unshare --map-root-user --net)
+  python=$(python_environment test)
+  gcloud=$(conda_environment gcloud requirements/gcloud.yml)
+  "${isolate[@]}" true || isolate=(env) # the tests then skip, and say why
+  ABLATE_GCLOUD=$gcloud "${isolate[@]}" "$python" -m pytest -o "testpaths=$1" "${@:2}"
+}
 
 case ${1:-} in
   reference)
@@ -14,16 +24,18 @@ case ${1:-} in
     ;;
   storage)
     build ablate locate_probe store_probe
-    python=$(python_environment test)
-    gcloud=$(conda_environment gcloud requirements/gcloud.yml)
-    # Google's client and gcloud look for a metadata server on their own, so they get no network but loopback.
-    isolate=(unshare --map-root-user --net)
-    "${isolate[@]}" true || isolate=(env) # the tests then skip, and say why
-    ABLATE_GCLOUD=$gcloud "${isolate[@]}" "$python" -m pytest -o testpaths=tests/storage "${in_parallel[@]}" "${@:2}"
+    run_isolated tests/storage "${in_parallel[@]}" "${@:2}"
+    ;;
+  cloud)
+    build ablate
+    install_tpu_compiler
+    tools=$(conda_environment remote requirements/remote.yml)
+    # These tests mostly wait.
+    ABLATE_REMOTE_TOOLS=$tools run_isolated tests/cloud --numprocesses 4 "${@:2}"
     ;;
   package)
     use_environment
-    archive=$(bash scripts/package.sh)
+    archive=$(ABLATE_XZ_LEVEL=0 ABLATE_DIST=$build_dir/dist bash scripts/package.sh)
     ABLATE_ARCHIVE=$archive ABLATE_ENV=$prefix run_pytest test tests/package "${@:2}"
     ;;
   *)

@@ -6,7 +6,8 @@ import ssl
 import subprocess
 
 import pytest
-from fake_storage import BUCKET
+
+from fake_cloud.storage import BUCKET
 
 TOKEN = "not-a-real-token"
 LOGIN = ".config/gcloud/application_default_credentials.json"

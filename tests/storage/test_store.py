@@ -5,7 +5,8 @@ import signal
 import time
 
 import pytest
-from fake_storage import BUCKET, every_other, in_turn
+
+from fake_cloud.storage import BUCKET, every_other, in_turn
 
 OUT = f"gs://{BUCKET}/study"
 LEASE = 2

@@ -5,7 +5,8 @@ import random
 import threading
 
 import pytest
-from fake_storage import BUCKET, every_other
+
+from fake_cloud.storage import BUCKET, every_other
 
 OUT = f"gs://{BUCKET}/results/tiny"
 STUDY = """

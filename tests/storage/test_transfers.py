@@ -9,7 +9,8 @@ import threading
 from pathlib import Path
 
 import pytest
-from fake_storage import BUCKET, every_other, in_turn
+
+from fake_cloud.storage import BUCKET, every_other, in_turn
 
 CHUNK = 8 << 20
 LARGE = random.Random(0).randbytes(2 * CHUNK + 12345)

@@ -1,0 +1,1 @@
+"""A stand-in for the parts of Google Cloud that ablate uses. See docs/cloud-commands.md."""
