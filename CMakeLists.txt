@@ -12,7 +12,7 @@ include(CTest)
 include(cmake/modules.cmake)
 
 # A folder uses only those before it.
-foreach(module base io graph runtime data stats model train report knockout study cli)
+foreach(module base io graph runtime data stats model train report knockout study cloud server cli)
   if(EXISTS ${PROJECT_SOURCE_DIR}/src/ablate/${module}/CMakeLists.txt)
     add_subdirectory(src/ablate/${module})
   endif()

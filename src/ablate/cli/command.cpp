@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <cstdio>
+#include <iostream>
 
 #include "ablate/base/log.h"
 #include "ablate/runtime/memory.h"
@@ -9,6 +10,15 @@
 
 namespace ablate {
 namespace {
+
+std::vector<std::string> words_of(const CLI::App& app) {
+  std::vector<std::string> known;
+  for (const CLI::App* command : app.get_subcommands({})) known.push_back(command->get_name());
+  for (const CLI::Option* option : app.get_options()) {
+    if (option->nonpositional()) known.push_back(option->get_name());
+  }
+  return known;
+}
 
 // Names the first word that was not understood, with the nearest command or flag.
 std::string explain(const CLI::App& root, const CLI::ParseError& error) {
@@ -20,12 +30,7 @@ std::string explain(const CLI::App& root, const CLI::ParseError& error) {
   }
   const std::vector<std::string> extra = app->remaining();
   if (extra.empty()) return strf("{}; see `{} --help`", error.what(), path);
-  std::vector<std::string> known;
-  for (const CLI::App* command : app->get_subcommands({})) known.push_back(command->get_name());
-  for (const CLI::Option* option : app->get_options()) {
-    if (option->nonpositional()) known.push_back(option->get_name());
-  }
-  return strf("`{}` does not take '{}'; {}", path, extra.front(), suggest(extra.front(), known));
+  return strf("`{}` does not take '{}'; {}", path, extra.front(), suggest(extra.front(), words_of(*app)));
 }
 
 }  // namespace
@@ -41,15 +46,24 @@ Command Command::add(const std::string& name, const std::string& help) const {
   return {root_, app_->add_subcommand(name, help)};
 }
 
+void Command::hide() const { app_->group(""); }
+
 void Command::argument(const std::string& name, std::string& value, const std::string& help) const {
   required(name, value, help);
 }
 
+// As CLI11's own positionals, a name such as [a,b] would be split.
 void Command::arguments(const std::string& name, std::vector<std::string>& values, const std::string& help) const {
-  const auto append = [&values](const std::vector<std::string>& words) {
-    values.insert(values.end(), words.begin(), words.end());
-  };
-  app_->add_option_function<std::vector<std::string>>(name, append, help);
+  app_->allow_extras();
+  app_->usage(strf("{} [OPTIONS] [{}...]", app_->get_name(), name));
+  app_->footer(strf("{}: {}", name, help));
+  app_->parse_complete_callback([app = app_, &values] {
+    for (const std::string& word : app->remaining()) {
+      if (word.starts_with('-'))
+        reject("`{}` does not take '{}'; {}", app->get_name(), word, suggest(word, words_of(*app)));
+      values.push_back(word);
+    }
+  });
 }
 
 void Command::required(const std::string& flag, std::string& value, const std::string& help) const {
@@ -79,6 +93,14 @@ void Command::flag(const std::string& flag, bool& value, const std::string& help
   app_->add_flag(flag, value, help);
 }
 
+void Command::rest(std::vector<std::string>& words) const {
+  app_->prefix_command();
+  app_->parse_complete_callback([app = app_, &words] {
+    words = app->remaining();
+    if (!words.empty() && words.front() == "--") words.erase(words.begin());
+  });
+}
+
 void Command::on_run(std::function<void()> work) const { app_->callback(std::move(work)); }
 
 int Command::run(int argc, char** argv) const {
@@ -93,6 +115,8 @@ int Command::run(int argc, char** argv) const {
     if (error.get_exit_code() == 0) return app_->exit(error);
     log_info("error: {}", explain(*app_, error));
     return 2;
+  } catch (const ExitStatus& status) {
+    return status.value;
   } catch (const InputError& error) {
     log_info("error: {}", error.what());
     return 2;
@@ -116,6 +140,17 @@ BackendOptions DeviceFlags::backend_options() const {
   constexpr int64_t kMostDevices = 256;
   if (devices > kMostDevices) reject("--devices {}: one host has at most {}", devices, kMostDevices);
   return {choose_platform(device), devices};
+}
+
+void confirm(const std::string& question) {
+  std::cerr << question << " [y/N] " << std::flush;
+  std::string answer;
+  if (!std::getline(std::cin, answer)) {
+    std::cerr << "\n";
+    reject("there was no answer, so nothing was done; pass --yes to go on without being asked");
+  }
+  answer = lowercase(trim(answer));
+  if (answer != "y" && answer != "yes") fail("nothing was done");
 }
 
 void print(std::string_view text) {

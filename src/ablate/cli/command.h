@@ -15,12 +15,19 @@ class App;
 
 namespace ablate {
 
+// Thrown to exit with another program's status, and say nothing more.
+struct ExitStatus {
+  int value;
+};
+
 // A command and its flags. It keeps CLI11, which is slow to compile, in one file.
 class Command {
  public:
   static Command program(const std::string& name, const std::string& help, const std::string& version);
 
   Command add(const std::string& name, const std::string& help) const;
+  // Leaves it out of the help, since only ablate itself calls it.
+  void hide() const;
 
   void argument(const std::string& name, std::string& value, const std::string& help) const;  // required
   void arguments(const std::string& name, std::vector<std::string>& values,
@@ -30,6 +37,8 @@ class Command {
   void option(const std::string& flag, int64_t& value, const std::string& help) const;  // not negative
   void option(const std::string& flag, std::vector<std::string>& values, const std::string& help) const;  // repeatable
   void flag(const std::string& flag, bool& value, const std::string& help) const;
+  // Takes all that follows the flags, as it is.
+  void rest(std::vector<std::string>& words) const;
 
   void on_run(std::function<void()> work) const;
   // Calls `work` with an `Options` that this command's flags are bound to, and which lives as long as the program.
@@ -59,6 +68,9 @@ struct DeviceFlags {
   int64_t devices = 0;
 };
 
+// Asks before something is deleted or rented, and throws unless the answer is yes.
+void confirm(const std::string& question);
+
 // Writes a result to standard output, and throws if it is lost.
 void print(std::string_view text);
 
@@ -67,6 +79,15 @@ void add_model_commands(const Command& program);
 void add_knockout_commands(const Command& program);
 void add_data_commands(const Command& program);
 void add_transfer_commands(const Command& data);
+void add_cloud_commands(const Command& program);
+void add_bucket_commands(const Command& program);
+void add_disk_commands(const Command& program);
+void add_tpu_commands(const Command& program);
+void add_serve_command(const Command& program);
 void add_backend_commands(const Command& program);
+void add_tpu_worker_commands(const Command& tpu);
+void add_workspace_commands(const Command& program);
+void add_job_commands(const Command& program);
+void add_image_commands(const Command& program);
 
 }  // namespace ablate

@@ -11,6 +11,14 @@ int main(int argc, char** argv) {
   ablate::add_knockout_commands(program);
   ablate::add_study_commands(program);
   ablate::add_data_commands(program);
+  ablate::add_cloud_commands(program);
+  ablate::add_tpu_commands(program);
+  ablate::add_bucket_commands(program);
+  ablate::add_disk_commands(program);
+  ablate::add_image_commands(program);
+  ablate::add_workspace_commands(program);
+  ablate::add_job_commands(program);
+  ablate::add_serve_command(program);
   ablate::add_backend_commands(program);
   return program.run(argc, argv);
 }

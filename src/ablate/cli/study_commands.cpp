@@ -2,7 +2,10 @@
 
 #include "ablate/base/log.h"
 #include "ablate/cli/command.h"
+#include "ablate/cli/launch_flags.h"
+#include "ablate/cloud/launch/estimate.h"
 #include "ablate/report/render.h"
+#include "ablate/study/cluster.h"
 #include "ablate/study/key_reference.h"
 #include "ablate/study/manifest.h"
 #include "ablate/study/placement.h"
@@ -29,7 +32,7 @@ struct StudyFlags {
 struct RunFlags : StudyFlags {
   std::string shard;
   std::string host;
-  bool yes = false;
+  LaunchFlags launch;
 };
 
 struct PlanFlags : StudyFlags {
@@ -44,15 +47,29 @@ struct ReportFlags {
   std::string output;
 };
 
+void show(const StudyOutcome& outcome, const std::string& folder) {
+  print(render_terminal(compare_variants(outcome), stdout_takes_color()));
+  print(render_knockouts(outcome, stdout_takes_color()));
+  log_info("results are in {}", folder);
+}
+
+void run_on_tpu(const RunFlags& flags) {
+  if (!flags.shard.empty() || !flags.host.empty())
+    reject("--on shares the work among the hosts itself; drop --shard and --host");
+  const std::string folder =
+      flags.launch.launch({flags.path, flags.sets, flags.out, best_precision(Platform::kTpu)}, flags.hardware);
+  if (!folder.empty()) show(read_outcome(folder), folder);
+}
+
 void run(const RunFlags& flags) {
+  if (!flags.launch.on.empty()) return run_on_tpu(flags);
+  flags.launch.check();
   const BackendOptions backend = flags.hardware.backend_options();
-  const RunOptions options = {backend.platform, backend.devices, Share::parse(flags.shard, "--shard"),
+  const RunOptions options = {backend.platform, backend.devices, read_shard(flags.shard),
                               Share::parse(flags.host, "--host")};
   const Study study = load_study({flags.path, flags.sets, flags.out, best_precision(backend.platform)});
   const StudyOutcome outcome = run_study(study, options);
-  print(render_terminal(compare_variants(outcome), stdout_takes_color()));
-  print(render_knockouts(outcome, stdout_takes_color()));
-  log_info("results are in {}", study.out);
+  show(outcome, study.out);
   const auto is_lost = [&](const RunOutcome& run) {
     return run.state == RunState::kCrashed || (run.unfinished() && options.shard.count == 1);
   };
@@ -72,7 +89,13 @@ void plan(const PlanFlags& flags) {
   }
   const Precision precision = best_precision(options.tpu ? Platform::kTpu : options.backend.platform);
   const Plan result = plan_study(load_study({flags.path, flags.sets, flags.out, precision}), options);
-  print(flags.json ? render_plan_json(result) : render_plan(result));
+  if (const auto& tpu = options.tpu) {
+    const auto estimate =
+        cloud::estimate_rental(result, *tpu, cloud::tpu_price(cloud::CloudSettings(), tpu->name, false));
+    print(flags.json ? render_plan_json(result, estimate) : render_plan(result, estimate));
+  } else {
+    print(flags.json ? render_plan_json(result) : render_plan(result));
+  }
   if (!result.fits()) fail("the study does not fit {}", result.target);
 }
 
@@ -91,14 +114,17 @@ void add_study_commands(const Command& program) {
   const Command run_command = program.add("run", "Train what the study lacks, and print the comparison");
   auto& run_flags = run_command.action<RunFlags>(run);
   run_flags.add_to(run_command);
-  run_command.option("--shard", run_flags.shard, "I/N: do only this share of the runs, counting from 0");
+  run_command.option("--shard", run_flags.shard,
+                     "I/N: do only this share of the runs, counting from 0; auto or auto/N under Slurm or Kubernetes");
   run_command.option("--host", run_flags.host, "I/N: this machine's place among the hosts that share each run");
-  run_command.flag("--yes", run_flags.yes, "ask nothing; a run on this machine never does");
+  run_flags.launch.add_to(run_command);
+  add_host_command(program);
 
   const Command plan_command = program.add("plan", "Show the runs, parameters, FLOPs, memory and disk; train nothing");
   auto& plan_flags = plan_command.action<PlanFlags>(plan);
   plan_flags.add_to(plan_command);
-  plan_command.option("--on", plan_flags.tpu, "compile for a TPU type, such as v5litepod-8; needs no TPU");
+  plan_command.option("--on", plan_flags.tpu,
+                      "compile for a TPU type, such as v5litepod-8, and estimate the cost; needs no TPU");
   plan_command.flag("--no-compile", plan_flags.no_compile, "skip the compiler, and so the memory");
   plan_command.flag("--json", plan_flags.json, "print JSON");
 

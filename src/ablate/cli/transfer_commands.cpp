@@ -1,4 +1,3 @@
-#include <iostream>
 #include <nlohmann/json.hpp>
 
 #include "ablate/base/json.h"
@@ -54,17 +53,6 @@ void count(const TransferFlags& flags) {
   }
   table.add_row({"total", std::to_string(files), size_of(bytes)});
   print(flags.json ? pretty_json({{"datasets", entries}, {"files", files}, {"bytes", bytes}}) : table.terminal());
-}
-
-void confirm(const std::string& question) {
-  std::cerr << question << " [y/N] " << std::flush;
-  std::string answer;
-  if (!std::getline(std::cin, answer)) {
-    std::cerr << "\n";
-    reject("there was no answer, so nothing was deleted; pass --yes to delete without being asked");
-  }
-  answer = lowercase(trim(answer));
-  if (answer != "y" && answer != "yes") fail("nothing was deleted");
 }
 
 void clean(const TransferFlags& flags) {

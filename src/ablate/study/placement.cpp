@@ -33,6 +33,13 @@ Placement place(const Study& study, const Variant& variant, const Machine& machi
   return {machine.platform, machine.devices, mode == Parallel::kSharded};
 }
 
+bool spans_hosts(const Study& study) {
+  return std::ranges::all_of(study.variants, [](const Variant& variant) {
+    const Parallel mode = variant.config.train.parallel;
+    return (mode == Parallel::kData || mode == Parallel::kSharded) && (!variant.stage || spans_hosts(*variant.stage));
+  });
+}
+
 // A small model's ops are too short to share among cores, so runs side by side use them better.
 int64_t default_cpu_devices(const Study& study) {
   constexpr int64_t kMostDevices = 16;

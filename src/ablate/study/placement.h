@@ -15,6 +15,9 @@ struct Machine {
 // Depends on the whole study, not on what is left of it, so that a resumed run keeps its devices and its rounding.
 Placement place(const Study& study, const Variant& variant, const Machine& machine);
 
+// Whether each run should take all the hosts of a slice. Otherwise each host acts alone, with its share of the runs.
+bool spans_hosts(const Study& study);
+
 // The CPU devices to use when --devices is not given.
 int64_t default_cpu_devices(const Study& study);
 

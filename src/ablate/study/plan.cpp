@@ -21,12 +21,13 @@ struct Target {
   std::function<MemoryNeed(const Computation&)> compile;  // empty when nothing is to be compiled
 };
 
-Target target_of(const PlanOptions& options) {
+Target target_of(const Study& study, const PlanOptions& options) {
   if (const auto& tpu = options.tpu) {
     Target target = {{Platform::kTpu, tpu->devices, tpu->hosts},
                      strf("{}: {} device{} on {} host{}", tpu->name, tpu->devices, tpu->devices == 1 ? "" : "s",
                           tpu->hosts, tpu->hosts == 1 ? "" : "s"),
                      tpu->device_memory};
+    if (!spans_hosts(study)) target.machine = {Platform::kTpu, tpu->devices / tpu->hosts};
     if (options.compile)
       target.compile = [compiler = TpuCompiler(*tpu)](const Computation& program) {
         return compiler.compile(to_stablehlo(program));
@@ -171,6 +172,6 @@ bool Plan::fits() const {
          std::ranges::all_of(earlier_stages, &Plan::fits);
 }
 
-Plan plan_study(const Study& study, const PlanOptions& options) { return plan_for(study, target_of(options)); }
+Plan plan_study(const Study& study, const PlanOptions& options) { return plan_for(study, target_of(study, options)); }
 
 }  // namespace ablate

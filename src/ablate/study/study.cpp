@@ -5,6 +5,7 @@
 
 #include "ablate/base/hash.h"
 #include "ablate/graph/computation.h"
+#include "ablate/io/inputs.h"
 #include "ablate/io/locate.h"
 #include "ablate/model/loss.h"
 #include "ablate/model/transformer.h"
@@ -175,6 +176,7 @@ std::string default_folder(const std::string& name) { return "results/" + folder
 // `later` lists the studies that wait for this one, and `parent` is the folder of the nearest.
 Study load(const StudyRequest& request, std::vector<fs::path> later, const std::string& parent) {
   Study study{read_study_file(request.path, request.sets), request.out};
+  note_input(request.path);
   if (study.out.empty()) {
     study.out = default_folder(study.file.name);
     if (!parent.empty() && !read_manifest(*open_store(study.out)))
@@ -186,7 +188,7 @@ Study load(const StudyRequest& request, std::vector<fs::path> later, const std::
   later.push_back(fs::weakly_canonical(request.path));
   VariantBuilder builder(study, [&](const SourceConfig& from, const Location& where) {
     const fs::path folder = request.path.parent_path();
-    const fs::path path = folder / from.study;
+    const fs::path path = input_path(folder, from.study);
     if (!fs::is_regular_file(path))
       reject_at(where, "model.from.study: there is no file {}; paths are relative to the study file", path.string());
     if (std::ranges::count(later, fs::weakly_canonical(path)) > 0) {
@@ -194,7 +196,9 @@ Study load(const StudyRequest& request, std::vector<fs::path> later, const std::
     }
     // With no --out, both stages get their usual folders.
     const bool usual = request.out.empty() && parent.empty();
-    const std::string out = from.out.empty() || is_address(from.out) ? from.out : (folder / from.out).string();
+    std::string out = from.out;
+    // A machine that reads a copy of the inputs may vanish, so its stages stay within the study's folder.
+    if (!out.empty() && !is_address(out)) out = environment(kInputRootVariable) ? "" : (folder / out).string();
     Study stage = load({path, {}, out, study.automatic_precision}, later, usual ? "" : study.out);
     if (!stage.trains)
       reject_at(where, "model.from.study: {} trains nothing; name its model in model.from instead", from.study);

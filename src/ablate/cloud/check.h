@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ablate/cloud/session.h"
+
+namespace ablate::cloud {
+
+struct Finding {
+  std::string subject;
+  bool is_sound = false;
+  std::string detail;  // with the remedy
+};
+
+// Whether this machine and the project are ready for a TPU. Offers to enable each API that is off. Unless `ssh_source`
+// is empty, it first lets that range of addresses reach our TPUs' ssh.
+std::vector<Finding> check_project(Session& session, const std::string& ssh_source);
+
+}  // namespace ablate::cloud

@@ -1,0 +1,123 @@
+#include "ablate/cloud/containers.h"
+
+#include <nlohmann/json.hpp>
+
+#include "ablate/base/log.h"
+#include "ablate/base/parallel.h"
+#include "ablate/cloud/rest.h"
+#include "ablate/io/access_error.h"
+#include "ablate/io/bucket/client.h"
+#include "ablate/io/transfers.h"
+
+namespace ablate::cloud {
+namespace {
+
+Resource bucket_resource(const Session& session, const std::string& name) {
+  return {"bucket", session.project(), "", name};
+}
+
+Container bucket_of(const Session& session, const Json& bucket) {
+  const std::string name = text_at(bucket, "/name");
+  return {name, lowercase(text_at(bucket, "/location")),
+          session.ledger.is_ours(bucket_resource(session, name), map_at(bucket, "/labels"))};
+}
+
+double bytes_of(const std::vector<bucket::Object>& objects) {
+  double bytes = 0;
+  for (const bucket::Object& object : objects) bytes += static_cast<double>(object.size);
+  return bytes;
+}
+
+// An account may use a bucket's objects without the right to see the bucket itself.
+bool is_usable(const Session& session, const std::string& name) {
+  try {
+    return find_bucket(session, name).has_value();
+  } catch (const CloudError& error) {
+    if (error.failure != Failure::kPermission) throw;
+  }
+  try {
+    bucket::find({name, "any"});
+    return true;
+  } catch (const AccessError&) {
+    reject(
+        "gs://{} belongs to someone else, or this account may not use it; the names of buckets are shared by all of "
+        "Google's users, so choose another",
+        name);
+  }
+}
+
+Call repository_call(const Session& session, const std::string& region, const std::string& rest,
+                     const std::string& doing) {
+  return {Service::kArtifacts, strf("projects/{}/locations/{}/repositories{}", session.project(), region, rest), doing};
+}
+
+}  // namespace
+
+std::vector<Container> list_buckets(const Session& session) {
+  std::vector<Container> buckets;
+  for_each_page({Service::kStorage, "b?project=" + session.project(), "list the buckets"}, [&](const Json& page) {
+    for (const Json& bucket : list_at(page, "/items")) {
+      if (is_made_by_ablate(map_at(bucket, "/labels")) || text_at(bucket, "/name") == session.settings.bucket()) {
+        buckets.push_back(bucket_of(session, bucket));
+      }
+    }
+  });
+  return buckets;
+}
+
+std::optional<Container> find_bucket(const Session& session, const std::string& name) {
+  const std::optional<Json> bucket = get({Service::kStorage, "b/" + name, "look for the bucket " + name});
+  return bucket ? std::optional(bucket_of(session, *bucket)) : std::nullopt;
+}
+
+void create_bucket(Session& session, const std::string& name, const std::string& region) {
+  if (is_usable(session, name) || !session.will(strf("create the bucket {} in {}", name, region))) return;
+  Json bucket = {
+      {"name", name}, {"location", region}, {"labels", session.ledger.record(bucket_resource(session, name))}};
+  bucket["iamConfiguration"]["uniformBucketLevelAccess"]["enabled"] = true;
+  bucket["iamConfiguration"]["publicAccessPrevention"] = "enforced";
+  change("POST", {Service::kStorage, "b?project=" + session.project(), "create the bucket " + name}, bucket);
+  if (!is_usable(session, name)) reject("the name gs://{} is not available; choose another", name);
+}
+
+double bucket_bytes(const std::string& name) { return bytes_of(bucket::list(name, "")); }
+
+void delete_bucket(Session& session, const std::string& name) {
+  if (!find_bucket(session, name)) return;
+  const std::vector<bucket::Object> objects = bucket::list(name, "");
+  const std::string what = strf("the bucket {}, with {} {} ({})", name, objects.size(),
+                                objects.size() == 1 ? "object" : "objects", human_bytes(bytes_of(objects)));
+  if (!objects.empty()) session.ask(strf("Delete {}?", what));
+  if (!session.will("delete " + what)) return;
+  // What is written after the question stays, and then so does the bucket.
+  const auto remove = [&](int64_t index) { bucket::remove(objects[index].address, objects[index].generation); };
+  parallel_for(std::ssize(objects), remove, kParallelRequests);
+  change("DELETE", {Service::kStorage, "b/" + name, "delete the bucket " + name}, nullptr);
+  session.ledger.forget(bucket_resource(session, name));
+}
+
+std::optional<Container> find_repository(const Session& session, const std::string& region, const std::string& name) {
+  const auto found = get(repository_call(session, region, "/" + name, "look for the repository " + name));
+  if (!found) return std::nullopt;
+  return Container{name, region,
+                   session.ledger.is_ours({"repository", session.project(), region, name}, map_at(*found, "/labels")),
+                   parse_number(text_at(*found, "/sizeBytes")).value_or(0)};
+}
+
+void create_repository(Session& session, const std::string& region, const std::string& name) {
+  const std::string doing = strf("create the repository {} in {}", name, region);
+  if (find_repository(session, region, name) || !session.will(doing)) return;
+  change("POST", repository_call(session, region, "?repositoryId=" + name, doing),
+         {{"format", "DOCKER"}, {"labels", session.ledger.record({"repository", session.project(), region, name})}});
+}
+
+void delete_repository(Session& session, const std::string& region, const std::string& name) {
+  if (!find_repository(session, region, name)) return;
+  const std::string what = strf("the repository {} in {}, with its images", name, region);
+  session.ask(strf("Delete {}?", what));
+  if (!session.will("delete " + what)) return;
+  change("DELETE", repository_call(session, region, "/" + name, "delete the repository " + name), nullptr);
+  session.ledger.forget({"repository", session.project(), region, name});
+}
+
+}  // namespace ablate::cloud

@@ -1,0 +1,86 @@
+#include "ablate/cloud/launch/estimate.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+namespace ablate::cloud {
+namespace {
+
+struct Assumptions {
+  double share_of_peak;
+  double step_seconds;  // however small the model
+  double compile_seconds;
+  double start_seconds;
+};
+
+constexpr Assumptions kHopeful = {0.4, 0.002, 10, 180};
+constexpr Assumptions kCautious = {0.1, 0.02, 90, 600};
+
+double peak_flops_of_device(const TpuType& type) {
+  // Of a chip, in bf16.
+  static const std::map<std::string, double> kTeraflops = {
+      {"v2", 45}, {"v3", 123}, {"v4", 275}, {"v5litepod", 197}, {"v5p", 459}, {"v6e", 918}, {"tpu7x", 2307}};
+  return 1e12 * kTeraflops.at(type.name.substr(0, type.name.find('-'))) * static_cast<double>(type.chips) /
+         static_cast<double>(type.devices);
+}
+
+double working_seconds(const Plan& plan, const TpuType& type, const Assumptions& assumed) {
+  const double speed = assumed.share_of_peak * peak_flops_of_device(type);
+  double seconds = 0;
+  for (const Plan& stage : plan.earlier_stages) seconds += working_seconds(stage, type, assumed);
+  double shared = 0;
+  double longest = 0;
+  for (const VariantPlan& variant : plan.variants) {
+    if (variant.runs_left == 0) continue;
+    const auto devices = static_cast<double>(variant.devices);
+    const auto runs = static_cast<double>(variant.runs_left);
+    const double run = std::max(variant.training_flops / runs / devices / speed,
+                                static_cast<double>(variant.steps) * assumed.step_seconds);
+    shared += run * runs * devices / static_cast<double>(type.devices);
+    longest = std::max(longest, run);
+    seconds += assumed.compile_seconds;
+  }
+  for (const KnockoutPlan& knockout : plan.knockouts) {
+    if (knockout.seeds_left == 0) continue;
+    seconds += assumed.compile_seconds +
+               knockout.flops / speed / static_cast<double>(std::min(knockout.seeds_left, type.devices));
+  }
+  return seconds + std::max(shared, longest);
+}
+
+double cost_of(double seconds, const Price& price) { return seconds / 3600 * price.per_hour; }
+
+}  // namespace
+
+Estimate estimate_rental(const Plan& plan, const TpuType& type, const std::optional<Price>& price) {
+  const auto seconds = [&](const Assumptions& assumed) {
+    const double work = working_seconds(plan, type, assumed);
+    return work > 0 ? assumed.start_seconds + work : 0;
+  };
+  return {seconds(kHopeful), seconds(kCautious), price};
+}
+
+std::string render_plan(const Plan& plan, const Estimate& estimate) {
+  const std::optional<Price>& price = estimate.price;
+  std::string text = render_plan(plan) + "\n";
+  text += price ? strf("Price: ${:.2f} an hour ({}).\n", price->per_hour, price->source)
+                : "Price: unknown; set TPU_HOURLY_PRICE to what the whole TPU costs in an hour.\n";
+  if (estimate.most_seconds == 0 || !plan.fits()) return text;
+  text += strf("Estimate: {} to {}", human_duration(estimate.least_seconds), human_duration(estimate.most_seconds));
+  if (price)
+    text +=
+        strf(", ${:.2f} to ${:.2f}", cost_of(estimate.least_seconds, *price), cost_of(estimate.most_seconds, *price));
+  return text + ", from the data sheet and not from a measurement.\n";
+}
+
+std::string render_plan_json(const Plan& plan, const Estimate& estimate) {
+  Json record = Json::parse(render_plan_json(plan));
+  const std::optional<Price>& price = estimate.price;
+  record["estimate"] = {
+      {"seconds", {estimate.least_seconds, estimate.most_seconds}},
+      {"hourly_price", price ? Json(price->per_hour) : Json()},
+      {"cost", price ? Json{cost_of(estimate.least_seconds, *price), cost_of(estimate.most_seconds, *price)} : Json()}};
+  return pretty_json(record);
+}
+
+}  // namespace ablate::cloud

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "ablate/cloud/prices.h"
+#include "ablate/study/plan.h"
+
+namespace ablate::cloud {
+
+// How long a plan would hold a TPU. It rests on data sheets and assumptions, since no TPU has been timed.
+struct Estimate {
+  double least_seconds = 0;
+  double most_seconds = 0;
+  std::optional<Price> price;
+};
+
+Estimate estimate_rental(const Plan& plan, const TpuType& type, const std::optional<Price>& price);
+
+// The plan as `ablate plan` prints it, with the estimate added.
+std::string render_plan(const Plan& plan, const Estimate& estimate);
+std::string render_plan_json(const Plan& plan, const Estimate& estimate);
+
+}  // namespace ablate::cloud

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "ablate/cloud/launch/records.h"
+
+namespace ablate::cloud {
+
+// A job's work on one host of a TPU, in the launch's folder there: it fetches the inputs, checks the devices and runs
+// its share of the study. Host 0 then waits for the others, sends the mail and tells the watchdog. Throws unless all
+// went well.
+void work_as_host(const std::string& study_folder, const std::string& job);
+
+// Mails the order's address, if it has one. A failure is only a warning.
+void notify(const Order& order, const Records& records, const Ending& ending);
+
+}  // namespace ablate::cloud

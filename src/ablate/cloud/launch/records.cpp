@@ -1,0 +1,118 @@
+#include "ablate/cloud/launch/records.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "ablate/base/json.h"
+#include "ablate/base/log.h"
+#include "ablate/cloud/ledger.h"
+
+namespace ablate::cloud {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Rental, name, zone, type, spot, queued, borrowed, kept, per_hour, start,
+                                                seen, deadline, end)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Account, max_cost, max_hours, job, rentals)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Order, name, study, sets, home, files, device, devices, spans_hosts,
+                                                notify)
+
+namespace {
+
+constexpr int kFormat = 1;
+constexpr const char* kFolder = ".launch";
+
+double hours_of(const Rental& rental) {
+  if (rental.queued && rental.end == 0) return 0;
+  return std::max(0.0, (rental.end > 0 ? rental.end : unix_seconds()) - rental.start) / 3600;
+}
+
+template <class Record>
+std::optional<Record> read_record(const Store& store, const std::string& key) {
+  const std::optional<std::string> text = store.read(key);
+  if (!text) return std::nullopt;
+  try {
+    return parse_record(*text, store.describe(key), kFormat).get<Record>();
+  } catch (const Json::exception& error) {
+    reject("{}: it is damaged ({}); see with `ablate cloud audit` that no TPU is left, and delete it",
+           store.describe(key), error.what());
+  }
+}
+
+void write_record(Store& store, const std::string& key, const Json& entries) {
+  Json record = {{"format", kFormat}};
+  record.update(entries);
+  store.write(key, pretty_json(record));
+}
+
+std::string mark_key(const std::string& job, const std::string& who) { return strf("jobs/{}/{}.json", job, who); }
+
+}  // namespace
+
+double Account::hours() const {
+  double total = 0;
+  for (const Rental& rental : rentals) total += hours_of(rental);
+  return total;
+}
+
+double Account::cost() const {
+  double total = 0;
+  for (const Rental& rental : rentals) total += hours_of(rental) * rental.per_hour;
+  return total;
+}
+
+std::optional<double> Account::seconds_left(double per_hour) const {
+  std::vector<double> left;
+  if (max_hours > 0) left.push_back(max_hours - hours());
+  if (max_cost > 0 && per_hour > 0) left.push_back((max_cost - cost()) / per_hour);
+  return left.empty() ? std::nullopt : std::optional(3600 * std::ranges::min(left));
+}
+
+Ending Ending::out_of_budget() {
+  return {1, "the budget is spent; the same command with a higher --max-cost or --max-hours goes on from here"};
+}
+
+Records::Records(BucketAddress study_folder)
+    : study_folder_(std::move(study_folder)), store_(open_store((study_folder_ / kFolder).str())) {}
+
+BucketAddress Records::inputs() const { return study_folder_ / kFolder / "inputs"; }
+
+std::unique_ptr<Claim> Records::claim() const {
+  if (auto claim = store_->claim("client", false)) return claim;
+  log_info("another `ablate run --on` is attached to {}; waiting for it to end", study_folder_.str());
+  return store_->claim("client", true);
+}
+
+Account Records::account() const { return read_record<Account>(*store_, "account.json").value_or(Account()); }
+
+void Records::write(const Account& account) const { write_record(*store_, "account.json", account); }
+
+Order Records::order() const {
+  const std::optional<Order> order = read_record<Order>(*store_, "order.json");
+  if (!order) reject("{}: there is no such file; `ablate run --on` writes it", store_->describe("order.json"));
+  return *order;
+}
+
+void Records::write(const Order& order) const { write_record(*store_, "order.json", order); }
+
+std::optional<Mark> Records::mark(const std::string& job, const std::string& who) const {
+  const std::optional<Json> record = job.empty() ? std::nullopt : read_record<Json>(*store_, mark_key(job, who));
+  if (!record) return std::nullopt;
+  Mark mark = {record->value("time", 0.0)};
+  if (record->contains("status")) mark.ending = {record->value("status", 1), record->value("problem", "")};
+  return mark;
+}
+
+void Records::write(const std::string& job, const std::string& who, const std::optional<Ending>& ending) const {
+  Json entries = {{"time", unix_seconds()}};
+  if (ending) entries.update({{"status", ending->status}, {"problem", ending->problem}});
+  write_record(*store_, mark_key(job, who), entries);
+}
+
+std::optional<Ending> Records::ending(const std::string& job, const std::string& who) const {
+  return mark(job, who).value_or(Mark()).ending;
+}
+
+void Records::remove_all() const {
+  for (const char* prefix : {"inputs", "order.json", "account.json", "jobs"}) store_->remove(prefix);
+}
+
+}  // namespace ablate::cloud

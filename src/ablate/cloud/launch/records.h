@@ -1,0 +1,102 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ablate/io/bucket/address.h"
+#include "ablate/io/store.h"
+
+// What clients and hosts know of a launch. It lies in .launch of the study's folder in the bucket, so that it outlives
+// them all. Times are seconds since 1970.
+namespace ablate::cloud {
+
+// One TPU's life, written down before it is requested.
+struct Rental {
+  std::string name;
+  std::string zone;
+  std::string type;
+  bool spot = false;
+  bool queued = false;    // until it is seen to be ready
+  bool borrowed = false;  // the user's own, which is never deleted
+  bool kept = false;
+  double per_hour = 0;
+  double start = 0;
+  double seen = 0;      // when a client last worked on it
+  double deadline = 0;  // 0 for none
+  double end = 0;       // 0 while it may exist
+};
+
+// All that has been rented since the study was last complete.
+struct Account {
+  double hours() const;
+  double cost() const;
+  // What the limits leave at this price, which may be less than nothing.
+  std::optional<double> seconds_left(double per_hour) const;
+  Rental* open_rental() { return rentals.empty() || rentals.back().end > 0 ? nullptr : &rentals.back(); }
+
+  double max_cost = 0;  // 0 for no limit
+  double max_hours = 0;
+  std::string job;  // the latest
+  std::vector<Rental> rentals;
+};
+
+// What each host is to do. Paths are those of the client's machine.
+struct Order {
+  std::string name;  // the study's
+  std::string study;
+  std::vector<std::string> sets;
+  std::string home;
+  std::map<std::string, std::string> files;  // each path as the study reaches it, and the real path behind it
+  std::string device;
+  int64_t devices = 0;
+  bool spans_hosts = false;
+  std::string notify;
+};
+
+struct Ending {
+  static Ending out_of_budget();
+
+  int status = 0;  // as an exit status
+  std::string problem;
+};
+
+// A host's sign of life, or its last word.
+struct Mark {
+  double time = 0;
+  std::optional<Ending> ending;
+};
+
+class Records {
+ public:
+  explicit Records(BucketAddress study_folder);
+
+  const BucketAddress& study_folder() const { return study_folder_; }
+  // Holds the study's files, each under its real path.
+  BucketAddress inputs() const;
+  // Only one client works on a launch. Waits for the other.
+  std::unique_ptr<Claim> claim() const;
+
+  Account account() const;
+  void write(const Account& account) const;
+  Order order() const;
+  void write(const Order& order) const;
+
+  // `who` is a host's number, or kWholeJob.
+  std::optional<Mark> mark(const std::string& job, const std::string& who) const;
+  void write(const std::string& job, const std::string& who, const std::optional<Ending>& ending) const;
+  std::optional<Ending> ending(const std::string& job, const std::string& who = kWholeJob) const;
+
+  void remove_all() const;
+
+  static constexpr const char* kWholeJob = "all";
+
+ private:
+  BucketAddress study_folder_;
+  std::shared_ptr<Store> store_;
+};
+
+}  // namespace ablate::cloud

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+
+#include "ablate/cloud/launch/records.h"
+#include "ablate/cloud/launch/watchdog.h"
+#include "ablate/cloud/tpu.h"
+
+namespace ablate::cloud {
+
+// The one TPU that a launch has at a time, and what they have all cost. Hold the records' claim while changing it.
+class Tenancy {
+ public:
+  // `wanted` has a zone only if it is borrowed. A limit of 0 leaves the one that the launch has.
+  Tenancy(Session& session, const Records& records, Rental wanted, double max_cost, double max_hours);
+
+  const Account& account() const { return account_; }
+  bool holds_tpu() { return account_.open_rental() != nullptr; }
+  // Whether the TPU should outlive the launch.
+  bool keeps() const { return wanted_.kept || wanted_.borrowed; }
+  bool is_out_of_budget() const;
+  bool needs_watchdog() const { return !wanted_.borrowed && (!keeps() || terms().tpu_seconds > 0); }
+  Terms terms() const;
+  // "3m 20s of TPU time, about $0.53"
+  std::string spending() const;
+
+  // Reads the account, and looks for the TPU that an earlier client left. Changes nothing in the cloud.
+  void open();
+  // That TPU, or else a new one in the first zone that has any, or else the next one in the queue.
+  Tpu obtain(const std::function<bool()>& is_interrupted);
+  // The TPU as it is now; nothing when it has gone.
+  std::optional<Tpu> look();
+  // Notes the job, and that we are at work.
+  void note(const std::string& job);
+  // Deletes the TPU unless it is borrowed, and ends its rental.
+  void release();
+
+  std::string deletion_command();
+
+ private:
+  TpuSpec spec_of(const Rental& rental) const;
+  Tpu search_zones(const std::function<bool()>& is_interrupted);
+  Tpu request(Rental rental, const std::function<bool()>& is_interrupted);
+  Tpu complete_request(const std::function<bool()>& is_interrupted);
+  double latest_end(const Rental& rental) const;
+
+  Session& session_;
+  const Records& records_;
+  Rental wanted_;
+  double max_cost_;
+  double max_hours_;
+  Account account_;
+  std::string last_zone_;
+};
+
+}  // namespace ablate::cloud

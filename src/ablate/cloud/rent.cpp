@@ -1,0 +1,78 @@
+#include "ablate/cloud/rent.h"
+
+#include <cmath>
+
+#include "ablate/base/log.h"
+#include "ablate/cloud/interruption.h"
+#include "ablate/cloud/launch/watchdog.h"
+#include "ablate/cloud/prices.h"
+#include "ablate/cloud/remote/connect.h"
+#include "ablate/cloud/remote/container.h"
+#include "ablate/cloud/remote/image.h"
+
+namespace ablate::cloud {
+namespace {
+
+// After a change to TPU_ZONE, the same command would otherwise rent a second one.
+void refuse_namesake(const Session& session, const TpuSpec& spec) {
+  for (const Ledger::Entry& entry : session.ledger.entries()) {
+    const std::string& zone = entry.resource.location;
+    if (zone == spec.zone || entry.resource != Resource{"tpu", session.project(), zone, spec.name}) continue;
+    if (find_tpu(session, zone, spec.name)) {
+      reject("you have a TPU {} in {} already; choose another name, or run `{}`", spec.name, zone,
+             deletion_command(spec.name, zone));
+    }
+  }
+}
+
+void confirm_deadline(Session& session, const Tpu& tpu, bool is_new) {
+  const Interruption interruption;
+  try {
+    check_watchdog(connect(session, tpu, Interruption::has_come), Interruption::has_come);
+  } catch (const Error&) {
+    if (is_new) delete_tpu(session, tpu);
+    throw;
+  }
+  log_info("it deletes itself at its deadline");
+}
+
+}  // namespace
+
+std::optional<Tpu> rent_tpu(Session& session, const RentOptions& options) {
+  const CloudSettings& settings = session.settings;
+  TpuSpec spec = {.name = options.name.empty() ? settings.require(Key::kTpuName) : options.name,
+                  .zone = settings.require(Key::kZone),
+                  .type = settings.require(Key::kTpuType),
+                  .api = options.api,
+                  .spot = options.spot,
+                  .queue_seconds = std::llround(std::ceil(3600 * options.queue_hours))};
+  check_name(spec.name, "the TPU's name");
+  const std::string image = options.image.empty() ? "" : full_image_name(session, options.image);
+  const Terms terms = Terms::within(3600 * options.max_hours, true);
+  equip(session, spec, terms);
+  if (options.max_hours == 0) spec.startup_script.clear();
+  refuse_namesake(session, spec);
+  if (const auto price = tpu_price(settings, spec.type, spec.spot)) {
+    log_info("a {} costs about ${:.2f} an hour ({})", spec.type, price->per_hour, price->source);
+  }
+
+  const bool is_new = !find_tpu(session, spec.zone, spec.name);
+  std::optional<Tpu> tpu;
+  {
+    const Interruption interruption;
+    tpu = create_tpu(session, spec, Interruption::has_come);
+  }
+  const bool has_deadline = options.max_hours > 0 && (!tpu || has_watchdog(*tpu, spec));
+  if (!session.is_dry_run()) log_info("{} bills until `{}`", spec.name, deletion_command(spec.name, spec.zone));
+  if (options.max_hours > 0 && !has_deadline) {
+    reject("{} was created with another --max-hours or none, and that stays; delete it to change that", spec.name);
+  }
+  if (has_deadline && !session.is_dry_run() && tpu->api == TpuApi::kTpu) confirm_deadline(session, *tpu, is_new);
+  if (!image.empty() && session.will(strf("start {} on each worker", image))) {
+    start_container(connect(session, *tpu), image);
+    log_info("`ablate tpu tunnel` brings its TensorBoard and API here");
+  }
+  return tpu;
+}
+
+}  // namespace ablate::cloud

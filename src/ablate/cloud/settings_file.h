@@ -1,0 +1,14 @@
+#pragma once
+
+#include "ablate/cloud/session.h"
+
+namespace ablate::cloud {
+
+// Puts the values into `.env`, and keeps all else that it holds. A new file lists every key, and only the user can read
+// it. Empty values are passed over.
+void write_settings(Session& session, const KeyFlags& values);
+
+// Adds `.env`, and a key file that lies beside it, to the .gitignore there.
+void keep_out_of_git(Session& session);
+
+}  // namespace ablate::cloud

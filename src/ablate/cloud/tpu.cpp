@@ -1,0 +1,373 @@
+#include "ablate/cloud/tpu.h"
+
+#include <algorithm>
+#include <cstring>
+#include <ctime>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "ablate/base/log.h"
+#include "ablate/cloud/tpu_service.h"
+
+namespace ablate::cloud {
+namespace {
+
+constexpr double kLongestChange = 1800;  // seconds
+constexpr double kLongestBoot = 300;
+constexpr const char* kGuestAttributes = "enable-guest-attributes";
+
+Resource resource_of(const Session& session, const std::string& zone, const std::string& name) {
+  return {"tpu", session.project(), zone, name};
+}
+
+std::optional<Tpu> refreshed(const Session& session, const Tpu& tpu) {
+  return service_of(session, tpu.api)->find(tpu.zone, tpu.name);
+}
+
+std::string key_line(const std::string& ssh_key) { return strf("{}:{}", kLoginName, trim(ssh_key)); }
+
+TpuSpec completed(TpuSpec spec, Labels labels) {
+  spec.labels.merge(labels);
+  spec.metadata[kGuestAttributes] = "TRUE";
+  if (!spec.startup_script.empty()) spec.metadata["startup-script"] = spec.startup_script;
+  if (!spec.ssh_key.empty()) {
+    spec.metadata["ssh-keys"] = key_line(spec.ssh_key);
+    spec.metadata["enable-oslogin"] = "FALSE";  // a project that has it on would ignore the key
+  }
+  return spec;
+}
+
+void check_api(const TpuSpec& spec) {
+  if (api_of(spec) == TpuApi::kTpu) {
+    if (spec.type.starts_with("tpu7x"))
+      reject("{}: only Compute Engine serves tpu7x, and ablate only tpu7x-8", spec.type);
+  } else if (!machine_type(spec.type)) {
+    reject("ablate cannot rent {} from Compute Engine, but only v5p-8, v6e-1, v6e-4, v6e-8 and tpu7x-8", spec.type);
+  } else if (spec.spot && spec.queue_seconds > 0) {
+    reject("Compute Engine has no queue for spot TPUs; ask for one or the other");
+  }
+}
+
+// Deals with a TPU that has the name already, and says whether it will serve.
+bool reuse(Session& session, const TpuSpec& spec, const Tpu& tpu) {
+  if (tpu.state == TpuState::kDeleting || (tpu.state == TpuState::kLost && is_ours(session, tpu))) {
+    delete_tpu(session, tpu);
+    return false;
+  }
+  if (tpu.state == TpuState::kLost || tpu.type != spec.type) {
+    reject("{0} in {1} is a {2} in state {3}; choose another name, or run `ablate tpu delete {0} --zone {1}`", tpu.name,
+           tpu.zone, tpu.type, tpu.google_state);
+  }
+  log_info("the TPU {} exists in {}{}", tpu.name, tpu.zone,
+           tpu.spot == spec.spot ? "" : (tpu.spot ? ", as a spot TPU" : ", on demand"));
+  return true;
+}
+
+// After a lost reply the second request is refused, and the first goes on.
+void request(const Session& session, const TpuSpec& spec, const std::function<bool()>& is_interrupted) {
+  const auto service = service_of(session, api_of(spec));
+  const Labels labels = session.ledger.record(resource_of(session, spec.zone, spec.name));
+  const Call call = service->creation(spec);
+  try {
+    finish(call, send("POST", call, service->description(completed(spec, labels))), is_interrupted);
+  } catch (const CloudError& error) {
+    if (error.failure != Failure::kExists) throw;
+    const std::optional<Tpu> found = service->find(spec.zone, spec.name);
+    if (!found && api_of(spec) == TpuApi::kCompute) throw;  // an ordinary VM has the name
+    if (found && !is_ours(session, *found)) {
+      reject("someone else has just created {} in {}; choose another name", spec.name, spec.zone);
+    }
+  }
+}
+
+Tpu wait_until_ready(Session& session, const TpuSpec& spec, const std::function<bool()>& is_interrupted) {
+  const std::string doing = strf("create the TPU {} in {}", spec.name, spec.zone);
+  Tpu latest;
+  const auto is_ready = [&] {
+    if (is_interrupted && is_interrupted()) fail("interrupted");
+    const std::optional<Tpu> tpu = find_tpu(session, spec.zone, spec.name);
+    if (!tpu) throw explained(Failure::kCapacity, doing, "it vanished before it was ready");
+    if (tpu->failure) throw CloudError(*tpu->failure);
+    if (tpu->state == TpuState::kLost || tpu->state == TpuState::kDeleting) {
+      throw explained(Failure::kPreempted, doing, "it is " + tpu->google_state);
+    }
+    if (tpu->state == TpuState::kStopped) throw explained(Failure::kBusy, doing, "it has stopped");
+    if (tpu->state != TpuState::kReady && tpu->google_state != latest.google_state) {
+      log_info("{} is {}", spec.name, tpu->google_state);
+    }
+    latest = *tpu;
+    return latest.state == TpuState::kReady;
+  };
+  if (!wait_until(is_ready, static_cast<double>(spec.queue_seconds) + 2 * kLongestChange)) {
+    throw explained(Failure::kCapacity, doing, "it is still " + latest.google_state);
+  }
+  return latest;
+}
+
+// Removes what a failed creation left, or says how to.
+void withdraw(Session& session, const TpuSpec& spec, const Error& cause) {
+  try {
+    const std::optional<Tpu> left = service_of(session, api_of(spec))->find(spec.zone, spec.name);
+    if (left && is_ours(session, *left)) delete_tpu(session, *left);
+  } catch (const CloudError& error) {
+    const auto* refusal = dynamic_cast<const CloudError*>(&cause);
+    // A request that was refused outright left nothing, and the look for it is refused in the same way.
+    if (refusal == nullptr || refusal->failure != error.failure || error.failure == Failure::kUnavailable) {
+      throw CloudError(Failure::kUnavailable, strf("{}\n{} may exist, and bill; remove it with `{}`", cause.what(),
+                                                   spec.name, deletion_command(spec.name, spec.zone)));
+    }
+  }
+  session.ledger.forget(resource_of(session, spec.zone, spec.name));
+}
+
+// The request may be refused because an earlier try of it, whose reply was lost, is under way.
+void switch_power(const Session& session, const Tpu& tpu, const std::string& verb, TpuState wanted) {
+  try {
+    service_of(session, tpu.api)->switch_power(tpu, verb);
+  } catch (const CloudError& error) {
+    const auto state = [&] { return refreshed(session, tpu).value_or(tpu).state; };
+    if (error.failure != Failure::kBusy || state() == tpu.state) throw;
+    if (!wait_until([&] { return state() == wanted; }, kLongestChange)) throw;
+  }
+}
+
+}  // namespace
+
+double seconds_of(const std::string& timestamp) {
+  std::tm time{};
+  const char* rest = ::strptime(timestamp.c_str(), "%Y-%m-%dT%H:%M:%S", &time);
+  if (rest == nullptr) return 0;
+  std::tm zone{};
+  if (const char* offset = std::strpbrk(rest, "+-")) ::strptime(offset, "%z", &zone);
+  return static_cast<double>(::timegm(&time) - zone.tm_gmtoff);
+}
+
+std::unique_ptr<TpuService> service_of(const Session& session, TpuApi api) {
+  return api == TpuApi::kTpu ? node_service(session.project()) : compute_service(session.project());
+}
+
+TpuApi api_of(const TpuSpec& spec) {
+  const bool suits_compute = machine_type(spec.type) && !(spec.spot && spec.queue_seconds > 0);
+  return spec.api.value_or(suits_compute || spec.type == "tpu7x-8" ? TpuApi::kCompute : TpuApi::kTpu);
+}
+
+std::string deletion_url(const Session& session, const TpuSpec& spec) {
+  const Tpu tpu{.name = spec.name, .zone = spec.zone, .queued_resource = spec.queue_seconds > 0 ? spec.name : ""};
+  const Call call = service_of(session, api_of(spec))->deletion(tpu);
+  return base_url(call.service) + call.path;
+}
+
+std::string deletion_command(const std::string& name, const std::string& zone) {
+  return strf("ablate tpu delete {} --zone {}", name, zone);
+}
+
+// Many accounts can use only one of the APIs, and some zones have only one.
+std::optional<Tpu> find_tpu(const Session& session, const std::string& zone, const std::string& name) {
+  std::optional<CloudError> refusal;
+  for (const TpuApi api : {TpuApi::kTpu, TpuApi::kCompute}) {
+    try {
+      if (auto tpu = service_of(session, api)->find(zone, name)) return tpu;
+    } catch (const CloudError& error) {
+      const bool is_absent = error.failure == Failure::kApiDisabled || error.failure == Failure::kZone;
+      const bool is_shut = error.failure == Failure::kPermission || error.failure == Failure::kInvalid;
+      if (!is_absent && !is_shut) throw;
+      if (is_shut && api == TpuApi::kTpu) refusal = error;
+    }
+  }
+  // It would be wrong to say that there is none.
+  if (refusal) throw CloudError(*refusal);
+  return std::nullopt;
+}
+
+std::optional<Tpu> locate_tpu(const Session& session, const std::string& name) {
+  if (!name.empty()) check_name(name, "the TPU's name");
+  const std::string wanted = name.empty() ? session.settings.require(Key::kTpuName) : name;
+  const std::optional<std::string> zone = session.settings.find(Key::kZone);
+  if (zone) {
+    if (auto tpu = find_tpu(session, *zone, wanted); tpu || session.settings.is_flag(Key::kZone)) return tpu;
+  }
+  for (const Ledger::Entry& entry : session.ledger.entries()) {
+    const std::string& place = entry.resource.location;
+    if (place == zone || entry.resource != resource_of(session, place, wanted)) continue;
+    if (auto tpu = find_tpu(session, place, wanted)) return tpu;
+  }
+  TpuListing listing = list_tpus(session);
+  std::erase_if(listing.tpus, [&](const Tpu& tpu) { return tpu.name != wanted; });
+  if (listing.tpus.size() > 1) {
+    reject("{} and {} both have a TPU {}; pass --zone", listing.tpus[0].zone, listing.tpus[1].zone, wanted);
+  }
+  if (!listing.tpus.empty()) return listing.tpus.front();
+  if (!listing.unreachable.empty()) log_warning("no answer from {}, where it may be", join(listing.unreachable));
+  return std::nullopt;
+}
+
+Tpu require_tpu(const Session& session, const std::string& name) {
+  if (auto tpu = locate_tpu(session, name)) return *tpu;
+  reject("there is no TPU {}; `ablate tpu list` shows those that there are, and `ablate tpu create` makes one",
+         name.empty() ? session.settings.require(Key::kTpuName) : name);
+}
+
+TpuListing list_tpus(const Session& session, const std::string& zone) {
+  std::vector<Tpu> tpus;
+  std::set<std::string> unreachable;
+  std::optional<CloudError> refusal;
+  for (const TpuApi api : {TpuApi::kTpu, TpuApi::kCompute}) {
+    try {
+      const TpuListing some = service_of(session, api)->list(zone);
+      tpus.insert(tpus.end(), some.tpus.begin(), some.tpus.end());
+      unreachable.insert(some.unreachable.begin(), some.unreachable.end());
+    } catch (const CloudError& error) {
+      if (error.failure == Failure::kApiDisabled || error.failure == Failure::kZone) continue;
+      if (error.failure != Failure::kPermission || refusal) throw;
+      refusal = error;
+      unreachable.insert(api == TpuApi::kTpu ? "the TPU API (no permission)" : "Compute Engine (no permission)");
+    }
+  }
+  std::ranges::sort(tpus, {}, [](const Tpu& tpu) { return std::tie(tpu.zone, tpu.name); });
+  return {tpus, {unreachable.begin(), unreachable.end()}};
+}
+
+bool is_ours(const Session& session, const Tpu& tpu) {
+  return session.ledger.is_ours(resource_of(session, tpu.zone, tpu.name), tpu.labels);
+}
+
+std::optional<Tpu> create_tpu(Session& session, const TpuSpec& spec, const std::function<bool()>& is_interrupted) {
+  check_name(spec.name, "the TPU's name");
+  check_value(Key::kZone, spec.zone, "the zone");
+  check_api(spec);
+  std::optional<Tpu> existing = find_tpu(session, spec.zone, spec.name);
+  const bool is_reused = existing && reuse(session, spec, *existing);
+  if (is_reused && existing->state == TpuState::kStopped) start_tpu(session, *existing);
+  if (is_reused && (session.is_dry_run() || existing->state == TpuState::kReady)) return existing;
+  if (!is_reused && !session.will(strf("create the TPU {}, {} {}, in {}", spec.name,
+                                       spec.spot ? "a spot" : "an on-demand", spec.type, spec.zone))) {
+    return std::nullopt;
+  }
+  try {
+    if (!is_reused) request(session, spec, is_interrupted);
+    return wait_until_ready(session, spec, is_interrupted);
+  } catch (const Error& error) {
+    // One that has run before, and is only being restarted or repaired, may hold the user's files.
+    const bool is_new = !is_reused || existing->id.empty() || existing->google_state == "CREATING" ||
+                        existing->google_state == "PROVISIONING" || existing->state == TpuState::kQueued;
+    if (is_new) withdraw(session, spec, error);
+    throw;
+  }
+}
+
+void delete_tpu(Session& session, const Tpu& tpu) {
+  if (!session.will(strf("delete the TPU {} in {}", tpu.name, tpu.zone))) return;
+  const bool was_ours = is_ours(session, tpu);
+  const auto service = service_of(session, tpu.api);
+  // Google refuses while it is still creating the TPU, or deleting it already.
+  const auto is_gone = [&] {
+    const std::optional<Tpu> now = refreshed(session, tpu);
+    if (now && !now->id.empty() && !tpu.id.empty() && now->id != tpu.id) return true;
+    if (now && now->state == TpuState::kDeleting) return false;
+    try {
+      change("DELETE", service->deletion(tpu), nullptr);
+    } catch (const CloudError& error) {
+      if (error.failure != Failure::kBusy) throw;
+      return false;
+    }
+    return true;
+  };
+  if (!wait_until(is_gone, kLongestChange)) {
+    throw explained(Failure::kBusy, "delete the TPU " + tpu.name, "it is still there, and may bill");
+  }
+  // Another process may have replaced it meanwhile, under the same entry.
+  if (was_ours && !refreshed(session, tpu)) session.ledger.forget(resource_of(session, tpu.zone, tpu.name));
+}
+
+std::optional<Tpu> delete_named_tpu(Session& session, const std::string& name) {
+  std::optional<Tpu> tpu = locate_tpu(session, name);
+  if (!tpu) return tpu;
+  // A name alone could mean a colleague's TPU in a zone that the user never thought of.
+  const bool is_named =
+      (!name.empty() || session.settings.is_flag(Key::kTpuName)) && session.settings.find(Key::kZone) == tpu->zone;
+  if (!is_named && !is_ours(session, *tpu)) {
+    reject("ablate did not create {0} from this account; to delete it anyway, run `ablate tpu delete {0} --zone {1}`",
+           tpu->name, tpu->zone);
+  }
+  delete_tpu(session, *tpu);
+  return tpu;
+}
+
+void stop_tpu(Session& session, const Tpu& tpu) {
+  if (tpu.state == TpuState::kStopped) return;
+  if (tpu.workers.size() > 1 || !tpu.queued_resource.empty() || tpu.state == TpuState::kLost) {
+    reject(
+        "{0} cannot be stopped, since it has several hosts, came from a queue or was preempted; run `ablate tpu "
+        "delete {0}`",
+        tpu.name);
+  }
+  if (session.will("stop the TPU " + tpu.name)) switch_power(session, tpu, "stop", TpuState::kStopped);
+}
+
+void start_tpu(Session& session, const Tpu& tpu) {
+  if (tpu.state == TpuState::kReady) return;
+  if (tpu.state == TpuState::kLost) {
+    reject("{} is {} and cannot be started; `ablate tpu create` replaces it", tpu.name, tpu.google_state);
+  }
+  if (session.will("start the TPU " + tpu.name)) switch_power(session, tpu, "start", TpuState::kReady);
+}
+
+void set_metadata(Session& session, const Tpu& tpu, const std::map<std::string, std::string>& values) {
+  std::vector<std::string> keys;
+  for (const auto& [key, value] : values) {
+    if (!tpu.metadata.contains(key) || tpu.metadata.at(key) != value) keys.push_back(key);
+  }
+  if (!keys.empty() && session.will(strf("set {} on the TPU {}", join(keys), tpu.name))) {
+    service_of(session, tpu.api)->set_metadata(tpu, values);
+  }
+}
+
+void authorize_key(Session& session, const Tpu& tpu, const std::string& ssh_key) {
+  const auto keys_of = [](Tpu each) { return std::string(trim(each.metadata["ssh-keys"])); };
+  if (std::ranges::count(split(keys_of(tpu), '\n'), key_line(ssh_key)) > 0) return;
+  // Others may have added theirs since `tpu` was read.
+  const std::string keys = keys_of(refreshed(session, tpu).value_or(tpu));
+  std::map<std::string, std::string> values = {{"ssh-keys", keys + (keys.empty() ? "" : "\n") + key_line(ssh_key)}};
+  if (tpu.api == TpuApi::kCompute) values[kGuestAttributes] = "TRUE";
+  set_metadata(session, tpu, values);
+}
+
+std::vector<std::vector<std::string>> host_keys(const Session& session, const Tpu& tpu,
+                                                const std::function<bool()>& gives_up) {
+  std::vector<std::vector<std::string>> keys;
+  const auto are_published = [&] {
+    if (gives_up && gives_up()) fail("interrupted");
+    keys.clear();
+    for (const Json& worker : service_of(session, tpu.api)->host_attributes(tpu)) {
+      keys.emplace_back();
+      for (const Json& item : list_at(worker, "/queryValue/items")) {
+        const std::string key = strf("{} {}", text_at(item, "/key"), trim(text_at(item, "/value")));
+        // Anything on the VM can write these, and they go into a file of known hosts.
+        if (key.find_first_of("\r\n") == std::string::npos) keys.back().push_back(key);
+      }
+    }
+    if (keys.size() == tpu.workers.size() && std::ranges::count(keys, std::vector<std::string>()) == 0) return true;
+    if (const auto now = refreshed(session, tpu); now && now->state == TpuState::kReady) return false;
+    throw explained(Failure::kPreempted, "read the host keys of " + tpu.name, "it is no longer ready");
+  };
+  if (!wait_until(are_published, kLongestBoot)) {
+    fail("{} has not published its ssh host keys; it does so when it starts, so stop and start it, or create it again",
+         tpu.name);
+  }
+  return keys;
+}
+
+std::vector<std::string> zones_offering(const Session& session, const std::string& type, std::optional<TpuApi> api) {
+  const TpuSpec spec{.type = type, .api = api};
+  check_api(spec);
+  std::vector<std::string> zones = service_of(session, api_of(spec))->zones_offering(type);
+  const std::optional<std::string> usual = session.settings.find(Key::kZone);
+  const std::string region = session.settings.region().value_or("");
+  const std::string continent = region.substr(0, region.find('-') + 1);
+  std::ranges::sort(zones, {}, [&](const std::string& zone) {
+    return std::tuple(zone != usual, region_of(zone) != region, !zone.starts_with(continent), zone);
+  });
+  return zones;
+}
+
+}  // namespace ablate::cloud

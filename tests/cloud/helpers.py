@@ -1,0 +1,59 @@
+"""Shared by the tests against the fake cloud."""
+
+import os
+import shutil
+import socket
+from pathlib import Path
+
+import pytest
+
+ZONE = "us-central2-b"
+AWKWARD = ["a b", "it's", '"q"', "$(touch pwned)", "`touch pwned`", "*", "[a,b]", "#c", ";d", "back\\slash", "é ü"]
+
+
+def rent(laptop, cloud, *flags, kind="v4-16"):
+    """Gives the workers of a new TPU: two, or with v4-8 one."""
+    laptop.run("tpu", "create", *flags, TPU_TYPE=kind)
+    return cloud.tpus["n1"].workers
+
+
+def changes(cloud, *methods):
+    """The requests, other than to Cloud Storage, that change something."""
+    reads = ("/token", ":getGuestAttributes")
+    wanted = methods or ("POST", "PATCH", "DELETE")
+    sent = [request for request in cloud.requests if "/ablate-probe-" not in request.path]
+    return [request for request in sent if request.method in wanted and not request.path.endswith(reads)]
+
+
+def install(cloud, name, script):
+    """Puts a program first in each worker's PATH."""
+    (cloud.programs / name).write_text(script)
+    (cloud.programs / name).chmod(0o755)
+
+
+def files_in(folder):
+    return {str(path.relative_to(folder)): path.read_text() for path in folder.rglob("*") if path.is_file()}
+
+
+def tool(name):
+    found = shutil.which(name, path=f"{os.environ.get('ABLATE_REMOTE_TOOLS', '')}/bin:{os.environ['PATH']}:/usr/sbin")
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"this test needs {name}; see docs/cloud-commands.md")
+    return Path(found)
+
+
+def is_listening(address, port):
+    with socket.socket() as probe:
+        return probe.connect_ex((address, port)) == 0
+
+
+def processes_with(text):
+    """The ids of the processes, in any sandbox too, that have `text` in their command line."""
+    found = []
+    for file in Path("/proc").glob("[0-9]*/cmdline"):
+        try:
+            if text.encode() in file.read_bytes():
+                found.append(int(file.parent.name))
+        except OSError:
+            continue
+    return found
