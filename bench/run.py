@@ -10,6 +10,7 @@ import from_scratch
 import knockouts
 import pretrained
 import reading
+import reporting
 from harness import Bench, BenchError, Row
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -20,8 +21,13 @@ BENCHMARKS = {
     "knockout": knockouts.knockout,
     "memory": pretrained.memory,
     "reading": reading.reading,
+    "tracking": reporting.tracking,
+    "report": reporting.report,
 }
-USUAL = {"cpu": ["study", "finetune", "knockout", "memory", "reading"], "gpu": ["step", "finetune", "knockout"]}
+USUAL = {
+    "cpu": ["study", "finetune", "knockout", "memory", "reading", "tracking", "report"],
+    "gpu": ["step", "finetune", "knockout", "tracking"],
+}
 
 
 def table(rows: list[Row], quick: bool) -> str:

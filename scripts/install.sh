@@ -4,6 +4,7 @@ target=${1:+$(realpath -ms -- "$1")}
 source "$(dirname "$0")/common.sh"
 
 [[ $# == 1 && -n $target ]] || die "name one folder, as in: ./dev install ~/.local" 2
-build ablate
+build ablate run_study
 python scripts/bundle.py "$build_dir/bin/ablate" "$prefix" "$target"
+python scripts/bundle_library.py "$build_dir" "$prefix" "$target"
 say "installed $target/bin/ablate"

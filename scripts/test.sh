@@ -1,19 +1,18 @@
 # shellcheck shell=bash
-# ./dev test [reference|storage|cloud|package] [ARGS]
+# ./dev test [reference|storage|cloud|pages|package] [ARGS]
 source "$(dirname "$0")/common.sh"
 
 # Files side by side use the cores better than threads do on such small models.
 in_parallel=(--numprocesses "$jobs" --maxprocesses 4 --dist loadfile)
 export OMP_NUM_THREADS=1
 
-# run_isolated FOLDER [ARGS]: Google's client and gcloud look for a metadata server on their own, so they get no network
-# but loopback.
+# run_isolated ENVIRONMENT FOLDER [ARGS]: Google's client, gcloud and Chromium call out on their own, so they get no
+# network but loopback.
 run_isolated() {
-  local python gcloud isolate=(unshare --map-root-user --net)
-  python=$(python_environment test)
-  gcloud=$(conda_environment gcloud requirements/gcloud.yml)
+  local python isolate=(unshare --map-root-user --net)
+  python=$(python_environment "$1")
   "${isolate[@]}" true || isolate=(env) # the tests then skip, and say why
-  ABLATE_GCLOUD=$gcloud "${isolate[@]}" "$python" -m pytest -o "testpaths=$1" "${@:2}"
+  "${isolate[@]}" "$python" -m pytest -o "testpaths=$2" "${@:3}"
 }
 
 case ${1:-} in
@@ -24,14 +23,20 @@ case ${1:-} in
     ;;
   storage)
     build ablate locate_probe store_probe
-    run_isolated tests/storage "${in_parallel[@]}" "${@:2}"
+    gcloud=$(conda_environment gcloud requirements/gcloud.yml)
+    ABLATE_GCLOUD=$gcloud run_isolated test tests/storage "${in_parallel[@]}" "${@:2}"
     ;;
   cloud)
     build ablate
     install_tpu_compiler
     tools=$(conda_environment remote requirements/remote.yml)
+    gcloud=$(conda_environment gcloud requirements/gcloud.yml)
     # These tests mostly wait.
-    ABLATE_REMOTE_TOOLS=$tools run_isolated tests/cloud --numprocesses 4 "${@:2}"
+    ABLATE_GCLOUD=$gcloud ABLATE_REMOTE_TOOLS=$tools run_isolated test tests/cloud --numprocesses 4 "${@:2}"
+    ;;
+  pages)
+    build ablate
+    run_isolated pages tests/pages "${@:2}"
     ;;
   package)
     use_environment

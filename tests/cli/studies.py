@@ -57,8 +57,9 @@ def column(run, name, file="metrics.csv"):
 
 
 def contents(out):
-    """Every byte of a study's folder."""
+    """Every byte of a study's folder, but for the files that hold clock times."""
     files = (path for path in out.rglob("*") if path.is_file() and ".locks" not in path.parts)
+    files = (path for path in files if not path.name.startswith(("run.log", "speed.csv", "events.out.")))
     return {str(path.relative_to(out)): path.read_bytes() for path in files}
 
 

@@ -114,6 +114,7 @@ case "$1 $*" in
   run*)
     while [[ $1 != --entrypoint ]]; do shift; done
     echo "id of $3" >~/container
+    echo "$ABLATE_SERVE_TOKEN" >~/serve-token
     ;;
   exec*)
     while [[ $1 != ablate ]]; do shift; done
@@ -131,6 +132,7 @@ def calls(worker, verb):
 def test_create_starts_the_container_on_each_worker(laptop, cloud):
     install(cloud, "docker", DOCKER)
     image = "us-central2-docker.pkg.dev/demo/ablate/ablate:latest"
+    laptop.env["ABLATE_SERVE_TOKEN"] = "a-not-real-token-to-serve"
     workers = rent(laptop, cloud, "--image", "ablate")
     rent(laptop, cloud, "--image", "ablate")
     for worker in workers:
@@ -144,6 +146,7 @@ def test_create_starts_the_container_on_each_worker(laptop, cloud):
         assert run[-4:] == ["--tensorboard-port", "6006", "--port", "5000"]
         login = json.loads((worker.home / "docker-login").read_text())["auths"]["us-central2-docker.pkg.dev"]
         assert base64.b64decode(login["auth"]).startswith(b"oauth2accesstoken:not-a-real-token")
+        assert (worker.home / "serve-token").read_text() == "a-not-real-token-to-serve\n"
         assert "real-token" not in (worker.home / "docker-calls").read_text()
         assert not list((worker.root / "tmp").rglob("config.json"))
 

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 from sklearn import metrics
 from statsmodels.stats.multitest import multipletests
+from statsmodels.stats.power import TTestPower
 from statsmodels.stats.weightstats import ttost_paired
 
 TRIALS = 25
@@ -134,3 +135,24 @@ def test_results_json_follows_from_its_values(bin_dir, rng):
     assert_allclose([row["ci"] for row in rows], [test.confidence_interval() for test in tests])
     assert_allclose([row["p_holm"] for row in rows], multipletests([test.pvalue for test in tests], method="holm")[1])
     assert_allclose([row["p_equivalent_holm"] for row in rows], multipletests(tost, method="holm")[1])
+
+
+@pytest.mark.parametrize(("delta", "alpha", "pairs"), [(0.3, 0.05, 3), (-1, 0.01, 5), (0.5, 0.002, 40), (2, 0.05, 2)])
+def test_the_seeds_that_would_settle_a_result(bin_dir, rng, delta, alpha, pairs):
+    def ours(margin):
+        request = f"power|{delta} 1 {alpha} {margin} {pairs}"
+        return [
+            float(word) for word in subprocess.check_output([bin_dir / "stats_probe"], input=request, text=True).split()
+        ]
+
+    chance, needed = ours(0)
+    assert chance == pytest.approx(TTestPower().power(delta, pairs, alpha), abs=1e-4)
+    assert TTestPower().power(delta, needed - 1, alpha) < 0.8 <= TTestPower().power(delta, needed, alpha)
+
+    margin, samples = 1.5, rng.normal(delta, 1, (100_000, pairs))
+    sides = [
+        stats.ttest_1samp(samples, bound, axis=1, alternative=side).pvalue
+        for bound, side in [(-margin, "greater"), (margin, "less")]
+    ]
+    decided = (stats.ttest_1samp(samples, 0, axis=1).pvalue < alpha) | (np.maximum(*sides) < alpha)
+    assert ours(margin)[0] == pytest.approx(decided.mean(), abs=0.006)

@@ -6,6 +6,7 @@
 #include "ablate/base/error.h"
 #include "ablate/stats/compare.h"
 #include "ablate/stats/metrics.h"
+#include "ablate/stats/power.h"
 
 namespace ablate {
 namespace {
@@ -42,6 +43,10 @@ Results answer(const std::vector<std::string>& parts) {
   const std::vector<double> a = numbers(1);
   if (name == "holm") return holm(Results(a.begin(), a.end()));
   if (name == "benjamini_hochberg") return benjamini_hochberg(Results(a.begin(), a.end()));
+  if (name == "power") {
+    const PlannedTest test = {a.at(0), a.at(1), a.at(2), a.at(3) > 0 ? std::optional(a.at(3)) : std::nullopt};
+    return {chance_of_verdict(test, std::llround(a.at(4))), pairs_needed(test, 0.8, 2, 1000)};
+  }
   const std::vector<double> b = numbers(2);
   if (name == "regression") {
     return {mean_squared_error(a, b), mean_absolute_error(a, b), pearson(a, b), spearman(a, b), r_squared(a, b)};

@@ -9,6 +9,8 @@
 #include <mutex>
 #include <utility>
 
+#include "ablate/base/log_copy.h"
+
 namespace ablate {
 namespace {
 
@@ -48,6 +50,8 @@ Console& console() {
   return instance;
 }
 
+thread_local LogCopy::Receiver copy_receiver;
+
 }  // namespace
 
 double monotonic_seconds() {
@@ -56,8 +60,17 @@ double monotonic_seconds() {
 
 void log_line(LogLevel level, std::string_view message) {
   if (level == LogLevel::kDebug && environment("ABLATE_LOG") != "debug") return;
+  if (copy_receiver) copy_receiver(level, message);
   const std::scoped_lock lock(console().mutex);
   console().print(strf("{}{}\n", level == LogLevel::kWarning ? "warning: " : "", message));
+}
+
+LogCopy::LogCopy(Receiver receive) : outer_(std::exchange(copy_receiver, std::move(receive))) {}
+
+LogCopy::~LogCopy() { copy_receiver = std::move(outer_); }
+
+void log_quietly(std::string_view message) {
+  if (copy_receiver) copy_receiver(LogLevel::kInfo, message);
 }
 
 ProgressBar::ProgressBar(std::string label, double total, double done)

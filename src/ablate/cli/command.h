@@ -75,6 +75,7 @@ void confirm(const std::string& question);
 void print(std::string_view text);
 
 void add_study_commands(const Command& program);
+void add_profile_command(const Command& program);
 void add_model_commands(const Command& program);
 void add_knockout_commands(const Command& program);
 void add_data_commands(const Command& program);

@@ -10,6 +10,7 @@ int main(int argc, char** argv) {
   ablate::add_model_commands(program);
   ablate::add_knockout_commands(program);
   ablate::add_study_commands(program);
+  ablate::add_profile_command(program);
   ablate::add_data_commands(program);
   ablate::add_cloud_commands(program);
   ablate::add_tpu_commands(program);

@@ -5,13 +5,15 @@ namespace ablate {
 
 void add_serve_command(const Command& program) {
   using server::ServeOptions;
-  const Command command = program.add("serve", "Offer studies' progress and results as JSON, on loopback");
+  const Command command = program.add("serve", "Watch studies in a browser, and offer them as a JSON API");
   auto& options = command.action<ServeOptions>(
       [](const ServeOptions& given) { server::serve(given, [](const std::string& url) { print(url + "\n"); }); });
   command.argument("DIR", options.folder, "a study's folder, or a folder of them");
-  command.option("--port", options.port, "by default 5000; 0 takes a free one");
-  command.flag("--tensorboard", options.tensorboard, "also start TensorBoard on the folder");
-  command.option("--tensorboard-port", options.tensorboard_port, "by default 6006");
+  command.option("--host", options.host, "the address to listen on; any but loopback needs ABLATE_SERVE_TOKEN");
+  command.option("--port", options.port, "0 takes a free one");
+  command.option("--allow-host", options.host_names, "a name that browsers reach this server by; may be repeated");
+  command.flag("--tensorboard", options.tensorboard, "also start TensorBoard, on loopback");
+  command.option("--tensorboard-port", options.tensorboard_port, "TensorBoard's port");
 }
 
 }  // namespace ablate

@@ -10,6 +10,7 @@
 #include "ablate/study/manifest.h"
 #include "ablate/study/placement.h"
 #include "ablate/study/plan.h"
+#include "ablate/study/reports.h"
 #include "ablate/study/runner.h"
 
 namespace ablate {
@@ -100,11 +101,7 @@ void plan(const PlanFlags& flags) {
 }
 
 void report(const ReportFlags& flags) {
-  const std::map<std::string, std::string (*)(const Comparison&)> renderers = {
-      {"md", render_markdown}, {"csv", render_csv}, {"json", render_json}};
-  const auto renderer = renderers.find(flags.format);
-  if (renderer == renderers.end()) reject("--format cannot be '{}'; choose from md, csv, json", flags.format);
-  const std::string text = renderer->second(compare_variants(read_outcome(flags.folder)));
+  const std::string text = render_report(*open_study_folder(flags.folder), flags.format);
   flags.output.empty() ? print(text) : write_file(flags.output, text);
 }
 
@@ -138,7 +135,7 @@ void add_study_commands(const Command& program) {
   const Command report_command = program.add("report", "Print the comparison from a study's folder");
   auto& report_flags = report_command.action<ReportFlags>(report);
   report_command.argument("DIR", report_flags.folder, "the study's folder");
-  report_command.option("--format", report_flags.format, "md, csv or json");
+  report_command.option("--format", report_flags.format, "md, html, tex, csv or json");
   report_command.option("--output", report_flags.output, "write to this file, not to standard output");
 
   program.add("keys", "List every key of a study file, and every metric").on_run([] { print(key_reference()); });

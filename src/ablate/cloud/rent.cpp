@@ -69,7 +69,7 @@ std::optional<Tpu> rent_tpu(Session& session, const RentOptions& options) {
   }
   if (has_deadline && !session.is_dry_run() && tpu->api == TpuApi::kTpu) confirm_deadline(session, *tpu, is_new);
   if (!image.empty() && session.will(strf("start {} on each worker", image))) {
-    start_container(connect(session, *tpu), image);
+    start_container(connect(session, *tpu), image, settings.others());
     log_info("`ablate tpu tunnel` brings its TensorBoard and API here");
   }
   return tpu;

@@ -6,6 +6,7 @@
 #include "ablate/knockout/importance.h"
 #include "ablate/knockout/probe.h"
 #include "ablate/knockout/pruning.h"
+#include "ablate/knockout/render.h"
 #include "ablate/model/image_tokens.h"
 #include "ablate/model/size.h"
 
@@ -208,7 +209,6 @@ Json run_knockout(const Subject& subject, const Tokenizer& tokenizer, const Knoc
 }
 
 Json average_seeds(const Json& records) {
-  const auto number_in = [](const Json& value) { return value.is_number() ? value.get<double>() : NAN; };
   Json average = records.front();
   std::vector<Effect> effects;
   for (size_t site = 0; site < average.at("sites").size(); ++site) {

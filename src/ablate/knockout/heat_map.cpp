@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "ablate/base/text.h"
+#include "ablate/report/drawing/svg.h"
 #include "ablate/report/format.h"
 #include "ablate/report/text_table.h"
 
@@ -64,6 +65,18 @@ std::string HeatMap::text_of(const Cell& cell) const {
   // Three digits of the largest, unless one fewer still says enough and keeps a dozen heads on a line.
   const int decimals = std::min(8, decimals_for(largest() / 3, 1));
   return format_number(cell.value, decimals) + (cell.starred ? "*" : " ");
+}
+
+Grid HeatMap::grid(bool flipped) const {
+  Grid grid = {.column_title = parse_integer(columns_.front()) ? "head" : "", .rows = rows_, .columns = columns_};
+  const double size = largest();
+  for (const Cell& cell : cells_) {
+    const double shade = std::isfinite(cell.value) && size > 0 ? cell.value / size : 0;
+    grid.cells.push_back({static_cast<size_t>(std::ranges::find(rows_, cell.row) - rows_.begin()),
+                          static_cast<size_t>(std::ranges::find(columns_, cell.column) - columns_.begin()),
+                          flipped ? -shade : shade, typeset(std::string(trim(text_of(cell))))});
+  }
+  return grid;
 }
 
 std::string HeatMap::terminal(bool color, bool higher_is_better) const {

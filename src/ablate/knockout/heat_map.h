@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "ablate/report/drawing/charts.h"
+
 namespace ablate {
 
 // Numbers by layer and by head, block or neuron range.
@@ -17,6 +19,8 @@ class HeatMap {
   // height shows the size.
   std::string terminal(bool color, bool higher_is_better) const;
   std::string markdown() const;
+  // Blue is above zero and orange below, or the reverse when `flipped`.
+  Grid grid(bool flipped) const;
 
  private:
   struct Cell {

@@ -14,8 +14,6 @@
 namespace ablate {
 namespace {
 
-double number_in(const Json& value) { return value.is_number() ? value.get<double>() : NAN; }
-double number_in(const Json& row, const std::string& key) { return row.contains(key) ? number_in(row[key]) : NAN; }
 std::string text_in(const Json& record, const char* key) { return record.at(key).get<std::string>(); }
 const Json& rows_of(const Json& record) { return record.at(record.contains("curve") ? "curve" : "sites"); }
 bool is_range(const std::string& key) { return key == "ci" || key == "random"; }
@@ -31,40 +29,6 @@ std::string replacement_in(const Json& record) {
   const std::string source = text_in(record, "reference");
   if (with == "paired") return "its output on " + source;
   return with == "mean" ? "its mean over the tokens of " + source : "its output on a random other example of " + source;
-}
-
-std::string describe_record(const Json& record) {
-  const std::string analysis = text_in(record, "analysis");
-  const std::string data = strf("{} ({})", text_in(record, "data"), count_of(record.at("examples"), "example"));
-  if (analysis == "attention")
-    return strf("Attention on example {} of {}. Each row is a query, and each column a key.",
-                record.at("example").dump(), text_in(record, "data"));
-  if (analysis == "heads") return strf("Each head's attention on {}; induction is on repeated random tokens.", data);
-
-  const std::string metric = text_in(record, "metric");
-  const double level = 100 * (1 - number_in(record, "alpha"));
-  if (analysis == "importance")
-    return strf("The mean absolute gradient of {} with respect to each site's gate, on {}, with {:g}% intervals.",
-                metric, data, level);
-  const std::string statistics = strf("Intervals are {:g}%, paired over {}; p_bh is corrected by Benjamini–Hochberg",
-                                      level, record.contains("seeds") ? "seeds" : "examples");
-  if (analysis == "probe") {
-    return strf(
-        "The {} on {} of a linear probe of each layer, fitted on {}. The control is fitted to shuffled labels. {}.",
-        metric, data, text_in(record, "reference"), statistics);
-  }
-  if (analysis == "pruning") {
-    return strf(
-        "The {} on {} as more sites are zeroed, least important first, as ranked on {}. Random is the range over {}. "
-        "{}.",
-        metric, data, text_in(record, "reference"), count_of(record.at("orders"), "random order"), statistics);
-  }
-  const std::string positions = text_in(record, "positions");
-  return strf(
-      "The {}change in {} on {} when a site's output is replaced by {}, at {}. {}, and * marks p_bh below {:g}.",
-      record.contains("seeds") ? count_of(record["seeds"], "seed") + "' mean " : "", metric, data,
-      replacement_in(record), positions == "all" ? "all positions" : "positions " + positions, statistics,
-      number_in(record, "alpha"));
 }
 
 // The decimals of a table's columns: those in the metric's units all show two digits of a typical interval.
@@ -188,7 +152,44 @@ std::string attention_csv(const Json& record) {
 
 }  // namespace
 
-std::string knockout_caption(const Json& record, TextForm form) { return paragraph(describe_record(record), form); }
+double number_in(const Json& value) { return value.is_number() ? value.get<double>() : NAN; }
+double number_in(const Json& row, const std::string& key) { return row.contains(key) ? number_in(row[key]) : NAN; }
+
+std::string describe_knockout(const Json& record) {
+  const std::string analysis = text_in(record, "analysis");
+  const std::string data = strf("{} ({})", text_in(record, "data"), count_of(record.at("examples"), "example"));
+  if (analysis == "attention")
+    return strf("Attention on example {} of {}. Each row is a query, and each column a key.",
+                record.at("example").dump(), text_in(record, "data"));
+  if (analysis == "heads") return strf("Each head's attention on {}; induction is on repeated random tokens.", data);
+
+  const std::string metric = text_in(record, "metric");
+  const double level = 100 * (1 - number_in(record, "alpha"));
+  if (analysis == "importance")
+    return strf("The mean absolute gradient of {} with respect to each site's gate, on {}, with {:g}% intervals.",
+                metric, data, level);
+  const std::string statistics = strf("Intervals are {:g}%, paired over {}; p_bh is corrected by Benjamini–Hochberg",
+                                      level, record.contains("seeds") ? "seeds" : "examples");
+  if (analysis == "probe") {
+    return strf(
+        "The {} on {} of a linear probe of each layer, fitted on {}. The control is fitted to shuffled labels. {}.",
+        metric, data, text_in(record, "reference"), statistics);
+  }
+  if (analysis == "pruning") {
+    return strf(
+        "The {} on {} as more sites are zeroed, least important first, as ranked on {}. Random is the range over {}. "
+        "{}.",
+        metric, data, text_in(record, "reference"), count_of(record.at("orders"), "random order"), statistics);
+  }
+  const std::string positions = text_in(record, "positions");
+  return strf(
+      "The {}change in {} on {} when a site's output is replaced by {}, at {}. {}, and * marks p_bh below {:g}.",
+      record.contains("seeds") ? count_of(record["seeds"], "seed") + "' mean " : "", metric, data,
+      replacement_in(record), positions == "all" ? "all positions" : "positions " + positions, statistics,
+      number_in(record, "alpha"));
+}
+
+std::string knockout_caption(const Json& record, TextForm form) { return paragraph(describe_knockout(record), form); }
 
 std::string knockout_figures(const Json& record, TextForm form, bool brief) {
   const std::string analysis = text_in(record, "analysis");

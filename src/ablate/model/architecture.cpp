@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "ablate/graph/shape.h"
+#include "ablate/model/custom_block.h"
 #include "ablate/model/vision_config.h"
 
 namespace ablate {
@@ -33,10 +34,13 @@ Architecture::Architecture(ModelConfig settings, Interface data, const Origins& 
   fill_in_vision(config, interface, origins);
   fill_in(origins);
   check(origins);
+  check_custom_blocks(config, origins);
   for (int64_t number = 0; number < config.layers; ++number) {
     const Mixing mixing = config.mixing[number % config.mixing.size()];
     layers.push_back({number, mixing, true, true, axis_range(0, mixing == Mixing::kFfn ? 0 : config.heads),
                       axis_range(0, config.ffn_width)});
+    if (!config.blocks.attention.empty()) layers.back().heads.clear();
+    if (!config.blocks.ffn.empty()) layers.back().neurons.clear();
     if (is_resnet()) layers.back() = {.number = number, .has_mixing = false, .has_ffn = false};
   }
   // Every selector is matched against the whole model, so their order does not matter and they may overlap.

@@ -45,17 +45,6 @@ Tensor distances(const BatchShape& shape) {
   return iota(DType::kI32, square, 0) - iota(DType::kI32, square, 1);
 }
 
-// [rows, 1, queries, keys]. Padding sees the row's other padding, so no row of it is empty.
-Tensor visible(const Scope& at, const Layer& layer) {
-  const BatchShape& shape = at.batch().shape;
-  const Tensor& slots = at.batch().slots;
-  Tensor allowed = equal(reshape(slots, {shape.rows, 1, -1, 1}), reshape(slots, {shape.rows, 1, 1, -1}));
-  if (at.model().is_causal()) allowed = allowed & at_least(distances(shape), 0);
-  if (layer.mixing == Mixing::kWindow)
-    allowed = allowed & less(abs(distances(shape)), static_cast<double>(at.config().window));
-  return allowed;
-}
-
 Tensor drop_weights(const Scope& at, const Layer& layer, const Tensor& weights) {
   const double rate = *at.config().attention_dropout;
   if (!at.drops(rate)) return weights;
@@ -67,6 +56,16 @@ Tensor drop_weights(const Scope& at, const Layer& layer, const Tensor& weights) 
 }
 
 }  // namespace
+
+Tensor visible(const Scope& at, const Layer& layer) {
+  const BatchShape& shape = at.batch().shape;
+  const Tensor& slots = at.batch().slots;
+  Tensor allowed = equal(reshape(slots, {shape.rows, 1, -1, 1}), reshape(slots, {shape.rows, 1, 1, -1}));
+  if (at.model().is_causal()) allowed = allowed & at_least(distances(shape), 0);
+  if (layer.mixing == Mixing::kWindow)
+    allowed = allowed & less(abs(distances(shape)), static_cast<double>(at.config().window));
+  return allowed;
+}
 
 Units head_units(const Architecture& model, const Layer& layer) {
   return {Units::Kind::kHeads, model.config.heads, layer.heads, model.config.head_size};

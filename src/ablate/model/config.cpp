@@ -43,6 +43,9 @@ void ModelConfig::describe(Fields& fields) {
                  "what stands in attention's place; a list goes by layer, and repeats");
   fields.add("model.window", window, "mixing by window: a token sees those fewer than this many places away",
              {1, kWidest});
+  fields.add("model.blocks.attention", blocks.attention,
+             "a block of [your own program](library.md), to stand in every attention's place");
+  fields.add("model.blocks.ffn", blocks.ffn, "the same, for every FFN's place");
   fields.add("model.residual", residual, "add each block's output to its input");
   fields.add("model.bias", bias, "biases in the linear layers and layer norms");
   fields.add("model.dropout", dropout, "dropout rate after each block, and wherever another rate is auto", kRate);

@@ -42,6 +42,12 @@ struct HeadConfig {
   bool one_logit = false;
 };
 
+// The names of a program's own blocks; see custom_block.h.
+struct BlocksConfig {
+  std::string attention;
+  std::string ffn;
+};
+
 struct ModelConfig {
   Backbone backbone = Backbone::kTransformer;
   ImageConfig image;
@@ -68,6 +74,7 @@ struct ModelConfig {
   Ffn ffn = Ffn::kGelu;
   std::vector<Mixing> mixing = {Mixing::kAttention};
   int64_t window = 8;
+  BlocksConfig blocks;
   bool residual = true;
   bool bias = true;
 

@@ -6,6 +6,7 @@
 #include "ablate/graph/functions.h"
 #include "ablate/graph/gradient.h"
 #include "ablate/model/attention.h"
+#include "ablate/model/custom_block.h"
 #include "ablate/model/positions.h"
 #include "ablate/model/vision.h"
 
@@ -127,18 +128,27 @@ Tensor Transformer::finish_layer(const Layer& layer, const Tensor& x, const Tens
   Tensor mixed;
   if (layer.has_mixing) {
     const Scope block = at / "attention";
-    mixed = layer.mixing == Mixing::kFfn
-                ? feed_forward(block, enter_block(at / "attention_norm", state), Units::plain(config.ffn_width))
-                : linear(block / "output", heads ? at.hook(Point::kHeads, rows(heads)) : state,
-                         Units::plain(config.width), head_units(at.model(), layer));
+    if (!config.blocks.attention.empty()) {
+      // It mixes all the tokens, also where the layer goes on with only some.
+      const Scope whole = Scope(pass_).layer(layer.number);
+      mixed = rows(run_custom_block(config.blocks.attention, whole / "attention",
+                                    enter_block(whole / "attention_norm", x), visible(whole, layer)));
+    } else if (layer.mixing == Mixing::kFfn) {
+      mixed = feed_forward(block, enter_block(at / "attention_norm", state), Units::plain(config.ffn_width));
+    } else {
+      mixed = linear(block / "output", heads ? at.hook(Point::kHeads, rows(heads)) : state, Units::plain(config.width),
+                     head_units(at.model(), layer));
+    }
     mixed = block.dropout(at.hook(Point::kAttention, mixed), config.dropout_after_attention ? config.dropout : 0);
   }
   state = leave_block(at / "attention_norm", state, mixed);
 
   Tensor fed;
   if (layer.has_ffn) {
-    fed = feed_forward(at / "ffn", enter_block(at / "ffn_norm", state),
-                       {Units::Kind::kNeurons, config.ffn_width, layer.neurons});
+    const Tensor entering = enter_block(at / "ffn_norm", state);
+    fed = config.blocks.ffn.empty()
+              ? feed_forward(at / "ffn", entering, {Units::Kind::kNeurons, config.ffn_width, layer.neurons})
+              : run_custom_block(config.blocks.ffn, at / "ffn", entering);
     fed = (at / "ffn").dropout(at.hook(Point::kFfn, fed), config.dropout);
   }
   return leave_block(at / "ffn_norm", state, fed);

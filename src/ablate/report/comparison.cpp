@@ -6,6 +6,7 @@
 #include <map>
 
 #include "ablate/base/error.h"
+#include "ablate/stats/power.h"
 
 namespace ablate {
 namespace {
@@ -91,6 +92,17 @@ void correct_for_many(Comparison& comparison) {
   }
 }
 
+// Holm's correction is at worst Bonferroni's, so the count holds whatever becomes of the other variants.
+void count_seeds_needed(VariantComparison& row, const StudyOutcome& study) {
+  row.lacks_seeds = row.verdict == Verdict::kInconclusive && row.test.standard_error;
+  if (!row.lacks_seeds) return;
+  const auto tests = std::ranges::count(study.variants, "", &VariantOutcome::same_as) - 1;
+  const PlannedTest planned = {*row.test.delta,
+                               *row.test.standard_error * std::sqrt(static_cast<double>(row.test.pairs)),
+                               study.alpha / static_cast<double>(tests), study.equivalent_within};
+  row.seeds_needed = pairs_needed(planned, kSettlingChance, row.test.pairs + 1, kMostSettlingSeeds);
+}
+
 }  // namespace
 
 std::string_view run_state_name(RunState state) {
@@ -132,6 +144,7 @@ Comparison compare_variants(StudyOutcome outcome) {
     row.verdict = decide_verdict(row.test.delta.value_or(0), row.p_holm, row.p_equivalent_holm, study.higher_is_better,
                                  study.alpha);
     row.reason = explain(row, study.alpha);
+    count_seeds_needed(row, study);
   }
   return comparison;
 }

@@ -10,6 +10,10 @@
 
 namespace ablate {
 
+// The seeds that would settle a result give this chance of a verdict, and are no more than a study can have.
+inline constexpr double kSettlingChance = 0.8;
+inline constexpr int64_t kMostSettlingSeeds = 1000;
+
 struct VariantComparison {
   int64_t counted = 0;  // seeds that finished with a value
   Summary summary;      // of those seeds
@@ -17,8 +21,10 @@ struct VariantComparison {
   std::optional<double> p_holm;
   std::optional<double> p_equivalent;
   std::optional<double> p_equivalent_holm;
-  std::optional<Verdict> verdict;  // absent for the baseline
-  std::string reason;              // what a reader must know about the verdict, or empty
+  std::optional<Verdict> verdict;       // absent for the baseline
+  std::string reason;                   // what a reader must know about the verdict, or empty
+  bool lacks_seeds = false;             // inconclusive, though every seed has a value and their noise is measured
+  std::optional<int64_t> seeds_needed;  // in all, to settle it; absent if too many
 };
 
 struct Comparison {

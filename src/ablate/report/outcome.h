@@ -21,6 +21,7 @@ struct RunOutcome {
   std::map<std::string, std::optional<double>> metrics;
   std::optional<int64_t> step;
   std::optional<int64_t> total_steps;
+  std::string hardware;  // that it ended on, in words
 
   bool failed() const { return state == RunState::kDiverged || state == RunState::kCrashed; }
   bool unfinished() const { return state == RunState::kPending || state == RunState::kRunning; }

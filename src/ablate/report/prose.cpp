@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "ablate/base/text.h"
 #include "ablate/report/format.h"
@@ -24,7 +25,8 @@ std::string list_of(std::vector<std::string> items, size_t most = 5) {
 std::string describe_verdict(const Comparison& comparison, Verdict verdict) {
   std::vector<size_t> members;
   for (size_t i = 0; i < comparison.variants.size(); ++i) {
-    if (comparison.variants[i].verdict == verdict) members.push_back(i);
+    const bool is_baseline = comparison.study.variants[i].same_as == comparison.study.variants.front().name;
+    if (comparison.variants[i].verdict == verdict && !is_baseline) members.push_back(i);
   }
   if (members.empty()) return "";
   const bool differs = verdict == Verdict::kBetter || verdict == Verdict::kWorse;
@@ -99,16 +101,65 @@ std::string describe_findings(const Comparison& comparison) {
       clauses.push_back(std::move(clause));
   }
   if (!clauses.empty()) text += strf(" Against it, {}.", join(clauses, "; "));
+  for (const std::string& sentence : describe_missing_runs(study)) text += " " + sentence;
+  return text;
+}
+
+std::vector<std::string> describe_missing_runs(const StudyOutcome& study) {
   int64_t runs = 0;
   int64_t failed = 0;
   int64_t unfinished = 0;
   for (const VariantOutcome& variant : study.variants) {
+    if (!variant.same_as.empty()) continue;
     runs += std::ssize(variant.runs);
     failed += std::ranges::count_if(variant.runs, &RunOutcome::failed);
     unfinished += std::ranges::count_if(variant.runs, &RunOutcome::unfinished);
   }
-  if (failed > 0) text += strf(" {} of {} diverged or crashed.", failed, count_of(runs, "run"));
-  if (unfinished > 0) text += strf(" {} of {} did not finish yet.", unfinished, count_of(runs, "run"));
+  std::vector<std::string> sentences;
+  if (failed > 0) sentences.push_back(strf("{} of {} diverged or crashed.", failed, count_of(runs, "run")));
+  if (unfinished > 0) sentences.push_back(strf("{} of {} did not finish yet.", unfinished, count_of(runs, "run")));
+  return sentences;
+}
+
+std::vector<std::string> describe_seeds_needed(const Comparison& comparison) {
+  constexpr size_t kMostNamed = 8;
+  const StudyOutcome& study = comparison.study;
+  if (study.variants.size() > 1 && study.variants.front().runs.size() == 1 && study.variants.front().trainable > 0)
+    return {
+        "One seed cannot measure the noise. Run three or more, and the report says how many would settle each result."};
+  std::multimap<int64_t, std::string> counts;
+  std::vector<std::string> out_of_reach;
+  for (size_t i = 0; i < study.variants.size(); ++i) {
+    const VariantComparison& row = comparison.variants[i];
+    if (!row.lacks_seeds || !study.variants[i].same_as.empty()) continue;
+    if (row.seeds_needed) counts.emplace(*row.seeds_needed, study.variants[i].name);
+    if (!row.seeds_needed) out_of_reach.push_back(study.variants[i].name);
+  }
+  std::vector<std::string> clauses;
+  clauses.reserve(counts.size());
+  for (const auto& [seeds, name] : counts) clauses.push_back(strf("{} with about {} seeds", name, seeds));
+  std::vector<std::string> sentences;
+  if (!clauses.empty()) {
+    sentences.push_back(
+        strf("If the differences and their spread stay as measured, there is an {:g}% chance to settle {}.",
+             100 * kSettlingChance, list_of(clauses, kMostNamed)));
+  }
+  if (!out_of_reach.empty()) {
+    sentences.push_back(strf(
+        "Not even {} seeds are likely to settle {}{}.", kMostSettlingSeeds, list_of(out_of_reach),
+        study.equivalent_within ? "" : "; to show that a difference is negligible, set compare.equivalent_within"));
+  }
+  return sentences;
+}
+
+std::string describe_table(const StudyOutcome& study) {
+  std::string text = strf("Mean ± SD of {} {} over {}; {} is better. FLOPs are of one example's forward pass.",
+                          study.split, study.metric, count_of(std::ssize(study.variants.front().runs), "seed"),
+                          study.higher_is_better ? "higher" : "lower");
+  if (study.variants.size() == 1) return text;
+  text +=
+      " Delta is the variant minus the baseline, paired by seed, with its t interval; p is corrected by Holm's method.";
+  if (study.equivalent_within) text += strf(" Equivalent means within ±{:g}.", *study.equivalent_within);
   return text;
 }
 

@@ -16,6 +16,12 @@ int metric_decimals(const Comparison& comparison);
 std::string count_of(int64_t count, std::string_view noun);
 
 std::string describe_findings(const Comparison& comparison);
+// How many runs failed, and how many are still to come.
+std::vector<std::string> describe_missing_runs(const StudyOutcome& study);
+// What would settle the inconclusive results; nothing if more seeds would not.
+std::vector<std::string> describe_seeds_needed(const Comparison& comparison);
+// A caption for the results.
+std::string describe_table(const StudyOutcome& study);
 // What holds for every number: synthetic data, or a split that also chose the checkpoints.
 std::vector<std::string> describe_caveats(const StudyOutcome& study);
 // The caveats, failed seeds, reasons for verdicts, and the study's own notes.

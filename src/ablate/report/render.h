@@ -10,6 +10,7 @@ namespace ablate {
 std::string render_json(const Comparison& comparison);      // results.json
 std::string render_markdown(const Comparison& comparison);  // report.md
 std::string render_csv(const Comparison& comparison);       // one row a variant
+std::string render_tex(const Comparison& comparison);       // a booktabs table with its caption
 std::string render_terminal(const Comparison& comparison, bool color = false);
 
 // Each variant's seeds, with their state and progress.

@@ -54,6 +54,7 @@ Json variant_json(const VariantOutcome& variant, const VariantComparison& row) {
       {"p_equivalent_holm", or_null(row.p_equivalent_holm)},
       {"verdict", row.verdict ? Json(verdict_name(*row.verdict)) : Json()},
       {"reason", row.reason.empty() ? Json() : Json(row.reason)},
+      {"seeds_needed", or_null(row.seeds_needed)},
       {"counted", row.counted},
       {"pairs", row.verdict ? Json(test.pairs) : Json()},
       {"changes", variant.changes},
@@ -98,6 +99,7 @@ std::vector<std::pair<std::string, std::string>> csv_cells(const StudyOutcome& s
       {"changes", variant.changes},
       {"reason", row.reason},
       {"caveats", join(describe_caveats(study), " ")},
+      {"seeds_needed", row.seeds_needed ? std::to_string(*row.seeds_needed) : ""},
   };
 }
 

@@ -6,6 +6,7 @@
 
 #include "ablate/base/error.h"
 #include "ablate/report/format.h"
+#include "ablate/report/markup.h"
 
 namespace ablate {
 namespace {
@@ -62,6 +63,11 @@ std::string terminal_row(const Columns& columns, const std::vector<int64_t>& wid
   return text;
 }
 
+// Right-aligned cells hold numbers, whose hyphens are minus signs.
+std::string with_minus_signs(const std::string& text, Align align) {
+  return align == Align::kLeft ? text : join(split(text, '-'), "−");
+}
+
 }  // namespace
 
 void TextTable::add_row(std::vector<Cell> cells) {
@@ -93,6 +99,43 @@ std::string TextTable::markdown() const {
     for (const Cell& cell : row) text += strf(" {} |", markdown_text(cell.text));
   }
   return text + "\n";
+}
+
+std::string TextTable::html() const {
+  constexpr std::array kClasses = {"", "good", "bad", "", "even"};
+  const auto style = [](const Column& column) { return column.align == Align::kLeft ? "" : R"(class="number")"; };
+  std::string head;
+  for (const Column& column : columns_) head += element("th", xml_text(column.title), style(column));
+  std::string body;
+  for (const Row& row : rows_) {
+    std::string cells;
+    for (size_t i = 0; i < row.size(); ++i) {
+      std::string text = xml_text(with_minus_signs(row[i].text, columns_[i].align));
+      if (row[i].color != Color::kNone)
+        text = element("span", text, strf(R"(class="{}")", kClasses.at(static_cast<size_t>(row[i].color))));
+      cells += element("td", text, style(columns_[i]));
+    }
+    body += "\n" + element("tr", cells);
+  }
+  return element("div", element("table", element("thead", element("tr", head)) + element("tbody", body)),
+                 R"(class="table")") +
+         "\n";
+}
+
+std::string TextTable::tex() const {
+  std::string layout;
+  std::vector<std::string> cells;
+  for (const Column& column : columns_) {
+    layout += column.align == Align::kLeft ? 'l' : 'r';
+    cells.push_back(tex_text(column.title));
+  }
+  std::string text =
+      strf("\\begin{{tabular}}{{@{{}}{}@{{}}}}\n\\toprule\n{} \\\\\n\\midrule\n", layout, join(cells, " & "));
+  for (const Row& row : rows_) {
+    for (size_t i = 0; i < row.size(); ++i) cells[i] = tex_text(with_minus_signs(row[i].text, columns_[i].align));
+    text += join(cells, " & ") + " \\\\\n";
+  }
+  return text + "\\bottomrule\n\\end{tabular}\n";
 }
 
 }  // namespace ablate

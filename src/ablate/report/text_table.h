@@ -34,6 +34,8 @@ class TextTable {
   // Aligned by display width. To fit in `width`, the widest left-aligned columns wrap; nothing is cut.
   std::string terminal(bool color = false, int64_t width = 100) const;
   std::string markdown() const;
+  std::string html() const;
+  std::string tex() const;  // a tabular with booktabs' rules
 
  private:
   std::vector<Column> columns_;

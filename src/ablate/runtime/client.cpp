@@ -1,7 +1,5 @@
 #include "ablate/runtime/client.h"
 
-#include <malloc.h>
-
 #include <algorithm>
 #include <chrono>
 #include <cstdlib>
@@ -10,17 +8,10 @@
 #include <thread>
 
 #include "ablate/base/log.h"
+#include "ablate/runtime/heap.h"
 
 namespace ablate {
 namespace {
-
-// The CPU plugin allocates a step's scratch memory anew each time. Left to itself, malloc would return it to the
-// kernel and fault every page in again.
-void keep_freed_memory() {
-  ::mallopt(M_ARENA_MAX, 1);
-  ::mallopt(M_MMAP_MAX, 0);
-  ::mallopt(M_TRIM_THRESHOLD, -1);
-}
 
 template <class Args>
 PJRT_Error* callback_error(Args* args, PJRT_Error_Code code, std::string_view message) {

@@ -2,23 +2,14 @@
 
 #include <map>
 
+#include "ablate/base/protobuf.h"
 #include "ablate/base/text.h"
 
 namespace ablate {
 namespace {
 
-// A dozen fields of the protobuf wire format, which do not justify the library and XLA's schema files.
-std::string varint(uint64_t value) {
-  std::string bytes;
-  for (; value >= 0x80; value >>= 7U) bytes += static_cast<char>((value & 0x7fU) | 0x80U);
-  return bytes + static_cast<char>(value);
-}
-
-std::string number(uint64_t field, int64_t value) { return varint(field << 3U) + varint(value); }
-
-std::string message(uint64_t field, const std::string& bytes) {
-  return varint((field << 3U) | 2U) + varint(bytes.size()) + bytes;
-}
+using protobuf::message;
+using protobuf::number;
 
 std::map<std::string, bool> default_flags(Platform platform) {
   // Triton's products double the compile time, and cuBLAS is as fast on Transformers.

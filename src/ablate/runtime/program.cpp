@@ -3,9 +3,18 @@
 #include <atomic>
 #include <utility>
 
+#include "ablate/base/log.h"
+#include "ablate/runtime/gauges.h"
 #include "ablate/runtime/pjrt.h"
 
 namespace ablate {
+namespace {
+
+thread_local double seconds_waited = 0;
+
+}  // namespace
+
+double seconds_waited_for_programs() { return seconds_waited; }
 
 void Executable::prepare() {
   const std::scoped_lock lock(mutex_);
@@ -18,7 +27,9 @@ void Executable::prepare() {
 }
 
 PJRT_LoadedExecutable* Executable::get() {
+  const double start = monotonic_seconds();
   prepare();
+  seconds_waited += monotonic_seconds() - start;
   if (failure_) std::rethrow_exception(failure_);
   return handle_.get();
 }

@@ -1,19 +1,25 @@
 #pragma once
 
-#include <string>
+#include <memory>
 
-#include "ablate/base/files.h"
+#include "ablate/server/guard.h"
+#include "ablate/server/shelf.h"
 
 namespace ablate::server {
 
-struct Reply {
-  int status = 200;
-  std::string json;
+// The routes of openapi.json, and the dashboard's files. Safe to use from any thread.
+class Api {
+ public:
+  // `tensorboard_port` is 0 for none.
+  Api(const Shelf& shelf, const Guard& guard, int tensorboard_port);
+  ~Api();
+
+  // For a request that the guard has admitted. Throws Refusal.
+  Reply answer(const Request& request);
+
+ private:
+  class Routes;
+  std::unique_ptr<Routes> routes_;
 };
-
-Reply error_reply(int status, const std::string& message);
-
-// A GET of `path`, for `folder`, which is a study or holds studies.
-Reply answer(const fs::path& folder, const std::string& path);
 
 }  // namespace ablate::server

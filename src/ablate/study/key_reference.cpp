@@ -72,12 +72,13 @@ std::string key_reference() {
   RunConfig run;
   TuneConfig tune;
   CompareConfig compare;
+  TrackConfig track;
   KnockoutConfig knockout;
   const Fields keys = fields_of(run);
   return kIntroduction + section("Task", keys, "task") + section("Data", keys, "data.") +
          section("Model", keys, "model.") + section("Training", keys, "train.") +
          section("Tuning", fields_of(tune), "") + section("Comparison", fields_of(compare), "") +
-         section("Knockouts", fields_of(knockout), "") + metrics_section();
+         section("Tracking", fields_of(track), "") + section("Knockouts", fields_of(knockout), "") + metrics_section();
 }
 
 }  // namespace ablate

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "ablate/knockout/analysis.h"
+#include "ablate/knockout/figures.h"
 #include "ablate/knockout/render.h"
 #include "ablate/report/format.h"
 #include "ablate/report/prose.h"
@@ -39,6 +40,50 @@ std::string title_of(const Json& entry) {
   return strf("{} ({})", entry.at("name").get<std::string>(), entry.at("part").get<std::string>());
 }
 
+std::string absence_of(const Json& seed) {
+  return strf("Seed {}: {}. {}", seed.at("seed").dump(), seed.at("state").get<std::string>(),
+              seed.at("note").get<std::string>());
+}
+
+Section section_of(const Json& entry) {
+  constexpr size_t kMostSeeds = 6;
+  Section section = {"Knockout " + title_of(entry)};
+  const std::string stem =
+      strf("knockout-{}-{}", folder_name(entry.at("name").get<std::string>()), entry.at("part").get<std::string>());
+  const Json& seeds = entry.at("seeds");
+  std::vector<const Json*> records;
+  std::vector<std::string> seed_numbers;
+  for (const Json& seed : seeds) {
+    if (seed.at("result").is_null()) {
+      section.paragraphs.push_back(absence_of(seed));
+      continue;
+    }
+    records.push_back(&seed["result"]);
+    seed_numbers.push_back(seed.at("seed").dump());
+  }
+  if (records.empty()) {
+    section.findings = {section.title + " has no result."};
+    return section;
+  }
+  const bool averaged = !entry.at("average").is_null();
+  if (averaged) records = {&entry["average"]};
+  section.paragraphs.insert(section.paragraphs.begin(), describe_knockout(*records.front()));
+  if (records.size() > 1) section.paragraphs.front() += " Each seed is a model of its own, and they are not averaged.";
+  if (records.size() > kMostSeeds)
+    section.paragraphs.push_back(
+        strf("The first {} seeds are drawn; results.json has all {}.", kMostSeeds, records.size()));
+  if (const std::string found = describe_largest_effect(records); !found.empty())
+    section.findings = {section.title + ": " + found};
+  for (size_t i = 0; i < std::min(records.size(), kMostSeeds); ++i) {
+    for (Figure figure : draw_knockout(*records[i])) {
+      figure.name = stem + figure.name + (averaged ? "" : "-seed-" + seed_numbers[i]);
+      if (seeds.size() > 1) figure.title += averaged ? ", over the seeds" : ", seed " + seed_numbers[i];
+      section.figures.push_back(std::move(figure));
+    }
+  }
+  return section;
+}
+
 std::string entry_text(const Json& entry, TextForm form) {
   const bool markdown = form == TextForm::kMarkdown;
   const std::string name = title_of(entry);
@@ -53,8 +98,7 @@ std::string entry_text(const Json& entry, TextForm form) {
     const std::string title = strf("Seed {}", seed.at("seed").dump());
     const Json& record = seed.at("result");
     if (record.is_null()) {
-      const std::string why =
-          strf("{}: {}. {}", title, seed.at("state").get<std::string>(), seed.at("note").get<std::string>());
+      const std::string why = absence_of(seed);
       text += strf("\n{}\n", markdown ? markdown_text(why) : std::string(trim(printable(why))));
       continue;
     }
@@ -148,11 +192,22 @@ std::string render_knockout_status(const StudyOutcome& study) {
   return text.empty() ? text : "\n" + text;
 }
 
+std::vector<Section> knockout_sections(const StudyOutcome& study) {
+  std::vector<Section> sections;
+  for (const Json& entry : entries_of(study)) sections.push_back(section_of(entry));
+  return sections;
+}
+
+std::vector<std::string> knockout_states(const StudyOutcome& study) {
+  std::vector<std::string> states;
+  for (const Json& entry : entries_of(study)) {
+    for (const Json& seed : entry.at("seeds")) states.push_back(seed.at("state"));
+  }
+  return states;
+}
+
 bool has_crashed_knockouts(const StudyOutcome& study) {
-  return std::ranges::any_of(entries_of(study), [](const Json& entry) {
-    return std::ranges::any_of(entry.at("seeds"),
-                               [](const Json& seed) { return seed.at("state") == run_state_name(RunState::kCrashed); });
-  });
+  return std::ranges::count(knockout_states(study), run_state_name(RunState::kCrashed)) > 0;
 }
 
 }  // namespace ablate

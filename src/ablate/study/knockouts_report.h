@@ -2,6 +2,7 @@
 
 #include "ablate/base/json.h"
 #include "ablate/io/store.h"
+#include "ablate/report/evidence.h"
 #include "ablate/report/outcome.h"
 
 // Knockout results in a study's folder and in its report.
@@ -32,6 +33,9 @@ void add_knockouts(const Store& store, const std::vector<KnockoutListing>& listi
 // These take an outcome with its knockouts added.
 std::string render_knockouts(const StudyOutcome& study, bool color);
 std::string render_knockout_status(const StudyOutcome& study);
+std::vector<Section> knockout_sections(const StudyOutcome& study);
+// The state of each knockout on each seed.
+std::vector<std::string> knockout_states(const StudyOutcome& study);
 bool has_crashed_knockouts(const StudyOutcome& study);
 
 }  // namespace ablate

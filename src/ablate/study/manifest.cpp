@@ -2,7 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "ablate/base/parallel.h"
 #include "ablate/io/claims.h"
+#include "ablate/io/transfers.h"
 #include "ablate/study/run_folder.h"
 
 namespace ablate {
@@ -55,7 +57,28 @@ Manifest manifest_of(const Json& record) {
   for (const Json& entry : record.value("knockouts", Json::array())) {
     manifest.knockouts.push_back({entry.at("name"), entry.at("part"), entry.at("digest"), entry.at("averaged")});
   }
+  if (const auto source = record.find("source"); source != record.end()) {
+    manifest.provenance = {source->at("version"), source->at("file"),        source->at("text"), source->at("sets"),
+                           source->at("setup"),   source->at("data_digest"), source->at("grid")};
+  }
   return manifest;
+}
+
+void fill_in(RunOutcome& run, Store& store, const std::string& folder, const std::string& hash,
+             const StudyOutcome& study) {
+  const RunRecord record = read_run(store, folder, hash);
+  const Scores& scores = study.split == "test" ? record.test : record.validation;
+  run.state = record.state;
+  run.note = record.note;
+  run.hardware = record.hardware;
+  run.value = score_of(scores, study.metric);
+  run.metrics.insert(scores.begin(), scores.end());
+  if (record.state != RunState::kPending) run.step = record.step;
+  // A killed run still says that it is running, but has let go of its claim.
+  if (record.state == RunState::kRunning && !is_claimed(store, folder)) {
+    run.state = RunState::kPending;
+    run.note = "it was interrupted, and will go on from its last checkpoint";
+  }
 }
 
 }  // namespace
@@ -98,6 +121,7 @@ void write_manifest(Store& store, const Manifest& manifest) {
     knockouts.push_back(
         {{"name", entry.name}, {"part", entry.part}, {"digest", entry.digest}, {"averaged", entry.averaged}});
   }
+  const Provenance& source = manifest.provenance;
   store.write(kKey,
               pretty_json({{"format", kStudyFormat},
                            {"name", study.name},
@@ -114,42 +138,55 @@ void write_manifest(Store& store, const Manifest& manifest) {
                            {"warnings", study.warnings},
                            {"notes", study.notes},
                            {"variants", variants},
-                           {"knockouts", knockouts}}));
+                           {"knockouts", knockouts},
+                           {"source",
+                            {{"version", source.version},
+                             {"file", source.file},
+                             {"text", source.text},
+                             {"sets", source.sets},
+                             {"setup", source.setup},
+                             {"data_digest", source.data_digest},
+                             {"grid", source.grid}}}}));
+}
+
+Manifest require_manifest(const Store& store) {
+  std::optional<Manifest> manifest = read_manifest(store);
+  if (!manifest)
+    reject("{} is not a study's folder: it has no {}; name the folder that `ablate run` wrote", store.describe(""),
+           kKey);
+  return std::move(*manifest);
+}
+
+std::shared_ptr<Store> open_study_folder(const std::string& location) {
+  if (fs::is_regular_file(location))
+    reject("{} is a file; name the study's folder, which by default is results/NAME", location);
+  return open_store(location);
 }
 
 StudyOutcome read_outcome(Store& store, const Manifest& manifest) {
   StudyOutcome study = manifest.outline;
+  std::vector<std::pair<size_t, size_t>> places;
   for (size_t i = 0; i < study.variants.size(); ++i) {
-    VariantOutcome& variant = study.variants[i];
-    for (size_t j = 0; j < variant.runs.size(); ++j) {
-      RunOutcome& run = variant.runs[j];
-      const std::string folder = run_folder(variant.same_as.empty() ? variant.name : variant.same_as, run.seed);
-      const RunRecord record = read_run(store, folder, manifest.hashes[i][j]);
-      const Scores& scores = study.split == "test" ? record.test : record.validation;
-      run.state = record.state;
-      run.note = record.note;
-      run.value = score_of(scores, study.metric);
-      run.metrics.insert(scores.begin(), scores.end());
-      if (record.state != RunState::kPending) run.step = record.step;
-      // A killed run still says that it is running, but has let go of its claim.
-      if (record.state == RunState::kRunning && !is_claimed(store, folder)) {
-        run.state = RunState::kPending;
-        run.note = "it was interrupted, and will go on from its last checkpoint";
-      }
-    }
+    for (size_t j = 0; j < study.variants[i].runs.size() && study.variants[i].same_as.empty(); ++j)
+      places.emplace_back(i, j);
+  }
+  const auto read = [&](int64_t place) {
+    const auto [i, j] = places[place];
+    RunOutcome& run = study.variants[i].runs[j];
+    fill_in(run, store, run_folder(study.variants[i].name, run.seed), manifest.hashes[i][j], study);
+  };
+  parallel_for(std::ssize(places), read, kParallelRequests);
+  for (VariantOutcome& variant : study.variants) {
+    const auto owner = std::ranges::find(study.variants, variant.same_as, &VariantOutcome::name);
+    if (owner != study.variants.end()) variant.runs = owner->runs;
   }
   add_knockouts(store, manifest.knockouts, study);
   return study;
 }
 
 StudyOutcome read_outcome(const std::string& location) {
-  if (fs::is_regular_file(location))
-    reject("{} is a file; name the study's folder, which by default is results/NAME", location);
-  const auto store = open_store(location);
-  const auto manifest = read_manifest(*store);
-  if (!manifest)
-    reject("{} is not a study's folder: it has no {}; name the folder that `ablate run` wrote", location, kKey);
-  return read_outcome(*store, *manifest);
+  const auto store = open_study_folder(location);
+  return read_outcome(*store, require_manifest(*store));
 }
 
 }  // namespace ablate

@@ -2,6 +2,7 @@
 
 #include "ablate/io/store.h"
 #include "ablate/report/outcome.h"
+#include "ablate/report/provenance.h"
 #include "ablate/study/knockouts_report.h"
 #include "ablate/train/config.h"
 
@@ -13,9 +14,14 @@ struct Manifest {
   StudyOutcome outline;                          // with every run pending
   std::vector<std::vector<std::string>> hashes;  // by variant and seed; empty until `tune` has chosen
   std::vector<KnockoutListing> knockouts;
+  Provenance provenance;
 };
 
 std::optional<Manifest> read_manifest(const Store& store);
+// Throws InputError when the folder holds no study.
+Manifest require_manifest(const Store& store);
+// Refuses a file with advice, as when a study file is named in place of its folder.
+std::shared_ptr<Store> open_study_folder(const std::string& location);
 void write_manifest(Store& store, const Manifest& manifest);
 
 // The outline with each run's state and results, as the folder has them now.

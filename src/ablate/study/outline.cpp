@@ -4,6 +4,7 @@
 #include <set>
 
 #include "ablate/model/size.h"
+#include "ablate/study/provenance.h"
 #include "ablate/study/tuning.h"
 #include "ablate/train/schedule.h"
 #include "ablate/train/scoring.h"
@@ -29,12 +30,23 @@ std::vector<std::string> notes_on(const Study& study) {
   return notes;
 }
 
+int64_t mean_length_in(const Split& split, int64_t most) {
+  return std::min(most, (split.offsets.back() + split.size() / 2) / split.size());
+}
+
+// On the reported split, so that a variant which only trains on other rows costs the same.
+double example_flops(const Variant& variant) {
+  const Dataset& data = *variant.data;
+  return forward_flops(variant.model, mean_length_in(data.test.size() > 0 ? data.test : data.validation,
+                                                     variant.config.data.max_length));
+}
+
 }  // namespace
 
 int64_t mean_length(const Variant& variant) {
   const Dataset& data = *variant.data;
   const Split& split = data.train.size() > 0 ? data.train : (data.test.size() > 0 ? data.test : data.validation);
-  return std::min(variant.config.data.max_length, (split.offsets.back() + split.size() / 2) / split.size());
+  return mean_length_in(split, variant.config.data.max_length);
 }
 
 Manifest outline_of(const Study& study, const Store& store) {
@@ -65,7 +77,7 @@ Manifest outline_of(const Study& study, const Store& store) {
                        .changes = variant.changes,
                        .parameters = parameter_count(variant.model),
                        .trainable = study.trains ? trainable_count(variant.model) : 0,
-                       .flops = forward_flops(variant.model, mean_length(variant)),
+                       .flops = example_flops(variant),
                        .lr = study.trains ? rate.lr : std::nullopt,
                        .tuned = !study.file.tune.lr.empty(),
                        .parameter_gap = variant.parameter_gap,
@@ -79,6 +91,7 @@ Manifest outline_of(const Study& study, const Store& store) {
     manifest.outline.variants.push_back(std::move(row));
   }
   for (const StudyKnockout& entry : study.knockouts) manifest.knockouts.push_back(entry.listing);
+  manifest.provenance = provenance_of(study);
   return manifest;
 }
 

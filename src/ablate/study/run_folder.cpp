@@ -42,6 +42,13 @@ Scores scores_of(const Json& values) {
   return scores;
 }
 
+std::string describe_hardware(const Json& hardware) {
+  if (!hardware.is_object()) return "";
+  return strf("{} × {}, plugin {}{}", hardware.value("devices", 1), hardware.value("device", ""),
+              join(split(trim(hardware.value("plugin", "")), '\n'), " "),
+              hardware.value("cudnn_attention", false) ? ", with cuDNN's attention" : "");
+}
+
 void set_aside(Store& store, const std::string& folder, const std::string& hash) {
   const std::string stem = strf("superseded/{}-{}", folder, hash.substr(0, 8));
   std::string place = stem;
@@ -70,8 +77,11 @@ RunRecord read_run(const Store& store, const std::string& folder, const std::str
   if (hash.empty() || stored_hash(store, folder) != hash) return {};
   if (auto result = read_record(store, folder + "/result.json")) {
     return {result->value("state", "") == "diverged" ? RunState::kDiverged : RunState::kFinished,
-            result->value("note", ""), result->value("steps", int64_t{0}), scores_of((*result)["validation"]),
-            scores_of((*result)["test"])};
+            result->value("note", ""),
+            result->value("steps", int64_t{0}),
+            scores_of((*result)["validation"]),
+            scores_of((*result)["test"]),
+            describe_hardware((*result)["hardware"])};
   }
   const auto status = read_record(store, folder + "/status.json");
   if (!status) return {};

@@ -13,6 +13,7 @@ struct RunRecord {
   int64_t step = 0;
   Scores validation;
   Scores test;
+  std::string hardware;  // in words
 
   // A crash is tried again; a divergence would only recur.
   bool is_done() const { return state == RunState::kFinished || state == RunState::kDiverged; }

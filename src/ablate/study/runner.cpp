@@ -2,15 +2,16 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "ablate/base/log.h"
 #include "ablate/knockout/subject.h"
 #include "ablate/report/format.h"
-#include "ablate/report/render.h"
 #include "ablate/study/knockouts_job.h"
 #include "ablate/study/outline.h"
 #include "ablate/study/placement.h"
 #include "ablate/study/rendezvous.h"
+#include "ablate/study/reports.h"
 #include "ablate/study/run_folder.h"
 #include "ablate/study/training_job.h"
 #include "ablate/study/tuning.h"
@@ -70,15 +71,13 @@ class Runner {
     const Manifest manifest = outline_of(study_, *store_);
     StudyOutcome outcome = read_outcome(*store_, manifest);
     if (!leads()) return outcome;
-    for (const char* key : {"study.json", "results.json", "report.md"}) store_->sweep(key);
+    store_->sweep("study.json");
+    if (!std::exchange(has_texts_, true)) write_texts(*store_, study_);
     const auto before = store_->read("study.json");
     write_manifest(*store_, manifest);
     // A report of the study as it was before a change must not pass for this one's.
-    if (with_report || (before != store_->read("study.json") && store_->exists("results.json"))) {
-      const Comparison comparison = compare_variants(outcome);
-      store_->write("results.json", render_json(comparison));
-      store_->write("report.md", render_markdown(comparison));
-    }
+    if (with_report || (before != store_->read("study.json") && store_->exists("results.json")))
+      write_reports(*store_, manifest, outcome);
     return outcome;
   }
 
@@ -157,6 +156,7 @@ class Runner {
   const Study& study_;
   RunOptions options_;
   std::shared_ptr<Store> store_;
+  bool has_texts_ = false;
 };
 
 }  // namespace

@@ -22,7 +22,7 @@ struct RunOptions {
   Share host;           // which of the hosts that do each run together this is
 };
 
-// Does whatever the study's folder lacks, writes results.json and report.md, and gives what they say.
+// Does whatever the study's folder lacks, writes the reports, and gives what they say.
 StudyOutcome run_study(const Study& study, const RunOptions& options);
 
 }  // namespace ablate

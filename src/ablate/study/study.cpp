@@ -39,6 +39,7 @@ std::string behaviour_of(const Variant& variant) {
   Sha256 hash;
   hash.field(to_stablehlo(forward).digest)
       .field(rest.canonical())
+      .field(variant.blocks_digest)
       .field(variant.data->digest)
       .field(variant.source_digest);
   for (const auto& [parameter, tensor] : transformer.parameters_of(forward.outputs[0].value)) {

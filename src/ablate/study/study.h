@@ -17,6 +17,7 @@ struct Variant {
   RunConfig config;  // with the source's defaults, and with automatic model keys left automatic
   std::shared_ptr<const Dataset> data;
   Architecture model;
+  std::string blocks_digest;  // of its custom blocks' code, if it has any
 
   // The starting weights, if any. For an earlier stage the tensors only describe those that it will have.
   std::shared_ptr<const StoredModel> source;

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "ablate/study/study_outline.h"
+#include "ablate/study/yaml_source.h"
 
 namespace ablate {
 namespace {
@@ -65,11 +66,13 @@ void read_leaves(const Leaves& leaves, StudyFile& study) {
   fields.add("name", study.name, "");
   study.tune.describe(fields);
   study.compare.describe(fields);
+  study.track.describe(fields);
   for (const YamlNode& leaf : leaves) {
     study.origins.set(leaf.key, leaf.where);
     if (leaf.key == "seeds") {
       study.seeds = read_seeds(leaf);
-    } else if (leaf.key == "name" || leaf.key.starts_with("tune.") || leaf.key.starts_with("compare.")) {
+    } else if (leaf.key == "name" || leaf.key.starts_with("tune.") || leaf.key.starts_with("compare.") ||
+               leaf.key.starts_with("track.")) {
       fields.assign(leaf.key, value_of(leaf, leaf.key), leaf.where);
     } else {
       study.baseline.push_back(setting_of(leaf.key, leaf));
@@ -194,8 +197,16 @@ void CompareConfig::describe(Fields& fields) {
 }
 
 StudyFile read_study_file(const fs::path& path, const std::vector<std::string>& sets) {
-  const StudyOutline outline = outline_study(parse_yaml(read_file(path), {path.string(), 1}), sets);
-  StudyFile study{.path = path, .sections = outline.sections, .origins = Origins({path.string()})};
+  return parse_study_file(read_file(path), path, sets);
+}
+
+StudyFile parse_study_file(std::string_view bytes, const fs::path& path, const std::vector<std::string>& sets) {
+  const StudyOutline outline = outline_study(parse_yaml(bytes, {path.string(), 1}), sets);
+  StudyFile study{.path = path,
+                  .text = YamlSource(bytes, {path.string(), 1}).text(),
+                  .sets = sets,
+                  .sections = outline.sections,
+                  .origins = Origins({path.string()})};
   for (const auto& [section, where] : study.sections) study.origins.set(section, where);
   read_leaves(outline.leaves, study);
   if (trim(study.name).empty()) study.name = path.stem().string();

@@ -9,6 +9,7 @@
 #include "ablate/base/fields.h"
 #include "ablate/base/files.h"
 #include "ablate/study/variant_name.h"
+#include "ablate/tracking/config.h"
 
 namespace ablate {
 
@@ -52,6 +53,8 @@ struct CompareConfig {
 // check.
 struct StudyFile {
   fs::path path;
+  std::string text;               // as it was read
+  std::vector<std::string> sets;  // from --set
   std::string name;
   std::vector<KeySetting> baseline;          // task, data.*, model.*, train.*
   std::map<std::string, Location> sections;  // every top-level key that is present, even if empty
@@ -60,11 +63,14 @@ struct StudyFile {
   std::vector<KnockoutSpec> knockouts;
   TuneConfig tune;
   CompareConfig compare;
+  TrackConfig track;
   Origins origins;  // by full key: model.heads, variants.slim.model.heads, compare.metric
 };
 
 // Each of `sets` is KEY=VALUE from --set. A mapping sets the keys that it holds; any other value replaces the key and
 // everything below it, and null removes a whole section. Throws InputError.
 StudyFile read_study_file(const fs::path& path, const std::vector<std::string>& sets = {});
+// The same for a file's content. `path` names it in errors, and its own paths are relative to that.
+StudyFile parse_study_file(std::string_view bytes, const fs::path& path, const std::vector<std::string>& sets = {});
 
 }  // namespace ablate

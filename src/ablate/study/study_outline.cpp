@@ -30,6 +30,7 @@ const std::map<std::string, std::string>& section_examples() {
       {"knockouts", "{heads: {each: layers.*.heads.*, with: zero}}"},
       {"tune", "{lr: [3e-4, 1e-3, 3e-3]}"},
       {"compare", "{metric: accuracy, equivalent_within: 0.005}"},
+      {"track", "{histogram_every: 500, wandb: my-project}"},
   };
   return examples;
 }

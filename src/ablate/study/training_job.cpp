@@ -2,13 +2,16 @@
 
 #include <nlohmann/json.hpp>
 
-#include "ablate/base/log.h"
+#include "ablate/base/log_copy.h"
 #include "ablate/model/size.h"
 #include "ablate/report/format.h"
+#include "ablate/runtime/gauges.h"
 #include "ablate/study/outline.h"
 #include "ablate/study/placement.h"
 #include "ablate/study/run_folder.h"
 #include "ablate/study/tuning.h"
+#include "ablate/tracking/log_file.h"
+#include "ablate/tracking/run_tracker.h"
 #include "ablate/train/fused_check.h"
 
 namespace ablate {
@@ -61,25 +64,55 @@ bool TrainingJob::spreads(const Backend& backend) const {
 void TrainingJob::prepare(const Workplace& workplace) {
   if (programs_) return;
   Placement placement = place(study_, variant_, machine_of(workplace.backend));
-  const TrainConfig& config = variant_.config.train;
-  if (config.fused_attention && config.precision == Precision::kBf16 && placement.devices == 1 && !workplace.careful) {
+  if (may_fuse_attention(variant_.config.train, placement) && !workplace.careful) {
     static const bool kWorks = fused_attention_works(workplace.backend);
     placement.fused_attention = kWorks;
   }
   programs_ = std::make_unique<TrainingPrograms>(workplace.backend, recipe_of(variant_, placement), seed_);
 }
 
-void TrainingJob::write_config() const {
+Json TrainingJob::config_values() const {
   RunConfig config = variant_.config;
   config.model = variant_.model.config;
   config.train.lr = lr_;
+  return config.values();
+}
+
+void TrainingJob::write_config() const {
   Json description = {{"variant", variant_.name}, {"seed", seed_}, {"data_digest", variant_.data->digest}};
   if (variant_.source) {
     description["source"] = {
         {"name", variant_.source->name}, {"commit", variant_.source->commit}, {"digest", variant_.source_digest}};
   }
-  description["config"] = config.values();
+  description["config"] = config_values();
   write_run_config(store_, folder_, hash_, description);
+}
+
+TrackingRequest TrainingJob::tracking_request(const Workplace& workplace) const {
+  const TrackConfig& config = study_.file.track;
+  if (!workplace.team.leads() || !config.enabled) return {};
+  const std::string group = is_tuning() ? label() : printable(variant_.name);
+  // TensorBoard averages all the runs of a name, superseded ones and other studies' too.
+  RunDescription description = {strf("{} {}", group, variant_.run_hash(0, lr_).substr(0, 8))};
+  description.hyperparameters.emplace_back("variant", printable(variant_.name));
+  const Json values = config_values();
+  for (const auto& [key, value] : values.items()) {
+    auto& entry = description.hyperparameters.emplace_back(key, false).second;
+    if (value.is_boolean()) {
+      entry = value.get<bool>();
+    } else if (value.is_number()) {
+      entry = value.get<double>();
+    } else {
+      entry = printable(value.is_string() ? value.get<std::string>() : compact_json(value));
+    }
+  }
+  const double peak = config.peak_tflops > 0 ? config.peak_tflops * 1e12 : peak_flops(workplace.backend).value_or(0);
+  // The hash keeps apart the runs of studies that share a name.
+  return {config,
+          description,
+          {config.wandb, study_.file.name, label(), group},
+          strf("{}/{}-{}", folder_name(study_.file.name), folder_, hash_.substr(0, 8)),
+          peak * static_cast<double>(workplace.mesh.size())};
 }
 
 SourceTensors TrainingJob::starting_tensors() const {
@@ -110,9 +143,22 @@ void TrainingJob::run(const Workplace& workplace) {
     reject("{} now holds another run; another `ablate run` with other settings is using this folder",
            store_.describe(folder_));
   }
-  if (workplace.team.leads()) write_config();
+  if (!workplace.team.leads()) return train_or_fall_back(*programs, workplace, nullptr);
+  write_config();
+  LogFile log(store_, folder_);
+  const LogCopy copy([&](LogLevel level, std::string_view message) { log.write(level, message); });
+  log_quietly(strf("{} starts on {} x {}", label(), workplace.mesh.size(), workplace.backend.device_kind()));
   try {
-    train_and_record(*programs, workplace);
+    train_or_fall_back(*programs, workplace, &log);
+  } catch (const std::exception& error) {
+    log.write_error(error.what());
+    throw;
+  }
+}
+
+void TrainingJob::train_or_fall_back(TrainingPrograms& programs, const Workplace& workplace, LogFile* log) const {
+  try {
+    train_and_record(programs, workplace, log);
   } catch (const OutOfMemory& error) {
     fail("it does not fit in the device's memory; {} ({})", kMemoryAdvice, error.what());
   } catch (const InputError&) {
@@ -121,14 +167,14 @@ void TrainingJob::run(const Workplace& workplace) {
     throw;
   } catch (const Error& error) {
     // cuDNN passed its check, but may still refuse this model's shapes.
-    if (!programs->recipe->placement.fused_attention) throw;
+    if (!programs.recipe->placement.fused_attention) throw;
     log_warning("{} is tried without cuDNN's attention: {}", label(), split(error.what(), '\n').front());
     TrainingPrograms plain(workplace.backend, recipe_of(variant_, {workplace.backend.platform()}), seed_);
-    train_and_record(plain, workplace);
+    train_and_record(plain, workplace, log);
   }
 }
 
-void TrainingJob::train_and_record(TrainingPrograms& programs, const Workplace& workplace) const {
+void TrainingJob::train_and_record(TrainingPrograms& programs, const Workplace& workplace, LogFile* log) const {
   constexpr double kStatusSeconds = 3;
   const Recipe& recipe = *programs.recipe;
   const auto steps = static_cast<double>(recipe.schedule.steps);
@@ -144,8 +190,10 @@ void TrainingJob::train_and_record(TrainingPrograms& programs, const Workplace& 
     log_debug("{} step {} at {:.3f} s", label(), step, monotonic_seconds() - started);
     if (!workplace.team.leads() || monotonic_seconds() < status_due) return;
     write_run_status(store_, folder_, step);
+    log->refresh();
     status_due = monotonic_seconds() + kStatusSeconds;
   };
+  const TrackingRequest tracking = tracking_request(workplace);
   const RunResult result = train(programs, {.seed = seed_,
                                             .lr = lr_,
                                             .source = starting_tensors(),
@@ -156,6 +204,7 @@ void TrainingJob::train_and_record(TrainingPrograms& programs, const Workplace& 
                                             .folder = folder_,
                                             .mesh = workplace.mesh,
                                             .team = workplace.team,
+                                            .tracking = &tracking,
                                             .on_step = on_step});
   bar.reset();
 
@@ -189,6 +238,7 @@ void TrainingJob::record_crash(const std::string& cause) {
   const auto claim = store_.claim(folder_, true);
   if (stored_hash(store_, folder_).empty()) write_config();
   write_run_crash(store_, folder_, cause);
+  LogFile(store_, folder_).write_error("crashed: " + cause);
 }
 
 }  // namespace ablate

@@ -6,6 +6,9 @@
 
 namespace ablate {
 
+class LogFile;
+struct TrackingRequest;
+
 // One run: a variant, a seed and a learning rate.
 class TrainingJob : public Job {
  public:
@@ -30,9 +33,12 @@ class TrainingJob : public Job {
 
  private:
   bool is_tuning() const;
+  Json config_values() const;
   void write_config() const;
+  TrackingRequest tracking_request(const Workplace& workplace) const;
   SourceTensors starting_tensors() const;
-  void train_and_record(TrainingPrograms& programs, const Workplace& workplace) const;
+  void train_or_fall_back(TrainingPrograms& programs, const Workplace& workplace, LogFile* log) const;
+  void train_and_record(TrainingPrograms& programs, const Workplace& workplace, LogFile* log) const;
 
   const Study& study_;
   const Variant& variant_;

@@ -23,7 +23,7 @@ std::string Variant::run_hash(int64_t seed, double lr) const {
   filled.train.lr = lr;
   return Sha256()
       .field("run 1")
-      .field(filled.canonical())
+      .field(filled.canonical() + blocks_digest)
       .field(data->digest)
       .field(source_digest)
       .field(std::to_string(seed))

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "ablate/model/batch.h"
+#include "ablate/model/custom_block.h"
 #include "ablate/model/size.h"
 #include "ablate/study/image_variant.h"
 #include "ablate/train/scoring.h"
@@ -117,6 +118,7 @@ void VariantBuilder::complete(Variant& variant, const VariantSpec& spec) {
                                variant.origins);
   fit_images_to_model(variant);
   if (spec.match_parameters) match_parameters(variant, spec);
+  variant.blocks_digest = digest_of_custom_blocks(variant.model);
   check_training(variant, study_.trains);
   check_tokens(variant.model, variant.data->train, "data.train");
   check_tokens(variant.model, variant.data->validation, "data.validation");

@@ -8,6 +8,7 @@
 #include "ablate/base/log.h"
 #include "ablate/base/parallel.h"
 #include "ablate/graph/ops.h"
+#include "ablate/tracking/wandb_run.h"
 
 namespace ablate {
 namespace {
@@ -144,6 +145,7 @@ class Worker {
 void work(const Jobs& jobs, const std::vector<size_t>& numbers, const BackendOptions& options, bool careful, int pipe) {
   try {
     Worker(jobs, options, careful, pipe).run(numbers);
+    wait_for_wandb();
   } catch (const std::exception& error) {
     give_up(pipe, error);
   }

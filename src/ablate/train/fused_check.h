@@ -1,8 +1,12 @@
 #pragma once
 
-#include "ablate/runtime/backend.h"
+#include "ablate/train/recipe.h"
 
 namespace ablate {
+
+inline bool may_fuse_attention(const TrainConfig& config, const Placement& placement) {
+  return config.fused_attention && config.precision == Precision::kBf16 && placement.devices == 1;
+}
 
 // Whether cuDNN's attention compiles on this device and agrees with the plain form, forwards and backwards, on packed
 // rows. Warns when it does not.

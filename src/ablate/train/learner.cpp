@@ -17,7 +17,11 @@ TrainingPrograms::TrainingPrograms(Backend& backend, std::shared_ptr<const Recip
 }
 
 const Program& TrainingPrograms::gradients(int64_t rows) {
-  if (!gradients_.contains(rows)) gradients_[rows] = backend_.compile(recipe->gradient_program(rows));
+  if (!gradients_.contains(rows)) {
+    const Computation computation = recipe->gradient_program(rows);
+    flops_[rows] = computation.flops();
+    gradients_[rows] = backend_.compile(computation);
+  }
   return gradients_.at(rows);
 }
 
@@ -33,6 +37,8 @@ StepInputs::StepInputs(const Recipe& recipe, const Mesh& mesh, const std::vector
     inputs["step/scale"] = scale;
     if (recipe.accumulates()) inputs["step/first"] = Array(mesh, HostArray::scalar(passes.empty() ? 1 : 0));
     passes.emplace_back(batch.shape.rows, std::move(inputs));
+    examples += std::ssize(batch.packing.places);
+    for (const int32_t length : batch.arrays.at("batch/lengths").values<int32_t>()) tokens += length;
   }
 }
 
@@ -53,15 +59,31 @@ Learner::Learner(TrainingPrograms& programs, Mesh mesh, const SourceTensors& sou
   }
 }
 
-Learner::Outcome Learner::step(const StepInputs& inputs) {
+Learner::Outcome Learner::step(const StepInputs& inputs, bool keeps_gradients) {
+  find_gradients(inputs);
+  return update(inputs, keeps_gradients);
+}
+
+Array Learner::find_gradients(const StepInputs& inputs) {
   // The last step's loss is still to be read, so it cannot be donated.
   if (recipe_.accumulates()) totals_["loss"] = Array(mesh_, HostArray::scalar(0));
   for (const auto& [rows, batch] : inputs.passes) {
     totals_ = programs_.gradients(rows).run(mesh_, {&state, &frozen, &batch, &totals_});
   }
+  return totals_.at("loss");
+}
+
+Learner::Outcome Learner::update(const StepInputs& inputs, bool keeps_gradients) {
   state = programs_.update.run(mesh_, {&state, &totals_, &inputs.settings});
   for (const std::string& name : recipe_.statistics) state.insert(totals_.extract(name));
-  Outcome outcome = {totals_.at("loss"), state.extract("gradient_norm").mapped()};
+  Outcome outcome = {totals_.at("loss"),
+                     state.extract("gradient_norm").mapped(),
+                     {static_cast<double>(inputs.examples), static_cast<double>(inputs.tokens)}};
+  for (const auto& [rows, batch] : inputs.passes) outcome.work.flops += programs_.flops(rows);
+  if (keeps_gradients) {
+    for (const auto& [parameter, part] : recipe_.trained)
+      outcome.gradients[parameter.name] = totals_.at("gradient/" + parameter.name);
+  }
   if (!recipe_.accumulates()) totals_.clear();
   return outcome;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ablate/model/weights.h"
+#include "ablate/tracking/speed_meter.h"
 #include "ablate/train/feeder.h"
 
 namespace ablate {
@@ -11,6 +12,8 @@ class TrainingPrograms {
   TrainingPrograms(Backend& backend, std::shared_ptr<const Recipe> plan, int64_t seed);
 
   const Program& gradients(int64_t rows);
+  // Of that program's matrix products.
+  double flops(int64_t rows) const { return flops_.at(rows); }
 
   const std::shared_ptr<const Recipe> recipe;
   Program update;
@@ -19,7 +22,11 @@ class TrainingPrograms {
  private:
   Backend& backend_;
   std::map<int64_t, Program> gradients_;
+  std::map<int64_t, double> flops_;
 };
+
+// How many steps the host may be ahead of the device.
+inline size_t steps_in_flight(Platform platform) { return platform == Platform::kCpu ? 0 : 3; }
 
 // What one step reads, already on the devices.
 struct StepInputs {
@@ -27,6 +34,8 @@ struct StepInputs {
 
   std::vector<std::pair<int64_t, Arrays>> passes;  // rows, inputs
   Arrays settings;
+  int64_t examples = 0;
+  int64_t tokens = 0;  // without padding
 };
 
 // A model and its optimizer on the devices.
@@ -37,10 +46,15 @@ class Learner {
   struct Outcome {
     Array loss;
     Array gradient_norm;
+    StepWork work;
+    Arrays gradients;  // by parameter, before clipping; good until the next step
   };
 
   // Returns before the step is done.
-  Outcome step(const StepInputs& inputs);
+  Outcome step(const StepInputs& inputs, bool keeps_gradients = false);
+  // The two halves of a step. The first gives the loss.
+  Array find_gradients(const StepInputs& inputs);
+  Outcome update(const StepInputs& inputs, bool keeps_gradients = false);
   Predictions predict(Recipe::EvaluationSplit split) const;
 
   // The arrays of `state` in one optimizer slot, or for "" the trained weights.

@@ -7,13 +7,33 @@
 #include <limits>
 
 #include "ablate/base/csv.h"
-#include "ablate/base/log.h"
+#include "ablate/base/log_copy.h"
 #include "ablate/model/size.h"
 #include "ablate/model/stored_model.h"
+#include "ablate/tracking/run_tracker.h"
 #include "ablate/train/predictions_csv.h"
 
 namespace ablate {
 namespace {
+
+std::string in_words(const Scores& scores) {
+  std::vector<std::string> parts;
+  for (const auto& [name, value] : scores) {
+    if (value) parts.push_back(strf("{} {:.6g}", name, *value));
+  }
+  return join(parts);
+}
+
+// The scores of the weights that were kept.
+Scalars final_scalars(const RunResult& result) {
+  Scalars scalars;
+  for (const auto& [prefix, scores] : {std::pair("best_validation/", &result.validation), {"test/", &result.test}}) {
+    for (const auto& [name, value] : *scores) {
+      if (value) scalars.emplace_back(prefix + name, *value);
+    }
+  }
+  return scalars;
+}
 
 class Trainer {
  public:
@@ -23,22 +43,31 @@ class Trainer {
         config_(recipe_.config),
         schedule_(recipe_.schedule),
         learner_(programs, request.mesh, request.source, request.seed),
-        checkpoints_(*request.store, request.folder, request.mesh, request.team) {}
+        checkpoints_(*request.store, request.folder, request.mesh, request.team),
+        tracker_(*request.tracking, *request.store, request.folder, request.mesh, schedule_.steps) {}
 
   RunResult run() {
     if (schedule_.steps > 0) {
       start();
       take_steps();
-      write("metrics.csv", progress_.log);
+      write_metrics();
+    } else {
+      tracker_.start(0, "", 0);
     }
     result_.steps = progress_.step;
     if (result_.divergence.empty()) conclude();
+    tracker_.finish(progress_.step, final_scalars(result_));
     return result_;
   }
 
  private:
   void write(const std::string& name, std::string_view bytes) const {
     if (request_.team.leads()) request_.store->write(request_.folder + "/" + name, bytes);
+  }
+
+  void write_metrics() {
+    tracker_.settle();
+    write("metrics.csv", progress_.log);
   }
 
   double lr_at(int64_t step) const { return request_.lr * schedule_.lr_share(step); }
@@ -55,12 +84,15 @@ class Trainer {
     // A killed run may have left parts from other devices under the names that this one will write.
     checkpoints_.prune(std::max<int64_t>(1, config_.checkpoint.keep), progress_.best_step);
     request_.on_step(progress_.step, std::nullopt);
+    int64_t parameters = 0;
+    for (const Trained& each : recipe_.trained) parameters += each.parameter.count();
+    tracker_.start(progress_.step, progress_.log, parameters);
     next_checkpoint_ = monotonic_seconds() + config_.checkpoint.seconds;
   }
 
   // The host prepares a step ahead and reads results some steps behind, so the device never waits for it.
   void take_steps() {
-    const size_t most_in_flight = recipe_.placement.platform == Platform::kCpu ? 0 : 3;
+    const size_t most_in_flight = steps_in_flight(recipe_.placement.platform);
     Feeder feeder(recipe_, request_.seed);
     const auto prepare = [&](int64_t step) {
       return std::async(std::launch::async, [&, step] {
@@ -69,20 +101,34 @@ class Trainer {
     };
     std::deque<Learner::Outcome> in_flight;
     std::future<StepInputs> next = prepare(progress_.step);
+    tracker_.meter.resume();
     for (int64_t step = progress_.step + 1; !is_over(); ++step) {
+      const double asked = monotonic_seconds();
       const StepInputs inputs = next.get();
+      tracker_.meter.input_wait_seconds += monotonic_seconds() - asked;
       if (step < schedule_.steps) next = prepare(step);
-      in_flight.push_back(learner_.step(inputs));
+      const bool shows_tensors = tracker_.wants_histograms(step);
+      const bool may_stop = config_.patience > 0 && schedule_.evaluates_at(step);
+      in_flight.push_back(learner_.step(inputs, shows_tensors || may_stop));
       const bool saves = checkpoint_is_due(step);
-      const size_t lag = saves || schedule_.evaluates_at(step) ? 0 : most_in_flight;
-      for (; in_flight.size() > lag && !is_over(); in_flight.pop_front()) record(in_flight.front());
+      const bool pauses = saves || shows_tensors || schedule_.evaluates_at(step);
+      const size_t lag = pauses ? 0 : most_in_flight;
+      for (; in_flight.size() > lag && !is_over(); in_flight.pop_front()) {
+        const Learner::Outcome& outcome = in_flight.front();
+        record(outcome);
+        if (!outcome.gradients.empty() && (shows_tensors || is_over()))
+          tracker_.add_histograms(step, learner_.state, outcome.gradients);
+        tracker_.refresh(progress_.step, progress_.log, is_over());
+      }
       if (saves && result_.divergence.empty()) save_checkpoint();
+      if (pauses) tracker_.meter.resume();
     }
   }
 
   void record(const Learner::Outcome& outcome) {
     const double loss = outcome.loss.to_float();
     const float gradient_norm = outcome.gradient_norm.to_float();
+    tracker_.meter.count(outcome.work);
     const int64_t step = ++progress_.step;
     progress_.loss_sum += loss;
     ++progress_.loss_count;
@@ -102,6 +148,8 @@ class Trainer {
       progress_.log += value ? strf(",{}", *value) : ",";
     }
     progress_.log += "\n";
+    tracker_.add_row(progress_.log);
+    if (!scores.empty()) log_quietly(strf("step {}: validation {}", step, in_words(scores)));
     progress_.loss_sum = 0;
     progress_.loss_count = 0;
   }
@@ -144,13 +192,16 @@ class Trainer {
     std::map<std::string, Arrays> groups = {{"weights", learner_.group("")}};
     for (const std::string& slot : optimizer_slots(config_.optimizer)) groups[slot] = learner_.group(slot);
     checkpoints_.save(progress_, groups, config_.checkpoint.keep);
-    write("metrics.csv", progress_.log);
+    write_metrics();
+    log_quietly(strf("step {}: saved a checkpoint", progress_.step));
     next_checkpoint_ = monotonic_seconds() + config_.checkpoint.seconds;
   }
 
   void conclude() {
     learner_.finish();
     result_.best_step = progress_.best_step;
+    if (progress_.step < schedule_.steps) log_quietly(strf("step {}: stopped early", progress_.step));
+    if (progress_.best_step > 0) log_quietly(strf("the weights of step {} are kept", progress_.best_step));
     if (progress_.best_step != progress_.step) checkpoints_.restore_best(progress_.best_step, learner_.state);
     if (!best_predictions_) best_predictions_ = learner_.predict(Recipe::kValidation);
     result_.validation = score(recipe_.model, recipe_.split(Recipe::kValidation), *best_predictions_);
@@ -189,6 +240,7 @@ class Trainer {
   const Schedule& schedule_;
   Learner learner_;
   Checkpoints checkpoints_;
+  RunTracker tracker_;
   Progress progress_;
   RunResult result_;
   std::optional<Predictions> best_predictions_;  // on validation; unknown after a resume

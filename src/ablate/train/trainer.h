@@ -6,6 +6,8 @@
 
 namespace ablate {
 
+struct TrackingRequest;
+
 struct RunRequest {
   int64_t seed = 0;
   double lr = 0;
@@ -18,6 +20,7 @@ struct RunRequest {
   std::string folder;  // the run's prefix in it
   Mesh mesh;
   Team team;
+  const TrackingRequest* tracking = nullptr;
   // Called after each step, and first with the step at which the run starts or resumes.
   std::function<void(int64_t step, std::optional<double> loss)> on_step = [](int64_t, std::optional<double>) {};
 };

@@ -57,6 +57,12 @@ Variables variables_for(const Session& session, const Cargo& cargo) {
   for (const char* name : {"ABLATE_LOG", "ABLATE_IDLE_SECONDS", "ABLATE_LEASE_SECONDS", "ABLATE_STORAGE_PATIENCE"}) {
     if (const auto value = environment(name)) variables[name] = *value;
   }
+  for (const std::string& key : settings.keys()) {
+    const bool is_needed = key.starts_with("WANDB_") ? !cargo.study.file.track.wandb.empty() && !key.ends_with("_DIR")
+                                                     : key == "BUCKET_TENSORBOARD";
+    if (const auto setting = is_needed ? settings.find(key) : std::nullopt) variables[key] = setting->value;
+  }
+  variables["BUCKET_NAME"] = session.settings.bucket();
   if (cargo.uses_hub) {
     const HubSettings hub = HubSettings::from_environment();
     variables.insert({{"HF_TOKEN", hub.token}, {"HF_ENDPOINT", hub.endpoint}});

@@ -13,7 +13,7 @@ constexpr const char* kContainerScript =
 
 }  // namespace
 
-void start_container(const Workers& workers, const std::string& image) {
+void start_container(const Workers& workers, const std::string& image, const Settings& settings) {
   check_image_name(image);
   workers.check({bash(kContainerScript, {"join_group"})}, "use Docker");
   log_info("pulling {}", image);
@@ -23,9 +23,11 @@ void start_container(const Workers& workers, const std::string& image) {
   const bool has_package = trim(labels.at(0)) == "1";
   if (!has_package) ship_package(workers);
 
+  Variables secrets;
+  if (const auto token = settings.find("ABLATE_SERVE_TOKEN")) secrets["ABLATE_SERVE_TOKEN"] = token->value;
   const Words arguments = {"start", image, has_package ? "" : kPackageFolder, std::to_string(kApiPort),
                            std::to_string(kTensorBoardPort)};
-  workers.check({bash(kContainerScript, arguments)}, "start the container");
+  workers.check({.words = bash(kContainerScript, arguments), .input = shell_exports(secrets)}, "start the container");
   // The user's own image may have no pip, and no use for our plugin.
   if (has_package) workers.check({in_container({"sh", "-c", kInstallLibtpu})}, "install libtpu in the container");
 }

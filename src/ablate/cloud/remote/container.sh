@@ -28,9 +28,10 @@ pull() {
   docker image inspect --format '{{index .Config.Labels "ablate.package"}}' "$1"
 }
 
-# start IMAGE PACKAGE_FOLDER API_PORT TENSORBOARD_PORT: the folder is empty if the image has its own.
+# start IMAGE PACKAGE_FOLDER API_PORT TENSORBOARD_PORT: reads exports. The folder is empty if the image has its own.
 start() {
   local flags=() folder id
+  eval "$(cat)"
   id=$(docker image inspect --format '{{.Id}}' "$1")
   if [[ $(inspect '{{.Image}}') == "$id" ]]; then
     docker start "$name" >/dev/null
@@ -51,7 +52,7 @@ start() {
   docker run --detach --name "$name" --label ablate.container=1 --restart unless-stopped --init \
     --privileged --ulimit memlock=-1:-1 --network host --ipc host \
     "${flags[@]}" --volume /mnt/disks:/mnt/disks:rslave --workdir /workspace/src \
-    --env PJRT_DEVICE=TPU --env PYTHONDONTWRITEBYTECODE=1 --entrypoint sh "$1" -c '
+    --env PJRT_DEVICE=TPU --env PYTHONDONTWRITEBYTECODE=1 --env ABLATE_SERVE_TOKEN --entrypoint sh "$1" -c '
       command -v tensorboard || python3 -m pip install --quiet tensorboard
       command -v tensorboard && set -- "$@" --tensorboard || shift 2
       exec /opt/ablate/bin/ablate serve /workspace/logs "$@"' \

@@ -19,6 +19,8 @@ decltype(&ablate_read_arrow) load_arrow() {
   const fs::path path =
       fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/ablate/libablate_arrow.so";
   void* library = ::dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
+  // A user's program that links ablate has the folder on its search path instead.
+  if (library == nullptr) library = ::dlopen(path.filename().c_str(), RTLD_LAZY | RTLD_LOCAL);
   void* function = library != nullptr ? ::dlsym(library, "ablate_read_arrow") : nullptr;
   if (function == nullptr) fail("cannot load the reader of Parquet and Arrow: {}; install ablate again", ::dlerror());
   return reinterpret_cast<decltype(&ablate_read_arrow)>(function);

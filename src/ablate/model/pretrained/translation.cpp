@@ -29,6 +29,7 @@ std::optional<std::string> lasting_removal(const Architecture& model, const Fami
     if (site.layer < 0 || model.is_resnet()) return "without " + site.name();
   }
   if (model.is_resnet()) return std::nullopt;
+  if (!model.config.blocks.attention.empty() || !model.config.blocks.ffn.empty()) return "with a block of your own";
   for (const Layer& layer : model.layers) {
     const Layer& first = model.layers.front();
     if (!layer.has_mixing || layer.heads.empty()) return strf("without layers.{}.attention", layer.number);

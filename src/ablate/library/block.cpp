@@ -1,0 +1,160 @@
+#include "ablate/block.h"
+
+#include <algorithm>
+
+#include "ablate/graph/functions.h"
+#include "ablate/library/errors.h"
+#include "ablate/model/custom_block.h"
+
+namespace ablate {
+
+struct Value::State {
+  Tensor tensor;
+};
+
+struct BlockSite::State {
+  Scope at;
+  Tensor visible;
+  int64_t tokens;
+};
+
+struct ValueAccess {
+  static const Tensor& tensor_of(const Value& value) { return value.state_->tensor; }
+  static Value value_of(const Tensor& tensor) {
+    return Value(std::make_shared<const Value::State>(Value::State{widen(tensor)}));
+  }
+
+  static Tensor run(const BlockFunction& block, const Scope& at, const Tensor& x, const Tensor& visible) {
+    const BlockSite::State site = {at, visible, x.dim(0)};
+    return tensor_of(block(BlockSite(site), value_of(x)));
+  }
+};
+
+namespace {
+
+const Tensor& in(const Value& value) { return ValueAccess::tensor_of(value); }
+
+Value out(const Tensor& tensor) { return ValueAccess::value_of(tensor); }
+
+int64_t axis_of(const Value& x, int64_t axis) {
+  const int64_t rank = in(x).rank();
+  if (axis < -rank || axis >= rank) fail("{} has no axis {}", in(x).describe(), axis);
+  return axis < 0 ? axis + rank : axis;
+}
+
+// Other characters have a meaning in a parameter's name or an op's label.
+const std::string& checked(const std::string& name) {
+  const auto is_plain = [](unsigned char c) { return (c < 0x80 && std::isalnum(c) != 0) || c == '_'; };
+  if (name.empty() || !std::ranges::all_of(name, is_plain))
+    fail("the name '{}' is not of letters, digits and '_'", name);
+  return name;
+}
+
+// `function` takes and gives [rows, features].
+template <class Function>
+Value on_last_axis(const Value& x, const Function& function) {
+  const Tensor y = function(reshape(in(x), {-1, x.dim(-1)}));
+  Shape shape = x.shape();
+  shape.back() = y.dim(1);
+  return out(reshape(y, shape));
+}
+
+}  // namespace
+
+Value::Value(double number) : Value(out(constant(number, DType::kF32))) {}
+Value::Value(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+const std::vector<int64_t>& Value::shape() const { return state_->tensor.shape(); }
+int64_t Value::dim(int64_t axis) const { return shape()[axis_of(*this, axis)]; }
+
+Value operator+(const Value& a, const Value& b) { return out(in(a) + in(b)); }
+Value operator-(const Value& a, const Value& b) { return out(in(a)-in(b)); }
+Value operator*(const Value& a, const Value& b) { return out(in(a)*in(b)); }
+Value operator/(const Value& a, const Value& b) { return out(in(a) / in(b)); }
+Value maximum(const Value& a, const Value& b) { return out(maximum(in(a), in(b))); }
+Value minimum(const Value& a, const Value& b) { return out(minimum(in(a), in(b))); }
+Value where(const Value& condition, const Value& a, const Value& b) {
+  return out(select(greater(in(condition), 0), in(a), in(b)));
+}
+
+Value operator-(const Value& x) { return out(-in(x)); }
+Value abs(const Value& x) { return out(abs(in(x))); }
+Value exp(const Value& x) { return out(exp(in(x))); }
+Value log(const Value& x) { return out(log(in(x))); }
+Value sqrt(const Value& x) { return out(sqrt(in(x))); }
+Value sin(const Value& x) { return out(sin(in(x))); }
+Value cos(const Value& x) { return out(cos(in(x))); }
+Value tanh(const Value& x) { return out(tanh(in(x))); }
+Value sigmoid(const Value& x) { return out(sigmoid(in(x))); }
+Value relu(const Value& x) { return out(relu(in(x))); }
+Value gelu(const Value& x) { return out(gelu(in(x))); }
+Value silu(const Value& x) { return out(silu(in(x))); }
+Value softmax(const Value& x) { return out(softmax(in(x))); }
+Value stop_gradient(const Value& x) { return out(stop_gradient(in(x))); }
+
+Value sum(const Value& x, int64_t axis) { return out(unsqueeze(sum(in(x), {axis_of(x, axis)}), axis_of(x, axis))); }
+Value max(const Value& x, int64_t axis) { return out(unsqueeze(max(in(x), {axis_of(x, axis)}), axis_of(x, axis))); }
+
+Value reshape(const Value& x, const std::vector<int64_t>& shape) { return out(reshape(in(x), shape)); }
+Value transpose(const Value& x, const std::vector<int64_t>& permutation) {
+  Axes axes;
+  for (const int64_t axis : permutation) axes.push_back(axis_of(x, axis));
+  return out(transpose(in(x), axes));
+}
+Value slice(const Value& x, int64_t axis, int64_t begin, int64_t end) {
+  return out(slice(in(x), axis_of(x, axis), begin, end));
+}
+Value concat(const std::vector<Value>& parts, int64_t axis) {
+  if (parts.empty()) fail("concat needs at least one value");
+  Tensors tensors;
+  for (const Value& part : parts) tensors.push_back(in(part));
+  return out(concat(tensors, axis_of(parts.front(), axis)));
+}
+Value matmul(const Value& a, const Value& b) { return out(matmul(in(a), in(b))); }
+
+int64_t BlockSite::width() const { return state_->at.config().width; }
+int64_t BlockSite::heads() const { return state_->at.config().heads; }
+int64_t BlockSite::ffn_width() const { return state_->at.config().ffn_width; }
+
+Value BlockSite::linear(const std::string& name, const Value& x, int64_t outputs) const {
+  if (outputs < 1) fail("the linear map '{}' cannot have {} outputs", name, outputs);
+  return on_last_axis(x, [&](const Tensor& rows) { return ablate::linear(state_->at / checked(name), rows, outputs); });
+}
+
+Value BlockSite::norm(const std::string& name, const Value& x) const {
+  return on_last_axis(x, [&](const Tensor& rows) { return ablate::norm(state_->at / checked(name), rows); });
+}
+
+Value BlockSite::parameter(const std::string& name, const std::vector<int64_t>& shape, Start start) const {
+  if (shape.empty() || std::ranges::min(shape) < 1)
+    fail("the parameter '{}' cannot have the shape {}; a single number has [1]", name, shape_text(shape));
+  std::vector<Units> axes;
+  axes.reserve(shape.size());
+  for (const int64_t size : shape) axes.push_back(Units::plain(size));
+  const Init init = start == Start::kNormal ? Init::kNormal : start == Start::kZeros ? Init::kZeros : Init::kOnes;
+  const Tensor value = (state_->at / checked(name)).parameter("weight", axes, init);
+  if (value.shape() != shape) fail("the parameter '{}' has two shapes", name);
+  return out(value);
+}
+
+Value BlockSite::dropout(const std::string& name, const Value& x, double rate) const {
+  if (in(x).rank() != 2 || x.dim(0) != state_->tokens)
+    fail("dropout takes [tokens, features], not {}", in(x).describe());
+  if (rate < 0 || rate >= 1) fail("a dropout rate must be at least 0 and below 1, not {}", rate);
+  return out((state_->at / checked(name)).dropout(in(x), rate));
+}
+
+Value BlockSite::visible() const {
+  const Tensor& allowed = state_->visible;
+  if (!allowed) fail("it mixes tokens, which only a block in model.blocks.attention may");
+  return out(convert(reshape(allowed, {allowed.dim(0), allowed.dim(2), allowed.dim(3)}), DType::kF32));
+}
+
+void register_block(const std::string& name, BlockFunction block) {
+  with_standard_errors([&] {
+    add_custom_block(name, [function = std::move(block)](const Scope& at, const Tensor& x, const Tensor& visible) {
+      return ValueAccess::run(function, at, x, visible);
+    });
+  });
+}
+
+}  // namespace ablate

@@ -1,0 +1,52 @@
+#include "ablate/study.h"
+
+#include "ablate/library/errors.h"
+#include "ablate/report/render.h"
+#include "ablate/runtime/plugins.h"
+#include "ablate/study/knockouts_report.h"
+#include "ablate/study/placement.h"
+#include "ablate/study/runner.h"
+
+namespace ablate {
+namespace {
+
+VariantResult result_of(const VariantOutcome& variant, const VariantComparison& compared) {
+  VariantResult result = {.name = variant.name,
+                          .parameters = variant.parameters,
+                          .mean = compared.summary.mean,
+                          .sd = compared.summary.sd,
+                          .delta = compared.test.delta,
+                          .p_holm = compared.p_holm};
+  for (const RunOutcome& run : variant.runs) {
+    if (run.state == RunState::kCrashed || run.unfinished())
+      fail("{} seed {} did not finish{}{}", variant.name, run.seed, run.note.empty() ? "" : ": ", run.note);
+    result.seeds.push_back(run.seed);
+    result.values.push_back(run.value);
+  }
+  if (const auto& interval = compared.test.ci) {
+    result.ci_low = interval->low;
+    result.ci_high = interval->high;
+  }
+  if (compared.verdict) result.verdict = verdict_name(*compared.verdict);
+  return result;
+}
+
+}  // namespace
+
+StudyResult run_study_file(const std::string& path, const StudyOptions& options) {
+  return with_standard_errors([&] {
+    if (options.devices < 0) reject("the number of devices cannot be {}; 0 chooses", options.devices);
+    const Platform platform = choose_platform(options.device);
+    const Study study = load_study({path, options.set, options.out, best_precision(platform)});
+    const StudyOutcome outcome = run_study(study, {platform, options.devices});
+    const Comparison comparison = compare_variants(outcome);
+    StudyResult result = {study.out, outcome.metric, outcome.split};
+    for (size_t i = 0; i < comparison.variants.size(); ++i)
+      result.variants.push_back(result_of(comparison.study.variants[i], comparison.variants[i]));
+    if (has_crashed_knockouts(outcome)) fail("some knockouts did not finish; `ablate status` tells why");
+    result.table = render_terminal(comparison) + render_knockouts(outcome, false);
+    return result;
+  });
+}
+
+}  // namespace ablate

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace ablate {
+
+// printable(), as the text of an HTML or SVG element, or of an attribute in double quotes.
+std::string xml_text(std::string_view text);
+// <tag attributes>inner</tag>. Nothing is escaped here.
+std::string element(std::string_view tag, std::string_view inner, std::string_view attributes = "");
+
+// printable(), for pdflatex with no package. A character that its fonts lack is written as [U+4E2D].
+std::string tex_text(std::string_view text);
+
+}  // namespace ablate

@@ -1,0 +1,182 @@
+#include "ablate/report/page.h"
+
+#include <algorithm>
+#include <cctype>
+#include <map>
+
+#include "ablate/base/text.h"
+#include "ablate/report/markup.h"
+#include "ablate/report/prose.h"
+#include "ablate/report/tables.h"
+
+namespace ablate {
+namespace {
+
+constexpr std::string_view kStyle =
+#include "embedded/page.css.inc"
+    ;
+
+std::string block(std::string_view tag, std::string_view text, std::string_view attributes = "") {
+  return element(tag, xml_text(text), attributes) + "\n";
+}
+
+std::string blocks(std::string_view tag, const std::vector<std::string>& texts, std::string_view attributes = "") {
+  std::string html;
+  for (const std::string& text : texts) html += block(tag, text, attributes);
+  return html;
+}
+
+std::string code_block(std::string_view text) {
+  std::vector<std::string> lines = split(text.substr(0, text.find_last_not_of('\n') + 1), '\n');
+  for (std::string& line : lines) line = xml_text(line);
+  return element("pre", "\n" + join(lines, "\n")) + "\n";
+}
+
+std::string folded(std::string_view title, std::string_view inner, bool open = false) {
+  return element("details", block("summary", title) + std::string(inner), open ? "open" : "") + "\n";
+}
+
+// The file travels in the link, so that whoever has the page has the figure. A huge one stays in the study's folder.
+std::string download_link(const std::string& name, std::string_view kind, std::string_view type,
+                          std::string_view bytes) {
+  constexpr size_t kLargest = 200'000;
+  if (bytes.size() > kLargest) return "";
+  std::string address = strf("data:{};charset=utf-8,", type);
+  for (const unsigned char c : bytes) {
+    const bool is_plain =
+        c >= ' ' && c < 0x7f && std::string_view("\"#%&<>").find(static_cast<char>(c)) == std::string_view::npos;
+    is_plain ? address += static_cast<char>(c) : address += strf("%{:02X}", c);
+  }
+  return " " + element("a", kind, strf(R"(download="{}.{}" href="{}")", xml_text(name), lowercase(kind), address));
+}
+
+std::string figure_html(const Figure& figure, int number) {
+  constexpr double kWidestInColumn = 560;
+  const Drawing& drawing = figure.drawing;
+  const std::string caption = element("b", xml_text(strf("Figure {}. {}.", number, figure.title))) + " " +
+                              xml_text(figure.caption) +
+                              download_link(figure.name, "SVG", "image/svg+xml", drawing.svg) +
+                              download_link(figure.name, "CSV", "text/csv", drawing.csv);
+  return element(
+             "figure", element("div", drawing.svg) + element("figcaption", caption),
+             strf(R"(id="{}"{})", xml_text(figure.name), drawing.width > kWidestInColumn ? R"( class="wide")" : "")) +
+         "\n";
+}
+
+std::string section_html(const Section& section, int& figures) {
+  std::string drawn;
+  for (const Figure& figure : section.figures) drawn += figure_html(figure, ++figures);
+  std::string html = block("h2", section.title) + blocks("p", section.paragraphs);
+  if (!drawn.empty()) html += element("div", drawn, R"(class="figures")") + "\n";
+  for (const Listing& listing : section.listings) {
+    html +=
+        folded(listing.title, block("p", listing.summary) + element("div", listing.table_html, R"(class="examples")"),
+               section.listings.size() <= 3);
+  }
+  return element("section", html) + "\n";
+}
+
+std::string opening(const Comparison& comparison, const std::vector<Section>& sections) {
+  const StudyOutcome& study = comparison.study;
+  std::string found = block("p", describe_findings(comparison), R"(class="lead")");
+  for (const Section& section : sections) found += blocks("p", section.findings);
+  found += blocks("p", describe_seeds_needed(comparison)) + blocks("p", describe_caveats(study));
+  // Many of them would bury the findings.
+  if (!study.warnings.empty()) {
+    found += folded(count_of(std::ssize(study.warnings), "warning"), blocks("p", study.warnings, R"(class="warning")"),
+                    study.warnings.size() <= 2);
+  }
+  const std::string facts = strf("Ablation study · {} · {} × {}", study.task,
+                                 count_of(std::ranges::count(study.variants, "", &VariantOutcome::same_as), "model"),
+                                 count_of(std::ssize(study.variants.front().runs), "seed"));
+  return element("header", block("p", facts, R"(class="facts")") + block("h1", study.name)) + "\n" +
+         element("section", found, R"(class="findings")") + "\n";
+}
+
+std::string results(const Comparison& comparison) {
+  constexpr size_t kFewVariants = 8;
+  const StudyOutcome& study = comparison.study;
+  std::vector<std::string> notes = describe_notes(comparison);
+  notes.erase(notes.begin(), notes.begin() + std::ssize(describe_caveats(study)));
+  std::string html = block("h2", "Results") + block("p", describe_table(study), R"(class="note")") +
+                     element("div", results_table(comparison, {true, true, true}).html(), R"(id="results")");
+  if (!notes.empty()) html += element("ul", blocks("li", notes), R"(class="note")");
+  const bool few = study.variants.size() > 1 && study.variants.size() <= kFewVariants;
+  return element("section", html + folded("What each variant changes", variants_table(study).html(), few) +
+                                folded("Each seed's " + study.metric, seeds_table(comparison).html())) +
+         "\n";
+}
+
+std::string shell_word(const std::string& word) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::string_view("_-+=.,/:").find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  if (std::ranges::all_of(word, is_plain)) return word;
+  return "'" + join(split(word, '\''), R"('\'')") + "'";
+}
+
+std::string reproduction(const StudyOutcome& study, const Provenance& provenance) {
+  std::string html = block("h2", "Reproducing it");
+  if (!provenance.file.empty()) {
+    std::string command = "ablate run " + shell_word((provenance.file.starts_with('-') ? "./" : "") + provenance.file);
+    for (const std::string& set : provenance.sets) command += " --set " + shell_word(set);
+    html += block("p", strf("Save this as {}, with the data where it says.", provenance.file)) +
+            code_block(provenance.text) + code_block(command);
+  }
+  std::map<std::string, int64_t> machines;
+  for (const VariantOutcome& variant : study.variants) {
+    for (const RunOutcome& run : variant.runs) {
+      if (variant.same_as.empty() && !run.hardware.empty()) ++machines[run.hardware];
+    }
+  }
+  std::vector<int64_t> seeds;
+  for (const RunOutcome& run : study.variants.front().runs) seeds.push_back(run.seed);
+  std::string facts;
+  const auto add = [&](std::string_view name, const std::string& value) {
+    if (!value.empty()) facts += block("dt", name) + block("dd", value);
+  };
+  add("ablate", provenance.version);
+  add("Seeds", join_numbers(seeds));
+  for (const auto& [machine, runs] : machines) add("Hardware", strf("{}: {}", count_of(runs, "run"), machine));
+  add("Data digest", provenance.data_digest);
+  html += element("dl", facts) +
+          block("p",
+                "The digest is the SHA-256 of the baseline's tokenized splits. Each run's config.json, in the study's "
+                "folder, has its own, and every key with its default filled in. Other hardware rounds differently.",
+                R"(class="note")");
+  return element("section", html) + "\n";
+}
+
+}  // namespace
+
+std::string render_html(const Comparison& comparison, const Provenance& provenance,
+                        const std::vector<Section>& sections) {
+  const StudyOutcome& study = comparison.study;
+  std::string body = opening(comparison, sections) + results(comparison);
+  int figures = 0;
+  for (const Section& section : sections) {
+    if (!section.figures.empty() || !section.listings.empty() || !section.findings.empty())
+      body += section_html(section, figures);
+  }
+  const std::string methods = provenance.setup + " " + describe_methods(comparison);
+  body += element("section", block("h2", "Methods") + block("p", trim(methods), R"(class="methods")")) + "\n";
+  body += reproduction(study, provenance);
+  return strf(R"(<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
+<link rel="icon" href="data:,">
+{}<style>
+{}</style>
+</head>
+<body>
+{}
+</body>
+</html>
+)",
+              block("title", study.name + " · ablation study"), kStyle, element("main", "\n" + body));
+}
+
+}  // namespace ablate

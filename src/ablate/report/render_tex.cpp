@@ -1,0 +1,39 @@
+#include <algorithm>
+
+#include "ablate/base/text.h"
+#include "ablate/report/markup.h"
+#include "ablate/report/prose.h"
+#include "ablate/report/render.h"
+#include "ablate/report/tables.h"
+
+namespace ablate {
+
+std::string render_tex(const Comparison& comparison) {
+  const StudyOutcome& study = comparison.study;
+  const VariantOutcome& baseline = study.variants.front();
+  // A page is narrow, so what all rows share goes into the caption.
+  const bool rates_differ =
+      std::ranges::any_of(study.variants, [&](const VariantOutcome& variant) { return variant.lr != baseline.lr; });
+  std::vector<std::string> caption = {study.name + ".", describe_table(study)};
+  if (!rates_differ && baseline.lr)
+    caption.push_back(
+        strf("The learning rate is {:g}{}.", *baseline.lr, baseline.tuned ? ", tuned for each variant" : ""));
+  for (const auto& more : {describe_missing_runs(study), describe_caveats(study), study.warnings})
+    caption.insert(caption.end(), more.begin(), more.end());
+  std::string label = study.name;
+  std::erase_if(
+      label, [](char c) { return (c < 'a' || c > 'z') && (c < 'A' || c > 'Z') && (c < '0' || c > '9') && c != '-'; });
+  return strf(R"(% Needs \usepackage{{booktabs}}.
+\begin{{table}}
+\centering
+\caption{{{}}}
+\label{{tab:{}}}
+\footnotesize
+\setlength{{\tabcolsep}}{{3pt}}
+{}\end{{table}}
+)",
+              tex_text(join(caption, " ")), label,
+              results_table(comparison, {.flops = true, .lr = rates_differ}).tex());
+}
+
+}  // namespace ablate

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "ablate/report/comparison.h"
+#include "ablate/report/text_table.h"
+
+namespace ablate {
+
+// Columns of the results that a narrow table may do without.
+struct ResultColumns {
+  bool flops = false;
+  bool lr = false;
+  bool seeds = false;  // shown anyway when some have no value
+};
+
+TextTable results_table(const Comparison& comparison, ResultColumns wanted = {});
+TextTable variants_table(const StudyOutcome& study);
+TextTable seeds_table(const Comparison& comparison);
+
+}  // namespace ablate

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "ablate/report/provenance.h"
+#include "ablate/study/study.h"
+
+namespace ablate {
+
+// It holds no time, machine or output folder, so the same study always gives the same report.
+Provenance provenance_of(const Study& study);
+
+}  // namespace ablate

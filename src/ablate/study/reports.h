@@ -1,0 +1,18 @@
+#pragma once
+
+#include "ablate/study/manifest.h"
+
+namespace ablate {
+
+struct Study;
+
+// `format` is md, html, tex, csv or json. Needs nothing but the folder. Throws InputError.
+std::string render_report(Store& store, const std::string& format);
+
+// results.json, report.md, report.html and figures/.
+void write_reports(Store& store, const Manifest& manifest, const StudyOutcome& outcome);
+
+// examples.json: the start of each reported example, so that the report can quote those that a variant gets wrong.
+void write_texts(Store& store, const Study& study);
+
+}  // namespace ablate
