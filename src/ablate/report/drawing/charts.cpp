@@ -45,6 +45,7 @@ void draw_series(Svg& svg, const Series& series, const Scale& x, const Scale& y)
   constexpr size_t kMostMarkers = 16;
   const Pen pen = Pen::numbered(series.pen);
   std::vector<Spot> spots;
+  spots.reserve(series.points.size());
   for (const ChartPoint& point : series.points) spots.push_back({x(point.x), y(point.y)});
   if (series.form != Series::Form::kDots) svg.line(spots, pen);
   const bool has_bars = series.form != Series::Form::kBand || spots.size() == 1;
@@ -203,6 +204,7 @@ Drawing draw_chart(const Chart& chart, const std::string& title) {
     svg.text({left - 6, y(tick.value)}, tick.label, {"end", 11, kMuted});
   }
   std::vector<Scale::Tick> ticks;
+  ticks.reserve(chart.x_ticks.size());
   for (const auto& [value, label] : chart.x_ticks) ticks.push_back({value, label});
   if (ticks.empty()) ticks = x.ticks(std::ranges::all_of(xs, [](double value) { return value == std::floor(value); }));
   draw_x_axis(svg, x, ticks, {left, kBottom}, chart.x_title + (log_x ? " (log scale)" : ""));
