@@ -43,7 +43,7 @@ int64_t axis_of(const Value& x, int64_t axis) {
 }
 
 // Other characters have a meaning in a parameter's name or an op's label.
-const std::string& checked(const std::string& name) {
+std::string checked(const std::string& name) {
   const auto is_plain = [](unsigned char c) { return (c < 0x80 && std::isalnum(c) != 0) || c == '_'; };
   if (name.empty() || !std::ranges::all_of(name, is_plain))
     fail("the name '{}' is not of letters, digits and '_'", name);
