@@ -47,8 +47,11 @@ TEST(EventFile, KeepsTheWholeRecordsOfAFileCutAnywhere) {
   }
   const std::string whole = *store->read(store->list("run").at(0));
   const auto kept_of = [&](const std::string& bytes, int64_t first_step) {
-    store->write(store->list("run").at(0), bytes);
+    const std::string earlier = store->list("run").at(0);
+    store->write(earlier, bytes);
     const int64_t kept = EventFile(*store, "run", {}, first_step).kept_step();
+    EXPECT_EQ(store->read(earlier), "");
+    store->remove(earlier);
     EXPECT_EQ(store->list("run").size(), 1);
     return kept;
   };
