@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from cli.studies import contents, read_json, write_study
-from helpers import ZONE, install
+from helpers import ZONE
 from mail_server import mailpit
 
 SECTIONS = {"train": {"checkpoint.every": 5}, "seeds": 2, "variants": {"slow": {"train.lr": 0.001}}}
@@ -391,9 +391,9 @@ def test_a_replacement_that_is_interrupted_before_its_job_is_deleted(cloud, lapt
     kill(process)
     cloud.preempt(the_tpu(cloud).name)
     gate.opened.set()
-    cloud.worker_env["BASH_ENV"] = "/opt/programs/closed"
-    install(cloud, "closed", '[ -z "$SSH_CLIENT" ] || exit 255\n')
-    process = laptop.start(*command)
+    laptop.write({"firewall/ssh": "#!/bin/sh\nexit 255\n"})
+    (laptop.home / "firewall/ssh").chmod(0o755)
+    process = laptop.start(*command, PATH=f"{laptop.home}/firewall:{laptop.env['PATH']}")
     wait_for_line(process, "waiting for ssh")
     process.send_signal(signal.SIGINT)
     assert process.wait(60) == 1

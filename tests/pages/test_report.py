@@ -103,8 +103,12 @@ def test_pdflatex_sets_the_table_within_the_page(ablate, program, study, tmp_pat
 
 
 def test_a_twin_a_diverged_cell_and_an_early_stop_mislead_no_one(ablate, tmp_path):
-    grid, train = {"train.lr": [0.003, 0.01, 1e30]}, {"epochs": 12, "patience": 1}
-    study = write_study(tmp_path, seeds=3, train=train, grid=grid, variants={"few": {"data.sample": 20}})
+    grid = {"train.lr": [0.003, 0.01, 1e30]}
+    study = write_study(tmp_path, seeds=3, grid=grid, variants={"few": {"data.sample": 20}})
+    ablate("run", study, "--out", tmp_path)
+    # As if this seed had stopped at its first evaluation.
+    metrics = tmp_path / "runs/baseline/seed-0/metrics.csv"
+    metrics.write_text("".join(metrics.read_text().splitlines(keepends=True)[:11]))
     ablate("run", study, "--out", tmp_path)
     page, table = (tmp_path / "report.html").read_text(), ablate("report", tmp_path, "--format", "tex").stdout
     assert "= baseline" in table and "3 of 12 runs diverged" in page and "Left out: 1 variant with a seed" in page
