@@ -23,9 +23,10 @@ int64_t own_resident_bytes() {
 // One small allocation in the freed scratch makes it too short for the next step, which then takes as much again. That
 // happens within a step, so only another thread can give the old pages back in time.
 [[noreturn]] void return_stale_pages() {
-  constexpr int64_t kLeastSlack = int64_t{256} << 20;
+  // Faulting pages in again slows a step, so it is not done while memory is plentiful.
+  const int64_t plenty = std::min<int64_t>(8'000'000'000, ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE) / 3);
   for (int64_t most_in_use = 0;; std::this_thread::sleep_for(std::chrono::milliseconds(50))) {
-    if (own_resident_bytes() <= most_in_use + std::max(kLeastSlack, most_in_use / 5)) continue;
+    if (own_resident_bytes() <= std::max(plenty, most_in_use + most_in_use / 5)) continue;
     ::malloc_trim(0);
     most_in_use = std::max(most_in_use, own_resident_bytes());
   }
