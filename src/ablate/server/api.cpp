@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "ablate/cloud/rest.h"
 #include "ablate/server/recent.h"
 #include "ablate/server/resources.h"
 #include "ablate/server/study_view.h"
@@ -241,6 +242,12 @@ class Api::Routes {
   Reply cancel(const std::string& id) {
     if (!submissions_.all().contains(id)) store_of(id);
     submissions_.cancel(id);
+    // Its worker dies a moment after it, and until then still claims its runs.
+    const auto has_stopped = [&] {
+      views_.forget();
+      return describe(id, submissions_.all(), false)["state"] != "running";
+    };
+    cloud::wait_until(has_stopped, 10);
     return changed(id, 200);
   }
 
