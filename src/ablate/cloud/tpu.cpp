@@ -55,8 +55,8 @@ bool reuse(Session& session, const TpuSpec& spec, const Tpu& tpu) {
     return false;
   }
   if (tpu.state == TpuState::kLost || tpu.type != spec.type) {
-    reject("{0} in {1} is a {2} in state {3}; choose another name, or run `ablate tpu delete {0} --zone {1}`", tpu.name,
-           tpu.zone, tpu.type, tpu.google_state);
+    reject("{} in {} is a {} in state {}; choose another name, or run `{}`", tpu.name, tpu.zone, tpu.type,
+           tpu.google_state, deletion_command(tpu.name, tpu.zone));
   }
   log_info("the TPU {} exists in {}{}", tpu.name, tpu.zone,
            tpu.spot == spec.spot ? "" : (tpu.spot ? ", as a spot TPU" : ", on demand"));
@@ -286,8 +286,8 @@ std::optional<Tpu> delete_named_tpu(Session& session, const std::string& name) {
   const bool is_named =
       (!name.empty() || session.settings.is_flag(Key::kTpuName)) && session.settings.find(Key::kZone) == tpu->zone;
   if (!is_named && !is_ours(session, *tpu)) {
-    reject("ablate did not create {0} from this account; to delete it anyway, run `ablate tpu delete {0} --zone {1}`",
-           tpu->name, tpu->zone);
+    reject("ablate did not create {} from this account; to delete it anyway, run `{}`", tpu->name,
+           deletion_command(tpu->name, tpu->zone));
   }
   delete_tpu(session, *tpu);
   return tpu;

@@ -109,14 +109,9 @@ std::string submit_job(const Workers& workers, const JobRequest& request) {
   if (!mail.empty()) ship_package(workers);
   std::string name = request.name.empty() ? next_number(workers.all()) : request.name;
   check_job_name(name);
-  const Words arguments = {"submit",
-                           name,
-                           request.again ? "1" : "0",
-                           request.folder.empty() ? "." : request.folder,
-                           shell_line(request.command),
-                           request.notify,
-                           workers.tpu(),
-                           std::to_string(workers.list().at(0).index)};
+  const Words arguments = {
+      "submit",       name,          request.folder.empty() ? "." : request.folder, shell_line(request.command),
+      request.notify, workers.tpu(), std::to_string(workers.list().at(0).index)};
   const Words command = request.in_container ? in_container(request.command, request.variables) : request.command;
   const std::vector<std::string> answers =
       workers.check({.words = bash(kQueueScript, arguments + command),

@@ -18,7 +18,6 @@ struct JobRequest {
   std::string
       notify;  // an address that the first worker writes to at the end, and any other on failure; ships the package
   bool in_container = false;
-  bool again = false;  // runs it even if a job of this name has succeeded
 };
 
 // kLost: it ended with no status, as when the machine restarted.

@@ -57,16 +57,16 @@ ablate job logs $name --tpu $tpu" -- "$address"
   flock --unlock 9
 }
 
-# submit NAME AGAIN FOLDER SHOWN ADDRESS TPU FIRST_WORKER COMMAND...
+# submit NAME FOLDER SHOWN ADDRESS TPU FIRST_WORKER COMMAND...
 # Reads the command's exports and the mail's. Prints "kept" if the job is there already.
 submit() {
-  name=$1 folder=$3 address=$5 tpu=$6 first_worker=$7 job=$queue/$1 earlier=()
-  local again=$2 shown=$4 other lock
-  shift 7
+  name=$1 folder=$2 address=$4 tpu=$5 first_worker=$6 job=$queue/$1 earlier=()
+  local shown=$3 other lock
+  shift 6
   # A connection that breaks half-way must not start a job with half of its variables.
   IFS= read -rd '' exports && IFS= read -rd '' mail_exports || exit
   mkdir -p "$queue" && exec 8>"$queue/.lock" && flock 8 || exit
-  if is_alive "$job" || [[ $again == 0 && -e $job/status && $(<"$job/status") == 0 ]]; then
+  if is_alive "$job" || [[ -e $job/status && $(<"$job/status") == 0 ]]; then
     echo kept
     return
   fi
