@@ -1,5 +1,6 @@
 find_package(CLI11 REQUIRED)
 ablate_module(cli ablate_server CLI11::CLI11)
+ablate_embed(cli completion/ablate.bash completion/ablate.fish completion/ablate.zsh)
 # Parsing a command line needs no speed, and CLI11 is slow to optimize.
 set_source_files_properties(command.cpp PROPERTIES COMPILE_OPTIONS -O1)
 set_source_files_properties(cloud_commands.cpp cloud_flags.cpp image_commands.cpp job_commands.cpp storage_commands.cpp

@@ -11,9 +11,27 @@
 namespace ablate {
 namespace {
 
+constexpr const char* kNumberType = "N";
+
+bool is_shown(const CLI::App* command) { return !command->get_group().empty(); }
+
+CommandOutline outline_of(const CLI::App& app) {
+  using enum CommandOutline::Input::Takes;
+  CommandOutline outline{.name = app.get_name(),
+                         .help = app.get_description(),
+                         .takes_more = app.get_allow_extras() || app.get_prefix_command()};
+  for (const CLI::Option* option : app.get_options()) {
+    const auto value = option->get_type_name() == kNumberType ? kNumber : kText;
+    (option->nonpositional() ? outline.flags : outline.arguments)
+        .push_back({option->get_name(), option->get_description(), option->get_expected_max() == 0 ? kNothing : value});
+  }
+  for (const CLI::App* command : app.get_subcommands(is_shown)) outline.commands.push_back(outline_of(*command));
+  return outline;
+}
+
 std::vector<std::string> words_of(const CLI::App& app) {
   std::vector<std::string> known;
-  for (const CLI::App* command : app.get_subcommands({})) known.push_back(command->get_name());
+  for (const CLI::App* command : app.get_subcommands(is_shown)) known.push_back(command->get_name());
   for (const CLI::Option* option : app.get_options()) {
     if (option->nonpositional()) known.push_back(option->get_name());
   }
@@ -79,7 +97,7 @@ void Command::option(const std::string& flag, int64_t& value, const std::string&
     value = parse_integer(text).value_or(-1);
     if (value < 0) reject("{} must be a whole number that is not negative, not '{}'", flag, text);
   };
-  app_->add_option_function<std::string>(flag, read, help)->type_name("N");
+  app_->add_option_function<std::string>(flag, read, help)->type_name(kNumberType);
 }
 
 // CLI11's own lists would split a value such as [a, b].
@@ -102,6 +120,8 @@ void Command::rest(std::vector<std::string>& words) const {
 }
 
 void Command::on_run(std::function<void()> work) const { app_->callback(std::move(work)); }
+
+CommandOutline Command::outline() const { return outline_of(*app_); }
 
 int Command::run(int argc, char** argv) const {
   try {

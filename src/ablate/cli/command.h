@@ -20,6 +20,24 @@ struct ExitStatus {
   int value;
 };
 
+// What a command takes, without the hidden ones below it.
+struct CommandOutline {
+  struct Input {
+    enum class Takes : uint8_t { kNothing, kNumber, kText };
+
+    std::string name;  // --out, or DIR for an argument
+    std::string help;
+    Takes takes = Takes::kText;
+  };
+
+  std::string name;
+  std::string help;
+  std::vector<Input> flags;
+  std::vector<Input> arguments;
+  bool takes_more = false;  // any number of further words
+  std::vector<CommandOutline> commands;
+};
+
 // A command and its flags. It keeps CLI11, which is slow to compile, in one file.
 class Command {
  public:
@@ -49,6 +67,8 @@ class Command {
     return *options;
   }
 
+  CommandOutline outline() const;
+
   // Parses, runs, and gives the exit status: 0 done, 2 the user's input is wrong, 1 anything else.
   int run(int argc, char** argv) const;
 
@@ -74,6 +94,7 @@ void confirm(const std::string& question);
 // Writes a result to standard output, and throws if it is lost.
 void print(std::string_view text);
 
+void add_setup_commands(const Command& program);
 void add_study_commands(const Command& program);
 void add_profile_command(const Command& program);
 void add_model_commands(const Command& program);

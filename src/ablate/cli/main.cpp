@@ -7,6 +7,7 @@ int main(int argc, char** argv) {
   // A file size limit should read as a full disk, not kill us.
   std::signal(SIGXFSZ, SIG_IGN);
   const Command program = Command::program("ablate", "Which parts of this Transformer matter?", ABLATE_VERSION);
+  ablate::add_setup_commands(program);
   ablate::add_model_commands(program);
   ablate::add_knockout_commands(program);
   ablate::add_study_commands(program);

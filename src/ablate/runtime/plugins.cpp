@@ -53,25 +53,32 @@ std::optional<fs::path> named_plugin() {
   return fs::absolute(*named);
 }
 
-std::vector<fs::path> python_package_folders() {
-  std::vector<fs::path> folders;
-  for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
-    const auto prefix = environment(variable);
-    if (!prefix) continue;
+// A prefix is a virtual environment, ~/.local or /usr/local, where Debian's Python has dist-packages.
+std::optional<fs::path> library_under(const fs::path& prefix, Platform platform) {
+  for (const char* lib : {"lib", "lib64"}) {
     std::error_code error;
-    for (const auto& entry : fs::directory_iterator(fs::path(*prefix) / "lib", error)) {
-      if (entry.path().filename().native().starts_with("python")) folders.push_back(entry.path() / "site-packages");
+    for (const auto& entry : fs::directory_iterator(prefix / lib, error)) {
+      if (!entry.path().filename().native().starts_with("python")) continue;
+      for (const char* packages : {"site-packages", "dist-packages"}) {
+        if (auto library = library_in(entry.path() / packages, platform)) return library;
+      }
     }
   }
-  if (const auto python = find_program("python3")) {
-    using enum ProcessOptions::Stream;
-    const ProcessResult listing =
-        run_process({*python, "-c", "import sys; print(*sys.path[1:], sep='\\n')"}, {kCapture, kDiscard});
-    for (const std::string& line : split(listing.output, '\n')) {
-      if (!line.empty()) folders.emplace_back(line);
-    }
+  return std::nullopt;
+}
+
+// The last resort, since it starts Python.
+std::optional<fs::path> library_on_python_path(Platform platform) {
+  const auto python = find_program("python3");
+  if (!python) return std::nullopt;
+  using enum ProcessOptions::Stream;
+  const ProcessResult listing =
+      run_process({*python, "-c", "import sys; print(*sys.path[1:], sep='\\n')"}, {kCapture, kDiscard});
+  for (const std::string& folder : split(listing.output, '\n')) {
+    if (folder.empty()) continue;
+    if (auto library = library_in(folder, platform)) return library;
   }
-  return folders;
+  return std::nullopt;
 }
 
 }  // namespace
@@ -79,10 +86,12 @@ std::vector<fs::path> python_package_folders() {
 std::optional<fs::path> find_plugin(Platform platform) {
   if (auto named = named_plugin(); named && platform_of(*named) == platform) return named;
   if (auto installed = library_in(install_folder(platform), platform)) return installed;
-  for (const fs::path& folder : python_package_folders()) {
-    if (auto library = library_in(folder, platform)) return library;
+  if (auto beside = library_under(executable_path().parent_path().parent_path(), platform)) return beside;
+  for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
+    const auto prefix = environment(variable);
+    if (auto active = prefix ? library_under(*prefix, platform) : std::nullopt) return active;
   }
-  return std::nullopt;
+  return library_on_python_path(platform);
 }
 
 fs::path require_plugin(Platform platform) {
@@ -90,6 +99,8 @@ fs::path require_plugin(Platform platform) {
   fail("the XLA plugin for {} is not installed; run `ablate backend install {}`", platform_name(platform),
        wheel_of(platform).backend);
 }
+
+std::string plugin_requirement(Platform platform) { return wheel_of(platform).requirement; }
 
 fs::path install_plugin(Platform platform) {
   const Wheel& wheel = wheel_of(platform);

@@ -5,11 +5,13 @@
 namespace ablate {
 
 // The PJRT library for a platform: ABLATE_PJRT_PLUGIN if it is for that platform, then one that `install_plugin`
-// fetched, then one in the active Python environment.
+// fetched, then one that pip installed beside this program, then one in the active Python environment.
 std::optional<fs::path> find_plugin(Platform platform);
 // Throws an error that says how to get it.
 fs::path require_plugin(Platform platform);
 
+// The pinned wheel, as pip takes it.
+std::string plugin_requirement(Platform platform);
 // Fetches the pinned wheel with pip, and gives the library's path.
 fs::path install_plugin(Platform platform);
 

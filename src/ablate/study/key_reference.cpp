@@ -19,19 +19,13 @@ use.
 
 | Key | Default | Meaning |
 | --- | --- | --- |
-| `name` | the file's name | Names the report and the default folder, `results/NAME`. |
-| `seeds` | `3` | A count, which means 0 to N - 1, or a list. One seed gives no interval. |
-| `variants` | | For each name, the `data`, `model` and `train` keys that differ from the baseline. |
-| `variants.NAME.match` | | `parameters` resizes the variant's FFN to come nearest to the baseline's parameter count. |
-| `grid` | | For each key, a list of values. Every combination becomes a variant. |
-| `knockouts` | | For each name, the keys under [Knockouts](#knockouts). |
 )";
 
-std::string sentence(std::string text) {
-  const std::string first = text.substr(0, text.find_first_of(" :,;"));
-  const bool is_name = first.find_first_of("_.") != std::string::npos || first == "auto" || first == "false";
-  if (!is_name) text[0] = static_cast<char>(std::toupper(text[0]));
-  return text.ends_with('.') ? text : text + ".";
+std::string structure_rows() {
+  std::string text;
+  for (const StructureKey& row : structure_keys())
+    text += strf("| `{}` | {}{}| {} |\n", row.key, row.usual, row.usual.empty() ? "" : " ", row.doc);
+  return text;
 }
 
 std::string default_of(const Field& field) {
@@ -68,6 +62,26 @@ std::string metrics_section() {
 
 }  // namespace
 
+const std::vector<StructureKey>& structure_keys() {
+  static const std::vector<StructureKey> kKeys = {
+      {"name", "the file's name", "Names the report and the default folder, `results/NAME`."},
+      {"seeds", "`3`", "A count, which means 0 to N - 1, or a list. One seed gives no interval."},
+      {"variants", "", "For each name, the `data`, `model` and `train` keys that differ from the baseline."},
+      {"variants.NAME.match", "",
+       "`parameters` resizes the variant's FFN to come nearest to the baseline's parameter count."},
+      {"grid", "", "For each key, a list of values. Every combination becomes a variant."},
+      {"knockouts", "", "For each name, the keys under [Knockouts](#knockouts)."},
+  };
+  return kKeys;
+}
+
+std::string sentence(std::string text) {
+  const std::string first = text.substr(0, text.find_first_of(" :,;"));
+  const bool is_name = first.find_first_of("_.") != std::string::npos || first == "auto" || first == "false";
+  if (!is_name) text[0] = static_cast<char>(std::toupper(text[0]));
+  return text.ends_with('.') ? text : text + ".";
+}
+
 std::string key_reference() {
   RunConfig run;
   TuneConfig tune;
@@ -75,7 +89,7 @@ std::string key_reference() {
   TrackConfig track;
   KnockoutConfig knockout;
   const Fields keys = fields_of(run);
-  return kIntroduction + section("Task", keys, "task") + section("Data", keys, "data.") +
+  return kIntroduction + structure_rows() + section("Task", keys, "task") + section("Data", keys, "data.") +
          section("Model", keys, "model.") + section("Training", keys, "train.") +
          section("Tuning", fields_of(tune), "") + section("Comparison", fields_of(compare), "") +
          section("Tracking", fields_of(track), "") + section("Knockouts", fields_of(knockout), "") + metrics_section();

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
+#include "ablate/study/seed_limits.h"
 #include "ablate/study/study_outline.h"
 #include "ablate/study/yaml_source.h"
 
@@ -14,9 +15,6 @@ namespace {
 using Kind = YamlNode::Kind;
 using Leaves = StudyOutline::Leaves;
 
-constexpr int64_t kDefaultSeeds = 3;
-constexpr int64_t kMostSeeds = 1000;
-constexpr double kHighestSeed = 999'999;
 constexpr double kMostGridCells = 1000;
 constexpr size_t kLongestCellName = 1000;
 

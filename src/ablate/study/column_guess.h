@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ablate/data/task.h"
+
+namespace ablate {
+
+// What a data file's columns are for. Whatever is empty is not known yet, or not needed.
+struct ColumnRoles {
+  std::optional<Task> task;
+  std::string text;
+  std::string image;
+  std::vector<std::string> labels;
+};
+
+// Fills in what `given` leaves open, from the first rows of `data`. Throws InputError.
+ColumnRoles guess_columns(const std::string& data, ColumnRoles given);
+
+}  // namespace ablate

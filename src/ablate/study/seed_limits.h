@@ -1,0 +1,11 @@
+#pragma once
+
+#include <cstdint>
+
+namespace ablate {
+
+inline constexpr int64_t kDefaultSeeds = 3;
+inline constexpr int64_t kMostSeeds = 1000;
+inline constexpr double kHighestSeed = 999'999;
+
+}  // namespace ablate

@@ -1,0 +1,178 @@
+#include "ablate/study/starter.h"
+
+#include <algorithm>
+#include <cctype>
+#include <nlohmann/json.hpp>
+
+#include "ablate/base/fields.h"
+#include "ablate/base/log.h"
+#include "ablate/io/locate.h"
+#include "ablate/study/column_guess.h"
+#include "ablate/study/schema.h"
+#include "ablate/train/scoring.h"
+
+namespace ablate {
+namespace {
+
+// Beside the study, so that the study names no folder of this machine.
+constexpr const char* kSchemaFile = "ablate.schema.json";
+
+constexpr const char* kIntroduction =
+    R"(# `ablate plan FILE` shows what this study would take, `ablate run FILE` runs it, and `ablate keys` lists every key.
+)";
+
+constexpr const char* kDemo = R"(
+# The demo: a made-up task whose label depends on the order of letters, so a model needs positions and attention.
+# `ablate init mine.yaml --data FILE` starts a study of your own data.
+data:
+  synthetic: order
+
+model:
+  layers: 2
+  width: 32
+  heads: 4
+  dropout: 0
+
+train:
+  steps: 250                    # or epochs
+  batch_size: 32
+  lr: 3e-3
+)";
+
+constexpr const char* kFreshModel = R"(
+model:                          # or a pretrained one, as in {from: google-bert/bert-base-uncased}
+  layers: 2
+  width: 128
+  heads: 4
+
+train:
+  epochs: 3                     # or steps
+  batch_size: 64
+  lr: 1e-3
+)";
+
+constexpr const char* kFineTuning = R"(
+train:
+  epochs: 3                     # or steps
+  batch_size: 32
+  lr: 5e-5
+)";
+
+constexpr const char* kVariantsHeading = R"(
+seeds: 3                        # runs of each variant; more give narrower intervals
+
+# Each changes keys of the study above, which is the baseline, and is compared with it seed by seed.
+variants:
+)";
+
+constexpr const char* kFreshVariants = R"(  no-positions: {model.position: none}
+  no-attention: {model.remove: [layers.*.attention]}
+  # swiglu: {model.ffn: swiglu, match: parameters}
+)";
+
+constexpr const char* kPretrainedVariants = R"(  no-pretraining: {model.pretrained: false}
+  # frozen-embeddings: {model.freeze: [embeddings]}
+  # two-layers: {model.layers: 2}
+)";
+
+constexpr const char* kSearches = R"(
+# grid: {model.layers: [1, 4]}  # every combination becomes a variant
+# tune: {lr: [1e-4, 1e-3]}      # gives each variant its best learning rate
+
+# Parts to switch off in the trained baseline, one at a time and without training again.
+knockouts:
+  heads:
+    each: layers.*.heads.*
+    with: resample              # or zero, or mean
+)";
+
+std::string line(const std::string& setting, std::string_view comment) {
+  return strf("{:30}  # {}\n", setting, comment);
+}
+
+// A JSON string is a YAML one too.
+std::string scalar(const std::string& text) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '_' || c == '.' || c == '/' || c == '-';
+  };
+  const bool is_word = !text.empty() && std::isalpha(static_cast<unsigned char>(text[0])) != 0;
+  return is_word && lowercase(text) != "null" && std::ranges::all_of(text, is_plain) ? text : compact_json(text);
+}
+
+// A study's paths are relative to its own folder.
+std::string seen_from(const fs::path& study, const std::string& path) {
+  if (is_address(path) || path.starts_with("~/") || fs::path(path).is_absolute()) return path;
+  const fs::path target = fs::absolute(path);
+  const fs::path folder = fs::weakly_canonical(fs::absolute(study).parent_path());
+  return (fs::weakly_canonical(target.parent_path()) / target.filename()).lexically_relative(folder);
+}
+
+ColumnRoles roles_of(const StarterRequest& request) {
+  ColumnRoles given{.text = request.text, .labels = request.labels};
+  if (!request.task.empty()) {
+    Fields fields;
+    fields.choice("task", given.task.emplace(), task_names(), "").assign(request.task, {"--task"});
+  }
+  if (!request.data.empty()) return guess_columns(request.data, given);
+  if (given.task || !request.text.empty() || !request.labels.empty() || !request.from.empty())
+    reject("--task, --text, --label and --from need --data FILE; without them all, the study is the demo");
+  return {Task::kClassify};
+}
+
+std::string data_section(const StarterRequest& request, const ColumnRoles& roles) {
+  std::string text = "\ndata:\n" +
+                     line("  train: " + scalar(seen_from(request.file, request.data)), "relative to this file") +
+                     line("  validation: 0.1", "a file, or a fraction of train; it chooses the weights to keep") +
+                     line("  test: 0.1", "likewise; the table reports it");
+  if (!roles.text.empty()) text += line("  text: " + scalar(roles.text), "`ablate data show FILE` lists the columns");
+  if (!roles.image.empty()) text += line("  image: " + scalar(roles.image), "paths or bytes");
+  std::vector<std::string> labels = roles.labels;
+  for (std::string& label : labels) label = scalar(label);
+  if (!labels.empty()) text += strf("  label: {}\n", labels.size() == 1 ? labels[0] : "[" + join(labels) + "]");
+  if (roles.image.empty()) text += line("  max_length: 128", "the most tokens in an example");
+  return text;
+}
+
+std::string model_sections(const StarterRequest& request) {
+  if (request.from.empty()) return kFreshModel;
+  const std::string model = fs::exists(request.from) ? seen_from(request.file, request.from) : request.from;
+  return "\nmodel:\n" + line("  from: " + scalar(model), "a Hugging Face name, a model folder or a run folder") +
+         kFineTuning;
+}
+
+std::string starter_text(const StarterRequest& request, const ColumnRoles& roles) {
+  const bool is_demo = request.data.empty();
+  const std::string metric = default_metric(*roles.task);
+  std::string text = strf("# yaml-language-server: $schema={}\n{}\n", kSchemaFile, kIntroduction);
+  text += line("name: " + scalar(fs::path(request.file).stem()), "results go to results/NAME");
+  text += line("task: " + task_name(*roles.task), "one of " + join(task_names()));
+  text += is_demo ? kDemo : data_section(request, roles) + model_sections(request);
+  text += strf("{}{}{}", kVariantsHeading, request.from.empty() ? kFreshVariants : kPretrainedVariants, kSearches);
+  text += strf("    metric: {}\n\ncompare:\n", metric);
+  text += line("  metric: " + metric, "one of " + join(metric_names(*roles.task)));
+  return text + line("  equivalent_within: 0.01", "the largest difference that does not matter");
+}
+
+bool is_taken(const fs::path& path) { return fs::exists(fs::symlink_status(path)); }
+
+}  // namespace
+
+void write_starter(const StarterRequest& request) {
+  const fs::path path = request.file;
+  if (is_address(request.file) || !path.has_filename())
+    reject("'{}' cannot name a study; give a file on this machine, such as study.yaml", request.file);
+  if (is_taken(path)) reject("{} exists, and is left as it is; give another name, or delete it", request.file);
+  const ColumnRoles roles = roles_of(request);
+  write_file(path, starter_text(request, roles));
+  if (const fs::path schema = path.parent_path() / kSchemaFile; !is_taken(schema)) write_file(schema, study_schema());
+
+  if (!request.data.empty()) {
+    const std::string& input = roles.image.empty() ? roles.text : roles.image;
+    log_info("the task is {}{}{}; if that is wrong, edit the study", task_name(*roles.task),
+             input.empty() ? "" : strf(", from column '{}'", input),
+             roles.labels.empty() ? "" : strf(" to '{}'", join(roles.labels, "', '")));
+  }
+  log_info("wrote {0}; run it with `ablate run {0}`", request.file);
+}
+
+}  // namespace ablate

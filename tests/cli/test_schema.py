@@ -1,0 +1,108 @@
+"""`ablate schema` agrees with the program about which studies are right."""
+
+import json
+import re
+
+import jsonschema
+import pytest
+import yaml
+from studies import ROOT
+
+
+class EditorLoader(yaml.SafeLoader):
+    """Reads 1e-3 as a number, as YAML 1.2 does."""
+
+
+EditorLoader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"^-?[\d.]+e-?\d+$"), list("-.0123456789"))
+
+RIGHT = [
+    "model: {rotary: {theta: 500}, rotary.scale: 2}",
+    "model.rotary: {theta: 500}\nmodel.layers: 1",
+    "train: {lr: 1e-3, steps: 1e2, shuffle: no, checkpoint: {every: 1_000}}",
+    "model: {attention_dropout: auto, embedding_dropout: 0.1, head.bias: false, mixing: [window, ffn]}",
+    "model: {remove: layers.0.ffn}\ntrain:\ngrid:",
+    "seeds: [0, 999999]",
+    "seeds: 1000",
+    "variants: {lr-0.1: {train: {lr: 0.1}}, wide: {model.ffn: swiglu, match: parameters}}",
+    "variants.slim.model.heads: 2\nvariants.lr-0.1.train: {lr: 0.1}\nvariants.deep: {model.layers: 3}",
+    "grid: {model: {layers: [1, 2]}, model.remove: [[layers.0.ffn], []], train.lr: 0.1, match: none}",
+    "grid.model.layers: [1, 2]",
+    "knockouts: {heads: {each: layers.*.heads.*, with: [zero, mean]}}\nknockouts.heads.seed: 1",
+    "tune: {lr: [1e-3, 0.01]}\ncompare: {metric: f1_macro, alpha: 0.5}\ntrack.enabled: false",
+]
+WRONG = [
+    "modle: {layers: 2}",
+    "model: {haeds: 2}",
+    "model.rotary: {thetta: 2}",
+    "model: 2",
+    "model: {layers: }",
+    "model: {position: absolute}",
+    "model: {mixing: [window, conv]}",
+    "model: {layers: 1.5}",
+    "model: {layers: two}",
+    "model: {heads: 0}",
+    "model: {dropout: 1.5}",
+    "model: {bias: maybe}",
+    "train: {lr: -1e-3}",
+    "train: {lr: [0.1]}",
+    "seeds: 0",
+    "seeds: 1001",
+    "seeds: [1, 1]",
+    "seeds: [1000000]",
+    "variants: [slim]",
+    "variants: {slim: {model.haeds: 2}}",
+    "variants: {slim: {seeds: 2}}",
+    "variants: {slim: {match: flops}}",
+    "variants.slim.model.heads: 0",
+    "grid: {model.norm: [rms, batch]}",
+    "grid: {model.layers: []}",
+    "grid.model.haeds: [2]",
+    "knockouts: {heads: {with: noise}}",
+    "knockouts.heads.eahc: layers.0",
+    "compare: {metric: acuracy}",
+    "compare.alpha: 0.6",
+]
+
+
+@pytest.fixture(scope="module")
+def validator(ablate):
+    schema = json.loads(ablate("schema").stdout)
+    assert jsonschema.validators.validator_for(schema, default=None) is jsonschema.Draft7Validator
+    jsonschema.Draft7Validator.check_schema(schema)
+    return jsonschema.Draft7Validator(schema)
+
+
+def verdicts(validator, text):
+    return {validator.is_valid(yaml.load(text, loader)) for loader in (yaml.SafeLoader, EditorLoader)}
+
+
+def test_every_example_and_the_starter_are_valid(validator, ablate, tmp_path):
+    ablate("init", cwd=tmp_path)
+    studies = [*ROOT.glob("examples/*.yaml"), *ROOT.glob("examples/library/*.yaml"), tmp_path / "study.yaml"]
+    assert len(studies) > 10
+    assert [study.name for study in studies if verdicts(validator, study.read_text()) != {True}] == []
+
+
+@pytest.mark.parametrize("keys", RIGHT + WRONG)
+def test_it_agrees_with_the_program(validator, ablate, tmp_path, keys):
+    text = f"data: {{synthetic: order, examples: 120}}\n{keys}\n"
+    (tmp_path / "study.yaml").write_text(text)
+    ablate("plan", "study.yaml", "--no-compile", cwd=tmp_path, status=0 if keys in RIGHT else 2)
+    assert verdicts(validator, text) == {keys in RIGHT}
+
+
+def test_a_model_comes_from_a_name_or_a_study(validator):
+    for source in ["gpt2", {"study": "first.yaml"}]:
+        validator.validate({"model": {"from": source}, "variants": {"other": {"model.from": source}}})
+    assert not validator.is_valid({"model": {"from": {"stduy": "first.yaml"}}})
+
+
+def test_every_key_is_described_and_takes_its_default(validator, ablate):
+    reference = ablate("keys").stdout
+    keys = re.findall(r"^\| `([\w.]+)`", reference[reference.index("## Task") : reference.index("## Knock")], re.M)
+    assert len(keys) > 100
+    definitions = validator.schema["definitions"]
+    assert all(definitions[key]["description"] in reference for key in keys)
+    defaults = {key: definitions[key]["default"] for key in keys if "default" in definitions[key]}
+    assert defaults["train.lr"] == 0.001
+    validator.validate(defaults)
