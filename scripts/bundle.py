@@ -48,6 +48,20 @@ def copy_licences(libraries: set[Path], environment: Path, folder: Path) -> None
     (folder / "README").write_text("ablate comes with these packages, as conda-forge builds them.\n\n" + "".join(lines))
 
 
+def write_generated(prefix: Path) -> None:
+    """The completions go where each shell looks under a prefix."""
+    commands = {
+        "ablate/ablate.schema.json": ["schema"],
+        "bash-completion/completions/ablate": ["completion", "bash"],
+        "fish/vendor_completions.d/ablate.fish": ["completion", "fish"],
+        "zsh/site-functions/_ablate": ["completion", "zsh"],
+    }
+    for name, arguments in commands.items():
+        target = prefix / "share" / name
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(subprocess.check_output([prefix / "bin/ablate", *arguments]))
+
+
 def main() -> None:
     binary, environment, prefix = (Path(argument).resolve() for argument in sys.argv[1:])
     arrow = binary.parent.parent / "lib/ablate/libablate_arrow.so"  # loaded on demand
@@ -59,8 +73,9 @@ def main() -> None:
     shared = prefix / "share/ablate"
     copy_licences(set(libraries.values()), environment, shared / "licenses")
     shutil.copy(ROOT / "LICENSE", shared)
+    write_generated(prefix)
     # By pattern, since users keep data and results beside the examples.
-    for pattern in ["examples/**/*.yaml", "examples/*.md", "docs/*.md"]:
+    for pattern in ["examples/**/*.yaml", "examples/*.ipynb", "examples/*.md", "docs/*.md"]:
         for path in ROOT.glob(pattern):
             target = shared / path.relative_to(ROOT)
             target.parent.mkdir(parents=True, exist_ok=True)

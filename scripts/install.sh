@@ -7,4 +7,4 @@ source "$(dirname "$0")/common.sh"
 build ablate run_study
 python scripts/bundle.py "$build_dir/bin/ablate" "$prefix" "$target"
 python scripts/bundle_library.py "$build_dir" "$prefix" "$target"
-say "installed $target/bin/ablate"
+say "installed $target/bin/ablate; for the demo, run it with 'init' and then with 'run study.yaml'"

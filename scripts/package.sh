@@ -1,17 +1,18 @@
 # shellcheck shell=bash
-# ./dev package: prints the archive's path.
+# ./dev package: prints the paths of the archive and the wheel.
 source "$(dirname "$0")/common.sh"
 
+(($# == 0)) || die "./dev package takes no arguments; ABLATE_DIST moves its output" 2
 build ablate
-name=ablate-$(sed -n 's/^CMAKE_PROJECT_VERSION:STATIC=//p' "$build_dir/CMakeCache.txt")-linux-x86_64
-stage=$build_dir/package
-rm -rf "$stage"
-python scripts/bundle.py "$build_dir/bin/ablate" "$prefix" "$stage/$name"
-# Python can write xz, which a bare machine may lack. A level of 0 is many times quicker, for tests.
-(cd "$stage" && python -c 'import sys, tarfile
-with tarfile.open(sys.argv[1] + ".tar.xz", "w:xz", preset=int(sys.argv[2])) as archive: archive.add(sys.argv[1])' \
-  "$name" "${ABLATE_XZ_LEVEL:-6}")
+tree=$build_dir/package/ablate-$(sed -n 's/^CMAKE_PROJECT_VERSION:STATIC=//p' "$build_dir/CMakeCache.txt")-linux-x86_64
 folder=${ABLATE_DIST:-$PWD/dist}
+rm -rf "$build_dir/package"
 mkdir -p "$folder"
-mv "$stage/$name.tar.xz" "$folder/"
-echo "$folder/$name.tar.xz"
+python scripts/bundle.py "$build_dir/bin/ablate" "$prefix" "$tree"
+
+# Each takes one core. A level of 0 is many times quicker, for tests.
+python scripts/pack_archive.py "$tree" "$folder" "${ABLATE_XZ_LEVEL:-6}" &
+status=0
+python scripts/pack_wheel.py "$tree" "$folder" || status=$?
+wait $!
+exit "$status"

@@ -40,8 +40,10 @@ case ${1:-} in
     ;;
   package)
     use_environment
-    archive=$(ABLATE_XZ_LEVEL=0 ABLATE_DIST=$build_dir/dist bash scripts/package.sh)
-    ABLATE_ARCHIVE=$archive ABLATE_ENV=$prefix run_pytest test tests/package "${@:2}"
+    export ABLATE_DIST=$build_dir/dist
+    rm -rf "$ABLATE_DIST"
+    ABLATE_XZ_LEVEL=0 bash scripts/package.sh >/dev/null
+    ABLATE_ENV=$prefix run_pytest package tests/package "${in_parallel[@]}" "${@:2}"
     ;;
   *)
     build all

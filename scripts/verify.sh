@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# ./dev verify [accuracy|sanitizers] [ARGS]
+# ./dev verify [accuracy|install|sanitizers] [ARGS]
 source "$(dirname "$0")/common.sh"
 
 accuracy() {
@@ -7,6 +7,8 @@ accuracy() {
   install_tpu_compiler
   run_pytest reference "tests/cli tests/reference" -m slow "$@"
 }
+
+installs() { bash scripts/test.sh package -m slow "$@"; }
 
 sanitizers() (
   build_dir=$build_dir-sanitizers
@@ -20,10 +22,12 @@ sanitizers() (
 
 case ${1:-} in
   accuracy) accuracy "${@:2}" ;;
+  install) installs "${@:2}" ;;
   sanitizers) sanitizers ;;
   "")
     sanitizers
     accuracy
+    installs
     ;;
-  *) die "unknown check '$1'; choose accuracy or sanitizers" 2 ;;
+  *) die "unknown check '$1'; choose accuracy, install or sanitizers" 2 ;;
 esac

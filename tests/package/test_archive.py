@@ -2,24 +2,14 @@
 
 import os
 import re
+import shutil
 import subprocess
-import tarfile
 from pathlib import Path
 
 import pytest
+from installs import CACHE, DEMO, ROOT, check_demo, give_up, newest_glibc, run_apart
 
 GLIBC = re.compile(r"(ld-linux-x86-64|lib(c|m|mvec|dl|rt|pthread|resolv|util))\.so\.\d")
-
-
-@pytest.fixture(scope="module")
-def unpacked(tmp_path_factory):
-    if "ABLATE_ARCHIVE" not in os.environ:
-        pytest.skip("run ./dev test package")
-    folder = tmp_path_factory.mktemp("archive") / "moved here"
-    with tarfile.open(os.environ["ABLATE_ARCHIVE"]) as archive:
-        archive.extractall(folder, filter="data")
-    [root] = folder.iterdir()
-    return root
 
 
 @pytest.mark.parametrize("preloaded", [[], ["lib/ablate/libablate_arrow.so"]])
@@ -39,9 +29,7 @@ def test_it_finds_its_reader_of_parquet(unpacked, data_dir, tmp_path):
 
 
 def test_nothing_needs_a_glibc_newer_than_2_28(unpacked):
-    files = [unpacked / "bin/ablate", *unpacked.glob("lib/ablate/*")]
-    versions = subprocess.check_output(["readelf", "--version-info", *files], text=True)
-    assert max(int(minor) for minor in re.findall(r"GLIBC_2\.(\d+)", versions)) <= 28
+    assert newest_glibc([unpacked, CACHE / "plugins/cpu"]) <= 28
 
 
 def test_it_carries_the_licences(unpacked):
@@ -49,19 +37,52 @@ def test_it_carries_the_licences(unpacked):
     assert re.search(r"^openssl .*Apache", (unpacked / "share/ablate/licenses/README").read_text(), re.MULTILINE)
 
 
-@pytest.mark.parametrize("arguments", [["doctor"], ["plan", "share/ablate/examples/demo.yaml"]])
-def test_it_runs_with_conda_out_of_reach(unpacked, tmp_path, arguments):
-    # An empty folder covers the environment, for this process alone. Where the kernel forbids that, the test of the
-    # libraries above still shows that none comes from there.
-    hide = ["unshare", "--map-root-user", "--mount", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"']
-    hide.append(os.environ["ABLATE_ENV"])
-    env = {"PATH": "/usr/bin:/bin", "HOME": str(tmp_path), "ABLATE_CACHE": str(tmp_path)}
-    if subprocess.run(["env", *hide, "true"], env=env, capture_output=True, check=False).returncode != 0:
-        hide = []
-    (tmp_path / "plugins").mkdir()
-    (tmp_path / "plugins/cpu").symlink_to(Path(os.environ["ABLATE_CACHE"], "plugins/cpu"))
-    result = subprocess.run(
-        [*hide, unpacked / "bin/ablate", *arguments], cwd=unpacked, env=env, capture_output=True, text=True, check=False
-    )
-    assert result.returncode == 0, result.stdout + result.stderr
-    assert result.stdout
+def test_it_carries_the_schema_and_the_completions(unpacked, ablate):
+    for name, arguments in {
+        "ablate/ablate.schema.json": ["schema"],
+        "bash-completion/completions/ablate": ["completion", "bash"],
+        "fish/vendor_completions.d/ablate.fish": ["completion", "fish"],
+        "zsh/site-functions/_ablate": ["completion", "zsh"],
+    }.items():
+        assert (unpacked / "share" / name).read_text() == ablate(*arguments).stdout
+
+
+def test_its_name_has_its_version(unpacked):
+    [name, version] = subprocess.check_output([unpacked / "bin/ablate", "--version"], env={}, text=True).split()
+    assert unpacked.name == f"{name}-{version}-linux-x86_64"
+
+
+def test_the_demo_runs_on_a_machine_that_has_only_glibc_2_28(unpacked, tmp_path):
+    if not shutil.which("bwrap") or subprocess.run(["bwrap", "--bind", "/", "/", "true"], check=False).returncode != 0:
+        give_up("this needs bubblewrap, and user namespaces")
+    glibc = Path(os.environ["ABLATE_ENV"], "x86_64-conda-linux-gnu/sysroot/lib64")
+    assert (glibc / "libc.so.6").resolve().name == "libc-2.28.so"
+    machine = ["bwrap", "--unshare-net", "--clearenv", "--setenv", "HOME", "/home", "--chdir", "/home"]
+    machine += ["--dev", "/dev", "--ro-bind", "/proc", "/proc", "--tmpfs", "/tmp", "--bind", tmp_path, "/home"]
+    machine += ["--ro-bind", glibc, "/lib64", "--ro-bind", unpacked, "/opt/ablate"]
+    machine += ["--ro-bind", CACHE / "plugins/cpu", "/home/.cache/ablate/plugins/cpu"]
+    subprocess.run([*machine, "/opt/ablate/bin/ablate", "run", f"/opt/ablate/{DEMO}", "--set", "seeds=1"], check=True)
+    check_demo(tmp_path / "results/demo")
+
+
+@pytest.mark.parametrize("packages", ["lib/python3.11/dist-packages", "lib64/python3.9/site-packages"])
+def test_it_finds_a_plugin_in_a_system_wide_prefix(unpacked, tmp_path, packages):
+    prefix = shutil.copytree(unpacked, tmp_path / "usr/local", copy_function=os.link)
+    plugin = prefix / packages / "libtpu/libtpu.so"
+    plugin.parent.mkdir(parents=True)
+    plugin.touch()
+    assert f" {plugin}\n" in run_apart([prefix / "bin/ablate", "backend", "list"], tmp_path)
+
+
+def test_an_archive_at_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "scripts")
+    from pack_archive import pack
+
+    tree, dist = tmp_path / "tree", tmp_path / "dist"
+    tree.mkdir()
+    dist.mkdir()
+    (tree / "library").write_bytes(os.urandom(100_000))
+    with pytest.raises(SystemExit, match="must stay under 0.1"):
+        pack(tree, dist, 0, limit=100_000)
+    assert not list(dist.iterdir())
+    assert pack(tree, dist, 0, limit=110_000).is_file()

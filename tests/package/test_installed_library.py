@@ -1,28 +1,20 @@
-"""A project of the user's own builds against an installation."""
+"""A project of the user's own builds against an installation, with the system's compiler and CMake."""
 
-import os
+import shutil
 import subprocess
-from pathlib import Path
 
-import pytest
-
-ROOT = Path(__file__).parents[2]
+from installs import CACHE, ROOT, give_up, run_apart
 
 
 def test_the_examples_build_and_run_against_an_installation(tmp_path):
-    if "ABLATE_ARCHIVE" not in os.environ:
-        pytest.skip("run ./dev test package")
+    if not all(shutil.which(tool, path="/usr/bin") for tool in ["cmake", "g++", "make"]):
+        give_up("this needs the system's cmake, g++ and make")
     prefix, build = tmp_path / "prefix", tmp_path / "build"
     subprocess.run([ROOT / "dev", "install", prefix], check=True)
     sources = prefix / "share/ablate/examples/library"
-    subprocess.run(["cmake", "-G", "Ninja", "-S", sources, "-B", build, f"-DCMAKE_PREFIX_PATH={prefix}"], check=True)
-    subprocess.run(["cmake", "--build", build], check=True)
-    command = [
-        build / "own_block",
-        sources / "own_block.yaml",
-        tmp_path / "out",
-        "seeds=1",
-        "train.steps=2",
-        "model.layers=1",
-    ]
-    assert "sigmoid-attention" in subprocess.check_output(command, text=True)
+    run_apart(["cmake", "-S", sources, "-B", build, f"-DCMAKE_PREFIX_PATH={prefix}"], tmp_path, CXX="g++")
+    run_apart(["cmake", "--build", build], tmp_path)
+    shutil.copytree(CACHE / "plugins/cpu", tmp_path / ".cache/ablate/plugins/cpu")
+    smaller = ["seeds=1", "train.steps=2", "model.layers=1"]
+    command = [build / "own_block", sources / "own_block.yaml", tmp_path / "out", *smaller]
+    assert "sigmoid-attention" in run_apart(command, tmp_path)
