@@ -79,7 +79,8 @@ Json field_schema(const Field& field) {
     schema = one_of(names);
   }
   schema["description"] = sentence(field.doc);
-  if (const Json usual = field.value(); usual != "" && usual != Json::array()) schema["default"] = usual;
+  const Json usual = field.value();
+  if (usual.is_string() ? !usual.get<std::string>().empty() : !usual.empty()) schema["default"] = usual;
   return schema;
 }
 

@@ -90,13 +90,15 @@ std::string line(const std::string& setting, std::string_view comment) {
   return strf("{:30}  # {}\n", setting, comment);
 }
 
+bool is_plain_character(unsigned char c) {
+  return std::isalnum(c) != 0 || c == '_' || c == '.' || c == '/' || c == '-';
+}
+
 // A JSON string is a YAML one too.
 std::string scalar(const std::string& text) {
-  const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 || c == '_' || c == '.' || c == '/' || c == '-';
-  };
   const bool is_word = !text.empty() && std::isalpha(static_cast<unsigned char>(text[0])) != 0;
-  return is_word && lowercase(text) != "null" && std::ranges::all_of(text, is_plain) ? text : compact_json(text);
+  return is_word && lowercase(text) != "null" && std::ranges::all_of(text, is_plain_character) ? text
+                                                                                               : compact_json(text);
 }
 
 // A study's paths are relative to its own folder.
@@ -172,7 +174,9 @@ void write_starter(const StarterRequest& request) {
              input.empty() ? "" : strf(", from column '{}'", input),
              roles.labels.empty() ? "" : strf(" to '{}'", join(roles.labels, "', '")));
   }
-  log_info("wrote {0}; run it with `ablate run {0}`", request.file);
+  // A name that a shell would misread is not offered for pasting.
+  const bool is_plain = std::ranges::all_of(request.file, is_plain_character);
+  log_info("wrote {}; run it with `ablate run {}`", request.file, is_plain ? request.file : "FILE");
 }
 
 }  // namespace ablate
