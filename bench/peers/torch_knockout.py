@@ -1,13 +1,21 @@
 """Zeroes each head of BERT or DistilBERT with a forward hook, on length-sorted batches that stay on the device."""
 
 import json
+import time
 from typing import Any
 
 import torch
 import torch.nn.functional as F
+from job import JOB, Examples, read_rows
 from torch import Tensor, nn
-from torch_common import DEVICE, JOB, Batch, Examples, now, read_rows
+from torch_common import DEVICE, Batch, by_length
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+
+def now() -> float:
+    if DEVICE.type == "cuda":
+        torch.cuda.synchronize()
+    return time.monotonic()
 
 
 def load() -> tuple[Any, Examples]:
@@ -24,18 +32,11 @@ def mean_loss(model: Any, batches: list[Batch]) -> Tensor:
     return F.cross_entropy(logits.float(), torch.cat([batch[2] for batch in batches]))
 
 
-def add_head() -> dict[str, Any]:
-    torch.manual_seed(0)
-    AutoModelForSequenceClassification.from_pretrained(JOB["model"], num_labels=2).save_pretrained(JOB["folder"])
-    AutoTokenizer.from_pretrained(JOB["model"]).save_pretrained(JOB["folder"])
-    return {}
-
-
 def choose_batch_size() -> dict[str, Any]:
     model, examples = load()
 
     def seconds(size: int) -> float:
-        batches = examples.by_length(size)
+        batches = by_length(examples, size)
         times = []
         for _ in range(5 if DEVICE.type == "cuda" else 2):
             started = now()
@@ -49,7 +50,7 @@ def choose_batch_size() -> dict[str, Any]:
 def sweep() -> dict[str, Any]:
     model, examples = load()
     started = now()
-    batches = examples.by_length(JOB["batch_size"])
+    batches = by_length(examples, JOB["batch_size"])
     projections = [
         module
         for name, module in model.named_modules()
@@ -69,5 +70,5 @@ def sweep() -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    actions = {"add_head": add_head, "choose_batch_size": choose_batch_size, "sweep": sweep}
+    actions = {"choose_batch_size": choose_batch_size, "sweep": sweep}
     print(json.dumps(actions[JOB["action"]]()))

@@ -1,0 +1,95 @@
+"""A Transformer classifier in plain JAX, in the form that XLA runs fastest: activations are [tokens, width], attention
+is batched products, and GELU comes from erf. Its weights have ablate's names."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from job import DROPOUT, JOB
+
+Weights = dict[str, Array]
+COMPUTE = jnp.bfloat16 if JOB["precision"] == "bf16" else jnp.float32
+
+
+@dataclass(frozen=True)
+class Config:
+    layers: int
+    heads: int
+    is_bert: bool = False  # norms after the blocks, and a pooler on the first token
+    ffn: str = "gelu"
+    epsilon: float = 1e-5
+
+
+def linear(weights: Weights, name: str, x: Array) -> Array:
+    y = jnp.einsum("ti,oi->to", x.astype(COMPUTE), weights[f"{name}.weight"].astype(COMPUTE))
+    return y + weights[f"{name}.bias"].astype(COMPUTE)
+
+
+def norm(weights: Weights, name: str, x: Array, config: Config) -> Array:
+    """RMS norm if it has no bias."""
+    bias = weights.get(f"{name}.bias")
+    x = x if bias is None else x - x.mean(-1, keepdims=True)
+    y = x * jax.lax.rsqrt((x * x).mean(-1, keepdims=True) + config.epsilon) * weights[f"{name}.weight"]
+    return y if bias is None else y + bias
+
+
+def dropout(x: Array, keys: Iterator[Array] | None) -> Array:
+    if keys is None:
+        return x
+    kept = jax.random.bits(next(keys), x.shape, jnp.uint32) >= jnp.uint32(DROPOUT * 2**32)
+    return jnp.where(kept, x * (1 / (1 - DROPOUT)), 0)
+
+
+def attention(
+    weights: Weights, at: str, x: Array, shape: tuple[int, ...], mask: Array | None, keys: Iterator[Array] | None
+) -> Array:
+    q, k, v = (linear(weights, f"{at}.{part}", x).reshape(*shape, -1) for part in ("query", "key", "value"))
+    if JOB.get("cudnn"):
+        # This has no dropout on the attention weights, which favours the peer.
+        lengths = None if mask is None else mask.sum(1, dtype=jnp.int32)
+        mixed = jax.nn.dot_product_attention(q, k, v, key_value_seq_lengths=lengths, implementation="cudnn")
+        return linear(weights, f"{at}.output", mixed.reshape(x.shape))
+    q, k, v = (each.transpose(0, 2, 1, 3) for each in (q, k, v))
+    scores = jnp.einsum("bhqd,bhkd->bhqk", q, k, preferred_element_type=jnp.float32) * (1 / math.sqrt(q.shape[-1]))
+    shares = jax.nn.softmax(scores if mask is None else jnp.where(mask[:, None, None, :], scores, -1e30))
+    mixed = dropout(shares, keys).astype(COMPUTE) @ v
+    return linear(weights, f"{at}.output", mixed.transpose(0, 2, 1, 3).reshape(x.shape))
+
+
+def feed_forward(weights: Weights, at: str, x: Array, config: Config) -> Array:
+    up = linear(weights, f"{at}.up", x)
+    if config.ffn == "swiglu":
+        hidden = jax.nn.silu(linear(weights, f"{at}.gate", x)) * up
+    else:
+        hidden = jax.nn.relu(up) if config.ffn == "relu" else up * (0.5 + 0.5 * jax.lax.erf(up * math.sqrt(0.5)))
+    return linear(weights, f"{at}.down", hidden)
+
+
+def logits_of(weights: Weights, config: Config, ids: Array, mask: Array | None, key: Array | None) -> Array:
+    """Without a key there is no dropout."""
+    keys = None if key is None else iter(jax.random.split(key, 3 * config.layers + 2))
+    x = weights["embeddings.token.weight"][ids]
+    if "embeddings.position.weight" in weights:
+        x += weights["embeddings.position.weight"][: ids.shape[1]]
+    x = x.reshape(ids.size, -1)
+    if config.is_bert:
+        x = norm(weights, "embeddings.norm", x + weights["embeddings.type.weight"][0], config)
+    x = dropout(x, keys)
+    for at in (f"layers.{layer}.{block}" for layer in range(config.layers) for block in ("attention", "ffn")):
+        if f"{at}_norm.weight" not in weights:
+            continue
+        entering = x if config.is_bert else norm(weights, f"{at}_norm", x, config)
+        if at.endswith("ffn"):
+            x += dropout(feed_forward(weights, at, entering, config), keys)
+        else:
+            x += dropout(attention(weights, at, entering, (*ids.shape, config.heads), mask, keys), keys)
+        x = norm(weights, f"{at}_norm", x, config) if config.is_bert else x
+    if config.is_bert:
+        pooled = jnp.tanh(linear(weights, "head.pooler", x[:: ids.shape[1]]))
+    else:
+        x = norm(weights, "final_norm", x, config).reshape(*ids.shape, -1)
+        pooled = x.mean(1) if mask is None else (x * mask[..., None]).sum(1) / mask.sum(1, keepdims=True)
+    return linear(weights, "head.output", dropout(pooled, keys)).astype(jnp.float32)
