@@ -216,8 +216,17 @@ TEST(Table, ShardsAreJoinedByColumnName) {
   scratch.write("d/4.csv", "x,y\n1,2\n");
   EXPECT_THAT(error_of([&] { read_table(scratch.path() / "d/*.csv", options); }),
               HasSubstr("4.csv: its columns are x, y"));
-  for (const char* name : {"e/train.csv", "e/test.csv"}) scratch.write(name, "text\na\n");
-  EXPECT_THAT(error_of([&] { read_table(scratch.path() / "e"); }), HasSubstr("holds several splits"));
+}
+
+TEST(Table, AFolderOfSeveralSplitsIsRefused) {
+  for (const auto& names : Rows{{"train.csv", "test.csv"},
+                                {"train.csv", "eval.csv"},
+                                {"training/train.csv", "training/dev.csv"},
+                                {"training/0/a.png", "testing/0/a.png"}}) {
+    const Scratch scratch;
+    for (const std::string& name : names) scratch.write(name, "text\na\n");
+    EXPECT_THAT(error_of([&] { read_table(scratch.path()); }), HasSubstr("holds several splits")) << names[1];
+  }
 }
 
 TEST(Table, AnyBytesGiveRectangularRowsOrAnInputError) {

@@ -4,12 +4,14 @@
 #include <cctype>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "ablate/base/json.h"
 #include "ablate/data/images/folder.h"
 #include "ablate/data/readers/format.h"
 #include "ablate/io/glob.h"
 #include "ablate/io/hub_data.h"
+#include "ablate/io/hub_splits.h"
 
 namespace ablate {
 namespace {
@@ -51,32 +53,30 @@ DataSource saved_dataset(const std::string& name, const std::vector<DataFile>& f
   return source;
 }
 
-std::string split_named_in(const std::string& relative) {
-  static const std::map<std::string, std::string> splits = {{"train", "train"},      {"test", "test"},
-                                                            {"val", "validation"},   {"dev", "validation"},
-                                                            {"valid", "validation"}, {"validation", "validation"}};
+// All of them, so that training/train.csv and training/test.csv differ.
+std::set<std::string> splits_named_in(const std::string& relative) {
   std::string letters = lowercase(relative);
   std::ranges::replace_if(letters, [](unsigned char c) { return std::isalpha(c) == 0; }, ' ');
-  for (const std::string& word : split(letters, ' ')) {
-    if (const auto found = splits.find(word); found != splits.end()) return found->second;
-  }
-  return "";
+  std::set<std::string> splits;
+  for (const std::string& word : split(letters, ' ')) splits.insert(split_meant_by(word));
+  splits.erase("");
+  return splits;
 }
 
 // Reading them as one would put test rows into training.
 void refuse_mixed_splits(const DataSource& source) {
-  std::map<std::string, std::string> first_files;
-  for (const DataFile& file : source.files) first_files.emplace(split_named_in(file.relative), file.relative);
-  first_files.erase("");
+  std::map<std::set<std::string>, std::string> first_files;
+  for (const DataFile& file : source.files) first_files.emplace(splits_named_in(file.relative), file.relative);
+  first_files.erase(std::set<std::string>());
   if (first_files.size() < 2) return;
   reject("{}: the folder holds several splits, as in {} and {}; name a file, or a pattern such as {}", source.name,
          first_files.begin()->second, first_files.rbegin()->second, below(source.name, "*train*"));
 }
 
 void refuse_splits_as_classes(const DataSource& source) {
-  std::map<std::string, std::string> folders;
-  for (const DataFile& file : source.files) folders.emplace(split_named_in(class_folder(file)), class_folder(file));
-  folders.erase("");
+  std::map<std::set<std::string>, std::string> folders;
+  for (const DataFile& file : source.files) folders.emplace(splits_named_in(class_folder(file)), class_folder(file));
+  folders.erase(std::set<std::string>());
   if (folders.size() < 2) return;
   reject("{}: the folder holds several splits, as in {} and {}; name the one whose folders are the classes",
          source.name, folders.begin()->second, folders.rbegin()->second);

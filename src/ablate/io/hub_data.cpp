@@ -60,7 +60,7 @@ HubData::Choice HubData::choose(const std::string& usual_split) const {
   if (const std::string wanted = named.empty() ? usual_split : named; !wanted.empty()) {
     auto found = std::ranges::find(all, wanted, &HubSplit::name);
     if (found == all.end() && named.empty()) {
-      found = std::ranges::find_if(all, [&](const HubSplit& other) { return is_word_for(other.name, wanted); });
+      found = std::ranges::find_if(all, [&](const HubSplit& other) { return split_meant_by(other.name) == wanted; });
     }
     if (found == all.end()) {
       reject("{0}: it has no split '{1}'; write {0}:SPLIT; {2}{3}", address, wanted, suggest(wanted, names_of(all)),

@@ -173,9 +173,11 @@ std::vector<HubSplit> splits_of(const HubConfig& config, const Paths& paths) {
   return {};
 }
 
-bool is_word_for(const std::string& name, const std::string& usual) {
-  return std::ranges::any_of(
-      kSplitWords, [&](const Paths& words) { return words.front() == usual && std::ranges::count(words, name) > 0; });
+std::string split_meant_by(const std::string& word) {
+  for (const Paths& words : kSplitWords) {
+    if (std::ranges::count(words, word) > 0) return words.front();
+  }
+  return "";
 }
 
 }  // namespace ablate

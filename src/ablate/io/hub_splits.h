@@ -29,8 +29,8 @@ std::vector<HubConfig> converted_configs(const std::vector<std::string>& paths);
 
 // `paths` are all of the repository's, sorted. Splits without files are left out.
 std::vector<HubSplit> splits_of(const HubConfig& config, const std::vector<std::string>& paths);
-// Whether `name` is `usual`, which is train, validation or test, or another word for it.
-bool is_word_for(const std::string& name, const std::string& usual);
+// train, validation or test, for a word that means it, such as dev; or else "".
+std::string split_meant_by(const std::string& word);
 
 // Those of `paths` that the pattern matches.
 std::vector<std::string> matching(const std::string& pattern, const std::vector<std::string>& paths);
