@@ -27,6 +27,7 @@ TEST(Text, ParsesOnlyWholeFiniteNumbers) {
 
 TEST(Hash, MatchesTheStandardsExample) {
   EXPECT_EQ(sha256("abc"), "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
+  EXPECT_EQ(git_blob_id("abc"), "f2ba8f84ab5c1bce84a7b441cb1959cfc7093b7f");
   EXPECT_NE(Sha256().field("ab").field("c").hex(), Sha256().field("a").field("bc").hex());
 }
 

@@ -20,12 +20,10 @@ using testing::HasSubstr;
 class DatasetTest : public testing::Test {
  protected:
   DatasetTest() {
-    ::setenv("ABLATE_CACHE", (scratch.path() / "cache").c_str(), 1);
     config.tokenizer = TokenizerChoice::kCharacters;
     context.folder = scratch.path();
     context.origins = Origins({"study.yaml", 3});
   }
-  ~DatasetTest() override { ::unsetenv("ABLATE_CACHE"); }
 
   Dataset load(Task task, const std::string& name, std::string_view bytes) {
     config.train = scratch.write(name, bytes).filename();
@@ -60,7 +58,7 @@ class DatasetTest : public testing::Test {
     context.tokenizer = std::make_shared<const Tokenizer>(TokenizerFiles{{"tokenizer.json", json}});
   }
 
-  Scratch scratch;
+  ScratchWithCache scratch;
   DataConfig config;
   DataContext context;
 };

@@ -15,11 +15,7 @@ using testing::HasSubstr;
 
 class StreamingTest : public testing::Test {
  protected:
-  StreamingTest() {
-    ::setenv("ABLATE_CACHE", (scratch.path() / "cache").c_str(), 1);
-    config.tokenizer = TokenizerChoice::kCharacters;
-  }
-  ~StreamingTest() override { ::unsetenv("ABLATE_CACHE"); }
+  StreamingTest() { config.tokenizer = TokenizerChoice::kCharacters; }
 
   Dataset load(Task task, const std::string& name) {
     config.train = name;
@@ -41,7 +37,7 @@ class StreamingTest : public testing::Test {
     EXPECT_EQ(streamed.warnings, kept.warnings) << name;
   }
 
-  Scratch scratch;
+  ScratchWithCache scratch;
   DataConfig config;
 };
 

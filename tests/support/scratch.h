@@ -37,6 +37,12 @@ class Scratch {
   fs::path path_;
 };
 
+// One whose folder "cache" is ablate's cache while it lasts.
+struct ScratchWithCache : Scratch {
+  ScratchWithCache() { ::setenv("ABLATE_CACHE", (path() / "cache").c_str(), 1); }
+  ~ScratchWithCache() { ::unsetenv("ABLATE_CACHE"); }
+};
+
 // The message of the exception that `work` throws.
 template <class Exception = InputError, class Work>
 std::string error_of(const Work& work) {

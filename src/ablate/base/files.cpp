@@ -45,6 +45,14 @@ void throw_write_error(const fs::path& path, int code) {
                         full ? "free some disk space" : "check the path and its permissions"));
 }
 
+void write_all(int descriptor, std::string_view bytes, const fs::path& shown) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(descriptor, bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) throw_write_error(shown, errno);
+    if (count > 0) bytes.remove_prefix(count);
+  }
+}
+
 std::string read_file(const fs::path& path) {
   const int descriptor = open_to_read(path);
   std::string bytes;
@@ -70,19 +78,11 @@ AtomicFile::~AtomicFile() {
   if (!temporary_.empty()) ::unlink(temporary_.c_str());
 }
 
-void AtomicFile::fail_to_write(int code) const { throw_write_error(path_, code); }
-
-void AtomicFile::append(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
-    if (count < 0 && errno != EINTR) fail_to_write(errno);
-    if (count > 0) bytes.remove_prefix(count);
-  }
-}
+void AtomicFile::append(std::string_view bytes) { write_all(descriptor_, bytes, path_); }
 
 void AtomicFile::commit() {
-  if (::fsync(descriptor_) != 0 || ::close(std::exchange(descriptor_, -1)) != 0) fail_to_write(errno);
-  if (::rename(temporary_.c_str(), path_.c_str()) != 0) fail_to_write(errno);
+  if (::fsync(descriptor_) != 0 || ::close(std::exchange(descriptor_, -1)) != 0) throw_write_error(path_, errno);
+  if (::rename(temporary_.c_str(), path_.c_str()) != 0) throw_write_error(path_, errno);
   temporary_.clear();
 }
 

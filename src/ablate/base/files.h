@@ -15,6 +15,9 @@ std::string read_file(const fs::path& path);
 // Throws the WriteError for an errno `code`.
 [[noreturn]] void throw_write_error(const fs::path& path, int code);
 
+// Throws WriteError, naming `shown`.
+void write_all(int descriptor, std::string_view bytes, const fs::path& shown);
+
 // A file that appears whole at commit() or not at all. Creates parent folders. Throws WriteError.
 class AtomicFile {
  public:
@@ -27,8 +30,6 @@ class AtomicFile {
   void commit();
 
  private:
-  [[noreturn]] void fail_to_write(int code) const;
-
   fs::path path_;
   std::string temporary_;
   int descriptor_ = -1;

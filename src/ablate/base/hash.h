@@ -22,5 +22,7 @@ class Sha256 {
 };
 
 std::string sha256(std::string_view bytes);
+// The SHA-1 that Git gives a file with these bytes.
+std::string git_blob_id(std::string_view bytes);
 
 }  // namespace ablate

@@ -38,7 +38,7 @@ class Console {
   static std::string fit(const std::string& line) {
     winsize size{};
     size_t end = ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col - 1 : 79;
-    while (end > 0 && end < line.size() && (static_cast<unsigned char>(line[end]) & 0xc0U) == 0x80) --end;
+    while (end > 0 && end < line.size() && is_continuation_byte(line[end])) --end;
     return line.substr(0, end);
   }
 

@@ -157,7 +157,7 @@ ProcessResult run_process(const std::vector<std::string>& argv, const ProcessOpt
   if (child < 0) fail_to_start(name, errno);
   if (child == 0) {
     // Another thread may have held a lock at the fork, so only system calls are safe here.
-    if (options.dies_with_parent && ::prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && ::getppid() != parent) ::_exit(1);
+    if (::prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && ::getppid() != parent) ::_exit(1);
     ::dup2(input.number(), STDIN_FILENO);
     ::dup2(output->number(), STDOUT_FILENO);
     ::dup2(errors->number(), STDERR_FILENO);

@@ -23,8 +23,6 @@ struct ProcessOptions {
   Stream errors = Stream::kInherit;
   // Changes to our own environment; nullopt unsets.
   std::map<std::string, std::optional<std::string>> environment;
-  // Kill the program if we die, even by SIGKILL, so that no orphan keeps a device or a claim.
-  bool dies_with_parent = true;
   std::string input;
   bool inherits_input = false;
   // A line comes with its '\n' or '\r'. Only a stream's last one, or a piece of a very long one, has neither.
@@ -40,6 +38,7 @@ struct ProcessResult {
 };
 
 // Runs a program to its end, with no shell. A name without '/' is looked up in our PATH.
+// The program dies if we do, even by SIGKILL, so that no orphan keeps a device or a claim.
 // Throws Error when it cannot start.
 ProcessResult run_process(const std::vector<std::string>& argv, const ProcessOptions& options = {});
 

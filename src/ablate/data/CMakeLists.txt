@@ -1,12 +1,11 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(text REQUIRED IMPORTED_TARGET icu-uc libpcre2-8 libutf8proc)
 pkg_check_modules(compression REQUIRED IMPORTED_TARGET libzstd zlib)
-find_package(Crc32c REQUIRED)
 pkg_check_modules(images REQUIRED IMPORTED_TARGET libjpeg libpng)
 find_library(SENTENCEPIECE sentencepiece REQUIRED)
 find_library(SENTENCEPIECE_TRAIN sentencepiece_train REQUIRED)
 find_package(Iconv REQUIRED)
-ablate_module(data ablate_io Crc32c::crc32c PkgConfig::compression ${CMAKE_DL_LIBS} Iconv::Iconv PkgConfig::text PkgConfig::images ${SENTENCEPIECE_TRAIN} ${SENTENCEPIECE})
+ablate_module(data ablate_io PkgConfig::compression ${CMAKE_DL_LIBS} Iconv::Iconv PkgConfig::text PkgConfig::images ${SENTENCEPIECE_TRAIN} ${SENTENCEPIECE})
 
 # Arrow slows the start of every command, so its reader is a library that is loaded on demand, from the same place relative to
 # the binary in a build and in an installation.

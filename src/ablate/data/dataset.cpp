@@ -277,7 +277,6 @@ class Loader {
   }
 
   void warn_of_overlap(const Examples& earlier, const char* earlier_name, const Examples& later, const char* name) {
-    if (earlier.size() == 0) return;
     const int64_t shared = count_shared(earlier, later);
     if (shared == 0) return;
     const std::string what =

@@ -14,7 +14,7 @@ namespace {
 
 int64_t character_start(const LongText& text, int64_t offset) {
   int64_t at = std::min(text.begin + offset, text.end);
-  while (at > text.begin && at < text.end && (static_cast<uint8_t>(text.spool->read(at, 1)[0]) & 0xC0U) == 0x80) --at;
+  while (at > text.begin && at < text.end && is_continuation_byte(text.spool->read(at, 1)[0])) --at;
   return at;
 }
 

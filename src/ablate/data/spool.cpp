@@ -40,11 +40,7 @@ void Spool::append(std::string_view bytes) {
   tail_ += bytes;
   if (std::ssize(tail_) <= (descriptor_ < 0 ? most_in_memory_ : kSmallestWrite)) return;
   if (descriptor_ < 0) open();
-  for (std::string_view left = tail_; !left.empty();) {
-    const ssize_t count = ::write(descriptor_, left.data(), left.size());
-    if (count < 0 && errno != EINTR) throw_write_error(folder_, errno);
-    if (count > 0) left.remove_prefix(count);
-  }
+  write_all(descriptor_, tail_, folder_);
   written_ += std::ssize(tail_);
   std::string().swap(tail_);
 }

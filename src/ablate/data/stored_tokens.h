@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <limits>
 #include <memory>
 
 #include "ablate/data/split.h"
@@ -23,8 +22,7 @@ const Split& highest_tokens(const Split& split);
 // Joins splits end to end. Once their tokens take more than `most_in_memory` bytes, they move to disk.
 class SplitBuilder {
  public:
-  explicit SplitBuilder(int64_t most_in_memory = std::numeric_limits<int64_t>::max())
-      : most_in_memory_(most_in_memory) {}
+  explicit SplitBuilder(int64_t most_in_memory) : most_in_memory_(most_in_memory) {}
 
   void add(const Split& part);
   Split take();

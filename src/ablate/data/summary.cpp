@@ -13,7 +13,7 @@ namespace ablate {
 namespace {
 
 int64_t count_characters(std::string_view text) {
-  return std::ranges::count_if(text, [](char c) { return (static_cast<uint8_t>(c) & 0xC0U) != 0x80; });
+  return std::ssize(text) - std::ranges::count_if(text, is_continuation_byte);
 }
 
 // With escapes for what a terminal would act on.

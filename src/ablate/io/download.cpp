@@ -1,8 +1,5 @@
 #include "ablate/io/download.h"
 
-#include <openssl/evp.h>
-
-#include <array>
 #include <memory>
 
 #include "ablate/base/hash.h"
@@ -18,18 +15,7 @@ constexpr int64_t kSmallestWithBar = 1'000'000;
 
 bool has_checksum(const fs::path& path, const std::string& checksum) {
   const MappedFile file(path);
-  const bool git = checksum.size() == kSha1Digits;
-  const std::string prefix = git ? strf("blob {}{}", file.bytes().size(), '\0') : "";
-  const std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> context(EVP_MD_CTX_new(), EVP_MD_CTX_free);
-  if (EVP_DigestInit_ex(context.get(), git ? EVP_sha1() : EVP_sha256(), nullptr) != 1) fail("OpenSSL offers no SHA");
-  EVP_DigestUpdate(context.get(), prefix.data(), prefix.size());
-  EVP_DigestUpdate(context.get(), file.bytes().data(), file.bytes().size());
-  std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
-  unsigned length = 0;
-  EVP_DigestFinal_ex(context.get(), digest.data(), &length);
-  std::string hex;
-  for (unsigned i = 0; i < length; ++i) hex += strf("{:02x}", digest[i]);
-  return hex == checksum;
+  return checksum == (checksum.size() == kSha1Digits ? git_blob_id(file.bytes()) : sha256(file.bytes()));
 }
 
 // One attempt to fetch what `file` lacks.

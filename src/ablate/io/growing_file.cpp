@@ -12,7 +12,7 @@ GrowingFile::GrowingFile(const fs::path& path) : path_(path) {
   std::error_code error;
   fs::create_directories(path.parent_path(), error);
   if (error) throw_write_error(path_, error.value());
-  descriptor_ = ::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+  descriptor_ = ::open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
   if (descriptor_ < 0) throw_write_error(path_, errno);
   size_ = ::lseek(descriptor_, 0, SEEK_END);
 }
@@ -25,13 +25,8 @@ void GrowingFile::clear() {
 }
 
 void GrowingFile::append(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = ::pwrite(descriptor_, bytes.data(), bytes.size(), size_);
-    if (count < 0 && errno != EINTR) throw_write_error(path_, errno);
-    if (count <= 0) continue;
-    size_ += count;
-    bytes.remove_prefix(count);
-  }
+  write_all(descriptor_, bytes, path_);
+  size_ += std::ssize(bytes);
 }
 
 void GrowingFile::become(const fs::path& target) {

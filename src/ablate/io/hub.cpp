@@ -1,6 +1,5 @@
 #include "ablate/io/hub.h"
 
-#include <algorithm>
 #include <atomic>
 #include <utility>
 
@@ -126,7 +125,6 @@ class HubFiles final : public ModelFiles {
 
   // The hub's answer about a file, or nothing when we must make do with the cache.
   std::optional<HttpResponse> look_up(const std::string& revision, const std::string& filename) const {
-    constexpr int64_t kQuickSeconds = 10;
     const Contact contact = contact_;
     if (contact == Contact::kNone) return std::nullopt;
     HttpRequest request = request_for(revision, filename, settings_.lookup_patience);
@@ -135,7 +133,7 @@ class HubFiles final : public ModelFiles {
     std::string obstacle;
     try {
       if (contact == Contact::kOptional) {
-        request.patience = std::min(request.patience, kQuickSeconds);
+        request.patience = settings_.quick_patience();
         response = http_send(request);
       } else {
         with_retries([&] { response = http_send(request); });

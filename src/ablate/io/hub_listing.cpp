@@ -1,6 +1,5 @@
 #include "ablate/io/hub_listing.h"
 
-#include <algorithm>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -15,7 +14,6 @@ namespace {
 
 constexpr int kListingFormat = 1;
 constexpr size_t kLargestAnswer = 500'000'000;
-constexpr int64_t kQuickSeconds = 10;
 
 // From a header such as: <URL>; rel="next"
 std::string next_page(const std::string& links) {
@@ -55,14 +53,13 @@ class Api {
     HttpResponse response;
     const auto attempt = [&] {
       body.clear();
-      response = http_send(
-          {.url = url,
-           .token = settings_.token,
-           .patience = insists ? settings_.lookup_patience : std::min(settings_.lookup_patience, kQuickSeconds),
-           .on_body = [&](const HttpResponse&, std::string_view bytes) {
-             body += bytes;
-             if (body.size() > kLargestAnswer) fail_on_answer();
-           }});
+      response = http_send({.url = url,
+                            .token = settings_.token,
+                            .patience = insists ? settings_.lookup_patience : settings_.quick_patience(),
+                            .on_body = [&](const HttpResponse&, std::string_view bytes) {
+                              body += bytes;
+                              if (body.size() > kLargestAnswer) fail_on_answer();
+                            }});
     };
     insists ? with_retries(attempt) : attempt();
     if (!response.ok()) explain_refusal(response);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 
@@ -14,6 +15,9 @@ struct HubSettings {
   std::string token_advice() const {
     return token.empty() ? "set HF_TOKEN to your access token" : "check that your token (HF_TOKEN) may read it";
   }
+
+  // For a look-up that a cached copy can stand in for.
+  int64_t quick_patience() const { return std::min<int64_t>(lookup_patience, 10); }
 
   fs::path cache;
   std::string endpoint;

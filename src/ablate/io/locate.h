@@ -25,8 +25,7 @@ bool is_address(std::string_view spec);
 //   a file, or a folder with all below it    relative to `base`, or to the home folder after "~/"
 //   a pattern                                see glob.h; a file whose name merely looks like one wins
 //   gs://BUCKET/PATH                         an object, a folder or a pattern
-//   hf://OWNER/NAME...                       a data set on the hub; `split` (train, validation or test) unless it names
-//   one
+//   hf://OWNER/NAME...                       a data set on the hub; its `split`, unless the name gives one
 //
 // Folders and patterns leave out what is_clutter() names.
 std::vector<DataFile> locate_data(const std::string& spec, const fs::path& base = {},

@@ -1,13 +1,12 @@
 #include "ablate/tracking/event_file.h"
 
-#include <crc32c/crc32c.h>
-
 #include <algorithm>
 #include <chrono>
 #include <cstring>
 
 #include "ablate/base/protobuf.h"
 #include "ablate/base/text.h"
+#include "ablate/io/masked_crc.h"
 
 namespace ablate {
 namespace {
@@ -29,9 +28,7 @@ double wall_time() {
   return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
 }
 
-std::string with_checksum(std::string_view bytes) {
-  return std::string(bytes) + fixed<uint32_t>(std::rotr(crc32c::Crc32c(bytes.data(), bytes.size()), 15) + 0xa282ead8U);
-}
+std::string with_checksum(std::string_view bytes) { return std::string(bytes) + fixed(masked_crc(bytes)); }
 
 // An Event in a TFRecord's frame.
 std::string record_of(int64_t step, const std::string& content) {

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "ablate/data/images/picture.h"
+#include "ablate/data/readers/cells.h"
 #include "ablate/data/readers/limits.h"
 
 namespace ablate {
@@ -114,7 +115,7 @@ void read_idx(const DataFile& file, ByteStream& bytes, bool needs_labels, PieceW
   if (labels_file) writer.piece.columns.emplace_back("label");
   for (int64_t i = 0; i < shape[0]; ++i) {
     std::vector<Cell> row = {{Cell::Kind::kBytes, encode_pnm(shape[2], shape[1], channels, reader.next())}};
-    if (labels_file) row.push_back({Cell::Kind::kText, std::to_string(static_cast<uint8_t>(labels[i])), {}, true});
+    if (labels_file) row.push_back(literal_cell(std::to_string(static_cast<uint8_t>(labels[i]))));
     writer.add(std::move(row), i + 1);
   }
   reader.finish();

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "ablate/base/json.h"
+#include "ablate/base/process.h"
 #include "ablate/data/readers/arrow_library.h"
 #include "ablate/data/readers/cells.h"
 #include "ablate/data/readers/readers.h"
@@ -15,9 +16,7 @@ namespace {
 decltype(&ablate_read_arrow) load_arrow() {
   // Arrow's allocator would start a thread as it loads.
   ::setenv("JE_ARROW_MALLOC_CONF", "background_thread:false", 0);
-  // A binary that was replaced while it runs has a name that no longer exists, so the link is not resolved further.
-  const fs::path path =
-      fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/ablate/libablate_arrow.so";
+  const fs::path path = executable_path().parent_path().parent_path() / "lib/ablate/libablate_arrow.so";
   void* library = ::dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
   // A user's program that links ablate has the folder on its search path instead.
   if (library == nullptr) library = ::dlopen(path.filename().c_str(), RTLD_LAZY | RTLD_LOCAL);

@@ -1,5 +1,3 @@
-#include <crc32c/crc32c.h>
-
 #include <algorithm>
 #include <bit>
 #include <cstring>
@@ -8,6 +6,7 @@
 #include "ablate/data/readers/cells.h"
 #include "ablate/data/readers/limits.h"
 #include "ablate/data/readers/readers.h"
+#include "ablate/io/masked_crc.h"
 
 namespace ablate {
 namespace {
@@ -23,8 +22,7 @@ Number little_endian(std::string_view bytes) {
 // `bytes` end in the masked CRC-32C of the rest.
 bool has_right_checksum(std::string_view bytes) {
   const std::string_view payload = bytes.substr(0, bytes.size() - sizeof(uint32_t));
-  return std::rotr(crc32c::Crc32c(payload.data(), payload.size()), 15) + 0xa282ead8U ==
-         little_endian<uint32_t>(bytes.substr(payload.size()));
+  return masked_crc(payload) == little_endian<uint32_t>(bytes.substr(payload.size()));
 }
 
 struct Malformed {

@@ -81,8 +81,6 @@ std::vector<std::string> tokenizer_file_names();
 
 enum class TokenizerKind : uint8_t { kSentencePiece, kCharacters };
 
-inline std::vector<std::string> tokenizer_kind_names() { return {"sentencepiece", "characters"}; }
-
 // The same texts give the same tokenizer on any machine. `vocabulary_size` is an upper limit that counts the special
 // tokens. Encodings open with the begin token, and a separator stands between the texts of a pair.
 Tokenizer train_tokenizer(TokenizerKind kind, std::span<const std::string> texts, int64_t vocabulary_size, Task task);

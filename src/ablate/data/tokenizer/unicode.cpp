@@ -19,8 +19,6 @@ bool is_ascii(std::string_view text) {
   return std::ranges::all_of(text, [](char c) { return static_cast<unsigned char>(c) < 0x80; });
 }
 
-bool is_continuation(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80; }
-
 bool existed_in(int version, char32_t c) {
   std::array<uint8_t, U_MAX_VERSION_LENGTH> age{};
   u_charAge(static_cast<UChar32>(c), age.data());
@@ -71,7 +69,7 @@ constexpr std::array<char32_t, 256> kByteSpellings = [] {
 
 char32_t previous_character(std::string_view text, size_t& at) {
   --at;
-  while (is_continuation(text[at])) --at;
+  while (is_continuation_byte(text[at])) --at;
   size_t start = at;
   return next_character(text, start);
 }
