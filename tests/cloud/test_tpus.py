@@ -130,7 +130,11 @@ def test_a_node_with_max_hours_deletes_itself(laptop, cloud, until):
     assert list(cloud.tpus) == ["unlimited"]
 
 
-def test_a_node_that_could_not_keep_its_deadline_is_not_left(laptop, cloud):
+@pytest.mark.parametrize("replaces_one", [False, True])
+def test_a_node_that_could_not_keep_its_deadline_is_not_left(laptop, cloud, replaces_one):
+    if replaces_one:
+        laptop.run("tpu", "create", "--spot")
+        cloud.preempt("n1")
     cloud.fault = lambda request: 403 if "ablate-probe" in request.path else None
     assert "could not delete itself" in laptop.run("tpu", "create", "--max-hours", 1, status=1).stderr
     assert not cloud.all_tpus

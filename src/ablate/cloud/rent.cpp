@@ -25,6 +25,11 @@ void refuse_namesake(const Session& session, const TpuSpec& spec) {
   }
 }
 
+Creation create_unless_interrupted(Session& session, const TpuSpec& spec) {
+  const Interruption interruption;
+  return create_tpu(session, spec, Interruption::has_come);
+}
+
 void confirm_deadline(Session& session, const Tpu& tpu, bool is_new) {
   const Interruption interruption;
   try {
@@ -56,12 +61,7 @@ std::optional<Tpu> rent_tpu(Session& session, const RentOptions& options) {
     log_info("a {} costs about ${:.2f} an hour ({})", spec.type, price->per_hour, price->source);
   }
 
-  const bool is_new = !find_tpu(session, spec.zone, spec.name);
-  std::optional<Tpu> tpu;
-  {
-    const Interruption interruption;
-    tpu = create_tpu(session, spec, Interruption::has_come);
-  }
+  const auto [tpu, is_new] = create_unless_interrupted(session, spec);
   const bool has_deadline = options.max_hours > 0 && (!tpu || has_watchdog(*tpu, spec));
   if (!session.is_dry_run()) log_info("{} bills until `{}`", spec.name, deletion_command(spec.name, spec.zone));
   if (options.max_hours > 0 && !has_deadline) {

@@ -84,7 +84,7 @@ Tpu wait_until_ready(Session& session, const TpuSpec& spec, const std::function<
   const std::string doing = strf("create the TPU {} in {}", spec.name, spec.zone);
   Tpu latest;
   const auto is_ready = [&] {
-    if (is_interrupted && is_interrupted()) fail("interrupted");
+    if (is_interrupted()) fail("interrupted");
     const std::optional<Tpu> tpu = find_tpu(session, spec.zone, spec.name);
     if (!tpu) throw explained(Failure::kCapacity, doing, "it vanished before it was ready");
     if (tpu->failure) throw CloudError(*tpu->failure);
@@ -231,26 +231,26 @@ bool is_ours(const Session& session, const Tpu& tpu) {
   return session.ledger.is_ours(resource_of(session, tpu.zone, tpu.name), tpu.labels);
 }
 
-std::optional<Tpu> create_tpu(Session& session, const TpuSpec& spec, const std::function<bool()>& is_interrupted) {
+Creation create_tpu(Session& session, const TpuSpec& spec, const std::function<bool()>& is_interrupted) {
   check_name(spec.name, "the TPU's name");
   check_value(Key::kZone, spec.zone, "the zone");
   check_api(spec);
   std::optional<Tpu> existing = find_tpu(session, spec.zone, spec.name);
   const bool is_reused = existing && reuse(session, spec, *existing);
   if (is_reused && existing->state == TpuState::kStopped) start_tpu(session, *existing);
-  if (is_reused && (session.is_dry_run() || existing->state == TpuState::kReady)) return existing;
+  if (is_reused && (session.is_dry_run() || existing->state == TpuState::kReady)) return {existing};
   if (!is_reused && !session.will(strf("create the TPU {}, {} {}, in {}", spec.name,
                                        spec.spot ? "a spot" : "an on-demand", spec.type, spec.zone))) {
-    return std::nullopt;
+    return {};
   }
   try {
     if (!is_reused) request(session, spec, is_interrupted);
-    return wait_until_ready(session, spec, is_interrupted);
+    return {wait_until_ready(session, spec, is_interrupted), !is_reused};
   } catch (const Error& error) {
     // One that has run before, and is only being restarted or repaired, may hold the user's files.
-    const bool is_new = !is_reused || existing->id.empty() || existing->google_state == "CREATING" ||
-                        existing->google_state == "PROVISIONING" || existing->state == TpuState::kQueued;
-    if (is_new) withdraw(session, spec, error);
+    const bool has_never_run = !is_reused || existing->id.empty() || existing->google_state == "CREATING" ||
+                               existing->google_state == "PROVISIONING" || existing->state == TpuState::kQueued;
+    if (has_never_run) withdraw(session, spec, error);
     throw;
   }
 }

@@ -106,10 +106,14 @@ TpuListing list_tpus(const Session& session, const std::string& zone = "");
 
 bool is_ours(const Session& session, const Tpu& tpu);
 
+struct Creation {
+  std::optional<Tpu> tpu;  // nothing in a dry run, unless it exists
+  bool is_new = false;     // it was asked for just now, perhaps in place of a lost one
+};
 // Records it, asks for it, and waits until it is ready. A live TPU of that name and type is returned as it is, even if
 // it is not ours; a lost one of ours is deleted first. After a CloudError that is_of_zone(), or an interruption,
-// nothing is left. Nothing in a dry run, unless it exists. `is_interrupted` is asked while waiting.
-std::optional<Tpu> create_tpu(Session& session, const TpuSpec& spec, const std::function<bool()>& is_interrupted = {});
+// nothing is left. `is_interrupted` is asked while waiting.
+Creation create_tpu(Session& session, const TpuSpec& spec, const std::function<bool()>& is_interrupted);
 // Whoever made it: callers ask is_ours() unless the user named it.
 void delete_tpu(Session& session, const Tpu& tpu);
 // TPU_NAME if it is ours, or `name` whoever made it. Gives what was deleted.

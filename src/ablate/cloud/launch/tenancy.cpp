@@ -99,7 +99,7 @@ TpuSpec Tenancy::spec_of(const Rental& rental) const {
 
 Tpu Tenancy::complete_request(const std::function<bool()>& is_interrupted) {
   Rental& rental = account_.rentals.back();
-  const std::optional<Tpu> tpu = create_tpu(session_, spec_of(rental), is_interrupted);
+  const std::optional<Tpu> tpu = create_tpu(session_, spec_of(rental), is_interrupted).tpu;
   if (!tpu) fail("{} was not created", rental.name);
   if (!tpu->labels.contains(kLaunchLabel))
     reject("the TPU {} in {} is not this study's; use it with --on {}", tpu->name, tpu->zone, tpu->name);
