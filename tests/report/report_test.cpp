@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "ablate/report/format.h"
+#include "ablate/report/page.h"
 #include "ablate/report/render.h"
 #include "ablate/report/text_table.h"
 #include "support/scratch.h"
@@ -128,6 +129,12 @@ TEST(Renderings, TheTerminalFitsAndTakesNoEscapesFromNames) {
     }
   }
   EXPECT_THAT(render_terminal(compare_variants(study), true), HasSubstr("\x1b[31mworse\x1b[0m"));
+}
+
+TEST(Page, QuotesTheCommandForAShell) {
+  const Provenance provenance = {.file = "-a.yaml", .sets = {"seeds=3", "name=it's $(x)"}};
+  EXPECT_THAT(render_html(compare_variants(example()), provenance, {}),
+              HasSubstr(R"x(ablate run ./-a.yaml --set 'seeds=3' --set 'name=it'\''s $(x)')x"));
 }
 
 TEST(Status, ShowsProgress) {

@@ -6,6 +6,7 @@
 
 #include "ablate/base/error.h"
 #include "ablate/base/log.h"
+#include "ablate/base/shell_quote.h"
 #include "ablate/cloud/remote/workers.h"
 #include "ablate/io/inner_path.h"
 

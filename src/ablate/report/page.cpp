@@ -1,9 +1,9 @@
 #include "ablate/report/page.h"
 
 #include <algorithm>
-#include <cctype>
 #include <map>
 
+#include "ablate/base/shell_quote.h"
 #include "ablate/base/text.h"
 #include "ablate/report/markup.h"
 #include "ablate/report/prose.h"
@@ -105,14 +105,6 @@ std::string results(const Comparison& comparison) {
   return element("section", html + folded("What each variant changes", variants_table(study).html(), few) +
                                 folded("Each seed's " + study.metric, seeds_table(comparison).html())) +
          "\n";
-}
-
-std::string shell_word(const std::string& word) {
-  const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 || std::string_view("_-+=.,/:").find(static_cast<char>(c)) != std::string_view::npos;
-  };
-  if (std::ranges::all_of(word, is_plain)) return word;
-  return "'" + join(split(word, '\''), R"('\'')") + "'";
 }
 
 std::string reproduction(const StudyOutcome& study, const Provenance& provenance) {

@@ -3,6 +3,8 @@
 #include <cstdlib>
 #include <set>
 
+#include "ablate/base/shell_quote.h"
+
 namespace ablate::cloud {
 namespace {
 

@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "ablate/base/error.h"
+#include "ablate/base/shell_quote.h"
 
 namespace ablate::cloud {
 
@@ -11,13 +12,6 @@ bool is_made_of(std::string_view text, std::string_view others) {
   return !text.empty() && std::ranges::all_of(text, [&](unsigned char c) {
     return (c < 128 && std::isalnum(c) != 0) || others.find(static_cast<char>(c)) != std::string_view::npos;
   });
-}
-
-std::string shell_word(std::string_view text) {
-  if (is_made_of(text, "_-./:,+@")) return std::string(text);
-  std::string word = "'";
-  for (const char c : text) word += c == '\'' ? R"('\'')" : std::string(1, c);
-  return word + "'";
 }
 
 std::string shell_line(const Words& words) {

@@ -15,8 +15,7 @@ Words operator+(Words first, const Words& second);
 // Whether it is not empty, and holds only ASCII letters, digits and `others`.
 bool is_made_of(std::string_view text, std::string_view others);
 
-// Quoted so that a POSIX shell reads back exactly this text, as one word.
-std::string shell_word(std::string_view text);
+// Quoted so that a POSIX shell reads back exactly these words.
 std::string shell_line(const Words& words);
 
 // The command that runs a Bash script, which finds `arguments` as $1, $2 and so on. Users' text belongs there.

@@ -6,6 +6,7 @@
 #include "ablate/base/hash.h"
 #include "ablate/base/log.h"
 #include "ablate/base/parallel.h"
+#include "ablate/base/shell_quote.h"
 #include "ablate/cloud/remote/package.h"
 #include "ablate/cloud/rest.h"
 #include "ablate/cloud/tpu.h"
