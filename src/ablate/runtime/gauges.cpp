@@ -8,16 +8,24 @@
 #include "ablate/base/log.h"
 #include "ablate/base/parallel.h"
 #include "ablate/runtime/pjrt.h"
+#include "ablate/runtime/tpu_compiler.h"
 
 namespace ablate {
 namespace {
 
-// By a part of the kind that the plugin reports; the first match counts. A device of v2, v3 and TPU7x is half a chip.
-constexpr std::array<std::pair<std::string_view, double>, 19> kPeakTeraflops = {{
-    {"TPU v2", 22.5},    {"TPU v3", 61.5},   {"TPU v4", 275},   {"TPU v5 lite", 197}, {"TPU v5e", 197},
-    {"TPU v5", 459},     {"TPU v6", 918},    {"TPU7x", 1153.5}, {"H100 PCIe", 756},   {"H100 NVL", 835},
-    {"H200 NVL", 835},   {"H100", 989},      {"H200", 989},     {"NVIDIA A100", 312}, {"L40S", 362},
-    {"NVIDIA L40", 181}, {"NVIDIA L4", 121}, {"V100", 125},     {"Tesla T4", 65},
+struct DataSheet {
+  std::string_view kind;  // a part of what the plugin reports
+  double teraflops;
+  std::string_view tpu_family;  // as it is rented
+};
+
+// The first match of a kind counts. A device of v2, v3 and TPU7x is half a chip.
+constexpr std::array<DataSheet, 19> kDataSheets = {{
+    {"TPU v2", 22.5, "v2"}, {"TPU v3", 61.5, "v3"}, {"TPU v4", 275, "v4"},  {"TPU v5 lite", 197, "v5litepod"},
+    {"TPU v5e", 197},       {"TPU v5", 459, "v5p"}, {"TPU v6", 918, "v6e"}, {"TPU7x", 1153.5, "tpu7x"},
+    {"H100 PCIe", 756},     {"H100 NVL", 835},      {"H200 NVL", 835},      {"H100", 989},
+    {"H200", 989},          {"NVIDIA A100", 312},   {"L40S", 362},          {"NVIDIA L40", 181},
+    {"NVIDIA L4", 121},     {"V100", 125},          {"Tesla T4", 65},
 }};
 
 // Enough independent sums to fill every pipeline.
@@ -85,10 +93,16 @@ std::optional<double> peak_flops(const Backend& backend) {
     static const std::optional<double> kCore = measure_core_flops();
     return kCore ? std::optional(*kCore * core_count() / static_cast<double>(backend.device_count())) : std::nullopt;
   }
-  for (const auto& [kind, teraflops] : kPeakTeraflops) {
-    if (backend.device_kind().find(kind) != std::string::npos) return teraflops * 1e12;
+  for (const DataSheet& sheet : kDataSheets) {
+    if (backend.device_kind().find(sheet.kind) != std::string::npos) return sheet.teraflops * 1e12;
   }
   return std::nullopt;
+}
+
+double peak_flops(const TpuType& type) {
+  const auto* sheet = std::ranges::find(kDataSheets, type.name.substr(0, type.name.find('-')), &DataSheet::tpu_family);
+  if (sheet == kDataSheets.end()) fail("the speed of a {} is not known", type.name);
+  return sheet->teraflops * 1e12;
 }
 
 }  // namespace ablate

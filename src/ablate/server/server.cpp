@@ -15,8 +15,8 @@ namespace ablate::server {
 namespace {
 
 int checked_port(int64_t port, int64_t lowest, const char* flag) {
-  constexpr int64_t kHighest = 65'535;
-  if (port < lowest || port > kHighest) reject("{} must be from {} to {}, not {}", flag, lowest, kHighest, port);
+  if (port < lowest || port > cloud::kHighestPort)
+    reject("{} must be from {} to {}, not {}", flag, lowest, cloud::kHighestPort, port);
   return static_cast<int>(port);
 }
 

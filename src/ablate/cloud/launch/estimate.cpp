@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "ablate/runtime/gauges.h"
+
 namespace ablate::cloud {
 namespace {
 
@@ -16,16 +18,8 @@ struct Assumptions {
 constexpr Assumptions kHopeful = {0.4, 0.002, 10, 180};
 constexpr Assumptions kCautious = {0.1, 0.02, 90, 600};
 
-double peak_flops_of_device(const TpuType& type) {
-  // Of a chip, in bf16.
-  static const std::map<std::string, double> kTeraflops = {
-      {"v2", 45}, {"v3", 123}, {"v4", 275}, {"v5litepod", 197}, {"v5p", 459}, {"v6e", 918}, {"tpu7x", 2307}};
-  return 1e12 * kTeraflops.at(type.name.substr(0, type.name.find('-'))) * static_cast<double>(type.chips) /
-         static_cast<double>(type.devices);
-}
-
 double working_seconds(const Plan& plan, const TpuType& type, const Assumptions& assumed) {
-  const double speed = assumed.share_of_peak * peak_flops_of_device(type);
+  const double speed = assumed.share_of_peak * peak_flops(type);
   double seconds = 0;
   for (const Plan& stage : plan.earlier_stages) seconds += working_seconds(stage, type, assumed);
   double shared = 0;

@@ -5,6 +5,7 @@
 #include <cstdio>
 
 #include "ablate/base/log.h"
+#include "ablate/cloud/ports.h"
 #include "ablate/cloud/remote/container.h"
 #include "ablate/cloud/remote/copy.h"
 #include "ablate/cloud/remote/workspace.h"
@@ -80,7 +81,6 @@ Words login_command(const Workers& workers, const Host& worker, const Words& com
 }
 
 Words tunnel_command(const Workers& workers, const Host& worker, const std::vector<std::string>& ports) {
-  constexpr int64_t kHighestPort = 65535;
   Words words = workers.ssh(worker) + Words{"-N", "-o", "ExitOnForwardFailure=yes"};
   for (const std::string& text :
        ports.empty() ? Words{std::to_string(kTensorBoardPort), std::to_string(kApiPort)} : ports) {

@@ -1,6 +1,7 @@
 #include "ablate/cloud/remote/container.h"
 
 #include "ablate/base/log.h"
+#include "ablate/cloud/ports.h"
 #include "ablate/cloud/remote/image.h"
 #include "ablate/cloud/remote/package.h"
 

@@ -8,9 +8,6 @@
 // The one container of ours on each worker.
 namespace ablate::cloud {
 
-inline constexpr int kTensorBoardPort = 6006;
-inline constexpr int kApiPort = 5000;
-
 // Pulls the image, and starts it with the TPU's devices, the workspace, TensorBoard and `ablate serve`. A container
 // that runs this very image is left alone.
 void start_container(const Workers& workers, const std::string& image, const Settings& settings);

@@ -8,6 +8,7 @@
 #include <memory>
 #include <random>
 
+#include "ablate/cloud/ports.h"
 #include "ablate/io/encoding.h"
 #include "ablate/io/http.h"
 
@@ -111,7 +112,6 @@ void check_mail_address(const std::string& address, const std::string& origin) {
 }
 
 MailServer::MailServer(const Settings& settings) {
-  constexpr int64_t kHighestPort = 65535;
   const auto host = settings.find("SMTP_HOST");
   if (!host) reject("mail needs a server; set SMTP_HOST, SMTP_USER and SMTP_PASSWORD in .env");
   if (!is_made_of(host->value, ".-")) reject("{} must be a host's name alone, such as smtp.example.org", host->origin);
