@@ -30,7 +30,6 @@ class FakeCloud(Project, Service):
         libraries = [Path(os.environ["ABLATE_ENV"])] if os.environ.get("ABLATE_ENV") else []
         Project.__init__(self, folder, Sharing([build, cache, *libraries], shared))
         Service.__init__(self)
-        self.token_seconds = 3600
         self._tokens: dict[str, bool] = {}  # whether each is in force
 
         self.storage = FakeStorage()
@@ -94,7 +93,7 @@ class FakeCloud(Project, Service):
         return token
 
     def _token_reply(self) -> Reply:
-        token = {"access_token": self._new_token(), "expires_in": self.token_seconds}
+        token = {"access_token": self._new_token(), "expires_in": 3600}
         return json_reply(token | {"id_token": "", "token_type": "Bearer"})
 
     def _authorize_storage(self, request: Request) -> int | None:

@@ -76,7 +76,6 @@ class Project:
         self.forbidden: set[str] = set()  # APIs in which the caller has no role
         self.create_errors: list[tuple[int, str]] = []  # the code and message of the next nodes' operations
         self.preempt_while_creating = 0  # the next so many nodes
-        self.paused = False  # while it is, operations do not end
 
         self.programs = folder / "programs"  # first in each worker's PATH
         self.worker_env: dict[str, str] = {}
@@ -173,8 +172,8 @@ class Project:
         with self.lock:
             while self._is_open:
                 wait = self._events[0][0] - time.monotonic() if self._events else None
-                if self.paused or wait is None or wait > 0:
-                    self.lock.wait(0.05 if self.paused else wait)
+                if wait is None or wait > 0:
+                    self.lock.wait(wait)
                     continue
                 try:
                     heapq.heappop(self._events)[2]()

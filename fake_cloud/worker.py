@@ -62,10 +62,6 @@ class Worker:
         subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", root / "etc/ssh/host_key"], check=True)
         self.host_key = " ".join((root / "etc/ssh/host_key.pub").read_text().split()[:2])  # as it is published
 
-    @property
-    def is_running(self) -> bool:
-        return self._process is not None
-
     def guest_attributes(self) -> dict[str, object]:
         kind, key = self.host_key.split()
         items = [{"namespace": "hostkeys", "key": kind, "value": key}]

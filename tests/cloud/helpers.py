@@ -3,12 +3,18 @@
 import os
 import shutil
 import socket
+import sys
 from pathlib import Path
 
 import pytest
 
 ZONE = "us-central2-b"
 AWKWARD = ["a b", "it's", '"q"', "$(touch pwned)", "`touch pwned`", "*", "[a,b]", "#c", ";d", "back\\slash", "é ü"]
+PYTHON = f'#!/bin/sh\nexec {sys.base_prefix}/bin/python3 "$@"\n'
+
+
+def give_up(message):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(message)
 
 
 def rent(laptop, cloud, *flags, kind="v4-16"):
@@ -38,7 +44,7 @@ def files_in(folder):
 def tool(name):
     found = shutil.which(name, path=f"{os.environ.get('ABLATE_REMOTE_TOOLS', '')}/bin:{os.environ['PATH']}:/usr/sbin")
     if not found:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"this test needs {name}; see docs/cloud-commands.md")
+        give_up(f"this test needs {name}; see docs/cloud-commands.md")
     return Path(found)
 
 

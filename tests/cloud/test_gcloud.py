@@ -7,7 +7,7 @@ import subprocess
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
-from helpers import ZONE, install
+from helpers import ZONE, give_up, install
 
 # For each recorded command: its distinguishing words, and the command of ours that means the same.
 SAME = [
@@ -88,7 +88,7 @@ def test_our_requests_mean_what_gclouds_do(laptop, cloud, data_dir):
 def gcloud(laptop):
     folder = os.environ.get("ABLATE_GCLOUD")
     if not folder:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs gcloud; run ./dev test cloud")
+        give_up("needs gcloud; run ./dev test cloud")
     env = {name: str(value) for name, value in laptop.env.items()} | {"PATH": f"{folder}/bin:{os.environ['PATH']}"}
 
     def run(words):

@@ -1,10 +1,9 @@
 """sync and scrap."""
 
 import os
-import sys
 import zipfile
 
-from helpers import AWKWARD, files_in, install, rent
+from helpers import AWKWARD, PYTHON, files_in, install, rent
 
 PRIVATE_KEY = "-----BEGIN {0} KEY-----\nnot a real one\n-----END {0} KEY-----\n".format("PRIVATE")
 
@@ -83,7 +82,7 @@ def test_pull_keeps_each_workers_files_and_never_sends_them_back(laptop, cloud):
 
 def test_requirements_are_installed_by_pip(laptop, cloud):
     (worker,) = rent(laptop, cloud, kind="v4-8")
-    install(cloud, "python3", f'#!/bin/sh\nexec {sys.base_prefix}/bin/python3 "$@"\n')
+    install(cloud, "python3", PYTHON)
     wheel = "tiny-1-py3-none-any.whl"
     with zipfile.ZipFile(laptop.home / wheel, "w") as archive:
         archive.writestr("tiny.py", "print('installed')")

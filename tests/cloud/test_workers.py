@@ -1,14 +1,11 @@
 """ssh, exec, tunnel and verify, on real sshds."""
 
 import json
-import sys
 import urllib.request
 import uuid
 
 import pytest
-from helpers import AWKWARD, files_in, install, is_listening, processes_with, rent
-
-PYTHON = f'#!/bin/sh\nexec {sys.base_prefix}/bin/python3 "$@"\n'
+from helpers import AWKWARD, PYTHON, files_in, install, is_listening, processes_with, rent
 
 
 def test_arguments_arrive_unchanged_and_the_status_comes_back(laptop, cloud):

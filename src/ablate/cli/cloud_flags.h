@@ -17,7 +17,7 @@ struct CloudFlags {
   void add_keys(const Command& command, std::initializer_list<cloud::Key> wanted);
   void add_yes(const Command& command);
 
-  // It asks before data is deleted, unless --yes was given.
+  // It asks its questions at the terminal, unless --yes was given.
   cloud::Session session() const;
   // Prints `text`, or with --json the object `result`, with "dry_run" and the session's "changes" if there are any.
   void show(const cloud::Session& session, const Json& result, const std::string& text = "") const;

@@ -51,8 +51,7 @@ std::string LaunchFlags::launch(const StudyRequest& request, const DeviceFlags& 
                         .max_hours = positive_number(max_hours, "--max-hours"),
                         .notify = notify,
                         .device = hardware.device,
-                        .devices = hardware.devices,
-                        .confirm = session.confirm});
+                        .devices = hardware.devices});
 }
 
 void add_host_command(const Command& program) {

@@ -8,6 +8,7 @@
 #include "ablate/io/access_error.h"
 #include "ablate/io/bucket/client.h"
 #include "ablate/io/transfers.h"
+#include "ablate/report/prose.h"
 
 namespace ablate::cloud {
 namespace {
@@ -85,8 +86,8 @@ double bucket_bytes(const std::string& name) { return bytes_of(bucket::list(name
 void delete_bucket(Session& session, const std::string& name) {
   if (!find_bucket(session, name)) return;
   const std::vector<bucket::Object> objects = bucket::list(name, "");
-  const std::string what = strf("the bucket {}, with {} {} ({})", name, objects.size(),
-                                objects.size() == 1 ? "object" : "objects", human_bytes(bytes_of(objects)));
+  const std::string what = strf("the bucket {}, with {} ({})", name, count_of(std::ssize(objects), "object"),
+                                human_bytes(bytes_of(objects)));
   if (!objects.empty()) session.ask(strf("Delete {}?", what));
   if (!session.will("delete " + what)) return;
   // What is written after the question stays, and then so does the bucket.

@@ -58,8 +58,8 @@ const char* advice_on(Failure failure) {
              "do";
     case Failure::kPermission:
       return "The account lacks a permission. Check PROJECT_ID, and ask the project's owner for the role: TPU Admin "
-             "and "
-             "Service Account User for TPUs, Compute Instance Admin for disks and VMs, Storage Admin for buckets, or "
+             "and Service Account User for TPUs, Compute Instance Admin for disks and VMs, Storage Admin for buckets, "
+             "or "
              "Artifact Registry Administrator for images";
     case Failure::kApiDisabled: return "The API is off in this project. `ablate cloud check` can enable it";
     case Failure::kCredentials:

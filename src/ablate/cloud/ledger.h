@@ -16,9 +16,9 @@ using Labels = std::map<std::string, std::string>;
 struct Resource {
   bool operator==(const Resource&) const = default;
 
-  std::string kind;  // tpu, disk, bucket or repository
+  std::string kind;  // tpu, disk, bucket, repository or firewall
   std::string project;
-  std::string location;  // a zone or a region; empty for a bucket
+  std::string location;  // a zone or a region; empty for a bucket or a firewall's rule
   std::string name;
 };
 

@@ -10,7 +10,7 @@ namespace ablate::cloud {
 
 struct Price {
   double per_hour = 0;
-  std::string source;  // for the user: "list price of August 2026", or "TPU_HOURLY_PRICE"
+  std::string source;  // for the user: kPriceList, or "TPU_HOURLY_PRICE"
 };
 
 // For the whole slice. TPU_HOURLY_PRICE beats the table. Spot prices change daily, so a spot TPU gets the on-demand

@@ -28,7 +28,7 @@ class Session {
 
   CloudSettings settings;
   Ledger ledger;
-  // Is asked before data is deleted, and throws to refuse. Empty means yes.
+  // Is asked before what is hard to undo, such as a deletion, and throws to refuse. Empty means yes.
   std::function<void(const std::string& question)> confirm;
 
  private:

@@ -35,7 +35,7 @@ const std::vector<KeyInfo>& key_table() {
        "us-central2"},
       {Key::kZone, "TPU_ZONE", "--zone", "the TPU's zone; `ablate cloud zones` lists them",
        "[a-z]+-[a-z]+[0-9]+-[a-z0-9]+", "us-central2-b"},
-      {Key::kTpuName, "TPU_NAME", "--tpu", "the TPU's name", kName, "my-tpu"},
+      {Key::kTpuName, "TPU_NAME", "--tpu", "the TPU's name", nullptr, "my-tpu"},
       {Key::kTpuType, "TPU_TYPE", "--type", "the TPU's type", nullptr, "v5litepod-8"},
       {Key::kRuntimeVersion, "RUNTIME_VERSION", "--runtime-version", "the VM's software; by default the type's usual",
        "[a-z0-9][-a-z0-9._]*", "tpu-ubuntu2204-base"},

@@ -37,6 +37,11 @@ TpuSpec completed(TpuSpec spec, Labels labels) {
   return spec;
 }
 
+TpuApi api_of(const TpuSpec& spec) {
+  const bool suits_compute = machine_type(spec.type) && !(spec.spot && spec.queue_seconds > 0);
+  return spec.api.value_or(suits_compute || spec.type == "tpu7x-8" ? TpuApi::kCompute : TpuApi::kTpu);
+}
+
 void check_api(const TpuSpec& spec) {
   if (api_of(spec) == TpuApi::kTpu) {
     if (spec.type.starts_with("tpu7x"))
@@ -131,6 +136,16 @@ void switch_power(const Session& session, const Tpu& tpu, const std::string& ver
   }
 }
 
+void set_metadata(Session& session, const Tpu& tpu, const std::map<std::string, std::string>& values) {
+  std::vector<std::string> keys;
+  for (const auto& [key, value] : values) {
+    if (!tpu.metadata.contains(key) || tpu.metadata.at(key) != value) keys.push_back(key);
+  }
+  if (!keys.empty() && session.will(strf("set {} on the TPU {}", join(keys), tpu.name))) {
+    service_of(session, tpu.api)->set_metadata(tpu, values);
+  }
+}
+
 }  // namespace
 
 double seconds_of(const std::string& timestamp) {
@@ -144,11 +159,6 @@ double seconds_of(const std::string& timestamp) {
 
 std::unique_ptr<TpuService> service_of(const Session& session, TpuApi api) {
   return api == TpuApi::kTpu ? node_service(session.project()) : compute_service(session.project());
-}
-
-TpuApi api_of(const TpuSpec& spec) {
-  const bool suits_compute = machine_type(spec.type) && !(spec.spot && spec.queue_seconds > 0);
-  return spec.api.value_or(suits_compute || spec.type == "tpu7x-8" ? TpuApi::kCompute : TpuApi::kTpu);
 }
 
 std::string deletion_url(const Session& session, const TpuSpec& spec) {
@@ -312,16 +322,6 @@ void start_tpu(Session& session, const Tpu& tpu) {
   if (session.will("start the TPU " + tpu.name)) switch_power(session, tpu, "start", TpuState::kReady);
 }
 
-void set_metadata(Session& session, const Tpu& tpu, const std::map<std::string, std::string>& values) {
-  std::vector<std::string> keys;
-  for (const auto& [key, value] : values) {
-    if (!tpu.metadata.contains(key) || tpu.metadata.at(key) != value) keys.push_back(key);
-  }
-  if (!keys.empty() && session.will(strf("set {} on the TPU {}", join(keys), tpu.name))) {
-    service_of(session, tpu.api)->set_metadata(tpu, values);
-  }
-}
-
 void authorize_key(Session& session, const Tpu& tpu, const std::string& ssh_key) {
   const auto keys_of = [](Tpu each) { return std::string(trim(each.metadata["ssh-keys"])); };
   if (std::ranges::count(split(keys_of(tpu), '\n'), key_line(ssh_key)) > 0) return;
@@ -357,8 +357,8 @@ std::vector<std::vector<std::string>> host_keys(const Session& session, const Tp
   return keys;
 }
 
-std::vector<std::string> zones_offering(const Session& session, const std::string& type, std::optional<TpuApi> api) {
-  const TpuSpec spec{.type = type, .api = api};
+std::vector<std::string> zones_offering(const Session& session, const std::string& type) {
+  const TpuSpec spec{.type = type};
   check_api(spec);
   std::vector<std::string> zones = service_of(session, api_of(spec))->zones_offering(type);
   const std::optional<std::string> usual = session.settings.find(Key::kZone);

@@ -84,7 +84,6 @@ struct TpuSpec {
   Labels labels;
 };
 
-TpuApi api_of(const TpuSpec& spec);
 // The URL whose DELETE removes all of it, queued resource included: for a VM that deletes itself.
 std::string deletion_url(const Session& session, const TpuSpec& spec);
 // For the user to run.
@@ -121,8 +120,6 @@ std::optional<Tpu> delete_named_tpu(Session& session, const std::string& name);
 void stop_tpu(Session& session, const Tpu& tpu);
 void start_tpu(Session& session, const Tpu& tpu);
 
-// Adds or replaces these keys, and keeps the others.
-void set_metadata(Session& session, const Tpu& tpu, const std::map<std::string, std::string>& values);
 // Lets a public key in as kLoginName, unless it is there.
 void authorize_key(Session& session, const Tpu& tpu, const std::string& ssh_key);
 // For each worker its keys, each like "ssh-ed25519 AAAA...". Waits until all have published theirs.
@@ -135,7 +132,6 @@ std::string usual_runtime(const std::string& type);
 // All that the TPU API offers this project.
 std::map<std::string, std::vector<std::string>> types_by_zone(const Session& session);
 // The zones that offer the type, those of TPU_ZONE and TPU_REGION first. Offered does not mean in stock.
-std::vector<std::string> zones_offering(const Session& session, const std::string& type,
-                                        std::optional<TpuApi> api = {});
+std::vector<std::string> zones_offering(const Session& session, const std::string& type);
 
 }  // namespace ablate::cloud

@@ -27,6 +27,7 @@ class TpuService {
   // `verb` is "stop" or "start".
   virtual void switch_power(const Tpu& tpu, const std::string& verb) const = 0;
 
+  // Adds or replaces these keys, and keeps the others.
   virtual void set_metadata(const Tpu& tpu, const std::map<std::string, std::string>& values) const = 0;
   // A list with each worker's guest attributes under hostkeys/, as far as they are published.
   virtual Json host_attributes(const Tpu& tpu) const = 0;

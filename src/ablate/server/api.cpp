@@ -36,7 +36,6 @@ constexpr const char* kHtml = "text/html; charset=utf-8";
 
 // What stood in a route's {} parts.
 using Parts = std::vector<std::string>;
-using Locations = std::map<std::string, std::string>;
 
 Reply json_reply(const Json& value, int status = 200) { return {compact_json(value), "application/json", status}; }
 
@@ -125,10 +124,7 @@ class Api::Routes {
   }
 
   std::shared_ptr<const Locations> locations() {
-    return locations_.get("", [&] {
-      const auto found = shelf_.studies();
-      return Locations(found.begin(), found.end());
-    });
+    return locations_.get("", [&] { return shelf_.studies(); });
   }
 
   // An id is only ever looked up, so nothing in a request becomes a path.

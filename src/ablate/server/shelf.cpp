@@ -59,24 +59,22 @@ Shelf::Shelf(const std::string& location) : location_(without_slash(location)), 
   store_ = open(location_);
 }
 
-std::vector<std::pair<std::string, std::string>> Shelf::studies() const {
+Locations Shelf::studies() const {
   if (is_one_study()) return {{(is_local() ? root_ : fs::path(location_)).filename(), location_}};
-  std::vector<std::string> names;
+  Locations found;
+  const auto add = [&](const std::string& name) { found.emplace(name, location_ + "/" + name); };
   if (is_local()) {
     for (const fs::path& entry : fs::directory_iterator(root_)) {
       std::error_code unreadable;
       if (fs::is_regular_file(entry / "study.json", unreadable) && stays_inside(root_, entry / "study.json"))
-        names.push_back(entry.filename());
+        add(entry.filename());
     }
   } else {
     for (const std::string& key : store_->list("")) {
       const std::string folder = key.substr(0, key.find('/'));
-      if (key == folder + "/study.json") names.push_back(folder);
+      if (key == folder + "/study.json") add(folder);
     }
   }
-  std::vector<std::pair<std::string, std::string>> found;
-  found.reserve(names.size());
-  for (const std::string& name : names) found.emplace_back(name, location_ + "/" + name);
   return found;
 }
 

@@ -1,11 +1,16 @@
 #pragma once
 
+#include <map>
+
 #include "ablate/io/store.h"
 
 namespace ablate::server {
 
 // Whether `path` leads to something inside `root` once links are followed. `root` is canonical.
 bool stays_inside(const fs::path& root, const fs::path& path);
+
+// Of studies, by their ids, which are their folders' names.
+using Locations = std::map<std::string, std::string>;
 
 // The folder that is served: one study, or a folder of them, here or in a bucket.
 class Shelf {
@@ -17,8 +22,7 @@ class Shelf {
   bool is_local() const { return !root_.empty(); }
   bool is_one_study() const { return store_->exists("study.json"); }
 
-  // Each study's id, which is its folder's name, with its location.
-  std::vector<std::pair<std::string, std::string>> studies() const;
+  Locations studies() const;
   // To it, a link that leads out of the served folder is a file that is absent.
   std::shared_ptr<Store> open(const std::string& study_location) const;
 

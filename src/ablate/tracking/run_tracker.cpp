@@ -153,7 +153,6 @@ void RunTracker::refresh(int64_t step, const std::string& metrics, bool is_last)
   if (metrics_write_.valid() && metrics_write_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
   settle();
   metrics_write_ = std::async(std::launch::async, [this, metrics] { store_.write(folder_ + "/metrics.csv", metrics); });
-  metrics_due_ = monotonic_seconds() + refresh_seconds(store_);
 }
 
 void RunTracker::settle() {

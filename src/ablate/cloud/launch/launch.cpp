@@ -185,8 +185,7 @@ class Launch {
   }
 
   void confirm_change() const {
-    if (!options_.confirm || session_.is_dry_run()) return;
-    options_.confirm(strf("{} is at work on another version of {}. Replace that job?", wanted_.name, folder().str()));
+    session_.ask(strf("{} is at work on another version of {}. Replace that job?", wanted_.name, folder().str()));
   }
 
   void show_plan(const Study& study, const TpuType& type) {
@@ -207,8 +206,8 @@ class Launch {
     if (left && *left < estimate.least_seconds) log_warning("that is less than the estimate; the study may stop early");
     if (has_job_) confirm_change();
     // A limit is consent.
-    if (!left && !wanted_.borrowed && !tenancy_.holds_tpu() && options_.confirm && !session_.is_dry_run())
-      options_.confirm(strf("Rent a {} with no --max-cost or --max-hours?", type.name));
+    if (!left && !wanted_.borrowed && !tenancy_.holds_tpu())
+      session_.ask(strf("Rent a {} with no --max-cost or --max-hours?", type.name));
   }
 
   void make_bucket() {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <string>
 
 #include "ablate/cloud/session.h"
@@ -18,8 +17,6 @@ struct LaunchOptions {
   std::string notify;
   std::string device = "auto";
   int64_t devices = 0;
-  // Throws to refuse. Empty means yes.
-  std::function<void(const std::string& question)> confirm;
 };
 
 // Does on a TPU whatever the study lacks, or attaches to the job that is doing so. Gives the folder that holds the

@@ -53,7 +53,7 @@ bool has_watchdog(const Tpu& tpu, const TpuSpec& spec) {
 void check_watchdog(const Workers& workers, const std::function<bool()>& gives_up) {
   std::string status;
   const auto has_answer = [&] {
-    if (gives_up && gives_up()) fail("interrupted");
+    if (gives_up()) fail("interrupted");
     status = trim(workers.only(0).run({{"cat", "/var/lib/ablate/status"}}).front().output);
     return status == "200" || status == "403";
   };

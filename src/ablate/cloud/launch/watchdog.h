@@ -39,7 +39,7 @@ void equip(const Session& session, TpuSpec& spec, const Terms& terms);
 bool has_watchdog(const Tpu& tpu, const TpuSpec& spec);
 
 // Throws unless the script runs on worker 0, and Google would let it delete the TPU.
-void check_watchdog(const Workers& workers, const std::function<bool()>& gives_up = {});
+void check_watchdog(const Workers& workers, const std::function<bool()>& gives_up);
 // Replaces the terms, counting from now.
 void send_terms(const Workers& workers, const std::string& launch, const Terms& terms);
 

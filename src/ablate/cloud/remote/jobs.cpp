@@ -72,6 +72,14 @@ class LogReader {
   bool after_return_ = false;
 };
 
+void check_job_name(const std::string& name) {
+  constexpr size_t kLongest = 100;
+  if (!is_made_of(name, "._-") || !is_made_of(name.substr(0, 1), "") || name.size() > kLongest) {
+    reject("'{}' cannot name a job; use up to {} letters, digits, '.', '_' and '-', starting with a letter or a digit",
+           name, kLongest);
+  }
+}
+
 Variables mail_settings_for(const JobRequest& request) {
   if (request.notify.empty()) return {};
   check_mail_address(request.notify, "--notify");
@@ -89,14 +97,6 @@ std::string next_number(const Workers& workers) {
 std::string job_state_name(JobState state) {
   constexpr std::array kNames = {"queued", "running", "succeeded", "failed", "cancelled", "lost"};
   return kNames.at(static_cast<size_t>(state));
-}
-
-void check_job_name(const std::string& name) {
-  constexpr size_t kLongest = 100;
-  if (!is_made_of(name, "._-") || !is_made_of(name.substr(0, 1), "") || name.size() > kLongest) {
-    reject("'{}' cannot name a job; use up to {} letters, digits, '.', '_' and '-', starting with a letter or a digit",
-           name, kLongest);
-  }
 }
 
 void check_request(const JobRequest& request) {
@@ -139,9 +139,10 @@ std::vector<JobRecord> list_jobs(const Workers& workers) {
   return jobs;
 }
 
-void cancel_job(const Workers& workers, const std::string& name, int64_t grace) {
+void cancel_job(const Workers& workers, const std::string& name) {
+  constexpr int kSecondsOfGrace = 15;
   check_job_name(name);
-  workers.check({bash(kQueueScript, {"cancel", name, std::to_string(grace)})}, "cancel the job " + name);
+  workers.check({bash(kQueueScript, {"cancel", name, std::to_string(kSecondsOfGrace)})}, "cancel the job " + name);
 }
 
 JobWatcher::JobWatcher(Workers workers, std::string name, Workers::OnLine on_line)

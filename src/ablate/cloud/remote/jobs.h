@@ -15,8 +15,8 @@ struct JobRequest {
   Words command;
   std::string folder = kSourceFolder;
   Variables variables;  // may hold secrets: they reach no command line, and no disk
-  std::string
-      notify;  // an address that the first worker writes to at the end, and any other on failure; ships the package
+  // An address that the first worker writes to at the end, and any other on failure. It ships the package.
+  std::string notify;
   bool in_container = false;
 };
 
@@ -24,8 +24,6 @@ struct JobRequest {
 enum class JobState : uint8_t { kQueued, kRunning, kSucceeded, kFailed, kCancelled, kLost };
 
 std::string job_state_name(JobState state);
-// Throws InputError.
-void check_job_name(const std::string& name);
 
 // A job on one worker.
 struct JobRecord {
@@ -45,11 +43,11 @@ void check_request(const JobRequest& request);
 // Gives the job's name. Safe to repeat: a worker where that name is queued, running or has succeeded does nothing.
 std::string submit_job(const Workers& workers, const JobRequest& request);
 
-// Host by worker, oldest first.
+// Worker by worker, oldest first.
 std::vector<JobRecord> list_jobs(const Workers& workers);
 
-// Sends the job's process group SIGTERM, and after `grace` seconds SIGKILL. Does nothing to a job that has ended.
-void cancel_job(const Workers& workers, const std::string& name, int64_t grace = 15);
+// Sends the job's process group SIGTERM, and after 15 seconds SIGKILL. Does nothing to a job that has ended.
+void cancel_job(const Workers& workers, const std::string& name);
 
 // Reads a job's log (its standard output and error), and goes on where it stopped, even after ConnectionLost.
 class JobWatcher {

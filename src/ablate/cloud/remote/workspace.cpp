@@ -7,13 +7,10 @@
 #include "ablate/base/log.h"
 #include "ablate/cloud/remote/container.h"
 #include "ablate/cloud/remote/copy.h"
+#include "ablate/report/prose.h"
 
 namespace ablate::cloud {
 namespace {
-
-std::string counted(const std::vector<std::string>& files) {
-  return strf("{} file{}", files.size(), files.size() == 1 ? "" : "s");
-}
 
 std::vector<std::string> send_scanned(const Session& session, const std::optional<Workers>& workers,
                                       const fs::path& folder, const Sources::Stamps& files) {
@@ -107,7 +104,7 @@ std::vector<std::string> scrap(Session& session, const Workers& workers, const S
   std::ranges::sort(files);
   if (doomed.empty()) return files;
 
-  const std::string what = strf("{} from {} on {}", counted(files), kSourceFolder, workers.tpu());
+  const std::string what = strf("{} from {} on {}", count_of(std::ssize(files), "file"), kSourceFolder, workers.tpu());
   if (!all_are_named && !files.empty()) session.ask(strf("Remove {}?", what));
   if (session.will("remove " + what)) {
     // A name that is a folder on one worker may be a link on another.

@@ -15,6 +15,7 @@ namespace {
 constexpr double kWidth = 460;
 constexpr double kRight = kWidth - 14;
 constexpr double kTop = 8;
+constexpr size_t kMostMarkers = 16;  // on a band's line
 constexpr Pen kGridPen = {.color = kFaint};
 constexpr Pen kAxisPen = {.color = kMuted};
 constexpr Pen kGuidePen = {.color = kMuted, .dashes = "3 3"};
@@ -42,7 +43,6 @@ void draw_x_axis(Svg& svg, const Scale& x, const std::vector<Scale::Tick>& ticks
 }
 
 void draw_series(Svg& svg, const Series& series, const Scale& x, const Scale& y) {
-  constexpr size_t kMostMarkers = 16;
   const Pen pen = Pen::numbered(series.pen);
   std::vector<Spot> spots;
   spots.reserve(series.points.size());
@@ -81,7 +81,7 @@ double draw_legend(Svg& svg, const Chart& chart, Spot start) {
   for (const Series& series : chart.series) {
     if (series.points.empty()) continue;
     add(shortened(series.name, 44) + series.remark, Pen::numbered(series.pen), series.form != Series::Form::kDots,
-        series.form != Series::Form::kBand || series.points.size() <= 16);
+        series.form != Series::Form::kBand || series.points.size() <= kMostMarkers);
   }
   if (chart.level) add(chart.level_name, kGuidePen, true, false);
   return at.y + 12;

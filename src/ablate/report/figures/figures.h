@@ -20,7 +20,7 @@ std::vector<std::string> describe_featured(const Comparison& comparison);
 
 // Draws a chart of the featured variants' series, as two figures if they are many. The baseline is in each.
 void add_chart(Section& section, const Figure& heading, const Chart& chart);
-// The mean of the runs' curves and their range, as far as all of them reach.
+// The mean of the runs' curves and their range, as far as the longest reaches.
 std::vector<ChartPoint> band_of(const std::vector<std::vector<ChartPoint>>& runs);
 
 }  // namespace ablate
