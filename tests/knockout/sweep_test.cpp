@@ -77,8 +77,8 @@ class PlainModel {
     return values.values<float>()[position * values.shape()[1] + feature];
   }
 
-  float replacement(const KnockoutData& data, int64_t example, const Site& site, Replacement with, int64_t position,
-                    int64_t feature) const {
+  float replacement(const KnockoutData& data, int64_t example, const Site& site, Replacement with,
+                    const Positions& positions, int64_t position, int64_t feature) const {
     const Split& reference = data.reference().split;
     if (with == Replacement::kZero) return 0;
     if (with == Replacement::kPaired) return intact(data.scored.paired, example, site, position, feature);
@@ -90,10 +90,15 @@ class PlainModel {
       return intact(reference, donor, site, std::llround(place), feature);
     }
     float total = 0;
+    float count = 0;
     for (int64_t other = 0; other < reference.size(); ++other) {
-      for (int64_t i = 0; i < reference.length(other); ++i) total += intact(reference, other, site, i, feature);
+      for (int64_t i = 0; i < reference.length(other); ++i) {
+        if (!positions.holds(i, reference.length(other))) continue;
+        total += intact(reference, other, site, i, feature);
+        count += 1;
+      }
     }
-    return total / static_cast<float>(reference.ids.size());
+    return total / count;
   }
 
   void add_edit(HostArrays& edits, const KnockoutData& data, int64_t example, const Site& site, Replacement with,
@@ -110,7 +115,8 @@ class PlainModel {
       for (int64_t feature = site.first * unit; feature < (site.last + 1) * unit && positions.holds(position, length);
            ++feature) {
         array("mask ")[position * width + feature] = 1;
-        array("rows ")[position * width + feature] = replacement(data, example, site, with, position, feature);
+        array("rows ")[position * width + feature] =
+            replacement(data, example, site, with, positions, position, feature);
       }
     }
   }

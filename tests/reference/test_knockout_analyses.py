@@ -100,6 +100,16 @@ def test_the_interval_of_auc_is_about_the_paired_bootstraps(bert, knockout):
     assert np.diff(found["ci"])[0] == pytest.approx(2 * stats.t.ppf(0.975, 39) * error, rel=0.25)
 
 
+def test_a_mean_is_over_the_chosen_positions(bert, knockout, text_of, tmp_path):
+    site, flags = "layers.0.ffn", ["--each", "layers.0.ffn", "--with", "mean", "--positions"]
+    mean = torch.stack([bert.outputs(row["text"], [site])[site][0] for row in SCORED]).mean(0)
+    expected = np.mean([loss(bert, row, {site: replace(mean, 0)}) for row in SCORED])
+    assert knockout(*flags, "first")["sites"][0]["value"] == pytest.approx(expected, abs=1e-5)
+
+    short = write_rows(tmp_path / "short.jsonl", [{"text": "a"}])
+    assert "to take a mean over" in text_of(*flags, 3, "--reference", short, status=2)
+
+
 def test_importance_equals_autograd(bert, knockout):
     others = ["embeddings.position", "layers.0", "layers.0.neurons.3-20", "layers.1.attention", "layers.1.ffn"]
     result = knockout("--analysis", "importance", "--each", ",".join(HEADS + others))

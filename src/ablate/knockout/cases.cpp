@@ -150,6 +150,11 @@ KnockoutData prepare_cases(const Knockout& knockout, const CaseReader& reader, C
   if (data.own_reference && data.own_reference->split.ids == split.ids &&
       data.own_reference->split.offsets == split.offsets)
     data.own_reference.reset();
+  if (knockout.uses(Replacement::kMean) && knockout.positions.count_in(data.reference().split) == 0) {
+    reject_at(knockout.origins.of("positions"),
+              "no example of {} has these positions to take a mean over; give a {} with longer texts",
+              data.reference().name, knockout.spelled("reference"));
+  }
   if (!data.own_reference && knockout.uses(Replacement::kResample) && split.size() < 2) {
     reject_at(knockout.origins.of("with"), "{} has no other example to resample; give more, or {}", scored.name,
               knockout.spelled("reference"));

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ablate/model/batch.h"
+
 namespace ablate {
 
 Positions::Positions(const std::vector<std::string>& lists, const Location& where) {
@@ -28,6 +30,23 @@ bool Positions::holds(int64_t position, int64_t length) const {
   return spans_.empty() || std::ranges::any_of(spans_, [&](const Span& span) {
            return from_start(span.first) <= position && position <= from_start(span.last);
          });
+}
+
+int64_t Positions::count_in(const Split& split) const {
+  int64_t count = 0;
+  for (const int64_t length : lengths_of(split)) {
+    for (int64_t i = 0; i < length; ++i) count += holds(i, length) ? 1 : 0;
+  }
+  return count;
+}
+
+std::vector<int32_t> Positions::mask_of(const Split& split, const HostBatch& batch) const {
+  std::vector<int32_t> mask(batch.shape.tokens());
+  for (const auto& [example, start] : batch.packing.places) {
+    const int64_t length = split.length(example);
+    for (int64_t i = 0; i < length; ++i) mask[start + i] = holds(i, length) ? 1 : 0;
+  }
+  return mask;
 }
 
 void Positions::check_within(int64_t longest, const Location& where) const {

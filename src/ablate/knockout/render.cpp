@@ -28,7 +28,8 @@ std::string replacement_in(const Json& record) {
   if (with == "zero") return with;
   const std::string source = text_in(record, "reference");
   if (with == "paired") return "its output on " + source;
-  return with == "mean" ? "its mean over the tokens of " + source : "its output on a random other example of " + source;
+  if (with == "resample") return "its output on a random other example of " + source;
+  return strf("its mean over the {}tokens of {}", record.at("positions") == "all" ? "" : "chosen ", source);
 }
 
 // The decimals of a table's columns: those in the metric's units all show two digits of a typical interval.

@@ -13,9 +13,9 @@ int64_t donor_position(int64_t position, int64_t length, int64_t donor_length) {
 }  // namespace
 
 Replacements::Replacements(const Subject& subject, const KnockoutData& data, const BatchPlan& plan, Replacement with,
-                           int64_t seed, std::set<SiteKind> kinds, int64_t stages)
+                           const Positions& positions, int64_t seed, std::set<SiteKind> kinds, int64_t stages)
     : subject_(subject), data_(data), shape_(plan.shape), kinds_(std::move(kinds)), stages_(stages) {
-  if (with == Replacement::kMean) find_means();
+  if (with == Replacement::kMean) find_means(positions);
   if (with == Replacement::kMean || with == Replacement::kZero) return;
 
   donors_ = with == Replacement::kPaired ? &data.scored.paired : &data.reference().split;
@@ -32,26 +32,29 @@ Replacements::Replacements(const Subject& subject, const KnockoutData& data, con
   });
 }
 
-void Replacements::find_means() {
+void Replacements::find_means(const Positions& positions) {
   const Split& reference = data_.reference().split;
+  const auto count = static_cast<double>(positions.count_in(reference));
   std::vector<std::map<std::string, std::vector<double>>> totals(stages_);
   const auto observe = [&](const StageView& view, Computation& computation) {
-    const Tensor real = unsqueeze(at_least(view.model.batch().slots, 0), 1);
+    const Tensor chosen = greater(unsqueeze(input("chosen", DType::kI32, {view.model.batch().shape.tokens()}), 1), 0);
     for (const auto& [kind, value] : view.values) {
-      if (kinds_.contains(kind)) computation.output(name_for("mean", kind), sum(select(real, widen(value), 0), {0}));
+      if (kinds_.contains(kind)) computation.output(name_for("mean", kind), sum(select(chosen, widen(value), 0), {0}));
     }
+  };
+  const auto masks = [&](const HostBatch& batch) {
+    return HostArrays{{"chosen", HostArray::vector(positions.mask_of(reference, batch))}};
   };
   const auto collect = [&](const HostBatch&, const std::vector<HostArrays>& sums) {
     for (int64_t stage = 0; stage < stages_; ++stage) {
       for (const auto& [name, array] : sums[stage]) {
         std::vector<double>& total = totals[stage][name];
         total.resize(array.size());
-        for (size_t i = 0; i < total.size(); ++i)
-          total[i] += array.values<float>()[i] / static_cast<double>(reference.ids.size());
+        for (size_t i = 0; i < total.size(); ++i) total[i] += array.values<float>()[i] / count;
       }
     }
   };
-  survey_split(subject_, reference, "means", {stages_, observe, {}, collect});
+  survey_split(subject_, reference, "means", {stages_, observe, masks, collect});
   for (const auto& stage : totals) {
     HostArrays& means = means_.emplace_back();
     for (const auto& [name, total] : stage)

@@ -10,9 +10,10 @@ namespace ablate {
 // The values that take the place of the sites' outputs.
 class Replacements {
  public:
-  // For the sites of these kinds in the first `stages` stages, and for the batches of `plan`. Computes the means.
-  Replacements(const Subject& subject, const KnockoutData& data, const BatchPlan& plan, Replacement with, int64_t seed,
-               std::set<SiteKind> kinds, int64_t stages);
+  // For the sites of these kinds in the first `stages` stages, and for the batches of `plan`. Computes the means,
+  // which are over the reference's tokens at `positions`.
+  Replacements(const Subject& subject, const KnockoutData& data, const BatchPlan& plan, Replacement with,
+               const Positions& positions, int64_t seed, std::set<SiteKind> kinds, int64_t stages);
 
   // In the graph: one row for each of the site's rows, or one for all.
   Tensor value_for(const SiteValue& site) const;
@@ -20,7 +21,7 @@ class Replacements {
   std::vector<Arrays> inputs(int64_t device, const Packing& packing) const;
 
  private:
-  void find_means();
+  void find_means(const Positions& positions);
   void choose_donors(int64_t seed);
   Packing pack_donors(const Packing& packing) const;
 

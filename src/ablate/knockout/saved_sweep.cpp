@@ -8,7 +8,7 @@ namespace ablate {
 namespace {
 
 // After this line: the SHA-256 of the rest, the sizes of the four vectors, and their bytes.
-constexpr std::string_view kHeader = "ablate sweep, format 1\n";
+constexpr std::string_view kHeader = "ablate sweep, format 2\n";
 constexpr size_t kDigestLength = 64;
 
 }  // namespace

@@ -35,7 +35,8 @@ class Sweep {
       for (const Site& site : trial) kinds.insert(site.kind);
       stages = std::max(stages, stage_of(subject_.model, std::ranges::max(trial, {}, &Site::layer)) + 1);
     }
-    const Replacements replacements(subject_, data_, plan_, request_.with, request_.seed, kinds, stages);
+    const Replacements replacements(subject_, data_, plan_, request_.with, request_.positions, request_.seed, kinds,
+                                    stages);
     const int64_t lanes = choose_lanes();
     std::vector<Group> groups;
     for (size_t first = 0; first < request_.trials.size(); first += round_size_) {
@@ -133,14 +134,8 @@ class Sweep {
   }
 
   HostBatch host_batch(int64_t number) const {
-    const Split& split = data_.scored.split;
     HostBatch batch = batch_of(subject_.model, plan_.shape, data_.scored, plan_.batches[number]);
-    std::vector<int32_t> chosen(plan_.shape.tokens());
-    for (const auto& [example, start] : batch.packing.places) {
-      const int64_t length = split.length(example);
-      for (int64_t i = 0; i < length; ++i) chosen[start + i] = request_.positions.holds(i, length) ? 1 : 0;
-    }
-    batch.arrays["chosen"] = HostArray::vector(chosen);
+    batch.arrays["chosen"] = HostArray::vector(request_.positions.mask_of(data_.scored.split, batch));
     return batch;
   }
 

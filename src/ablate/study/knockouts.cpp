@@ -80,6 +80,7 @@ std::string digest_of(const Knockout& knockout, Replacement with, const Knockout
   hash.field("knockout 1").field(strf("{}", knockout.alpha)).field(data.scored.digest());
   if (knockout.fits() || with == Replacement::kMean || with == Replacement::kResample)
     hash.field(data.reference().digest());
+  if (with == Replacement::kMean && !config.positions.empty()) hash.field("mean over the positions");
   for (const Field& field : fields.all()) {
     if (field.shapes_results && field.value() != usual[field.key])
       hash.field(field.key).field(compact_json(field.value()));
