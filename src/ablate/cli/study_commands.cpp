@@ -86,6 +86,8 @@ void plan(const PlanFlags& flags) {
   if (flags.tpu.empty()) {
     options.backend = flags.hardware.backend_options();
   } else {
+    if (flags.hardware.devices > 0)
+      reject("--on plans for all of the TPU's devices; drop --devices, or name a smaller type");
     options.tpu = TpuType::parse(flags.tpu);
   }
   const Precision precision = best_precision(options.tpu ? Platform::kTpu : options.backend.platform);
