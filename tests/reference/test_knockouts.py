@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from checkpoints import write_rows
+from checkpoints import slow, write_rows
 from hooks import BERT, GPT2, Hooked, replace, replacements
 from scipy import stats
 from torch.nn.functional import cross_entropy
@@ -58,10 +58,6 @@ def token_losses(hooked, row, edits=()):
         return cross_entropy(logits[:-1], ids[1:], reduction="none")
     answer = hooked.tokenizer(row["answer"], add_special_tokens=False, return_tensors="pt").input_ids[0]
     return cross_entropy(logits[ids == hooked.tokenizer.mask_token_id], answer, reduction="none")
-
-
-def slow(*values):
-    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 @pytest.mark.parametrize(

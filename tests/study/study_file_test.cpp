@@ -68,7 +68,7 @@ TEST(StudyFile, FlattensEverySection) {
   EXPECT_EQ(study.sections.at("train").line, 7);
   EXPECT_EQ(study.origins.of("data.test").line, 5);
   EXPECT_EQ(study.origins.of("model.heads").line, 6);
-  EXPECT_EQ(study.origins.of("variants.lr-0.1.train.lr").line, 11);
+  EXPECT_EQ(study.variants[1].overrides.at(0).where.line, 11);
 }
 
 TEST(StudyFile, HasDefaults) {

@@ -1,34 +1,19 @@
 #include <algorithm>
 
 #include "ablate/base/log.h"
-#include "ablate/cli/command.h"
 #include "ablate/cli/launch_flags.h"
+#include "ablate/cli/study_flags.h"
 #include "ablate/cloud/launch/estimate.h"
 #include "ablate/report/render.h"
 #include "ablate/study/cluster.h"
 #include "ablate/study/key_reference.h"
 #include "ablate/study/manifest.h"
-#include "ablate/study/placement.h"
 #include "ablate/study/plan.h"
 #include "ablate/study/reports.h"
 #include "ablate/study/runner.h"
 
 namespace ablate {
 namespace {
-
-struct StudyFlags {
-  void add_to(const Command& command) {
-    command.argument("STUDY", path, "the study file");
-    command.option("--out", out, "the study's folder; by default results/NAME");
-    command.option("--set", sets, "KEY=VALUE in place of the file's; may be repeated");
-    hardware.add_to(command);
-  }
-
-  std::string path;
-  std::string out;
-  std::vector<std::string> sets;
-  DeviceFlags hardware;
-};
 
 struct RunFlags : StudyFlags {
   std::string shard;
@@ -57,8 +42,7 @@ void show(const StudyOutcome& outcome, const std::string& folder) {
 void run_on_tpu(const RunFlags& flags) {
   if (!flags.shard.empty() || !flags.host.empty())
     reject("--on shares the work among the hosts itself; drop --shard and --host");
-  const std::string folder =
-      flags.launch.launch({flags.path, flags.sets, flags.out, best_precision(Platform::kTpu)}, flags.hardware);
+  const std::string folder = flags.launch.launch(flags.request(Platform::kTpu), flags.hardware);
   if (!folder.empty()) show(read_outcome(folder), folder);
 }
 
@@ -68,7 +52,7 @@ void run(const RunFlags& flags) {
   const BackendOptions backend = flags.hardware.backend_options();
   const RunOptions options = {backend.platform, backend.devices, read_shard(flags.shard),
                               Share::parse(flags.host, "--host")};
-  const Study study = load_study({flags.path, flags.sets, flags.out, best_precision(backend.platform)});
+  const Study study = load_study(flags.request(backend.platform));
   const StudyOutcome outcome = run_study(study, options);
   show(outcome, study.out);
   const auto is_lost = [&](const RunOutcome& run) {
@@ -90,8 +74,8 @@ void plan(const PlanFlags& flags) {
       reject("--on plans for all of the TPU's devices; drop --devices, or name a smaller type");
     options.tpu = TpuType::parse(flags.tpu);
   }
-  const Precision precision = best_precision(options.tpu ? Platform::kTpu : options.backend.platform);
-  const Plan result = plan_study(load_study({flags.path, flags.sets, flags.out, precision}), options);
+  const Platform platform = options.tpu ? Platform::kTpu : options.backend.platform;
+  const Plan result = plan_study(load_study(flags.request(platform)), options);
   if (const auto& tpu = options.tpu) {
     const auto estimate =
         cloud::estimate_rental(result, *tpu, cloud::tpu_price(cloud::CloudSettings(), tpu->name, false));

@@ -96,7 +96,7 @@ class Recorder {
 
     record_.update(
         {{"with", replacement_name(with)}, {"positions", knockout_.positions.text()}, {"reference", nullptr}});
-    if (with == Replacement::kMean || with == Replacement::kResample) state_reference();
+    if (reads_reference(with)) state_reference();
     if (with == Replacement::kResample) record_["seed"] = config_.seed;
     if (with == Replacement::kPaired) record_["reference"] = strf("the column '{}'", config_.paired);
     record_["baseline"] = number(effects.front().baseline);

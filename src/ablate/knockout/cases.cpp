@@ -88,6 +88,10 @@ void check_classes_are_known(const Cases& scored, const Cases& reference, const 
 
 }  // namespace
 
+int64_t labelled_token_count(const Split& split) {
+  return std::ssize(split.token_labels) - std::ranges::count(split.token_labels, kNoLabel);
+}
+
 std::function<Table()> table_reader(const fs::path& file, const DataConfig& data) {
   TableOptions options = data.table;
   options.expected = {data.image.empty() ? data.text : data.image};
@@ -133,8 +137,7 @@ KnockoutData prepare_cases(const Knockout& knockout, const CaseReader& reader, C
   KnockoutData data{read(scored, true)};
   const Split& split = data.scored.split;
   knockout.positions.check_within(std::ranges::max(lengths_of(split)), knockout.origins.of("positions"));
-  if (knockout.measures_answers() && labels_tokens(reader.model.task()) &&
-      std::ranges::count(split.token_labels, kNoLabel) == std::ssize(split.token_labels)) {
+  if (knockout.measures_answers() && labels_tokens(reader.model.task()) && labelled_token_count(split) == 0) {
     reject("{}: no token has a target to measure; give longer texts, or labels", scored.name);
   }
   if (config.example > split.size())

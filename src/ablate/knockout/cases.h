@@ -27,6 +27,8 @@ struct KnockoutData {
   const Cases& reference() const { return own_reference ? *own_reference : scored; }
 };
 
+int64_t labelled_token_count(const Split& split);
+
 // A split as it was loaded for the model's task, and the table that it came from.
 struct CaseSource {
   std::string name;

@@ -88,7 +88,7 @@ bool Knockout::uses(Replacement replacement) const { return std::ranges::count(c
 
 bool Knockout::fits() const { return config.analysis == Analysis::kPruning || config.analysis == Analysis::kProbe; }
 
-bool Knockout::needs_reference() const { return fits() || uses(Replacement::kMean) || uses(Replacement::kResample); }
+bool Knockout::needs_reference() const { return fits() || std::ranges::any_of(config.with, reads_reference); }
 
 bool Knockout::measures_answers() const { return config.analysis <= Analysis::kPruning; }
 

@@ -12,8 +12,6 @@ namespace ablate {
 namespace {
 
 std::string metric_of(const Json& record) { return record.at("metric"); }
-bool is_significant(const Json& row, const Json& record) { return number_in(row, "p_bh") < number_in(record, "alpha"); }
-
 ChartPoint point_of(double x, const Json& row, const std::string& value, const char* range) {
   ChartPoint point = {x, number_in(row, value)};
   if (!row.contains(range) || !row[range].is_array()) return point;

@@ -78,8 +78,7 @@ std::string table_of(const Json& rows, TextForm form) {
 // Empty when the sites make no grid.
 std::string heat_map_of(const Json& record, const std::string& key, TextForm form) {
   HeatMap map;
-  for (const Json& row : record.at("sites"))
-    map.add(row.at("site"), number_in(row, key), number_in(row, "p_bh") < number_in(record, "alpha"));
+  for (const Json& row : record.at("sites")) map.add(row.at("site"), number_in(row, key), is_significant(row, record));
   if (!map.is_grid()) return "";
   return form == TextForm::kMarkdown
              ? map.markdown()
@@ -155,6 +154,8 @@ std::string attention_csv(const Json& record) {
 
 double number_in(const Json& value) { return value.is_number() ? value.get<double>() : NAN; }
 double number_in(const Json& row, const std::string& key) { return row.contains(key) ? number_in(row[key]) : NAN; }
+
+bool is_significant(const Json& row, const Json& record) { return number_in(row, "p_bh") < number_in(record, "alpha"); }
 
 std::string describe_knockout(const Json& record) {
   const std::string analysis = text_in(record, "analysis");

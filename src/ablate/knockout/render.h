@@ -7,6 +7,7 @@ namespace ablate {
 // NaN for null.
 double number_in(const Json& value);
 double number_in(const Json& row, const std::string& key);
+bool is_significant(const Json& row, const Json& record);
 
 enum class TextForm : uint8_t { kPlain, kColor, kMarkdown };
 

@@ -30,8 +30,7 @@ Effect as_perplexity(const Effect& loss) {
 }
 
 int64_t item_count(const Architecture& model, const Split& split) {
-  if (!labels_tokens(model.task())) return split.size();
-  return std::ssize(split.token_labels) - std::ranges::count(split.token_labels, kNoLabel);
+  return labels_tokens(model.task()) ? labelled_token_count(split) : split.size();
 }
 
 }  // namespace

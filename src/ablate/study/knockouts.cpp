@@ -78,8 +78,7 @@ std::string digest_of(const Knockout& knockout, Replacement with, const Knockout
   const Fields fields = fields_of(config);
   Sha256 hash;
   hash.field("knockout 1").field(strf("{}", knockout.alpha)).field(data.scored.digest());
-  if (knockout.fits() || with == Replacement::kMean || with == Replacement::kResample)
-    hash.field(data.reference().digest());
+  if (knockout.fits() || reads_reference(with)) hash.field(data.reference().digest());
   if (with == Replacement::kMean && !config.positions.empty()) hash.field("mean over the positions");
   for (const Field& field : fields.all()) {
     if (field.shapes_results && field.value() != usual[field.key])

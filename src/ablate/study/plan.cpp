@@ -5,6 +5,7 @@
 
 #include "ablate/base/log.h"
 #include "ablate/base/parallel.h"
+#include "ablate/report/prose.h"
 #include "ablate/study/outline.h"
 #include "ablate/study/placement.h"
 #include "ablate/study/run_folder.h"
@@ -24,8 +25,7 @@ struct Target {
 Target target_of(const Study& study, const PlanOptions& options) {
   if (const auto& tpu = options.tpu) {
     Target target = {{Platform::kTpu, tpu->devices, tpu->hosts},
-                     strf("{}: {} device{} on {} host{}", tpu->name, tpu->devices, tpu->devices == 1 ? "" : "s",
-                          tpu->hosts, tpu->hosts == 1 ? "" : "s"),
+                     strf("{}: {} on {}", tpu->name, count_of(tpu->devices, "device"), count_of(tpu->hosts, "host")),
                      tpu->device_memory};
     if (!spans_hosts(study)) target.machine = {Platform::kTpu, tpu->devices / tpu->hosts};
     if (options.compile)

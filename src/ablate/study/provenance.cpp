@@ -50,8 +50,7 @@ std::string describe_training(const Study& study) {
   for (const double lr : study.file.tune.lr) rates.push_back(strf("{:g}", lr));
   std::string text = strf(
       "It trains for {}{} of {} in {}, with {}, weight decay {:g}, a peak learning rate {}, {} of warm-up and then a "
-      "{} "
-      "schedule.",
+      "{} schedule.",
       train.patience > 0 ? "at most " : "",
       count_of(Schedule(train, baseline.data->train, baseline.config.data.max_length).steps, "step"),
       count_of(train.batch_size, "example"), train.precision == Precision::kBf16 ? "bf16" : "f32",

@@ -172,12 +172,6 @@ void check_names(const std::vector<Spec>& specs, std::string_view kind) {
   }
 }
 
-void note_origins(Origins& origins, const std::string& key, const Location& where,
-                  const std::vector<KeySetting>& settings) {
-  origins.set(key, where);
-  for (const KeySetting& setting : settings) origins.set(key + "." + setting.key, setting.where);
-}
-
 }  // namespace
 
 void TuneConfig::describe(Fields& fields) {
@@ -216,14 +210,10 @@ StudyFile parse_study_file(std::string_view bytes, const fs::path& path, const s
     std::ranges::move(expand_grid(outline.grid, study.sections.at("grid")), std::back_inserter(study.variants));
   }
   check_names(study.variants, "variant");
-  for (const VariantSpec& variant : study.variants) {
-    note_origins(study.origins, "variants." + variant.name, variant.where, variant.overrides);
-  }
 
   for (const StudyOutline::Entry& entry : outline.knockouts) {
     KnockoutSpec knockout{entry.name, entry.where};
     for (const YamlNode& leaf : entry.leaves) knockout.settings.push_back(setting_of(leaf.key, leaf));
-    note_origins(study.origins, "knockouts." + entry.name, entry.where, knockout.settings);
     study.knockouts.push_back(std::move(knockout));
   }
   check_names(study.knockouts, "knockout");

@@ -64,7 +64,7 @@ struct StudyFile {
   TuneConfig tune;
   CompareConfig compare;
   TrackConfig track;
-  Origins origins;  // by full key: model.heads, variants.slim.model.heads, compare.metric
+  Origins origins;  // of the keys outside variants, grid and knockouts: model.heads, compare.metric
 };
 
 // Each of `sets` is KEY=VALUE from --set. A mapping sets the keys that it holds; any other value replaces the key and

@@ -96,7 +96,7 @@ void VariantBuilder::apply_settings(Variant& variant, const VariantSpec& spec) c
 void VariantBuilder::complete(Variant& variant, const VariantSpec& spec) {
   RunConfig& config = variant.config;
   if (!config.from.study.empty()) {
-    open_stage(variant);
+    open_stage(variant, spec);
   } else if (!config.from.model.empty()) {
     open_source(variant);
   } else if (!config.from.revision.empty()) {
@@ -140,7 +140,7 @@ void VariantBuilder::open_source(Variant& variant) {
   variant.source_digest = digest;
 }
 
-void VariantBuilder::open_stage(Variant& variant) {
+void VariantBuilder::open_stage(Variant& variant, const VariantSpec& spec) {
   const SourceConfig& from = variant.config.from;
   std::shared_ptr<const Study>& stage = stages_[from.study + "\n" + from.out];
   if (!stage) stage = std::make_shared<Study>(load_stage_(from, variant.origins.of("model.from.study")));
@@ -149,9 +149,8 @@ void VariantBuilder::open_stage(Variant& variant) {
   if (namesake == stage->variants.end() && variant.changes.empty()) {
     std::vector<std::string> names;
     for (const Variant& other : stage->variants) names.push_back(other.name);
-    reject_at(study_.file.origins.of("variants." + variant.name),
-              "variants.{}: it changes nothing, and {} has no variant of this name; {}", variant.name, from.study,
-              suggest(variant.name, names));
+    reject_at(spec.where, "variants.{}: it changes nothing, and {} has no variant of this name; {}", variant.name,
+              from.study, suggest(variant.name, names));
   }
   const size_t index = namesake == stage->variants.end() ? 0 : namesake - stage->variants.begin();
   variant.stage = stage;
@@ -166,7 +165,6 @@ void VariantBuilder::open_stage(Variant& variant) {
 void VariantBuilder::take_source_defaults(Variant& variant, const VariantSpec& spec) const {
   RunConfig& config = variant.config;
   config.model = variant.source->config_for(config.task);
-  config.model.freeze.clear();
   config.train.lr = 5e-5;
   config.train.batch_size = 32;
   const std::vector<std::string> gone = config.model.remove;

@@ -22,7 +22,7 @@ class VariantBuilder {
  private:
   void apply_settings(Variant& variant, const VariantSpec& spec) const;
   void open_source(Variant& variant);
-  void open_stage(Variant& variant);
+  void open_stage(Variant& variant, const VariantSpec& spec);
   void take_source_defaults(Variant& variant, const VariantSpec& spec) const;
   void load_data(Variant& variant);
   void match_parameters(Variant& variant, const VariantSpec& spec) const;

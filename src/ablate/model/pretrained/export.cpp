@@ -6,6 +6,7 @@
 #include "ablate/model/pretrained/image_processor.h"
 #include "ablate/model/pretrained/translation.h"
 #include "ablate/model/size.h"
+#include "ablate/model/stored_model.h"
 
 namespace ablate {
 namespace {
@@ -13,10 +14,6 @@ namespace {
 // Tells an export, which may be replaced, from a run's model or anyone else's.
 constexpr const char* kMarker = "ablate-export.json";
 constexpr int kMarkerFormat = 1;
-
-std::string key_in(const std::string& prefix, const std::string& name) {
-  return prefix.empty() ? name : prefix + "/" + name;
-}
 
 HostArrays their_tensors(const Architecture& model, const HostArrays& weights, const Family& family) {
   std::map<std::string, std::vector<HostArray>> parts;
@@ -72,41 +69,32 @@ TokenizerFiles their_tokenizer(const Tokenizer& tokenizer, const Architecture& m
   return files;
 }
 
+Exported export_model(Store& store, const Architecture& model, const HostArrays& weights, const Tokenizer& tokenizer,
+                      const std::string& family) {
+  const Translation translation = translate(model, family);
+  // The marker comes first and the config last, so that an interrupted export does not load, and can be made again.
+  store.write(kMarker, pretty_json({{"format", kMarkerFormat}}));
+  store.remove("config.json");
+  for (const std::string& name : tokenizer_file_names()) store.remove(name);
+  store.remove(kProcessorFile);
+  if (!translation.obstacles.empty()) {
+    save_model(store, "", model, weights, tokenizer, family);
+    return {"", strf("Transformers has no {} model {}", translation.family->type, join(translation.obstacles))};
+  }
+  Json config = their_config(translation, tokenizer);
+  if (model.reads_images()) store.write(kProcessorFile, pretty_json(config[kProcessorFile]));
+  config.erase(kProcessorFile);
+  write_arrays(store, "model.safetensors", their_tensors(model, weights, *translation.family), {{"format", "pt"}});
+  for (const auto& [name, bytes] : their_tokenizer(tokenizer, model, family.empty())) store.write(name, bytes);
+  store.write("config.json", pretty_json(config));
+  return {config["architectures"][0], ""};
+}
+
 }  // namespace
 
 std::string Exported::summary() const {
   return model_class.empty() ? "exported in ablate's own format, because " + obstacle
                              : "exported for Transformers, as " + model_class;
-}
-
-void check_export_target(const Store& store, const std::string& prefix) {
-  if (store.exists(key_in(prefix, kMarker)) || store.list(prefix).empty()) return;
-  reject("{}: this folder is not empty, and is not an earlier export; name a new one", store.describe(prefix));
-}
-
-Exported export_model(Store& store, const std::string& prefix, const Architecture& model, const HostArrays& weights,
-                      const Tokenizer& tokenizer, const std::string& family) {
-  check_export_target(store, prefix);
-  as_source(model, weights, "the weights to export");
-  const Translation translation = translate(model, family);
-  // The marker comes first and the config last, so that an interrupted export does not load, and can be made again.
-  store.write(key_in(prefix, kMarker), pretty_json({{"format", kMarkerFormat}}));
-  store.remove(key_in(prefix, "config.json"));
-  for (const std::string& name : tokenizer_file_names()) store.remove(key_in(prefix, name));
-  store.remove(key_in(prefix, kProcessorFile));
-  if (!translation.obstacles.empty()) {
-    save_model(store, prefix, model, weights, tokenizer, family);
-    return {"", strf("Transformers has no {} model {}", translation.family->type, join(translation.obstacles))};
-  }
-  Json config = their_config(translation, tokenizer);
-  if (model.reads_images()) store.write(key_in(prefix, kProcessorFile), pretty_json(config[kProcessorFile]));
-  config.erase(kProcessorFile);
-  write_arrays(store, key_in(prefix, "model.safetensors"), their_tensors(model, weights, *translation.family),
-               {{"format", "pt"}});
-  for (const auto& [name, bytes] : their_tokenizer(tokenizer, model, family.empty()))
-    store.write(key_in(prefix, name), bytes);
-  store.write(key_in(prefix, "config.json"), pretty_json(config));
-  return {config["architectures"][0], ""};
 }
 
 Exported export_stored_model(const std::string& name, const std::string& folder) {
@@ -115,14 +103,15 @@ Exported export_stored_model(const std::string& name, const std::string& folder)
   if (fs::equivalent(name, folder, absent))
     reject("{}: a model cannot be exported onto itself; name a new folder", folder);
   const std::shared_ptr<Store> store = open_store(folder);
-  check_export_target(*store, "");
+  if (!store->exists(kMarker) && !store->list("").empty())
+    reject("{}: this folder is not empty, and is not an earlier export; name a new one", store->describe(""));
   const StoredModel stored = open_model(name);
   require_head(stored);
   HostArrays weights;
   for (const Parameter& parameter : parameters_of(stored.architecture)) {
     weights[parameter.name] = stored.tensors.at(parameter.name).read();
   }
-  return export_model(*store, "", stored.architecture, weights, *stored.tokenizer, stored.family);
+  return export_model(*store, stored.architecture, weights, *stored.tokenizer, stored.family);
 }
 
 }  // namespace ablate

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ablate/model/stored_model.h"
+#include <string>
 
 namespace ablate {
 
@@ -12,14 +12,7 @@ struct Exported {
 };
 
 // Writes a folder that Transformers loads if it can express the model exactly, and else one in our own format.
-// `weights` are those of parameters_of(model). A model without a `family` may come out as any that fits.
-// Throws InputError when `prefix` holds anything but an earlier export.
-Exported export_model(Store& store, const std::string& prefix, const Architecture& model, const HostArrays& weights,
-                      const Tokenizer& tokenizer, const std::string& family);
-
-// That refusal alone, for a caller that has work to do first.
-void check_export_target(const Store& store, const std::string& prefix);
-
+// Throws InputError when `folder` holds anything but an earlier export.
 // `name` is what open_model takes.
 Exported export_stored_model(const std::string& name, const std::string& folder);
 
