@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from support.requirements import give_up
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -40,8 +41,5 @@ def data_dir():
     """Real data sets, which are not part of the repository."""
     folder = Path(os.environ.get("ABLATE_TEST_DATA") or ROOT.parent / "shared" / "data").resolve()
     if not folder.is_dir():
-        message = f"no test data in {folder}; set ABLATE_TEST_DATA"
-        if os.environ.get("CI"):
-            pytest.fail(message)
-        pytest.skip(message)
+        give_up(f"no test data in {folder}; set ABLATE_TEST_DATA")
     return folder

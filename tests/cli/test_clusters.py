@@ -7,6 +7,7 @@ import subprocess
 import pytest
 import yaml
 from studies import ROOT, contents, write_study
+from support.requirements import give_up
 
 EXAMPLES = ROOT / "examples/clusters"
 SLURM_CONF = """
@@ -53,7 +54,7 @@ def shards_that_worked(out):
 def test_a_real_slurm_gives_the_results_of_one_machine(bin_dir, study, tmp_path):
     path = f"{bin_dir}:{os.environ['PATH']}:/usr/sbin"
     if os.geteuid() != 0 or not all(shutil.which(name, path=path) for name in ["slurmctld", "slurmd", "sbatch", "ip"]):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs root, slurmctld, slurmd and iproute2")
+        give_up("needs root, slurmctld, slurmd and iproute2")
     (tmp_path / "slurm.conf").write_text(SLURM_CONF.format(folder=tmp_path))
     # The daemons can reach nothing, and end with the namespaces.
     isolated = ["unshare", "--net", "--uts", "--pid", "--mount-proc", "--kill-child", "bash", "-c", CLUSTER, "-"]

@@ -82,7 +82,6 @@ def test_a_wrong_study_is_refused(ablate, tmp_path, right, wrong, line, advice):
         (["run", "study.yaml", "--out", "train.csv"], "train.csv"),
         (["run", "missing.yaml"], "missing.yaml"),
         (["plan", "study.yaml", "--on", "v5-8"], "not a TPU type"),
-        (["plan", "study.yaml", "--on", "v4-8", "--devices", "2"], "drop --devices"),
         (["status", "."], "not a study's folder"),
         (["report", "study.yaml"], "name the study's folder"),
         (["rnu"], "did you mean 'run'?"),

@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import os
 import random
 import struct
 from pathlib import Path
@@ -10,6 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 from studies import ROOT, column, contents, finished_at, read_json, results, running, wait_for_line
+from support.requirements import give_up
 
 SIDE, COUNT = 8, 30
 VIT = {"layers": 1, "width": 16, "heads": 2, "image": {"patch": 4}}
@@ -179,7 +179,7 @@ def test_models_lists_texts_and_images(ablate):
 def test_a_small_vit_learns_fashion_mnist(ablate, tmp_path):
     study = yaml.safe_load((ROOT / "examples/fashion-mnist.yaml").read_text())
     if not Path(study["data"]["train"]).exists():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("install Debian's dataset-fashion-mnist")
+        give_up("install Debian's dataset-fashion-mnist")
     baseline = {key: value for key, value in study.items() if key not in ("variants", "knockouts")} | {"seeds": 1}
     (tmp_path / "study.yaml").write_text(yaml.safe_dump(baseline))
     ablate("run", tmp_path / "study.yaml", "--out", tmp_path / "out")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from support.machine import Machine, wait_until
+from support.requirements import give_up
 
 from fake_cloud.cloud import FakeCloud
 from fake_cloud.network import is_isolated, raise_loopback
@@ -18,7 +19,6 @@ SETTINGS = "PROJECT_ID=demo\nTPU_ZONE=us-central2-b\nTPU_NAME=n1\nTPU_TYPE=v4-16
 @pytest.fixture(scope="session", autouse=True)
 def own_network():
     """Each process gets a loopback of its own, so tests that run side by side can take the same ports."""
-    give_up = pytest.fail if os.environ.get("CI") else pytest.skip
     if not is_isolated():
         give_up("these tests need a network namespace with loopback alone; run ./dev test cloud")
     if missing := missing_programs():

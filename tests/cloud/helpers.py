@@ -6,15 +6,11 @@ import socket
 import sys
 from pathlib import Path
 
-import pytest
+from support.requirements import give_up
 
 ZONE = "us-central2-b"
 AWKWARD = ["a b", "it's", '"q"', "$(touch pwned)", "`touch pwned`", "*", "[a,b]", "#c", ";d", "back\\slash", "é ü"]
 PYTHON = f'#!/bin/sh\nexec {sys.base_prefix}/bin/python3 "$@"\n'
-
-
-def give_up(message):
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(message)
 
 
 def rent(laptop, cloud, *flags, kind="v4-16"):

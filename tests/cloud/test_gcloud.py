@@ -7,7 +7,8 @@ import subprocess
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
-from helpers import ZONE, give_up, install
+from helpers import ZONE, install
+from support.requirements import give_up
 
 # For each recorded command: its distinguishing words, and the command of ours that means the same.
 SAME = [

@@ -8,13 +8,10 @@ import subprocess
 import pytest
 from cli.studies import write_study
 from playwright.sync_api import sync_playwright
+from support.requirements import give_up
 from traps import LABELS, NAMES, TOKEN
 
 from fake_cloud.network import is_isolated, raise_loopback
-
-
-def give_up(message):
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(message)
 
 
 @pytest.fixture(scope="session", autouse=True)

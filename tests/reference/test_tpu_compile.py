@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from support.requirements import give_up
 from tiny_studies import CASES, make_rows, run_study, write_study
 
 DEMO = Path(__file__).resolve().parents[2] / "examples/demo.yaml"
@@ -29,7 +30,7 @@ def offline(bin_dir):
     """Runs a program of the build with no network, in case libtpu should ever look for a metadata server."""
     unshare = ["unshare", "-n" if os.geteuid() == 0 else "-rn"]
     if subprocess.run([*unshare, "true"], check=False).returncode != 0:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("libtpu is only tested in a network namespace")
+        give_up("libtpu is only tested in a network namespace")
 
     def run(program, *args, status=0, env=None, cwd=None):
         command = [*unshare, bin_dir / program, *map(str, args)]

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
+from support.requirements import give_up
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.plugins.hparams import metadata
 
@@ -52,7 +53,7 @@ def offline():
     """Runs a command with no network but loopback, since these clients report to their makers."""
     unshare = ["unshare", "-n" if os.geteuid() == 0 else "-rn"]
     if subprocess.run([*unshare, "true"], check=False).returncode != 0:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("these clients are only tested in a network namespace")
+        give_up("these clients are only tested in a network namespace")
 
     def run(*command, status=0, env=None, cwd=None):
         env = os.environ | {name: str(value) for name, value in (env or {}).items()}

@@ -14,7 +14,7 @@ int main(int count, char** arguments) {
   for (int i = 2; i < count; ++i) {
     const std::string text = read_file(arguments[i]);
     try {
-      std::cout << compiler.compile({arguments[i], text, 1, sha256(text)}).total() << "\n";
+      std::cout << compiler.compile({arguments[i], text, 1, sha256(text)}).memory.total() << "\n";
     } catch (const OutOfMemory& error) {
       std::cout << error.what() << "\n";
     }

@@ -1,10 +1,10 @@
 """Google's client and gcloud look for a metadata server on their own, so this suite runs only where there is no network
 but loopback, as ./dev test storage arranges. Their variables point at the stand-in as well."""
 
-import os
 
 import pytest
 from support.machine import Machine, wait_until
+from support.requirements import give_up
 
 from fake_cloud.network import is_isolated, raise_loopback
 from fake_cloud.storage import FakeStorage
@@ -14,7 +14,7 @@ from fake_cloud.storage import FakeStorage
 def only_loopback():
     if not is_isolated():
         message = "these tests need a network namespace with loopback alone; run ./dev test storage"
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(message)
+        give_up(message)
     raise_loopback()
 
 

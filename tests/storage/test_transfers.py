@@ -9,6 +9,7 @@ import threading
 from pathlib import Path
 
 import pytest
+from support.requirements import give_up
 
 from fake_cloud.storage import BUCKET, every_other, in_turn
 
@@ -59,7 +60,7 @@ def test_another_machine_downloads_what_was_uploaded(storage, laptop, other, fau
 def test_gcloud_reads_what_was_uploaded_and_writes_what_is_downloaded(storage, laptop):
     folder = os.environ.get("ABLATE_GCLOUD")
     if not folder:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("no gcloud; run ./dev test storage")
+        give_up("no gcloud; run ./dev test storage")
     files = FILES | {"emotion/large.bin": LARGE}
     put_in_data(laptop, files)
     laptop.run("data", "upload")

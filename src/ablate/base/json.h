@@ -1,6 +1,7 @@
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -22,6 +23,12 @@ class NewerFormat : public InputError {
 
 // Parses a stored record, and refuses one whose "format" is newer than `newest`.
 Json parse_record(std::string_view text, const std::string& source, int newest);
+
+// `Result` only puts off the need for the whole of Json until this is called.
+template <class T, class Result = Json>
+Result or_null(const std::optional<T>& value) {
+  return value ? Result(*value) : Result();
+}
 
 // Indented, with a final line break. Numbers that are not finite become null.
 std::string pretty_json(const Json& value);

@@ -70,6 +70,10 @@ std::optional<double> parse_number(std::string_view text) {
   return value && std::isfinite(*value) ? value : std::nullopt;
 }
 
+std::string count_of(int64_t count, std::string_view noun) {
+  return strf("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 std::string human_count(double count) { return with_prefix(count, "", {"", "k", "M", "G", "T", "P", "E"}); }
 
 std::string human_bytes(double bytes) { return with_prefix(bytes, " ", {"B", "kB", "MB", "GB", "TB", "PB", "EB"}); }

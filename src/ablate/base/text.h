@@ -30,9 +30,10 @@ inline bool is_continuation_byte(char byte) { return (static_cast<unsigned char>
 std::optional<int64_t> parse_integer(std::string_view text);
 std::optional<double> parse_number(std::string_view text);
 
-std::string human_count(double count);       // 1.25M
-std::string human_bytes(double bytes);       // 3.8 GB
-std::string human_duration(double seconds);  // 2m 05s
+std::string count_of(int64_t count, std::string_view noun);  // 1 seed, 2 seeds
+std::string human_count(double count);                       // 1.25M
+std::string human_bytes(double bytes);                       // 3.8 GB
+std::string human_duration(double seconds);                  // 2m 05s
 
 // The variable's value; an empty one counts as unset.
 std::optional<std::string> environment(const char* name);

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "ablate/base/clock.h"
 #include "ablate/base/log.h"
 #include "ablate/cli/worker_flags.h"
 #include "ablate/cloud/remote/attended.h"

@@ -70,9 +70,8 @@ void plan(const PlanFlags& flags) {
   if (flags.tpu.empty()) {
     options.backend = flags.hardware.backend_options();
   } else {
-    if (flags.hardware.devices > 0)
-      reject("--on plans for all of the TPU's devices; drop --devices, or name a smaller type");
     options.tpu = TpuType::parse(flags.tpu);
+    options.backend.devices = flags.hardware.devices;
   }
   const Platform platform = options.tpu ? Platform::kTpu : options.backend.platform;
   const Plan result = plan_study(load_study(flags.request(platform)), options);

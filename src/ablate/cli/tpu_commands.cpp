@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "ablate/base/clock.h"
 #include "ablate/base/log.h"
 #include "ablate/cli/cloud_flags.h"
 #include "ablate/cloud/rent.h"

@@ -8,7 +8,6 @@
 #include "ablate/io/access_error.h"
 #include "ablate/io/bucket/client.h"
 #include "ablate/io/transfers.h"
-#include "ablate/report/prose.h"
 
 namespace ablate::cloud {
 namespace {

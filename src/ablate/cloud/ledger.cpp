@@ -1,10 +1,10 @@
 #include "ablate/cloud/ledger.h"
 
 #include <algorithm>
-#include <chrono>
 #include <nlohmann/json.hpp>
 #include <random>
 
+#include "ablate/base/clock.h"
 #include "ablate/base/json.h"
 
 namespace ablate::cloud {
@@ -20,10 +20,6 @@ fs::path state_directory() {
   if (const auto state = environment("XDG_STATE_HOME")) return fs::path(*state) / "ablate";
   if (const auto home = environment("HOME")) return fs::path(*home) / ".local/state/ablate";
   reject("there is nowhere to record what is created; set HOME or XDG_STATE_HOME");
-}
-
-double unix_seconds() {
-  return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
 }
 
 std::vector<Ledger::Entry> Ledger::entries() const {

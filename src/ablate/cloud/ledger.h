@@ -25,9 +25,6 @@ struct Resource {
 // ablate/ in XDG_STATE_HOME or ~/.local/state. Unlike the cache, it is not the user's to delete.
 fs::path state_directory();
 
-// Seconds since 1970.
-double unix_seconds();
-
 // What this user has asked Google for. An entry is written before the request and dropped after the deletion, so
 // whenever we are killed, all that may exist is here. Safe to use from several processes.
 class Ledger {

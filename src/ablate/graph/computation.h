@@ -25,6 +25,7 @@ struct Computation {
   std::string name;
   int64_t devices = 1;  // above 1, XLA's partitioner spreads the work
   std::vector<Output> outputs;
+  bool deterministic = false;  // a GPU too must give the same bits each time, even if that is slower
 };
 
 // What a program takes or gives.

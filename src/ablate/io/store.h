@@ -50,6 +50,11 @@ class Store {
   virtual std::unique_ptr<Claim> claim(const std::string& name, bool wait) = 0;
 };
 
+// The key of `name` under `prefix`, which may be "".
+inline std::string key_under(const std::string& prefix, const std::string& name) {
+  return prefix.empty() ? name : prefix + "/" + name;
+}
+
 // Creates nothing: the folder appears at the first write or claim.
 std::shared_ptr<Store> open_store(const std::string& location);
 

@@ -9,8 +9,8 @@
 namespace ablate {
 
 std::string Transferred::summary() const {
-  return strf("{} file{} copied ({}), {} unchanged", files, files == 1 ? "" : "s",
-              human_bytes(static_cast<double>(bytes)), unchanged);
+  return strf("{} copied ({}), {} unchanged", count_of(files, "file"), human_bytes(static_cast<double>(bytes)),
+              unchanged);
 }
 
 Transferred transfer_all(const std::string& label, const std::vector<int64_t>& sizes,

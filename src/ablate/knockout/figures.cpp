@@ -6,7 +6,6 @@
 #include "ablate/knockout/heat_map.h"
 #include "ablate/knockout/render.h"
 #include "ablate/report/format.h"
-#include "ablate/report/prose.h"
 
 namespace ablate {
 namespace {

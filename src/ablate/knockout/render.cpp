@@ -8,7 +8,6 @@
 #include "ablate/base/text.h"
 #include "ablate/knockout/heat_map.h"
 #include "ablate/report/format.h"
-#include "ablate/report/prose.h"
 #include "ablate/report/text_table.h"
 
 namespace ablate {

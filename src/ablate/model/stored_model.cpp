@@ -145,12 +145,11 @@ ModelConfig with_automatic_sizes(ModelConfig config) {
 
 void save_model(Store& store, const std::string& prefix, const Architecture& model, const HostArrays& weights,
                 const Tokenizer& tokenizer, const std::string& family) {
-  const auto key = [&](const std::string& name) { return prefix.empty() ? name : prefix + "/" + name; };
-  write_arrays(store, key("model.safetensors"), weights);
-  for (const auto& [name, bytes] : tokenizer.files()) store.write(key(name), bytes);
+  write_arrays(store, key_under(prefix, "model.safetensors"), weights);
+  for (const auto& [name, bytes] : tokenizer.files()) store.write(key_under(prefix, name), bytes);
   // Last, so that a folder with a config is whole.
   store.write(
-      key("config.json"),
+      key_under(prefix, "config.json"),
       pretty_json(
           {{"format", kModelFormat}, {"model_type", kOwnType}, {"family", family}, {"architecture", model.to_json()}}));
 }

@@ -83,10 +83,6 @@ int metric_decimals(const Comparison& comparison) {
   return decimals_for(std::min(spreads[(spreads.size() - 1) / 2], 10 * spreads.front()), 0);
 }
 
-std::string count_of(int64_t count, std::string_view noun) {
-  return strf("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 std::string describe_findings(const Comparison& comparison) {
   const StudyOutcome& study = comparison.study;
   const VariantComparison& baseline = comparison.variants.front();

@@ -12,9 +12,6 @@ namespace ablate {
 // The decimals for every value of the metric in one report.
 int metric_decimals(const Comparison& comparison);
 
-// "1 seed", "3 seeds".
-std::string count_of(int64_t count, std::string_view noun);
-
 std::string describe_findings(const Comparison& comparison);
 // How many runs failed, and how many are still to come.
 std::vector<std::string> describe_missing_runs(const StudyOutcome& study);

@@ -13,11 +13,6 @@ namespace {
 
 constexpr int kResultsFormat = 1;
 
-template <class T>
-Json or_null(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
-}
-
 template <class Read>
 Json for_each_run(const VariantOutcome& variant, const Read& read) {
   Json list = Json::array();

@@ -119,7 +119,8 @@ Mesh Backend::all_devices() const { return state_->client.mesh; }
 Program Backend::compile(const Computation& computation) {
   Module module = to_stablehlo(computation);
   std::string text = std::exchange(module.text, {});
-  const std::string options = compile_options(platform(), (module.devices > 1 ? all_devices() : device(0)).ids);
+  const std::string options =
+      compile_options(platform(), (module.devices > 1 ? all_devices() : device(0)).ids, computation.deterministic);
   const std::string key = Sha256().field(state_->surroundings).field(options).field(module.digest).hex();
   if (const auto folder = environment("ABLATE_DUMP")) {
     write_file(fs::path(*folder) / strf("{}-{}.mlir", module.name, key.substr(0, 8)), text);

@@ -11,15 +11,17 @@ namespace {
 using protobuf::message;
 using protobuf::number;
 
-std::map<std::string, bool> default_flags(Platform platform) {
+std::map<std::string, bool> default_flags(Platform platform, bool deterministic) {
+  if (platform != Platform::kGpu) return {};
   // Triton's products double the compile time, and cuBLAS is as fast on Transformers.
-  if (platform == Platform::kGpu) return {{"xla_gpu_enable_triton_gemm", false}};
-  return {};
+  std::map<std::string, bool> flags = {{"xla_gpu_enable_triton_gemm", false}};
+  if (deterministic) flags["xla_gpu_deterministic_ops"] = true;
+  return flags;
 }
 
 }  // namespace
 
-std::string compile_options(Platform platform, const std::vector<int64_t>& device_ids) {
+std::string compile_options(Platform platform, const std::vector<int64_t>& device_ids, bool deterministic) {
   const int64_t count = std::ssize(device_ids);
   std::string build = number(1, -1) + number(4, 1) + number(5, count);  // device ordinal, replicas, partitions
   if (count > 1) {
@@ -28,7 +30,7 @@ std::string compile_options(Platform platform, const std::vector<int64_t>& devic
     build += number(6, 1) + message(9, assignment) + number(19, 1);  // SPMD, devices, Shardy
   }
   std::string options = message(3, build) + number(4, count == 1 ? 1 : 0);
-  for (const auto& [name, value] : default_flags(platform)) {
+  for (const auto& [name, value] : default_flags(platform, deterministic)) {
     if (environment("XLA_FLAGS").value_or("").find(name) != std::string::npos) continue;
     options += message(7, message(1, name) + message(2, number(2, value ? 1 : 0)));
   }

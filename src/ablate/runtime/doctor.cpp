@@ -69,7 +69,7 @@ void check_devices(const BackendOptions& options, const std::function<void(const
   }
   check_all_reduce(backend);
   const int64_t count = backend.all_devices().size();
-  say(strf("all-reduce  ok over {} device{}", count, count == 1 ? "" : "s"));
+  say(strf("all-reduce  ok over {}", count_of(count, "device")));
 }
 
 }  // namespace ablate

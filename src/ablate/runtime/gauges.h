@@ -20,7 +20,4 @@ int64_t resident_memory();
 std::optional<double> peak_flops(const Backend& backend);
 double peak_flops(const TpuType& type);
 
-// For how long this thread has so far waited for programs to be compiled or loaded.
-double seconds_waited_for_programs();
-
 }  // namespace ablate

@@ -8,6 +8,8 @@
 #include <mutex>
 #include <thread>
 
+#include "ablate/base/process.h"
+
 namespace ablate {
 namespace {
 
@@ -24,7 +26,7 @@ int64_t own_resident_bytes() {
 // happens within a step, so only another thread can give the old pages back in time.
 [[noreturn]] void return_stale_pages() {
   // Faulting pages in again slows a step, so it is not done while memory is plentiful.
-  const int64_t plenty = std::min<int64_t>(8'000'000'000, ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE) / 3);
+  const int64_t plenty = std::min<int64_t>(8'000'000'000, host_memory_bytes() / 3);
   for (int64_t most_in_use = 0;; std::this_thread::sleep_for(std::chrono::milliseconds(50))) {
     if (own_resident_bytes() <= std::max(plenty, most_in_use + most_in_use / 5)) continue;
     ::malloc_trim(0);

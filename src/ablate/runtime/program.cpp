@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "ablate/base/log.h"
-#include "ablate/runtime/gauges.h"
 #include "ablate/runtime/pjrt.h"
 
 namespace ablate {

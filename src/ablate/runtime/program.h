@@ -50,4 +50,7 @@ class Program {
   bool synchronous_ = false;
 };
 
+// For how long this thread has so far waited for programs to be compiled or loaded.
+double seconds_waited_for_programs();
+
 }  // namespace ablate

@@ -42,6 +42,25 @@ std::vector<int64_t> chip_grid(int64_t chips, size_t dimensions) {
   return sides;
 }
 
+// The optimized program is a protobuf, in which each op's estimate is JSON text.
+int64_t estimated_cycles(const Pjrt& api, PJRT_Executable* executable) {
+  constexpr std::string_view kMark = R"("estimated_cycles":")";
+  Padded<PJRT_Program> program;
+  Padded<PJRT_Executable_OptimizedProgram_Args> args;
+  args.executable = executable;
+  args.program = &program;
+  api.check(api->PJRT_Executable_OptimizedProgram(&args));  // gives only the size
+  std::string code(program.code_size, '\0');
+  program.code = code.data();
+  api.check(api->PJRT_Executable_OptimizedProgram(&args));
+  int64_t cycles = 0;
+  for (size_t at = code.find(kMark); at != std::string::npos; at = code.find(kMark, at)) {
+    at += kMark.size();
+    cycles += parse_integer(code.substr(at, code.find('"', at) - at)).value_or(0);
+  }
+  return cycles;
+}
+
 }  // namespace
 
 TpuType TpuType::parse(const std::string& name) {
@@ -102,18 +121,19 @@ TpuCompiler::TpuCompiler(const TpuType& type) {
     fail("libtpu gives {} {} devices on {} hosts, where {} on {} were expected", type.name, places.size(),
          places.rbegin()->first + 1, type.devices, type.hosts);
   }
-  target_ = strf("memory {} {} {}", api.identity(), type.name,
+  target_ = strf("cost {} {} {}", api.identity(), type.name,
                  environment("LIBTPU_INIT_ARGS").value_or("") + environment("XLA_FLAGS").value_or(""));
 }
 
-MemoryNeed TpuCompiler::compile(const Module& module) const {
+ProgramCost TpuCompiler::compile(const Module& module) const {
   const std::string options =
       compile_options(Platform::kTpu, {device_ids_.begin(), device_ids_.begin() + module.devices});
   const std::string key = Sha256().field(target_).field(options).field(module.digest).hex();
   const CompileCache cache;
   if (const auto entry = cache.find(key)) {
     const std::vector<std::string> sizes = split(*entry, ' ');
-    return {std::stoll(sizes.at(0)), std::stoll(sizes.at(1)), std::stoll(sizes.at(2)), std::stoll(sizes.at(3))};
+    return {{std::stoll(sizes.at(0)), std::stoll(sizes.at(1)), std::stoll(sizes.at(2)), std::stoll(sizes.at(3))},
+            std::stoll(sizes.at(4))};
   }
 
   const double start = monotonic_seconds();
@@ -125,10 +145,12 @@ MemoryNeed TpuCompiler::compile(const Module& module) const {
   args.compile_options = options.data();
   args.compile_options_size = options.size();
   api.check(api->PJRT_Compile(&args));
-  const MemoryNeed need = api.memory_need(api.own(args.executable).get());
-  log_debug("compiled {} for the TPU in {:.1f} s", module.name, monotonic_seconds() - start);
-  cache.store(key, join_numbers({need.arguments, need.results, need.temporaries, need.code}, " "));
-  return need;
+  const auto executable = api.own(args.executable);
+  const MemoryNeed need = api.memory_need(executable.get());
+  const int64_t cycles = estimated_cycles(api, executable.get());
+  log_debug("compiled {} for the TPU in {:.1f} s: {} cycles", module.name, monotonic_seconds() - start, cycles);
+  cache.store(key, join_numbers({need.arguments, need.results, need.temporaries, need.code, cycles}, " "));
+  return {need, cycles};
 }
 
 }  // namespace ablate

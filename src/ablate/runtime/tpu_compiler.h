@@ -24,13 +24,19 @@ struct TpuType {
   bool megacore = false;      // a chip's two cores act as one device
 };
 
+struct ProgramCost {
+  MemoryNeed memory;
+  // The sum of the compiler's estimates for its ops. It compares two programs, and is not a measured time.
+  int64_t cycles = 0;
+};
+
 // libtpu's compiler for a TPU that is not there. A process can use it or a real TPU, not both.
 class TpuCompiler {
  public:
   explicit TpuCompiler(const TpuType& type);
 
   // Throws OutOfMemory when the program does not fit. Safe to call from several threads.
-  MemoryNeed compile(const Module& module) const;
+  ProgramCost compile(const Module& module) const;
 
  private:
   std::shared_ptr<PJRT_TopologyDescription> topology_;

@@ -7,7 +7,6 @@
 #include "ablate/knockout/figures.h"
 #include "ablate/knockout/render.h"
 #include "ablate/report/format.h"
-#include "ablate/report/prose.h"
 #include "ablate/study/run_folder.h"
 #include "ablate/study/variant_name.h"
 

@@ -14,11 +14,6 @@ constexpr int kStudyFormat = 1;
 constexpr const char* kKey = "study.json";
 
 template <class T>
-Json or_null(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
-}
-
-template <class T>
 std::optional<T> optional_of(const Json& value) {
   return value.is_null() ? std::nullopt : std::optional(value.get<T>());
 }

@@ -9,7 +9,6 @@ namespace ablate {
 struct Machine {
   Platform platform = Platform::kCpu;
   int64_t devices = 1;  // on all hosts
-  int64_t hosts = 1;
 };
 
 // Depends on the whole study, not on what is left of it, so that a resumed run keeps its devices and its rounding.

@@ -5,7 +5,6 @@
 
 #include "ablate/base/log.h"
 #include "ablate/base/parallel.h"
-#include "ablate/report/prose.h"
 #include "ablate/study/outline.h"
 #include "ablate/study/placement.h"
 #include "ablate/study/run_folder.h"
@@ -19,15 +18,19 @@ struct Target {
   Machine machine;
   std::string description;
   std::optional<int64_t> memory_limit;
-  std::function<MemoryNeed(const Computation&)> compile;  // empty when nothing is to be compiled
+  std::function<ProgramCost(const Computation&)> compile;  // empty when nothing is to be compiled
+  int64_t devices = machine.devices;                       // with those of hosts that act alone
 };
 
 Target target_of(const Study& study, const PlanOptions& options) {
   if (const auto& tpu = options.tpu) {
-    Target target = {{Platform::kTpu, tpu->devices, tpu->hosts},
-                     strf("{}: {} on {}", tpu->name, count_of(tpu->devices, "device"), count_of(tpu->hosts, "host")),
-                     tpu->device_memory};
-    if (!spans_hosts(study)) target.machine = {Platform::kTpu, tpu->devices / tpu->hosts};
+    const int64_t on_each =
+        std::min(tpu->devices / tpu->hosts, options.backend.devices > 0 ? options.backend.devices : tpu->devices);
+    Target target = {
+        {Platform::kTpu, spans_hosts(study) ? on_each * tpu->hosts : on_each},
+        strf("{}: {} on {}", tpu->name, count_of(on_each * tpu->hosts, "device"), count_of(tpu->hosts, "host")),
+        tpu->device_memory};
+    target.devices = on_each * tpu->hosts;
     if (options.compile)
       target.compile = [compiler = TpuCompiler(*tpu)](const Computation& program) {
         return compiler.compile(to_stablehlo(program));
@@ -42,7 +45,7 @@ Target target_of(const Study& study, const PlanOptions& options) {
   return {{backend->platform(), backend->device_count()},
           strf("{} x {}", backend->device_count(), backend->device_kind()),
           shares_host ? host_memory_bytes() / backend->device_count() : backend->memory_limit(),
-          [backend](const Computation& program) { return backend->compile(program).memory_need(); }};
+          [backend](const Computation& program) { return ProgramCost{backend->compile(program).memory_need()}; }};
 }
 
 void count_runs(VariantPlan& plan, const Study& study, const Variant& variant, const Store& store) {
@@ -81,20 +84,23 @@ struct Compile {
   VariantPlan* plan;
   std::function<Computation()> program;
   int64_t also_held;  // bytes that stay on the device without being the program's arguments
+  double runs_a_step = 0;
 };
 
 void list_compiles(std::vector<Compile>& compiles, VariantPlan& plan, const std::shared_ptr<const Recipe>& recipe) {
-  compiles.push_back({&plan, [recipe] { return recipe->evaluator.computation(); },
+  compiles.push_back({&plan, [recipe] { return recipe->evaluation_program(); },
                       recipe->schedule.steps > 0 ? recipe->optimizer_bytes() : 0});
   if (recipe->schedule.steps == 0) return;
   compiles.push_back({&plan, [recipe] { return recipe->update_program(); },
-                      4 * (plan.parameters - plan.trainable) / recipe->weight_shards()});
+                      4 * (plan.parameters - plan.trainable) / recipe->weight_shards(), 1});
+  const auto passes = static_cast<double>(divide_up(recipe->config.batch_size, recipe->pass_size));
   for (const int64_t rows : recipe->row_counts.usual()) {
-    compiles.push_back({&plan, [recipe, rows] { return recipe->gradient_program(rows); }, recipe->optimizer_bytes()});
+    compiles.push_back({&plan, [recipe, rows] { return recipe->gradient_program(rows); }, recipe->optimizer_bytes(),
+                        passes * recipe->row_counts.share_of(rows)});
   }
 }
 
-void measure_memory(const std::vector<Compile>& compiles, const Target& target) {
+void compile_all(const std::vector<Compile>& compiles, const Target& target) {
   ProgressBar bar("compiling", static_cast<double>(compiles.size()));
   std::mutex mutex;
   double done = 0;
@@ -102,16 +108,17 @@ void measure_memory(const std::vector<Compile>& compiles, const Target& target) 
       std::ssize(compiles),
       [&](int64_t i) {
         VariantPlan& plan = *compiles[i].plan;
-        int64_t need = 0;
+        ProgramCost cost;
         std::string problem;
         try {
-          need = target.compile(compiles[i].program()).total() + compiles[i].also_held;
+          cost = target.compile(compiles[i].program());
         } catch (const OutOfMemory& error) {
           problem = error.what();
         }
         const std::scoped_lock lock(mutex);
         ++plan.programs;
-        plan.memory = std::max(plan.memory.value_or(0), need);
+        plan.memory = std::max(plan.memory.value_or(0), cost.memory.total() + compiles[i].also_held);
+        plan.step_cycles += compiles[i].runs_a_step * static_cast<double>(cost.cycles);
         if (!problem.empty()) plan.memory_problem = problem;
         bar.update(++done);
       },
@@ -119,7 +126,9 @@ void measure_memory(const std::vector<Compile>& compiles, const Target& target) 
   for (const Compile& compile : compiles) {
     VariantPlan& plan = *compile.plan;
     // When the compiler refuses a program, the others' count would mislead.
-    if (!plan.memory_problem.empty()) plan.memory.reset();
+    if (plan.memory_problem.empty()) continue;
+    plan.memory.reset();
+    plan.step_cycles = 0;
   }
 }
 
@@ -128,6 +137,7 @@ Plan plan_for(const Study& study, const Target& target) {
   const StudyOutcome outline = outline_of(study, *store).outline;
   Plan plan{study.file.name, target.description, target.memory_limit, std::vector<VariantPlan>(study.variants.size()),
             outline.warnings};
+  plan.devices = target.devices;
   std::vector<Compile> compiles;
   std::set<const Study*> stages;
   for (size_t i = 0; i < study.variants.size(); ++i) {
@@ -157,7 +167,7 @@ Plan plan_for(const Study& study, const Target& target) {
     if (target.compile) list_compiles(compiles, own, recipe_of(variant, placement));
   }
   plan.knockouts = plan_knockouts(study, *store);
-  measure_memory(compiles, target);
+  compile_all(compiles, target);
   for (VariantPlan& variant : plan.variants) {
     if (target.memory_limit && variant.memory > target.memory_limit)
       variant.memory_problem = strf("it needs {}", human_bytes(static_cast<double>(*variant.memory)));

@@ -30,6 +30,7 @@ struct VariantPlan {
   int64_t programs = 0;
   std::optional<int64_t> memory;  // on each device, by the compiler's count
   std::string memory_problem;     // why it does not fit
+  double step_cycles = 0;         // the TPU compiler's estimate for a mean training step; 0 on other hardware
   std::optional<WeightTransfer> transfer;
 };
 
@@ -41,6 +42,7 @@ struct Plan {
   std::vector<std::string> warnings;
   std::vector<Plan> earlier_stages;
   std::vector<KnockoutPlan> knockouts;
+  int64_t devices = 1;  // in use, on all hosts
 
   bool fits() const;
 };

@@ -3,7 +3,6 @@
 #include <set>
 
 #include "ablate/report/format.h"
-#include "ablate/report/prose.h"
 #include "ablate/report/text_table.h"
 #include "ablate/study/plan.h"
 #include "ablate/study/supervisor.h"
@@ -124,6 +123,7 @@ Json json_of(const Plan& plan) {
     if (!variant.same_as.empty()) entry["same_as"] = variant.same_as;
     if (variant.parameter_gap) entry["parameter_gap"] = *variant.parameter_gap;
     if (variant.memory) entry["memory"] = *variant.memory;
+    if (variant.step_cycles > 0) entry["estimated_step_cycles"] = static_cast<int64_t>(variant.step_cycles);
     if (variant.programs > 0) entry["fits"] = variant.memory_problem.empty();
     if (!variant.memory_problem.empty()) entry["memory_problem"] = variant.memory_problem;
     if (const auto& transfer = variant.transfer)

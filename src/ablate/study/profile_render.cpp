@@ -77,7 +77,6 @@ std::string render_profile(const Profile& profile) {
 }
 
 std::string render_profile_json(const Profile& profile) {
-  const auto or_null = [](std::optional<double> value) { return value ? Json(*value) : Json(); };
   Json parts = Json::array();
   for (const PartProfile& part : profile.parts) {
     parts.push_back({{"name", part.name},

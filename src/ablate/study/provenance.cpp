@@ -3,7 +3,6 @@
 #include <nlohmann/json.hpp>
 
 #include "ablate/model/size.h"
-#include "ablate/report/prose.h"
 #include "ablate/train/schedule.h"
 
 namespace ablate {

@@ -17,9 +17,7 @@
 namespace ablate {
 namespace {
 
-Machine machine_of(const Backend& backend) {
-  return {backend.platform(), backend.all_devices().size(), backend.hosts()};
-}
+Machine machine_of(const Backend& backend) { return {backend.platform(), backend.all_devices().size()}; }
 
 // The layers' products and the output's, which is near enough to weigh one run against another.
 double rough_cost(const Variant& variant) {

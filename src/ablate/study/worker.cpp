@@ -53,7 +53,7 @@ class Worker {
         done_(jobs.size()) {}
 
   void run(const std::vector<size_t>& numbers) {
-    log_info("{} job{} on {} x {}", numbers.size(), numbers.size() == 1 ? "" : "s", backend_.all_devices().size(),
+    log_info("{} on {} x {}", count_of(std::ssize(numbers), "job"), backend_.all_devices().size(),
              backend_.device_kind());
     std::vector<size_t> spread;
     std::vector<size_t> single;

@@ -1,3 +1,2 @@
-find_package(Crc32c REQUIRED)
-ablate_module(tracking ablate_runtime ablate_io Crc32c::crc32c)
+ablate_module(tracking ablate_runtime ablate_io)
 ablate_embed(tracking wandb_client.py)

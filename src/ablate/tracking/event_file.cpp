@@ -1,9 +1,9 @@
 #include "ablate/tracking/event_file.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cstring>
 
+#include "ablate/base/clock.h"
 #include "ablate/base/protobuf.h"
 #include "ablate/base/text.h"
 #include "ablate/io/masked_crc.h"
@@ -24,15 +24,11 @@ constexpr int kOpeningRecords = 3;
 // The fields of TensorBoard's Event.
 enum EventField : uint8_t { kWallTime = 1, kStep = 2, kFileVersion = 3, kSummary = 5, kSessionLog = 7 };
 
-double wall_time() {
-  return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
-}
-
 std::string with_checksum(std::string_view bytes) { return std::string(bytes) + fixed(masked_crc(bytes)); }
 
 // An Event in a TFRecord's frame.
 std::string record_of(int64_t step, const std::string& content) {
-  const std::string event = float64(kWallTime, wall_time()) + number(kStep, step) + content;
+  const std::string event = float64(kWallTime, unix_seconds()) + number(kStep, step) + content;
   return with_checksum(fixed<uint64_t>(event.size())) + with_checksum(event);
 }
 
@@ -72,7 +68,7 @@ std::string hyperparameters_of(const RunDescription& run) {
     if (const auto* flag = std::get_if<bool>(&value)) typed = number(4, *flag ? 1 : 0);
     session += message(1, message(1, name) + message(2, typed));
   }
-  session += message(4, run.group) + float64(5, wall_time());
+  session += message(4, run.group) + float64(5, unix_seconds());
   const std::string plugin = message(1, "hparams") + message(2, message(3, session));
   const std::string scalar_zero = number(1, 1) + message(2, "") + float32(5, 0);  // a TensorProto, which must be there
   return message(1,
@@ -91,13 +87,9 @@ std::string encoded(const Histogram& histogram) {
          float64(4, histogram.sum) + float64(5, histogram.sum_of_squares) + message(6, edges) + message(7, counts);
 }
 
-std::string in_folder(const std::string& folder, const std::string& name) {
-  return folder.empty() ? name : folder + "/" + name;
-}
-
 // The numbers in the names of our files there, which order them.
 std::vector<int64_t> files_in(const Store& store, const std::string& folder) {
-  const std::string start = in_folder(folder, std::string(kNameStart));
+  const std::string start = key_under(folder, std::string(kNameStart));
   std::vector<int64_t> numbers;
   for (const std::string& key : store.list(folder)) {
     if (!key.starts_with(start) || !key.ends_with(kNameEnd)) continue;
@@ -109,14 +101,14 @@ std::vector<int64_t> files_in(const Store& store, const std::string& folder) {
 }
 
 std::string key_of(const std::string& folder, int64_t file) {
-  return in_folder(folder, strf("{}{}{}", kNameStart, file, kNameEnd));
+  return key_under(folder, strf("{}{}{}", kNameStart, file, kNameEnd));
 }
 
 // Under a later name, since a TensorBoard that is running reads no part of a file twice. The earlier ones are emptied,
 // since it would stop at one that is gone.
 std::unique_ptr<Journal> replace_files(Store& store, const std::string& folder, const std::vector<int64_t>& earlier,
                                        const std::string& content) {
-  const int64_t file = std::max(static_cast<int64_t>(wall_time()), earlier.empty() ? 0 : earlier.back() + 1);
+  const int64_t file = std::max(static_cast<int64_t>(unix_seconds()), earlier.empty() ? 0 : earlier.back() + 1);
   if (!earlier.empty()) store.write(key_of(folder, file), content);
   for (const int64_t old : earlier) store.write(key_of(folder, old), "");
   return std::make_unique<Journal>(store, key_of(folder, file), content);

@@ -1,13 +1,13 @@
 #include "ablate/tracking/log_file.h"
 
 #include <algorithm>
-#include <array>
-#include <ctime>
+
+#include "ablate/base/clock.h"
 
 namespace ablate {
 namespace {
 
-std::string key_in(const std::string& folder) { return folder.empty() ? "run.log" : folder + "/run.log"; }
+constexpr const char* kName = "run.log";
 
 std::string whole_lines(std::string text) {
   text.resize(text.rfind('\n') + 1);
@@ -15,18 +15,14 @@ std::string whole_lines(std::string text) {
 }
 
 std::string timestamp() {
-  timespec now{};
-  ::clock_gettime(CLOCK_REALTIME, &now);
-  std::tm parts{};
-  std::array<char, 32> text{};
-  std::strftime(text.data(), text.size(), "%FT%T", ::gmtime_r(&now.tv_sec, &parts));
-  return strf("{}.{:03}Z", text.data(), now.tv_nsec / 1'000'000);
+  const double now = unix_seconds();
+  return strf("{}.{:03}Z", utc_text(now, "%FT%T"), static_cast<int64_t>(now * 1000) % 1000);
 }
 
 }  // namespace
 
 LogFile::LogFile(Store& store, const std::string& folder)
-    : journal_(store, key_in(folder), whole_lines(store.read(key_in(folder)).value_or(""))) {}
+    : journal_(store, key_under(folder, kName), whole_lines(store.read(key_under(folder, kName)).value_or(""))) {}
 
 void LogFile::write(LogLevel level, std::string_view message) {
   constexpr std::array kNames = {"DEBUG", "INFO", "WARNING"};

@@ -1,11 +1,10 @@
 #include "ablate/tracking/timeline.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include <ctime>
 #include <limits>
 
+#include "ablate/base/clock.h"
 #include "ablate/base/protobuf.h"
 #include "ablate/base/text.h"
 
@@ -53,11 +52,8 @@ std::string Timeline::trace() const {
 }
 
 std::string write_trace(Store& store, const std::string& folder, std::string_view trace) {
-  const std::time_t now = std::time(nullptr);
-  std::tm parts{};
-  std::array<char, 32> session{};
-  std::strftime(session.data(), session.size(), "%Y_%m_%d_%H_%M_%S", ::gmtime_r(&now, &parts));
-  std::string key = strf("{}{}plugins/profile/{}/ablate.xplane.pb", folder, folder.empty() ? "" : "/", session.data());
+  std::string key =
+      key_under(folder, strf("plugins/profile/{}/ablate.xplane.pb", utc_text(unix_seconds(), "%Y_%m_%d_%H_%M_%S")));
   store.write(key, trace);
   return key;
 }

@@ -23,8 +23,7 @@ struct Pieces {
   std::map<int64_t, HostArray> by_start;
 };
 
-}  // namespace
-
+// Writes this host's part of `arrays` as PREFIX/NAME-part-N.safetensors, where N is its first shard.
 void save_part(Store& store, const std::string& prefix, const std::string& name, const Mesh& mesh,
                const Arrays& arrays) {
   HostArrays part;
@@ -40,6 +39,8 @@ void save_part(Store& store, const std::string& prefix, const std::string& name,
   }
   write_arrays(store, strf("{}/{}-part-{}.safetensors", prefix, name, mesh.first_local), part, metadata);
 }
+
+}  // namespace
 
 void load_parts(const Store& store, const std::string& prefix,
                 const std::function<void(const std::string&, const HostArray&)>& use) {

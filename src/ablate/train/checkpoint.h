@@ -14,10 +14,6 @@ struct Team {
   bool leads() const { return host == 0; }
 };
 
-// Writes this host's part of `arrays` as PREFIX/NAME-part-N.safetensors, where N is its first shard.
-void save_part(Store& store, const std::string& prefix, const std::string& name, const Mesh& mesh,
-               const Arrays& arrays);
-
 // Calls `use` with each whole array of all the parts under `prefix`, however many hosts and devices wrote them.
 // Throws when a part is missing.
 void load_parts(const Store& store, const std::string& prefix,

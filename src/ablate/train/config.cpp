@@ -31,8 +31,10 @@ void TrainConfig::describe(Fields& fields) {
   fields.choice(
       "train.precision", precision, {"auto", "f32", "bf16"},
       "of the products; weights stay f32. auto is bf16 on a TPU or recent GPU, and is fixed at the study's first run");
-  // Hashed, since cuDNN draws its own dropout.
+  // Hashed, like the next, since cuDNN draws its own dropout.
   fields.add("train.fused_attention", fused_attention, "use cuDNN's attention for bf16 runs on one NVIDIA device each");
+  fields.add("train.deterministic", deterministic,
+             "the same bits each time on a GPU too, at a slower step and without cuDNN's attention");
 
   const size_t first_unhashed = fields.all().size();
   fields.add("train.micro_batch_size", micro_batch_size,

@@ -40,13 +40,14 @@ struct TrainConfig {
   MaskingConfig masking;
   AugmentConfig augment;
   Precision precision = Precision::kAuto;
+  bool fused_attention = true;
+  bool deterministic = false;
 
   // These change how a run is carried out, and its results only by rounding.
   int64_t micro_batch_size = 0;
   Parallel parallel = Parallel::kAuto;
   bool packing = true;
   bool recompute = false;
-  bool fused_attention = true;
   int64_t log_every = 0;
   CheckpointConfig checkpoint;
 

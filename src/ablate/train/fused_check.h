@@ -4,8 +4,10 @@
 
 namespace ablate {
 
+// cuDNN draws its own dropout, and the plugin aborts when asked to compile it deterministically.
 inline bool may_fuse_attention(const TrainConfig& config, const Placement& placement) {
-  return config.fused_attention && config.precision == Precision::kBf16 && placement.devices == 1;
+  return config.fused_attention && !config.deterministic && config.precision == Precision::kBf16 &&
+         placement.devices == 1;
 }
 
 // Whether cuDNN's attention compiles on this device and agrees with the plain form, forwards and backwards, on packed

@@ -13,7 +13,7 @@ TrainingPrograms::TrainingPrograms(Backend& backend, std::shared_ptr<const Recip
     update = backend.compile(recipe->update_program());
   }
   for (const int64_t rows : heights) gradients(rows);
-  evaluate = backend.compile(recipe->evaluator.computation());
+  evaluate = backend.compile(recipe->evaluation_program());
 }
 
 const Program& TrainingPrograms::gradients(int64_t rows) {

@@ -67,7 +67,7 @@ ForwardOptions Recipe::forward_options(bool training) const {
   return {.compute = config.precision == Precision::kBf16 ? DType::kBF16 : DType::kF32,
           .dropout = training,
           .recompute = training && config.recompute,
-          .fused_attention = placement.fused_attention && config.fused_attention && placement.devices == 1,
+          .fused_attention = placement.fused_attention,
           .weight_shards = weight_shards()};
 }
 
@@ -115,7 +115,7 @@ Computation Recipe::gradient_program(int64_t rows) const {
   for (const Trained& each : trained) weights.push_back(inputs.at(each.parameter.name));
   const Tensors slopes = gradients(loss, weights);
 
-  Computation result{"gradients", placement.devices};
+  Computation result{.name = "gradients", .devices = placement.devices, .deterministic = config.deterministic};
   const Tensor first = greater(input("step/first", DType::kF32, {}), 0);
   const auto give = [&](const std::string& name, const Tensor& value, int64_t split_axis) {
     const Tensor total = input(name, DType::kF32, value.shape(), split_axis);
@@ -130,7 +130,15 @@ Computation Recipe::gradient_program(int64_t rows) const {
 }
 
 Computation Recipe::update_program() const {
-  return optimizer_step(config.optimizer, trained, placement.devices, weight_shards());
+  Computation result = optimizer_step(config.optimizer, trained, placement.devices, weight_shards());
+  result.deterministic = config.deterministic;
+  return result;
+}
+
+Computation Recipe::evaluation_program() const {
+  Computation result = evaluator.computation();
+  result.deterministic = config.deterministic;
+  return result;
 }
 
 int64_t Recipe::optimizer_bytes() const {

@@ -30,6 +30,7 @@ class Recipe {
   // passes it adds to the same inputs, unless "step/first" is 1.
   Computation gradient_program(int64_t rows) const;
   Computation update_program() const;
+  Computation evaluation_program() const;
 
   BatchShape shape_for(int64_t rows) const;
   int64_t weight_shards() const { return placement.shard_weights ? placement.devices : 1; }

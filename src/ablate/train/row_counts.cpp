@@ -29,7 +29,10 @@ RowCounts::RowCounts(std::vector<int64_t> needed, double price, int64_t multiple
       }
     }
   }
-  for (int64_t j = std::ssize(heights) - 1; j >= 0; j = below[j]) counts_.insert(counts_.begin(), heights[j]);
+  for (int64_t j = std::ssize(heights) - 1; j >= 0; j = below[j]) {
+    counts_.insert(counts_.begin(), heights[j]);
+    shares_[heights[j]] = static_cast<double>(at_most(j) - at_most(below[j])) / static_cast<double>(needed.size());
+  }
 }
 
 int64_t RowCounts::fitting(int64_t rows) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <vector>
 
 namespace ablate {
@@ -14,9 +15,12 @@ class RowCounts {
 
   int64_t fitting(int64_t rows) const;
   const std::vector<int64_t>& usual() const { return counts_; }
+  // Of the sampled batches, those that are padded to this usual height.
+  double share_of(int64_t height) const { return shares_.at(height); }
 
  private:
   std::vector<int64_t> counts_;  // ascending
+  std::map<int64_t, double> shares_;
   int64_t multiple_ = 1;
   int64_t most_ = 1;
 };

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "ablate/base/clock.h"
 #include "ablate/base/log.h"
 #include "ablate/cloud/remote/connect.h"
 #include "ablate/cloud/remote/package.h"

@@ -30,14 +30,14 @@ double working_seconds(const Plan& plan, const TpuType& type, const Assumptions&
     const auto runs = static_cast<double>(variant.runs_left);
     const double run = std::max(variant.training_flops / runs / devices / speed,
                                 static_cast<double>(variant.steps) * assumed.step_seconds);
-    shared += run * runs * devices / static_cast<double>(type.devices);
+    shared += run * runs * devices / static_cast<double>(plan.devices);
     longest = std::max(longest, run);
     seconds += assumed.compile_seconds;
   }
   for (const KnockoutPlan& knockout : plan.knockouts) {
     if (knockout.seeds_left == 0) continue;
     seconds += assumed.compile_seconds +
-               knockout.flops / speed / static_cast<double>(std::min(knockout.seeds_left, type.devices));
+               knockout.flops / speed / static_cast<double>(std::min(knockout.seeds_left, plan.devices));
   }
   return seconds + std::max(shared, longest);
 }

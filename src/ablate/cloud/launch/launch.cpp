@@ -193,7 +193,8 @@ class Launch {
       log_info("installing libtpu, to compile the study before anything is rented; --no-compile skips this");
       install_plugin(Platform::kTpu);
     }
-    const Plan plan = plan_study(study, {.tpu = type, .compile = options_.compile});
+    const Plan plan =
+        plan_study(study, {.backend = {.devices = options_.devices}, .tpu = type, .compile = options_.compile});
     const Estimate estimate = estimate_rental(plan, type, tpu_price(session_.settings, type.name, wanted_.spot));
     log_info("{}", render_plan(plan, estimate));
     if (!plan.fits()) fail("the study does not fit {}, so nothing was rented", plan.target);

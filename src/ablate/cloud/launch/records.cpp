@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "ablate/base/clock.h"
 #include "ablate/base/json.h"
 #include "ablate/base/log.h"
 #include "ablate/cloud/ledger.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ablate/base/clock.h"
 #include "ablate/base/log.h"
 
 namespace ablate::cloud {

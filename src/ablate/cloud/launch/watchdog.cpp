@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ablate/base/clock.h"
 #include "ablate/cloud/ledger.h"
 #include "ablate/cloud/rest.h"
 #include "ablate/io/bucket/access.h"

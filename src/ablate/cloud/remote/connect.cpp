@@ -1,5 +1,6 @@
 #include "ablate/cloud/remote/connect.h"
 
+#include "ablate/base/clock.h"
 #include "ablate/io/bucket/access.h"
 
 namespace ablate::cloud {

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <array>
-#include <ctime>
 #include <memory>
 #include <random>
 
+#include "ablate/base/clock.h"
 #include "ablate/cloud/ports.h"
 #include "ablate/io/encoding.h"
 #include "ablate/io/http.h"
@@ -26,7 +26,7 @@ std::string header_text(std::string text) {
   Words words;
   for (size_t start = 0, end = 0; start < text.size(); start = end) {
     end = std::min(start + kBytesAWord, text.size());
-    while (end > start + 1 && end < text.size() && (text[end] & 0xC0) == 0x80) --end;
+    while (end > start + 1 && end < text.size() && is_continuation_byte(text[end])) --end;
     words.push_back(strf("=?UTF-8?B?{}?=", encode_base64(text.substr(start, end - start))));
   }
   return join(words, "\r\n ");
@@ -34,14 +34,12 @@ std::string header_text(std::string text) {
 
 std::string message_of(const Mail& mail, const std::string& from) {
   constexpr size_t kBytesALine = 57;
-  std::array<char, 64> date{};
-  const std::time_t now = std::time(nullptr);
-  std::tm parts{};
-  std::strftime(date.data(), date.size(), "%a, %d %b %Y %H:%M:%S +0000", ::gmtime_r(&now, &parts));
+  const double now = unix_seconds();
   std::string message = strf(
       "Date: {}\r\nMessage-ID: <{}.{:x}{}>\r\nFrom: {}\r\nTo: {}\r\nSubject: {}\r\nAuto-Submitted: auto-generated\r\n"
       "MIME-Version: 1.0\r\nContent-Type: text/plain; charset=UTF-8\r\nContent-Transfer-Encoding: base64\r\n\r\n",
-      date.data(), now, std::random_device()(), from.substr(from.find('@')), from, mail.to, header_text(mail.subject));
+      utc_text(now, "%a, %d %b %Y %H:%M:%S +0000"), static_cast<int64_t>(now), std::random_device()(),
+      from.substr(from.find('@')), from, mail.to, header_text(mail.subject));
   const std::string body = join(split(mail.body, '\n'), "\r\n");
   for (size_t start = 0; start < body.size(); start += kBytesALine) {
     message += encode_base64(body.substr(start, kBytesALine)) + "\r\n";

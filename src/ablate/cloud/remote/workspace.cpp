@@ -7,7 +7,6 @@
 #include "ablate/base/log.h"
 #include "ablate/cloud/remote/container.h"
 #include "ablate/cloud/remote/copy.h"
-#include "ablate/report/prose.h"
 
 namespace ablate::cloud {
 namespace {

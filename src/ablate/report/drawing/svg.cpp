@@ -112,7 +112,7 @@ double text_width(std::string_view words, double size) {
 std::string shortened(std::string_view words, int64_t columns) {
   std::string whole = printable(words);
   if (display_width(whole) <= columns) return whole;
-  const auto is_inside_character = [&](size_t i) { return (whole[i] & 0xc0) == 0x80; };
+  const auto is_inside_character = [&](size_t i) { return is_continuation_byte(whole[i]); };
   size_t head = (columns - 1) / 2;
   size_t tail = whole.size() - columns / 2;
   while (is_inside_character(head)) --head;

@@ -5,7 +5,6 @@
 #include "ablate/base/text.h"
 #include "ablate/report/drawing/svg.h"
 #include "ablate/report/figures/figures.h"
-#include "ablate/report/prose.h"
 
 namespace ablate {
 namespace {

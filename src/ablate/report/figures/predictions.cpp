@@ -6,7 +6,6 @@
 #include "ablate/report/figures/answers.h"
 #include "ablate/report/figures/figures.h"
 #include "ablate/report/format.h"
-#include "ablate/report/prose.h"
 #include "ablate/report/text_table.h"
 
 namespace ablate {
