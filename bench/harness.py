@@ -1,9 +1,11 @@
 """Starts and measures the two sides, each in a process of its own."""
 
+import csv
 import json
 import os
 import re
 import shlex
+import signal
 import subprocess
 import sys
 import tempfile
@@ -11,6 +13,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 Json = dict[str, Any]
@@ -32,7 +35,7 @@ class Row:
     note: str = ""
 
 
-def speed_row(name: str, ours: str, peer: str, ratio: float, target: float, agrees: bool, note: str) -> Row:
+def speed_row(name: str, ours: str, peer: str, ratio: float, target: float, agrees: bool | None, note: str) -> Row:
     return Row(name, ours, peer, ratio, f"≥ {target:g}×", ratio >= target, agrees, note)
 
 
@@ -51,9 +54,12 @@ class Finished:
         return json.loads(self.output)
 
 
+def as_text(command: Sequence[object], env: Mapping[str, object]) -> tuple[list[str], dict[str, str]]:
+    return [str(word) for word in command], os.environ | {name: str(value) for name, value in env.items()}
+
+
 def measure(command: Sequence[object], env: Mapping[str, object]) -> Finished:
-    words = [str(word) for word in command]
-    environment = os.environ | {name: str(value) for name, value in env.items()}
+    words, environment = as_text(command, env)
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as log:
         started = time.monotonic()
         process = subprocess.Popen(words, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=log)
@@ -68,6 +74,36 @@ def measure(command: Sequence[object], env: Mapping[str, object]) -> Finished:
         return Finished(seconds, usage.ru_maxrss * 1024, output.read(), log.read())
 
 
+def seconds_until(marks: Sequence[str], command: Sequence[object], env: Mapping[str, object]) -> list[float]:
+    """From the start of the process until it logs each of these in turn. Then it is killed."""
+    words, environment = as_text(command, env)
+    started, seconds, log = time.monotonic(), [], []
+    with subprocess.Popen(
+        words, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, start_new_session=True
+    ) as process:
+        for line in process.stderr or []:
+            log.append(line)
+            if marks[len(seconds)] in line:
+                seconds.append(time.monotonic() - started)
+            if len(seconds) == len(marks):
+                os.killpg(process.pid, signal.SIGKILL)
+                return seconds
+    raise BenchError(f"{shlex.join(words)} never logged '{marks[len(seconds)]}':\n{''.join(log)[-3000:]}")
+
+
+def share_of_peak(runs: Sequence[Path]) -> str:
+    """By the runs' own meters."""
+    shares = []
+    for run in runs:
+        with (run / "speed.csv").open(newline="") as file:
+            shares += [row for row in csv.DictReader(file) if row["share_of_peak"]]
+    if not shares:
+        return "the device's peak is unknown"
+    share = median(float(row["share_of_peak"]) for row in shares)
+    peak = median(float(row["flops_per_second"]) / float(row["share_of_peak"]) for row in shares)
+    return f"our median step does its products at {share:.0%} of its device's peak, {peak / 1e9:.0f} GFLOP/s"
+
+
 @dataclass(frozen=True)
 class Bench:
     binary: Path
@@ -75,7 +111,6 @@ class Bench:
     scratch: Path
     device: str
     quick: bool
-    peer_workers: int
 
     @property
     def on_gpu(self) -> bool:
@@ -85,13 +120,29 @@ class Bench:
     def precision(self) -> str:
         return "bf16" if self.on_gpu else "f32"
 
+    @property
+    def loss_tolerance(self) -> float:
+        """Between two implementations of one model, with the same weights and no dropout."""
+        return 2e-2 if self.on_gpu else 1e-4
+
+    @property
+    def plugins(self) -> Path:
+        usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ablate"
+        return Path(os.environ.get("ABLATE_CACHE") or usual).resolve() / "plugins"
+
     def ablate(self, *args: object, **env: object) -> Finished:
         return measure([self.binary, *args, "--device", self.device], env)
 
-    def peer(self, script: str, **job: object) -> Finished:
+    def peer_command(self, script: str, **job: object) -> list[object]:
         """A peer takes its job as one JSON argument, and prints one JSON object."""
         job = {"device": "cuda" if self.on_gpu else "cpu", "precision": self.precision} | job
-        return measure([sys.executable, Path(__file__).with_name(script), json.dumps(job, default=str)], {})
+        return [sys.executable, Path(__file__).parent / "peers" / script, json.dumps(job, default=str)]
+
+    def peer(self, script: str, **job: object) -> Finished:
+        # A cache of its own, so that torch.compile is as cold in the full run as in the trial.
+        cache = tempfile.mkdtemp(dir=self.scratch)
+        env = {"TORCHINDUCTOR_CACHE_DIR": cache, "JAX_PLATFORMS": "cuda" if self.on_gpu else "cpu"}
+        return measure(self.peer_command(script, **job), env)
 
     def read_lines(self, name: str) -> list[Json]:
         with (self.data / name).open() as file:
@@ -109,17 +160,14 @@ class Bench:
 
     def cold_caches(self) -> Json:
         """The environment of a first run: the plugins are installed, and nothing else is kept."""
-        usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ablate"
         cache = Path(tempfile.mkdtemp(dir=self.scratch))
-        (cache / "plugins").symlink_to(Path(os.environ.get("ABLATE_CACHE") or usual).resolve() / "plugins")
+        (cache / "plugins").symlink_to(self.plugins)
         return {"ABLATE_CACHE": cache, "ABLATE_COMPILE_CACHE": cache / "programs"}
 
     def time_steps(self, study: Path, untimed: int) -> tuple[float, Path]:
         """Mean seconds of the steps after the first `untimed`, none of them beside a compile; and the run's folder."""
-        if not self.on_gpu:
-            self.ablate("plan", study, "--out", self.scratch / "plan")
-        for attempt in ("first", "second"):
-            out = self.scratch / attempt
+        for _ in range(2):
+            out = Path(tempfile.mkdtemp(dir=self.scratch))
             log = self.ablate("run", study, "--out", out, "--devices", 1, ABLATE_LOG="debug").log
             steps = {int(line[1]): line for line in re.finditer(r" step (\d+) at ([\d.]+) s", log)}
             first, last = steps[untimed], steps[max(steps)]

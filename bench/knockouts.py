@@ -3,7 +3,7 @@
 import csv
 
 from harness import Bench, Json, Row, speed_row
-from pretrained import BERT
+from pretrained import bert_classifier
 
 DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 
@@ -15,8 +15,7 @@ def knockout(bench: Bench) -> list[Row]:
     data = bench.write_lines("dev.jsonl", [row | {"label": int(row["label"])} for row in table[:count]])
     model, layers = DISTILBERT, 6
     if bench.on_gpu:
-        model, layers = str(bench.scratch / "bert"), 12
-        bench.peer("torch_knockout.py", action="add_head", model=BERT, folder=model)
+        model, layers = str(bert_classifier(bench, 12)), 12
     job = {"model": model, "data": data, "first_layer": layers - 1 if bench.quick else 0, "last_layer": layers - 1}
     # float32 shows that the values are right; bf16 is what a GPU is for.
     tolerances = {"f32": 1e-4, "bf16": 1e-2} if bench.on_gpu else {"f32": 1e-4}
@@ -47,4 +46,4 @@ def sweep(bench: Bench, job: Json, tolerance: float) -> Row:
     )
     times = f"{warm.seconds:.1f} s", f"{peer.seconds:.1f} s", peer.seconds / warm.seconds
     agrees = ours.keys() == theirs.keys() and gap <= tolerance
-    return speed_row(f"knockout {job['precision']}", *times, 4 if bench.on_gpu else 2, agrees, note)
+    return speed_row(f"knockout {job['precision']}", *times, 5 if bench.on_gpu else 2.2, agrees, note)

@@ -1,4 +1,4 @@
-"""Times ablate beside PyTorch. The exit status is 1 if a benchmark fails or the two sides' results disagree."""
+"""Times ablate beside PyTorch and JAX. The exit status is 1 if a benchmark fails or the two sides' results disagree."""
 
 import argparse
 import os
@@ -11,13 +11,16 @@ import knockouts
 import pretrained
 import reading
 import reporting
+import tpu_estimates
 from harness import Bench, BenchError, Row
 
 ROOT = Path(__file__).resolve().parent.parent
 BENCHMARKS = {
     "study": from_scratch.study,
-    "step": from_scratch.step,
     "finetune": pretrained.finetune,
+    "full-rows": pretrained.full_rows,
+    "startup": pretrained.startup,
+    "tpu": tpu_estimates.estimates,
     "knockout": knockouts.knockout,
     "memory": pretrained.memory,
     "reading": reading.reading,
@@ -25,8 +28,8 @@ BENCHMARKS = {
     "report": reporting.report,
 }
 USUAL = {
-    "cpu": ["study", "finetune", "knockout", "memory", "reading", "tracking", "report"],
-    "gpu": ["step", "finetune", "knockout", "tracking"],
+    "cpu": ["study", "finetune", "full-rows", "knockout", "startup", "tpu", "memory", "reading", "tracking", "report"],
+    "gpu": ["study", "finetune", "full-rows", "knockout", "startup", "tracking"],
 }
 
 
@@ -50,13 +53,6 @@ def main() -> int:
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(BENCHMARKS)}; by default the device's")
     parser.add_argument("--device", choices=list(USUAL), default="cpu")
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to try the code")
-    parser.add_argument(
-        "--peer-workers",
-        type=int,
-        default=0,
-        metavar="N",
-        help="study: the peer's runs at a time; by default one a core",
-    )
     args = parser.parse_args()
     for name in args.names:
         if name not in BENCHMARKS:
@@ -74,7 +70,7 @@ def main() -> int:
         print(f"bench: {name} on {args.device}", file=sys.stderr, flush=True)
         with tempfile.TemporaryDirectory(prefix="ablate-bench-") as scratch:
             try:
-                new = BENCHMARKS[name](Bench(binary, data, Path(scratch), args.device, args.quick, args.peer_workers))
+                new = BENCHMARKS[name](Bench(binary, data, Path(scratch), args.device, args.quick))
             except (BenchError, OSError) as error:
                 print(f"bench: {name} failed: {error}", file=sys.stderr)
                 failed = True

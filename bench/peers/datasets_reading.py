@@ -1,14 +1,13 @@
 """The peer of the reading benchmark. Without a corpus, it writes a tiny GPT-2 with the real tokenizer."""
 
 import json
-import sys
 import time
 from pathlib import Path
 
 import datasets
 import pyarrow.compute
-from harness import Json
 from huggingface_hub import hf_hub_download
+from job import JOB, Json
 from tokenizers import Tokenizer
 
 
@@ -36,10 +35,9 @@ def read(model: Path, corpus: str, cache: str) -> Json:
 
 
 if __name__ == "__main__":
-    job = json.loads(sys.argv[1])
-    model = Path(job["model"])
+    model = Path(JOB["model"])
     print(
         json.dumps(
-            read(model, job["corpus"], job["cache"]) if "corpus" in job else write_model(job["tokenizer"], model)
+            read(model, JOB["corpus"], JOB["cache"]) if "corpus" in JOB else write_model(JOB["tokenizer"], model)
         )
     )

@@ -46,7 +46,10 @@ def steps() -> Json:
         return learner.step(train, batches[number % len(batches)])
 
     result = time_steps(step)
-    return result | {"before": before, "after": evaluate(model, logits_of, validation)["loss"]}
+    return result | {
+        "before": before,
+        "after": evaluate(model, logits_of, validation)["loss"] if JOB["evaluates"] else None,
+    }
 
 
 if __name__ == "__main__":

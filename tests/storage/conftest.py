@@ -1,7 +1,6 @@
 """Google's client and gcloud look for a metadata server on their own, so this suite runs only where there is no network
 but loopback, as ./dev test storage arranges. Their variables point at the stand-in as well."""
 
-
 import pytest
 from support.machine import Machine, wait_until
 from support.requirements import give_up

@@ -1,0 +1,36 @@
+"""The peers that may train a model, and a brief trial that finds the fastest."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from harness import Bench, Finished, Json
+
+
+@dataclass(frozen=True)
+class Peer:
+    name: str
+    framework: str
+    options: Json
+
+    def run(self, bench: Bench, work: str, **job: object) -> Finished:
+        return bench.peer(f"{self.framework}_{work}.py", **(job | self.options))
+
+
+EAGER = Peer("eager PyTorch", "torch", {})
+COMPILED = Peer("torch.compile", "torch", {"compiled": True})
+# Its generator is XLA's own, which is faster than JAX's default.
+JAX = Peer("JAX", "jax", {"generator": "rbg"})
+JAX_CUDNN = Peer("JAX with cuDNN", "jax", JAX.options | {"cudnn": True})
+BF16 = Peer("eager PyTorch in bf16", "torch", {"precision": "bf16"})
+
+
+def fastest(bench: Bench, trial: Callable[[Peer], float], what: str) -> tuple[Peer, str]:
+    """The winner, and a note of each one's seconds in the trial."""
+    peers = [EAGER, COMPILED, JAX, *([JAX_CUDNN] if bench.on_gpu else [])]
+    seconds = {}
+    for peer in peers:
+        seconds[peer.name] = trial(peer)
+        print(f"bench: trial of {peer.name}: {seconds[peer.name]:.3g} s", file=sys.stderr, flush=True)
+    listing = ", ".join(f"{name} {value:.3g} s" for name, value in seconds.items())
+    return min(peers, key=lambda peer: seconds[peer.name]), f"{what}: {listing}"
