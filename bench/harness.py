@@ -77,7 +77,8 @@ def measure(command: Sequence[object], env: Mapping[str, object]) -> Finished:
 def seconds_until(marks: Sequence[str], command: Sequence[object], env: Mapping[str, object]) -> list[float]:
     """From the start of the process until it logs each of these in turn. Then it is killed."""
     words, environment = as_text(command, env)
-    started, seconds, log = time.monotonic(), [], []
+    started, log = time.monotonic(), []
+    seconds: list[float] = []
     with subprocess.Popen(
         words, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, start_new_session=True
     ) as process:

@@ -116,4 +116,21 @@ Tensors vectorize(const Tensors& outputs, const std::vector<std::pair<Tensor, Te
   return results;
 }
 
+Computation vectorize(const Computation& single, int64_t count) {
+  const auto stack_of = [&](const Tensor& x) { return input(x->text, x.dtype(), prepend(count, x.shape())); };
+  std::vector<std::pair<Tensor, Tensor>> stacks;
+  for (const Tensor& x : single.ops()) {
+    if (x->op == Op::kInput) stacks.emplace_back(x, stack_of(x));
+  }
+  Tensors values;
+  for (const Computation::Output& output : single.outputs) values.push_back(output.value);
+  values = vectorize(values, stacks);
+  Computation result = single;
+  for (size_t i = 0; i < values.size(); ++i) {
+    Computation::Output& output = result.outputs[i];
+    output = {output.name, values[i], kReplicated, output.donor ? stack_of(output.donor) : Tensor()};
+  }
+  return result;
+}
+
 }  // namespace ablate

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "ablate/graph/tensor.h"
+#include "ablate/graph/computation.h"
 
 namespace ablate {
 
@@ -10,5 +10,8 @@ namespace ablate {
 // values, with a new first axis. Work that depends on none of them is done once. Every result has the new axis.
 // Take gradients first: the result has none of the custom rules.
 Tensors vectorize(const Tensors& outputs, const std::vector<std::pair<Tensor, Tensor>>& stacks);
+
+// For one device. Every input and result gains a first axis of `count`.
+Computation vectorize(const Computation& single, int64_t count);
 
 }  // namespace ablate

@@ -18,6 +18,11 @@ int64_t item_count(const Architecture& model, const BatchShape& shape) {
   return shape.reads > 0 ? shape.reads : shape.tokens();
 }
 
+int32_t padding_of(std::string_view input) {
+  if (input == "batch/slots") return -1;
+  return input == "batch/labels" ? kNoLabel : 0;
+}
+
 int32_t token_label(const Split& split, int64_t token) {
   return split.token_labels.empty() ? kNoLabel : split.token_labels[token];
 }
@@ -134,20 +139,20 @@ HostBatch::HostBatch(const Architecture& model, const BatchShape& size, const Sp
     : shape(size), packing(std::move(placed)), items(item_count(model, size)) {
   if (packing.rows > shape.rows || std::ssize(packing.places) > shape.examples)
     fail("the examples do not fit their batch");
-  const auto column = [&](const char* name, int64_t count, int32_t fill = 0, DType dtype = DType::kI32) {
+  const auto column = [&](const char* name, int64_t count, DType dtype = DType::kI32) {
     const std::span<int32_t> values = (arrays[name] = HostArray(dtype, {count})).mutable_values<int32_t>();
-    std::ranges::fill(values, fill);
+    std::ranges::fill(values, padding_of(name));
     return values;
   };
   const auto ids = column("batch/ids", shape.tokens());
   const auto types = column("batch/types", shape.tokens());
   const auto positions = column("batch/positions", shape.tokens());
-  const auto slots = column("batch/slots", shape.tokens(), -1);
-  const auto keys = column("batch/noise", shape.tokens(), 0, DType::kU32);
+  const auto slots = column("batch/slots", shape.tokens());
+  const auto keys = column("batch/noise", shape.tokens(), DType::kU32);
   const auto starts = column("batch/starts", shape.examples);
   const auto lengths = column("batch/lengths", shape.examples);
   const auto reads = column("batch/reads", std::ssize(items));
-  const auto labels = column("batch/labels", std::ssize(items), kNoLabel);
+  const auto labels = column("batch/labels", std::ssize(items));
 
   const auto add_item = [&](int64_t index, const Item& item, int64_t start) {
     items.at(index) = item;
@@ -194,6 +199,14 @@ Arrays HostBatch::upload(const Mesh& mesh) const {
   Arrays uploaded;
   for (const auto& [name, host] : arrays) uploaded[name] = Array(mesh, host, 0);
   return uploaded;
+}
+
+HostArray padded_input(const std::string& name, const HostArray& array, const Shape& shape) {
+  if (array.shape() == shape) return array;
+  HostArray padded(array.dtype(), shape);
+  if (padding_of(name) != 0) std::ranges::fill(padded.mutable_values<int32_t>(), padding_of(name));
+  std::ranges::copy(array.bytes(), padded.mutable_values<char>().begin());
+  return padded;
 }
 
 BatchPlan plan_batches(const Split& split, const BatchPlanOptions& options) {

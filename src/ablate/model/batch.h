@@ -66,6 +66,9 @@ struct HostBatch {
   HostArrays arrays;    // by the names of Batch's inputs
 };
 
+// One of a HostBatch's arrays, as it would be in a batch of more rows, where it has this shape.
+HostArray padded_input(const std::string& name, const HostArray& array, const Shape& shape);
+
 // Throws InputError, naming the split, for a token id or type that the model has no row for. HostBatch refuses them
 // too, but only once it gets there.
 void check_tokens(const Architecture& model, const Split& split, const std::string& name);

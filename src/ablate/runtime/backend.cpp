@@ -140,6 +140,8 @@ Program Backend::compile(const Computation& computation) {
   return {state_->client.api(), std::move(module), executable, synchronous};
 }
 
+int64_t Backend::compilers() const { return std::ssize(state_->compilers); }
+
 int64_t Backend::programs_requested() const {
   const std::scoped_lock lock(state_->mutex);
   return std::ssize(state_->known);

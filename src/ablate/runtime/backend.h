@@ -46,6 +46,8 @@ class Backend {
   // Returns at once and compiles in the background, in the order asked, unless the program is in memory or on disk.
   // A computation for several devices is for all of them.
   Program compile(const Computation& computation);
+  // How many programs compile at a time.
+  int64_t compilers() const;
   // How many different programs were asked for.
   int64_t programs_requested() const;
 

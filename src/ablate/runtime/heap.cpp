@@ -8,7 +8,7 @@
 #include <mutex>
 #include <thread>
 
-#include "ablate/base/process.h"
+#include "ablate/runtime/hardware.h"
 
 namespace ablate {
 namespace {

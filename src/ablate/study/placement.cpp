@@ -33,6 +33,23 @@ Placement place(const Study& study, const Variant& variant, const Machine& machi
   return {machine.platform, machine.devices, mode == Parallel::kSharded};
 }
 
+int64_t most_together(const Variant& variant, const Placement& placement) {
+  // Above these a step keeps a GPU busy, or eight of them strain its memory.
+  constexpr double kSmallFlops = 1e11;
+  constexpr int64_t kSmallParameters = 30'000'000;
+  constexpr int64_t kUsual = 8;
+  const TrainConfig& train = variant.config.train;
+  const bool accumulates = train.micro_batch_size > 0 && train.micro_batch_size < train.batch_size;
+  // Who else is in the program changes a run's padding, and so its last bits.
+  if (placement.devices > 1 || train.deterministic || accumulates || variant.model.is_resnet() ||
+      !variant.model.config.freeze.empty() || train.epochs == 0)
+    return 1;
+  if (train.together > 0) return train.together;
+  const double flops = 3 * forward_flops(variant.model, mean_length(variant)) * static_cast<double>(train.batch_size);
+  const bool is_small = flops < kSmallFlops && parameter_count(variant.model) < kSmallParameters;
+  return placement.platform == Platform::kGpu && is_small ? kUsual : 1;
+}
+
 bool spans_hosts(const Study& study) {
   return std::ranges::all_of(study.variants, [](const Variant& variant) {
     const Parallel mode = variant.config.train.parallel;

@@ -14,6 +14,9 @@ struct Machine {
 // Depends on the whole study, not on what is left of it, so that a resumed run keeps its devices and its rounding.
 Placement place(const Study& study, const Variant& variant, const Machine& machine);
 
+// How many of the variant's runs may share one program, by train.together.
+int64_t most_together(const Variant& variant, const Placement& placement);
+
 // Whether each run should take all the hosts of a slice. Otherwise each host acts alone, with its share of the runs.
 bool spans_hosts(const Study& study);
 

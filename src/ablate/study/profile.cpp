@@ -98,7 +98,7 @@ class StepProfiler {
   void take_steps(Learner& learner, size_t count) const {
     std::deque<Array> in_flight;
     for (const StepInputs& step : std::span(inputs_).first(std::min(count, inputs_.size()))) {
-      in_flight.push_back(learner.step(step).gradient_norm);
+      in_flight.push_back(learner.step(step).gradient_norms);
       for (; in_flight.size() > steps_in_flight(backend_.platform()); in_flight.pop_front()) in_flight.front().wait();
     }
     for (const Array& norm : in_flight) norm.wait();
@@ -118,7 +118,7 @@ class StepProfiler {
       Learner::Outcome outcome;
       profile_.gradient_seconds += per_step(timed("gradients", [&] { learner.find_gradients(step).wait(); }));
       profile_.update_seconds +=
-          per_step(timed("update", [&] { (outcome = learner.update(step)).gradient_norm.wait(); }));
+          per_step(timed("update", [&] { (outcome = learner.update(step)).gradient_norms.wait(); }));
       profile_.examples += per_step(outcome.work.examples);
       profile_.tokens += per_step(outcome.work.tokens);
       profile_.flops += per_step(outcome.work.flops);

@@ -11,12 +11,22 @@ constexpr const char* kMemoryAdvice =
     "set train.micro_batch_size or train.recompute: true, which keep the results; or use train.parallel: sharded on "
     "several devices, or lower data.max_length";
 
+class TrainingPrograms;
+
+// Jobs of one group that run at the same time on one device, each on its own thread.
+struct Company {
+  int64_t size = 1;
+  std::shared_ptr<TrainingPrograms> programs;  // made by the first to be prepared
+  std::mutex alone;                            // for those that cannot go on together
+};
+
 // What the worker lends to a job.
 struct Workplace {
   Backend& backend;
   Mesh mesh;
   Team team;
   bool careful = false;  // the job has crashed before, so it should take no optional risk
+  Company* company = nullptr;
   std::function<void(double share)> report_progress = [](double) {};
 };
 
@@ -32,6 +42,8 @@ class Job {
   virtual double cost() const = 0;
   // Whether it takes all the devices, or one.
   virtual bool spreads(const Backend& backend) const = 0;
+  // The largest company that it would join.
+  virtual int64_t most_together(const Backend& /*backend*/) const { return 1; }
 
   // Starts its compiles and returns. It may be called more than once, but from one thread at a time.
   virtual void prepare(const Workplace& workplace) = 0;

@@ -59,14 +59,24 @@ bool TrainingJob::spreads(const Backend& backend) const {
   return place(study_, variant_, machine_of(backend)).devices > 1;
 }
 
+int64_t TrainingJob::most_together(const Backend& backend) const {
+  return ablate::most_together(variant_, place(study_, variant_, machine_of(backend)));
+}
+
 void TrainingJob::prepare(const Workplace& workplace) {
-  if (programs_) return;
-  Placement placement = place(study_, variant_, machine_of(workplace.backend));
-  if (may_fuse_attention(variant_.config.train, placement) && !workplace.careful) {
-    static const bool kWorks = fused_attention_works(workplace.backend);
-    placement.fused_attention = kWorks;
+  Company& company = *workplace.company;
+  if (!company.programs) {
+    Placement placement = place(study_, variant_, machine_of(workplace.backend));
+    placement.together = company.size;
+    // A run that could have company keeps its paired dropout also when it has none.
+    if (may_fuse_attention(variant_.config.train, placement) && !workplace.careful &&
+        most_together(workplace.backend) == 1) {
+      static const bool kWorks = fused_attention_works(workplace.backend);
+      placement.fused_attention = kWorks;
+    }
+    company.programs = std::make_shared<TrainingPrograms>(workplace.backend, recipe_of(variant_, placement), seed_);
   }
-  programs_ = std::make_unique<TrainingPrograms>(workplace.backend, recipe_of(variant_, placement), seed_);
+  programs_ = company.programs;
 }
 
 Json TrainingJob::config_values() const {
@@ -110,7 +120,7 @@ TrackingRequest TrainingJob::tracking_request(const Workplace& workplace) const 
           description,
           {config.wandb, study_.file.name, label(), group},
           strf("{}/{}-{}", folder_name(study_.file.name), folder_, hash_.substr(0, 8)),
-          peak * static_cast<double>(workplace.mesh.size())};
+          peak * static_cast<double>(workplace.mesh.size()) / static_cast<double>(workplace.company->size)};
 }
 
 SourceTensors TrainingJob::starting_tensors() const {
@@ -128,7 +138,7 @@ SourceTensors TrainingJob::starting_tensors() const {
 }
 
 void TrainingJob::run(const Workplace& workplace) {
-  const std::unique_ptr<TrainingPrograms> programs = std::move(programs_);
+  const std::shared_ptr<TrainingPrograms> programs = std::move(programs_);
   std::unique_ptr<Claim> claim;
   if (workplace.team.leads()) {
     claim = store_.claim(folder_, true);
@@ -157,18 +167,21 @@ void TrainingJob::run(const Workplace& workplace) {
 void TrainingJob::train_or_fall_back(TrainingPrograms& programs, const Workplace& workplace, LogFile* log) const {
   try {
     train_and_record(programs, workplace, log);
-  } catch (const OutOfMemory& error) {
-    fail("it does not fit in the device's memory; {} ({})", kMemoryAdvice, error.what());
   } catch (const InputError&) {
     throw;
   } catch (const WriteError&) {
     throw;
   } catch (const Error& error) {
-    // cuDNN passed its check, but may still refuse this model's shapes.
-    if (!programs.recipe->placement.fused_attention) throw;
-    log_warning("{} is tried without cuDNN's attention: {}", label(), split(error.what(), '\n').front());
+    const Placement& placement = programs.recipe->placement;
+    if (placement.together == 1 && dynamic_cast<const OutOfMemory*>(&error) != nullptr)
+      fail("it does not fit in the device's memory; {} ({})", kMemoryAdvice, error.what());
+    // A company may be too large. cuDNN passed its check, but may still refuse this model's shapes.
+    if (placement.together == 1 && !placement.fused_attention) throw;
+    log_warning("{} is tried {}: {}", label(), placement.together > 1 ? "alone" : "without cuDNN's attention",
+                split(error.what(), '\n').front());
+    const std::scoped_lock one_at_a_time(workplace.company->alone);
     TrainingPrograms plain(workplace.backend, recipe_of(variant_, {workplace.backend.platform()}), seed_);
-    train_and_record(plain, workplace, log);
+    train_or_fall_back(plain, workplace, log);
   }
 }
 
@@ -210,6 +223,7 @@ void TrainingJob::train_and_record(TrainingPrograms& programs, const Workplace& 
     write_run_result(store_, folder_, result,
                      {{"device", workplace.backend.device_kind()},
                       {"devices", workplace.mesh.size()},
+                      {"together", recipe.placement.together},
                       {"plugin", workplace.backend.version()},
                       {"cudnn_attention", recipe.placement.fused_attention}});
     tidy();

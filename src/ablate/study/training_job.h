@@ -18,6 +18,7 @@ class TrainingJob : public Job {
   std::string group() const override { return variant_.name; }
   double cost() const override { return cost_; }
   bool spreads(const Backend& backend) const override;
+  int64_t most_together(const Backend& backend) const override;
   void prepare(const Workplace& workplace) override;
   void run(const Workplace& workplace) override;
   void record_crash(const std::string& cause) override;
@@ -48,7 +49,7 @@ class TrainingJob : public Job {
   std::string folder_;
   std::string hash_;
   double cost_;
-  std::unique_ptr<TrainingPrograms> programs_;
+  std::shared_ptr<TrainingPrograms> programs_;
 };
 
 }  // namespace ablate

@@ -42,6 +42,11 @@ Team team_of(Backend& backend, const Rendezvous& rendezvous) {
           [mesh, ones, program = backend.compile(total)] { program.run(mesh, {&ones}).at("total").wait(); }};
 }
 
+struct Party {
+  std::vector<size_t> numbers;
+  std::unique_ptr<Company> company = std::make_unique<Company>();
+};
+
 class Worker {
  public:
   Worker(const Jobs& jobs, const BackendOptions& options, bool careful, int pipe)
@@ -68,33 +73,64 @@ class Worker {
   }
 
  private:
-  void run_side_by_side(const std::vector<size_t>& queue, int64_t lanes, bool spread) {
+  // Companies are as even as can be, and never so large that a device is left without one.
+  std::vector<Party> in_parties(const std::vector<size_t>& numbers, int64_t lanes) const {
+    std::vector<Party> parties;
+    for (auto first = numbers.begin(); first != numbers.end();) {
+      const Job& job = *jobs_[*first];
+      const auto other =
+          std::find_if(first, numbers.end(), [&](size_t number) { return jobs_[number]->group() != job.group(); });
+      const int64_t most = careful_ ? 1 : std::min(job.most_together(backend_), std::ssize(numbers) / lanes);
+      const int64_t size = divide_up(other - first, divide_up(other - first, std::max<int64_t>(1, most)));
+      parties.push_back({{first, first + size}});
+      parties.back().company->size = size;
+      first += size;
+    }
+    return parties;
+  }
+
+  void run_side_by_side(const std::vector<size_t>& numbers, int64_t lanes, bool spread) {
+    std::vector<Party> parties = in_parties(numbers, lanes);
     size_t next = 0;
     const auto run_lane = [&](int64_t lane) {
       Workplace place = {backend_, spread ? backend_.all_devices() : backend_.device(lane), team_, careful_};
       std::unique_lock lock(queue_mutex_);
-      while (next < queue.size()) {
-        const size_t number = queue[next++];
-        tell(pipe_, Event::kStarted, std::to_string(number));
-        const bool ready = attempt(number, [&] { jobs_[number]->prepare(place); });
-        if (!careful_) compile_ahead(std::span(queue).subspan(next), jobs_[number]->group(), place);
+      while (next < parties.size()) {
+        Party party = std::move(parties[next++]);
+        place.company = party.company.get();
+        std::vector<bool> ready;
+        for (const size_t number : party.numbers) {
+          tell(pipe_, Event::kStarted, std::to_string(number));
+          ready.push_back(attempt(number, [&] { jobs_[number]->prepare(place); }));
+        }
+        if (!careful_) compile_ahead(std::span(parties).subspan(next), jobs_[party.numbers.front()]->group(), place);
         lock.unlock();
-        place.report_progress = [&](double share) { advance(number, share); };
-        if (ready) attempt(number, [&] { jobs_[number]->run(place); });
-        advance(number, 1);
-        tell(pipe_, Event::kEnded, std::to_string(number));
+        const auto size = std::ssize(party.numbers);
+        parallel_for(size, [&](int64_t i) { carry_out(party.numbers[i], ready[i], place); }, static_cast<int>(size));
         lock.lock();
       }
     };
     parallel_for(lanes, run_lane, static_cast<int>(lanes));
   }
 
-  // The next job keeps this group's programs alive, and the next group's compile while this one trains.
-  void compile_ahead(std::span<const size_t> waiting, const std::string& group, const Workplace& place) {
-    const auto other = std::ranges::find_if(waiting, [&](size_t number) { return jobs_[number]->group() != group; });
+  void carry_out(size_t number, bool ready, Workplace place) {
+    place.report_progress = [&](double share) { advance(number, share); };
+    if (ready) attempt(number, [&] { jobs_[number]->run(place); });
+    advance(number, 1);
+    tell(pipe_, Event::kEnded, std::to_string(number));
+  }
+
+  // The next party keeps this group's programs alive, and the next groups' compile while this one trains.
+  void compile_ahead(std::span<const Party> waiting, std::string group, Workplace place) {
+    int64_t groups = 0;
     try {
-      if (!waiting.empty()) jobs_[waiting.front()]->prepare(place);
-      if (other != waiting.end()) jobs_[*other]->prepare(place);
+      for (const Party& party : waiting) {
+        Job& job = *jobs_[party.numbers.front()];
+        const bool is_new = std::exchange(group, job.group()) != job.group();
+        if (is_new && ++groups > backend_.compilers()) return;
+        place.company = party.company.get();
+        if (is_new || &party == waiting.data()) job.prepare(place);
+      }
     } catch (const std::exception& error) {
       log_debug("not compiled ahead, and will fail in its turn: {}", error.what());
     }

@@ -1,6 +1,7 @@
 #include "ablate/tracking/log_file.h"
 
 #include <algorithm>
+#include <array>
 
 #include "ablate/base/clock.h"
 

@@ -35,6 +35,7 @@ class Checkpoints {
  public:
   Checkpoints(Store& store, const std::string& run, Mesh mesh, Team team);
 
+  bool any() const { return !complete_steps().empty(); }
   // The newest checkpoint that can be read. It replaces the arrays of `state` that it has, keeping their splits.
   std::optional<Progress> restore(Arrays& state) const;
   // Each group becomes a file, and only one at a time is on the host.

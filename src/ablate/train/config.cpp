@@ -41,6 +41,9 @@ void TrainConfig::describe(Fields& fields) {
              "accumulate a step's gradient over passes of this many examples, to save memory; 0 is one pass");
   fields.choice("train.parallel", parallel, {"auto", "runs", "data", "sharded"},
                 "on several devices: a run on each, one run's batch over all, or its weights and optimizer state too");
+  fields.add("train.together", together,
+             "most runs of a variant that share one program on a device; 0 is 8 for a small model on a GPU, else 1",
+             {0, 64});
   fields.add("train.packing", packing, "put several examples in a row, so that padding costs next to nothing");
   fields.add("train.recompute", recompute,
              "keep only each layer's input for the backward pass: less memory, about a third more work");

@@ -46,6 +46,7 @@ struct TrainConfig {
   // These change how a run is carried out, and its results only by rounding.
   int64_t micro_batch_size = 0;
   Parallel parallel = Parallel::kAuto;
+  int64_t together = 0;
   bool packing = true;
   bool recompute = false;
   int64_t log_every = 0;

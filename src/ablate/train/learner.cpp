@@ -1,44 +1,35 @@
 #include "ablate/train/learner.h"
 
 #include <algorithm>
+#include <utility>
+
+#include "ablate/base/log.h"
 
 namespace ablate {
 
-TrainingPrograms::TrainingPrograms(Backend& backend, std::shared_ptr<const Recipe> plan, int64_t seed)
-    : recipe(std::move(plan)), backend_(backend) {
-  // In the order in which the run will need them.
-  const std::vector<int64_t> heights = Feeder(*recipe, seed).upcoming_row_counts();
-  if (!heights.empty()) {
-    gradients(heights.front());
-    update = backend.compile(recipe->update_program());
-  }
-  for (const int64_t rows : heights) gradients(rows);
-  evaluate = backend.compile(recipe->evaluation_program());
-}
-
-const Program& TrainingPrograms::gradients(int64_t rows) {
-  if (!gradients_.contains(rows)) {
-    const Computation computation = recipe->gradient_program(rows);
-    flops_[rows] = computation.flops();
-    gradients_[rows] = backend_.compile(computation);
-  }
-  return gradients_.at(rows);
-}
-
 StepInputs::StepInputs(const Recipe& recipe, const Mesh& mesh, const std::vector<HostBatch>& batches, double lr,
-                       int64_t step)
-    : settings{{"step/settings", Array(mesh, optimizer_settings(recipe.config, lr, step))}} {
-  // One divisor for the whole step, so that passes of unequal lengths add up to the one big batch.
+                       int64_t step) {
   int64_t targets = 0;
-  for (const HostBatch& batch : batches) targets += batch.targets;
-  const Array scale(mesh, HostArray::scalar(1 / static_cast<double>(std::max<int64_t>(1, targets))));
   for (const HostBatch& batch : batches) {
-    Arrays inputs = batch.upload(mesh);
-    inputs["step/scale"] = scale;
-    if (recipe.accumulates()) inputs["step/first"] = Array(mesh, HostArray::scalar(passes.empty() ? 1 : 0));
-    passes.emplace_back(batch.shape.rows, std::move(inputs));
+    targets += batch.targets;
     examples += std::ssize(batch.packing.places);
     for (const int32_t length : batch.arrays.at("batch/lengths").values<int32_t>()) tokens += length;
+  }
+  // One divisor for the whole step, so that passes of unequal lengths add up to the one big batch.
+  const HostArray scale = HostArray::scalar(1 / static_cast<double>(std::max<int64_t>(1, targets)));
+  const HostArray rates = optimizer_settings(recipe.config, lr, step);
+  if (recipe.placement.together > 1) {
+    for_cohort = batches.front().arrays;
+    for_cohort.insert({{"step/scale", scale}, {"step/settings", rates}});
+    passes.emplace_back(batches.front().shape.rows, Arrays());
+    return;
+  }
+  settings["step/settings"] = Array(mesh, rates);
+  for (const HostBatch& batch : batches) {
+    Arrays inputs = batch.upload(mesh);
+    inputs["step/scale"] = Array(mesh, scale);
+    if (recipe.accumulates()) inputs["step/first"] = Array(mesh, HostArray::scalar(passes.empty() ? 1 : 0));
+    passes.emplace_back(batch.shape.rows, std::move(inputs));
   }
 }
 
@@ -51,17 +42,43 @@ Learner::Learner(TrainingPrograms& programs, Mesh mesh, const SourceTensors& sou
   for (const std::string& name : recipe_.statistics) state.insert(frozen.extract(name));
   for (const auto& [parameter, part] : recipe_.trained) {
     state.insert(frozen.extract(parameter.name));
-    const HostArray zeros(DType::kF32, parameter.shape());
-    const int64_t axis = parameter.split_axis(recipe_.weight_shards());
+    if (recipe_.accumulates()) totals_["gradient/" + parameter.name] = zeros_for(parameter);
+  }
+}
+
+Array Learner::zeros_for(const Parameter& parameter) const {
+  return {mesh_, HostArray(DType::kF32, parameter.shape()), parameter.split_axis(recipe_.weight_shards())};
+}
+
+void Learner::start_optimizer() {
+  if (std::exchange(has_slots_, true)) return;
+  for (const auto& [parameter, part] : recipe_.trained) {
     for (const std::string& slot : optimizer_slots(recipe_.config.optimizer))
-      state[slot + "/" + parameter.name] = Array(mesh_, zeros, axis);
-    if (recipe_.accumulates()) totals_["gradient/" + parameter.name] = Array(mesh_, zeros, axis);
+      state[slot + "/" + parameter.name] = zeros_for(parameter);
   }
 }
 
 Learner::Outcome Learner::step(const StepInputs& inputs, bool keeps_gradients) {
+  if (programs_.cohort) return step_in_cohort(inputs, keeps_gradients);
   find_gradients(inputs);
+  if (!has_slots_) log_debug("step 1 starts");
   return update(inputs, keeps_gradients);
+}
+
+Learner::Outcome Learner::step_in_cohort(const StepInputs& inputs, bool keeps_gradients) {
+  start_optimizer();
+  if (!seat_) seat_.emplace(*programs_.cohort, mesh_, state);
+  state.clear();
+  const Cohort::Step step = seat_->step(inputs.passes.front().first, inputs.for_cohort);
+  return {step.losses,
+          step.gradient_norms,
+          seat_->number(),
+          {static_cast<double>(inputs.examples), static_cast<double>(inputs.tokens), step.flops},
+          keeps_gradients ? seat_->gradients() : Arrays()};
+}
+
+void Learner::fetch_state() {
+  if (seat_) state = seat_->state();
 }
 
 Array Learner::find_gradients(const StepInputs& inputs) {
@@ -74,10 +91,12 @@ Array Learner::find_gradients(const StepInputs& inputs) {
 }
 
 Learner::Outcome Learner::update(const StepInputs& inputs, bool keeps_gradients) {
+  start_optimizer();
   state = programs_.update.run(mesh_, {&state, &totals_, &inputs.settings});
   for (const std::string& name : recipe_.statistics) state.insert(totals_.extract(name));
   Outcome outcome = {totals_.at("loss"),
                      state.extract("gradient_norm").mapped(),
+                     0,
                      {static_cast<double>(inputs.examples), static_cast<double>(inputs.tokens)}};
   for (const auto& [rows, batch] : inputs.passes) outcome.work.flops += programs_.flops(rows);
   if (keeps_gradients) {
@@ -106,6 +125,7 @@ Arrays Learner::group(const std::string& slot) const {
 void Learner::finish() {
   state = group("");
   totals_.clear();
+  seat_.reset();
 }
 
 }  // namespace ablate

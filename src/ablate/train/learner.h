@@ -2,28 +2,10 @@
 
 #include "ablate/model/weights.h"
 #include "ablate/tracking/speed_meter.h"
+#include "ablate/train/cohort.h"
 #include "ablate/train/feeder.h"
 
 namespace ablate {
-
-// A recipe's compiled programs. Making this starts their compiles in the background.
-class TrainingPrograms {
- public:
-  TrainingPrograms(Backend& backend, std::shared_ptr<const Recipe> plan, int64_t seed);
-
-  const Program& gradients(int64_t rows);
-  // Of that program's matrix products.
-  double flops(int64_t rows) const { return flops_.at(rows); }
-
-  const std::shared_ptr<const Recipe> recipe;
-  Program update;
-  Program evaluate;
-
- private:
-  Backend& backend_;
-  std::map<int64_t, Program> gradients_;
-  std::map<int64_t, double> flops_;
-};
 
 // How many steps the host may be ahead of the device.
 inline size_t steps_in_flight(Platform platform) { return platform == Platform::kCpu ? 0 : 3; }
@@ -34,6 +16,7 @@ struct StepInputs {
 
   std::vector<std::pair<int64_t, Arrays>> passes;  // rows, inputs
   Arrays settings;
+  HostArrays for_cohort;  // all of those, for a run whose cohort uploads them
   int64_t examples = 0;
   int64_t tokens = 0;  // without padding
 };
@@ -44,19 +27,28 @@ class Learner {
   Learner(TrainingPrograms& programs, Mesh mesh, const SourceTensors& source, int64_t seed);
 
   struct Outcome {
-    Array loss;
-    Array gradient_norm;
+    float loss() const { return losses.to_host().values<float>()[seat]; }
+    float gradient_norm() const { return gradient_norms.to_host().values<float>()[seat]; }
+
+    // Of this run, or of all in its cohort.
+    Array losses;
+    Array gradient_norms;
+    int64_t seat = 0;
     StepWork work;
     Arrays gradients;  // by parameter, before clipping; good until the next step
   };
 
   // Returns before the step is done.
   Outcome step(const StepInputs& inputs, bool keeps_gradients = false);
-  // The two halves of a step. The first gives the loss.
+  // Brings `state` up to date. A run in a cohort keeps it there, and must call this before it reads it.
+  void fetch_state();
+  // The two halves of a lone run's step. The first gives the loss.
   Array find_gradients(const StepInputs& inputs);
   Outcome update(const StepInputs& inputs, bool keeps_gradients = false);
   Predictions predict(Recipe::EvaluationSplit split) const;
 
+  // Gives the optimizer its slots, which a step does when it first needs them.
+  void start_optimizer();
   // The arrays of `state` in one optimizer slot, or for "" the trained weights.
   Arrays group(const std::string& slot) const;
   // Frees the optimizer's memory, after which only `predict` works.
@@ -66,10 +58,15 @@ class Learner {
   Arrays state;  // the trained weights, their batch norms' statistics and the optimizer's slots
 
  private:
+  Array zeros_for(const Parameter& parameter) const;
+  Outcome step_in_cohort(const StepInputs& inputs, bool keeps_gradients);
+
   TrainingPrograms& programs_;
   const Recipe& recipe_;
   Mesh mesh_;
   Arrays totals_;  // of the loss and gradients, when a step has several passes
+  bool has_slots_ = false;
+  std::optional<Cohort::Seat> seat_;
 };
 
 }  // namespace ablate

@@ -79,15 +79,17 @@ RowCounts Recipe::choose_row_counts() const {
   if (train.long_text || schedule.steps == 0) return {{pass_size}, 0, placement.devices, pass_size};
   const int64_t examples = std::min(pass_size, train.size());
   const int64_t samples = std::clamp<int64_t>(100'000 / examples, 16, 1000);
-  std::vector<int64_t> needed;
-  for (int64_t sample = 0; sample < samples; ++sample) {
+  const auto rows_of = [&](int64_t sample) {
+    const Random draw = Random(0).at("row counts").at(sample);
     std::vector<int64_t> lengths(examples);
-    for (int64_t i = 0; i < examples; ++i) {
-      lengths[i] =
-          train.length(examples == train.size() ? i : Random(0).at("row counts").at(sample).at(i).below(train.size()));
-    }
-    needed.push_back(pack(lengths, row_length, config.packing).rows);
-  }
+    for (int64_t i = 0; i < examples; ++i)
+      lengths[i] = train.length(examples == train.size() ? i : draw.at(i).below(train.size()));
+    return pack(lengths, row_length, config.packing).rows;
+  };
+  // Runs that step together all take the height of the tallest batch.
+  std::vector<int64_t> needed(samples);
+  for (int64_t sample = 0; sample < samples * placement.together; ++sample)
+    needed[sample % samples] = std::max(needed[sample % samples], rows_of(sample));
   const double passes = kAssumedSeeds * static_cast<double>(schedule.steps * divide_up(config.batch_size, pass_size));
   const double row_flops = std::max(1.0, 3 * forward_flops(model, row_length));
   return {needed, flops_per_compile(model, placement.platform) / row_flops * static_cast<double>(samples) / passes,

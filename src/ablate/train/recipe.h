@@ -14,6 +14,7 @@ struct Placement {
   int64_t devices = 1;
   bool shard_weights = false;
   bool fused_attention = false;
+  int64_t together = 1;  // runs that take their steps in one program
 };
 
 // How a model is trained on a data set: its programs and their shapes. Seeds and learning rates are run-time inputs,

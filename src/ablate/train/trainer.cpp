@@ -80,6 +80,7 @@ class Trainer {
   void start() {
     std::vector<std::string> header = {"step", "epoch", "lr", "loss", "gradient_norm"};
     for (const std::string& metric : metric_names(recipe_.model.task())) header.push_back("validation_" + metric);
+    if (checkpoints_.any()) learner_.start_optimizer();
     progress_ = checkpoints_.restore(learner_.state).value_or(Progress{.log = csv_row(header)});
     // A killed run may have left parts from other devices under the names that this one will write.
     checkpoints_.prune(std::max<int64_t>(1, config_.checkpoint.keep), progress_.best_step);
@@ -112,6 +113,7 @@ class Trainer {
       in_flight.push_back(learner_.step(inputs, shows_tensors || may_stop));
       const bool saves = checkpoint_is_due(step);
       const bool pauses = saves || shows_tensors || schedule_.evaluates_at(step);
+      if (pauses) learner_.fetch_state();
       const size_t lag = pauses ? 0 : most_in_flight;
       for (; in_flight.size() > lag && !is_over(); in_flight.pop_front()) {
         const Learner::Outcome& outcome = in_flight.front();
@@ -126,8 +128,8 @@ class Trainer {
   }
 
   void record(const Learner::Outcome& outcome) {
-    const double loss = outcome.loss.to_float();
-    const float gradient_norm = outcome.gradient_norm.to_float();
+    const double loss = outcome.loss();
+    const float gradient_norm = outcome.gradient_norm();
     tracker_.meter.count(outcome.work);
     const int64_t step = ++progress_.step;
     progress_.loss_sum += loss;

@@ -1,0 +1,138 @@
+#include "ablate/train/cohort.h"
+
+#include <algorithm>
+
+#include "ablate/graph/ops.h"
+
+namespace ablate {
+namespace {
+
+Shape stacked(int64_t count, Shape shape) {
+  shape.insert(shape.begin(), count);
+  return shape;
+}
+
+}  // namespace
+
+Cohort::Cohort(Backend& backend, TrainingPrograms& programs)
+    : programs_(programs), places_(programs.recipe->placement.together) {
+  for (const std::string& slot : optimizer_slots(programs.recipe->config.optimizer)) prefixes_.push_back(slot + "/");
+  // The slots and the gradients have the weights' shapes, so one pair of programs serves them all.
+  Computation in{"join"};
+  Computation out{"look"};
+  const Tensor seat = input("seat", DType::kI32, {1});
+  const Tensor is_seat = equal(iota(DType::kI32, {std::ssize(places_)}, 0), seat);
+  for (const auto& [parameter, part] : programs.recipe->trained) {
+    weights_.push_back(parameter.name);
+    const Tensor stack = input("stack/" + parameter.name, DType::kF32, stacked(std::ssize(places_), parameter.shape()));
+    const Tensor own = input(parameter.name, DType::kF32, parameter.shape());
+    in.update(stack, select(broadcast(is_seat, stack.shape(), {0}), own, stack));
+    out.output(parameter.name, reshape(take(stack, seat), parameter.shape()));
+  }
+  copy_in_ = backend.compile(in);
+  copy_out_ = backend.compile(out);
+}
+
+Arrays Cohort::number_of(int64_t seat) const {
+  return {{"seat", Array(mesh_, HostArray::vector(std::vector{static_cast<int32_t>(seat)}))}};
+}
+
+Arrays Cohort::copy_out(int64_t seat, const Arrays& stacks, const std::string& prefix) const {
+  if (failure_) std::rethrow_exception(failure_);
+  Arrays inputs = number_of(seat);
+  for (const std::string& name : weights_) inputs["stack/" + name] = stacks.at(prefix + name);
+  return copy_out_.run(mesh_, {&inputs});
+}
+
+// An empty seat repeats another's inputs, and nobody reads what comes of them.
+Arrays Cohort::stacked_inputs(const Place& tallest) const {
+  Arrays inputs;
+  for (const auto& [name, model] : *tallest.inputs) {
+    std::vector<HostArray> parts;
+    parts.reserve(places_.size());
+    for (const Place& place : places_) {
+      const HostArray& own = place.taken ? place.inputs->at(name) : model;
+      parts.push_back(padded_input(name, own, model.shape()).reshape(stacked(1, model.shape())));
+    }
+    inputs[name] = Array(mesh_, HostArray::concat(parts, 0));
+  }
+  return inputs;
+}
+
+void Cohort::step_if_all_wait() {
+  if (std::ranges::none_of(places_, &Place::taken) ||
+      std::ranges::any_of(places_, [](const Place& place) { return place.taken && place.inputs == nullptr; }))
+    return;
+  try {
+    const Place& tallest = *std::ranges::max_element(places_, {}, &Place::rows);
+    const Arrays inputs = stacked_inputs(tallest);
+    gradients_.clear();
+    gradients_ = programs_.gradients(tallest.rows).run(mesh_, {&state_, &inputs});
+    state_ = programs_.update.run(mesh_, {&state_, &gradients_, &inputs});
+    last_ = {gradients_.at("loss"), state_.extract("gradient_norm").mapped(), programs_.flops(tallest.rows)};
+  } catch (...) {
+    failure_ = std::current_exception();
+  }
+  for (Place& place : places_) place = {place.taken};
+  stepped_.notify_all();
+}
+
+Cohort::Seat::Seat(Cohort& cohort, const Mesh& mesh, const Arrays& state) : cohort_(cohort) {
+  const std::scoped_lock lock(cohort.mutex_);
+  if (cohort.failure_) std::rethrow_exception(cohort.failure_);
+  number_ = std::ranges::find(cohort.places_, false, &Place::taken) - cohort.places_.begin();
+  Place& place = cohort.places_.at(number_);
+  cohort.mesh_ = mesh;
+  try {
+    for (const std::string& prefix : cohort.prefixes_) {
+      Arrays inputs = cohort.number_of(number_);
+      for (const std::string& name : cohort.weights_) {
+        const Array& own = inputs[name] = state.at(prefix + name);
+        if (!cohort.state_.contains(prefix + name))
+          cohort.state_[prefix + name] =
+              Array(mesh, HostArray(DType::kF32, stacked(std::ssize(cohort.places_), own.shape())));
+        inputs["stack/" + name] = cohort.state_.at(prefix + name);
+      }
+      const Arrays stacks = cohort.copy_in_.run(mesh, {&inputs});
+      for (const std::string& name : cohort.weights_) cohort.state_[prefix + name] = stacks.at("stack/" + name);
+    }
+  } catch (...) {
+    // The others' arrays may be used up.
+    cohort.failure_ = std::current_exception();
+    throw;
+  }
+  place.taken = true;
+}
+
+Cohort::Seat::~Seat() {
+  const std::scoped_lock lock(cohort_.mutex_);
+  cohort_.places_[number_] = {};
+  cohort_.step_if_all_wait();
+}
+
+Cohort::Step Cohort::Seat::step(int64_t rows, const HostArrays& inputs) {
+  std::unique_lock lock(cohort_.mutex_);
+  if (cohort_.failure_) std::rethrow_exception(cohort_.failure_);
+  Place& place = cohort_.places_[number_] = {true, rows, &inputs};
+  cohort_.step_if_all_wait();
+  // No later step can start without this run, so `last_` is still this one.
+  cohort_.stepped_.wait(lock, [&] { return place.inputs == nullptr; });
+  if (cohort_.failure_) std::rethrow_exception(cohort_.failure_);
+  return cohort_.last_;
+}
+
+Arrays Cohort::Seat::state() const {
+  const std::scoped_lock lock(cohort_.mutex_);
+  Arrays state;
+  for (const std::string& prefix : cohort_.prefixes_) {
+    for (const auto& [name, array] : cohort_.copy_out(number_, cohort_.state_, prefix)) state[prefix + name] = array;
+  }
+  return state;
+}
+
+Arrays Cohort::Seat::gradients() const {
+  const std::scoped_lock lock(cohort_.mutex_);
+  return cohort_.copy_out(number_, cohort_.gradients_, "gradient/");
+}
+
+}  // namespace ablate

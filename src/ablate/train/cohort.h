@@ -1,0 +1,71 @@
+#pragma once
+
+#include <condition_variable>
+
+#include "ablate/train/programs.h"
+
+namespace ablate {
+
+// Runs of one recipe that take their steps in one program, since a small model alone leaves a GPU waiting for the next
+// kernel. Their arrays are stacked along a new first axis. Each run keeps its own thread, step, batch and learning
+// rate, and comes and goes as it likes: a step starts when every run that has a seat has asked for one.
+class Cohort {
+ public:
+  Cohort(Backend& backend, TrainingPrograms& programs);
+
+  // Of all the seats.
+  struct Step {
+    Array losses;
+    Array gradient_norms;
+    double flops = 0;  // of each
+  };
+
+  class Seat {
+   public:
+    Seat(Cohort& cohort, const Mesh& mesh, const Arrays& state);
+    Seat(const Seat&) = delete;
+    Seat& operator=(const Seat&) = delete;
+    ~Seat();
+
+    int64_t number() const { return number_; }
+    // Returns when the step has started, or throws what stopped it.
+    Step step(int64_t rows, const HostArrays& inputs);
+    // Copies of this run's, after its last step.
+    Arrays state() const;
+    Arrays gradients() const;
+
+   private:
+    Cohort& cohort_;
+    int64_t number_;
+  };
+
+ private:
+  struct Place {
+    bool taken = false;
+    int64_t rows = 0;
+    const HostArrays* inputs = nullptr;  // while its run waits for a step
+  };
+
+  // These need the lock.
+  void step_if_all_wait();
+  Arrays stacked_inputs(const Place& tallest) const;
+  Arrays number_of(int64_t seat) const;
+  Arrays copy_out(int64_t seat, const Arrays& stacks, const std::string& prefix) const;
+
+  TrainingPrograms& programs_;
+  std::vector<std::string> weights_;
+  std::vector<std::string> prefixes_ = {""};  // of the weights and of each optimizer slot
+  Program copy_in_;
+  Program copy_out_;
+
+  std::mutex mutex_;
+  std::condition_variable stepped_;
+  std::vector<Place> places_;
+  Mesh mesh_;
+  Arrays state_;
+  Arrays gradients_;
+  Step last_;
+  std::exception_ptr failure_;
+};
+
+}  // namespace ablate

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "ablate/runtime/backend.h"
+#include "ablate/train/recipe.h"
+
+namespace ablate {
+
+class Cohort;
+
+// A recipe's compiled programs. Making this starts their compiles in the background.
+class TrainingPrograms {
+ public:
+  TrainingPrograms(Backend& backend, std::shared_ptr<const Recipe> plan, int64_t seed);
+  ~TrainingPrograms();
+
+  const Program& gradients(int64_t rows);
+  // Of one run's matrix products in that program.
+  double flops(int64_t rows) const { return flops_.at(rows); }
+
+  const std::shared_ptr<const Recipe> recipe;
+  Program update;
+  Program evaluate;
+  std::unique_ptr<Cohort> cohort;  // when the recipe is for several runs together
+
+ private:
+  Program compile_for_all(const Computation& computation) const;
+
+  Backend& backend_;
+  std::map<int64_t, Program> gradients_;
+  std::map<int64_t, double> flops_;
+};
+
+}  // namespace ablate
