@@ -90,7 +90,7 @@ def race(name: str, work: FineTuning, untimed: int, timed: int, rounds: int, tar
         peer_seconds.append(theirs["seconds"])
 
     scoring = ["--data", work.data["validation"], "--text", "text", "--label", "label", "--json"]
-    scoring += ["--set", f"data.max_length={work.data['max_length']}", "--precision", bench.precision]
+    scoring += ["--max-length", work.data["max_length"], "--precision", bench.precision]
     gap = abs(bench.ablate("evaluate", work.model, *scoring).json()["loss"] - theirs["before"])
     after = json.loads((run / "result.json").read_text())["validation"]["loss"]
     # The two sides draw different dropout masks, so they end near each other, against how far both have come.

@@ -47,6 +47,36 @@ def test_it_equals_the_plain_run(ablate, plain, way, tmp_path):
     assert read_json(tmp_path / RUN / "result.json")["hardware"]["devices"] == (4 if "--devices" in WAYS[way] else 1)
 
 
+def test_runs_together_equal_runs_alone(ablate, plain, tmp_path):
+    ablate("run", plain, "--out", tmp_path, "--set", "seeds=3", "--set", "train.together=3", "--devices", 1)
+    assert_same_run(tmp_path / RUN, plain.parent / "plain" / RUN)
+    assert read_json(tmp_path / RUN / "result.json")["hardware"]["together"] == 3
+    assert column(tmp_path / RUN, "loss") != column(tmp_path / "runs/baseline/seed-1", "loss")
+
+
+def test_runs_together_stop_diverge_and_resume_on_their_own(ablate, bin_dir, tmp_path):
+    train = {"epochs": 30, "optimizer": "sgd", "clip": 0, "patience": 2, "checkpoint": {"every": 7}}
+    study = write_study(tmp_path, train=train, seeds=3, tune={"lr": [0.003, 0.03, 1e30], "seeds": 1})
+    ablate("run", study, "--out", tmp_path / "alone")
+    together = ["--out", tmp_path / "together", "--set", "train.together=3", "--devices", 1]
+    with running(bin_dir, study, *together) as process:
+        wait_for_line(process, "seed 1 step 17 ")
+    assert "goes on from step" in ablate("run", study, *together).stderr
+
+    runs = [path.parent.relative_to(tmp_path / "alone") for path in (tmp_path / "alone").rglob("result.json")]
+    endings = set()
+    for run in runs:
+        ours, theirs = (read_json(tmp_path / side / run / "result.json") for side in ("together", "alone"))
+        assert ours["hardware"]["together"] == 3
+        assert [ours[key] for key in ("state", "steps", "best_step")] == [theirs[key] for key in ("state", "steps", "best_step")]
+        endings.add((ours["state"], ours["steps"]))
+        if ours["state"] == "finished":
+            assert_same_run(tmp_path / "together" / run, tmp_path / "alone" / run)
+    assert len(runs) == 6
+    assert {state for state, _ in endings} == {"finished", "diverged"}
+    assert len(endings) > 2
+
+
 def test_dropout_is_on_and_the_seed_matters(ablate, tmp_path):
     train = {"shuffle": False, "lr": 0, "epochs": 2}
     ablate(

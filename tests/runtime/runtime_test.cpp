@@ -11,6 +11,32 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
+// At the sizes of real models, for which the CPU plugin has other kernels than for tiny ones.
+TEST(Program, SeesWeightsThatChangeInPlace) {
+  const Mesh mesh = test_backend().device(0);
+  for (const Shape& shape : {Shape{1408, 128}, Shape{512, 768}, Shape{2, 1408, 128}}) {
+    const int64_t width = shape.back();
+    Shape square = shape;
+    square[shape.size() - 2] = width;
+    const Tensor x = input("x", DType::kF32, shape);
+    const Tensor weight = input("weight", DType::kF32, square);
+    Computation products{"products"};
+    products.output("plain", matmul(x, weight));
+    products.output("transposed", matmul(x, weight, Transposed::kRight));
+    Computation raise{"raise"};
+    raise.update(weight, weight + 1);
+
+    const Arrays ones = {{"x", Array(mesh, HostArray::of(std::vector<float>(element_count(shape), 1), shape))}};
+    Arrays state = {{"weight", Array(mesh, HostArray(DType::kF32, square))}};
+    const Program program = test_backend().compile(products);
+    for (int64_t step = 0; step < 3; ++step) {
+      for (const auto& [name, result] : program.run(mesh, {&ones, &state}))
+        EXPECT_EQ(result.to_float(), step * width) << name << " " << shape_text(shape);
+      state = test_backend().compile(raise).run(mesh, {&state});
+    }
+  }
+}
+
 TEST(Program, DonatesItsStateAndRunsOnAnyDevice) {
   const Tensor state = input("state", DType::kF32, {2});
   Computation computation{"double"};

@@ -12,6 +12,9 @@ using protobuf::message;
 using protobuf::number;
 
 std::map<std::string, bool> default_flags(Platform platform, bool deterministic) {
+  // XNNPACK packs a product's weights once, and goes on using them for as long as their address stays. Ours change in
+  // place, so the gradients would silently come from an earlier step's weights, or another run's.
+  if (platform == Platform::kCpu) return {{"xla_cpu_use_xnnpack", false}};
   if (platform != Platform::kGpu) return {};
   // Triton's products double the compile time, and cuBLAS is as fast on Transformers.
   std::map<std::string, bool> flags = {{"xla_gpu_enable_triton_gemm", false}};
