@@ -30,11 +30,13 @@ std::vector<Split> mask_for_evaluation(const Dataset& data) {
 
 // How much work equals one compile, roughly: its seconds, times the FLOPs that the device does in a second.
 double flops_per_compile(const Architecture& model, Platform platform) {
+  // An accelerator's host has the cores to compile the heights side by side, so one more adds little to the wait.
+  constexpr double kSideBySide = 8;
   const auto layers = static_cast<double>(model.layers.size());
   switch (platform) {
     case Platform::kCpu: return (0.6 + 0.5 * layers) * 6e10;
-    case Platform::kGpu: return (2 + 0.4 * layers) * 2e14;
-    default: return (3 + 10 * layers) * 1e14;
+    case Platform::kGpu: return (2 + 0.4 * layers) * 2e14 / kSideBySide;
+    default: return (3 + 10 * layers) * 1e14 / kSideBySide;
   }
 }
 
