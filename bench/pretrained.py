@@ -73,10 +73,12 @@ def race(name: str, work: FineTuning, untimed: int, timed: int, rounds: int, tar
     layers = 1 if bench.quick else 12 if bench.on_gpu else 2
 
     def trial(peer: Peer) -> float:
-        job = work.job(model=bert_classifier(bench, layers), untimed=untimed, timed=max(1, timed // 4))
+        steps = {"untimed": 1, "timed": 1} if peer is BF16 else {"untimed": untimed, "timed": max(1, timed // 2)}
+        job = work.job(model=bert_classifier(bench, layers), **steps)
         return peer.run(bench, "bert", **job).json()["seconds"]
 
     peer, trials = fastest(bench, trial, f"a step of {layers} layers")
+    # A processor without bf16 would take many minutes over a larger batch.
     if not bench.on_gpu and work.batch_size <= 4:
         trials += f"; {BF16.name} {trial(BF16):.3g} s"
     study = work.study(**uninterrupted(untimed + timed))
@@ -117,7 +119,7 @@ def full_rows(bench: Bench) -> list[Row]:
     untimed, timed = (1, 2) if bench.quick else (10, 100) if bench.on_gpu else (2, 6)
     rows = long_comments(bench, length, (untimed + timed) * batch_size + 8)
     work = FineTuning(bench, comments(bench, rows[8:], rows[:8], length), batch_size)
-    return [race("full-rows", work, untimed, timed, 1 if bench.quick else 2, 1.1 if bench.on_gpu else 1)]
+    return [race("full-rows", work, untimed, timed, 1 if bench.quick else 3, 1.1 if bench.on_gpu else 1)]
 
 
 def startup(bench: Bench) -> list[Row]:

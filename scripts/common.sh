@@ -51,13 +51,26 @@ build() {
   cmake --build "$build_dir" --parallel "$jobs" --target "$@" >&2
 }
 
-run_ctest() { ctest --test-dir "$build_dir" --parallel "$jobs" --output-on-failure --no-tests=error; }
+run_ctest() { ctest --test-dir "$build_dir" --parallel "$jobs" --output-on-failure --no-tests=error "$@"; }
 
 # run_pytest ENVIRONMENT FOLDER [ARGS]: tests named in ARGS take FOLDER's place.
 run_pytest() {
   local python
   python=$(python_environment "$1")
   "$python" -m pytest -o "testpaths=$2" "${@:3}"
+}
+
+# Files side by side use the cores better than threads do on such small models.
+# shellcheck disable=SC2034
+in_parallel=(--numprocesses "$jobs" --maxprocesses 4 --dist loadfile)
+
+# run_isolated ENVIRONMENT FOLDER [ARGS]: Google's client, gcloud and Chromium call out on their own, so they get no
+# network but loopback.
+run_isolated() {
+  local python isolate=(unshare --map-root-user --net)
+  python=$(python_environment "$1")
+  "${isolate[@]}" true || isolate=(env) # the tests then skip, and say why
+  "${isolate[@]}" "$python" -m pytest -o "testpaths=$2" "${@:3}"
 }
 
 # The TPU compiler runs on any machine, so the tests compile for TPUs with it.

@@ -2,18 +2,7 @@
 # ./dev test [reference|storage|cloud|pages|package] [ARGS]
 source "$(dirname "$0")/common.sh"
 
-# Files side by side use the cores better than threads do on such small models.
-in_parallel=(--numprocesses "$jobs" --maxprocesses 4 --dist loadfile)
 export OMP_NUM_THREADS=1
-
-# run_isolated ENVIRONMENT FOLDER [ARGS]: Google's client, gcloud and Chromium call out on their own, so they get no
-# network but loopback.
-run_isolated() {
-  local python isolate=(unshare --map-root-user --net)
-  python=$(python_environment "$1")
-  "${isolate[@]}" true || isolate=(env) # the tests then skip, and say why
-  "${isolate[@]}" "$python" -m pytest -o "testpaths=$2" "${@:3}"
-}
 
 case ${1:-} in
   reference)

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# ./dev verify [accuracy|install|sanitizers] [ARGS]
+# ./dev verify [accuracy|install|sanitizers|threads] [ARGS]
 source "$(dirname "$0")/common.sh"
 
 accuracy() {
@@ -10,24 +10,16 @@ accuracy() {
 
 installs() { bash scripts/test.sh package -m slow "$@"; }
 
-sanitizers() (
-  build_dir=$build_dir-sanitizers
-  # GCC's guesses about uninitialized values are often wrong in instrumented code.
-  build_flags="-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"
-  build_flags+=" -D_GLIBCXX_ASSERTIONS -Wno-maybe-uninitialized"
-  build all
-  export LSAN_OPTIONS=suppressions=$PWD/scripts/leaks.supp UBSAN_OPTIONS=print_stacktrace=1
-  ABLATE_FUZZ_RUNS=${ABLATE_FUZZ_RUNS:-20000} run_ctest
-)
-
 case ${1:-} in
   accuracy) accuracy "${@:2}" ;;
   install) installs "${@:2}" ;;
-  sanitizers) sanitizers ;;
+  sanitizers) bash scripts/sanitize.sh address "${@:2}" ;;
+  threads) bash scripts/sanitize.sh thread "${@:2}" ;;
   "")
-    sanitizers
+    bash scripts/sanitize.sh address
+    bash scripts/sanitize.sh thread
     accuracy
     installs
     ;;
-  *) die "unknown check '$1'; choose accuracy, install or sanitizers" 2 ;;
+  *) die "unknown check '$1'; choose accuracy, install, sanitizers or threads" 2 ;;
 esac

@@ -68,7 +68,9 @@ def test_runs_together_stop_diverge_and_resume_on_their_own(ablate, bin_dir, tmp
     for run in runs:
         ours, theirs = (read_json(tmp_path / side / run / "result.json") for side in ("together", "alone"))
         assert ours["hardware"]["together"] == 3
-        assert [ours[key] for key in ("state", "steps", "best_step")] == [theirs[key] for key in ("state", "steps", "best_step")]
+        assert [ours[key] for key in ("state", "steps", "best_step")] == [
+            theirs[key] for key in ("state", "steps", "best_step")
+        ]
         endings.add((ours["state"], ours["steps"]))
         if ours["state"] == "finished":
             assert_same_run(tmp_path / "together" / run, tmp_path / "alone" / run)

@@ -71,6 +71,20 @@ def test_the_demo_compiles_data_parallel(plan, tpu, devices):
     assert_compiled(result["variants"][0], devices)
 
 
+def test_the_plan_estimates_cycles_and_honours_devices(plan):
+    flags = [DEMO, "--on", "v5litepod-8", "--set", "variants={}", "--set", "model.layers=1", "--set", "seeds=1"]
+    [one], [four] = (
+        plan(*flags, "--devices", 1, "--set", f"train.batch_size={size}", "--set", "train.micro_batch_size=8")[
+            "variants"
+        ]
+        for size in (16, 64)
+    )
+    assert_compiled(one, 1)
+    # Four times the passes, and the same update.
+    assert 2 < four["estimated_step_cycles"] / one["estimated_step_cycles"] < 4
+    assert plan(*flags, "--devices", 4, "--no-compile")["variants"][0]["devices"] == 4
+
+
 @pytest.mark.parametrize(("tpu", "devices", "hosts"), [("v5litepod-8", 8, "1 host"), ("v5litepod-16", 16, "4 hosts")])
 def test_sharded_programs_compile_and_hold_a_share_of_the_state(plan, tmp_path, tpu, devices, hosts):
     study = write_study(tmp_path, ROWS, model={"width": 1024}, train={"parallel": "sharded"})

@@ -1,5 +1,6 @@
 #include "ablate/graph/ops.h"
 #include "ablate/runtime/compile_cache.h"
+#include "ablate/runtime/compile_options.h"
 #include "ablate/runtime/doctor.h"
 #include "ablate/runtime/tpu_compiler.h"
 #include "support/backend.h"
@@ -48,6 +49,12 @@ TEST(Program, DonatesItsStateAndRunsOnAnyDevice) {
   const Arrays second = program.run(mesh, {&first});
   EXPECT_THAT(to_vector(program.run(mesh, {&second}).at("state").to_host()), ElementsAre(4, 8));
   EXPECT_THROW(first.at("state").to_host(), Error);
+}
+
+TEST(CompileOptions, OnlyAGpuIsAskedToBeDeterministic) {
+  EXPECT_THAT(compile_options(Platform::kGpu, {0}, true), HasSubstr("xla_gpu_deterministic_ops"));
+  EXPECT_THAT(compile_options(Platform::kGpu, {0}, false), testing::Not(HasSubstr("deterministic")));
+  EXPECT_EQ(compile_options(Platform::kTpu, {0}, true), compile_options(Platform::kTpu, {0}, false));
 }
 
 TEST(Program, NamesAnInputOfTheWrongShape) {

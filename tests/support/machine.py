@@ -17,6 +17,7 @@ class Machine:
         (home / "cache").mkdir(parents=True)
         (home / "cache/plugins").symlink_to(f"{cache}/plugins")
         self.env = {"PATH": os.environ["PATH"], "HOME": home, "ABLATE_CACHE": home / "cache"} | env
+        self.env |= {name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")}
 
     def __enter__(self):
         return self

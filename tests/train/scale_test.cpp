@@ -1,4 +1,5 @@
 #include "ablate/train/checkpoint.h"
+#include "ablate/train/fused_check.h"
 #include "ablate/train/learner.h"
 #include "support/backend.h"
 #include "support/scratch.h"
@@ -21,6 +22,18 @@ std::shared_ptr<Recipe> small_recipe(const Placement& placement, bool recompute 
                            {Task::kClassify, 101, data->labels, 32}, {});
   return std::make_shared<Recipe>(model, TrainConfig{.precision = Precision::kF32, .recompute = recompute}, data,
                                   placement);
+}
+
+TEST(Deterministic, ReachesEveryProgramAndRulesOutCudnn) {
+  const auto usual = small_recipe({});
+  for (const bool deterministic : {false, true}) {
+    const TrainConfig config = {.precision = Precision::kBf16, .deterministic = deterministic};
+    const Recipe recipe(usual->model, config, usual->data, {Platform::kGpu});
+    for (const Computation& program :
+         {recipe.gradient_program(8), recipe.update_program(), recipe.evaluation_program()})
+      EXPECT_EQ(program.deterministic, deterministic) << program.name;
+    EXPECT_NE(may_fuse_attention(config, recipe.placement), deterministic);
+  }
 }
 
 TEST(Sharding, LeavesAQuarterOfTheStateOnEachOfFourDevices) {

@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "ablate/base/log.h"
+#include "ablate/runtime/heap.h"
 #include "ablate/runtime/memory.h"
 #include "ablate/runtime/plugins.h"
 
@@ -159,7 +160,9 @@ void DeviceFlags::add_to(const Command& command) {
 BackendOptions DeviceFlags::backend_options() const {
   constexpr int64_t kMostDevices = 256;
   if (devices > kMostDevices) reject("--devices {}: one host has at most {}", devices, kMostDevices);
-  return {choose_platform(device), devices};
+  const Platform platform = choose_platform(device);
+  if (platform == Platform::kCpu) share_one_heap();
+  return {platform, devices};
 }
 
 void confirm(const std::string& question) {

@@ -36,10 +36,12 @@ int64_t own_resident_bytes() {
 
 }  // namespace
 
+void share_one_heap() { ::mallopt(M_ARENA_MAX, 1); }
+
 void keep_freed_memory() {
   static std::once_flag once;
   std::call_once(once, [] {
-    ::mallopt(M_ARENA_MAX, 1);
+    share_one_heap();
     ::mallopt(M_MMAP_MAX, 0);
     ::mallopt(M_TRIM_THRESHOLD, -1);
     std::thread(return_stale_pages).detach();

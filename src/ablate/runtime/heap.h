@@ -6,4 +6,8 @@ namespace ablate {
 // and fault every page in again. This keeps it; but a large process keeps at most a fifth more than it has ever used.
 void keep_freed_memory();
 
+// The half of that which must come before the process starts its first thread. Each thread would get a heap of its own,
+// the plugin's threads would inherit those, and such a heap maps and unmaps every block above 64 MB.
+void share_one_heap();
+
 }  // namespace ablate

@@ -1,4 +1,4 @@
-"""The examples that start from a pretrained model plan on real data, and take a few steps."""
+"""The examples plan on real data, and take a few steps."""
 
 import json
 import shutil
@@ -13,7 +13,7 @@ EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 def examples(tmp_path, data_dir):
     """A copy of the examples, with the data where their comments say to put it."""
     shutil.copytree(EXAMPLES, tmp_path / "examples", ignore=shutil.ignore_patterns("data"))
-    places = {name: name for name in ("banking77", "emotion", "sst2")}
+    places = {name: name for name in ("banking77", "emotion", "shakespeare", "sst2")}
     places |= {"jigsaw/train.csv": "jigsaw/train_sample.csv", "wikitext2/train.txt": "wikitext2/valid.txt"}
     for place, source in places.items():
         link = tmp_path / "examples/data" / place
@@ -55,3 +55,20 @@ def test_two_steps(ablate, examples, name, metric, variants):
     results = json.loads((examples / "results" / name / "results.json").read_text())
     assert results["metric"] == metric
     assert [0 <= variant["mean"] <= 1 for variant in results["variants"]] == [True] * variants
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "variants", "sets"),
+    [
+        ("emotion", 4, []),
+        ("shakespeare", 3, ["data.validation=0.01"]),
+        ("fashion-mnist", 6, ["data.test=none", "data.validation=0.005"]),
+        ("transfer-tfrecord", 5, ["data.test=none", "data.train={data}/tfrecord/cifar10_train.tfrecord"]),
+    ],
+)
+def test_two_steps_of_every_variant(ablate, examples, data_dir, name, variants, sets):
+    sets = ["train.steps=2", "train.batch_size=4", "seeds=1", *(each.format(data=data_dir) for each in sets)]
+    ablate("run", f"{name}.yaml", *(word for setting in sets for word in ("--set", setting)), cwd=examples)
+    results = json.loads((examples / "results" / name / "results.json").read_text())
+    assert [variant["mean"] >= 0 for variant in results["variants"]] == [True] * variants
