@@ -51,7 +51,8 @@ build() {
   cmake --build "$build_dir" --parallel "$jobs" --target "$@" >&2
 }
 
-run_ctest() { ctest --test-dir "$build_dir" --parallel "$jobs" --output-on-failure --no-tests=error "$@"; }
+# run_ctest PATTERN
+run_ctest() { ctest --test-dir "$build_dir" --parallel "$jobs" --output-on-failure --no-tests=error --tests-regex "$1"; }
 
 # run_pytest ENVIRONMENT FOLDER [ARGS]: tests named in ARGS take FOLDER's place.
 run_pytest() {

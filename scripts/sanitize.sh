@@ -18,13 +18,13 @@ if [[ $1 == address ]]; then
   build all
   export ASAN_OPTIONS=$options UBSAN_OPTIONS=$options:print_stacktrace=1
   export LSAN_OPTIONS=suppressions=$PWD/scripts/leaks.supp:print_suppressions=0
-  ABLATE_FUZZ_RUNS=${ABLATE_FUZZ_RUNS:-5000} run_ctest || failed=1
+  ABLATE_FUZZ_RUNS=${ABLATE_FUZZ_RUNS:-5000} run_ctest . || failed=1
   # The sanitizer's own memory would fail the tests that measure ours.
   run_pytest test tests/cli "${in_parallel[@]}" -k "not memory" "${@:2}" || failed=1
 else
   build ablate base_test runtime_test
   export TSAN_OPTIONS=$options:suppressions=$PWD/scripts/races.supp
-  run_ctest --tests-regex '^(base|runtime)$' || failed=1
+  run_ctest '^(base|runtime)$' || failed=1
   run_pytest test tests/cli "${in_parallel[@]}" \
     -k "together_stop or side_by_side or test_tracking or streamed_run or long_text_streams" "${@:2}" || failed=1
   run_isolated test tests/storage "${in_parallel[@]}" -k "side_by_side or second_run_waits" "${@:2}" || failed=1

@@ -36,7 +36,7 @@ case ${1:-} in
     ;;
   *)
     build all
-    (($#)) || run_ctest
+    (($#)) || run_ctest .
     run_pytest test tests/cli "${in_parallel[@]}" "$@"
     ;;
 esac

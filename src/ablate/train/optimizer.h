@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ablate/model/parameters.h"
+#include "ablate/runtime/hardware.h"
 #include "ablate/train/config.h"
 
 namespace ablate {
@@ -16,7 +17,7 @@ std::vector<std::string> optimizer_slots(Optimizer optimizer);
 
 // Clips the inputs gradient/NAME, updates the weights and slots in place, and gives "gradient_norm".
 Computation optimizer_step(Optimizer optimizer, const std::vector<Trained>& trained, int64_t devices,
-                           int64_t weight_shards);
+                           int64_t weight_shards, Platform platform);
 
 // The input "step/settings" of that program, after `step` steps. No setting is compiled in.
 HostArray optimizer_settings(const TrainConfig& config, double lr, int64_t step);

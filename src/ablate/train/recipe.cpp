@@ -134,7 +134,8 @@ Computation Recipe::gradient_program(int64_t rows) const {
 }
 
 Computation Recipe::update_program() const {
-  Computation result = optimizer_step(config.optimizer, trained, placement.devices, weight_shards());
+  Computation result =
+      optimizer_step(config.optimizer, trained, placement.devices, weight_shards(), placement.platform);
   result.deterministic = config.deterministic;
   return result;
 }
