@@ -21,7 +21,7 @@ EAGER = Peer("eager PyTorch", "torch", {})
 COMPILED = Peer("torch.compile", "torch", {"compiled": True})
 # Its generator is XLA's own, which is faster than JAX's default.
 JAX = Peer("JAX", "jax", {"generator": "rbg"})
-JAX_CUDNN = Peer("JAX with cuDNN", "jax", JAX.options | {"cudnn": True})
+JAX_CUDNN = Peer("JAX with cuDNN and no attention dropout", "jax", JAX.options | {"cudnn": True})
 BF16 = Peer("eager PyTorch in bf16", "torch", {"precision": "bf16"})
 
 

@@ -39,7 +39,7 @@ def study(bench: Bench) -> list[Row]:
         variants=dict(list(VARIANTS.items())[: variants - 1]),
     )
     out = bench.scratch / "out"
-    ours = bench.ablate("run", path, "--out", out, **bench.cold_caches())
+    ours = bench.ablate("run", path, "--out", out, *(["--devices", 1] if bench.on_gpu else []), **bench.cold_caches())
     folders = [out / "runs" / name for name in ["baseline", *VARIANTS][:variants]]
     results = [read_result(folder / f"seed-{seed}") for folder in folders for seed in range(seeds)]
     job = {"models": [folder / "seed-0/model" for folder in folders], "seeds": seeds, "max_length": 64} | files | train

@@ -94,14 +94,16 @@ def seconds_until(marks: Sequence[str], command: Sequence[object], env: Mapping[
 
 def share_of_peak(runs: Sequence[Path]) -> str:
     """By the runs' own meters."""
-    shares = []
+    shares, peaks = [], []
     for run in runs:
         with (run / "speed.csv").open(newline="") as file:
-            shares += [row for row in csv.DictReader(file) if row["share_of_peak"]]
+            rows = [row for row in csv.DictReader(file) if row["share_of_peak"]]
+        together = json.loads((run / "result.json").read_text())["hardware"]["together"]
+        shares += [float(row["share_of_peak"]) for row in rows]
+        peaks += [together * float(row["flops_per_second"]) / float(row["share_of_peak"]) for row in rows]
     if not shares:
         return "the device's peak is unknown"
-    share = median(float(row["share_of_peak"]) for row in shares)
-    peak = median(float(row["flops_per_second"]) / float(row["share_of_peak"]) for row in shares)
+    share, peak = median(shares), median(peaks)
     return f"our median step does its products at {share:.0%} of its device's peak, {peak / 1e9:.0f} GFLOP/s"
 
 

@@ -45,5 +45,8 @@ def sweep(bench: Bench, job: Json, tolerance: float) -> Row:
         f"losses differ by at most {gap:.1e}"
     )
     times = f"{warm.seconds:.1f} s", f"{peer.seconds:.1f} s", peer.seconds / warm.seconds
-    agrees = ours.keys() == theirs.keys() and gap <= tolerance
+    # In bf16 the tolerance alone would pass a knockout that did nothing.
+    effects = [(ours[site] - ours["baseline"], theirs[site] - theirs["baseline"]) for site in theirs]
+    follows = max(abs(our - their) for our, their in effects) < max(abs(their) for _, their in effects) / 2
+    agrees = ours.keys() == theirs.keys() and gap <= tolerance and follows
     return speed_row(f"knockout {job['precision']}", *times, 5 if bench.on_gpu else 2.2, agrees, note)

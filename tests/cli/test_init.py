@@ -72,7 +72,7 @@ def test_it_guesses_the_columns_and_the_task(init, tmp_path, columns, flags, tas
 def test_it_knows_tags_prose_and_images(init, tmp_path, data_dir):
     write_rows(tmp_path / "rows.jsonl", words=lambda row: ["see", f"place{row}"], kinds=lambda row: ["O", "B-LOC"])
     assert init("--data", "rows.jsonl", file="tags.yaml")["task"] == "tag"
-    (tmp_path / "book.txt").write_text("".join(sentence(row) + "\n" for row in range(2000)))
+    (tmp_path / "book.txt").write_text("".join(sentence(row) + "\n" for row in range(300)))
     assert init("--data", "book.txt", file="prose.yaml")["task"] == "causal_lm"
     assert init("--data", data_dir / "sign-digits", file="images.yaml")["data"]["image"] == "image"
 

@@ -6,6 +6,7 @@
 #include "ablate/base/process.h"
 #include "ablate/model/size.h"
 #include "ablate/study/outline.h"
+#include "ablate/train/fused_check.h"
 
 namespace ablate {
 namespace {
@@ -18,6 +19,15 @@ int64_t resnet_activations(const ModelConfig& model) {
   for (size_t stage = 0; stage < resnet.depths.size(); ++stage, side = divide_up(side, 2))
     total += 6 * side * side * resnet.depths[stage] * resnet.widths[stage];
   return total;
+}
+
+// Above these limits a step keeps a GPU busy, or eight runs strain its memory.
+bool is_small(const Variant& variant) {
+  constexpr double kFlops = 1e11;
+  constexpr int64_t kParameters = 30'000'000;
+  const auto examples = static_cast<double>(variant.config.train.batch_size);
+  return 3 * forward_flops(variant.model, mean_length(variant)) * examples < kFlops &&
+         parameter_count(variant.model) < kParameters;
 }
 
 }  // namespace
@@ -33,21 +43,21 @@ Placement place(const Study& study, const Variant& variant, const Machine& machi
   return {machine.platform, machine.devices, mode == Parallel::kSharded};
 }
 
+bool wants_fused_attention(const Variant& variant, const Placement& placement) {
+  return placement.platform == Platform::kGpu && may_fuse_attention(variant.config.train, placement) &&
+         !is_small(variant);
+}
+
 int64_t most_together(const Variant& variant, const Placement& placement) {
-  // Above these a step keeps a GPU busy, or eight of them strain its memory.
-  constexpr double kSmallFlops = 1e11;
-  constexpr int64_t kSmallParameters = 30'000'000;
   constexpr int64_t kUsual = 8;
   const TrainConfig& train = variant.config.train;
   const bool accumulates = train.micro_batch_size > 0 && train.micro_batch_size < train.batch_size;
-  // Who else is in the program changes a run's padding, and so its last bits.
+  // Who else is in the program changes a run's padding, and so its last bits. cuDNN's calls cannot be stacked.
   if (placement.devices > 1 || train.deterministic || accumulates || variant.model.is_resnet() ||
-      !variant.model.config.freeze.empty() || train.epochs == 0)
+      !variant.model.config.freeze.empty() || train.epochs == 0 || wants_fused_attention(variant, placement))
     return 1;
   if (train.together > 0) return train.together;
-  const double flops = 3 * forward_flops(variant.model, mean_length(variant)) * static_cast<double>(train.batch_size);
-  const bool is_small = flops < kSmallFlops && parameter_count(variant.model) < kSmallParameters;
-  return placement.platform == Platform::kGpu && is_small ? kUsual : 1;
+  return placement.platform == Platform::kGpu && is_small(variant) ? kUsual : 1;
 }
 
 bool spans_hosts(const Study& study) {

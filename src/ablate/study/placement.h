@@ -14,6 +14,10 @@ struct Machine {
 // Depends on the whole study, not on what is left of it, so that a resumed run keeps its devices and its rounding.
 Placement place(const Study& study, const Variant& variant, const Machine& machine);
 
+// Not for a small model, whose runs may share a program instead. That does not depend on train.together, because cuDNN
+// draws its own dropout.
+bool wants_fused_attention(const Variant& variant, const Placement& placement);
+
 // How many of the variant's runs may share one program, by train.together.
 int64_t most_together(const Variant& variant, const Placement& placement);
 

@@ -83,7 +83,6 @@ constexpr const char* kSearches = R"(
 knockouts:
   heads:
     each: layers.*.heads.*
-    with: resample              # or zero, or mean
 )";
 
 std::string line(const std::string& setting, std::string_view comment) {
@@ -150,6 +149,8 @@ std::string starter_text(const StarterRequest& request, const ColumnRoles& roles
   text += line("task: " + task_name(*roles.task), "one of " + join(task_names()));
   text += is_demo ? kDemo : data_section(request, roles) + model_sections(request);
   text += strf("{}{}{}", kVariantsHeading, request.from.empty() ? kFreshVariants : kPretrainedVariants, kSearches);
+  // A long text may give the reported split a single window, and so nothing to resample.
+  text += line(is_language_model(*roles.task) ? "    with: zero" : "    with: resample", "zero, mean or resample");
   text += strf("    metric: {}\n\ncompare:\n", metric);
   text += line("  metric: " + metric, "one of " + join(metric_names(*roles.task)));
   return text + line("  equivalent_within: 0.01", "the largest difference that does not matter");

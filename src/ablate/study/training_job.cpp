@@ -68,9 +68,7 @@ void TrainingJob::prepare(const Workplace& workplace) {
   if (!company.programs) {
     Placement placement = place(study_, variant_, machine_of(workplace.backend));
     placement.together = company.size;
-    // A run that could have company keeps its paired dropout also when it has none.
-    if (may_fuse_attention(variant_.config.train, placement) && !workplace.careful &&
-        most_together(workplace.backend) == 1) {
+    if (wants_fused_attention(variant_, placement) && !workplace.careful) {
       static const bool kWorks = fused_attention_works(workplace.backend);
       placement.fused_attention = kWorks;
     }
@@ -120,7 +118,7 @@ TrackingRequest TrainingJob::tracking_request(const Workplace& workplace) const 
           description,
           {config.wandb, study_.file.name, label(), group},
           strf("{}/{}-{}", folder_name(study_.file.name), folder_, hash_.substr(0, 8)),
-          peak * static_cast<double>(workplace.mesh.size()) / static_cast<double>(workplace.company->size)};
+          peak * static_cast<double>(workplace.mesh.size())};
 }
 
 SourceTensors TrainingJob::starting_tensors() const {
@@ -204,7 +202,8 @@ void TrainingJob::train_and_record(TrainingPrograms& programs, const Workplace& 
     log->refresh();
     status_due = monotonic_seconds() + kStatusSeconds;
   };
-  const TrackingRequest tracking = tracking_request(workplace);
+  TrackingRequest tracking = tracking_request(workplace);
+  tracking.peak_flops /= static_cast<double>(recipe.placement.together);
   const RunResult result = train(programs, {.seed = seed_,
                                             .lr = lr_,
                                             .source = starting_tensors(),

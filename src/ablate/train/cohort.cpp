@@ -59,11 +59,19 @@ Arrays Cohort::stacked_inputs(const Place& tallest) const {
   return inputs;
 }
 
+// The runs will go on alone, and may need the memory.
+void Cohort::give_up() {
+  failure_ = std::current_exception();
+  state_.clear();
+  gradients_.clear();
+}
+
 void Cohort::step_if_all_wait() {
   if (std::ranges::none_of(places_, &Place::taken) ||
       std::ranges::any_of(places_, [](const Place& place) { return place.taken && place.inputs == nullptr; }))
     return;
   try {
+    if (failure_) std::rethrow_exception(failure_);
     const Place& tallest = *std::ranges::max_element(places_, {}, &Place::rows);
     const Arrays inputs = stacked_inputs(tallest);
     gradients_.clear();
@@ -71,7 +79,7 @@ void Cohort::step_if_all_wait() {
     state_ = programs_.update.run(mesh_, {&state_, &gradients_, &inputs});
     last_ = {gradients_.at("loss"), state_.extract("gradient_norm").mapped(), programs_.flops(tallest.rows)};
   } catch (...) {
-    failure_ = std::current_exception();
+    give_up();
   }
   for (Place& place : places_) place = {place.taken};
   stepped_.notify_all();
@@ -98,7 +106,7 @@ Cohort::Seat::Seat(Cohort& cohort, const Mesh& mesh, const Arrays& state) : coho
     }
   } catch (...) {
     // The others' arrays may be used up.
-    cohort.failure_ = std::current_exception();
+    cohort.give_up();
     throw;
   }
   place.taken = true;

@@ -48,6 +48,7 @@ class Cohort {
 
   // These need the lock.
   void step_if_all_wait();
+  void give_up();
   Arrays stacked_inputs(const Place& tallest) const;
   Arrays number_of(int64_t seat) const;
   Arrays copy_out(int64_t seat, const Arrays& stacks, const std::string& prefix) const;
