@@ -48,7 +48,9 @@ def test_the_files_grow_while_it_trains_and_the_log_tells_of_a_crash(ablate, bin
     with running(bin_dir, study, "--out", tmp_path) as process:
         wait_for_line(process, "step 60 ")
         worker = worker_of(process)
-        wait_until(lambda: process.stderr.readline() and (run / "metrics.csv").exists())
+        wait_until(
+            lambda: process.stderr.readline() and (run / "metrics.csv").exists() and len(column(run, "step")) >= 3
+        )
         assert not any(run.glob("checkpoints/step-*"))
         assert column(run, "step")[:3] == [5, 10, 15]
         assert column(run, "step", "speed.csv")
