@@ -25,9 +25,10 @@ StepInputs::StepInputs(const Recipe& recipe, const Mesh& mesh, const std::vector
     return;
   }
   settings["step/settings"] = Array(mesh, rates);
+  const Array shared_scale(mesh, scale);
   for (const HostBatch& batch : batches) {
     Arrays inputs = batch.upload(mesh);
-    inputs["step/scale"] = Array(mesh, scale);
+    inputs["step/scale"] = shared_scale;
     if (recipe.accumulates()) inputs["step/first"] = Array(mesh, HostArray::scalar(passes.empty() ? 1 : 0));
     passes.emplace_back(batch.shape.rows, std::move(inputs));
   }
