@@ -114,10 +114,11 @@ fs::path install_plugin(Platform platform) {
   // An interrupted install must not look like a finished one.
   const fs::path staging = folder.string() + ".partial";
   fs::remove_all(staging);
-  // The libraries do not use Python, so any interpreter may fetch the wheels made for this version.
+  // The libraries do not use Python, so any interpreter may fetch the wheels made for this version. An older pip still
+  // holds its own against their needs, and would download every release of every NVIDIA library in search of a match.
   const ProcessResult pip = run_process(
       {*python, "-m", "pip", "install", "--disable-pip-version-check", "--only-binary=:all:", "--python-version=3.12",
-       "--no-compile", "--target", staging, wheel.requirement},
+       "--ignore-requires-python", "--no-compile", "--target", staging, wheel.requirement},
       {ProcessOptions::Stream::kToErrors});
   if (pip.status != 0 || !library_in(staging, platform)) {
     fs::remove_all(staging);
