@@ -23,7 +23,6 @@ dependencies:
   - icu=78.3
   - libarrow=23.0.1
   - libboost-headers=1.91.0
-  - libcrc32c=1.1.2
   - libcurl=8.23.0
   - libgoogle-cloud-storage-devel=3.3.0
   - libiconv=1.18
@@ -32,6 +31,7 @@ dependencies:
   - libpng=1.6.59
   - libsentencepiece=0.2.1
   - libutf8proc=2.11.3
+  - mimalloc=3.2.7
   - nlohmann_json=3.12.0
   - openssl=3.6.5
   - pcre2=10.47

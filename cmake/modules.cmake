@@ -12,7 +12,7 @@ endif()
 # Builds the folder's sources as ablate_NAME, linked to the remaining arguments, and tests/NAME as NAME_test.
 function(ablate_module name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  list(FILTER sources EXCLUDE REGEX "/cli/(main|allocator)\\.cpp$")
   add_library(ablate_${name} STATIC ${sources})
   target_link_libraries(ablate_${name} PUBLIC ablate_options ${ARGN})
 
