@@ -36,6 +36,10 @@ struct Backend::State {
     }
   }
 
+  std::string key_of(const Module& module, const std::string& options) const {
+    return Sha256().field(surroundings).field(options).field(module.digest).hex();
+  }
+
   Executable::Handle load(const std::string& bytes) const {
     const Pjrt& api = client.api();
     Padded<PJRT_Executable_DeserializeAndLoad_Args> args;
@@ -116,12 +120,20 @@ Mesh Backend::device(int64_t index) const {
 
 Mesh Backend::all_devices() const { return state_->client.mesh; }
 
+std::string Backend::options_for(const Computation& computation) const {
+  return compile_options(platform(), (computation.devices > 1 ? all_devices() : device(0)).ids,
+                         computation.deterministic);
+}
+
+std::string Backend::key_of(const Computation& computation) const {
+  return state_->key_of(to_stablehlo(computation), options_for(computation));
+}
+
 Program Backend::compile(const Computation& computation) {
   Module module = to_stablehlo(computation);
   std::string text = std::exchange(module.text, {});
-  const std::string options =
-      compile_options(platform(), (module.devices > 1 ? all_devices() : device(0)).ids, computation.deterministic);
-  const std::string key = Sha256().field(state_->surroundings).field(options).field(module.digest).hex();
+  const std::string options = options_for(computation);
+  const std::string key = state_->key_of(module, options);
   if (const auto folder = environment("ABLATE_DUMP")) {
     write_file(fs::path(*folder) / strf("{}-{}.mlir", module.name, key.substr(0, 8)), text);
   }

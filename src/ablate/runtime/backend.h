@@ -46,6 +46,8 @@ class Backend {
   // Returns at once and compiles in the background, in the order asked, unless the program is in memory or on disk.
   // A computation for several devices is for all of them.
   Program compile(const Computation& computation);
+  // A digest of all that its machine code depends on.
+  std::string key_of(const Computation& computation) const;
   // How many programs compile at a time.
   int64_t compilers() const;
   // How many different programs were asked for.
@@ -53,6 +55,8 @@ class Backend {
 
  private:
   struct State;
+  std::string options_for(const Computation& computation) const;
+
   std::unique_ptr<State> state_;
 };
 

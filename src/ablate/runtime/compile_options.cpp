@@ -11,14 +11,20 @@ namespace {
 using protobuf::message;
 using protobuf::number;
 
-std::map<std::string, bool> default_flags(Platform platform, bool deterministic) {
+// Each value is a serialized OptionOverrideProto.
+std::map<std::string, std::string> default_flags(Platform platform, bool deterministic) {
+  const auto text = [](std::string_view value) { return message(1, value); };
+  const auto flag = [](bool value) { return number(2, value ? 1 : 0); };
   // XNNPACK packs a product's weights once, and goes on using them for as long as their address stays. Ours change in
   // place, so the gradients would silently come from an earlier step's weights, or another run's.
-  if (platform == Platform::kCpu) return {{"xla_cpu_use_xnnpack", false}};
+  if (platform == Platform::kCpu) return {{"xla_cpu_use_xnnpack", flag(false)}};
   if (platform != Platform::kGpu) return {};
-  // Triton's products double the compile time, and cuBLAS is as fast on Transformers.
-  std::map<std::string, bool> flags = {{"xla_gpu_enable_triton_gemm", false}};
-  if (deterministic) flags["xla_gpu_deterministic_ops"] = true;
+  std::map<std::string, std::string> flags = {
+      // Triton's products double the compile time, and cuBLAS is as fast on Transformers.
+      {"xla_gpu_enable_triton_gemm", flag(false)},
+      // Not CUDNN: a recorded call replays its dropout mask, while its backward call may draw another.
+      {"xla_gpu_enable_command_buffer", text("FUSION,CUBLAS,CUBLASLT")}};
+  if (deterministic) flags["xla_gpu_deterministic_ops"] = flag(true);
   return flags;
 }
 
@@ -35,7 +41,7 @@ std::string compile_options(Platform platform, const std::vector<int64_t>& devic
   std::string options = message(3, build) + number(4, count == 1 ? 1 : 0);
   for (const auto& [name, value] : default_flags(platform, deterministic)) {
     if (environment("XLA_FLAGS").value_or("").find(name) != std::string::npos) continue;
-    options += message(7, message(1, name) + message(2, number(2, value ? 1 : 0)));
+    options += message(7, message(1, name) + message(2, value));
   }
   return options;
 }

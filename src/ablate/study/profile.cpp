@@ -27,7 +27,7 @@ const Variant& find_variant(const Study& study, const std::string& name) {
 
 std::shared_ptr<const Recipe> recipe_on(Backend& backend, const Study& study, const Variant& variant) {
   Placement placement = place(study, variant, {backend.platform(), backend.device_count()});
-  placement.fused_attention = may_fuse_attention(variant.config.train, placement) && fused_attention_works(backend);
+  placement.fused_attention = wants_fused_attention(variant, placement) && fused_attention_works(backend);
   return recipe_of(variant, placement);
 }
 

@@ -11,7 +11,7 @@ inline bool may_fuse_attention(const TrainConfig& config, const Placement& place
 }
 
 // Whether cuDNN's attention compiles on this device and agrees with the plain form, forwards and backwards, on packed
-// rows. Warns when it does not.
+// rows, and draws new dropout for each call. Warns when it does not. A pass is kept with the compiled programs.
 bool fused_attention_works(Backend& backend);
 
 }  // namespace ablate
