@@ -8,6 +8,8 @@ import pytest
 from support.requirements import give_up
 
 ROOT = Path(__file__).resolve().parent.parent
+# The tests expect a CPU's float32, its devices and its repeatable sums.
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 
 @pytest.fixture(scope="session")

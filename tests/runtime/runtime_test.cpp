@@ -129,6 +129,17 @@ TEST(Doctor, NamesTheMissingTpuDeviceFileOrTheProcessThatHoldsIt) {
   EXPECT_THAT(hardware_problem(Platform::kTpu, root.path()).value(), HasSubstr("process 99999999 (python3)"));
 }
 
+TEST(Doctor, HonoursHiddenGpus) {
+  const Scratch root;
+  root.write("dev/nvidiactl", "");
+  for (const char* hiding : {"", "-1"}) {
+    ::setenv("CUDA_VISIBLE_DEVICES", hiding, 1);
+    EXPECT_THAT(hardware_problem(Platform::kGpu, root.path()).value(), HasSubstr("CUDA_VISIBLE_DEVICES"));
+  }
+  ::setenv("CUDA_VISIBLE_DEVICES", "1", 1);
+  EXPECT_TRUE(has_hardware(Platform::kGpu, root.path()));
+}
+
 TEST(TpuType, CountsChipsHostsAndDevices) {
   const auto summary = [](const char* name) {
     const TpuType type = TpuType::parse(name);

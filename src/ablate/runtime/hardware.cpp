@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <fstream>
 
 #include "ablate/base/text.h"
@@ -90,6 +91,12 @@ std::string processor_field(std::string_view name) {
   return "unknown";
 }
 
+// The usual way to keep a program off the GPUs.
+bool gpus_are_hidden() {
+  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  return visible != nullptr && (visible[0] == '\0' || visible[0] == '-');
+}
+
 }  // namespace
 
 std::string platform_name(Platform platform) {
@@ -99,7 +106,9 @@ std::string platform_name(Platform platform) {
 
 bool has_hardware(Platform platform, const fs::path& root) {
   switch (platform) {
-    case Platform::kGpu: return (fs::exists(root / "dev/nvidiactl") || fs::exists(root / "usr/lib/wsl/lib/libcuda.so"));
+    case Platform::kGpu:
+      return !gpus_are_hidden() &&
+             (fs::exists(root / "dev/nvidiactl") || fs::exists(root / "usr/lib/wsl/lib/libcuda.so"));
     case Platform::kTpu: return tpu_chips_on_bus(root) > 0 || !tpu_device_files(root).empty();
     default: return true;
   }
@@ -108,6 +117,7 @@ bool has_hardware(Platform platform, const fs::path& root) {
 std::optional<std::string> hardware_problem(Platform platform, const fs::path& root) {
   if (platform == Platform::kTpu) return tpu_problem(root);
   if (has_hardware(platform, root)) return std::nullopt;
+  if (gpus_are_hidden()) return "CUDA_VISIBLE_DEVICES hides every GPU; unset it, or use --device cpu";
   return "there is no NVIDIA device file (/dev/nvidiactl); install the driver and check `nvidia-smi`, start the "
          "container with --gpus, or use --device cpu";
 }
