@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "ablate/base/log.h"
+#include "ablate/base/parallel.h"
 #include "ablate/model/size.h"
 
 namespace ablate {
@@ -17,6 +19,10 @@ std::optional<std::vector<std::vector<int64_t>>> places_in(const Parameter& para
     const Units& wanted = parameter.axes[axis];
     const Units& held = found->second.axes[axis];
     if (wanted.whole * wanted.size != held.whole * held.size) return std::nullopt;
+    if (wanted.kept == held.kept && wanted.size == held.size) {
+      places.push_back(axis_range(0, wanted.length()));
+      continue;
+    }
     const std::vector<int64_t> entries = held.entries();
     std::vector<int64_t>& chosen = places.emplace_back();
     for (const int64_t entry : wanted.entries()) {
@@ -57,10 +63,17 @@ HostArray starting_value(const Architecture& model, const Parameter& parameter, 
 
 Arrays upload_weights(const Mesh& mesh, const Architecture& model, const SourceTensors& source, int64_t seed,
                       int64_t shards) {
+  const double start = monotonic_seconds();
+  const std::vector<Parameter> parameters = parameters_of(model);
+  std::vector<Array> arrays(parameters.size());
+  const auto upload = [&](int64_t i) {
+    arrays[i] = Array(mesh, starting_value(model, parameters[i], source, seed), parameters[i].split_axis(shards));
+  };
+  // The other cores are loading programs.
+  parallel_for(std::ssize(parameters), upload, std::min(4, core_count() / 2));
   Arrays weights;
-  for (const Parameter& parameter : parameters_of(model)) {
-    weights[parameter.name] = Array(mesh, starting_value(model, parameter, source, seed), parameter.split_axis(shards));
-  }
+  for (size_t i = 0; i < arrays.size(); ++i) weights[parameters[i].name] = std::move(arrays[i]);
+  log_debug("uploaded the weights in {:.2f} s", monotonic_seconds() - start);
   return weights;
 }
 

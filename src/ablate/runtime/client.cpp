@@ -70,9 +70,11 @@ Client::Client(BackendOptions options) : options_(std::move(options)) {
   // Without a TPU, libtpu would hang on the metadata server, so it is not even loaded.
   if (const auto problem = hardware_problem(options_.platform)) fail("{}", *problem);
   if (options_.platform == Platform::kCpu) keep_freed_memory();
+  const double start = monotonic_seconds();
   mesh.api = &Pjrt::load(options_.platform);
   create();
   find_devices();
+  log_debug("started the plugin in {:.2f} s", monotonic_seconds() - start);
 }
 
 void Client::create() {
