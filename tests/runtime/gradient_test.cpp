@@ -80,6 +80,8 @@ std::vector<Case> cases() {
       {"cross_entropy", [](In a, In) { return cross_entropy(a, indices({3, -1, 0})); }},
       {"layer_norm", [](In a, In) { return normalize(a, 1e-5, true); }},
       {"rms_norm", [](In a, In) { return normalize(a, 1e-5, false); }},
+      {"layer_norm_in_one_pass", [](In a, In) { return normalize_in_one_pass(a, 1e-5, true); }},
+      {"rms_norm_in_one_pass", [](In a, In) { return normalize_in_one_pass(a, 1e-5, false); }},
       {"dropout",
        [](In a, In) {
          return dropout(a, hash_pair(iota(DType::kU32, a.shape(), 0), iota(DType::kU32, a.shape(), 1)), 0.4);

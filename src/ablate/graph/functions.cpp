@@ -79,6 +79,19 @@ Tensor normalize(const Tensor& x, double epsilon, bool centre) {
   });
 }
 
+Tensor normalize_in_one_pass(const Tensor& x, double epsilon, bool centre) {
+  const double share = 1.0 / static_cast<double>(x.dim(-1));
+  const Tensors kept = barrier(centre ? Tensors{x, sum(x * x, {-1}), sum(x, {-1})} : Tensors{x, sum(x * x, {-1})});
+  const Tensor middle = centre ? kept[2] * share : zeros_like(kept[1]);
+  const Tensor scale = column(rsqrt(maximum(kept[1] * share - middle * middle, 0) + epsilon));
+  const auto rule = [centre, share](const Tensors& in, const Tensor& y, const Tensor& g) {
+    const Tensors sums = barrier(centre ? Tensors{sum(g * y, {-1}), sum(g, {-1})} : Tensors{sum(g * y, {-1})});
+    const Tensor across = g - y * column(sums[0] * share);
+    return Tensors{in[1] * (centre ? across - column(sums[1] * share) : across)};
+  };
+  return with_gradient((kept[0] - column(middle)) * scale, {x, scale}, rule);
+}
+
 // Two multiply-and-shift rounds with Wellons' "lowbias32" constants. XLA's own generator differs between back ends.
 Tensor hash_pair(const Tensor& key, const Operand& counter) {
   const Tensor count = counter.tensor ? convert(counter.tensor, DType::kU32) : constant(counter.number, DType::kU32);

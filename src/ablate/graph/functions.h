@@ -28,6 +28,9 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& labels);
 
 // Scaled to a mean square of 1, after subtracting the mean if `centre`.
 Tensor normalize(const Tensor& x, double epsilon, bool centre);
+// The same, with the variance from the mean square. That loses digits where the mean dwarfs the spread, though far
+// fewer than bf16 does. The compiler must keep each row's statistics, which a GPU's would find again in every kernel.
+Tensor normalize_in_one_pass(const Tensor& x, double epsilon, bool centre);
 
 // A well-mixed u32 for each pair of u32 values.
 Tensor hash_pair(const Tensor& key, const Operand& counter);

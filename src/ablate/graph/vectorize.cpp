@@ -9,11 +9,6 @@
 namespace ablate {
 namespace {
 
-Shape prepend(int64_t first, Shape rest) {
-  rest.insert(rest.begin(), first);
-  return rest;
-}
-
 Axes shifted(Axes axes) {
   for (int64_t& axis : axes) ++axis;
   return axes;
@@ -105,6 +100,11 @@ class Vectorizer {
 };
 
 }  // namespace
+
+Shape prepend(int64_t first, Shape rest) {
+  rest.insert(rest.begin(), first);
+  return rest;
+}
 
 Tensors vectorize(const Tensors& outputs, const std::vector<std::pair<Tensor, Tensor>>& stacks) {
   Vectorizer vectorizer(stacks);

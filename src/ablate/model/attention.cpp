@@ -11,8 +11,8 @@ namespace ablate {
 namespace {
 
 // [tokens, heads, size]
-Tensor project(const Scope& at, const Tensor& x, const Units& heads, bool rotary) {
-  const Tensor y = reshape(linear(at, x, heads, Units::plain(x.dim(1))), {x.dim(0), -1, heads.size});
+Tensor by_head(const Scope& at, const Tensor& projected, bool rotary) {
+  const Tensor y = reshape(projected, {projected.dim(0), -1, at.config().head_size});
   return rotary ? rotate(y, at.batch().positions, at.config().rotary) : y;
 }
 
@@ -77,13 +77,17 @@ Tensor attend(const Scope& at, const Layer& layer, const Tensor& x) {
   const ModelConfig& config = at.config();
   const BatchShape& shape = at.batch().shape;
   const Units shared = {Units::Kind::kKvHeads, config.kv_heads, model.kv_heads_of(layer.heads), config.head_size};
-  const Tensor values = for_each_head(project(at / "value", x, shared, false), model, layer);
+  const Tensors projected =
+      layer.mixing == Mixing::kAverage
+          ? linears(at, x, {{"value", shared}})
+          : linears(at, x, {{"value", shared}, {"query", head_units(model, layer)}, {"key", shared}});
+  const Tensor values = for_each_head(by_head(at, projected[0], false), model, layer);
 
   Tensor scores = constant(0, DType::kF32, {shape.rows, std::ssize(layer.heads), shape.row_length, shape.row_length});
   if (layer.mixing != Mixing::kAverage) {
     const bool rotary = config.position == Position::kRotary;
-    const Tensor queries = project(at / "query", x, head_units(model, layer), rotary);
-    const Tensor keys = for_each_head(project(at / "key", x, shared, rotary), model, layer);
+    const Tensor queries = by_head(at, projected[1], rotary);
+    const Tensor keys = for_each_head(by_head(at, projected[2], rotary), model, layer);
     if (at.options().fused_attention && can_fuse_attention(model, layer, at.options().compute)) {
       const double rate = at.options().dropout ? *config.attention_dropout : 0;
       return fused_attention(queries, keys, values, at.batch(), {model.is_causal(), rate, layer.number});

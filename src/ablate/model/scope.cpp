@@ -3,6 +3,40 @@
 #include "ablate/graph/functions.h"
 
 namespace ablate {
+namespace {
+
+// x·Wᵀ in the compute type.
+Tensor product(const Scope& at, const Tensor& x, const Tensor& weight) {
+  const Tensor narrow = convert(x, at.options().compute);
+  const Tensor narrow_weight = at.for_product(weight);
+  const Tensor y = matmul(narrow, narrow_weight, Transposed::kRight);
+  if (!at.options().few_kernels) return y;
+  // The product itself writes the weight's gradient in float32.
+  return with_gradient(y, {narrow, weight, narrow_weight}, [](const Tensors& in, const Tensor&, const Tensor& g) {
+    return Tensors{matmul(g, in[2]), matmul(g, in[0], Transposed::kLeft, in[1].dtype())};
+  });
+}
+
+// A vector, once for each row of `x`. A GPU sums its gradient in a block for each 32 columns, which leaves most of the
+// chip idle unless the rows are first summed in groups.
+Tensor for_each_row(const Scope& at, const Tensor& vector, const Tensor& x) {
+  constexpr int64_t kMostGroups = 32;
+  constexpr int64_t kLeastRows = 32;
+  const Tensor rows = broadcast_to(vector, x.shape());
+  int64_t groups = at.options().few_kernels ? std::min(kMostGroups, x.dim(0) / kLeastRows) : 1;
+  while (groups > 1 && x.dim(0) % groups != 0) --groups;
+  if (groups <= 1) return rows;
+  return with_gradient(rows, {vector}, [groups](const Tensors&, const Tensor&, const Tensor& g) {
+    return Tensors{sum(barrier({sum(reshape(g, {groups, -1, g.dim(1)}), {1})})[0], {0})};
+  });
+}
+
+// Adding in float32 also makes the bias's gradient a float32 sum.
+Tensor plus_bias(const Scope& at, const Tensor& y, const Tensor& bias) {
+  return convert(widen(y) + for_each_row(at, bias, y), y.dtype());
+}
+
+}  // namespace
 
 Scope Scope::operator/(const std::string& name) const {
   Scope inner = *this;
@@ -52,14 +86,31 @@ Tensor Scope::dropout(const Tensor& x, double rate) const {
 
 Tensor linear(const Scope& at, const Tensor& x, const Units& outputs, const Units& inputs) {
   const OpLabel named = at.label();
-  const DType dtype = at.options().compute;
-  Tensor y = inputs.length() == 0
-                 ? constant(0, dtype, {x.dim(0), outputs.length()})
-                 : matmul(convert(x, dtype), at.for_product(at.parameter("weight", {outputs, inputs}, Init::kNormal)),
-                          Transposed::kRight);
-  // Adding in float32 also makes the bias's gradient a float32 sum.
-  if (at.config().bias) y = convert(widen(y) + at.parameter("bias", {outputs}, Init::kZeros), dtype);
-  return y;
+  const Tensor y = inputs.length() == 0 ? constant(0, at.options().compute, {x.dim(0), outputs.length()})
+                                        : product(at, x, at.parameter("weight", {outputs, inputs}, Init::kNormal));
+  return at.config().bias ? plus_bias(at, y, at.parameter("bias", {outputs}, Init::kZeros)) : y;
+}
+
+Tensors linears(const Scope& at, const Tensor& x, const std::vector<std::pair<std::string, Units>>& layers) {
+  const Units inputs = Units::plain(x.dim(1));
+  Tensors results;
+  if (!at.options().few_kernels) {
+    for (const auto& [name, outputs] : layers) results.push_back(linear(at / name, x, outputs, inputs));
+    return results;
+  }
+  Tensors weights;
+  Tensors biases;
+  for (const auto& [name, outputs] : layers) {
+    weights.push_back((at / name).parameter("weight", {outputs, inputs}, Init::kNormal));
+    if (at.config().bias) biases.push_back((at / name).parameter("bias", {outputs}, Init::kZeros));
+  }
+  Tensor all = product(at, x, concat(weights, 0));
+  if (!biases.empty()) all = plus_bias(at, all, concat(biases, 0));
+  for (int64_t first = 0; const Tensor& weight : weights) {
+    results.push_back(slice(all, 1, first, first + weight.dim(0)));
+    first += weight.dim(0);
+  }
+  return results;
 }
 
 Tensor linear(const Scope& at, const Tensor& x, int64_t outputs) {
@@ -72,8 +123,12 @@ Tensor norm(const Scope& at, const Tensor& x) {
   const OpLabel named = at.label();
   const Units width = Units::plain(x.dim(1));
   const bool centre = config.norm == Norm::kLayer;
-  const Tensor scaled = normalize(widen(x), config.norm_epsilon, centre) * at.parameter("weight", {width}, Init::kOnes);
-  return centre && config.bias ? scaled + at.parameter("bias", {width}, Init::kZeros) : scaled;
+  const auto form = at.options().few_kernels ? normalize_in_one_pass : normalize;
+  const auto learned = [&](const char* name, Init init) {
+    return for_each_row(at, at.parameter(name, {width}, init), x);
+  };
+  const Tensor scaled = form(widen(x), config.norm_epsilon, centre) * learned("weight", Init::kOnes);
+  return centre && config.bias ? scaled + learned("bias", Init::kZeros) : scaled;
 }
 
 }  // namespace ablate

@@ -26,6 +26,8 @@ struct ForwardOptions {
   bool dropout = false;         // a training pass, in which a batch norm also measures its batch
   bool recompute = false;
   bool fused_attention = false;  // where a layer allows it
+  // The same sums, arranged for a GPU, where each kernel is a launch and a trip through memory.
+  bool few_kernels = false;
   int64_t weight_shards = 1;
   Hook hook;
 };
@@ -77,6 +79,8 @@ class Scope {
 // x·Wᵀ + b in the compute type. With no inputs, as when every head is gone, only the bias is left.
 Tensor linear(const Scope& at, const Tensor& x, const Units& outputs, const Units& inputs);
 Tensor linear(const Scope& at, const Tensor& x, int64_t outputs);
+// The outputs of several linear layers that read `x`, each given by its name below `at`.
+Tensors linears(const Scope& at, const Tensor& x, const std::vector<std::pair<std::string, Units>>& layers);
 Tensor norm(const Scope& at, const Tensor& x);
 
 }  // namespace ablate

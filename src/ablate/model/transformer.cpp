@@ -40,7 +40,7 @@ Tensor enter_block(const Scope& at, const Tensor& x) {
 
 // The state after a block, whose `output` is empty if it was removed. A post-norm sits on the stream, so it stays.
 Tensor leave_block(const Scope& at, Tensor x, const Tensor& output) {
-  if (output) x = at.config().residual ? x + widen(output) : widen(output);
+  if (output) x = at.config().residual ? x + output : output;
   return at.config().norm_position == NormPosition::kPost ? norm(at, x) : x;
 }
 
@@ -139,7 +139,8 @@ Tensor Transformer::finish_layer(const Layer& layer, const Tensor& x, const Tens
       mixed = linear(block / "output", heads ? at.hook(Point::kHeads, rows(heads)) : state, Units::plain(config.width),
                      head_units(at.model(), layer));
     }
-    mixed = block.dropout(at.hook(Point::kAttention, mixed), config.dropout_after_attention ? config.dropout : 0);
+    mixed =
+        block.dropout(widen(at.hook(Point::kAttention, mixed)), config.dropout_after_attention ? config.dropout : 0);
   }
   state = leave_block(at / "attention_norm", state, mixed);
 
@@ -149,7 +150,7 @@ Tensor Transformer::finish_layer(const Layer& layer, const Tensor& x, const Tens
     fed = config.blocks.ffn.empty()
               ? feed_forward(at / "ffn", entering, {Units::Kind::kNeurons, config.ffn_width, layer.neurons})
               : run_custom_block(config.blocks.ffn, at / "ffn", entering);
-    fed = (at / "ffn").dropout(at.hook(Point::kFfn, fed), config.dropout);
+    fed = (at / "ffn").dropout(widen(at.hook(Point::kFfn, fed)), config.dropout);
   }
   return leave_block(at / "ffn_norm", state, fed);
 }

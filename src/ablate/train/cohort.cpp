@@ -3,16 +3,9 @@
 #include <algorithm>
 
 #include "ablate/graph/ops.h"
+#include "ablate/graph/vectorize.h"
 
 namespace ablate {
-namespace {
-
-Shape stacked(int64_t count, Shape shape) {
-  shape.insert(shape.begin(), count);
-  return shape;
-}
-
-}  // namespace
 
 Cohort::Cohort(Backend& backend, TrainingPrograms& programs)
     : programs_(programs), places_(programs.recipe->placement.together) {
@@ -24,7 +17,7 @@ Cohort::Cohort(Backend& backend, TrainingPrograms& programs)
   const Tensor is_seat = equal(iota(DType::kI32, {std::ssize(places_)}, 0), seat);
   for (const auto& [parameter, part] : programs.recipe->trained) {
     weights_.push_back(parameter.name);
-    const Tensor stack = input("stack/" + parameter.name, DType::kF32, stacked(std::ssize(places_), parameter.shape()));
+    const Tensor stack = input("stack/" + parameter.name, DType::kF32, prepend(std::ssize(places_), parameter.shape()));
     const Tensor own = input(parameter.name, DType::kF32, parameter.shape());
     in.update(stack, select(broadcast(is_seat, stack.shape(), {0}), own, stack));
     out.output(parameter.name, reshape(take(stack, seat), parameter.shape()));
@@ -52,7 +45,7 @@ Arrays Cohort::stacked_inputs(const Place& tallest) const {
     parts.reserve(places_.size());
     for (const Place& place : places_) {
       const HostArray& own = place.taken ? place.inputs->at(name) : model;
-      parts.push_back(padded_input(name, own, model.shape()).reshape(stacked(1, model.shape())));
+      parts.push_back(padded_input(name, own, model.shape()).reshape(prepend(1, model.shape())));
     }
     inputs[name] = Array(mesh_, HostArray::concat(parts, 0));
   }
@@ -98,7 +91,7 @@ Cohort::Seat::Seat(Cohort& cohort, const Mesh& mesh, const Arrays& state) : coho
         const Array& own = inputs[name] = state.at(prefix + name);
         if (!cohort.state_.contains(prefix + name))
           cohort.state_[prefix + name] =
-              Array(mesh, HostArray(DType::kF32, stacked(std::ssize(cohort.places_), own.shape())));
+              Array(mesh, HostArray(DType::kF32, prepend(std::ssize(cohort.places_), own.shape())));
         inputs["stack/" + name] = cohort.state_.at(prefix + name);
       }
       const Arrays stacks = cohort.copy_in_.run(mesh, {&inputs});

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <limits>
+#include <map>
 
 #include "ablate/graph/ops.h"
 
@@ -56,12 +57,17 @@ Computation optimizer_step(Optimizer optimizer, const std::vector<Trained>& trai
     return input(prefix + parameter.name, DType::kF32, parameter.shape(), parameter.split_axis(weight_shards));
   };
   const Tensor all = input("step/settings", DType::kF32, {kSettings});
-  Tensor squares = constant(0, DType::kF32);
+  // Each sum is a kernel or two, so gradients of one shape share theirs.
+  std::map<Shape, Tensor> squares;
   for (const auto& [parameter, part] : trained) {
     const Tensor gradient = unless_frozen(state("gradient/", parameter), part);
-    squares = squares + sum(folds ? folded_squares(gradient) : gradient * gradient);
+    const Tensor own = folds ? folded_squares(gradient) : gradient * gradient;
+    Tensor& alike = squares[own.shape()];
+    alike = alike ? alike + own : own;
   }
-  const Tensor length = sqrt(squares);
+  Tensor total = constant(0, DType::kF32);
+  for (const auto& [shape, alike] : squares) total = total + sum(alike);
+  const Tensor length = sqrt(total);
   const Tensor shrink = minimum(setting(all, kClip) / (length + 1e-6), 1);
 
   Computation result{"update", devices};

@@ -70,6 +70,8 @@ ForwardOptions Recipe::forward_options(bool training) const {
           .dropout = training,
           .recompute = training && config.recompute,
           .fused_attention = placement.fused_attention,
+          .few_kernels =
+              placement.platform == Platform::kGpu && config.precision == Precision::kBf16 && weight_shards() == 1,
           .weight_shards = weight_shards()};
 }
 
