@@ -14,20 +14,23 @@ class Peer:
     options: Json
 
     def run(self, bench: Bench, work: str, **job: object) -> Finished:
-        return bench.peer(f"{self.framework}_{work}.py", **(job | self.options))
+        return bench.peer(f"{self.framework}_{work}.py", cold=work == "study", **(job | self.options))
 
 
 EAGER = Peer("eager PyTorch", "torch", {})
 COMPILED = Peer("torch.compile", "torch", {"compiled": True})
 # Its generator is XLA's own, which is faster than JAX's default.
 JAX = Peer("JAX", "jax", {"generator": "rbg"})
-JAX_CUDNN = Peer("JAX with cuDNN and no attention dropout", "jax", JAX.options | {"cudnn": True})
+JAX_CUDNN = Peer("JAX with cuDNN", "jax", JAX.options | {"cudnn": True})
 BF16 = Peer("eager PyTorch in bf16", "torch", {"precision": "bf16"})
+PEERS = {"eager": EAGER, "compiled": COMPILED, "jax": JAX, "jax-cudnn": JAX_CUDNN}
 
 
 def fastest(bench: Bench, trial: Callable[[Peer], float], what: str) -> tuple[Peer, str]:
     """The winner, and a note of each one's seconds in the trial."""
-    peers = [EAGER, COMPILED, JAX, *([JAX_CUDNN] if bench.on_gpu else [])]
+    if bench.only_peer:
+        return PEERS[bench.only_peer], "the peer was named, so there was no trial"
+    peers = [peer for peer in PEERS.values() if bench.on_gpu or peer is not JAX_CUDNN]
     seconds = {}
     for peer in peers:
         seconds[peer.name] = trial(peer)

@@ -5,7 +5,7 @@ import math
 from pathlib import Path
 from statistics import mean
 
-from contest import BF16, Peer, fastest
+from contest import BF16, EAGER, Peer, fastest
 from harness import Bench, Json, Row, memory_row, share_of_peak, speed_row
 
 VARIANTS: Json = {
@@ -41,7 +41,8 @@ def study(bench: Bench) -> list[Row]:
     out = bench.scratch / "out"
     ours = bench.ablate("run", path, "--out", out, *(["--devices", 1] if bench.on_gpu else []), **bench.cold_caches())
     folders = [out / "runs" / name for name in ["baseline", *VARIANTS][:variants]]
-    results = [read_result(folder / f"seed-{seed}") for folder in folders for seed in range(seeds)]
+    runs = [folder / f"seed-{seed}" for folder in folders for seed in range(seeds)]
+    results = [read_result(run) for run in runs]
     job = {"models": [folder / "seed-0/model" for folder in folders], "seeds": seeds, "max_length": 64} | files | train
 
     def trial(peer: Peer) -> float:
@@ -50,20 +51,19 @@ def study(bench: Bench) -> list[Row]:
         return variants * (times["compile_seconds"] + seeds * results[0]["steps"] * times["seconds"])
 
     peer, trials = fastest(bench, trial, "the study by the baseline's compile and a few of its steps")
-    if not bench.on_gpu:
+    if not bench.on_gpu and not bench.only_peer:
         trials += f"; {BF16.name} {trial(BF16):.3g} s"
     theirs = peer.run(bench, "study", action="study", **job)
 
-    losses = [mean(run["loss"] for run in runs) for runs in ([each["test"] for each in results], theirs.json()["runs"])]
+    losses = [mean(run["loss"] for run in side) for side in ([each["test"] for each in results], theirs.json()["runs"])]
     agrees = math.isclose(*losses, rel_tol=0.3 if bench.quick else 0.05)
-    rescored = peer.run(bench, "study", action="score_our_weights", **job).json()["losses"]
+    rescored = EAGER.run(bench, "study", action="score_our_weights", **job).json()["losses"]
     gap = max(abs(run["validation"]["loss"] - loss) for run, loss in zip(results[::seeds], rescored, strict=True))
     note = (
         f"{variants} variants × {seeds} seeds, whole process, cold caches; the peer is {peer.name}, and is given the "
-        f"vocabulary; mean test loss {losses[0]:.3f}, peer {losses[1]:.3f}; with our weights its validation losses "
-        f"differ by at most {gap:.1e}; {trials}"
+        f"vocabulary; mean test loss {losses[0]:.3f}, peer {losses[1]:.3f}; with our weights PyTorch's validation losses "
+        f"differ by at most {gap:.1e}; {trials}; {share_of_peak(runs)}"
     )
-    note += "; " + share_of_peak([folder / f"seed-{seed}" for folder in folders for seed in range(seeds)])
     row = speed_row(
         "study",
         f"{ours.seconds:.1f} s",

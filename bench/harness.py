@@ -111,9 +111,12 @@ def share_of_peak(runs: Sequence[Path]) -> str:
 class Bench:
     binary: Path
     data: Path
-    scratch: Path
+    scratch: Path  # this benchmark's own
+    kept: Path  # for what the next benchmark may use too
     device: str
     quick: bool
+    bert: str
+    only_peer: str | None
 
     @property
     def on_gpu(self) -> bool:
@@ -141,10 +144,12 @@ class Bench:
         job = {"device": "cuda" if self.on_gpu else "cpu", "precision": self.precision} | job
         return [sys.executable, Path(__file__).parent / "peers" / script, json.dumps(job, default=str)]
 
-    def peer(self, script: str, **job: object) -> Finished:
-        # A cache of its own, so that torch.compile is as cold in the full run as in the trial.
-        cache = tempfile.mkdtemp(dir=self.scratch)
-        env = {"TORCHINDUCTOR_CACHE_DIR": cache, "JAX_PLATFORMS": "cuda" if self.on_gpu else "cpu"}
+    def peer(self, script: str, *, cold: bool = False, **job: object) -> Finished:
+        """A cold one finds nothing compiled, for a race in which compiling counts."""
+        cache = Path(tempfile.mkdtemp(dir=self.scratch)) if cold else self.kept
+        env: Json = {"TORCHINDUCTOR_CACHE_DIR": cache / "torch", "JAX_PLATFORMS": "cuda" if self.on_gpu else "cpu"}
+        if self.on_gpu and not cold:
+            env["JAX_COMPILATION_CACHE_DIR"] = cache / "jax"
         return measure(self.peer_command(script, **job), env)
 
     def read_lines(self, name: str) -> list[Json]:

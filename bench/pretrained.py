@@ -10,7 +10,6 @@ from statistics import mean, median
 from contest import BF16, Peer, fastest
 from harness import Bench, Json, Row, memory_row, seconds_until, share_of_peak, speed_row, uninterrupted
 
-BERT = "google-bert/bert-base-uncased"
 XLM_ROBERTA = "FacebookAI/xlm-roberta-base"
 LENGTH = 224
 
@@ -36,9 +35,9 @@ def comments(bench: Bench, train: list[Json], validation: list[Json], length: in
 
 def bert_classifier(bench: Bench, layers: int) -> Path:
     """BERT-base's first layers with a new head, so that both sides start from the same weights."""
-    folder = bench.scratch / f"bert-{layers}"
+    folder = bench.kept / f"bert-{layers}"
     if not folder.exists():
-        bench.peer("torch_bert.py", action="add_head", model=BERT, layers=layers, folder=folder)
+        bench.peer("torch_bert.py", action="add_head", model=bench.bert, layers=layers, folder=folder)
     return folder
 
 
@@ -79,7 +78,7 @@ def race(name: str, work: FineTuning, untimed: int, timed: int, rounds: int, tar
 
     peer, trials = fastest(bench, trial, f"a step of {layers} layers")
     # A processor without bf16 would take many minutes over a larger batch.
-    if not bench.on_gpu and work.batch_size <= 4:
+    if not bench.on_gpu and not bench.only_peer and work.batch_size <= 4:
         trials += f"; {BF16.name} {trial(BF16):.3g} s"
     study = work.study(**uninterrupted(untimed + timed))
     if not bench.on_gpu:

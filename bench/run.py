@@ -12,6 +12,7 @@ import pretrained
 import reading
 import reporting
 import tpu_estimates
+from contest import PEERS
 from harness import Bench, BenchError, Row
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -53,6 +54,13 @@ def main() -> int:
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(BENCHMARKS)}; by default the device's")
     parser.add_argument("--device", choices=list(USUAL), default="cpu")
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to try the code")
+    parser.add_argument("--peer", choices=list(PEERS), help="race this one, without the trial that finds the fastest")
+    parser.add_argument(
+        "--bert",
+        default="google-bert/bert-base-uncased",
+        metavar="MODEL",
+        help="BERT-base, by name or folder; a folder with only a config and a tokenizer gives random weights",
+    )
     args = parser.parse_args()
     for name in args.names:
         if name not in BENCHMARKS:
@@ -66,11 +74,13 @@ def main() -> int:
 
     rows: list[Row] = []
     failed = False
+    kept = tempfile.TemporaryDirectory(prefix="ablate-bench-")
     for name in args.names or USUAL[args.device]:
         print(f"bench: {name} on {args.device}", file=sys.stderr, flush=True)
         with tempfile.TemporaryDirectory(prefix="ablate-bench-") as scratch:
+            bench = Bench(binary, data, Path(scratch), Path(kept.name), args.device, args.quick, args.bert, args.peer)
             try:
-                new = BENCHMARKS[name](Bench(binary, data, Path(scratch), args.device, args.quick))
+                new = BENCHMARKS[name](bench)
             except (BenchError, OSError) as error:
                 print(f"bench: {name} failed: {error}", file=sys.stderr)
                 failed = True
@@ -78,6 +88,7 @@ def main() -> int:
         for row in new:
             print(f"bench: {row.name}: {row.ours}" + (row.peer and f", peer {row.peer}"), file=sys.stderr, flush=True)
         rows += new
+    kept.cleanup()
     print(table(rows, args.quick))
     return int(failed or any(row.agrees is False for row in rows))
 

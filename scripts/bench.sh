@@ -3,10 +3,11 @@
 source "$(dirname "$0")/common.sh"
 
 build ablate
-install_tpu_compiler
 python=$(python_environment reference)
 if [[ " $* " =~ \ --device[\ =]gpu\  ]]; then
   "$build_dir/bin/ablate" backend install cuda >&2
   pip_install "$python" --requirement requirements/reference.txt "jax[cuda13]"
+else
+  install_tpu_compiler
 fi
 exec "$python" bench/run.py "$@"

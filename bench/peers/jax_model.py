@@ -2,12 +2,14 @@
 is batched products, and GELU comes from erf. Its weights have ablate's names."""
 
 import math
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax._src.cudnn import fused_attention_stablehlo as cudnn
 from job import DROPOUT, JOB
 
 Weights = dict[str, Array]
@@ -43,15 +45,28 @@ def dropout(x: Array, keys: Iterator[Array] | None) -> Array:
     return jnp.where(kept, x * (1 / (1 - DROPOUT)), 0)
 
 
+def cudnn_attention(q: Array, k: Array, v: Array, at: str, mask: Array | None, drops: bool) -> Array:
+    """JAX's public function for this has no dropout."""
+    lengths = None if mask is None else mask.sum(1, dtype=jnp.int32)
+    return cudnn.dot_product_attention(
+        q,
+        k,
+        v,
+        q_seqlen=lengths,
+        kv_seqlen=lengths,
+        scale=1 / math.sqrt(q.shape[-1]),
+        mask_type=cudnn.MaskType.NO_MASK if mask is None else cudnn.MaskType.PADDING,
+        seed=zlib.crc32(at.encode()) >> 1,
+        dropout_rate=DROPOUT if drops else 0.0,
+    )
+
+
 def attention(
     weights: Weights, at: str, x: Array, shape: tuple[int, ...], mask: Array | None, keys: Iterator[Array] | None
 ) -> Array:
     q, k, v = (linear(weights, f"{at}.{part}", x).reshape(*shape, -1) for part in ("query", "key", "value"))
     if JOB.get("cudnn"):
-        # This has no dropout on the attention weights, which favours the peer.
-        lengths = None if mask is None else mask.sum(1, dtype=jnp.int32)
-        mixed = jax.nn.dot_product_attention(q, k, v, key_value_seq_lengths=lengths, implementation="cudnn")
-        return linear(weights, f"{at}.output", mixed.reshape(x.shape))
+        return linear(weights, f"{at}.output", cudnn_attention(q, k, v, at, mask, keys is not None).reshape(x.shape))
     q, k, v = (each.transpose(0, 2, 1, 3) for each in (q, k, v))
     scores = jnp.einsum("bhqd,bhkd->bhqk", q, k, preferred_element_type=jnp.float32) * (1 / math.sqrt(q.shape[-1]))
     shares = jax.nn.softmax(scores if mask is None else jnp.where(mask[:, None, None, :], scores, -1e30))

@@ -2,21 +2,25 @@
 
 import json
 import sys
+from pathlib import Path
 
 import numpy as np
 import torch
 from job import JOB, Examples, Json, in_batches, read_rows, time_steps
 from torch import Tensor
 from torch_common import DEVICE, Learner, by_length, evaluate
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
 
 
 def add_head() -> Json:
     """Writes the folder from which both sides start."""
     torch.manual_seed(0)
-    model = AutoModelForSequenceClassification.from_pretrained(
-        JOB["model"], num_hidden_layers=JOB["layers"], id2label={0: "0", 1: "1"}
-    )
+    source = Path(JOB["model"])
+    config = AutoConfig.from_pretrained(JOB["model"], num_hidden_layers=JOB["layers"], id2label={0: "0", 1: "1"})
+    if source.is_dir() and not any(source.glob("*.safetensors")):
+        model = AutoModelForSequenceClassification.from_config(config)
+    else:
+        model = AutoModelForSequenceClassification.from_pretrained(JOB["model"], config=config)
     model.save_pretrained(JOB["folder"])
     AutoTokenizer.from_pretrained(JOB["model"]).save_pretrained(JOB["folder"])
     return {}
