@@ -46,7 +46,9 @@ def test_install_fetches_the_pinned_wheel(ablate, tmp_path):
     assert "could not install libtpu==" in ablate("backend", "install", "tpu", env=offline, status=1).stderr
     with zipfile.ZipFile(tmp_path / "libtpu-0.0.55-py3-none-any.whl", "w") as wheel:
         wheel.writestr("libtpu/libtpu.so", "stand-in")
-        wheel.writestr("libtpu-0.0.55.dist-info/METADATA", "Metadata-Version: 2.1\nName: libtpu\nVersion: 0.0.55\n")
+        # The library needs no Python, whatever its wheel asks for.
+        metadata = "Metadata-Version: 2.1\nName: libtpu\nVersion: 0.0.55\nRequires-Python: >=3.99\n"
+        wheel.writestr("libtpu-0.0.55.dist-info/METADATA", metadata)
         wheel.writestr("libtpu-0.0.55.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
         wheel.writestr("libtpu-0.0.55.dist-info/RECORD", "")
     installed = Path(ablate("backend", "install", "tpu", env=offline).stdout.strip())

@@ -6,6 +6,7 @@
 
 #include "ablate/base/fields.h"
 #include "ablate/base/log.h"
+#include "ablate/base/shell_quote.h"
 #include "ablate/io/locate.h"
 #include "ablate/study/column_guess.h"
 #include "ablate/study/schema.h"
@@ -175,9 +176,7 @@ void write_starter(const StarterRequest& request) {
              input.empty() ? "" : strf(", from column '{}'", input),
              roles.labels.empty() ? "" : strf(" to '{}'", join(roles.labels, "', '")));
   }
-  // A name that a shell would misread is not offered for pasting.
-  const bool is_plain = std::ranges::all_of(request.file, is_plain_character);
-  log_info("wrote {}; run it with `ablate run {}`", request.file, is_plain ? request.file : "FILE");
+  log_info("wrote {}; run it with `ablate run {}`", request.file, shell_word(request.file));
 }
 
 }  // namespace ablate
