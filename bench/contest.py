@@ -1,10 +1,11 @@
 """The peers that may train a model, and a brief trial that finds the fastest."""
 
+import math
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from harness import Bench, Finished, Json
+from harness import Bench, BenchError, Finished, Json
 
 
 @dataclass(frozen=True)
@@ -27,13 +28,17 @@ PEERS = {"eager": EAGER, "compiled": COMPILED, "jax": JAX, "jax-cudnn": JAX_CUDN
 
 
 def fastest(bench: Bench, trial: Callable[[Peer], float], what: str) -> tuple[Peer, str]:
-    """The winner, and a note of each one's seconds in the trial."""
+    """The winner, and a note of each one's seconds in the trial, which are infinite if it failed."""
     if bench.only_peer:
         return PEERS[bench.only_peer], "the peer was named, so there was no trial"
     peers = [peer for peer in PEERS.values() if bench.on_gpu or peer is not JAX_CUDNN]
     seconds = {}
     for peer in peers:
-        seconds[peer.name] = trial(peer)
+        try:
+            seconds[peer.name] = trial(peer)
+        except BenchError as error:
+            print(f"bench: {peer.name} failed: {error}", file=sys.stderr)
+            seconds[peer.name] = math.inf
         print(f"bench: trial of {peer.name}: {seconds[peer.name]:.3g} s", file=sys.stderr, flush=True)
     listing = ", ".join(f"{name} {value:.3g} s" for name, value in seconds.items())
     return min(peers, key=lambda peer: seconds[peer.name]), f"{what}: {listing}"

@@ -13,13 +13,15 @@ State = tuple[Weights, Weights, Weights]  # the weights, and AdamW's two moments
 Batch = tuple[Array, Array | None, Array]
 # Each length is a compile, which on an accelerator takes longer than the padding would.
 MULTIPLE = 8 if JOB["device"] == "cpu" else JOB["max_length"]
+# A cuDNN call that is recorded with the other kernels would replay its dropout mask.
+OPTIONS = {"xla_gpu_enable_command_buffer": "FUSION,CUBLAS,CUBLASLT,CUSTOM_CALL"} if JOB.get("cudnn") else None
 
 
 def cross_entropy(logits: Array, labels: Array) -> Array:
     return -jnp.take_along_axis(jax.nn.log_softmax(logits), labels[:, None], 1).mean()
 
 
-@partial(jax.jit, static_argnums=0, donate_argnums=1)
+@partial(jax.jit, static_argnums=0, donate_argnums=1, compiler_options=OPTIONS)
 def train_step(config: Config, state: State, batch: Batch, key: Array, step: int, lr: float) -> tuple[State, Array]:
     """AdamW with no decay on biases and norms, and clipping at 1."""
     (weights, means, variances), (ids, mask, labels) = state, batch

@@ -17,7 +17,7 @@ def add_head() -> Json:
     torch.manual_seed(0)
     source = Path(JOB["model"])
     config = AutoConfig.from_pretrained(JOB["model"], num_hidden_layers=JOB["layers"], id2label={0: "0", 1: "1"})
-    if source.is_dir() and not any(source.glob("*.safetensors")):
+    if source.is_dir() and not any(path.suffix in (".safetensors", ".bin") for path in source.iterdir()):
         model = AutoModelForSequenceClassification.from_config(config)
     else:
         model = AutoModelForSequenceClassification.from_pretrained(JOB["model"], config=config)

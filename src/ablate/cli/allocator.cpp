@@ -60,6 +60,12 @@ size_t malloc_usable_size(void* block) noexcept {
   static const auto kOfGlibc = reinterpret_cast<size_t (*)(void*)>(::dlsym(RTLD_NEXT, "malloc_usable_size"));
   return kOfGlibc(block);
 }
+
+int malloc_trim(size_t spare) noexcept {
+  mi_collect(true);
+  static const auto kOfGlibc = reinterpret_cast<int (*)(size_t)>(::dlsym(RTLD_NEXT, "malloc_trim"));
+  return kOfGlibc(spare);
+}
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <condition_variable>
 #include <deque>
+#include <fstream>
 #include <thread>
 #include <utility>
 
@@ -14,12 +15,32 @@
 #include "ablate/runtime/compile_options.h"
 
 namespace ablate {
+namespace {
+
+// The CUDA plugin's wheel allows many versions of NVIDIA's, and a program holds cuDNN's plans.
+std::string nvidia_versions(const fs::path& plugin) {
+  std::vector<std::string> versions;
+  std::error_code absent;
+  for (const auto& entry : fs::directory_iterator(plugin.parent_path() / "../..", absent)) {
+    if (const std::string name = entry.path().filename(); name.starts_with("nvidia_")) versions.push_back(name);
+  }
+  std::ranges::sort(versions);
+  std::ifstream("/sys/module/nvidia/version") >> versions.emplace_back();
+  return join(versions);
+}
+
+std::string machine_details(Platform platform, const Pjrt& api) {
+  if (platform == Platform::kCpu) return strf("{} {}", core_count(), processor_features());
+  return platform == Platform::kGpu ? nvidia_versions(api.library()) : "";
+}
+
+}  // namespace
 
 struct Backend::State {
   explicit State(const BackendOptions& options) : platform(options.platform), client(options) {
-    surroundings = strf("{}\n{}\n{}\n{}\n{}", client.version, client.device_kind,
-                        platform == Platform::kCpu ? strf("{} {}", core_count(), processor_features()) : "",
-                        environment("XLA_FLAGS").value_or(""), environment("LIBTPU_INIT_ARGS").value_or(""));
+    surroundings =
+        strf("{}\n{}\n{}\n{}\n{}", client.version, client.device_kind, machine_details(platform, client.api()),
+             environment("XLA_FLAGS").value_or(""), environment("LIBTPU_INIT_ARGS").value_or(""));
     for (int i = 0; i < std::clamp(core_count() / 2, 1, 8); ++i) {
       compilers.emplace_back([this](const std::stop_token& stop) { compile_queued(stop); });
     }

@@ -64,7 +64,7 @@ const Pjrt& Pjrt::load(Platform platform) {
   return *plugin;
 }
 
-Pjrt::Pjrt(const fs::path& library) {
+Pjrt::Pjrt(const fs::path& library) : library_(library) {
   void* handle = ::dlopen(library.c_str(), RTLD_LAZY | RTLD_LOCAL);
   if (handle == nullptr)
     fail("cannot load the XLA plugin: {}; delete it and run `ablate backend install`", ::dlerror());

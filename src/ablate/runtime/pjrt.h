@@ -35,6 +35,7 @@ class Pjrt {
   const PJRT_Api* operator->() const { return api_; }
   // Tells one build of the plugin from another.
   const std::string& identity() const { return identity_; }
+  const fs::path& library() const { return library_; }
 
   // The error's message, or nothing. Destroys it.
   std::string consume(PJRT_Error* error) const;
@@ -55,6 +56,7 @@ class Pjrt {
   explicit Pjrt(const fs::path& library);
 
   const PJRT_Api* api_;
+  fs::path library_;
   std::string identity_;
 };
 

@@ -95,11 +95,11 @@ void run_check(Backend& backend, const Computation& check) {
 
 bool fused_attention_works(Backend& backend) {
   if (backend.platform() != Platform::kGpu) return false;
-  const Computation check = check_program();
-  const std::string key = Sha256().field("passed").field(backend.key_of(check)).hex();
-  const CompileCache verdicts;
-  if (verdicts.find(key)) return true;
   try {
+    const Computation check = check_program();
+    const std::string key = Sha256().field("passed").field(backend.key_of(check)).hex();
+    const CompileCache verdicts;
+    if (verdicts.find(key)) return true;
     run_check(backend, check);
     verdicts.store(key, "");
     return true;
