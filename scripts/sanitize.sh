@@ -23,7 +23,8 @@ if [[ $1 == address ]]; then
   run_pytest test tests/cli "${in_parallel[@]}" -k "not memory" "${@:2}" || failed=1
 else
   build ablate base_test runtime_test
-  export TSAN_OPTIONS=$options:suppressions=$PWD/scripts/races.supp
+  # A lease has a thread when the worker is forked, but holds it still.
+  export TSAN_OPTIONS=$options:die_after_fork=0:suppressions=$PWD/scripts/races.supp
   run_ctest '^(base|runtime)$' || failed=1
   run_pytest test tests/cli "${in_parallel[@]}" \
     -k "together_stop or side_by_side or test_tracking or streamed_run or long_text_streams" "${@:2}" || failed=1
