@@ -61,8 +61,8 @@ def study(bench: Bench) -> list[Row]:
     gap = max(abs(run["validation"]["loss"] - loss) for run, loss in zip(results[::seeds], rescored, strict=True))
     note = (
         f"{variants} variants × {seeds} seeds, whole process, cold caches; the peer is {peer.name}, and is given the "
-        f"vocabulary; mean test loss {losses[0]:.3f}, peer {losses[1]:.3f}; with our weights PyTorch's validation losses "
-        f"differ by at most {gap:.1e}; {trials}; {share_of_peak(runs)}"
+        f"vocabulary; mean test loss {losses[0]:.3f}, peer {losses[1]:.3f}; with our weights PyTorch's validation "
+        f"losses differ by at most {gap:.1e}; {trials}; {share_of_peak(runs)}"
     )
     row = speed_row(
         "study",

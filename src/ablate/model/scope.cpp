@@ -9,7 +9,7 @@ namespace {
 Tensor product(const Scope& at, const Tensor& x, const Tensor& weight) {
   const Tensor narrow = convert(x, at.options().compute);
   const Tensor narrow_weight = at.for_product(weight);
-  const Tensor y = matmul(narrow, narrow_weight, Transposed::kRight);
+  Tensor y = matmul(narrow, narrow_weight, Transposed::kRight);
   if (!at.options().few_kernels) return y;
   // The product itself writes the weight's gradient in float32.
   return with_gradient(y, {narrow, weight, narrow_weight}, [](const Tensors& in, const Tensor&, const Tensor& g) {
@@ -22,7 +22,7 @@ Tensor product(const Scope& at, const Tensor& x, const Tensor& weight) {
 Tensor for_each_row(const Scope& at, const Tensor& vector, const Tensor& x) {
   constexpr int64_t kMostGroups = 32;
   constexpr int64_t kLeastRows = 32;
-  const Tensor rows = broadcast_to(vector, x.shape());
+  Tensor rows = broadcast_to(vector, x.shape());
   int64_t groups = at.options().few_kernels ? std::min(kMostGroups, x.dim(0) / kLeastRows) : 1;
   while (groups > 1 && x.dim(0) % groups != 0) --groups;
   if (groups <= 1) return rows;
