@@ -113,3 +113,8 @@ def test_a_mistake_writes_nothing(ablate, tmp_path, flags, message):
     write_rows(tmp_path / "rows.jsonl", id=int, review=sentence)
     assert message in ablate("init", *flags, cwd=tmp_path, status=2).stderr
     assert [path.name for path in tmp_path.iterdir()] == ["rows.jsonl"]
+
+
+def test_a_header_alone_is_not_blamed_on_the_labels(ablate, tmp_path):
+    (tmp_path / "header.csv").write_text("text,label\n")
+    assert "header.csv: there are no rows" in ablate("init", "--data", "header.csv", cwd=tmp_path, status=2).stderr

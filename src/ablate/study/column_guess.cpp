@@ -72,7 +72,8 @@ Sample read_sample(const DataSource& source, const TableOptions& options) {
   } catch (const Enough&) {
     log_debug("guessing from the first rows of {}", source.name);
   }
-  if (sample.columns.empty()) reject("{}: there are no rows; name a file with examples", source.name);
+  if (std::ranges::none_of(sample.columns, [](const Column& column) { return column.cells > 0; }))
+    reject("{}: there are no rows; name a file with examples", source.name);
   return sample;
 }
 
