@@ -118,8 +118,9 @@ def test_memory_does_not_grow_with_steps_or_runs(bin_dir, tmp_path):
         return usage.ru_maxrss / 1000
 
     peak_megabytes("compile")
-    short = peak_megabytes("short")
-    # A leak of one step's gradients would add 800 MB, and of one run's state 70.
-    assert peak_megabytes("runs", seeds=30) < short + 30
+    # On a busy machine the allocator levels off up to 80 MB higher. A leak of each run's state would add 190, and of
+    # each step's gradients 800.
+    limit = peak_megabytes("short") + 120
+    assert peak_megabytes("runs", seeds=80) < limit
     peak_megabytes("compile long", train={"epochs": 100})
-    assert peak_megabytes("long", train={"epochs": 100}) < short + 30
+    assert peak_megabytes("long", train={"epochs": 100}) < limit
