@@ -83,11 +83,16 @@ python_environment() (
   echo "$folder/bin/python"
 )
 
+index_offers() { "$prefix/bin/python" -m pip index versions "$1" &>/dev/null; }
+
+# has_plugin KIND WHEEL VERSION
+has_plugin() { [[ -d $cache/plugins/$1/${2//-/_}-$3.dist-info ]]; }
+
 # install_plugin KIND WHEEL VERSION: puts it where ablate looks for it.
 install_plugin() (
   folder=$cache/plugins/$1
   lock "plugin-$1"
-  if [[ ! -d $folder/${2//-/_}-$3.dist-info ]]; then
+  if ! has_plugin "$@"; then
     say "installing $2 $3 into $folder"
     rm -rf "$folder.new"
     PIP_REQUIRE_VIRTUALENV=0 pip_install "$prefix/bin/python" --root-user-action=ignore --no-deps \

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support.requirements import give_up
+from support.requirements import give_up, needs_libtpu
 from tiny_studies import CASES, make_rows, run_study, write_study
 
 DEMO = Path(__file__).resolve().parents[2] / "examples/demo.yaml"
@@ -58,6 +58,7 @@ def assert_compiled(variant, devices):
 
 
 @pytest.mark.parametrize("name", CASES)
+@needs_libtpu
 def test_every_option_and_task_compiles_for_v5e(plan, tmp_path, name):
     case, extra = CASES[name], EXTRAS.get(name, {})
     settings = {"task": case.task, "data": case.data} | extra
@@ -66,11 +67,13 @@ def test_every_option_and_task_compiles_for_v5e(plan, tmp_path, name):
 
 
 @pytest.mark.parametrize(("tpu", "devices"), [("v2-8", 8), ("v3-8", 8), ("v4-8", 4), ("v6e-8", 8)])
+@needs_libtpu
 def test_the_demo_compiles_data_parallel(plan, tpu, devices):
     result = plan(DEMO, "--on", tpu, "--set", "train.parallel=data", "--set", "variants={}")
     assert_compiled(result["variants"][0], devices)
 
 
+@needs_libtpu
 def test_the_plan_estimates_cycles_and_honours_devices(plan):
     flags = [DEMO, "--on", "v5litepod-8", "--set", "variants={}", "--set", "model.layers=1", "--set", "seeds=1"]
     [one], [four] = (
@@ -86,6 +89,7 @@ def test_the_plan_estimates_cycles_and_honours_devices(plan):
 
 
 @pytest.mark.parametrize(("tpu", "devices", "hosts"), [("v5litepod-8", 8, "1 host"), ("v5litepod-16", 16, "4 hosts")])
+@needs_libtpu
 def test_sharded_programs_compile_and_hold_a_share_of_the_state(plan, tmp_path, tpu, devices, hosts):
     study = write_study(tmp_path, ROWS, model={"width": 1024}, train={"parallel": "sharded"})
     result = plan(study, "--on", tpu)
@@ -104,6 +108,7 @@ def test_sharded_programs_compile_and_hold_a_share_of_the_state(plan, tmp_path, 
     ],
     ids=["vit", "resnet"],
 )
+@needs_libtpu
 def test_vision_models_compile_for_v5e(plan, tmp_path, model, tpu, devices):
     for number in range(16):
         (tmp_path / f"images/{number % 2}").mkdir(parents=True, exist_ok=True)
@@ -113,6 +118,7 @@ def test_vision_models_compile_for_v5e(plan, tmp_path, model, tpu, devices):
     assert_compiled(plan(tmp_path / "study.yaml", "--on", tpu)["variants"][0], devices)
 
 
+@needs_libtpu
 def test_the_programs_of_knockouts_compile_for_v5e(ablate, offline, tmp_path):
     run = run_study(ablate, write_study(tmp_path, ROWS, train={"steps": 1}))["baseline"]
     flags = ["--data", tmp_path / "train.jsonl", "--each", "layers.*.heads.*", "--with", "mean", "--device", "cpu"]
@@ -124,6 +130,7 @@ def test_the_programs_of_knockouts_compile_for_v5e(ablate, offline, tmp_path):
 
 
 @pytest.mark.parametrize("tpu", ["v2-8", "v3-32", "v4-16", "v5e-4", "v5p-8", "v6e-1", "tpu7x-8"])
+@needs_libtpu
 def test_the_memory_limit_is_the_compilers(offline, plan, tmp_path, tpu):
     array = "tensor<262144x262144xf32>"
     program = f"func.func @main(%x: {array}) -> {array} {{ %y = stablehlo.negate %x : {array} return %y : {array} }}"
@@ -154,6 +161,7 @@ def assert_advice_and_no_dump(text):
     assert len(text) < 3000, text
 
 
+@needs_libtpu
 def test_a_plan_that_does_not_fit_gives_advice(offline, plan, tmp_path):
     study = write_too_large(tmp_path)
     result = offline("ablate", "plan", study, "--on", "v5litepod-1", status=1, cwd=tmp_path)

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
-from support.requirements import give_up
+from support.requirements import give_up, needs_libtpu
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.plugins.hparams import metadata
 
@@ -210,6 +210,7 @@ def test_xprof_opens_a_profile_and_the_ops_carry_their_sites(ablate, offline, tm
         assert f'op_name="{site}"' in compiled
 
 
+@needs_libtpu
 def test_libtpus_profiler_gives_a_trace_that_xprof_opens(bin_dir, offline, tmp_path):
     file = tmp_path / "plugins/profile/now/ablate.xplane.pb"
     offline(bin_dir / "trace_probe", "cpu", file, status=3)

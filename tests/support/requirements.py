@@ -2,6 +2,10 @@ import os
 
 import pytest
 
+# ./dev sets this when the package index answers, but offers no libtpu.
+LIBTPU_WITHHELD = bool(os.environ.get("ABLATE_LIBTPU_WITHHELD"))
+needs_libtpu = pytest.mark.skipif(LIBTPU_WITHHELD, reason="the package index withholds libtpu")
+
 
 def give_up(message):
     """For a test that lacks what it needs: a skip on a user's machine, but never in CI."""
