@@ -75,14 +75,13 @@ run_isolated() {
 }
 
 # The TPU compiler runs on any machine, so the tests compile for TPUs with it. It is not open source, and an index may
-# withhold it. Only that lets its tests skip: a wrong pin, or an index that is down, is still a failure.
+# forbid it. Only that lets its tests skip; any other trouble with the installation is a failure.
 install_tpu_compiler() {
-  local version=0.0.55
   unset ABLATE_LIBTPU_WITHHELD
-  if ! has_plugin tpu libtpu "$version" && ! index_offers libtpu && index_offers xla-cpu-pjrt; then
+  if [[ ! -d $cache/plugins/tpu ]] && index_forbids libtpu; then
     say "WARNING: the package index withholds libtpu, so NOTHING IS COMPILED FOR A TPU; see docs/tpu-compiler.md"
     export ABLATE_LIBTPU_WITHHELD=1
   else
-    install_plugin tpu libtpu "$version"
+    install_plugin tpu libtpu 0.0.55
   fi
 }

@@ -83,16 +83,17 @@ python_environment() (
   echo "$folder/bin/python"
 )
 
-index_offers() { "$prefix/bin/python" -m pip index versions "$1" &>/dev/null; }
-
-# has_plugin KIND WHEEL VERSION
-has_plugin() { [[ -d $cache/plugins/$1/${2//-/_}-$3.dist-info ]]; }
+# index_forbids PACKAGE: only its debug log tells pip's "403 Forbidden" from a timeout or a lack of fitting wheels.
+index_forbids() {
+  local log
+  ! log=$("$prefix/bin/python" -m pip index versions -vv "$1" 2>&1) && [[ $log == *"403 Client Error"* ]]
+}
 
 # install_plugin KIND WHEEL VERSION: puts it where ablate looks for it.
 install_plugin() (
   folder=$cache/plugins/$1
   lock "plugin-$1"
-  if ! has_plugin "$@"; then
+  if [[ ! -d $folder/${2//-/_}-$3.dist-info ]]; then
     say "installing $2 $3 into $folder"
     rm -rf "$folder.new"
     PIP_REQUIRE_VIRTUALENV=0 pip_install "$prefix/bin/python" --root-user-action=ignore --no-deps \

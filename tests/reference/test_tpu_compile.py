@@ -74,7 +74,7 @@ def test_the_demo_compiles_data_parallel(plan, tpu, devices):
 
 
 @needs_libtpu
-def test_the_plan_estimates_cycles_and_honours_devices(plan):
+def test_the_plan_estimates_cycles(plan):
     flags = [DEMO, "--on", "v5litepod-8", "--set", "variants={}", "--set", "model.layers=1", "--set", "seeds=1"]
     [one], [four] = (
         plan(*flags, "--devices", 1, "--set", f"train.batch_size={size}", "--set", "train.micro_batch_size=8")[
@@ -85,7 +85,11 @@ def test_the_plan_estimates_cycles_and_honours_devices(plan):
     assert_compiled(one, 1)
     # Four times the passes, and the same update.
     assert 2 < four["estimated_step_cycles"] / one["estimated_step_cycles"] < 4
-    assert plan(*flags, "--devices", 4, "--no-compile")["variants"][0]["devices"] == 4
+
+
+def test_the_plan_honours_devices(plan):
+    flags = ["--on", "v5litepod-8", "--set", "variants={}", "--set", "seeds=1", "--devices", 4, "--no-compile"]
+    assert plan(DEMO, *flags)["variants"][0]["devices"] == 4
 
 
 @pytest.mark.parametrize(("tpu", "devices", "hosts"), [("v5litepod-8", 8, "1 host"), ("v5litepod-16", 16, "4 hosts")])

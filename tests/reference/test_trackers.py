@@ -210,10 +210,13 @@ def test_xprof_opens_a_profile_and_the_ops_carry_their_sites(ablate, offline, tm
         assert f'op_name="{site}"' in compiled
 
 
+def test_the_cpu_plugin_has_no_profiler(bin_dir, offline, tmp_path):
+    offline(bin_dir / "trace_probe", "cpu", tmp_path / "ablate.xplane.pb", status=3)
+
+
 @needs_libtpu
 def test_libtpus_profiler_gives_a_trace_that_xprof_opens(bin_dir, offline, tmp_path):
     file = tmp_path / "plugins/profile/now/ablate.xplane.pb"
-    offline(bin_dir / "trace_probe", "cpu", file, status=3)
     env = {"TPU_SKIP_MDS_QUERY": 1, "ALLOW_MULTIPLE_LIBTPU_LOAD": 1, "TPU_LOG_DIR": "disabled"}
     env |= {"TPU_ACCELERATOR_TYPE": "v5litepod-1", "TPU_WORKER_HOSTNAMES": "localhost", "TPU_WORKER_ID": 0}
     offline(bin_dir / "trace_probe", "tpu", file, env=env)

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-# ./dev sets this when the package index answers, but offers no libtpu.
+# ./dev sets this when the package index answers a request for libtpu with 403 Forbidden.
 LIBTPU_WITHHELD = bool(os.environ.get("ABLATE_LIBTPU_WITHHELD"))
 needs_libtpu = pytest.mark.skipif(LIBTPU_WITHHELD, reason="the package index withholds libtpu")
 

@@ -73,7 +73,7 @@ Sample read_sample(const DataSource& source, const TableOptions& options) {
     log_debug("guessing from the first rows of {}", source.name);
   }
   if (std::ranges::none_of(sample.columns, [](const Column& column) { return column.cells > 0; }))
-    reject("{}: there are no rows; name a file with examples", source.name);
+    reject("{}: there are no rows with values; name a file with examples", source.name);
   return sample;
 }
 
