@@ -25,12 +25,14 @@ dependencies:
   - libboost-headers=1.91.0
   - libcurl=8.23.0
   - libgoogle-cloud-storage-devel=3.3.0
+  - libhwy=1.4.0
   - libiconv=1.18
   - libjpeg-turbo=3.2.0
   - libparquet=23.0.1
   - libpng=1.6.59
   - libsentencepiece=0.2.1
   - libutf8proc=2.11.3
+  - libxsmm=2.0.0
   - mimalloc=3.2.7
   - nlohmann_json=3.12.0
   - openssl=3.6.5
