@@ -4,6 +4,7 @@
 
 #include "ablate/base/protobuf.h"
 #include "ablate/base/text.h"
+#include "ablate/runtime/plugins.h"
 
 namespace ablate {
 namespace {
@@ -23,7 +24,13 @@ std::map<std::string, std::string> default_flags(Platform platform, bool determi
       // Triton's products double the compile time, and cuBLAS is as fast on Transformers.
       {"xla_gpu_enable_triton_gemm", flag(false)},
       // Not CUDNN: a recorded call replays its dropout mask, while its backward call may draw another.
-      {"xla_gpu_enable_command_buffer", text("FUSION,CUBLAS,CUBLASLT")}};
+      {"xla_gpu_enable_command_buffer", text("FUSION,CUBLAS,CUBLASLT")},
+      // Hosts would share the tuning, and one that compiles would wait a day for one that loaded from its cache.
+      {"xla_gpu_shard_autotuning", flag(false)}};
+  // Left alone, XLA takes the machine's own ptxas, and an old one kills the process or clamps wrongly.
+  static const std::optional<fs::path> kPlugin = find_plugin(Platform::kGpu);
+  if (const auto toolkit = kPlugin ? cuda_toolkit_beside(*kPlugin) : std::nullopt)
+    flags["xla_gpu_cuda_data_dir"] = text(toolkit->string());
   if (deterministic) flags["xla_gpu_deterministic_ops"] = flag(true);
   return flags;
 }

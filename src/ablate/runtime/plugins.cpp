@@ -100,6 +100,14 @@ fs::path require_plugin(Platform platform) {
        wheel_of(platform).backend);
 }
 
+std::optional<fs::path> cuda_toolkit_beside(const fs::path& plugin) {
+  const fs::path package = plugin.parent_path();
+  const fs::path toolkit =
+      package.parent_path().parent_path() / "nvidia" / (package.filename() == "xla_cuda12" ? "cuda_nvcc" : "cu13");
+  std::error_code error;
+  return fs::exists(toolkit / "bin/ptxas", error) ? std::optional(toolkit) : std::nullopt;
+}
+
 std::string plugin_requirement(Platform platform) { return wheel_of(platform).requirement; }
 
 fs::path install_plugin(Platform platform) {

@@ -10,6 +10,9 @@ std::optional<fs::path> find_plugin(Platform platform);
 // Throws an error that says how to get it.
 fs::path require_plugin(Platform platform);
 
+// Where NVIDIA's wheels beside a CUDA plugin keep ptxas and libdevice, if they are there.
+std::optional<fs::path> cuda_toolkit_beside(const fs::path& plugin);
+
 // The pinned wheel, as pip takes it.
 std::string plugin_requirement(Platform platform);
 // Fetches the pinned wheel with pip, and gives the library's path.
