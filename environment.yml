@@ -32,9 +32,9 @@ dependencies:
   - libpng=1.6.59
   - libsentencepiece=0.2.1
   - libutf8proc=2.11.3
-  - libxsmm=2.0.0
   - mimalloc=3.2.7
   - nlohmann_json=3.12.0
+  - onednn=3.13.4=threadpool_h2b436bf_0 # without threads of its own
   - openssl=3.6.5
   - pcre2=10.47
   - yaml-cpp=0.8.0
