@@ -29,18 +29,20 @@ use_environment() {
   # Another active conda environment would bring its own headers and libraries in through these.
   unset CC CXX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS
   export PATH=$prefix/bin:$PATH CMAKE_PREFIX_PATH=$prefix PKG_CONFIG_PATH=$prefix/lib/pkgconfig
-  export CCACHE_DIR=${CCACHE_DIR:-$cache/ccache} CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
+  export CCACHE_DIR=${CCACHE_DIR:-$cache/ccache} CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1 CCACHE_DEPEND=1
+  # Without these, checkouts share nothing that makes or uses a precompiled header.
+  export CCACHE_SLOPPINESS=pch_defines,time_macros CCACHE_COMPILERTYPE=gcc CCACHE_PCH_EXTSUM=1
   install_plugin cpu xla-cpu-pjrt 0.0.1
 }
 
-# configure [FLAGS]: starts afresh when the environment or the flags have changed, since CMake remembers paths.
+# configure [FLAGS [OPTION]]: starts afresh when the environment or the flags have changed, since CMake remembers paths.
 configure() {
   local flags=${1:--O2} stamp=$build_dir/configured-with
-  local wanted="$PWD $prefix $cache $flags"
+  local wanted="$PWD $prefix $cache $flags${2:+ $2}"
   [[ -f $build_dir/build.ninja && -f $stamp && $(<"$stamp") == "$wanted" ]] && return
   rm -f "$stamp"
   cmake --fresh --log-level=WARNING -S . -B "$build_dir" -G Ninja -DCMAKE_BUILD_TYPE=Release \
-    -DCMAKE_CXX_FLAGS_RELEASE="$flags" -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_LINKER_TYPE=MOLD >&2
+    -DCMAKE_CXX_FLAGS_RELEASE="$flags" -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_LINKER_TYPE=MOLD "${@:2}" >&2
   echo "$wanted" >"$stamp"
 }
 

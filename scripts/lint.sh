@@ -37,7 +37,9 @@ fi
 if ((${#typed[@]})); then check mypy "$lint_python" -m mypy --no-error-summary "${typed[@]}"; fi
 if ((${#cpp[@]})); then
   check clang-format "$tools/clang-format" --dry-run --Werror "${cpp[@]}"
-  configure
+  # Each source is checked by itself, which also shows that it includes what it needs. Nothing is built in this folder.
+  build_dir=$build_dir/lint
+  configure -O2 -DABLATE_BATCHES=OFF
   cmake --build "$build_dir" --target build.ninja >/dev/null # lists files added since
   check clang-tidy python scripts/tidy.py --tool "$tools/clang-tidy" --build "$build_dir" --stamps "$cache/tidy" \
     --include "$prefix/include" --jobs "$jobs" "${cpp[@]}"

@@ -54,10 +54,13 @@ def main() -> int:
     wanted = {path.resolve() for path in args.files}
     database = json.loads(Path(args.build, "compile_commands.json").read_text())
     entries = [entry | {"build": args.build} for entry in database if Path(entry["file"]).resolve() in wanted]
+    unlisted = {path for path in wanted if path.suffix == ".cpp"} - {Path(entry["file"]).resolve() for entry in entries}
+    for path in sorted(unlisted):
+        print(f"{path}: no CMake target compiles this source by itself, so clang-tidy cannot check it; add it to one")
     with ThreadPoolExecutor(args.jobs) as pool:
         results = list(pool.map(lambda entry: passes(entry, tool, args.stamps), entries))
     print(f"clang-tidy: {sum(results)} of {len(results)} sources are clean")
-    return 0 if all(results) else 1
+    return 0 if all(results) and not unlisted else 1
 
 
 if __name__ == "__main__":

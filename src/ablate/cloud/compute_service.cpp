@@ -20,7 +20,7 @@ constexpr std::array<MachineType, 5> kMachineTypes = {{{"v5p-8", "ct5p-hightpu-4
                                                        {"v6e-8", "ct6e-standard-8t"},
                                                        {"tpu7x-8", "tpu7x-standard-4t"}}};
 
-TpuState state_of(const std::string& status) {
+TpuState instance_state(const std::string& status) {
   if (status == "RUNNING") return TpuState::kReady;
   if (status == "PENDING") return TpuState::kQueued;
   if (status == "STOPPING" || status == "PENDING_STOP" || status == "SUSPENDING") return TpuState::kStopping;
@@ -51,7 +51,7 @@ std::optional<Tpu> tpu_of(const Json& instance) {
           .type = known == kMachineTypes.end() ? machine : std::string(known->type),
           .id = text_at(instance, "/id"),
           .api = TpuApi::kCompute,
-          .state = state_of(text_at(instance, "/status")),
+          .state = instance_state(text_at(instance, "/status")),
           .google_state = text_at(instance, "/status"),
           .spot = text_at(instance, "/scheduling/provisioningModel") == "SPOT",
           .created = seconds_of(text_at(instance, "/creationTimestamp")),

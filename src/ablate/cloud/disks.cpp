@@ -10,7 +10,7 @@
 namespace ablate::cloud {
 namespace {
 
-Resource resource_of(const Session& session, const std::string& zone, const std::string& name) {
+Resource disk_resource(const Session& session, const std::string& zone, const std::string& name) {
   return {"disk", session.project(), zone, name};
 }
 
@@ -58,7 +58,7 @@ std::vector<Disk> list_disks(const Session& session, std::vector<std::string>& u
 }
 
 bool is_ours(const Session& session, const Disk& disk) {
-  return session.ledger.is_ours(resource_of(session, disk.zone, disk.name), disk.labels);
+  return session.ledger.is_ours(disk_resource(session, disk.zone, disk.name), disk.labels);
 }
 
 void create_disk(Session& session, Disk disk) {
@@ -81,7 +81,7 @@ void create_disk(Session& session, Disk disk) {
          {{"name", disk.name},
           {"sizeGb", std::to_string(disk.gigabytes)},
           {"type", strf("projects/{}/zones/{}/diskTypes/{}", session.project(), disk.zone, disk.type)},
-          {"labels", session.ledger.record(resource_of(session, disk.zone, disk.name))}});
+          {"labels", session.ledger.record(disk_resource(session, disk.zone, disk.name))}});
 }
 
 void delete_disk(Session& session, const std::string& zone, const std::string& name) {
@@ -94,7 +94,7 @@ void delete_disk(Session& session, const std::string& zone, const std::string& n
   session.ask(strf("Delete {}?", what));
   if (!session.will("delete " + what)) return;
   change("DELETE", disk_call(session, zone, "/" + name, "delete the disk " + name), nullptr);
-  session.ledger.forget(resource_of(session, zone, name));
+  session.ledger.forget(disk_resource(session, zone, name));
 }
 
 std::optional<AttachedDisk> attachment_of(const Tpu& tpu, const std::string& name) {

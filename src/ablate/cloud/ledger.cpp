@@ -10,7 +10,7 @@
 namespace ablate::cloud {
 namespace {
 
-constexpr int kFormat = 1;
+constexpr int kLedgerFormat = 1;
 constexpr const char* kMakerLabel = "created-by";
 constexpr const char* kMarkLabel = "ablate-id";
 
@@ -27,7 +27,7 @@ std::vector<Ledger::Entry> Ledger::entries() const {
   if (!fs::exists(file_)) return entries;
   const std::string text = read_file(file_);
   try {
-    const Json ledger = parse_record(text, file_.string(), kFormat);
+    const Json ledger = parse_record(text, file_.string(), kLedgerFormat);
     for (const Json& entry : ledger.at("resources")) {
       entries.push_back({{entry.at("kind"), entry.at("project"), entry.at("location"), entry.at("name")},
                          entry.at("mark"),
@@ -58,7 +58,7 @@ void Ledger::change(const std::function<void(std::vector<Entry>&)>& edit) const 
                     {"mark", mark},
                     {"requested", requested}});
   }
-  write_file(file_, pretty_json({{"format", kFormat}, {"resources", list}}));
+  write_file(file_, pretty_json({{"format", kLedgerFormat}, {"resources", list}}));
 }
 
 Labels Ledger::record(const Resource& resource) const {

@@ -12,7 +12,7 @@ namespace {
 constexpr int kZonesAtOnce = 16;
 
 // A state that is new to us counts as passing, so that nothing is deleted because of it.
-TpuState state_of(const std::string& state) {
+TpuState node_state(const std::string& state) {
   using enum TpuState;
   static const std::map<std::string, TpuState> kStates = {{"READY", kReady},
                                                           {"STOPPING", kStopping},
@@ -37,7 +37,7 @@ Tpu tpu_of_node(const std::string& zone, const Json& node) {
           .type = text_at(node, "/acceleratorType"),
           .id = text_at(node, "/id"),
           .queued_resource = last_part(text_at(node, "/queuedResource")),
-          .state = state_of(text_at(node, "/state")),
+          .state = node_state(text_at(node, "/state")),
           .google_state = text_at(node, "/state"),
           .health = text_at(node, "/health"),
           .spot = text_at(node, "/schedulingConfig/spot") == "true" ||
@@ -60,7 +60,7 @@ Tpu tpu_of_request(const std::string& zone, const Json& request) {
   Tpu tpu = tpu_of_node(zone, request.value("/tpu/nodeSpec/0/node"_json_pointer, Json::object()));
   tpu.name = tpu.queued_resource = last_part(text_at(request, "/name"));
   tpu.google_state = text_at(request, "/state/state");
-  tpu.state = state_of(tpu.google_state);
+  tpu.state = node_state(tpu.google_state);
   tpu.spot = request.contains("spot");
   tpu.created = seconds_of(text_at(request, "/createTime"));
   if (const auto error = "/state/failedData/error"_json_pointer; request.contains(error)) {

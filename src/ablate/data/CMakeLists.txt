@@ -5,7 +5,8 @@ pkg_check_modules(images REQUIRED IMPORTED_TARGET libjpeg libpng)
 find_library(SENTENCEPIECE sentencepiece REQUIRED)
 find_library(SENTENCEPIECE_TRAIN sentencepiece_train REQUIRED)
 find_package(Iconv REQUIRED)
-ablate_module(data ablate_io PkgConfig::compression ${CMAKE_DL_LIBS} Iconv::Iconv PkgConfig::text PkgConfig::images ${SENTENCEPIECE_TRAIN} ${SENTENCEPIECE})
+ablate_module(data ablate_io PkgConfig::compression ${CMAKE_DL_LIBS} Iconv::Iconv PkgConfig::text PkgConfig::images ${SENTENCEPIECE_TRAIN} ${SENTENCEPIECE}
+              CUTS f readers/j tokenizer/s)
 
 # Arrow slows the start of every command, so its reader is a library that is loaded on demand, from the same place relative to
 # the binary in a build and in an installation.
@@ -25,4 +26,5 @@ add_dependencies(ablate_data ablate_arrow)
 # The probe also times tokenizers, and the linker would prefer its unoptimized copies of shared templates.
 if(TARGET tokenizer_probe)
   target_compile_options(tokenizer_probe PRIVATE -O2)
+  ablate_alone(${PROJECT_SOURCE_DIR}/tests/data/tokenizer_probe.cpp)
 endif()

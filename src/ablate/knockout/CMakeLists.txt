@@ -1,1 +1,1 @@
-ablate_module(knockout ablate_train ablate_report)
+ablate_module(knockout ablate_train ablate_report CUTS f p s)

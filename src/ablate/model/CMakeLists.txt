@@ -1,1 +1,1 @@
-ablate_module(model ablate_runtime ablate_data ablate_io)
+ablate_module(model ablate_runtime ablate_data ablate_io CUTS p pretrained/f)

@@ -1,8 +1,8 @@
 # The header alone: the package's target would compile in TLS and compression, which are not used.
 find_path(HTTPLIB_INCLUDE_DIR httplib.h REQUIRED)
-ablate_module(server ablate_cloud)
+# Replies are shared between readers, so it is built for a short compile and not for speed.
+ablate_module(server ablate_cloud KIND unoptimized)
 ablate_embed(server openapi.json dashboard/index.html dashboard/dashboard.js dashboard/elements.js dashboard/dashboard.css)
 target_include_directories(ablate_server SYSTEM PRIVATE ${HTTPLIB_INCLUDE_DIR})
-set_source_files_properties(api.cpp PROPERTIES COMPILE_DEFINITIONS ABLATE_VERSION="${PROJECT_VERSION}")
-# Replies are shared between readers, so it is built for a short compile and not for speed.
-target_compile_options(ablate_server PRIVATE -O0)
+target_compile_definitions(ablate_server PRIVATE ABLATE_VERSION="${PROJECT_VERSION}")
+ablate_alone(listener.cpp)

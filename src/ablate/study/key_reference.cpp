@@ -11,7 +11,7 @@
 namespace ablate {
 namespace {
 
-constexpr const char* kIntroduction = R"(# The study file
+constexpr const char* kReferenceOpening = R"(# The study file
 
 `ablate keys` prints this page. A study is YAML: `model: {layers: 2}` and `model.layers: 2` mean the same, and
 `--set model.layers=2` replaces either. Paths are relative to the file. [Running studies](running.md) shows the keys in
@@ -89,7 +89,7 @@ std::string key_reference() {
   TrackConfig track;
   KnockoutConfig knockout;
   const Fields keys = fields_of(run);
-  return kIntroduction + structure_rows() + section("Task", keys, "task") + section("Data", keys, "data.") +
+  return kReferenceOpening + structure_rows() + section("Task", keys, "task") + section("Data", keys, "data.") +
          section("Model", keys, "model.") + section("Training", keys, "train.") +
          section("Tuning", fields_of(tune), "") + section("Comparison", fields_of(compare), "") +
          section("Tracking", fields_of(track), "") + section("Knockouts", fields_of(knockout), "") + metrics_section();

@@ -13,9 +13,9 @@
 namespace ablate {
 namespace {
 
-constexpr const char* kKey = "knockouts";
+constexpr const char* kKnockoutsKey = "knockouts";
 
-Json read_record(const Store& store, const std::string& key) {
+Json read_knockout_record(const Store& store, const std::string& key) {
   const std::optional<std::string> text = store.read(key);
   return text ? parse_record(*text, store.describe(key), kKnockoutFormat) : Json();
 }
@@ -112,7 +112,7 @@ std::string entry_text(const Json& entry, TextForm form) {
 }
 
 Json entries_of(const StudyOutcome& study) {
-  return study.extra.contains(kKey) ? parse_json(study.extra.at(kKey), kKey) : Json::array();
+  return study.extra.contains(kKnockoutsKey) ? parse_json(study.extra.at(kKnockoutsKey), kKnockoutsKey) : Json::array();
 }
 
 }  // namespace
@@ -122,7 +122,7 @@ std::string KnockoutListing::folder(int64_t seed) const {
 }
 
 Json read_knockout(const Store& store, const KnockoutListing& listing, int64_t seed) {
-  const Json record = read_record(store, listing.file(seed, ".json"));
+  const Json record = read_knockout_record(store, listing.file(seed, ".json"));
   return record.contains("digest") && record["digest"] == listing.digest ? record : Json();
 }
 
@@ -137,11 +137,11 @@ Json make_way_for(Store& store, const KnockoutListing& listing, int64_t seed) {
     return strf("{}/superseded/{}-{}.json", listing.folder(seed), listing.part, digest.substr(0, 12));
   };
   const std::string key = listing.file(seed, ".json");
-  if (const Json held = read_record(store, key); held.contains("digest") && !held.contains("crash"))
+  if (const Json held = read_knockout_record(store, key); held.contains("digest") && !held.contains("crash"))
     store.write(aside(held["digest"]), pretty_json(held));
   store.remove(key);
   store.remove(listing.file(seed, ".csv"));
-  return read_record(store, aside(listing.digest));
+  return read_knockout_record(store, aside(listing.digest));
 }
 
 void add_knockouts(const Store& store, const std::vector<KnockoutListing>& listings, StudyOutcome& study) {
@@ -165,7 +165,7 @@ void add_knockouts(const Store& store, const std::vector<KnockoutListing>& listi
                        {"seeds", seeds}});
     markdown += "\n" + entry_text(entries.back(), TextForm::kMarkdown);
   }
-  study.extra[kKey] = compact_json(entries);
+  study.extra[kKnockoutsKey] = compact_json(entries);
   study.appendices_markdown.push_back(markdown);
 }
 

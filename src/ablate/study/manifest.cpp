@@ -11,7 +11,7 @@ namespace ablate {
 namespace {
 
 constexpr int kStudyFormat = 1;
-constexpr const char* kKey = "study.json";
+constexpr const char* kManifestKey = "study.json";
 
 template <class T>
 std::optional<T> optional_of(const Json& value) {
@@ -79,13 +79,13 @@ void fill_in(RunOutcome& run, Store& store, const std::string& folder, const std
 }  // namespace
 
 std::optional<Manifest> read_manifest(const Store& store) {
-  const auto text = store.read(kKey);
+  const auto text = store.read(kManifestKey);
   if (!text) return std::nullopt;
   try {
-    return manifest_of(parse_record(*text, store.describe(kKey), kStudyFormat));
+    return manifest_of(parse_record(*text, store.describe(kManifestKey), kStudyFormat));
   } catch (const Json::exception& error) {
     reject("{}: the file is damaged ({}); delete it and run the study again, which keeps its runs",
-           store.describe(kKey), error.what());
+           store.describe(kManifestKey), error.what());
   }
 }
 
@@ -117,7 +117,7 @@ void write_manifest(Store& store, const Manifest& manifest) {
         {{"name", entry.name}, {"part", entry.part}, {"digest", entry.digest}, {"averaged", entry.averaged}});
   }
   const Provenance& source = manifest.provenance;
-  store.write(kKey,
+  store.write(kManifestKey,
               pretty_json({{"format", kStudyFormat},
                            {"name", study.name},
                            {"task", study.task},
@@ -148,7 +148,7 @@ Manifest require_manifest(const Store& store) {
   std::optional<Manifest> manifest = read_manifest(store);
   if (!manifest)
     reject("{} is not a study's folder: it has no {}; name the folder that `ablate run` wrote", store.describe(""),
-           kKey);
+           kManifestKey);
   return std::move(*manifest);
 }
 

@@ -33,10 +33,10 @@ std::string without_python_numbers(std::string_view text) {
 }
 
 // Takes the parser's events for one object. No tree is built, so numbers keep their spelling.
-class RowReader final : public nlohmann::json_sax<nlohmann::json> {
+class JsonRowReader final : public nlohmann::json_sax<nlohmann::json> {
  public:
   // Adds to the table's columns. `advice` ends a syntax error.
-  RowReader(Table& table, std::string_view advice) : table_(table), advice_(advice) {}
+  JsonRowReader(Table& table, std::string_view advice) : table_(table), advice_(advice) {}
 
   std::vector<Cell> read(std::string_view text, int64_t line) {
     const bool suspect = text.find("NaN") != std::string_view::npos || text.find("Infinity") != std::string_view::npos;
@@ -136,7 +136,7 @@ class RowReader final : public nlohmann::json_sax<nlohmann::json> {
 };
 
 void read_lines(TextStream& stream, PieceWriter& writer) {
-  RowReader reader(writer.piece, "each line must be one whole object");
+  JsonRowReader reader(writer.piece, "each line must be one whole object");
   for (int64_t line = 1; !stream.text().empty() || !stream.complete();) {
     const std::string_view text = stream.text();
     const size_t end = std::ranges::find_if(text, [](char c) { return c == '\n' || c == '\r'; }) - text.begin();
@@ -217,7 +217,7 @@ class ObjectReader {
 
   TextStream& stream_;
   PieceWriter& writer_;
-  RowReader reader_;
+  JsonRowReader reader_;
   int64_t line_ = 1;
 };
 
@@ -264,7 +264,7 @@ std::optional<std::vector<std::string>> parse_list(std::string_view text) {
   if (!nlohmann::json::accept(row)) return std::nullopt;
   Table table;
   try {
-    Cell cell = std::move(RowReader(table, "").read(row, 1).front());
+    Cell cell = std::move(JsonRowReader(table, "").read(row, 1).front());
     if (cell.kind == Cell::Kind::kList) return std::move(cell.items);
   } catch (const InputError&) {  // past a limit
     return std::nullopt;

@@ -75,7 +75,7 @@ TokenDecoder strip(const Spec& spec) {
   };
 }
 
-TokenDecoder sequence(const Spec& list) {
+TokenDecoder decoder_sequence(const Spec& list) {
   std::vector<TokenDecoder> steps;
   for (const Spec& item : list.items()) steps.push_back(read_token_decoder(item));
   return [steps = std::move(steps)](Tokens& tokens) {
@@ -88,7 +88,7 @@ TokenDecoder sequence(const Spec& list) {
 TokenDecoder read_token_decoder(const Spec& spec) {
   if (spec.is_null()) return [](Tokens& tokens) { tokens = {join(tokens, " ")}; };
   const std::string type = spec["type"].text();
-  if (type == "Sequence") return sequence(spec["decoders"]);
+  if (type == "Sequence") return decoder_sequence(spec["decoders"]);
   if (type == "Fuse") return fuse;
   if (type == "ByteLevel") return unspell;
   if (type == "ByteFallback") return gather_bytes;
