@@ -14,8 +14,8 @@ class Peer:
     framework: str
     options: Json
 
-    def run(self, bench: Bench, work: str, **job: object) -> Finished:
-        return bench.peer(f"{self.framework}_{work}.py", cold=work == "study", **(job | self.options))
+    def run(self, bench: Bench, work: str, *, cold: bool = False, **job: object) -> Finished:
+        return bench.peer(f"{self.framework}_{work}.py", cold=cold, **(job | self.options))
 
 
 EAGER = Peer("eager PyTorch", "torch", {})

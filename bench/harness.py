@@ -17,6 +17,8 @@ from statistics import median
 from typing import Any
 
 Json = dict[str, Any]
+USER_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+CACHE = Path(os.environ.get("ABLATE_CACHE") or USER_CACHE / "ablate").resolve()
 
 
 class BenchError(Exception):
@@ -35,7 +37,15 @@ class Row:
     note: str = ""
 
 
-def speed_row(name: str, ours: str, peer: str, ratio: float, target: float, agrees: bool | None, note: str) -> Row:
+def lone_row(name: str, ours: str, note: str) -> Row:
+    return Row(name, ours, "", None, "", None, None, note)
+
+
+def speed_row(
+    name: str, ours: str, peer: str, ratio: float, target: float | None, agrees: bool | None, note: str
+) -> Row:
+    if target is None:
+        return Row(name, ours, peer, ratio, "", None, agrees, note)
     return Row(name, ours, peer, ratio, f"≥ {target:g}×", ratio >= target, agrees, note)
 
 
@@ -92,6 +102,12 @@ def seconds_until(marks: Sequence[str], command: Sequence[object], env: Mapping[
     raise BenchError(f"{shlex.join(words)} never logged '{marks[len(seconds)]}':\n{''.join(log)[-3000:]}")
 
 
+def column(run: Path, name: str) -> list[float]:
+    """Of a run's metrics.csv."""
+    with (run / "metrics.csv").open(newline="") as file:
+        return [float(row[name]) for row in csv.DictReader(file)]
+
+
 def share_of_peak(runs: Sequence[Path]) -> str:
     """By the runs' own meters."""
     shares, peaks = [], []
@@ -112,9 +128,11 @@ class Bench:
     binary: Path
     data: Path
     scratch: Path  # this benchmark's own
-    kept: Path  # for what the next benchmark may use too
     device: str
+    precision: str
     quick: bool
+    brief: bool
+    alone: bool
     bert: str
     only_peer: str | None
 
@@ -123,18 +141,27 @@ class Bench:
         return self.device == "gpu"
 
     @property
-    def precision(self) -> str:
-        return "bf16" if self.on_gpu else "f32"
+    def one_card(self) -> list[object]:
+        """Flags that give a study the peers' hardware: one GPU, or all the cores."""
+        return ["--devices", 1] if self.on_gpu else []
+
+    @property
+    def rounds(self) -> int:
+        return 1 if self.quick or self.brief else 3
+
+    @property
+    def kept(self) -> Path:
+        """For what a later benchmark may use too: models, and what the peers have compiled."""
+        return CACHE / "bench"
 
     @property
     def loss_tolerance(self) -> float:
         """Between two implementations of one model, with the same weights and no dropout."""
-        return 2e-2 if self.on_gpu else 1e-4
+        return 2e-2 if self.precision == "bf16" else 1e-4
 
     @property
     def plugins(self) -> Path:
-        usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ablate"
-        return Path(os.environ.get("ABLATE_CACHE") or usual).resolve() / "plugins"
+        return CACHE / "plugins"
 
     def ablate(self, *args: object, **env: object) -> Finished:
         return measure([self.binary, *args, "--device", self.device], env)
@@ -148,7 +175,7 @@ class Bench:
         """A cold one finds nothing compiled, for a race in which compiling counts."""
         cache = Path(tempfile.mkdtemp(dir=self.scratch)) if cold else self.kept
         env: Json = {"TORCHINDUCTOR_CACHE_DIR": cache / "torch", "JAX_PLATFORMS": "cuda" if self.on_gpu else "cpu"}
-        if self.on_gpu and not cold:
+        if not cold:
             env["JAX_COMPILATION_CACHE_DIR"] = cache / "jax"
         return measure(self.peer_command(script, **job), env)
 

@@ -1,8 +1,9 @@
 """A sweep of all heads over SST-2 dev, against PyTorch forward hooks."""
 
 import csv
+from pathlib import Path
 
-from harness import Bench, Json, Row, speed_row
+from harness import Bench, Json, Row, lone_row, speed_row
 from pretrained import bert_classifier
 
 DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
@@ -14,18 +15,24 @@ def knockout(bench: Bench) -> list[Row]:
     count = 4 if bench.quick else len(table) if bench.on_gpu else 128
     data = bench.write_lines("dev.jsonl", [row | {"label": int(row["label"])} for row in table[:count]])
     model, layers = DISTILBERT, 6
-    if bench.on_gpu:
-        model, layers = str(bert_classifier(bench, 12)), 12
+    if bench.on_gpu or Path(bench.bert).is_dir():
+        layers = 1 if bench.quick else 12
+        model = str(bert_classifier(bench, layers))
     job = {"model": model, "data": data, "first_layer": layers - 1 if bench.quick else 0, "last_layer": layers - 1}
     # float32 shows that the values are right; bf16 is what a GPU is for.
     tolerances = {"f32": 1e-4, "bf16": 1e-2} if bench.on_gpu else {"f32": 1e-4}
-    return [sweep(bench, job | {"precision": precision}, tolerance) for precision, tolerance in tolerances.items()]
+    precisions = [bench.precision] if bench.brief else list(tolerances)
+    return [sweep(bench, job | {"precision": precision}, tolerances[precision]) for precision in precisions]
 
 
 def sweep(bench: Bench, job: Json, tolerance: float) -> Row:
     command = ["knockout", job["model"], "--data", job["data"], "--text", "sentence", "--label", "label", "--json"]
     command += ["--each", f"layers.{job['first_layer']}-{job['last_layer']}.heads.*", "--with", "zero"]
     command += ["--metric", "loss", "--precision", job["precision"]]
+    if bench.alone:
+        alone = bench.ablate(*command, "--out", bench.scratch / job["precision"])
+        note = "whole process, with whatever the compile cache holds"
+        return lone_row(f"knockout {job['precision']}", f"{alone.seconds:.1f} s", note)
     # An untimed process comes first, so neither side pays for fetching the model or reading it from disk.
     batch_size = bench.peer("torch_knockout.py", action="choose_batch_size", **job).json()["batch_size"]
     caches = bench.cold_caches()
@@ -49,4 +56,4 @@ def sweep(bench: Bench, job: Json, tolerance: float) -> Row:
     effects = [(ours[site] - ours["baseline"], theirs[site] - theirs["baseline"]) for site in theirs]
     follows = max(abs(our - their) for our, their in effects) < max(abs(their) for _, their in effects) / 2
     agrees = ours.keys() == theirs.keys() and gap <= tolerance and follows
-    return speed_row(f"knockout {job['precision']}", *times, 5 if bench.on_gpu else 2.2, agrees, note)
+    return speed_row(f"knockout {job['precision']}", *times, 5 if bench.on_gpu else 4, agrees, note)

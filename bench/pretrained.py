@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import mean, median
 
 from contest import BF16, Peer, fastest
-from harness import Bench, Json, Row, memory_row, seconds_until, share_of_peak, speed_row, uninterrupted
+from harness import Bench, Json, Row, lone_row, memory_row, seconds_until, share_of_peak, speed_row, uninterrupted
 
 XLM_ROBERTA = "FacebookAI/xlm-roberta-base"
 LENGTH = 224
@@ -35,9 +35,13 @@ def comments(bench: Bench, train: list[Json], validation: list[Json], length: in
 
 def bert_classifier(bench: Bench, layers: int) -> Path:
     """BERT-base's first layers with a new head, so that both sides start from the same weights."""
-    folder = bench.kept / f"bert-{layers}"
+    # A folder may change, so only what comes from the hub is kept.
+    parent = bench.scratch if Path(bench.bert).is_dir() else bench.kept
+    folder = parent / f"{bench.bert.replace('/', '--')[-100:]}-{layers}"
     if not folder.exists():
-        bench.peer("torch_bert.py", action="add_head", model=bench.bert, layers=layers, folder=folder)
+        partial = folder.with_name(folder.name + ".partial")
+        bench.peer("torch_bert.py", action="add_head", model=bench.bert, layers=layers, folder=partial)
+        partial.rename(folder)
     return folder
 
 
@@ -68,6 +72,13 @@ class FineTuning:
 def race(name: str, work: FineTuning, untimed: int, timed: int, rounds: int, target: float) -> Row:
     """The sides take turns, since a shared machine's speed drifts."""
     bench = work.bench
+    study = work.study(**uninterrupted(untimed + timed))
+    if not bench.on_gpu:
+        bench.ablate("plan", study, "--out", bench.scratch / "plan", "--devices", 1)  # compiles
+    if bench.alone:
+        seconds, run = bench.time_steps(study, untimed)
+        note = f"a step of {work.batch_size} examples, mean of {timed}; {share_of_peak([run])}"
+        return lone_row(name, f"{seconds:.3g} s", note)
     # On a CPU, the whole model would make the trial longer than the race.
     layers = 1 if bench.quick else 12 if bench.on_gpu else 2
 
@@ -80,9 +91,6 @@ def race(name: str, work: FineTuning, untimed: int, timed: int, rounds: int, tar
     # A processor without bf16 would take many minutes over a larger batch.
     if not bench.on_gpu and not bench.only_peer and work.batch_size <= 4:
         trials += f"; {BF16.name} {trial(BF16):.3g} s"
-    study = work.study(**uninterrupted(untimed + timed))
-    if not bench.on_gpu:
-        bench.ablate("plan", study, "--out", bench.scratch / "plan")  # compiles
     our_seconds, peer_seconds = [], []
     for _ in range(rounds):
         seconds, run = bench.time_steps(study, untimed)
@@ -118,7 +126,7 @@ def full_rows(bench: Bench) -> list[Row]:
     untimed, timed = (1, 2) if bench.quick else (10, 100) if bench.on_gpu else (2, 6)
     rows = long_comments(bench, length, (untimed + timed) * batch_size + 8)
     work = FineTuning(bench, comments(bench, rows[8:], rows[:8], length), batch_size)
-    return [race("full-rows", work, untimed, timed, 1 if bench.quick else 3, 1.1 if bench.on_gpu else 1)]
+    return [race("full-rows", work, untimed, timed, bench.rounds, 1.1 if bench.on_gpu else 1.35)]
 
 
 def startup(bench: Bench) -> list[Row]:

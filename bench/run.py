@@ -8,15 +8,23 @@ from pathlib import Path
 
 import from_scratch
 import knockouts
+import language_models
 import pretrained
 import reading
 import reporting
 import tpu_estimates
+import wikitext
 from contest import PEERS
 from harness import Bench, BenchError, Row
 
 ROOT = Path(__file__).resolve().parent.parent
 BENCHMARKS = {
+    "lm-256": language_models.short_rows,
+    "lm-2048": language_models.long_row,
+    "lm-bf16": language_models.bf16,
+    "lm-memory": language_models.memory,
+    "gpt2": language_models.gpt2,
+    "wikitext": wikitext.study,
     "study": from_scratch.study,
     "finetune": pretrained.finetune,
     "full-rows": pretrained.full_rows,
@@ -29,9 +37,10 @@ BENCHMARKS = {
     "report": reporting.report,
 }
 USUAL = {
-    "cpu": ["study", "finetune", "full-rows", "knockout", "startup", "tpu", "memory", "reading", "tracking", "report"],
-    "gpu": ["study", "finetune", "full-rows", "knockout", "startup", "tracking"],
+    "cpu": [name for name in BENCHMARKS if name != "gpt2"],
+    "gpu": ["gpt2", "wikitext", "study", "finetune", "full-rows", "knockout", "startup", "tracking"],
 }
+ONLY_ON = {"gpt2": "gpu", "lm-bf16": "cpu", "lm-memory": "cpu", "memory": "cpu"}
 
 
 def table(rows: list[Row], quick: bool) -> str:
@@ -54,7 +63,12 @@ def main() -> int:
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(BENCHMARKS)}; by default the device's")
     parser.add_argument("--device", choices=list(USUAL), default="cpu")
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to try the code")
-    parser.add_argument("--peer", choices=list(PEERS), help="race this one, without the trial that finds the fastest")
+    parser.add_argument(
+        "--brief", action="store_true", help="one round in place of three, half of the study, a sweep in one precision"
+    )
+    peers = parser.add_mutually_exclusive_group()
+    peers.add_argument("--peer", choices=list(PEERS), help="race this one, without the trial that finds the fastest")
+    peers.add_argument("--alone", action="store_true", help="in the races of training and knockouts, time only ablate")
     parser.add_argument(
         "--bert",
         default="google-bert/bert-base-uncased",
@@ -65,8 +79,8 @@ def main() -> int:
     for name in args.names:
         if name not in BENCHMARKS:
             parser.error(f"there is no benchmark '{name}'; choose from {', '.join(BENCHMARKS)}")
-    if "memory" in args.names and args.device != "cpu":
-        parser.error("memory measures the host's memory; run it with --device cpu")
+        if ONLY_ON.get(name, args.device) != args.device and not args.quick:
+            parser.error(f"{name} is not measured on this device; run it with --device {ONLY_ON[name]}")
     data = Path(os.environ.get("ABLATE_TEST_DATA") or ROOT.parent / "shared/data").resolve()
     if not data.is_dir():
         parser.error(f"no data in {data}; set ABLATE_TEST_DATA")
@@ -74,11 +88,12 @@ def main() -> int:
 
     rows: list[Row] = []
     failed = False
-    kept = tempfile.TemporaryDirectory(prefix="ablate-bench-")
+    precision = "bf16" if args.device == "gpu" else "f32"
+    choices = args.device, precision, args.quick, args.brief, args.alone, args.bert, args.peer
     for name in args.names or USUAL[args.device]:
         print(f"bench: {name} on {args.device}", file=sys.stderr, flush=True)
         with tempfile.TemporaryDirectory(prefix="ablate-bench-") as scratch:
-            bench = Bench(binary, data, Path(scratch), Path(kept.name), args.device, args.quick, args.bert, args.peer)
+            bench = Bench(binary, data, Path(scratch), *choices)
             try:
                 new = BENCHMARKS[name](bench)
             except (BenchError, OSError) as error:
@@ -88,7 +103,6 @@ def main() -> int:
         for row in new:
             print(f"bench: {row.name}: {row.ours}" + (row.peer and f", peer {row.peer}"), file=sys.stderr, flush=True)
         rows += new
-    kept.cleanup()
     print(table(rows, args.quick))
     return int(failed or any(row.agrees is False for row in rows))
 

@@ -39,6 +39,7 @@ def estimate(name: str, work: FineTuning, target: float) -> Row:
 
 
 def estimates(bench: Bench) -> list[Row]:
+    measure([bench.binary, "backend", "install", "tpu"], {})
     rows = jigsaw(bench)
     real = estimate("finetune", FineTuning(bench, comments(bench, rows, rows[:8]), BATCH_SIZE), 2)
     rows = long_comments(bench, LENGTH, 4 * BATCH_SIZE)

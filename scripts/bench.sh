@@ -7,7 +7,5 @@ python=$(python_environment reference)
 if [[ " $* " =~ \ --device[\ =]gpu\  ]]; then
   "$build_dir/bin/ablate" backend install cuda >&2
   pip_install "$python" --requirement requirements/reference.txt "jax[cuda13]"
-else
-  install_tpu_compiler
 fi
 exec "$python" bench/run.py "$@"

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax_model import Config, Weights, logits_of
-from job import JOB, Examples, Json, in_batches, lr_share
+from job import JOB, NO_LABEL, Examples, Json, in_batches, lr_share
 
 State = tuple[Weights, Weights, Weights]  # the weights, and AdamW's two moments
 Batch = tuple[Array, Array | None, Array]
@@ -18,14 +18,16 @@ OPTIONS = {"xla_gpu_enable_command_buffer": "FUSION,CUBLAS,CUBLASLT,CUSTOM_CALL"
 
 
 def cross_entropy(logits: Array, labels: Array) -> Array:
-    return -jnp.take_along_axis(jax.nn.log_softmax(logits), labels[:, None], 1).mean()
+    # A comparison fuses with its neighbours, where a gather's gradient would be a scatter.
+    chosen = jnp.where(jnp.arange(logits.shape[1]) == labels[:, None], logits, 0).sum(1)
+    return jnp.mean(jax.nn.logsumexp(logits, 1) - chosen, where=labels != NO_LABEL)
 
 
 @partial(jax.jit, static_argnums=0, donate_argnums=1, compiler_options=OPTIONS)
 def train_step(config: Config, state: State, batch: Batch, key: Array, step: int, lr: float) -> tuple[State, Array]:
     """AdamW with no decay on biases and norms, and clipping at 1."""
     (weights, means, variances), (ids, mask, labels) = state, batch
-    key = jax.random.fold_in(key, step)
+    key = jax.random.fold_in(key, step) if config.drops else None
     loss, gradients = jax.value_and_grad(lambda w: cross_entropy(logits_of(w, config, ids, mask, key), labels))(weights)
     shrink = jnp.minimum(1, 1 / (jnp.sqrt(sum((g * g).sum() for g in gradients.values())) + 1e-6))
     means = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * shrink * g, means, gradients)
@@ -59,7 +61,10 @@ class Learner:
         self.state = jax.tree.map(jnp.array, (weights, zeros, zeros))
 
     def step(self, examples: Examples, rows: np.ndarray) -> Array:
+        return self.learn(examples.batch(rows, MULTIPLE))
+
+    def learn(self, batch: Batch) -> Array:
         lr = JOB["lr"] * lr_share(self.taken, self.steps)
-        self.state, loss = train_step(self.config, self.state, examples.batch(rows, MULTIPLE), self.key, self.taken, lr)
+        self.state, loss = train_step(self.config, self.state, batch, self.key, self.taken, lr)
         self.taken += 1
         return loss

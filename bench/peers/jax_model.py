@@ -1,5 +1,5 @@
-"""A Transformer classifier in plain JAX, in the form that XLA runs fastest: activations are [tokens, width], attention
-is batched products, and GELU comes from erf. Its weights have ablate's names."""
+"""A Transformer in plain JAX, in the form that XLA runs fastest: activations are [tokens, width], attention is
+batched products, and GELU comes from erf. Its weights have ablate's names."""
 
 import math
 import zlib
@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax._src.cudnn import fused_attention_stablehlo as cudnn
 from job import DROPOUT, JOB
@@ -23,6 +24,9 @@ class Config:
     is_bert: bool = False  # norms after the blocks, and a pooler on the first token
     ffn: str = "gelu"
     epsilon: float = 1e-5
+    is_decoder: bool = False  # causal, on full rows, with the token embeddings as its head
+    rotary: bool = False
+    drops: bool = True
 
 
 def linear(weights: Weights, name: str, x: Array) -> Array:
@@ -45,9 +49,19 @@ def dropout(x: Array, keys: Iterator[Array] | None) -> Array:
     return jnp.where(kept, x * (1 / (1 - DROPOUT)), 0)
 
 
-def cudnn_attention(q: Array, k: Array, v: Array, at: str, mask: Array | None, drops: bool) -> Array:
+def rotate(x: Array) -> Array:
+    """Of [batch, position, head, size]."""
+    a, b = jnp.split(x, 2, -1)
+    half = a.shape[-1]
+    angles = np.arange(x.shape[1])[:, None, None] * 1e4 ** (-np.arange(half) / half)
+    cos, sin = np.cos(angles), np.sin(angles)
+    return jnp.concatenate([a * cos - b * sin, b * cos + a * sin], -1).astype(x.dtype)
+
+
+def cudnn_attention(q: Array, k: Array, v: Array, at: str, mask: Array | None, causal: bool, drops: bool) -> Array:
     """JAX's public function for this has no dropout."""
     lengths = None if mask is None else mask.sum(1, dtype=jnp.int32)
+    unpadded = cudnn.MaskType.CAUSAL if causal else cudnn.MaskType.NO_MASK
     return cudnn.dot_product_attention(
         q,
         k,
@@ -55,20 +69,26 @@ def cudnn_attention(q: Array, k: Array, v: Array, at: str, mask: Array | None, d
         q_seqlen=lengths,
         kv_seqlen=lengths,
         scale=1 / math.sqrt(q.shape[-1]),
-        mask_type=cudnn.MaskType.NO_MASK if mask is None else cudnn.MaskType.PADDING,
+        mask_type=unpadded if mask is None else cudnn.MaskType.PADDING,
         seed=zlib.crc32(at.encode()) >> 1,
         dropout_rate=DROPOUT if drops else 0.0,
     )
 
 
 def attention(
-    weights: Weights, at: str, x: Array, shape: tuple[int, ...], mask: Array | None, keys: Iterator[Array] | None
+    weights: Weights, at: str, x: Array, config: Config, rows: int, mask: Array | None, keys: Iterator[Array] | None
 ) -> Array:
-    q, k, v = (linear(weights, f"{at}.{part}", x).reshape(*shape, -1) for part in ("query", "key", "value"))
+    shape = rows, len(x) // rows, config.heads, -1
+    q, k, v = (linear(weights, f"{at}.{part}", x).reshape(shape) for part in ("query", "key", "value"))
+    if config.rotary:
+        q, k = rotate(q), rotate(k)
     if JOB.get("cudnn"):
-        return linear(weights, f"{at}.output", cudnn_attention(q, k, v, at, mask, keys is not None).reshape(x.shape))
+        mixed = cudnn_attention(q, k, v, at, mask, config.is_decoder, keys is not None)
+        return linear(weights, f"{at}.output", mixed.reshape(x.shape))
     q, k, v = (each.transpose(0, 2, 1, 3) for each in (q, k, v))
     scores = jnp.einsum("bhqd,bhkd->bhqk", q, k, preferred_element_type=jnp.float32) * (1 / math.sqrt(q.shape[-1]))
+    if config.is_decoder:
+        scores = jnp.where(jnp.tri(shape[1], dtype=bool), scores, -1e30)
     shares = jax.nn.softmax(scores if mask is None else jnp.where(mask[:, None, None, :], scores, -1e30))
     mixed = dropout(shares, keys).astype(COMPUTE) @ v
     return linear(weights, f"{at}.output", mixed.transpose(0, 2, 1, 3).reshape(x.shape))
@@ -78,6 +98,8 @@ def feed_forward(weights: Weights, at: str, x: Array, config: Config) -> Array:
     up = linear(weights, f"{at}.up", x)
     if config.ffn == "swiglu":
         hidden = jax.nn.silu(linear(weights, f"{at}.gate", x)) * up
+    elif config.ffn == "gelu_tanh":
+        hidden = jax.nn.gelu(up)
     else:
         hidden = jax.nn.relu(up) if config.ffn == "relu" else up * (0.5 + 0.5 * jax.lax.erf(up * math.sqrt(0.5)))
     return linear(weights, f"{at}.down", hidden)
@@ -100,8 +122,11 @@ def logits_of(weights: Weights, config: Config, ids: Array, mask: Array | None, 
         if at.endswith("ffn"):
             x += dropout(feed_forward(weights, at, entering, config), keys)
         else:
-            x += dropout(attention(weights, at, entering, (*ids.shape, config.heads), mask, keys), keys)
+            x += dropout(attention(weights, at, entering, config, len(ids), mask, keys), keys)
         x = norm(weights, f"{at}_norm", x, config) if config.is_bert else x
+    if config.is_decoder:
+        x, table = norm(weights, "final_norm", x, config), weights["embeddings.token.weight"]
+        return jnp.einsum("ti,oi->to", x.astype(COMPUTE), table.astype(COMPUTE)).astype(jnp.float32)
     if config.is_bert:
         pooled = jnp.tanh(linear(weights, "head.pooler", x[:: ids.shape[1]]))
     else:

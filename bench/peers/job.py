@@ -15,6 +15,7 @@ from tokenizers import Tokenizer
 Json = dict[str, Any]
 JOB: Json = json.loads(sys.argv[1])
 DROPOUT = 0.1
+NO_LABEL = -100  # which PyTorch's loss leaves out
 
 
 def read_rows(path: str) -> list[Json]:

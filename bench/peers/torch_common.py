@@ -19,10 +19,11 @@ def autocast() -> Any:
     return torch.autocast(DEVICE.type, torch.bfloat16, enabled=JOB["precision"] == "bf16")
 
 
-def batch_of(examples: Examples, rows: np.ndarray, multiple: int = 1) -> Batch:
-    def upload(array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(DEVICE, non_blocking=True)
+def upload(array: np.ndarray) -> Tensor:
+    return torch.from_numpy(array).to(DEVICE, non_blocking=True)
 
+
+def batch_of(examples: Examples, rows: np.ndarray, multiple: int = 1) -> Batch:
     ids, mask, labels = examples.batch(rows, multiple)
     return upload(ids), None if mask is None else upload(mask), upload(labels)
 
@@ -62,11 +63,14 @@ class Learner:
         self.loss_of = torch.compile(loss_of, mode=mode, dynamic=False) if COMPILED else loss_of
 
     def step(self, examples: Examples, rows: np.ndarray) -> Tensor:
+        # A compile takes longer than a second length would save.
+        return self.learn(batch_of(examples, rows, JOB["max_length"] if COMPILED else 1))
+
+    def learn(self, batch: Batch) -> Tensor:
         if COMPILED:
             torch.compiler.cudagraph_mark_step_begin()
         with autocast():
-            # A compile takes longer than a second length would save.
-            loss = self.loss_of(self.logits_of, *batch_of(examples, rows, JOB["max_length"] if COMPILED else 1))
+            loss = self.loss_of(self.logits_of, *batch)
         value = loss.detach().clone()
         loss.backward()
         nn.utils.clip_grad_norm_(self.parameters, 1, foreach=True)

@@ -13,6 +13,23 @@ def norm(config: Json) -> nn.Module:
     return (nn.RMSNorm if config["model.norm"] == "rms" else nn.LayerNorm)(config["model.width"], eps=1e-5)
 
 
+def from_ablate(stored: dict[str, Tensor]) -> dict[str, Tensor]:
+    """From ablate's names, with the products of one input joined."""
+    weights = {}
+    for name, value in stored.items():
+        for part in ("embeddings.", "attention.", "ffn.", "head."):
+            name = name.replace(part, "")
+        weights[name] = value
+    for name in list(weights):
+        if ".query." in name:
+            parts = [weights.pop(name.replace("query", part)) for part in ("query", "key", "value")]
+            weights[name.replace("query", "qkv")] = torch.cat(parts)
+        elif ".gate." in name:
+            up = name.replace("gate", "up")
+            weights[up] = torch.cat([weights.pop(name), weights[up]])
+    return weights
+
+
 class Block(nn.Module):
     def __init__(self, config: Json) -> None:
         super().__init__()
@@ -75,16 +92,4 @@ class Classifier(nn.Module):
 
     def load(self, folder: str) -> None:
         """Weights that ablate trained."""
-        weights = {}
-        for name, value in load_file(Path(folder) / "model.safetensors").items():
-            for part in ("embeddings.", "attention.", "ffn.", "head."):
-                name = name.replace(part, "")
-            weights[name] = value
-        for name in list(weights):
-            if ".query." in name:
-                parts = [weights.pop(name.replace("query", part)) for part in ("query", "key", "value")]
-                weights[name.replace("query", "qkv")] = torch.cat(parts)
-            elif ".gate." in name:
-                up = name.replace("gate", "up")
-                weights[up] = torch.cat([weights.pop(name), weights[up]])
-        self.load_state_dict(weights)
+        self.load_state_dict(from_ablate(load_file(Path(folder) / "model.safetensors")))
