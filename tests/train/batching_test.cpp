@@ -4,7 +4,7 @@
 #include "ablate/data/masking.h"
 #include "ablate/data/packing.h"
 #include "ablate/data/tokenizer/tokenizer.h"
-#include "ablate/train/row_counts.h"
+#include "ablate/train/shape_buckets.h"
 #include "support/scratch.h"
 
 namespace ablate {
@@ -94,6 +94,26 @@ TEST_F(Masking, HidesSpansOfAboutTheLengthAsked) {
   for (size_t i = 1; i < split.ids.size(); ++i) runs += split.token_labels[i] > split.token_labels[i - 1] ? 1 : 0;
   EXPECT_NEAR(count_chosen(split) / kExamples, 15, 0.1);
   EXPECT_NEAR(count_chosen(split) / runs, 3, 0.3);
+}
+
+TEST(ShapeBuckets, ARareLongExampleWidensOnlyItsOwnBatches) {
+  ShapeBuckets::Lengths all(300, 6);
+  all.push_back(1000);
+  const std::vector<ShapeBuckets::Lengths> samples(20, ShapeBuckets::Lengths(16, 6));
+  const auto free = [](int64_t) { return 0.0; };
+  const ShapeBuckets alone(all, samples, {.price = free});
+  EXPECT_THAT(alone.usual(), ElementsAre(Bucket{2, 48}, Bucket{2, 1000}));
+  EXPECT_EQ(alone.share_of({2, 48}), 1);
+  EXPECT_EQ(alone.row_length_for(49), 1000);
+  // Runs that step together lay their short rows end to end in long ones.
+  const ShapeBuckets together(all, samples, {.together = 2, .price = free});
+  EXPECT_EQ(together.covering({2, 48}, {2, together.row_length_for(1000)}), (Bucket{2, 21 * 48}));
+}
+
+TEST(ShapeBuckets, CommonLongExamplesNeedNoSecondRowLength) {
+  const std::vector<ShapeBuckets::Lengths> samples(20, {6, 6, 900});
+  const ShapeBuckets buckets({6, 900, 1000}, samples, {.price = [](int64_t) { return 0.0; }});
+  EXPECT_THAT(buckets.usual(), ElementsAre(Bucket{1, 1000}));
 }
 
 }  // namespace

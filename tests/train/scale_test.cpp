@@ -30,9 +30,9 @@ TEST(Deterministic, ReachesEveryProgramAndRulesOutCudnn) {
     const TrainConfig config = {.precision = Precision::kBf16, .deterministic = deterministic};
     const Recipe recipe(usual->model, config, usual->data, {Platform::kGpu});
     for (const Computation& program :
-         {recipe.gradient_program(8), recipe.update_program(), recipe.evaluation_program()})
+         {recipe.gradient_program({8, recipe.row_length}), recipe.update_program(), recipe.evaluation_program()})
       EXPECT_EQ(program.deterministic, deterministic) << program.name;
-    EXPECT_NE(may_fuse_attention(config, recipe.placement), deterministic);
+    EXPECT_NE(may_fuse_attention(config), deterministic);
   }
 }
 
@@ -95,7 +95,7 @@ TEST(Hosts, EachWritesItsOwnPartOfACheckpointWhichOneDeviceCanResume) {
 
 TEST(Recomputation, NeedsLessMemory) {
   const auto temporaries = [](bool recompute) {
-    return test_backend().compile(small_recipe({}, recompute)->gradient_program(32)).memory_need().temporaries;
+    return test_backend().compile(small_recipe({}, recompute)->gradient_program({32, 64})).memory_need().temporaries;
   };
   EXPECT_LT(temporaries(true), 0.6 * temporaries(false));
 }

@@ -63,6 +63,9 @@ Tensor transpose(const Tensor& x, Axes permutation);
 Tensor slice(const Tensor& x, int64_t axis, int64_t begin, int64_t end);
 Tensor pad(const Tensor& x, int64_t axis, int64_t before, int64_t after);
 Tensor concat(const Tensors& parts, int64_t axis);
+// These start at an i32 that the program computes, moved so that the part lies inside `x`. They have no gradient.
+Tensor dynamic_slice(const Tensor& x, int64_t axis, const Tensor& start, int64_t size);
+Tensor dynamic_update(const Tensor& x, int64_t axis, const Tensor& start, const Tensor& part);
 
 Tensor sum(const Tensor& x, Axes axes);
 Tensor sum(const Tensor& x);
@@ -88,5 +91,13 @@ Tensor constrain(const Tensor& x, int64_t split_axis);
 Tensors barrier(const Tensors& values);
 // A call into the plugin. `results` give the types, and `attributes` are StableHLO text.
 Tensors custom_call(const Tensors& inputs, const Tensors& results, std::string attributes);
+
+// A kernel's words. `vectorize` sets the first two: how many times it runs, and a bit for each input that is a stack.
+enum KernelWord : uint8_t { kKernelMembers, kKernelStacked, kKernelSettings };
+// The name under which the CPU plugin knows all of our kernels.
+constexpr const char* kKernelTarget = "ablate_kernel";
+// A call of one of the kernels in kernels/, for one CPU device. It has no gradient.
+Tensors kernel_call(std::string name, const Tensors& inputs, const Tensors& results, std::span<const int64_t> settings,
+                    double flops = 0);
 
 }  // namespace ablate

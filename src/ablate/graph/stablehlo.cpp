@@ -1,10 +1,12 @@
 // Prints a computation in StableHLO's generic op form, which changes least between versions.
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <limits>
 #include <map>
 #include <unordered_map>
+#include <utility>
 
 #include "ablate/base/error.h"
 #include "ablate/base/hash.h"
@@ -47,10 +49,35 @@ std::string number_text(double value, DType dtype) {
   return strf("0x{:X}", std::bit_cast<uint32_t>(static_cast<float>(value)) >> (dtype == DType::kBF16 ? 16U : 0U));
 }
 
-std::string sharding_of(const Tensor& x, int64_t split_axis) {
+std::string axes_over_mesh(const Tensor& x, int64_t split_axis) {
   std::vector<std::string> axes(x.rank(), "{}");
   if (split_axis != kReplicated) axes.at(split_axis) = R"({"devices"})";
-  return "#sdy.sharding<@mesh, [" + join(axes) + "]>";
+  return "<@mesh, [" + join(axes) + "]>";
+}
+
+std::string sharding_of(const Tensor& x, int64_t split_axis) { return "#sdy.sharding" + axes_over_mesh(x, split_axis); }
+
+std::string first_axis_shardings(const Tensors& tensors) {
+  std::vector<std::string> shardings;
+  for (const Tensor& x : tensors) shardings.push_back(axes_over_mesh(x, 0));
+  return "#sdy.sharding_per_value<[" + join(shardings) + "]>";
+}
+
+std::string row_major_layouts(const Tensors& tensors) {
+  std::vector<std::string> layouts;
+  for (const Tensor& x : tensors) {
+    Axes order = axis_range(0, x.rank());
+    std::ranges::reverse(order);
+    layouts.push_back(strf("dense<{}> : tensor<{}xindex>", order.empty() ? "" : shape_text(order), x.rank()));
+  }
+  return "[" + join(layouts) + "]";
+}
+
+std::string kernel_attributes(const Tensor& y) {
+  return strf(R"(call_target_name = "{}", api_version = 4 : i32, backend_config = {{name = "{}", words = {}}}, )"
+              "operand_layouts = {}, result_layouts = {}",
+              kKernelTarget, y->text, array_of(y->numbers), row_major_layouts(y->inputs),
+              row_major_layouts(y->results));
 }
 
 const char* plain_name(Op op) {
@@ -170,13 +197,60 @@ class Printer {
     std::string line =
         strf("\"{}{}\"({}) {}{{{}}} : {} -> {}", op.find('.') == std::string::npos ? "stablehlo." : "", op,
              names_of(operands), region, attributes, types_of(operands), several ? types_of(y->results) : type_of(y));
-    const auto [entry, is_new] = printed_.emplace(std::move(line), strf("%{}", printed_.size()));
-    if (is_new) {
+    const auto [entry, is_new] = printed_.emplace(std::move(line), strf("%{}", values_));
+    if (!is_new) return entry->second;
+    ++values_;
+    body_ += strf("    {}{} = {}", entry->second, several ? strf(":{}", y->results.size()) : "", entry->first);
+    // A region's text becomes part of its op's, and so of the digest.
+    if (depth_ == 0) {
       digest_.field(entry->first);
-      body_ += strf("    {}{} = {} loc(\"{}\")\n", entry->second, several ? strf(":{}", y->results.size()) : "",
-                    entry->first, y->label.empty() ? module_.name : y->label);
+      body_ += strf(" loc(\"{}\")", y->label.empty() ? module_.name : y->label);
     }
+    body_ += "\n";
     return entry->second;
+  }
+
+  // The last of the region's arguments stand for the `captured` values around it, and the block takes the others.
+  std::string print_region(const Region& region, const char* dialect, const Tensors& captured = {}) {
+    std::unordered_map<const Node*, std::string> names;
+    std::vector<std::string> taken;
+    const size_t count = region.arguments.size() - captured.size();
+    for (size_t i = 0; i < region.arguments.size(); ++i) {
+      std::string& name = names[&region.arguments[i].node()];
+      name = i < count ? strf("%{}", values_++) : names_.at(&captured[i - count].node());
+      if (i < count) taken.push_back(name + ": " + type_of(region.arguments[i]));
+    }
+    names_.swap(names);
+    auto printed = std::exchange(printed_, {});
+    std::string body = std::exchange(body_, {});
+    ++depth_;
+    for (const Tensor& y : needed_ops(region.results)) names_[&y.node()] = print_op(y);
+    --depth_;
+    std::string text = strf("{{ ^bb0({}):\n{}    \"{}.return\"({}) : {} -> () }}", join(taken), body_, dialect,
+                            names_of(region.results), types_of(region.results));
+    names_.swap(names);
+    printed_ = std::move(printed);
+    body_ = std::move(body);
+    return text;
+  }
+
+  std::string print_loop(const Tensor& y) {
+    const Region& body = *y->region;
+    const auto state_end = y->inputs.begin() + std::ssize(body.results);
+    const Region condition = {{body.arguments.begin(), body.arguments.begin() + std::ssize(body.results)},
+                              {helpers_.emplace_back(less(body.arguments[0], static_cast<double>(y->numbers[0])))}};
+    const std::string test = print_region(condition, "stablehlo");
+    return emit("while", y, {y->inputs.begin(), state_end}, {},
+                strf("({}, {}) ", test, print_region(body, "stablehlo", {state_end, y->inputs.end()})));
+  }
+
+  // The whole, any part that is put in, and where it starts on each axis.
+  Tensors dynamic_operands(const Tensor& y) {
+    Tensors operands = {y->inputs[0]};
+    if (y->op == Op::kDynamicUpdate) operands.push_back(y->inputs[2]);
+    const Tensor zero = helper(constant(0, DType::kI32));
+    for (int64_t axis = 0; axis < y.rank(); ++axis) operands.push_back(axis == y->numbers[0] ? y->inputs[1] : zero);
+    return operands;
   }
 
   // An operand that the op needs but the graph does not hold.
@@ -209,6 +283,7 @@ class Printer {
     const std::vector<int64_t> zeros(y.rank(), 0);
     switch (y->op) {
       case Op::kInput: return argument(y);
+      case Op::kArgument: return names_.at(&y.node());
       case Op::kConstant:
         if (y.rank() == 0)
           return emit("constant", y, {}, strf("value = dense<{}> : {}", number_text(y->scalar, y.dtype()), type_of(y)));
@@ -237,6 +312,9 @@ class Printer {
                          array_with(zeros, numbers[0], y.dim(numbers[0]) - in[0].dim(numbers[0]) - numbers[1]),
                          array_of(zeros)));
       case Op::kConcat: return emit("concatenate", y, in, strf("dimension = {} : i64", numbers[0]));
+      case Op::kDynamicSlice:
+        return emit("dynamic_slice", y, dynamic_operands(y), "slice_sizes = " + array_of(y.shape()));
+      case Op::kDynamicUpdate: return emit("dynamic_update_slice", y, dynamic_operands(y));
       case Op::kSum:
       case Op::kMax: return print_reduce(y);
       case Op::kMatmul: return emit("dot_general", y, in, dot_attributes(y));
@@ -259,6 +337,13 @@ class Printer {
       case Op::kStopGradient:
       case Op::kCustomGradient: return names_.at(&in[0].node());
       case Op::kCustomCall: return emit("custom_call", y, in, y->text);
+      case Op::kKernel: return emit("custom_call", y, in, kernel_attributes(y));
+      case Op::kLoop: return print_loop(y);
+      case Op::kOnEachDevice:
+        return emit("sdy.manual_computation", y, in,
+                    strf(R"(in_shardings = {}, out_shardings = {}, manual_axes = #sdy<manual_axes{{"devices"}}>)",
+                         first_axis_shardings(in), first_axis_shardings(y->results)),
+                    strf("({}) ", print_region(*y->region, "sdy")));
       case Op::kResult: return strf("{}#{}", names_.at(&in[0].node()), numbers[0]);
       default: return emit(plain_name(y->op), y, in);
     }
@@ -273,6 +358,8 @@ class Printer {
   std::unordered_map<std::string, size_t> argument_numbers_;
   std::unordered_map<std::string, std::string> printed_;
   Tensors helpers_;
+  int64_t values_ = 0;
+  int64_t depth_ = 0;  // of regions
 };
 
 }  // namespace

@@ -30,13 +30,8 @@ void check_indices(const char* name, const Tensor& rows, const Tensor& indices) 
   }
 }
 
-Tensors results_of(Node node) {
-  const Tensor call(std::move(node));
-  Tensors results;
-  for (const Tensor& type : call->results) {
-    results.emplace_back(Node{Op::kResult, type.dtype(), type.shape(), {call}, {std::ssize(results)}});
-  }
-  return results;
+void check_start(const char* name, const Tensor& start) {
+  if (start.rank() != 0 || start.dtype() != DType::kI32) fail("{}: needs one i32, not {}", name, start.describe());
 }
 
 }  // namespace
@@ -115,6 +110,23 @@ Tensor concat(const Tensors& parts, int64_t axis) {
   return parts.size() == 1 ? first : Tensor({Op::kConcat, first.dtype(), shape, parts, {axis}});
 }
 
+Tensor dynamic_slice(const Tensor& x, int64_t axis, const Tensor& start, int64_t size) {
+  check_start("dynamic_slice", start);
+  axis = checked_axis("dynamic_slice", x, axis);
+  const Shape shape = slice(x, axis, 0, size).shape();
+  return shape == x.shape() ? x : Tensor({Op::kDynamicSlice, x.dtype(), shape, {x, start}, {axis}});
+}
+
+Tensor dynamic_update(const Tensor& x, int64_t axis, const Tensor& start, const Tensor& part) {
+  check_start("dynamic_update", start);
+  axis = checked_axis("dynamic_update", x, axis);
+  if (part.dtype() != x.dtype() || part.shape() != slice(x, axis, 0, part.dim(axis)).shape()) {
+    fail("dynamic_update: {} is no part of axis {} of {}", part.describe(), axis, x.describe());
+  }
+  return part.shape() == x.shape() ? part
+                                   : Tensor({Op::kDynamicUpdate, x.dtype(), x.shape(), {x, start, part}, {axis}});
+}
+
 Tensor sum(const Tensor& x, Axes axes) { return reduce(Op::kSum, "sum", x, std::move(axes)); }
 Tensor sum(const Tensor& x) { return sum(x, axis_range(0, x.rank())); }
 Tensor max(const Tensor& x, Axes axes) { return reduce(Op::kMax, "max", x, std::move(axes)); }
@@ -176,6 +188,18 @@ Tensors barrier(const Tensors& values) {
 
 Tensors custom_call(const Tensors& inputs, const Tensors& results, std::string attributes) {
   return results_of({.op = Op::kCustomCall, .inputs = inputs, .text = std::move(attributes), .results = results});
+}
+
+Tensors kernel_call(std::string name, const Tensors& inputs, const Tensors& results, std::span<const int64_t> settings,
+                    double flops) {
+  std::vector<int64_t> words(kKernelSettings);
+  words.insert(words.end(), settings.begin(), settings.end());
+  return results_of({.op = Op::kKernel,
+                     .inputs = inputs,
+                     .numbers = words,
+                     .scalar = flops,
+                     .text = std::move(name),
+                     .results = results});
 }
 
 }  // namespace ablate

@@ -1,6 +1,7 @@
 #include "ablate/graph/tensor.h"
 
 #include <atomic>
+#include <ranges>
 #include <unordered_set>
 #include <utility>
 
@@ -63,6 +64,28 @@ Tensors topological_order(const Tensors& outputs, const std::function<bool(const
     }
   }
   return order;
+}
+
+Tensors needed_ops(const Tensors& outputs) {
+  Tensors order = topological_order(outputs);
+  std::unordered_set<const Node*> needed;
+  for (const Tensor& output : outputs) needed.insert(&output.node());
+  for (const Tensor& x : std::views::reverse(order)) {
+    if (!needed.contains(&x.node())) continue;
+    const size_t count = x->op == Op::kCustomGradient ? 1 : x->inputs.size();
+    for (size_t i = 0; i < count; ++i) needed.insert(&x->inputs[i].node());
+  }
+  std::erase_if(order, [&](const Tensor& x) { return !needed.contains(&x.node()); });
+  return order;
+}
+
+Tensors results_of(Node node) {
+  const Tensor call(std::move(node));
+  Tensors results;
+  for (const Tensor& type : call->results) {
+    results.emplace_back(Node{Op::kResult, type.dtype(), type.shape(), {call}, {std::ssize(results)}});
+  }
+  return results;
 }
 
 Tensor with_inputs(const Tensor& original, Tensors inputs) {

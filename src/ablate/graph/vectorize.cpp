@@ -5,6 +5,7 @@
 
 #include "ablate/base/error.h"
 #include "ablate/graph/ops.h"
+#include "ablate/graph/regions.h"
 
 namespace ablate {
 namespace {
@@ -57,6 +58,40 @@ class Vectorizer {
     return concat(results, 0);
   }
 
+  // All of the state is stacked, but for the count of turns.
+  Tensor stacked_loop(const Tensor& y) const {
+    const Region& body = *y->region;
+    Node node = y.node();
+    Region stacked_body = body;
+    std::vector<std::pair<Tensor, Tensor>> stacks;
+    for (size_t i = 1; i < node.inputs.size(); ++i) {
+      if (i >= body.results.size() && !varies(node.inputs[i])) continue;
+      node.inputs[i] = stacked(node.inputs[i]);
+      stacked_body.arguments[i] = argument_like(node.inputs[i]);
+      stacks.emplace_back(body.arguments[i], stacked_body.arguments[i]);
+      if (i < body.results.size()) node.results[i] = zeros_like(node.inputs[i]);
+    }
+    std::ranges::copy(vectorize({body.results.begin() + 1, body.results.end()}, stacks),
+                      stacked_body.results.begin() + 1);
+    node.region = std::make_shared<Region>(std::move(stacked_body));
+    return Tensor(std::move(node));
+  }
+
+  // It runs once for each member, and inputs that they share are not copied.
+  Tensor stacked_kernel(const Tensor& y) const {
+    Node node = y.node();
+    if (node.numbers[kKernelMembers] != 0) fail("vectorize: the kernel '{}' is vectorized already", node.text);
+    node.numbers[kKernelMembers] = count_;
+    node.scalar *= static_cast<double>(count_);
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (!varies(node.inputs[i])) continue;
+      node.inputs[i] = stacked(node.inputs[i]);
+      node.numbers[kKernelStacked] |= int64_t{1} << i;
+    }
+    for (Tensor& type : node.results) type = stacked(type);
+    return Tensor(std::move(node));
+  }
+
   Tensor transform(const Tensor& y) const {
     const Tensors& in = y->inputs;
     Node node = y.node();
@@ -69,6 +104,12 @@ class Vectorizer {
       case Op::kConcat: node.numbers = shifted(node.numbers); break;
       case Op::kSlice:
       case Op::kPad: ++node.numbers[0]; break;
+      case Op::kDynamicSlice:
+      case Op::kDynamicUpdate:
+        if (varies(in[1])) return one_by_one(y);
+        ++node.numbers[0];
+        for (size_t i = 0; i < in.size(); i += 2) node.inputs[i] = stacked(in[i]);
+        return Tensor(std::move(node));
       case Op::kConstrain: node.numbers[0] += node.numbers[0] == kReplicated ? 0 : 1; break;
       case Op::kCustomGradient: return stacked(in[0]);
       case Op::kMatmul:
@@ -88,6 +129,9 @@ class Vectorizer {
       case Op::kBarrier:
         for (Tensor& type : node.results) type = stacked(type);
         break;
+      case Op::kKernel: return stacked_kernel(y);
+      case Op::kLoop: return stacked_loop(y);
+      case Op::kOnEachDevice:
       case Op::kCustomCall: fail("vectorize: a custom call cannot be vectorized; use its plain form");
       default: break;
     }

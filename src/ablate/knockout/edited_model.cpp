@@ -40,12 +40,13 @@ Tensor SiteValue::spread(const Tensor& each_unit) const {
   return reshape(broadcast(each_unit, repeated, axis_range(0, each_unit.rank())), flat);
 }
 
-EditedModel::EditedModel(const Architecture& model, const BatchShape& shape, DType compute, Edit edit)
+EditedModel::EditedModel(const Architecture& model, const BatchShape& shape, const ForwardOptions& options, Edit edit)
     : model_(model),
       edit_(std::move(edit)),
-      transformer_(model, shape, {.compute = compute, .hook = [this](Point point, int64_t, const Tensor& value) {
-                                    return at_point(point, value);
-                                  }}) {}
+      transformer_(model, shape,
+                   {.compute = options.compute,
+                    .forms = options.forms,
+                    .hook = [this](Point point, int64_t, const Tensor& value) { return at_point(point, value); }}) {}
 
 Tensor EditedModel::state_input(const std::string& name, int64_t stage) const {
   const bool narrowed = stage == stage_count(model_) && stage > 1 && batch().reads;

@@ -38,7 +38,7 @@ class EditedModel {
  public:
   using Edit = std::function<Tensor(const SiteValue&)>;
 
-  EditedModel(const Architecture& model, const BatchShape& shape, DType compute, Edit edit = {});
+  EditedModel(const Architecture& model, const BatchShape& shape, const ForwardOptions& options, Edit edit = {});
   EditedModel(const EditedModel&) = delete;
   EditedModel& operator=(const EditedModel&) = delete;
 

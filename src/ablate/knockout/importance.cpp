@@ -20,7 +20,7 @@ Computation gate_gradients(const Subject& subject, const BatchShape& shape, cons
   std::vector<std::string> names;
   Tensors gates;
   const Tensor slots = input("slots", DType::kI32, {shape.tokens()});
-  EditedModel gated(model, shape, subject.options.compute, [&](const SiteValue& site) {
+  EditedModel gated(model, shape, subject.forward_options(), [&](const SiteValue& site) {
     if (!wanted.contains(gate_name(site.stage, site.kind))) return site.value;
     names.push_back(gate_name(site.stage, site.kind));
     gates.push_back(input(names.back(), DType::kF32, {shape.examples, unit_count(model, site.stage, site.kind)}));

@@ -3,7 +3,7 @@
 #include <deque>
 #include <mutex>
 
-#include "ablate/model/batch.h"
+#include "ablate/model/scope.h"
 #include "ablate/model/weights.h"
 #include "ablate/runtime/backend.h"
 
@@ -24,6 +24,9 @@ class Subject {
 
   int64_t devices() const { return options.only_device ? 1 : backend.device_count(); }
   Mesh mesh(int64_t device) const { return options.only_device ? *options.only_device : backend.device(device); }
+  ForwardOptions forward_options() const {
+    return {.compute = options.compute, .forms = forms_for(backend.platform())};
+  }
   // Uploaded at the first call, from any thread.
   const Arrays& weights(int64_t device) const;
   Arrays upload(int64_t device, const HostArrays& arrays) const;

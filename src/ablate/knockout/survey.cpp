@@ -8,7 +8,7 @@ Survey::Survey(const Subject& subject, const BatchShape& shape, int64_t stages, 
     : subject_(subject) {
   for (int64_t stage = 0; stage < stages; ++stage) {
     std::map<SiteKind, Tensor> values;
-    EditedModel model(subject.every_token, shape, subject.options.compute,
+    EditedModel model(subject.every_token, shape, subject.forward_options(),
                       [&](const SiteValue& site) { return values[site.kind] = site.value; });
     const Tensor state = model.run(stage, model.state_input("state", stage));
     Computation computation{"survey"};

@@ -59,7 +59,7 @@ Computation SweepPrograms::stage_computation(Role role, int64_t stage) const {
                   site.value);
   };
   const bool edits = role == Role::kFirst || role == Role::kEdited;
-  EditedModel model(subject_.model, shape_, subject_.options.compute, edits ? replace : EditedModel::Edit());
+  EditedModel model(subject_.model, shape_, subject_.forward_options(), edits ? replace : EditedModel::Edit());
   const Tensor state = model.state_input("state", stage);
   if (role == Role::kEdited || role == Role::kAbove) in_lanes(state);
 

@@ -1,9 +1,9 @@
 #include "ablate/model/attention.h"
 
 #include <algorithm>
-#include <cmath>
 
-#include "ablate/graph/functions.h"
+#include "ablate/graph/attention.h"
+#include "ablate/kernels/attention.h"
 #include "ablate/model/fused_attention.h"
 #include "ablate/model/positions.h"
 
@@ -34,37 +34,36 @@ Tensor for_each_head(const Tensor& shared, const Architecture& model, const Laye
   return concat(parts, 1);
 }
 
-// [rows, heads, positions, size]
-Tensor by_row(const Tensor& x, const BatchShape& shape) {
-  return transpose(reshape(x, {shape.rows, shape.row_length, x.dim(1), x.dim(2)}), {0, 2, 1, 3});
+AttentionOptions options_of(const Scope& at, const Layer& layer) {
+  const ModelConfig& config = at.config();
+  return {
+      .causal = at.model().is_causal(),
+      .window = layer.mixing == Mixing::kWindow ? config.window : 0,
+      .slopes = config.position == Position::kAlibi ? alibi_slopes(layer.heads, config.heads) : std::vector<float>(),
+      .dropout = at.options().dropout ? *config.attention_dropout : 0,
+      .heads = {layer.heads.begin(), layer.heads.end()}};
 }
 
-// Query minus key. An example is contiguous in its row, so places in the row serve as positions.
-Tensor distances(const BatchShape& shape) {
-  const Shape square = {shape.row_length, shape.row_length};
-  return iota(DType::kI32, square, 0) - iota(DType::kI32, square, 1);
-}
-
-Tensor drop_weights(const Scope& at, const Layer& layer, const Tensor& weights) {
-  const double rate = *at.config().attention_dropout;
-  if (!at.drops(rate)) return weights;
-  const BatchShape& shape = at.batch().shape;
-  const std::vector<int32_t> numbers(layer.heads.begin(), layer.heads.end());
-  const Tensor keys =
-      hash_pair(reshape((at / "weights").noise(), {shape.rows, 1, -1, 1}), reshape(literal(numbers), {-1, 1, 1}));
-  return dropout(weights, hash_pair(keys, reshape(at.batch().positions, {shape.rows, 1, 1, -1})), rate);
+// Empty where the plain form is the best.
+Tensor without_weights(const Scope& at, const Layer& layer, const AttentionInputs& inputs,
+                       const AttentionOptions& options) {
+  // Up to here a row's weights are no larger than its other activations, and finding them twice would only cost time.
+  constexpr int64_t kLongestPlainRow = 512;
+  constexpr int64_t kBlock = 256;
+  const ForwardOptions& forward = at.options();
+  if (forward.fused_attention && can_fuse_attention(at.model(), layer, forward.compute)) {
+    return fused_attention(inputs.queries, inputs.keys, inputs.values, at.batch(),
+                           {options.causal, options.dropout, layer.number, forward.forms.devices});
+  }
+  if (forward.forms.attention) return cpu_attention(inputs, options);
+  if (!forward.forms.blocks || inputs.length() <= kLongestPlainRow) return {};
+  return blockwise_attention(inputs, options, options.span(inputs.length()) <= kBlock ? kBlock / 2 : kBlock);
 }
 
 }  // namespace
 
 Tensor visible(const Scope& at, const Layer& layer) {
-  const BatchShape& shape = at.batch().shape;
-  const Tensor& slots = at.batch().slots;
-  Tensor allowed = equal(reshape(slots, {shape.rows, 1, -1, 1}), reshape(slots, {shape.rows, 1, 1, -1}));
-  if (at.model().is_causal()) allowed = allowed & at_least(distances(shape), 0);
-  if (layer.mixing == Mixing::kWindow)
-    allowed = allowed & less(abs(distances(shape)), static_cast<double>(at.config().window));
-  return allowed;
+  return attention_mask(at.batch().slots, at.batch().shape.rows, options_of(at, layer));
 }
 
 Units head_units(const Architecture& model, const Layer& layer) {
@@ -75,33 +74,28 @@ Tensor attend(const Scope& at, const Layer& layer, const Tensor& x) {
   const OpLabel named = at.label();
   const Architecture& model = at.model();
   const ModelConfig& config = at.config();
-  const BatchShape& shape = at.batch().shape;
   const Units shared = {Units::Kind::kKvHeads, config.kv_heads, model.kv_heads_of(layer.heads), config.head_size};
   const Tensors projected =
       layer.mixing == Mixing::kAverage
           ? linears(at, x, {{"value", shared}})
           : linears(at, x, {{"value", shared}, {"query", head_units(model, layer)}, {"key", shared}});
-  const Tensor values = for_each_head(by_head(at, projected[0], false), model, layer);
-
-  Tensor scores = constant(0, DType::kF32, {shape.rows, std::ssize(layer.heads), shape.row_length, shape.row_length});
+  const AttentionOptions options = options_of(at, layer);
+  AttentionInputs inputs = {
+      .rows = at.batch().shape.rows,
+      .values = for_each_head(by_head(at, projected[0], false), model, layer),
+      .segment_ids = at.batch().slots,
+      .positions = at.batch().positions,
+      .dropout_keys = options.dropout > 0 ? (at / "weights").noise() : zeros_like(at.batch().noise)};
   if (layer.mixing != Mixing::kAverage) {
     const bool rotary = config.position == Position::kRotary;
-    const Tensor queries = by_head(at, projected[1], rotary);
-    const Tensor keys = for_each_head(by_head(at, projected[2], rotary), model, layer);
-    if (at.options().fused_attention && can_fuse_attention(model, layer, at.options().compute)) {
-      const double rate = at.options().dropout ? *config.attention_dropout : 0;
-      return fused_attention(queries, keys, values, at.batch(), {model.is_causal(), rate, layer.number});
-    }
-    scores = matmul(by_row(queries, shape), by_row(keys, shape), Transposed::kRight, DType::kF32) *
-             (1 / std::sqrt(static_cast<double>(config.head_size)));
-    if (config.position == Position::kAlibi) {
-      scores = scores - reshape(alibi_slopes(layer.heads, config.heads), {-1, 1, 1}) *
-                            convert(abs(distances(shape)), DType::kF32);
-    }
+    inputs.queries = by_head(at, projected[1], rotary);
+    inputs.keys = for_each_head(by_head(at, projected[2], rotary), model, layer);
   }
-  const Tensor weights = at.hook(Point::kAttentionWeights, masked_softmax(scores, visible(at, layer)));
-  const Tensor mixed = matmul(convert(drop_weights(at, layer, weights), values.dtype()), by_row(values, shape));
-  return reshape(transpose(mixed, {0, 2, 1, 3}), {shape.tokens(), -1});
+  // A graph costs nothing until something reads it.
+  const Tensor plain = attention_weights(inputs, options);
+  const Tensor weights = at.hook(Point::kAttentionWeights, plain);
+  const Tensor output = &weights.node() == &plain.node() ? without_weights(at, layer, inputs, options) : Tensor();
+  return output ? output : attention_output(weights, inputs, options);
 }
 
 }  // namespace ablate

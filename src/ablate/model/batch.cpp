@@ -229,9 +229,13 @@ std::vector<int64_t> lengths_of(const Split& split) {
 }
 
 int64_t row_length_for(const Split& split, bool share_rows) {
-  constexpr int64_t kShort = 48;
   if (!split.images.empty()) return split.length(0);
-  const int64_t longest = split.size() == 0 ? 8 : round_up(std::ranges::max(lengths_of(split)), 8);
+  return row_length_for(split.size() == 0 ? 8 : std::ranges::max(lengths_of(split)), share_rows);
+}
+
+int64_t row_length_for(int64_t longest_example, bool share_rows) {
+  constexpr int64_t kShort = 48;
+  const int64_t longest = round_up(longest_example, 8);
   // A short row that holds one example and not quite a second wastes more than attention over a longer row costs.
   return share_rows && longest < kShort ? kShort / longest * longest : longest;
 }

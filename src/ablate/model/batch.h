@@ -92,5 +92,6 @@ BatchPlan plan_batches(const Split& split, const BatchPlanOptions& options);
 std::vector<int64_t> lengths_of(const Split& split);
 // At least the longest example, rounded up to suit vector units. Exactly one image.
 int64_t row_length_for(const Split& split, bool share_rows = true);
+int64_t row_length_for(int64_t longest_example, bool share_rows);
 
 }  // namespace ablate

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ablate/graph/ops.h"
+#include "ablate/graph/regions.h"
 
 namespace ablate {
 namespace {
@@ -12,7 +13,7 @@ namespace {
 const Axes kResultLayout = {3, 1, 2, 0};
 
 struct Call {
-  int64_t rows;
+  int64_t rows;  // on one device
   int64_t length;
   int64_t heads;
   int64_t size;
@@ -56,7 +57,7 @@ std::string layouts_of(const Tensors& tensors, bool results) {
 }
 
 // The results that have four axes come back as [rows, positions, heads, size].
-Tensors call_cudnn(const Call& call, bool backward, const Tensors& operands, Tensors results) {
+Tensors call_on_one_device(const Call& call, bool backward, const Tensors& operands, Tensors results) {
   results.push_back(constant(0, DType::kU8, {0}));  // the workspace, which XLA sizes
   std::string config;
   for (const char c : backend_config(call, backward)) config += c == '"' ? std::string("\\22") : std::string(1, c);
@@ -73,8 +74,33 @@ Tensors call_cudnn(const Call& call, bool backward, const Tensors& operands, Ten
   return outputs;
 }
 
-Tensor padded_to(const Tensor& x, int64_t rows, int64_t columns) {
-  return reshape(pad(x, 0, 0, rows * columns - x.dim(0)), {rows, columns});
+// `results` are the types on one device.
+Tensors call_cudnn(const Call& call, bool backward, const Tensors& operands, const Tensors& results) {
+  return on_each_device(call.options.devices, operands,
+                        [&](const Tensors& own) { return call_on_one_device(call, backward, own, results); });
+}
+
+// The examples in each device's rows, as [devices, examples]. Starts count from the device's first token.
+std::pair<Tensor, Tensor> starts_and_lengths(const Batch& batch, const Call& call) {
+  const int64_t devices = call.options.devices;
+  if (devices == 1) return {unsqueeze(batch.starts, 0), unsqueeze(batch.lengths, 0)};
+  const int64_t examples = batch.starts.dim(0);
+  const Tensor first_token = iota(DType::kI32, {devices, 1}, 0) * static_cast<double>(call.rows * call.length);
+  // A batch lists its examples in the order of their starts, and then its unused slots.
+  const auto count_before = [&](const Tensor& token) {
+    return unsqueeze(sum(convert(less(batch.starts, token) & greater(batch.lengths, 0), DType::kI32), {1}), 1);
+  };
+  const Tensor slots = count_before(first_token) + iota(DType::kI32, {1, examples}, 1);
+  const Tensor own = less(slots, count_before(first_token + static_cast<double>(call.rows * call.length)));
+  const auto at_slots = [&](const Tensor& x) {
+    return reshape(take(x, reshape(minimum(slots, static_cast<double>(examples - 1)), {-1})), slots.shape());
+  };
+  return {at_slots(batch.starts) - first_token, select(own, at_slots(batch.lengths), 0)};
+}
+
+// Each device's list, in as many rows as it has.
+Tensor padded_to(const Tensor& lists, int64_t rows, int64_t columns) {
+  return reshape(pad(lists, 1, 0, rows * columns - lists.dim(1)), {-1, columns});
 }
 
 }  // namespace
@@ -90,23 +116,21 @@ bool can_fuse_attention(const Architecture& model, const Layer& layer, DType com
 Tensor fused_attention(const Tensor& queries, const Tensor& keys, const Tensor& values, const Batch& batch,
                        const FusedAttentionOptions& options) {
   const BatchShape& shape = batch.shape;
-  const Call call = {shape.rows,
-                     shape.row_length,
-                     queries.dim(1),
-                     queries.dim(2),
-                     std::max<int64_t>(2, divide_up(shape.examples, shape.rows)),
-                     options};
-  const Shape layout = {call.rows, call.length, call.heads, call.size};
+  const int64_t rows = shape.rows / options.devices;
+  const Call call = {
+      rows,   shape.row_length, queries.dim(1), queries.dim(2), std::max<int64_t>(2, divide_up(shape.examples, rows)),
+      options};
+  const Shape layout = {shape.rows, call.length, call.heads, call.size};
   const Tensor result_type = constant(0, DType::kBF16, {call.rows, call.heads, call.length, call.size});
 
   // Offsets count elements. An unused segment has no length and starts at the end.
-  const Tensor lengths = padded_to(batch.lengths, call.rows, call.segments);
-  const Tensor starts =
-      select(greater(padded_to(batch.lengths, call.rows, call.segments + 1), 0),
-             padded_to(batch.starts, call.rows, call.segments + 1), static_cast<double>(shape.tokens()));
+  const auto [own_starts, own_lengths] = starts_and_lengths(batch, call);
+  const Tensor lengths = padded_to(own_lengths, rows, call.segments);
+  const Tensor starts = select(greater(padded_to(own_lengths, rows, call.segments + 1), 0),
+                               padded_to(own_starts, rows, call.segments + 1), static_cast<double>(rows * call.length));
   const Tensor offsets = starts * static_cast<double>(call.heads * call.size);
   // cuDNN leaves the memory of padding as it found it.
-  const Tensor real = reshape(at_least(batch.slots, 0), {call.rows, call.length, 1, 1});
+  const Tensor real = reshape(at_least(batch.slots, 0), {shape.rows, call.length, 1, 1});
 
   const Tensor q = reshape(queries, layout);
   const Tensor k = reshape(keys, layout);

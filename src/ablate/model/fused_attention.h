@@ -2,14 +2,15 @@
 
 #include "ablate/model/batch.h"
 
-// cuDNN's flash attention over packed rows, for one NVIDIA device. The calls are not a public interface of XLA, so
+// cuDNN's flash attention over packed rows, for NVIDIA devices. The calls are not a public interface of XLA, so
 // `fused_attention_works` compares them with the plain form before anything relies on them.
 namespace ablate {
 
 struct FusedAttentionOptions {
   bool causal = false;
-  double dropout = 0;  // drawn by cuDNN, so not paired between runs
-  int64_t stream = 0;  // keeps the layers' draws apart
+  double dropout = 0;   // drawn by cuDNN, so not paired between runs
+  int64_t stream = 0;   // keeps the layers' draws apart
+  int64_t devices = 1;  // each takes its own rows
 };
 
 bool can_fuse_attention(const Architecture& model, const Layer& layer, DType compute);

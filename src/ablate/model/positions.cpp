@@ -47,14 +47,14 @@ Tensor rotate(const Tensor& x, const Tensor& positions, const RotaryConfig& conf
 }
 
 // A geometric series for the largest power of two; further heads take every other slope of the next one.
-Tensor alibi_slopes(const std::vector<int64_t>& heads, int64_t count) {
+std::vector<float> alibi_slopes(const std::vector<int64_t>& heads, int64_t count) {
   const auto power = static_cast<double>(std::bit_floor(static_cast<uint64_t>(count)));
   std::vector<float> slopes;
   for (const int64_t head : heads) {
     const auto number = static_cast<double>(head);
     slopes.push_back(static_cast<float>(std::exp2(-8 / power * (number < power ? number + 1 : number - power + 0.5))));
   }
-  return literal(slopes);
+  return slopes;
 }
 
 }  // namespace ablate

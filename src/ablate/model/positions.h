@@ -12,6 +12,6 @@ Tensor sinusoidal_positions(const Tensor& positions, int64_t width);
 Tensor rotate(const Tensor& x, const Tensor& positions, const RotaryConfig& config);
 
 // ALiBi's penalty for each unit of distance, for some of a layer's `count` heads.
-Tensor alibi_slopes(const std::vector<int64_t>& heads, int64_t count);
+std::vector<float> alibi_slopes(const std::vector<int64_t>& heads, int64_t count);
 
 }  // namespace ablate

@@ -1,6 +1,7 @@
 #include "ablate/model/scope.h"
 
 #include "ablate/graph/functions.h"
+#include "ablate/kernels/norm.h"
 
 namespace ablate {
 namespace {
@@ -68,8 +69,12 @@ Tensor Scope::parameter(const std::string& name, std::vector<Units> axes, Init i
 
 // Left to itself, the partitioner might move the activations to the weights instead.
 Tensor Scope::for_product(const Tensor& weight) const {
-  const Tensor converted = convert(weight, options().compute);
-  return options().weight_shards > 1 ? constrain(converted, kReplicated) : converted;
+  Tensor converted = convert(weight, options().compute);
+  if (options().weight_shards == 1) return converted;
+  // Else it would gather the float32 weight, and convert afterwards.
+  if (converted.dtype() != weight.dtype() && weight->op == Op::kInput)
+    converted = constrain(converted, weight->numbers[0]);
+  return constrain(converted, kReplicated);
 }
 
 Tensor Scope::hook(Point point, const Tensor& value) const {
@@ -123,6 +128,10 @@ Tensor norm(const Scope& at, const Tensor& x) {
   const OpLabel named = at.label();
   const Units width = Units::plain(x.dim(1));
   const bool centre = config.norm == Norm::kLayer;
+  if (at.options().forms.norm) {
+    const Tensor bias = centre && config.bias ? at.parameter("bias", {width}, Init::kZeros) : Tensor();
+    return cpu_norm(widen(x), at.parameter("weight", {width}, Init::kOnes), bias, config.norm_epsilon, centre);
+  }
   const auto form = at.options().few_kernels ? normalize_in_one_pass : normalize;
   const auto learned = [&](const char* name, Init init) {
     return for_each_row(at, at.parameter(name, {width}, init), x);

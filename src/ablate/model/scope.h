@@ -2,16 +2,18 @@
 
 #include <map>
 
-#include "ablate/graph/ops.h"
+#include "ablate/graph/output_layer.h"
+#include "ablate/kernels/forms.h"
 #include "ablate/model/batch.h"
 #include "ablate/model/parameters.h"
+#include "ablate/runtime/hardware.h"
 
 namespace ablate {
 
 // Where a hook sees the model's values. Each is [tokens, features], unless it says otherwise.
 enum class Point : uint8_t {
   kPositionEmbedding,
-  kAttentionWeights,  // [rows, heads, queries, keys]; not seen under fused attention
+  kAttentionWeights,  // [rows, heads, queries, keys]; in the plain form, which a hook that changes them brings back
   kHeads,             // the heads' outputs side by side, before the output projection
   kAttention,         // the block's output, before the residual sum
   kNeurons,           // after the activation
@@ -25,12 +27,18 @@ struct ForwardOptions {
   DType compute = DType::kF32;  // of the products; weights, the residual stream and statistics stay float32
   bool dropout = false;         // a training pass, in which a batch norm also measures its batch
   bool recompute = false;
-  bool fused_attention = false;  // where a layer allows it
+  bool fused_attention = false;  // cuDNN's, where a layer allows it
   // The same sums, arranged for a GPU, where each kernel is a launch and a trip through memory.
   bool few_kernels = false;
   int64_t weight_shards = 1;
+  Forms forms;
   Hook hook;
 };
+
+// For a program that this many devices share.
+inline Forms forms_for(Platform platform, int64_t devices = 1) {
+  return Forms::tuned(platform == Platform::kCpu, devices);
+}
 
 // One pass over a batch, and the parameters that it has asked for.
 struct Pass {
@@ -39,6 +47,7 @@ struct Pass {
   ForwardOptions options;
   std::map<std::string, std::pair<Parameter, Tensor>> parameters;
   std::vector<std::pair<Tensor, Tensor>> statistics;  // each input, with its value after this pass
+  OutputLayer output;                                 // what gave the logits
 };
 
 // A place in the model: it names the parameters, the dropout draws and the ops made there.
@@ -63,6 +72,7 @@ class Scope {
   Tensor for_product(const Tensor& weight) const;
   Tensor hook(Point point, const Tensor& value) const;
   void track(const Tensor& statistic, const Tensor& next) const { pass_->statistics.emplace_back(statistic, next); }
+  void note_output(const OutputLayer& layer) const { pass_->output = layer; }
 
   bool drops(double rate) const { return options().dropout && rate > 0; }
   // A u32 for each token, particular to this place.

@@ -37,7 +37,8 @@ std::vector<std::string> tracked_statistics(const Architecture& model) {
 
 double forward_flops(const Architecture& model, int64_t length) {
   Computation forward;
-  forward.output("logits", Transformer(model, {1, length}).logits());
+  // The kernel counts what a window sees, where the plain form multiplies the whole square.
+  forward.output("logits", Transformer(model, {1, length}, {.forms = {.attention = true}}).logits());
   return forward.flops();
 }
 

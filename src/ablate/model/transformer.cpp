@@ -53,10 +53,12 @@ Tensor output_layer(const Scope& at, const Tensor& x, Tensor weight, bool bias) 
   const OpLabel named = at.label();
   const Units outputs = Units::plain(at.model().outputs());
   if (!weight) weight = at.parameter("weight", {outputs, Units::plain(x.dim(1))}, Init::kNormal);
-  const Tensor y = matmul(convert(x, at.options().compute), at.for_product(weight), Transposed::kRight, DType::kF32);
   const HeadBias asked = at.config().head.bias;
   const bool wanted = asked == HeadBias::kAuto ? at.config().bias : asked == HeadBias::kTrue;
-  return bias && wanted ? y + at.parameter("bias", {outputs}, Init::kZeros) : y;
+  const OutputLayer layer = {convert(x, at.options().compute), at.for_product(weight),
+                             bias && wanted ? at.parameter("bias", {outputs}, Init::kZeros) : Tensor()};
+  at.note_output(layer);
+  return layer.logits();
 }
 
 Tensor language_head(const Scope& root, Tensor x) {

@@ -12,6 +12,8 @@ class Transformer {
   // `model` must outlive this.
   Transformer(const Architecture& model, const BatchShape& shape, ForwardOptions options = {});
 
+  const Architecture& model() const { return pass_.model; }
+  const ForwardOptions& options() const { return pass_.options; }
   const Batch& batch() const { return pass_.batch; }
 
   Tensor embed();
@@ -27,6 +29,8 @@ class Transformer {
 
   // A ResNet has only this: its backbone stands in the place of the stages.
   Tensor logits();
+  // What the last call of `logits` or `read_out` made them from.
+  const OutputLayer& output() const { return pass_.output; }
   const std::vector<std::pair<Tensor, Tensor>>& statistics() const { return pass_.statistics; }
 
   // Those that `output` depends on, by name, each with its input.

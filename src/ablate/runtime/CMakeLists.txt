@@ -8,5 +8,5 @@ endif()
 find_path(PJRT_INCLUDE pjrt_c_api.h REQUIRED NO_DEFAULT_PATH
   PATHS ${ABLATE_PJRT_INCLUDE} ${cache}/plugins/cpu/xla_plugins/xla_cpu_pjrt/include)
 
-ablate_module(runtime ablate_graph ${CMAKE_DL_LIBS} CUTS h)
+ablate_module(runtime ablate_kernels ${CMAKE_DL_LIBS} CUTS h)
 target_include_directories(ablate_runtime SYSTEM PRIVATE ${PJRT_INCLUDE})

@@ -10,9 +10,11 @@
 #include "ablate/base/hash.h"
 #include "ablate/base/log.h"
 #include "ablate/base/parallel.h"
+#include "ablate/kernels/lowering.h"
 #include "ablate/runtime/client.h"
 #include "ablate/runtime/compile_cache.h"
 #include "ablate/runtime/compile_options.h"
+#include "ablate/runtime/ffi.h"
 
 namespace ablate {
 namespace {
@@ -34,10 +36,15 @@ std::string machine_details(Platform platform, const Pjrt& api) {
   return platform == Platform::kGpu ? nvidia_versions(api.library()) : "";
 }
 
+Module module_for(Platform platform, const Computation& computation) {
+  return to_stablehlo(with_kernels(computation, Forms::tuned(platform == Platform::kCpu, computation.devices)));
+}
+
 }  // namespace
 
 struct Backend::State {
   explicit State(const BackendOptions& options) : platform(options.platform), client(options) {
+    if (platform == Platform::kCpu) register_kernels(client.api());
     surroundings =
         strf("{}\n{}\n{}\n{}\n{}", client.version, client.device_kind, machine_details(platform, client.api()),
              environment("XLA_FLAGS").value_or(""), environment("LIBTPU_INIT_ARGS").value_or(""));
@@ -147,11 +154,11 @@ std::string Backend::options_for(const Computation& computation) const {
 }
 
 std::string Backend::key_of(const Computation& computation) const {
-  return state_->key_of(to_stablehlo(computation), options_for(computation));
+  return state_->key_of(module_for(platform(), computation), options_for(computation));
 }
 
 Program Backend::compile(const Computation& computation) {
-  Module module = to_stablehlo(computation);
+  Module module = module_for(platform(), computation);
   std::string text = std::exchange(module.text, {});
   const std::string options = options_for(computation);
   const std::string key = state_->key_of(module, options);

@@ -44,8 +44,7 @@ Placement place(const Study& study, const Variant& variant, const Machine& machi
 }
 
 bool wants_fused_attention(const Variant& variant, const Placement& placement) {
-  return placement.platform == Platform::kGpu && may_fuse_attention(variant.config.train, placement) &&
-         !is_small(variant);
+  return placement.platform == Platform::kGpu && may_fuse_attention(variant.config.train) && !is_small(variant);
 }
 
 int64_t most_together(const Variant& variant, const Placement& placement) {

@@ -94,9 +94,9 @@ void list_compiles(std::vector<Compile>& compiles, VariantPlan& plan, const std:
   compiles.push_back({&plan, [recipe] { return recipe->update_program(); },
                       4 * (plan.parameters - plan.trainable) / recipe->weight_shards(), 1});
   const auto passes = static_cast<double>(divide_up(recipe->config.batch_size, recipe->pass_size));
-  for (const int64_t rows : recipe->row_counts.usual()) {
-    compiles.push_back({&plan, [recipe, rows] { return recipe->gradient_program(rows); }, recipe->optimizer_bytes(),
-                        passes * recipe->row_counts.share_of(rows)});
+  for (const Bucket& bucket : recipe->buckets.usual()) {
+    compiles.push_back({&plan, [recipe, bucket] { return recipe->gradient_program(bucket); }, recipe->optimizer_bytes(),
+                        passes * recipe->buckets.share_of(bucket)});
   }
 }
 

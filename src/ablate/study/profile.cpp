@@ -72,25 +72,26 @@ class StepProfiler {
   // The learning rate is 0, which costs the same and cannot diverge.
   void prepare_inputs() {
     Feeder feeder(*recipe_, seed_);
-    std::map<int64_t, int64_t> uses;
+    std::map<Bucket, int64_t> uses;
     for (int64_t step = 0; step < profile_.steps; ++step) {
       profile_.input_seconds += per_step(timed("input", [&] {
         inputs_.emplace_back(*recipe_, mesh_, feeder.batches(step % recipe_->schedule.steps), 0, step);
       }));
-      for (const auto& [rows, batch] : inputs_.back().passes) ++uses[rows];
+      for (const auto& [bucket, batch] : inputs_.back().passes) ++uses[bucket];
     }
-    profile_.rows = std::ranges::max_element(uses, {}, [](const auto& entry) { return entry.second; })->first;
-    profile_.row_length = recipe_->row_length;
+    const Bucket usual = std::ranges::max_element(uses, {}, [](const auto& entry) { return entry.second; })->first;
+    profile_.rows = usual.rows;
+    profile_.row_length = usual.row_length;
   }
 
   // Waits for every program, so that no compile runs beside what is timed.
   void compile(TrainingPrograms& programs) {
-    std::vector<int64_t> heights = Feeder(*recipe_, seed_).upcoming_row_counts();
+    std::vector<Bucket> buckets = Feeder(*recipe_, seed_).upcoming_buckets();
     for (const StepInputs& step : inputs_) {
-      for (const auto& [rows, batch] : step.passes) heights.push_back(rows);
+      for (const auto& [bucket, batch] : step.passes) buckets.push_back(bucket);
     }
     int64_t most = programs.evaluate.memory_need().total();
-    for (const int64_t rows : heights) most = std::max(most, programs.gradients(rows).memory_need().total());
+    for (const Bucket& bucket : buckets) most = std::max(most, programs.gradients(bucket).memory_need().total());
     profile_.memory_bytes = std::max(most + recipe_->optimizer_bytes(), programs.update.memory_need().total());
   }
 
@@ -140,7 +141,7 @@ class StepProfiler {
 
   void time_parts() {
     std::vector<Program> programs;
-    for (const StepPart& part : parts_of_step(*recipe_, profile_.rows)) {
+    for (const StepPart& part : parts_of_step(*recipe_, {profile_.rows, profile_.row_length})) {
       profile_.parts.push_back(
           {part.name, part.parameters, part.program.flops(), part.state_bytes, part.activation_bytes});
       if (mesh_.size() == 1) programs.push_back(backend_.compile(part.program));

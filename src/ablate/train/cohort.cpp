@@ -38,14 +38,19 @@ Arrays Cohort::copy_out(int64_t seat, const Arrays& stacks, const std::string& p
 }
 
 // An empty seat repeats another's inputs, and nobody reads what comes of them.
-Arrays Cohort::stacked_inputs(const Place& tallest) const {
+Arrays Cohort::stacked_inputs(const Program& gradients) const {
+  const HostArrays& first = *std::ranges::find(places_, true, &Place::taken)->inputs;
   Arrays inputs;
-  for (const auto& [name, model] : *tallest.inputs) {
+  for (const auto& [name, model] : first) {
+    const auto port = std::ranges::find(gradients.inputs(), name, &Port::name);
+    const bool is_read = port != gradients.inputs().end();
+    if (!is_read && name.starts_with("batch/")) continue;
+    const Shape shape = is_read ? Shape(port->shape.begin() + 1, port->shape.end()) : model.shape();
     std::vector<HostArray> parts;
     parts.reserve(places_.size());
     for (const Place& place : places_) {
       const HostArray& own = place.taken ? place.inputs->at(name) : model;
-      parts.push_back(padded_input(name, own, model.shape()).reshape(prepend(1, model.shape())));
+      parts.push_back(padded_input(name, own, shape).reshape(prepend(1, shape)));
     }
     inputs[name] = Array(mesh_, HostArray::concat(parts, 0));
   }
@@ -65,12 +70,16 @@ void Cohort::step_if_all_wait() {
     return;
   try {
     if (failure_) std::rethrow_exception(failure_);
-    const Place& tallest = *std::ranges::max_element(places_, {}, &Place::rows);
-    const Arrays inputs = stacked_inputs(tallest);
+    Bucket bucket = {0, 0};
+    for (const Place& place : places_) {
+      if (place.taken) bucket = programs_.recipe->buckets.covering(bucket, place.bucket);
+    }
+    const Program& gradients = programs_.gradients(bucket);
+    const Arrays inputs = stacked_inputs(gradients);
     gradients_.clear();
-    gradients_ = programs_.gradients(tallest.rows).run(mesh_, {&state_, &inputs});
+    gradients_ = gradients.run(mesh_, {&state_, &inputs});
     state_ = programs_.update.run(mesh_, {&state_, &gradients_, &inputs});
-    last_ = {gradients_.at("loss"), state_.extract("gradient_norm").mapped(), programs_.flops(tallest.rows)};
+    last_ = {gradients_.at("loss"), state_.extract("gradient_norm").mapped(), programs_.flops(bucket)};
   } catch (...) {
     give_up();
   }
@@ -111,10 +120,10 @@ Cohort::Seat::~Seat() {
   cohort_.step_if_all_wait();
 }
 
-Cohort::Step Cohort::Seat::step(int64_t rows, const HostArrays& inputs) {
+Cohort::Step Cohort::Seat::step(const Bucket& bucket, const HostArrays& inputs) {
   std::unique_lock lock(cohort_.mutex_);
   if (cohort_.failure_) std::rethrow_exception(cohort_.failure_);
-  Place& place = cohort_.places_[number_] = {true, rows, &inputs};
+  Place& place = cohort_.places_[number_] = {true, bucket, &inputs};
   cohort_.step_if_all_wait();
   // No later step can start without this run, so `last_` is still this one.
   cohort_.stepped_.wait(lock, [&] { return place.inputs == nullptr; });

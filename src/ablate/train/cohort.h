@@ -29,7 +29,7 @@ class Cohort {
 
     int64_t number() const { return number_; }
     // Returns when the step has started, or throws what stopped it.
-    Step step(int64_t rows, const HostArrays& inputs);
+    Step step(const Bucket& bucket, const HostArrays& inputs);
     // Copies of this run's, after its last step.
     Arrays state() const;
     Arrays gradients() const;
@@ -42,14 +42,14 @@ class Cohort {
  private:
   struct Place {
     bool taken = false;
-    int64_t rows = 0;
+    Bucket bucket;
     const HostArrays* inputs = nullptr;  // while its run waits for a step
   };
 
   // These need the lock.
   void step_if_all_wait();
   void give_up();
-  Arrays stacked_inputs(const Place& tallest) const;
+  Arrays stacked_inputs(const Program& gradients) const;
   Arrays number_of(int64_t seat) const;
   Arrays copy_out(int64_t seat, const Arrays& stacks, const std::string& prefix) const;
 

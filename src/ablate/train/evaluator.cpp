@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <tuple>
 
-#include "ablate/graph/functions.h"
 #include "ablate/model/loss.h"
 #include "ablate/model/transformer.h"
 
@@ -70,9 +69,9 @@ Computation Evaluator::computation() const {
   Transformer transformer(model_, shape_, setup_.forward);
   const Tensor logits = transformer.logits();
   Computation result{"evaluate", setup_.devices};
-  result.output("losses", item_losses(model_, transformer.batch(), logits));
-  result.output("classes", model_.config.head.one_logit ? convert(greater(reshape(logits, {-1}), 0), DType::kI32)
-                                                        : argmax(logits));
+  const ItemScores scores = item_scores(transformer, logits);
+  result.output("losses", scores.losses);
+  result.output("classes", scores.classes);
   if (setup_.token_logits || !is_language_model(model_.task())) result.output("logits", logits);
   return result;
 }

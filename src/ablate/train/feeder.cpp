@@ -45,10 +45,13 @@ int64_t Feeder::length_of(int64_t example) const {
   return recipe_.data->train.long_text ? recipe_.row_length : recipe_.data->train.length(example);
 }
 
-Packing Feeder::packing_of(std::span<const int64_t> examples) const {
+std::pair<Packing, Bucket> Feeder::packing_of(std::span<const int64_t> examples) const {
   std::vector<int64_t> lengths;
   for (const int64_t example : examples) lengths.push_back(length_of(example));
-  return pack(lengths, recipe_.row_length, recipe_.config.packing);
+  const int64_t row_length = recipe_.buckets.row_length_for(std::ranges::max(lengths));
+  Packing packing = pack(lengths, row_length, recipe_.config.packing);
+  const Bucket bucket = recipe_.buckets.fitting(packing.rows, row_length);
+  return {std::move(packing), bucket};
 }
 
 HostBatch Feeder::batch_of(int64_t step, std::span<const int64_t> examples) const {
@@ -70,9 +73,8 @@ HostBatch Feeder::batch_of(int64_t step, std::span<const int64_t> examples) cons
                    random_.at("masks").at(step).at(example));
     }
   }
-  Packing packing = packing_of(examples);
-  const BatchShape shape = recipe_.shape_for(recipe_.row_counts.fitting(packing.rows));
-  return {recipe_.model, shape, chosen, std::move(packing), noise, recipe_.config.augment};
+  auto [packing, bucket] = packing_of(examples);
+  return {recipe_.model, recipe_.shape_for(bucket), chosen, std::move(packing), noise, recipe_.config.augment};
 }
 
 std::vector<HostBatch> Feeder::batches(int64_t step) {
@@ -82,18 +84,18 @@ std::vector<HostBatch> Feeder::batches(int64_t step) {
   return passes;
 }
 
-std::vector<int64_t> Feeder::upcoming_row_counts() {
+std::vector<Bucket> Feeder::upcoming_buckets() {
   constexpr int64_t kExamplesAhead = 100'000;
-  std::vector<int64_t> heights;
+  std::vector<Bucket> buckets;
   for (int64_t step = 0; step < std::min(recipe_.schedule.steps, divide_up(kExamplesAhead, recipe_.config.batch_size));
        ++step) {
     const std::vector<int64_t> examples = examples_of(step);
     for (const auto pass : in_passes(examples, recipe_.pass_size)) {
-      const int64_t rows = recipe_.row_counts.fitting(packing_of(pass).rows);
-      if (std::ranges::count(heights, rows) == 0) heights.push_back(rows);
+      const Bucket bucket = packing_of(pass).second;
+      if (std::ranges::count(buckets, bucket) == 0) buckets.push_back(bucket);
     }
   }
-  return heights;
+  return buckets;
 }
 
 }  // namespace ablate

@@ -11,14 +11,14 @@ class Feeder {
 
   // The passes of one step.
   std::vector<HostBatch> batches(int64_t step);
-  // The batch heights of the first steps, in order of first use.
-  std::vector<int64_t> upcoming_row_counts();
+  // The sizes of the first steps' batches, in order of first use.
+  std::vector<Bucket> upcoming_buckets();
 
  private:
   // Indices into the training split; for a long text, where each window starts.
   std::vector<int64_t> examples_of(int64_t step);
   int64_t length_of(int64_t example) const;
-  Packing packing_of(std::span<const int64_t> examples) const;
+  std::pair<Packing, Bucket> packing_of(std::span<const int64_t> examples) const;
   HostBatch batch_of(int64_t step, std::span<const int64_t> examples) const;
 
   const Recipe& recipe_;

@@ -5,9 +5,8 @@
 namespace ablate {
 
 // cuDNN draws its own dropout, and the plugin aborts when asked to compile it deterministically.
-inline bool may_fuse_attention(const TrainConfig& config, const Placement& placement) {
-  return config.fused_attention && !config.deterministic && config.precision == Precision::kBf16 &&
-         placement.devices == 1;
+inline bool may_fuse_attention(const TrainConfig& config) {
+  return config.fused_attention && !config.deterministic && config.precision == Precision::kBf16;
 }
 
 // Whether cuDNN's attention compiles on this device and agrees with the plain form, forwards and backwards, on packed

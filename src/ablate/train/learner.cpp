@@ -6,6 +6,11 @@
 #include "ablate/base/log.h"
 
 namespace ablate {
+namespace {
+
+Bucket bucket_of(const HostBatch& batch) { return {batch.shape.rows, batch.shape.row_length}; }
+
+}  // namespace
 
 StepInputs::StepInputs(const Recipe& recipe, const Mesh& mesh, const std::vector<HostBatch>& batches, double lr,
                        int64_t step) {
@@ -21,7 +26,7 @@ StepInputs::StepInputs(const Recipe& recipe, const Mesh& mesh, const std::vector
   if (recipe.placement.together > 1) {
     for_cohort = batches.front().arrays;
     for_cohort.insert({{"step/scale", scale}, {"step/settings", rates}});
-    passes.emplace_back(batches.front().shape.rows, Arrays());
+    passes.emplace_back(bucket_of(batches.front()), Arrays());
     return;
   }
   settings["step/settings"] = Array(mesh, rates);
@@ -30,7 +35,7 @@ StepInputs::StepInputs(const Recipe& recipe, const Mesh& mesh, const std::vector
     Arrays inputs = batch.upload(mesh);
     inputs["step/scale"] = shared_scale;
     if (recipe.accumulates()) inputs["step/first"] = Array(mesh, HostArray::scalar(passes.empty() ? 1 : 0));
-    passes.emplace_back(batch.shape.rows, std::move(inputs));
+    passes.emplace_back(bucket_of(batch), std::move(inputs));
   }
 }
 
@@ -85,8 +90,8 @@ void Learner::fetch_state() {
 Array Learner::find_gradients(const StepInputs& inputs) {
   // The last step's loss is still to be read, so it cannot be donated.
   if (recipe_.accumulates()) totals_["loss"] = Array(mesh_, HostArray::scalar(0));
-  for (const auto& [rows, batch] : inputs.passes) {
-    totals_ = programs_.gradients(rows).run(mesh_, {&state, &frozen, &batch, &totals_});
+  for (const auto& [bucket, batch] : inputs.passes) {
+    totals_ = programs_.gradients(bucket).run(mesh_, {&state, &frozen, &batch, &totals_});
   }
   return totals_.at("loss");
 }
@@ -99,7 +104,7 @@ Learner::Outcome Learner::update(const StepInputs& inputs, bool keeps_gradients)
                      state.extract("gradient_norm").mapped(),
                      0,
                      {static_cast<double>(inputs.examples), static_cast<double>(inputs.tokens)}};
-  for (const auto& [rows, batch] : inputs.passes) outcome.work.flops += programs_.flops(rows);
+  for (const auto& [bucket, batch] : inputs.passes) outcome.work.flops += programs_.flops(bucket);
   if (keeps_gradients) {
     for (const auto& [parameter, part] : recipe_.trained)
       outcome.gradients[parameter.name] = totals_.at("gradient/" + parameter.name);

@@ -14,7 +14,7 @@ inline size_t steps_in_flight(Platform platform) { return platform == Platform::
 struct StepInputs {
   StepInputs(const Recipe& recipe, const Mesh& mesh, const std::vector<HostBatch>& batches, double lr, int64_t step);
 
-  std::vector<std::pair<int64_t, Arrays>> passes;  // rows, inputs
+  std::vector<std::pair<Bucket, Arrays>> passes;
   Arrays settings;
   HostArrays for_cohort;  // all of those, for a run whose cohort uploads them
   int64_t examples = 0;

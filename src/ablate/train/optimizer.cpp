@@ -29,20 +29,6 @@ Tensor unless_frozen(const Tensor& x, const Trainable& part) {
   return part.mask.empty() ? x : x * broadcast(literal(part.mask), x.shape(), {part.axis});
 }
 
-// The CPU plugin sums one number after another, but adds whole arrays in vector registers.
-Tensor folded_squares(const Tensor& x) {
-  constexpr int64_t kFolds = 8;
-  constexpr int64_t kWorthTheOps = 500'000;
-  const int64_t count = element_count(x.shape());
-  if (count < kWorthTheOps || count % kFolds != 0) return x * x;
-  Tensor total;
-  for (int64_t fold = 0; fold < kFolds; ++fold) {
-    const Tensor part = slice(reshape(x, {count}), 0, fold * count / kFolds, (fold + 1) * count / kFolds);
-    total = total ? total + part * part : part * part;
-  }
-  return total;
-}
-
 }  // namespace
 
 std::vector<std::string> optimizer_slots(Optimizer optimizer) {
@@ -52,20 +38,23 @@ std::vector<std::string> optimizer_slots(Optimizer optimizer) {
 
 Computation optimizer_step(Optimizer optimizer, const std::vector<Trained>& trained, int64_t devices,
                            int64_t weight_shards, Platform platform) {
-  const bool folds = platform == Platform::kCpu && weight_shards == 1;
   const auto state = [&](const std::string& prefix, const Parameter& parameter) {
     return input(prefix + parameter.name, DType::kF32, parameter.shape(), parameter.split_axis(weight_shards));
   };
   const Tensor all = input("step/settings", DType::kF32, {kSettings});
-  // Each sum is a kernel or two, so gradients of one shape share theirs.
+  // On an accelerator each sum is a launch or two, so gradients of one shape share theirs.
   std::map<Shape, Tensor> squares;
+  Tensor total = constant(0, DType::kF32);
   for (const auto& [parameter, part] : trained) {
     const Tensor gradient = unless_frozen(state("gradient/", parameter), part);
-    const Tensor own = folds ? folded_squares(gradient) : gradient * gradient;
-    Tensor& alike = squares[own.shape()];
-    alike = alike ? alike + own : own;
+    const Tensor own = gradient * gradient;
+    if (platform == Platform::kCpu && devices == 1) {
+      total = total + sum(own);
+    } else {
+      Tensor& alike = squares[own.shape()];
+      alike = alike ? alike + own : own;
+    }
   }
-  Tensor total = constant(0, DType::kF32);
   for (const auto& [shape, alike] : squares) total = total + sum(alike);
   const Tensor length = sqrt(total);
   const Tensor shrink = minimum(setting(all, kClip) / (length + 1e-6), 1);

@@ -11,13 +11,12 @@ TrainingPrograms::TrainingPrograms(Backend& backend, std::shared_ptr<const Recip
   // In the order in which the run will need them.
   const bool together = recipe->placement.together > 1;
   if (together) cohort = std::make_unique<Cohort>(backend, *this);
-  const std::vector<int64_t> heights =
-      together ? recipe->row_counts.usual() : Feeder(*recipe, seed).upcoming_row_counts();
-  if (!heights.empty()) {
-    gradients(heights.front());
+  const std::vector<Bucket> buckets = together ? recipe->buckets.usual() : Feeder(*recipe, seed).upcoming_buckets();
+  if (!buckets.empty()) {
+    gradients(buckets.front());
     update = compile_for_all(recipe->update_program());
   }
-  for (const int64_t rows : heights) gradients(rows);
+  for (const Bucket& bucket : buckets) gradients(bucket);
   evaluate = backend.compile(recipe->evaluation_program());
 }
 
@@ -27,13 +26,13 @@ Program TrainingPrograms::compile_for_all(const Computation& computation) const 
   return backend_.compile(cohort ? vectorize(computation, recipe->placement.together) : computation);
 }
 
-const Program& TrainingPrograms::gradients(int64_t rows) {
-  if (!gradients_.contains(rows)) {
-    const Computation computation = recipe->gradient_program(rows);
-    flops_[rows] = computation.flops();
-    gradients_[rows] = compile_for_all(computation);
+const Program& TrainingPrograms::gradients(const Bucket& bucket) {
+  if (!gradients_.contains(bucket)) {
+    const Computation computation = recipe->gradient_program(bucket);
+    flops_[bucket] = computation.flops();
+    gradients_[bucket] = compile_for_all(computation);
   }
-  return gradients_.at(rows);
+  return gradients_.at(bucket);
 }
 
 }  // namespace ablate

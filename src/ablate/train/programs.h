@@ -13,9 +13,9 @@ class TrainingPrograms {
   TrainingPrograms(Backend& backend, std::shared_ptr<const Recipe> plan, int64_t seed);
   ~TrainingPrograms();
 
-  const Program& gradients(int64_t rows);
+  const Program& gradients(const Bucket& bucket);
   // Of one run's matrix products in that program.
-  double flops(int64_t rows) const { return flops_.at(rows); }
+  double flops(const Bucket& bucket) const { return flops_.at(bucket); }
 
   const std::shared_ptr<const Recipe> recipe;
   Program update;
@@ -26,8 +26,8 @@ class TrainingPrograms {
   Program compile_for_all(const Computation& computation) const;
 
   Backend& backend_;
-  std::map<int64_t, Program> gradients_;
-  std::map<int64_t, double> flops_;
+  std::map<Bucket, Program> gradients_;
+  std::map<Bucket, double> flops_;
 };
 
 }  // namespace ablate

@@ -53,12 +53,12 @@ Recipe::Recipe(Architecture architecture, TrainConfig settings, std::shared_ptr<
       row_length(data->train.long_text ? model.interface.max_length : row_length_for(data->train, config.packing)),
       trained(trained_parameters(model)),
       statistics(tracked_statistics(model)),
-      row_counts(choose_row_counts()),
+      buckets(choose_buckets()),
       masked_splits(mask_for_evaluation(*data)),
       // No larger than a training pass, so that whatever trains also evaluates.
       evaluator(model, {&split(kValidation), &split(kTest)},
                 {forward_options(false), placement.devices,
-                 schedule.steps > 0 ? row_counts.usual().back() * row_length : 2048, config.packing}) {}
+                 schedule.steps > 0 ? buckets.largest_common().tokens() : 2048, config.packing}) {}
 
 const Split& Recipe::split(EvaluationSplit which) const {
   if (!masked_splits.empty()) return masked_splits[which];
@@ -66,42 +66,44 @@ const Split& Recipe::split(EvaluationSplit which) const {
 }
 
 ForwardOptions Recipe::forward_options(bool training) const {
+  Forms forms = forms_for(placement.platform, placement.devices);
+  forms.attention = forms.attention && config.fused_attention;
   return {.compute = config.precision == Precision::kBf16 ? DType::kBF16 : DType::kF32,
           .dropout = training,
           .recompute = training && config.recompute,
           .fused_attention = placement.fused_attention,
           .few_kernels =
               placement.platform == Platform::kGpu && config.precision == Precision::kBf16 && weight_shards() == 1,
-          .weight_shards = weight_shards()};
+          .weight_shards = weight_shards(),
+          .forms = forms};
 }
 
 // From a fixed sample, not the runs' own batches: a run's shapes, and so its rounding, must not depend on which other
 // seeds the study has.
-RowCounts Recipe::choose_row_counts() const {
+ShapeBuckets Recipe::choose_buckets() const {
   constexpr double kAssumedSeeds = 2;
   const Split& train = data->train;
-  if (train.long_text || schedule.steps == 0) return {{pass_size}, 0, placement.devices, pass_size};
+  if (train.long_text || schedule.steps == 0) return {{pass_size, row_length}, placement.devices};
   const int64_t examples = std::min(pass_size, train.size());
-  const int64_t samples = std::clamp<int64_t>(100'000 / examples, 16, 1000);
-  const auto rows_of = [&](int64_t sample) {
+  if (!train.images.empty()) return {{examples, row_length}, placement.devices};
+  const int64_t steps = std::clamp<int64_t>(100'000 / examples, 16, 1000);
+  std::vector<ShapeBuckets::Lengths> samples(steps * placement.together);
+  for (int64_t sample = 0; sample < std::ssize(samples); ++sample) {
     const Random draw = Random(0).at("row counts").at(sample);
-    std::vector<int64_t> lengths(examples);
-    for (int64_t i = 0; i < examples; ++i)
-      lengths[i] = train.length(examples == train.size() ? i : draw.at(i).below(train.size()));
-    return pack(lengths, row_length, config.packing).rows;
-  };
-  // Runs that step together all take the height of the tallest batch.
-  std::vector<int64_t> needed(samples);
-  for (int64_t sample = 0; sample < samples * placement.together; ++sample)
-    needed[sample % samples] = std::max(needed[sample % samples], rows_of(sample));
+    for (int64_t i = 0; i < examples; ++i) {
+      samples[sample].push_back(train.length(examples == train.size() ? i : draw.at(i).below(train.size())));
+    }
+  }
   const double passes = kAssumedSeeds * static_cast<double>(schedule.steps * divide_up(config.batch_size, pass_size));
-  const double row_flops = std::max(1.0, 3 * forward_flops(model, row_length));
-  return {needed, flops_per_compile(model, placement.platform) / row_flops * static_cast<double>(samples) / passes,
-          placement.devices, examples};
+  const auto price = [&](int64_t length) {
+    const double row_flops = std::max(1.0, 3 * forward_flops(model, length));
+    return flops_per_compile(model, placement.platform) / row_flops * static_cast<double>(steps) / passes;
+  };
+  return {lengths_of(train), samples, {config.packing, placement.devices, placement.together, price}};
 }
 
-BatchShape Recipe::shape_for(int64_t rows) const {
-  BatchShape shape = {rows, row_length, pass_size};
+BatchShape Recipe::shape_for(const Bucket& bucket) const {
+  BatchShape shape = {bucket.rows, bucket.row_length, pass_size};
   // Each example rounds its count of masks up by at most one.
   if (model.task() == Task::kMaskedLm) {
     shape.reads =
@@ -111,10 +113,10 @@ BatchShape Recipe::shape_for(int64_t rows) const {
   return shape.for_devices(placement.devices);
 }
 
-Computation Recipe::gradient_program(int64_t rows) const {
-  Transformer transformer(model, shape_for(rows), forward_options(true));
+Computation Recipe::gradient_program(const Bucket& bucket) const {
+  Transformer transformer(model, shape_for(bucket), forward_options(true));
   const Tensor logits = transformer.logits();
-  const Tensor loss = sum(item_losses(model, transformer.batch(), logits)) * input("step/scale", DType::kF32, {});
+  const Tensor loss = total_loss(transformer, logits, input("step/scale", DType::kF32, {}));
   std::map<std::string, Tensor> inputs;
   for (const auto& [parameter, tensor] : transformer.parameters_of(logits)) inputs[parameter.name] = tensor;
   Tensors weights;

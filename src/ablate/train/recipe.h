@@ -3,8 +3,8 @@
 #include "ablate/data/dataset.h"
 #include "ablate/train/evaluator.h"
 #include "ablate/train/optimizer.h"
-#include "ablate/train/row_counts.h"
 #include "ablate/train/schedule.h"
+#include "ablate/train/shape_buckets.h"
 
 namespace ablate {
 
@@ -27,13 +27,13 @@ class Recipe {
   Recipe(const Recipe&) = delete;
   Recipe& operator=(const Recipe&) = delete;
 
-  // Gives "loss" and "gradient/NAME" for one pass of `rows` rows, times the input "step/scale". When a step has several
+  // Gives "loss" and "gradient/NAME" for one pass of that size, times the input "step/scale". When a step has several
   // passes it adds to the same inputs, unless "step/first" is 1.
-  Computation gradient_program(int64_t rows) const;
+  Computation gradient_program(const Bucket& bucket) const;
   Computation update_program() const;
   Computation evaluation_program() const;
 
-  BatchShape shape_for(int64_t rows) const;
+  BatchShape shape_for(const Bucket& bucket) const;
   int64_t weight_shards() const { return placement.shard_weights ? placement.devices : 1; }
   bool accumulates() const { return pass_size < config.batch_size; }
   // What a device holds for the optimizer, beside the weights and gradients.
@@ -47,17 +47,17 @@ class Recipe {
   const std::shared_ptr<const Dataset> data;
   const Placement placement;
   const Schedule schedule;
-  const int64_t pass_size;  // examples in one forward and backward pass
-  const int64_t row_length;
+  const int64_t pass_size;   // examples in one forward and backward pass
+  const int64_t row_length;  // that holds the longest example
   const std::vector<Trained> trained;
   const std::vector<std::string> statistics;  // of batch norms, which the gradient program updates in place
-  const RowCounts row_counts;
+  const ShapeBuckets buckets;
   const std::vector<Split> masked_splits;  // masked_lm: the evaluation splits under their masks
   const Evaluator evaluator;
 
  private:
   ForwardOptions forward_options(bool training) const;
-  RowCounts choose_row_counts() const;
+  ShapeBuckets choose_buckets() const;
 };
 
 }  // namespace ablate

@@ -105,8 +105,8 @@ std::vector<std::string> part_names(const Architecture& model) {
 
 }  // namespace
 
-std::vector<StepPart> parts_of_step(const Recipe& recipe, int64_t rows) {
-  const Cutter cutter(recipe.gradient_program(rows));
+std::vector<StepPart> parts_of_step(const Recipe& recipe, const Bucket& bucket) {
+  const Cutter cutter(recipe.gradient_program(bucket));
   std::map<std::string, int64_t> activations = cutter.activation_bytes();
   const std::vector<Parameter> parameters = parameters_of(recipe.model);
   const int64_t trained_copies = 2 + std::ssize(optimizer_slots(recipe.config.optimizer));

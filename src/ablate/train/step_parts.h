@@ -15,6 +15,6 @@ struct StepPart {
 };
 
 // Cuts the recipe's gradient program up by the sites that its ops are labelled with. In the model's order.
-std::vector<StepPart> parts_of_step(const Recipe& recipe, int64_t rows);
+std::vector<StepPart> parts_of_step(const Recipe& recipe, const Bucket& bucket);
 
 }  // namespace ablate

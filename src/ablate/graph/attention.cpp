@@ -1,0 +1,82 @@
+// A run with a C++ block is keyed on these very ops (model/custom_block.cpp), so even an equal form would retrain it.
+
+#include "ablate/graph/attention.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ablate/graph/attention_block.h"
+#include "ablate/graph/functions.h"
+
+namespace ablate {
+namespace {
+
+// Query minus key.
+Tensor distances(const Shape& shape, const Tensor& offset) {
+  const Tensor within = iota(DType::kI32, shape, 0) - iota(DType::kI32, shape, 1);
+  return offset ? within + offset : within;
+}
+
+Tensor mask_of(const AttentionBlock& block, int64_t rows, const AttentionOptions& options) {
+  Tensor allowed =
+      equal(reshape(block.query_segments, {rows, 1, -1, 1}), reshape(block.key_segments, {rows, 1, 1, -1}));
+  const Shape shape = {allowed.dim(2), allowed.dim(3)};
+  if (options.causal) allowed = allowed & at_least(distances(shape, block.offset), 0);
+  if (options.window > 0)
+    allowed = allowed & less(abs(distances(shape, block.offset)), static_cast<double>(options.window));
+  return allowed;
+}
+
+}  // namespace
+
+int64_t AttentionOptions::span(int64_t length) const {
+  return window > 0 ? std::min(length, causal ? window : 2 * window - 1) : length;
+}
+
+AttentionBlock AttentionBlock::whole(const AttentionInputs& inputs) {
+  const auto by_row = [&](const Tensor& x) {
+    return x ? transpose(reshape(x, {inputs.rows, inputs.length(), x.dim(1), x.dim(2)}), {0, 2, 1, 3}) : x;
+  };
+  return {by_row(inputs.queries), by_row(inputs.keys), by_row(inputs.values), inputs.segment_ids,
+          inputs.segment_ids,     inputs.dropout_keys, inputs.positions};
+}
+
+Tensor AttentionBlock::weights(const AttentionOptions& options) const {
+  const Tensor allowed = mask_of(*this, values.dim(0), options);
+  const Shape shape = {allowed.dim(2), allowed.dim(3)};
+  if (!queries)
+    return masked_softmax(constant(0, DType::kF32, {values.dim(0), values.dim(1), shape[0], shape[1]}), allowed);
+  Tensor scores =
+      matmul(queries, keys, Transposed::kRight, DType::kF32) * (1 / std::sqrt(static_cast<double>(queries.dim(3))));
+  if (!options.slopes.empty())
+    scores =
+        scores - reshape(literal(options.slopes), {-1, 1, 1}) * convert(abs(distances(shape, offset)), DType::kF32);
+  return masked_softmax(scores, allowed);
+}
+
+Tensor AttentionBlock::output(const Tensor& weights, const AttentionOptions& options) const {
+  Tensor kept = weights;
+  if (options.dropout > 0) {
+    const int64_t rows = values.dim(0);
+    const Tensor head_keys =
+        hash_pair(reshape(query_dropout_keys, {rows, 1, -1, 1}), reshape(literal(options.heads), {-1, 1, 1}));
+    kept = dropout(weights, hash_pair(head_keys, reshape(key_positions, {rows, 1, 1, -1})), options.dropout);
+  }
+  return matmul(convert(kept, values.dtype()), values);
+}
+
+Tensor merge_heads(const Tensor& x) { return reshape(transpose(x, {0, 2, 1, 3}), {x.dim(0) * x.dim(2), -1}); }
+
+Tensor attention_weights(const AttentionInputs& inputs, const AttentionOptions& options) {
+  return AttentionBlock::whole(inputs).weights(options);
+}
+
+Tensor attention_output(const Tensor& weights, const AttentionInputs& inputs, const AttentionOptions& options) {
+  return merge_heads(AttentionBlock::whole(inputs).output(weights, options));
+}
+
+Tensor attention_mask(const Tensor& segment_ids, int64_t rows, const AttentionOptions& options) {
+  return mask_of({.query_segments = segment_ids, .key_segments = segment_ids}, rows, options);
+}
+
+}  // namespace ablate

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "ablate/graph/tensor.h"
+
+// The ops that hold a graph. That graph may use no input of the program but through its arguments, and the op has no
+// gradient: wrap it in with_gradient.
+namespace ablate {
+
+// Gives the next state. `turn` is an i32 that counts from 0.
+using LoopBody = std::function<Tensors(const Tensor& turn, const Tensors& state, const Tensors& constants)>;
+
+// The state after `turns` turns. The values inside a turn take memory once, however many turns there are.
+Tensors loop(int64_t turns, const Tensors& state, const Tensors& constants, const LoopBody& body);
+
+// Each device applies `function` to its part of the inputs' first axes, and the results are joined along theirs.
+// The partitioner cannot split a custom call by itself.
+Tensors on_each_device(int64_t devices, const Tensors& inputs, const std::function<Tensors(const Tensors&)>& function);
+
+// What stands for `x` inside a region.
+Tensor argument_like(const Tensor& x);
+
+// A copy of the graph, its regions too, in which each op is what `replace` makes of it once it has its new inputs.
+// Take gradients first: the copy has none of the custom rules.
+Tensors rewrite(const Tensors& outputs, const std::function<Tensor(const Tensor&)>& replace);
+
+}  // namespace ablate

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+
+namespace ablate {
+
+// Which parts of a program leave their plain form. They compute the same, but for rounding.
+struct Forms {
+  // The fastest that ABLATE_PLAIN allows. Throws InputError for a name there that it does not know.
+  static Forms tuned(bool on_cpu, int64_t devices);
+
+  // Kernels, for one CPU device.
+  bool products = false;
+  bool sums = false;
+  bool attention = false;
+  bool norm = false;
+  bool loss = false;
+  // Long rows' attention in blocks and many logits in chunks, in standard StableHLO.
+  bool blocks = false;
+  int64_t devices = 1;  // that share the batch
+};
+
+}  // namespace ablate

@@ -1,0 +1,36 @@
+#include "ablate/kernels/product.h"
+
+#include "ablate/kernels/gemm.h"
+
+namespace ablate {
+
+Tensor as_product_operand(const Tensor& x) { return has_bf16_products() ? x : convert(x, DType::kF32); }
+
+Tensor cpu_product(const Tensor& matmul) {
+  const Tensor& a = matmul->inputs[0];
+  const Tensor& b = matmul->inputs[1];
+  if (a.dtype() != DType::kF32 && a.dtype() != DType::kBF16) return matmul;
+  if (element_count(a.shape()) == 0 || element_count(b.shape()) == 0) return matmul;
+  const Tensor type = constant(0, DType::kF32, matmul.shape());
+  return convert(kernel_call("product", {as_product_operand(a), as_product_operand(b)}, {type}, matmul->numbers)[0],
+                 matmul.dtype());
+}
+
+void run_product(const KernelCall& call) {
+  const Buffer& a = call.inputs[0];
+  const Buffer& c = call.results[0];
+  const bool a_transposed = call.settings[0] != 0;
+  multiply({.rows = c.dim(-2),
+            .columns = c.dim(-1),
+            .depth = a.dim(a_transposed ? -2 : -1),
+            .dtype = a.dtype,
+            .a = a.data,
+            .a_transposed = a_transposed,
+            .b = call.inputs[1].data,
+            .b_transposed = call.settings[1] != 0,
+            .c = c.as(),
+            .batch = c.size() / (c.dim(-2) * c.dim(-1))},
+           call.threads);
+}
+
+}  // namespace ablate

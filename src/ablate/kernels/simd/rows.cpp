@@ -1,0 +1,187 @@
+#include "ablate/kernels/simd/rows.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#define HWY_TARGET_INCLUDE "ablate/kernels/simd/rows.cpp"
+#include <hwy/foreach_target.h>
+
+#include "ablate/kernels/simd/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ablate::simd::HWY_NAMESPACE {
+namespace {
+
+// A vector's worth of a row, or what is left at its end.
+template <bool kWhole>
+struct Piece {
+  HWY_INLINE Floats load(const float* row, float beyond = 0) const {
+    return kWhole ? hn::LoadU(kFloat, row + first) : hn::LoadNOr(all(beyond), kFloat, row + first, count);
+  }
+  HWY_INLINE void store(Floats x, float* row) const {
+    kWhole ? hn::StoreU(x, kFloat, row + first) : hn::StoreN(x, kFloat, row + first, count);
+  }
+
+  int64_t first;
+  size_t count;
+};
+
+template <class Work>
+HWY_INLINE void for_each_piece(int64_t width, const Work& work) {
+  int64_t first = 0;
+  for (; first + kLanes <= width; first += kLanes) work(Piece<true>{first, kLanes});
+  if (first < width) work(Piece<false>{first, static_cast<size_t>(width - first)});
+}
+
+constexpr float kLowest = -std::numeric_limits<float>::infinity();
+
+float largest(const float* x, int64_t count) {
+  Floats top = all(kLowest);
+  for_each_piece(count, [&](auto piece) HWY_ATTR { top = hn::Max(top, piece.load(x, kLowest)); });
+  return hn::ReduceMax(kFloat, top);
+}
+
+struct Moments {
+  float mean;
+  float scale;
+};
+
+HWY_INLINE Moments moments_of(const NormRows& in, const float* x) {
+  const auto width = static_cast<float>(in.width);
+  Floats total = all(0);
+  if (in.centre) for_each_piece(in.width, [&](auto piece) HWY_ATTR { total += piece.load(x); });
+  const float mean = hn::ReduceSum(kFloat, total) / width;
+  Floats squares = all(0);
+  for_each_piece(in.width, [&](auto piece) HWY_ATTR {
+    const Floats centred = piece.load(x, mean) - all(mean);
+    squares = hn::MulAdd(centred, centred, squares);
+  });
+  return {mean, 1 / std::sqrt(hn::ReduceSum(kFloat, squares) / width + in.epsilon)};
+}
+
+}  // namespace
+
+void add_rows(const float* x, int64_t rows, int64_t width, float* sums) {
+  for (const float* row = x; row < x + rows * width; row += width) {
+    for_each_piece(width, [&](auto piece) HWY_ATTR { piece.store(piece.load(sums) + piece.load(row), sums); });
+  }
+}
+
+double sum_of_squares(const float* x, int64_t count) {
+  constexpr int64_t kFloatRun = 1024;  // a longer sum in float32 would lose digits
+  double total = 0;
+  for (int64_t first = 0; first < count; first += kFloatRun) {
+    Floats squares = all(0);
+    for_each_piece(std::min(kFloatRun, count - first), [&](auto piece) HWY_ATTR {
+      const Floats values = piece.load(x + first);
+      squares = hn::MulAdd(values, values, squares);
+    });
+    total += hn::ReduceSum(kFloat, squares);
+  }
+  return total;
+}
+
+void to_bf16(const float* x, int64_t count, uint16_t* narrow) {
+  const hn::Rebind<hwy::bfloat16_t, hn::ScalableTag<float>> half;
+  const hn::RebindToUnsigned<decltype(half)> bits;
+  for_each_piece(count, [&](auto piece) HWY_ATTR {
+    hn::StoreN(hn::BitCast(bits, hn::DemoteTo(half, piece.load(x))), bits, narrow + piece.first, piece.count);
+  });
+}
+
+int32_t argmax(const float* x, int64_t count) {
+  return static_cast<int32_t>(std::find(x, x + count - 1, largest(x, count)) - x);
+}
+
+float cross_entropy(float* logits, int64_t count, int32_t label, float scale) {
+  if (label < 0 || label >= count) {
+    std::fill_n(logits, count, 0);
+    return 0;
+  }
+  const float top = largest(logits, count);
+  const float wanted = logits[label];
+  Floats totals = all(0);
+  for_each_piece(count, [&](auto piece) HWY_ATTR {
+    const Floats powers = exponential(piece.load(logits, kLowest) - all(top));
+    piece.store(powers, logits);
+    totals += powers;
+  });
+  const float total = hn::ReduceSum(kFloat, totals);
+  for_each_piece(count, [&](auto piece) HWY_ATTR { piece.store(piece.load(logits) * all(scale / total), logits); });
+  logits[label] -= scale;
+  return top - wanted + std::log(total);
+}
+
+void norm(const NormRows& in, const float* bias, float* y) {
+  for (const float* x = in.x; x < in.x + in.rows * in.width; x += in.width, y += in.width) {
+    const Moments row = moments_of(in, x);
+    for_each_piece(in.width, [&](auto piece) HWY_ATTR {
+      piece.store(hn::MulAdd((piece.load(x) - all(row.mean)) * all(row.scale), piece.load(in.weight), piece.load(bias)),
+                  y);
+    });
+  }
+}
+
+void norm_gradient(const NormRows& in, const float* y_grads, float* x_grads, float* parameter_grads) {
+  const auto width = static_cast<float>(in.width);
+  float* bias_grads = parameter_grads + in.width;
+  for (const float* x = in.x; x < in.x + in.rows * in.width; x += in.width, y_grads += in.width, x_grads += in.width) {
+    const Moments row = moments_of(in, x);
+    Floats total = all(0);
+    Floats along = all(0);
+    for_each_piece(in.width, [&](auto piece) HWY_ATTR {
+      const Floats unit = (piece.load(x) - all(row.mean)) * all(row.scale);
+      const Floats grads = piece.load(y_grads);
+      piece.store(hn::MulAdd(grads, unit, piece.load(parameter_grads)), parameter_grads);
+      piece.store(grads + piece.load(bias_grads), bias_grads);
+      const Floats weighted = grads * piece.load(in.weight);
+      total += weighted;
+      along = hn::MulAdd(weighted, unit, along);
+    });
+    total = all(in.centre ? hn::ReduceSum(kFloat, total) / width : 0);
+    along = all(hn::ReduceSum(kFloat, along) / width);
+    for_each_piece(in.width, [&](auto piece) HWY_ATTR {
+      const Floats unit = (piece.load(x) - all(row.mean)) * all(row.scale);
+      piece.store(hn::NegMulAdd(unit, along, piece.load(y_grads) * piece.load(in.weight) - total) * all(row.scale),
+                  x_grads);
+    });
+  }
+}
+
+}  // namespace ablate::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ablate::simd {
+
+HWY_EXPORT(add_rows);
+HWY_EXPORT(sum_of_squares);
+HWY_EXPORT(to_bf16);
+HWY_EXPORT(argmax);
+HWY_EXPORT(cross_entropy);
+HWY_EXPORT(norm);
+HWY_EXPORT(norm_gradient);
+
+void add_rows(const float* x, int64_t rows, int64_t width, float* sums) {
+  HWY_DYNAMIC_DISPATCH(add_rows)(x, rows, width, sums);
+}
+
+double sum_of_squares(const float* x, int64_t count) { return HWY_DYNAMIC_DISPATCH(sum_of_squares)(x, count); }
+
+void to_bf16(const float* x, int64_t count, uint16_t* narrow) { HWY_DYNAMIC_DISPATCH(to_bf16)(x, count, narrow); }
+
+int32_t argmax(const float* x, int64_t count) { return HWY_DYNAMIC_DISPATCH(argmax)(x, count); }
+
+float cross_entropy(float* logits, int64_t count, int32_t label, float scale) {
+  return HWY_DYNAMIC_DISPATCH(cross_entropy)(logits, count, label, scale);
+}
+
+void norm(const NormRows& in, const float* bias, float* y) { HWY_DYNAMIC_DISPATCH(norm)(in, bias, y); }
+
+void norm_gradient(const NormRows& in, const float* y_grads, float* x_grads, float* parameter_grads) {
+  HWY_DYNAMIC_DISPATCH(norm_gradient)(in, y_grads, x_grads, parameter_grads);
+}
+
+}  // namespace ablate::simd
+#endif
