@@ -65,7 +65,7 @@ def test_one_long_example_widens_only_its_own_steps(ablate, tmp_path, together):
     flags = ["--devices", 1, "--set", f"train.together={together}"]
     ablate("run", study, "--out", tmp_path / "packed", *flags, env={"ABLATE_DUMP": tmp_path / "programs"})
     texts = programs(tmp_path / "programs", "gradients")
-    tokens = sorted(max(map(int, re.findall(r"(\d+)xi32>", text))) for text in texts)
+    tokens = sorted(max(map(int, re.findall(r"%arg\d+: tensor<(?:2x)?(\d+)xi32>", text))) for text in texts)
     assert tokens[0] < 400
     assert tokens[-1] >= 1000
     # With one example to a pass, nothing shares a row.

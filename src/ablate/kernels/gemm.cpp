@@ -5,8 +5,9 @@
 #include <algorithm>
 #include <map>
 #include <oneapi/dnnl/dnnl.hpp>
+#include <utility>
 
-#include "ablate/base/error.h"
+#include "ablate/kernels/simd/rows.h"
 
 namespace ablate {
 namespace {
@@ -33,22 +34,55 @@ void call_sgemm(const Tile& tile, const float* a, const float* b, float* c) {
       "oneDNN cannot multiply");
 }
 
-// oneDNN walks down a transposed A where it lies. With a step of some pages, those rows share a few cache sets and the
-// product runs at half speed, so it gets a copy with an odd step.
+// Part of a matrix, copied so that its rows lie an odd number of cache lines apart.
+class Panel {
+ public:
+  // Of `rows` × `width` numbers, or with `transposes` of their transpose. Sets `step` to the copy's.
+  const float* copy(const float* x, int64_t rows, int64_t width, bool transposes, int64_t& step) {
+    constexpr int64_t kLine = 16;
+    const int64_t old_step = std::exchange(step, (divide_up(transposes ? rows : width, kLine) | 1) * kLine);
+    memory_.resize(std::max<size_t>(memory_.size(), (transposes ? width : rows) * step + kLine));
+    float* start = memory_.data() + (kLine - reinterpret_cast<uintptr_t>(memory_.data()) / sizeof(float) % kLine);
+    (transposes ? simd::transpose : simd::copy_rows)(x, old_step, rows, width, start, step);
+    return start;
+  }
+
+ private:
+  std::vector<float> memory_;
+};
+
+bool has_instructions(dnnl_cpu_isa_t wanted) { return (dnnl_get_effective_cpu_isa() & wanted) == wanted; }
+
+// At a tile's size oneDNN reads its operands where they lie. It runs at half speed when it walks down rows that are
+// some kilobytes apart, since they share a few cache sets, and with AVX2 it is a fifth slower on a transposed operand.
 void multiply_f32(const Tile& tile, const float* a, const float* b, float* c) {
-  constexpr int64_t kAliasingStep = 512;
-  constexpr int64_t kCopiedDepth = 256;
-  constexpr int64_t kLine = 16;
-  if (!tile.a_transposed || tile.a_step % kAliasingStep != 0) return call_sgemm(tile, a, b, c);
-  thread_local std::vector<float> copy;
-  Tile part = tile;
-  part.a_step = (divide_up(tile.rows, kLine) | 1) * kLine;
-  copy.resize(std::max<size_t>(copy.size(), kCopiedDepth * part.a_step));
-  for (int64_t first = 0; first < tile.depth; first += kCopiedDepth, part.adds = true) {
-    part.depth = std::min(kCopiedDepth, tile.depth - first);
-    for (int64_t k = 0; k < part.depth; ++k)
-      std::copy_n(a + (first + k) * tile.a_step, tile.rows, &copy[k * part.a_step]);
-    call_sgemm(part, copy.data(), b + first * (tile.b_transposed ? 1 : tile.b_step), c);
+  constexpr int64_t kPanelDepth = 256;
+  constexpr int64_t kAliasingStep = 256;
+  constexpr int64_t kWorthACopy = 64;  // uses of each number
+  static const bool kTransposes = !has_instructions(dnnl_cpu_isa_avx512_core);
+  const bool copies_a =
+      tile.columns >= kWorthACopy && tile.a_transposed && (kTransposes || tile.a_step % kAliasingStep == 0);
+  const bool copies_b =
+      tile.rows >= kWorthACopy && (tile.b_transposed ? kTransposes : tile.b_step % kAliasingStep == 0);
+  if (!copies_a && !copies_b) return call_sgemm(tile, a, b, c);
+  thread_local Panel a_panel;
+  thread_local Panel b_panel;
+  for (int64_t first = 0; first < tile.depth; first += kPanelDepth) {
+    Tile part = tile;
+    part.depth = std::min(kPanelDepth, tile.depth - first);
+    part.adds = tile.adds || first > 0;
+    const float* a_part = a + first * (tile.a_transposed ? tile.a_step : 1);
+    const float* b_part = b + first * (tile.b_transposed ? 1 : tile.b_step);
+    if (copies_a) {
+      a_part = a_panel.copy(a_part, part.depth, tile.rows, kTransposes, part.a_step);
+      part.a_transposed = !kTransposes;
+    }
+    if (copies_b) {
+      b_part = tile.b_transposed ? b_panel.copy(b_part, tile.columns, part.depth, true, part.b_step)
+                                 : b_panel.copy(b_part, part.depth, tile.columns, false, part.b_step);
+      part.b_transposed = false;
+    }
+    call_sgemm(part, a_part, b_part, c);
   }
 }
 
@@ -92,17 +126,17 @@ class Bf16Products {
   std::map<Tile, Prepared> known_;
 };
 
-// The rows and columns of a tile. Each tile packs its operands again, so beyond a few they must be large.
+// The rows and columns of a tile. A panel of B stays in the second cache, and is made again for each tile, so tiles
+// are narrow and tall.
 std::pair<int64_t, int64_t> tile_size(const Gemm& gemm) {
+  constexpr int64_t kMostColumns = 256;
   constexpr int64_t kLeastWork = 2'000'000;
-  constexpr int64_t kLargeArea = 196'608;
-  constexpr int64_t kMostTiles = 64;
+  const int64_t columns = round_up(divide_up(gemm.columns, divide_up(gemm.columns, kMostColumns)), 16);
   int64_t rows = gemm.rows;
-  int64_t columns = gemm.columns;
-  for (int64_t tiles = gemm.batch; tiles < kMostTiles && rows * columns * gemm.depth >= kLeastWork; tiles *= 2) {
-    int64_t& longer = rows >= columns ? rows : columns;
-    if (longer < (tiles == 1 ? 64 : 512) || (tiles >= 4 && rows * columns < kLargeArea)) break;
-    longer = round_up(divide_up(longer, 2), 16);
+  for (int64_t tiles = gemm.batch * divide_up(gemm.columns, columns); rows * columns * gemm.depth >= kLeastWork;
+       tiles *= 2) {
+    if (rows < (tiles == 1 ? 32 : tiles < 4 ? 384 : 768)) break;
+    rows = round_up(divide_up(rows, 2), 12);
   }
   return {rows, columns};
 }
@@ -140,9 +174,6 @@ void multiply(const Gemm& gemm, const Threads& threads) {
   });
 }
 
-bool has_bf16_products() {
-  constexpr auto kWanted = static_cast<unsigned>(dnnl_cpu_isa_avx512_core_bf16);
-  return (static_cast<unsigned>(dnnl_get_effective_cpu_isa()) & kWanted) == kWanted;
-}
+bool has_bf16_products() { return has_instructions(dnnl_cpu_isa_avx512_core_bf16); }
 
 }  // namespace ablate

@@ -10,6 +10,8 @@
 #include <utility>
 #include <vector>
 
+#include "ablate/kernels/simd/rows.h"
+
 #define HWY_TARGET_INCLUDE "ablate/kernels/simd/attention_head.cpp"
 #include <hwy/foreach_target.h>
 
@@ -79,7 +81,8 @@ class Blocks {
     query_count = std::min(kQueries, head_.length - query);
     if (query_count == 0) return false;
     lanes = in_whole_vectors(query_count);
-    into_lanes(head_.queries, scale, queries_);
+    into_lanes(head_.queries, queries_);
+    for (int64_t lane = 0; lane < lanes; lane += kLanes) scale_lanes(queries_ + lane, all(scale));
     key = std::max<int64_t>(0, query - head_.window + 1);
     key_count = 0;
     return true;
@@ -111,30 +114,25 @@ class Blocks {
 
   // From rows that lie a step apart to rows of `width`, and back.
   void gather(const float* from, int64_t rows, float* to) const {
-    for (int64_t row = 0; row < rows; ++row, from += head_.step, to += width) {
-      for (int64_t i = 0; i < width; i += kLanes)
-        hn::Store(hn::LoadN(kFloat, from + i, head_.size - i), kFloat, to + i);
-    }
+    if (width > head_.size) std::fill_n(to, rows * width, 0);
+    simd::copy_rows(from, head_.step, rows, head_.size, to, width);
   }
-  void scatter(const float* from, float factor, float* to) const {
-    for (int64_t row = 0; row < head_.length; ++row, from += width, to += head_.step) {
-      for (int64_t i = 0; i < width; i += kLanes) {
-        hn::StoreN(hn::Load(kFloat, from + i) * all(factor), kFloat, to + i, head_.size - i);
-      }
-    }
+  void scatter(const float* from, float* to) const {
+    simd::copy_rows(from, width, head_.length, head_.size, to, head_.step);
   }
 
   // From this block's rows of an array to [size, queries], and back.
-  void into_lanes(const float* from, float factor, float* to) const {
+  void into_lanes(const float* from, float* to) const {
     for (int64_t i = 0; i < head_.size; ++i) hn::Store(all(0), kFloat, to + i * kQueries + lanes - kLanes);
-    for (int64_t lane = 0; lane < query_count; ++lane) {
-      const float* row = from + (query + lane) * head_.step;
-      for (int64_t i = 0; i < head_.size; ++i) to[i * kQueries + lane] = row[i] * factor;
-    }
+    simd::transpose(from + query * head_.step, head_.step, query_count, head_.size, to, kQueries);
   }
-  void out_of_lane(const float* from, int64_t lane, float factor, float* to) const {
-    float* row = to + (query + lane) * head_.step;
-    for (int64_t i = 0; i < head_.size; ++i) row[i] = from[i * kQueries + lane] * factor;
+  void out_of_lanes(const float* from, float* to) const {
+    simd::transpose(from, kQueries, head_.size, query_count, to + query * head_.step, head_.step);
+  }
+  // Multiplies these lanes of [size, queries].
+  HWY_INLINE void scale_lanes(float* x, Floats factors) const {
+    for (float* row = x; row < x + head_.size * kQueries; row += kQueries)
+      hn::Store(hn::Load(kFloat, row) * factors, kFloat, row);
   }
 
   const int64_t width;
@@ -193,17 +191,16 @@ void attend(const AttentionHead& head, float* outputs, float* log_sums) {
         }
         hn::StoreU(top, kFloat, &tops[lane]);
         hn::StoreU(total, kFloat, &totals[lane]);
-        for (float* row = mixed + lane; started && row < mixed + head.size * kQueries; row += kQueries) {
-          hn::Store(hn::Load(kFloat, row) * shrink, kFloat, row);
-        }
+        if (started) at.scale_lanes(mixed + lane, shrink);
       }
       small_product({head.size, at.lanes, at.key_count, at.values + at.key * at.width, 1, at.width, at.scores, kQueries,
                      mixed, kQueries, started});
     }
-    for (int64_t lane = 0; lane < at.query_count; ++lane) {
-      at.out_of_lane(mixed, lane, 1 / totals[lane], outputs);
+    for (int64_t lane = 0; lane < at.lanes; lane += kLanes)
+      at.scale_lanes(mixed + lane, all(1) / hn::LoadU(kFloat, &totals[lane]));
+    at.out_of_lanes(mixed, outputs);
+    for (int64_t lane = 0; lane < at.query_count; ++lane)
       log_sums[at.query + lane] = tops[lane] + std::log(totals[lane]);
-    }
   }
 }
 
@@ -223,16 +220,16 @@ void attend_backward(const AttentionHead& head, const AttentionGradients& arrays
     const int64_t first = at.query * head.step;
     at.gather(head.queries + first, at.query_count, query_rows);
     at.gather(arrays.output_grads + first, at.query_count, grad_rows);
-    at.into_lanes(arrays.output_grads, 1, grad_lanes);
+    at.into_lanes(arrays.output_grads, grad_lanes);
+    at.into_lanes(arrays.outputs, query_grads);
     // The mean of a query's weights' gradients is its output times that output's gradient.
-    std::array<float, kQueries> means{};
-    for (int64_t lane = 0; lane < at.query_count; ++lane) {
+    std::array<float, kQueries> means;
+    for (int64_t lane = 0; lane < at.lanes; lane += kLanes) {
       Floats total = all(0);
-      for (int64_t i = 0; i < width; i += kLanes) {
-        total = hn::MulAdd(hn::LoadN(kFloat, arrays.outputs + first + lane * head.step + i, head.size - i),
-                           hn::Load(kFloat, grad_rows + lane * width + i), total);
+      for (int64_t i = lane; i < head.size * kQueries; i += kQueries) {
+        total = hn::MulAdd(hn::Load(kFloat, query_grads + i), hn::Load(kFloat, grad_lanes + i), total);
       }
-      means[lane] = hn::ReduceSum(kFloat, total);
+      hn::StoreU(total, kFloat, &means[lane]);
     }
     for (bool started = false; at.next_keys(); started = true) {
       const int64_t key = at.key * width;
@@ -247,7 +244,7 @@ void attend_backward(const AttentionHead& head, const AttentionGradients& arrays
           const Floats weight = exponential(hn::Load(kFloat, at.scores + place) - log_sum);
           const Floats kept = head.drop_below > 0 ? at.kept(dropout_keys, row) : all(1);
           hn::Store(weight * kept, kFloat, at.scores + place);
-          hn::Store(weight * hn::MulSub(hn::Load(kFloat, score_grads + place), kept, mean), kFloat,
+          hn::Store(weight * all(at.scale) * hn::MulSub(hn::Load(kFloat, score_grads + place), kept, mean), kFloat,
                     score_grads + place);
         }
       }
@@ -258,11 +255,10 @@ void attend_backward(const AttentionHead& head, const AttentionGradients& arrays
       small_product({head.size, at.lanes, at.key_count, at.keys + key, 1, width, score_grads, kQueries, query_grads,
                      kQueries, started});
     }
-    for (int64_t lane = 0; lane < at.query_count; ++lane)
-      at.out_of_lane(query_grads, lane, at.scale, arrays.query_grads);
+    at.out_of_lanes(query_grads, arrays.query_grads);
   }
-  at.scatter(key_grads, at.scale, arrays.key_grads);
-  at.scatter(value_grads, 1, arrays.value_grads);
+  at.scatter(key_grads, arrays.key_grads);
+  at.scatter(value_grads, arrays.value_grads);
 }
 
 }  // namespace ablate::simd::HWY_NAMESPACE

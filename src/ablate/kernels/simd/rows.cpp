@@ -1,10 +1,12 @@
 #include "ablate/kernels/simd/rows.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 
 #define HWY_TARGET_INCLUDE "ablate/kernels/simd/rows.cpp"
+#include <hwy/cache_control.h>
 #include <hwy/foreach_target.h>
 
 #include "ablate/kernels/simd/vectors-inl.h"
@@ -61,6 +63,53 @@ HWY_INLINE Moments moments_of(const NormRows& in, const float* x) {
 }
 
 }  // namespace
+
+void copy_rows(const float* from, int64_t from_step, int64_t rows, int64_t width, float* to, int64_t to_step) {
+  for (int64_t row = 0; row < rows; ++row, from += from_step, to += to_step) {
+    for_each_piece(width, [&](auto piece) HWY_ATTR {
+      hwy::Prefetch(from + 4 * from_step + piece.first);
+      piece.store(piece.load(from), to);
+    });
+  }
+}
+
+// Each 128 bits of a vector turn a square of 4 × 4, from rows that are 4 further down than the last.
+void transpose(const float* from, int64_t from_step, int64_t rows, int64_t width, float* to, int64_t to_step) {
+  constexpr hn::CappedTag<float, 8> kTall;
+  constexpr int64_t kRows = hn::MaxLanes(kTall);
+  const auto load = [&](const float* x) HWY_ATTR {
+#if HWY_MAX_BYTES > 16
+    constexpr hn::Full128<float> kSquare;
+    return hn::Combine(kTall, hn::LoadU(kSquare, x + 4 * from_step), hn::LoadU(kSquare, x));
+#else
+    return hn::LoadU(kTall, x);
+#endif
+  };
+  const int64_t whole_rows = rows / kRows * kRows;
+  const int64_t whole_width = width / 4 * 4;
+  for (int64_t row = 0; row < whole_rows; row += kRows) {
+    for (int64_t column = 0; column < whole_width; column += 4) {
+      const float* x = from + row * from_step + column;
+      hwy::Prefetch(x + (kRows + column / 4 % 4) * from_step);
+      hwy::Prefetch(x + (kRows + 4 + column / 4 % 4) * from_step);
+      const auto [first, second, third, fourth] =
+          std::array{load(x), load(x + from_step), load(x + 2 * from_step), load(x + 3 * from_step)};
+      const auto low = std::array{hn::InterleaveLower(kTall, first, third), hn::InterleaveLower(kTall, second, fourth)};
+      const auto high =
+          std::array{hn::InterleaveUpper(kTall, first, third), hn::InterleaveUpper(kTall, second, fourth)};
+      float* y = to + column * to_step + row;
+      hn::StoreU(hn::InterleaveLower(kTall, low[0], low[1]), kTall, y);
+      hn::StoreU(hn::InterleaveUpper(kTall, low[0], low[1]), kTall, y + to_step);
+      hn::StoreU(hn::InterleaveLower(kTall, high[0], high[1]), kTall, y + 2 * to_step);
+      hn::StoreU(hn::InterleaveUpper(kTall, high[0], high[1]), kTall, y + 3 * to_step);
+    }
+  }
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t column = row < whole_rows ? whole_width : 0; column < width; ++column) {
+      to[column * to_step + row] = from[row * from_step + column];
+    }
+  }
+}
 
 void add_rows(const float* x, int64_t rows, int64_t width, float* sums) {
   for (const float* row = x; row < x + rows * width; row += width) {
@@ -155,6 +204,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ablate::simd {
 
+HWY_EXPORT(copy_rows);
+HWY_EXPORT(transpose);
 HWY_EXPORT(add_rows);
 HWY_EXPORT(sum_of_squares);
 HWY_EXPORT(to_bf16);
@@ -162,6 +213,14 @@ HWY_EXPORT(argmax);
 HWY_EXPORT(cross_entropy);
 HWY_EXPORT(norm);
 HWY_EXPORT(norm_gradient);
+
+void copy_rows(const float* from, int64_t from_step, int64_t rows, int64_t width, float* to, int64_t to_step) {
+  HWY_DYNAMIC_DISPATCH(copy_rows)(from, from_step, rows, width, to, to_step);
+}
+
+void transpose(const float* from, int64_t from_step, int64_t rows, int64_t width, float* to, int64_t to_step) {
+  HWY_DYNAMIC_DISPATCH(transpose)(from, from_step, rows, width, to, to_step);
+}
 
 void add_rows(const float* x, int64_t rows, int64_t width, float* sums) {
   HWY_DYNAMIC_DISPATCH(add_rows)(x, rows, width, sums);

@@ -5,6 +5,10 @@
 // Loops over rows of float32, in the widest vectors that the processor has.
 namespace ablate::simd {
 
+// These take `rows` × `width` numbers. A step is the distance between rows.
+void copy_rows(const float* from, int64_t from_step, int64_t rows, int64_t width, float* to, int64_t to_step);
+void transpose(const float* from, int64_t from_step, int64_t rows, int64_t width, float* to, int64_t to_step);
+
 // Adds each of the rows to `sums`.
 void add_rows(const float* x, int64_t rows, int64_t width, float* sums);
 double sum_of_squares(const float* x, int64_t count);
