@@ -3,6 +3,7 @@
 import os
 import random
 import re
+import struct
 import subprocess
 
 import pytest
@@ -40,10 +41,26 @@ def test_every_form_of_a_long_row_trains_alike(ablate, tmp_path):
         assert ("custom_call" in gradients) == (form == "kernels")
 
 
-def test_a_step_has_the_same_bits_for_any_number_of_threads(bin_dir, tmp_path):
-    # Large enough for every kernel to cut its work into several tasks.
+def wide_language_model(folder):
+    """Large enough for every kernel to cut its work into several tasks."""
     train = {"epochs": None, "steps": 2, "batch_size": 6}
-    study = language_study(tmp_path, 200, model={"width": 136, "dropout": 0.1}, train=train)
+    return language_study(folder, 200, model={"width": 136, "dropout": 0.1}, train=train)
+
+
+def resnet(folder):
+    count, side = 24, 28
+    images = struct.pack(">HBB3I", 0, 8, 3, count, side, side) + random.Random(0).randbytes(count * side**2)
+    (folder / "a-images-idx3-ubyte").write_bytes(images)
+    (folder / "a-labels-idx1-ubyte").write_bytes(struct.pack(">HBBI", 0, 8, 1, count) + b"\0\1" * (count // 2))
+    data = {"train": "a-images-idx3-ubyte", "validation": 0.3, "test": None, "tokenizer": None, "image": "image"}
+    model = {"backbone": "resnet-18", "resnet": {"depths": [1], "widths": [32], "stem": "small", "stem_width": 32}}
+    model |= {"layers": None, "width": None, "heads": None}
+    return write_study(folder, data=data, model=model, train={"epochs": None, "steps": 2, "batch_size": 16})
+
+
+@pytest.mark.parametrize("write", [wide_language_model, resnet])
+def test_a_step_has_the_same_bits_for_any_number_of_threads(bin_dir, tmp_path, write):
+    study = write(tmp_path)
     # XLA sizes its pool by NPROC, and cuts its own loops by the cores that it may use.
     ways = {"one": (1, ["taskset", "-c", str(min(os.sched_getaffinity(0)))]), "two": (2, []), "seven": (7, [])}
     for name, (threads, prefix) in ways.items():

@@ -128,8 +128,9 @@ TEST(Gradients, AgreeWithFiniteDifferencesForEveryOp) {
     EXPECT_THAT(exact, testing::Contains(testing::Ne(0))) << name;
   }
   // The next test has the first two; the rest have no gradient.
-  const std::set<Op> elsewhere = {Op::kConvert, Op::kStopGradient, Op::kAnd,   Op::kOr,
-                                  Op::kBarrier, Op::kCustomCall,   Op::kResult};
+  const std::set<Op> elsewhere = {
+      Op::kConvert,  Op::kStopGradient, Op::kAnd,           Op::kOr,     Op::kBarrier, Op::kCustomCall,  Op::kResult,
+      Op::kArgument, Op::kDynamicSlice, Op::kDynamicUpdate, Op::kKernel, Op::kLoop,    Op::kOnEachDevice};
   for (int op = 0; op <= static_cast<int>(Op::kResult); ++op) {
     EXPECT_TRUE(covered.contains(static_cast<Op>(op)) || elsewhere.contains(static_cast<Op>(op))) << "op " << op;
   }

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <thread>
 
+#include "ablate/graph/convolution.h"
 #include "ablate/graph/functions.h"
 #include "ablate/graph/gradient.h"
 #include "ablate/graph/regions.h"
@@ -74,6 +75,18 @@ TEST(ProductKernel, MatchesXlaForEveryTransposeAndAcrossTiles) {
   EXPECT_THAT(to_stablehlo(with_kernels(products, {.products = true})).text,
               testing::Not(testing::HasSubstr("dot_general")));
   expect_like_plain(products, products, in.values);
+}
+
+TEST(ConvolutionKernel, MatchesXlaWithItsGradients) {
+  // The first needs two chunks of images, and the last leaves a row and a column unread.
+  for (const auto [images, size, stride, padding] : {std::array{45, 7, 1, 3}, {3, 3, 2, 1}, {2, 1, 2, 0}}) {
+    Operands in;
+    const Tensors sources = {in.floats("images", {images, 20, 32, 3}), in.floats("filters", {5, 3, size, size})};
+    const Computation results = with_gradients(convolve(sources[0], sources[1], stride, padding), sources);
+    EXPECT_THAT(to_stablehlo(with_kernels(results, {.products = true})).text,
+                testing::Not(testing::HasSubstr("stablehlo.convolution")));
+    expect_like_plain(results, results, in.values);
+  }
 }
 
 TEST(SumKernels, MatchXla) {

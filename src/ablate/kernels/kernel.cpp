@@ -6,6 +6,7 @@
 #include "ablate/base/error.h"
 #include "ablate/graph/ops.h"
 #include "ablate/kernels/attention.h"
+#include "ablate/kernels/convolution.h"
 #include "ablate/kernels/norm.h"
 #include "ablate/kernels/product.h"
 #include "ablate/kernels/sums.h"
@@ -29,6 +30,7 @@ void run_kernel(std::string_view name, const KernelCall& call) {
       {"attention", run_attention},
       {"attention_gradient", run_attention_gradient},
       {"column_sums", run_column_sums},
+      {"convolution", run_convolution},
       {"norm", run_norm},
       {"norm_gradient", run_norm_gradient},
       {"product", run_product},
