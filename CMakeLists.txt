@@ -18,3 +18,6 @@ foreach(module base io graph kernels runtime data stats model tracking train rep
   endif()
 endforeach()
 add_subdirectory(examples/library)
+if(BUILD_TESTING)
+  add_subdirectory(tests/compatibility)
+endif()

@@ -7,7 +7,9 @@ if (($#)); then
 else
   mapfile -t candidates < <(
     printf '%s\n' dev .ci/run
-    find . \( -path './build*' -o -path ./dist -o -path ./shared -o -name '.?*' \) -prune -o -type f -printf '%P\n'
+    # What is kept of a release stays as it was.
+    find . \( -path './build*' -o -path ./dist -o -path ./shared -o -name '.?*' \
+      -o -path './tests/compatibility/[0-9]*' \) -prune -o -type f -printf '%P\n'
   )
 fi
 cpp=() shell=() python=() typed=()

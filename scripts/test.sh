@@ -37,6 +37,6 @@ case ${1:-} in
   *)
     build all
     (($#)) || run_ctest .
-    run_pytest test tests/cli "${in_parallel[@]}" "$@"
+    run_pytest test "tests/cli tests/compatibility" "${in_parallel[@]}" "$@"
     ;;
 esac

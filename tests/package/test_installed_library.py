@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 
+from compatibility.kept import KEPT
 from installs import CACHE, ROOT, give_up, run_apart
 
 
@@ -18,3 +19,9 @@ def test_the_examples_build_and_run_against_an_installation(tmp_path):
     smaller = ["seeds=1", "train.steps=2", "model.layers=1"]
     command = [build / "own_block", sources / "own_block.yaml", tmp_path / "out", *smaller]
     assert "sigmoid-attention" in run_apart(command, tmp_path)
+
+    # The project file of release 0.1 finds today's package too.
+    kept, build = shutil.copytree(KEPT / "examples/library", tmp_path / "kept"), tmp_path / "kept-build"
+    run_apart(["cmake", "-S", kept, "-B", build, f"-DCMAKE_PREFIX_PATH={prefix}"], tmp_path, CXX="g++")
+    run_apart(["cmake", "--build", build, "--target", "own_loop"], tmp_path)
+    assert "step" in run_apart([build / "own_loop", tmp_path / "loop"], tmp_path)

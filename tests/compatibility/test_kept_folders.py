@@ -1,0 +1,65 @@
+"""The folders that release 0.1 wrote open, report the same numbers, and go on without training anything again."""
+
+import json
+
+import pytest
+from cli.studies import read_csv, read_json
+from compatibility.kept import ROUNDING, STUDIES, answer, assert_same, losses, run_arguments, unpack
+
+
+def report(ablate, folder):
+    return json.loads(ablate("report", folder / "out", "--format=json").stdout)
+
+
+def finished_work(folder):
+    """Work that is done again gives much the same bytes, but a later time."""
+    runs = [result.parent for result in (folder / "out").rglob("result.json")]
+    files = [path for run in runs for path in [run / "result.json", *run.glob("model/*"), *run.glob("knockouts/*/*")]]
+    return {path: (path.stat().st_mtime_ns, path.read_bytes()) for path in files}
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_it_reports_the_same_numbers(ablate, tmp_path, name):
+    folder = unpack(name, tmp_path)
+    assert_same(report(ablate, folder), answer(folder, "report"))
+    assert "baseline" in ablate("status", folder / "out").stdout
+    assert "<svg" in ablate("report", folder / "out", "--format=html").stdout
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_it_goes_on_as_the_release_did_and_keeps_its_runs(ablate, program, tmp_path, name):
+    folder = unpack(name, tmp_path)
+    before = finished_work(folder)
+    # The two-stage study changes a variant, but must keep that variant's first stage.
+    replaced = folder / "out/runs/rotary"
+    before = {path: state for path, state in before.items() if not path.is_relative_to(replaced)}
+    runner, settings = STUDIES[name]
+    program(runner, *run_arguments(runner, settings), cwd=folder)
+
+    after = finished_work(folder)
+    assert before
+    assert [str(path.relative_to(folder)) for path in before if after.get(path) != before[path]] == []
+    assert_same(losses(report(ablate, folder)), losses(answer(folder, "onward")), ROUNDING)
+
+
+def test_a_run_that_was_stopped_goes_on_from_its_checkpoint(ablate, tmp_path):
+    folder = unpack("half-way", tmp_path)
+    run = folder / "out/runs/baseline/seed-1"
+    step = max(int(path.parent.name.removeprefix("step-")) for path in run.glob("checkpoints/*/progress.json"))
+    earlier = read_csv(run / "metrics.csv")[:step]
+    assert f"seed 1 goes on from step {step}\n" in ablate(*run_arguments("ablate", []), cwd=folder).stderr
+    rows = read_csv(run / "metrics.csv")
+    assert [int(row["step"]) for row in rows] == list(range(1, read_json(run / "result.json")["steps"] + 1))
+    assert [row["loss"] for row in rows[:step]] == [row["loss"] for row in earlier]
+
+
+def test_an_export_scores_the_same_and_is_written_the_same(ablate, tmp_path):
+    folder = unpack("export", tmp_path)
+    scores = json.loads(ablate("evaluate", "exported", "--data=test.csv", "--json", cwd=folder).stdout)
+    assert_same(scores, answer(folder, "evaluate"), ROUNDING)
+
+    weights = folder / "exported/model.safetensors"
+    then = weights.read_bytes()
+    weights.write_bytes(b"")
+    ablate("export", "source/runs/baseline/seed-0", "exported", cwd=folder)
+    assert weights.read_bytes() == then
