@@ -107,8 +107,9 @@ def test_its_tag_is_true(wheel, prefix):
 def test_the_wheel_the_program_and_dev_pin_the_same_plugins(wheel, ablate):
     pins = dict(line.split()[:2] for line in ablate("backend", "list").stdout.splitlines())
     [package] = importlib.metadata.distributions(name="ablate", path=[str(wheel)])
-    assert package.requires == [pins["cpu"], f'{pins["cuda"]}; extra == "cuda"', f'{pins["tpu"]}; extra == "tpu"']
-    assert package.metadata.get_all("Provides-Extra") == ["cuda", "tpu"]
+    extras = ["cuda", "cuda12", "tpu"]
+    assert package.requires == [pins["cpu"], *(f'{pins[extra]}; extra == "{extra}"' for extra in extras)]
+    assert package.metadata.get_all("Provides-Extra") == extras
     of_dev = re.findall(r"install_plugin (\w+) (\S+) ([\d.]+)", (ROOT / "scripts/common.sh").read_text())
     assert {kind: f"{name}=={version}" for kind, name, version in of_dev} == {"cpu": pins["cpu"], "tpu": pins["tpu"]}
 

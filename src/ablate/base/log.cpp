@@ -1,5 +1,6 @@
 #include "ablate/base/log.h"
 
+#include <fcntl.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -10,6 +11,7 @@
 #include <utility>
 
 #include "ablate/base/log_copy.h"
+#include "ablate/base/standard_error.h"
 
 namespace ablate {
 namespace {
@@ -18,6 +20,7 @@ class Console {
  public:
   std::mutex mutex;
   std::vector<const std::string*> bars;
+  std::FILE* stream = stderr;
   const bool interactive = ::isatty(STDERR_FILENO) != 0 && environment("TERM") != "dumb";
 
   // Erases the bars, prints `text`, and draws them again below it.
@@ -30,14 +33,15 @@ class Console {
       output += fit(*bar) + "\n";
       ++drawn_;
     }
-    std::fwrite(output.data(), 1, output.size(), stderr);
+    std::fwrite(output.data(), 1, output.size(), stream);
+    std::fflush(stream);
   }
 
  private:
   // A line that wrapped could not be erased by its count.
-  static std::string fit(const std::string& line) {
+  std::string fit(const std::string& line) const {
     winsize size{};
-    size_t end = ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col - 1 : 79;
+    size_t end = ::ioctl(::fileno(stream), TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col - 1 : 79;
     while (end > 0 && end < line.size() && is_continuation_byte(line[end])) --end;
     return line.substr(0, end);
   }
@@ -63,6 +67,14 @@ void log_line(LogLevel level, std::string_view message) {
   if (copy_receiver) copy_receiver(level, message);
   const std::scoped_lock lock(console().mutex);
   console().print(strf("{}{}\n", level == LogLevel::kWarning ? "warning: " : "", message));
+}
+
+void divert_standard_error(int descriptor) {
+  const std::scoped_lock lock(console().mutex);
+  std::FILE* copy = ::fdopen(::fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "w");
+  if (copy == nullptr) return;  // it is closed, so nobody reads it
+  console().stream = copy;
+  ::dup2(descriptor, STDERR_FILENO);
 }
 
 LogCopy::LogCopy(Receiver receive) : outer_(std::exchange(copy_receiver, std::move(receive))) {}

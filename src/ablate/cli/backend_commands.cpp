@@ -1,4 +1,7 @@
+#include <algorithm>
+
 #include "ablate/cli/command.h"
+#include "ablate/runtime/cuda_driver.h"
 #include "ablate/runtime/doctor.h"
 #include "ablate/runtime/plugins.h"
 
@@ -12,27 +15,33 @@ void doctor(const DeviceFlags& flags) {
   check_devices(options, [](const std::string& line) { print(line + "\n"); });
 }
 
+fs::path install_for_cards() {
+  if (const auto obstacle = CudaDriver::installed().obstacle(12))
+    fail("{}; upgrade it, or run `ablate backend install cpu`", *obstacle);
+  return install_plugin(Platform::kGpu);
+}
+
 // A Python that came with JAX has accelerator plugins of other versions, so only the CPU's is taken as it is found.
 fs::path install_for_hardware() {
-  for (const Platform platform : {Platform::kTpu, Platform::kGpu}) {
-    if (has_hardware(platform)) return install_plugin(platform);
-  }
+  if (has_hardware(Platform::kTpu)) return install_plugin(Platform::kTpu);
+  if (has_hardware(Platform::kGpu)) return install_for_cards();
   const auto found = find_plugin(Platform::kCpu);
   return found ? *found : install_plugin(Platform::kCpu);
 }
 
-void install(const std::string& name) {
-  if (name == "auto") return print(install_for_hardware().string() + "\n");
-  if (name != "cpu" && name != "cuda" && name != "gpu" && name != "tpu")
-    reject("there is no backend '{}'; {}", name, suggest(name, {"auto", "cpu", "cuda", "tpu"}));
-  print(install_plugin(choose_platform(name == "cuda" ? "gpu" : name)).string() + "\n");
+fs::path install(const std::string& name) {
+  if (name == "auto") return install_for_hardware();
+  if (name == "cuda" || name == "gpu") return install_for_cards();
+  const auto wheel = std::ranges::find(plugin_wheels(), name == "cuda13" ? "cuda" : name, &PluginWheel::backend);
+  if (wheel == plugin_wheels().end())
+    reject("there is no backend '{}'; {}", name, suggest(name, {"auto", "cpu", "cuda", "cuda12", "cuda13", "tpu"}));
+  return install_plugin(*wheel);
 }
 
 void list() {
-  for (const Platform platform : {Platform::kCpu, Platform::kGpu, Platform::kTpu}) {
-    const auto library = find_plugin(platform);
-    print(strf("{:5} {:38} {}\n", platform == Platform::kGpu ? "cuda" : platform_name(platform),
-               plugin_requirement(platform), library ? library->string() : "not installed"));
+  for (const PluginWheel& wheel : plugin_wheels()) {
+    const auto library = find_plugin(wheel);
+    print(strf("{:6} {:38} {}\n", wheel.backend, wheel.requirement, library ? library->string() : "not installed"));
   }
 }
 
@@ -45,7 +54,9 @@ void add_backend_commands(const Command& program) {
   const Command backend = program.add("backend", "Manage XLA's plugins");
   backend.add("list", "Show each plugin's pinned wheel, and the file that would be used").on_run(list);
   const Command fetch = backend.add("install", "Fetch a plugin with pip");
-  fetch.argument("NAME", fetch.action<std::string>(install), "auto, cpu, cuda or tpu; auto goes by the hardware");
+  fetch.argument("NAME",
+                 fetch.action<std::string>([](const std::string& name) { print(install(name).string() + "\n"); }),
+                 "auto, cpu, cuda, cuda12, cuda13 or tpu; auto goes by the hardware, and cuda by the driver");
 }
 
 }  // namespace ablate

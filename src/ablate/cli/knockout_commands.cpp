@@ -20,9 +20,8 @@ struct KnockoutFlags {
 
 void knockout(const KnockoutFlags& flags) {
   if (flags.json && flags.csv) reject("give --json or --csv, not both; --out DIR writes both");
-  KnockoutRequest request{
-      flags.model.request(), {}, Origins({flags.model.model}), flags.model.devices.backend_options(), flags.out,
-      flags.pruned};
+  KnockoutRequest request{flags.model.request(),         {},        Origins({flags.model.model}),
+                          flags.model.backend_options(), flags.out, flags.pruned};
   const Fields fields = fields_of(request.config);
   for (const auto& [key, values] : flags.keys) {
     if (values.empty()) continue;

@@ -21,14 +21,14 @@ struct ExportFlags {
 
 void add_predict(const Command& command) {
   ModelFlags& flags = command.action<ModelFlags>(
-      [](const ModelFlags& given) { predict_file(given.request(), given.devices.backend_options(), print); });
+      [](const ModelFlags& given) { predict_file(given.request(), given.backend_options(), print); });
   flags.add_to(command);
   flags.add_compute_to(command);
 }
 
 void add_evaluate(const Command& command) {
   EvaluateFlags& flags = command.action<EvaluateFlags>([](const EvaluateFlags& given) {
-    const FileScores scores = evaluate_file(given.model.request(), given.model.devices.backend_options());
+    const FileScores scores = evaluate_file(given.model.request(), given.model.backend_options());
     print(given.json ? scores.json() : scores.table());
   });
   flags.model.add_to(command);

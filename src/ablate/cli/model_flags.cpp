@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "ablate/base/log.h"
+#include "ablate/study/placement.h"
 #include "ablate/train/run_settings.h"
 
 namespace ablate {
@@ -54,7 +56,7 @@ void ModelFlags::add_to(const Command& command) {
 
 void ModelFlags::add_compute_to(const Command& command) {
   command.option("--image", image, "for a ViT or ResNet, the column of images, as paths or bytes; by default image");
-  command.option("--precision", precision, "f32 or bf16");
+  command.option("--precision", precision, "f32, the default, or bf16");
   devices.add_to(command);
 }
 
@@ -63,12 +65,13 @@ void ModelFlags::add_label_to(const Command& command) {
 }
 
 ModelRequest ModelFlags::request() const {
-  if (precision != "f32" && precision != "bf16") reject("--precision cannot be '{}'; choose from f32, bf16", precision);
+  if (!precision.empty() && precision != "f32" && precision != "bf16")
+    reject("--precision cannot be '{}'; choose from f32, bf16", precision);
   ModelRequest asked{.model = model,
                      .revision = revision,
                      .file = data,
                      .origins = Origins({"--data " + data}),
-                     .compute = precision == "f32" ? DType::kF32 : DType::kBF16};
+                     .compute = precision == "bf16" ? DType::kBF16 : DType::kF32};
   asked.data.text = text;
   asked.data.text_pair = text_pair;
   asked.data.image = image;
@@ -84,6 +87,17 @@ ModelRequest ModelFlags::request() const {
   for (const std::string& setting : sets) apply_set(setting, asked);
   take_run_settings(model, asked.origins, asked.data);
   return asked;
+}
+
+BackendOptions ModelFlags::backend_options() const {
+  BackendOptions options = devices.backend_options();
+  if (precision.empty() && best_precision(options.platform) == Precision::kBf16) {
+    log_info(
+        "products are in full float32; --precision bf16 can make them several times faster on this {}, and keeps two "
+        "to three digits",
+        options.platform == Platform::kGpu ? "GPU" : "TPU");
+  }
+  return options;
 }
 
 }  // namespace ablate

@@ -18,6 +18,8 @@ struct ModelFlags {
 
   // Throws InputError.
   ModelRequest request() const;
+  // Also says when bf16 would be faster on these devices, unless the user has chosen a precision.
+  BackendOptions backend_options() const;
 
   std::string model;
   std::string revision;
@@ -28,7 +30,7 @@ struct ModelFlags {
   std::vector<std::string> labels;
   int64_t max_length = 0;
   std::vector<std::string> sets;
-  std::string precision = "f32";
+  std::string precision;  // empty unless it is given
   DeviceFlags devices;
 };
 

@@ -8,7 +8,9 @@
 #include <thread>
 
 #include "ablate/base/log.h"
+#include "ablate/runtime/gpu_memory.h"
 #include "ablate/runtime/heap.h"
+#include "ablate/runtime/plugins.h"
 
 namespace ablate {
 namespace {
@@ -54,6 +56,11 @@ PJRT_DeviceDescription* description_of(const Pjrt& api, PJRT_Device* device) {
   return args.device_description;
 }
 
+PjrtOptions gpu_memory_settings() {
+  const GpuMemory memory = gpu_memory();
+  return {{"preallocate", memory.preallocate}, {"memory_fraction", memory.fraction}};
+}
+
 }  // namespace
 
 std::pair<int64_t, int64_t> place_of(const Pjrt& api, PJRT_DeviceDescription* description) {
@@ -67,11 +74,11 @@ std::pair<int64_t, int64_t> place_of(const Pjrt& api, PJRT_DeviceDescription* de
 }
 
 Client::Client(BackendOptions options) : options_(std::move(options)) {
-  // Without a TPU, libtpu would hang on the metadata server, so it is not even loaded.
-  if (const auto problem = hardware_problem(options_.platform)) fail("{}", *problem);
+  require_hardware(options_.platform);
   if (options_.platform == Platform::kCpu) keep_freed_memory();
   const double start = monotonic_seconds();
   mesh.api = &Pjrt::load(options_.platform);
+  if (const auto mismatch = cuda_mismatch(api().library())) log_warning("{}", *mismatch);
   create();
   find_devices();
   log_debug("started the plugin in {:.2f} s", monotonic_seconds() - start);
@@ -85,8 +92,7 @@ void Client::create() {
     if (rendezvous.hosts > 1) reject("the CPU plugin cannot span hosts; spread the runs with --shard instead");
     settings["cpu_device_count"] = std::max<int64_t>(1, options_.devices);
   }
-  // By default XLA seizes three quarters of every card at once, and never uses the rest.
-  if (options_.platform == Platform::kGpu) settings = {{"preallocate", false}, {"memory_fraction", 0.92F}};
+  if (options_.platform == Platform::kGpu) settings = gpu_memory_settings();
   if (options_.platform == Platform::kGpu && rendezvous.hosts > 1) {
     settings["node_id"] = rendezvous.host;
     settings["num_nodes"] = rendezvous.hosts;

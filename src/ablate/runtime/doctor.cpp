@@ -4,6 +4,7 @@
 
 #include "ablate/base/parallel.h"
 #include "ablate/graph/ops.h"
+#include "ablate/runtime/cuda_driver.h"
 #include "ablate/runtime/plugins.h"
 
 namespace ablate {
@@ -50,12 +51,20 @@ void check_all_reduce(Backend& backend) {
   }
 }
 
+std::string describe_driver(const CudaDriver& driver) {
+  if (driver.version == 0) return "unknown, since nvidia-smi does not answer";
+  if (const auto obstacle = driver.obstacle(12)) return strf("{}, for no plugin: {}", driver.version, *obstacle);
+  if (const auto obstacle = driver.obstacle(13)) return strf("{}, for CUDA 12: {}", driver.version, *obstacle);
+  return strf("{}, for CUDA 13", driver.version);
+}
+
 }  // namespace
 
 void check_devices(const BackendOptions& options, const std::function<void(const std::string&)>& say) {
   say(strf("host        {}, {} cores, {}", processor_name(), core_count(),
            human_bytes(static_cast<double>(host_memory_bytes()))));
-  if (const auto problem = hardware_problem(options.platform)) fail("{}", *problem);
+  require_hardware(options.platform);
+  if (options.platform == Platform::kGpu) say("driver      " + describe_driver(CudaDriver::installed()));
   say(strf("plugin      {}", require_plugin(options.platform).string()));
   Backend backend(options);
   const auto memory = backend.memory_limit();

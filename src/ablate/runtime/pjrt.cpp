@@ -3,9 +3,9 @@
 #include <dlfcn.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <mutex>
 
+#include "ablate/runtime/plugin_log.h"
 #include "ablate/runtime/plugins.h"
 
 namespace ablate {
@@ -57,14 +57,16 @@ const Pjrt& Pjrt::load(Platform platform) {
   const std::scoped_lock lock(mutex);
   const Pjrt*& plugin = loaded.at(static_cast<size_t>(platform));
   if (plugin == nullptr) {
-    // Errors reach us through the API; the plugins' own logs would bury them.
-    ::setenv("TF_CPP_MIN_LOG_LEVEL", "3", 0);
+    limit_plugin_logs();
     plugin = new Pjrt(require_plugin(platform));
   }
   return *plugin;
 }
 
 Pjrt::Pjrt(const fs::path& library) : library_(library) {
+  // CUDA 12's cuDNN looks for this library in the wrong folder, and is content with one that is loaded.
+  if (cuda_version_of(library) == 12)
+    ::dlopen((library.parent_path() / "../../nvidia/cuda_nvrtc/lib/libnvrtc.so.12").c_str(), RTLD_LAZY | RTLD_LOCAL);
   void* handle = ::dlopen(library.c_str(), RTLD_LAZY | RTLD_LOCAL);
   if (handle == nullptr)
     fail("cannot load the XLA plugin: {}; delete it and run `ablate backend install`", ::dlerror());
@@ -98,11 +100,13 @@ std::string Pjrt::consume(PJRT_Error* error) const {
 void Pjrt::check(PJRT_Error* error) const {
   constexpr size_t kLongestMessage = 1500;
   if (error == nullptr) return;
+  Padded<PJRT_Error_GetCode_Args> kind;
+  kind.error = error;
+  consume(api_->PJRT_Error_GetCode(&kind));
   const std::string message = consume(error);
-  const std::string lower = lowercase(message);
-  if (lower.find("out of memory") != std::string::npos || lower.find("hbmoom") != std::string::npos ||
-      lower.find("would exceed memory") != std::string::npos ||
-      lower.find("exceeds available hbm") != std::string::npos) {
+  // The CPU plugin passes a failed allocation on as an internal error, with only the text to tell.
+  if (kind.code == PJRT_Error_Code_RESOURCE_EXHAUSTED ||
+      lowercase(message).find("out of memory") != std::string::npos) {
     std::string summary = message.substr(0, std::min({message.find('\n'), message.find(" HLO module:"), size_t{300}}));
     if (summary.ends_with('.')) summary.pop_back();
     throw OutOfMemory(summary);

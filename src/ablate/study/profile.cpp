@@ -5,6 +5,7 @@
 
 #include "ablate/base/log.h"
 #include "ablate/runtime/gauges.h"
+#include "ablate/runtime/gpu_memory.h"
 #include "ablate/runtime/plugin_trace.h"
 #include "ablate/study/placement.h"
 #include "ablate/study/supervisor.h"
@@ -189,6 +190,7 @@ Profile profile_study(const Study& study, const ProfileOptions& options) {
   const Variant& variant = find_variant(study, options.variant);
   if (!study.trains) reject("{}: this study trains nothing, so it has no step; add `train:`", study.file.path.string());
   try {
+    preallocate_gpu_memory();
     return StepProfiler(study, variant, options).run();
   } catch (const OutOfMemory& error) {
     fail("{} does not fit in the device's memory; {} ({})", variant.name, kMemoryAdvice, error.what());

@@ -12,6 +12,7 @@
 #include <set>
 
 #include "ablate/base/log.h"
+#include "ablate/runtime/plugins.h"
 #include "ablate/study/worker.h"
 
 namespace ablate {
@@ -43,6 +44,7 @@ std::string cause_of(int status) {
 }
 
 Shift run_worker(const Jobs& jobs, const std::vector<size_t>& numbers, const BackendOptions& options, bool careful) {
+  const PluginLog plugin_log;
   std::array<int, 2> pipe{};
   const pid_t supervisor = ::getpid();
   const pid_t worker = ::pipe2(pipe.data(), O_CLOEXEC) == 0 ? ::fork() : -1;
@@ -51,7 +53,7 @@ Shift run_worker(const Jobs& jobs, const std::vector<size_t>& numbers, const Bac
     // An orphan would keep the devices and its claims.
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (::getppid() != supervisor) ::_exit(1);
-    work(jobs, numbers, options, careful, pipe[1]);
+    work(jobs, numbers, options, careful, pipe[1], plugin_log);
   }
   ::close(pipe[1]);
   const std::string events = read_to_end(pipe[0]);
@@ -59,17 +61,23 @@ Shift run_worker(const Jobs& jobs, const std::vector<size_t>& numbers, const Bac
   int status = 0;
   while (::waitpid(worker, &status, 0) < 0 && errno == EINTR) {
   }
+  if (options.platform == Platform::kTpu) remove_stale_tpu_lock();
 
   Shift shift{.crash = cause_of(status)};
   for (const std::string& line : split(events, '\n')) {
     if (line.empty()) continue;
     const auto event = static_cast<Event>(line[0]);
-    if (event == Event::kBadInput) throw InputError(line.substr(1));
-    if (event == Event::kFailed) throw Error(line.substr(1));
+    if (event == Event::kBadInput) {
+      plugin_log.dismiss();
+      throw InputError(line.substr(1));
+    }
+    if (event == Event::kFailed) throw Error(plugin_log.explain(line.substr(1)));
     const size_t number = std::stoul(line.substr(1));
     shift.in_flight.insert(number);
     if (event == Event::kEnded) shift.ended.insert(shift.in_flight.extract(number));
   }
+  if (!shift.crash.empty()) shift.crash = plugin_log.explain(shift.crash);
+  plugin_log.dismiss();
   return shift;
 }
 

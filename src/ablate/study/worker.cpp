@@ -8,6 +8,7 @@
 #include "ablate/base/log.h"
 #include "ablate/base/parallel.h"
 #include "ablate/graph/ops.h"
+#include "ablate/runtime/gpu_memory.h"
 #include "ablate/tracking/wandb_run.h"
 
 namespace ablate {
@@ -49,12 +50,13 @@ struct Party {
 
 class Worker {
  public:
-  Worker(const Jobs& jobs, const BackendOptions& options, bool careful, int pipe)
+  Worker(const Jobs& jobs, const BackendOptions& options, bool careful, int pipe, const PluginLog& plugin_log)
       : jobs_(jobs),
         backend_(options),
         team_(team_of(backend_, options.rendezvous)),
         careful_(careful),
         pipe_(pipe),
+        plugin_log_(plugin_log),
         done_(jobs.size()) {}
 
   void run(const std::vector<size_t>& numbers) {
@@ -148,8 +150,9 @@ class Worker {
       } catch (const std::exception& error) {
         // The other hosts would wait for this one for ever.
         if (team_.hosts > 1) throw;
-        log_warning("{} crashed: {}", jobs_[number]->label(), error.what());
-        jobs_[number]->record_crash(error.what());
+        const std::string cause = plugin_log_.explain(error.what());
+        log_warning("{} crashed: {}", jobs_[number]->label(), cause);
+        jobs_[number]->record_crash(cause);
         return false;
       }
     } catch (const std::exception& error) {
@@ -169,6 +172,7 @@ class Worker {
   Team team_;
   bool careful_;
   int pipe_;
+  const PluginLog& plugin_log_;
   std::mutex queue_mutex_;
   std::mutex progress_mutex_;
   std::vector<double> done_;
@@ -178,9 +182,12 @@ class Worker {
 
 }  // namespace
 
-void work(const Jobs& jobs, const std::vector<size_t>& numbers, const BackendOptions& options, bool careful, int pipe) {
+void work(const Jobs& jobs, const std::vector<size_t>& numbers, const BackendOptions& options, bool careful, int pipe,
+          const PluginLog& plugin_log) {
   try {
-    Worker(jobs, options, careful, pipe).run(numbers);
+    plugin_log.capture();
+    preallocate_gpu_memory();
+    Worker(jobs, options, careful, pipe, plugin_log).run(numbers);
     wait_for_wandb();
   } catch (const std::exception& error) {
     give_up(pipe, error);

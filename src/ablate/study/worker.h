@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ablate/runtime/plugin_log.h"
 #include "ablate/study/supervisor.h"
 
 namespace ablate {
@@ -10,6 +11,6 @@ enum class Event : char { kStarted = 'S', kEnded = 'E', kBadInput = 'I', kFailed
 // Does the jobs with these numbers, reports through `pipe`, and ends the process. A careful worker takes one job at a
 // time and compiles nothing ahead, so that a crash can only be that job's.
 [[noreturn]] void work(const Jobs& jobs, const std::vector<size_t>& numbers, const BackendOptions& options,
-                       bool careful, int pipe);
+                       bool careful, int pipe, const PluginLog& plugin_log);
 
 }  // namespace ablate

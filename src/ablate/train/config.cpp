@@ -33,7 +33,8 @@ void TrainConfig::describe(Fields& fields) {
       "of the products; weights stay f32. auto is bf16 on a TPU or recent GPU, and is fixed at the study's first run");
   // Hashed, like the next, since cuDNN draws its own dropout.
   fields.add("train.fused_attention", fused_attention,
-             "use the CPU's attention kernel, and on NVIDIA cards in bf16 cuDNN's, unless the model is small");
+             "use the CPU's attention kernel, and on NVIDIA cards in bf16 cuDNN's, unless the model is small; cuDNN's "
+             "dropout ignores the seed, and starts again on a resume");
   fields.add("train.deterministic", deterministic,
              "the same bits each time on a GPU too, at a slower step and without cuDNN's attention");
 

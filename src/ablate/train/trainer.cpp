@@ -103,16 +103,18 @@ class Trainer {
     std::deque<Learner::Outcome> in_flight;
     std::future<StepInputs> next = prepare(progress_.step);
     tracker_.meter.resume();
-    for (int64_t step = progress_.step + 1; !is_over(); ++step) {
+    bool stops = is_over();
+    for (int64_t step = progress_.step + 1; !stops; ++step) {
       const double asked = monotonic_seconds();
       const StepInputs inputs = next.get();
       tracker_.meter.input_wait_seconds += monotonic_seconds() - asked;
       if (step < schedule_.steps) next = prepare(step);
-      const bool shows_tensors = tracker_.wants_histograms(step);
+      const bool shows_tensors = !is_over() && tracker_.wants_histograms(step);
       const bool may_stop = config_.patience > 0 && schedule_.evaluates_at(step);
       in_flight.push_back(learner_.step(inputs, shows_tensors || may_stop));
       const bool saves = checkpoint_is_due(step);
-      const bool pauses = saves || shows_tensors || schedule_.evaluates_at(step);
+      const bool all_hosts_pause = saves || schedule_.evaluates_at(step);
+      const bool pauses = all_hosts_pause || shows_tensors;
       if (pauses) learner_.fetch_state();
       const size_t lag = pauses ? 0 : most_in_flight;
       for (; in_flight.size() > lag && !is_over(); in_flight.pop_front()) {
@@ -124,7 +126,12 @@ class Trainer {
       }
       if (saves && result_.divergence.empty()) save_checkpoint();
       if (pauses) tracker_.meter.resume();
+      // Only the leading host pauses for histograms, so it may see a NaN early. It still takes the steps that the
+      // others queue before they see it, or they would wait for it in those steps' collectives.
+      stops = is_over() && (all_hosts_pause || in_flight.size() >= most_in_flight);
     }
+    if (!in_flight.empty())
+      log_quietly(strf("step {}: stopped, with {} queued", progress_.step, count_of(std::ssize(in_flight), "step")));
   }
 
   void record(const Learner::Outcome& outcome) {
