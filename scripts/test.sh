@@ -4,10 +4,15 @@ source "$(dirname "$0")/common.sh"
 
 export OMP_NUM_THREADS=1
 
+device=${ABLATE_TEST_DEVICE:-cpu}
+[[ $device == cpu || $device == gpu ]] || die "ABLATE_TEST_DEVICE cannot be '$device'; choose cpu or gpu" 2
+if [[ $device == gpu && ${1:-} =~ ^(reference|storage|cloud|pages|package)$ ]]; then
+  die "the $1 tests run only on the CPU; unset ABLATE_TEST_DEVICE" 2
+fi
+
 case ${1:-} in
   reference)
     build all
-    install_tpu_compiler
     run_pytest reference tests/reference "${in_parallel[@]}" "${@:2}"
     ;;
   storage)
@@ -17,7 +22,6 @@ case ${1:-} in
     ;;
   cloud)
     build ablate
-    install_tpu_compiler
     tools=$(conda_environment remote requirements/remote.yml)
     gcloud=$(conda_environment gcloud requirements/gcloud.yml)
     # These tests mostly wait.
@@ -36,6 +40,9 @@ case ${1:-} in
     ;;
   *)
     build all
+    if [[ $device == gpu && -z ${ABLATE_PJRT_PLUGIN:-} ]]; then
+      "$build_dir/bin/ablate" backend install cuda >&2
+    fi
     (($#)) || run_ctest .
     run_pytest test "tests/cli tests/compatibility" "${in_parallel[@]}" "$@"
     ;;

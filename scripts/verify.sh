@@ -4,7 +4,6 @@ source "$(dirname "$0")/common.sh"
 
 accuracy() {
   build all
-  install_tpu_compiler
   run_pytest reference "tests/cli tests/reference" -m slow "$@"
 }
 

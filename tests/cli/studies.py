@@ -21,6 +21,9 @@ TINY = {
     "train": {"epochs": 2, "batch_size": 8, "lr": 0.01},
     "seeds": 1,
 }
+if os.environ.get("ABLATE_TEST_DEVICE") == "gpu":
+    # The CPU's defaults, which the tests' margins and their comparisons of bytes count on.
+    TINY["train"] |= {"precision": "f32", "together": 1}
 SIZES = {"train": 8 * STEPS_PER_EPOCH - 3, "validation": 23, "test": 37}
 
 

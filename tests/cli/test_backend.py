@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from studies import contents, write_study
 
+pytestmark = pytest.mark.cpu_only
+
 LIBRARY = "xla_plugins/xla_cpu_pjrt/xla_cpu_pjrt.so"
 
 

@@ -97,6 +97,7 @@ def test_runs_side_by_side_equal_runs_in_turn(ablate, tmp_path):
     assert contents(tmp_path / "1") == contents(tmp_path / "4")
 
 
+@pytest.mark.cpu_only
 def test_a_checkpoint_resumes_on_other_devices(ablate, bin_dir, tmp_path):
     train = {"epochs": 30, "optimizer": "sgd", "lr": 0.003, "checkpoint": {"every": 5}}
     study = write_study(tmp_path, train=train)
@@ -108,6 +109,7 @@ def test_a_checkpoint_resumes_on_other_devices(ablate, bin_dir, tmp_path):
     assert_same_run(tmp_path / "out" / RUN, tmp_path / "whole" / RUN)
 
 
+@pytest.mark.cpu_only
 def test_memory_does_not_grow_with_steps_or_runs(bin_dir, tmp_path):
     def peak_megabytes(name, **sections):
         study = write_study(tmp_path, model={"width": 128}, **sections)

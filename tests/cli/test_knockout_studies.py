@@ -277,6 +277,7 @@ def test_programs_do_not_grow_with_the_sites(ablate, run, tmp_path):
     assert 0 < programs("layers.*.neurons.0") == programs(NEURONS) <= 6
 
 
+@pytest.mark.cpu_only
 def test_memory_does_not_grow_with_the_states_of_all_examples(bin_dir, run, tmp_path):
     def peak(count):
         flags = ["--data", write_texts(tmp_path / "long.csv", count), "--with", "resample", "--devices", "1"]

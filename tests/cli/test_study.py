@@ -64,6 +64,7 @@ def test_a_runs_hash_never_changes(ablate, tmp_path):
     assert read_json(tmp_path / "out/runs/baseline/seed-0/config.json")["hash"].startswith("fa755af46c9f5684")
 
 
+@pytest.mark.cpu_only
 def test_automatic_precision_stays_as_the_first_run_fixed_it(ablate, tmp_path):
     study, manifest = write_study(tmp_path), tmp_path / "out/study.json"
     ablate("run", study, "--out", tmp_path / "out")

@@ -28,6 +28,7 @@ def test_tracking_changes_no_result_and_no_hash(ablate, tmp_path):
     assert finished_at(tmp_path / "off") == before
 
 
+@pytest.mark.cpu_only
 def test_speed_counts_the_examples_and_tokens(ablate, tmp_path):
     # Every step is the whole training split.
     study = write_study(tmp_path, train={"batch_size": 128}, track={"peak_tflops": 0.5})

@@ -12,7 +12,6 @@ import pytest
 from cli.studies import contents, read_json, write_study
 from helpers import ZONE
 from mail_server import mailpit
-from support.requirements import LIBTPU_WITHHELD
 
 SECTIONS = {"train": {"checkpoint.every": 5}, "seeds": 2, "variants": {"slow": {"train.lr": 0.001}}}
 SECTIONS["knockouts"] = {"heads": {"each": "layers.*.heads.*", "with": ["zero"]}}
@@ -120,8 +119,7 @@ def runs_on(worker):
 
 def test_the_one_command_on_two_workers_gives_the_results_of_a_local_run(cloud, laptop, local, until):
     cloud.fault = gate = Gate()
-    flags = ["--no-compile"] if LIBTPU_WITHHELD else []
-    process = laptop.start(*RUN, *flags, "--on", "v4-16", "--spot", "--max-cost", 20)
+    process = laptop.start(*RUN, "--no-compile", "--on", "v4-16", "--spot", "--max-cost", 20)
     until(lambda: gate.reached.is_set() or process.poll() is not None)
     assert process.poll() is None, process.stderr.read()
     assert the_tpu(cloud).body["schedulingConfig"]["spot"]
@@ -135,7 +133,6 @@ def test_the_one_command_on_two_workers_gives_the_results_of_a_local_run(cloud, 
 
     assert process.returncode == 0, log
     before = log[: log.index("going to create")]
-    assert ("programs compiled" in before) != LIBTPU_WITHHELD
     assert "$25.76 an hour" in before and "Estimate: " in before
     assert re.search(r"^\[1\] .*seed.1", log, re.MULTILINE), log
     assert "slow" in table

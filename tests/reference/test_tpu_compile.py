@@ -4,13 +4,17 @@ import json
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from support.requirements import give_up, needs_libtpu
 from tiny_studies import CASES, make_rows, run_study, write_study
 
-DEMO = Path(__file__).resolve().parents[2] / "examples/demo.yaml"
+from fake_cloud.worker import missing_programs
+
+ROOT = Path(__file__).resolve().parents[2]
+DEMO = ROOT / "examples/demo.yaml"
 ROWS = make_rows(16)
 ADVICE = ("train.micro_batch_size", "train.recompute", "train.parallel: sharded")
 # What the models of CASES leave out. It rides on them, since each study costs three compiles.
@@ -174,6 +178,16 @@ def test_a_plan_that_does_not_fit_gives_advice(offline, plan, tmp_path):
     huge = plan(study, "--on", "v5litepod-1", status=1)["variants"][1]
     assert not huge["fits"]
     assert "memory" not in huge, "the programs that did compile say nothing about the one that did not"
+
+
+@needs_libtpu
+def test_a_launch_compiles_the_study_before_it_rents(offline, tmp_path):
+    if missing := missing_programs():
+        give_up(f"the fake cloud needs {', '.join(missing)}; see docs/cloud-commands.md")
+    study = write_study(tmp_path, ROWS, train={"steps": 1})
+    launch = ["ablate", "run", study, "--devices", 1, "--on", "v4-16", "--max-cost", 20, "--dry-run"]
+    log = offline(sys.executable, "-m", "fake_cloud", *launch, env={"PYTHONPATH": str(ROOT)}, cwd=tmp_path).stderr
+    assert "programs compiled" in log[: log.index("would create")]
 
 
 def errors_in_32_gib(bin_dir, *args):

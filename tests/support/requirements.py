@@ -2,9 +2,9 @@ import os
 
 import pytest
 
-# ./dev sets this when the package index answers a request for libtpu with 403 Forbidden.
-LIBTPU_WITHHELD = bool(os.environ.get("ABLATE_LIBTPU_WITHHELD"))
-needs_libtpu = pytest.mark.skipif(LIBTPU_WITHHELD, reason="the package index withholds libtpu")
+ON_GPU = os.environ.get("ABLATE_TEST_DEVICE") == "gpu"
+# It skips the test only if the package index answers a request for libtpu with 403 Forbidden.
+needs_libtpu = pytest.mark.usefixtures("libtpu")
 
 
 def give_up(message):
