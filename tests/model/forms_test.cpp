@@ -93,6 +93,16 @@ TEST(TunedForms, NeedMemoryThatGrowsWithTheLength) {
   EXPECT_LT(growth(forms_for(Platform::kTpu)), 5);
 }
 
+TEST(TunedForms, FindNoGradientForAFrozenVocabulary) {
+  ModelConfig config = decoder(Mixing::kAttention, 32).config;
+  const auto flops = [&] {
+    return gradients_of_one_row({config, {Task::kCausalLm, 50, {}, 32}, {}}, forms_for(Platform::kCpu)).flops();
+  };
+  const double trained = flops();
+  config.freeze = {"embeddings"};
+  EXPECT_EQ(trained - flops(), 2.0 * 32 * 50 * 16);
+}
+
 TEST(Window, CostsWhatItSees) {
   const Architecture window = decoder(Mixing::kWindow, 4096);
   const Architecture full = decoder(Mixing::kAttention, 4096);

@@ -73,15 +73,15 @@ ItemScores cpu_vocabulary_scores(const OutputLayer& layer, const Tensor& labels)
   return {results[kLosses], results[kClasses]};
 }
 
-Tensor cpu_vocabulary_loss(const OutputLayer& layer, const Tensor& labels, const Tensor& scale) {
+Tensor cpu_vocabulary_loss(const OutputLayer& layer, const Tensor& labels, const Tensor& scale, bool frozen) {
   Tensors inputs = loss_inputs(layer, labels);
   inputs.push_back(scale);
   const auto floats = [](const Shape& shape) { return constant(0, DType::kF32, shape); };
   Tensors types = {floats(chunk_shape(layer)), floats(labels.shape()), floats(layer.x.shape()),
-                   floats(layer.weight.shape()), floats(inputs[kTableBias].shape())};
+                   floats(frozen ? Shape{0} : layer.weight.shape()), floats(inputs[kTableBias].shape())};
   if (inputs[kStates].dtype() == DType::kBF16) types.push_back(constant(0, DType::kBF16, chunk_shape(layer)));
-  const Tensors results = kernel_call("vocabulary_loss", inputs, types, {}, 3 * logit_flops(layer));
-  Tensors known = {results[kStateGrads], results[kTableGrads]};
+  const Tensors results = kernel_call("vocabulary_loss", inputs, types, {}, (frozen ? 2 : 3) * logit_flops(layer));
+  Tensors known = {results[kStateGrads], frozen ? floats(layer.weight.shape()) : results[kTableGrads]};
   if (layer.bias) known.push_back(results[kBiasGrads]);
   return with_known_gradients(sum(results[kLosses]) * scale, layer, known);
 }
@@ -113,9 +113,10 @@ void run_vocabulary_loss(const KernelCall& call) {
     multiply({chunk.items, width, classes, dtype, grads.data, false, call.inputs[kTable].data, false,
               call.results[kStateGrads].as() + chunk.first * width},
              call.threads);
-    multiply({classes, width, chunk.items, dtype, grads.data, true, chunk.states, false, call.results[kTableGrads].as(),
-              adds},
-             call.threads);
+    if (const Buffer& table = call.results[kTableGrads]; table.size() > 0) {
+      multiply({classes, width, chunk.items, dtype, grads.data, true, chunk.states, false, table.as(), adds},
+               call.threads);
+    }
     if (const Buffer& bias = call.results[kBiasGrads]; bias.size() > 0) {
       sum_columns(wide, chunk.items, classes, bias.as(), adds, call.threads);
     }

@@ -31,8 +31,8 @@ Computation gate_gradients(const Subject& subject, const BatchShape& shape, cons
   });
   Tensor state;
   for (int64_t stage = 0; stage < stage_count(model); ++stage) state = gated.run(stage, state);
-  const Tensor measures = measure_items(metric, model, gated.batch(), gated.transformer().read_out(state));
-  const Tensors slopes = gradients(sum(select(less(gated.batch().labels, 0), 0, measures)), gates);
+  const Tensors slopes =
+      gradients(total_measure(metric, gated.transformer(), gated.transformer().read_out(state)), gates);
   Computation computation{"importance"};
   for (size_t i = 0; i < gates.size(); ++i) computation.output(names[i], slopes[i]);
   return computation;

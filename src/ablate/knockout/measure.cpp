@@ -35,6 +35,26 @@ Tensor logit_difference(const Architecture& model, const Batch& batch, const Ten
   return pick(logits, batch.labels) - pick(logits, wrong);
 }
 
+Tensor from_logits(const std::string& metric, const Transformer& transformer, const Tensor& logits) {
+  const Architecture& model = transformer.model();
+  const Batch& batch = transformer.batch();
+  if (metric == "accuracy") return is_right(model, batch, logits);
+  if (metric == "mae") return mean(abs(logits - batch.values));
+  if (metric == "kl") return divergence(model, logits);
+  if (metric == "probability") return exp(-item_losses(model, batch, logits));
+  if (metric == "logit_difference") return logit_difference(model, batch, logits);
+  if (is_mean_metric(metric)) return item_losses(model, batch, logits);
+  const Tensor classes = unsqueeze(convert(likeliest(model, logits), DType::kF32), 1);
+  return labels_tokens(model.task()) ? classes : concat({classes, logits}, 1);
+}
+
+bool is_loss(const std::string& metric) { return metric == "loss" || metric == "perplexity"; }
+
+// A batch is cut to hold fewer, so that one product serves all of a sweep's lanes. But a long row cannot be cut.
+bool are_too_many(const Transformer& transformer, const Tensor& logits) {
+  return is_language_model(transformer.model().task()) && element_count(logits.shape()) > int64_t{1} << 25;
+}
+
 }  // namespace
 
 bool is_mean_metric(const std::string& metric) {
@@ -48,15 +68,18 @@ bool higher_is_better(const std::string& metric, Task task) {
   return metric != "kl" && find_metric(metric, task, "metric", {}).higher_is_better;
 }
 
-Tensor measure_items(const std::string& metric, const Architecture& model, const Batch& batch, const Tensor& logits) {
-  if (metric == "accuracy") return is_right(model, batch, logits);
-  if (metric == "mae") return mean(abs(logits - batch.values));
-  if (metric == "kl") return divergence(model, logits);
-  if (metric == "probability") return exp(-item_losses(model, batch, logits));
-  if (metric == "logit_difference") return logit_difference(model, batch, logits);
-  if (is_mean_metric(metric)) return item_losses(model, batch, logits);
-  const Tensor classes = unsqueeze(convert(likeliest(model, logits), DType::kF32), 1);
-  return labels_tokens(model.task()) ? classes : concat({classes, logits}, 1);
+Tensor measure_items(const std::string& metric, const Transformer& transformer, const Tensor& logits) {
+  const bool needs_only_scores = is_loss(metric) || metric == "accuracy" || metric == "probability";
+  if (!needs_only_scores || !are_too_many(transformer, logits)) return from_logits(metric, transformer, logits);
+  const ItemScores scores = item_scores(transformer, logits);
+  if (metric == "accuracy") return convert(equal(scores.classes, transformer.batch().labels), DType::kF32);
+  return metric == "probability" ? exp(-scores.losses) : scores.losses;
+}
+
+Tensor total_measure(const std::string& metric, const Transformer& transformer, const Tensor& logits) {
+  if (is_loss(metric) && are_too_many(transformer, logits))
+    return total_loss(transformer, logits, constant(1, DType::kF32));
+  return sum(select(less(transformer.batch().labels, 0), 0, from_logits(metric, transformer, logits)));
 }
 
 int64_t measure_width(const std::string& metric, const Architecture& model) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ablate/knockout/cases.h"
-#include "ablate/model/batch.h"
+#include "ablate/model/transformer.h"
 
 namespace ablate {
 
@@ -11,7 +11,9 @@ bool higher_is_better(const std::string& metric, Task task);
 
 // [items] for a mean metric. For the others [items, width]: the likeliest class, then the logits of an example.
 // kl reads the input "intact/logits", and a language model's logit_difference the input "batch/wrong".
-Tensor measure_items(const std::string& metric, const Architecture& model, const Batch& batch, const Tensor& logits);
+Tensor measure_items(const std::string& metric, const Transformer& transformer, const Tensor& logits);
+// Their sum over the labelled items, for a mean metric. Only this has a gradient.
+Tensor total_measure(const std::string& metric, const Transformer& transformer, const Tensor& logits);
 int64_t measure_width(const std::string& metric, const Architecture& model);
 
 // A batch with all the inputs that `measure_items` reads from the host.

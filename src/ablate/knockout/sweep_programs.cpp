@@ -70,7 +70,7 @@ Computation SweepPrograms::stage_computation(Role role, int64_t stage) const {
       computation.output("intact/logits", logits);
       computation.output("measures", constant(0, DType::kF32, {logits.dim(0)}));
     } else {
-      computation.output("measures", measure_items(metric_, subject_.model, model.batch(), logits));
+      computation.output("measures", measure_items(metric_, model.transformer(), logits));
     }
   } else {
     Tensor heads = model.heads(stage, state);

@@ -30,7 +30,11 @@ Tensor total_loss(const Transformer& transformer, const Tensor& logits, const Te
   const OpLabel named("loss");
   const Forms& forms = transformer.options().forms;
   if (is_language_model(transformer.model().task())) {
-    if (forms.loss) return cpu_vocabulary_loss(transformer.output(), transformer.batch().labels, scale);
+    if (forms.loss) {
+      const OutputLayer& layer = transformer.output();
+      const std::string table = transformer.parameters_of(layer.weight).at(0).first.name;
+      return cpu_vocabulary_loss(layer, transformer.batch().labels, scale, is_frozen(transformer.model(), table));
+    }
     if (forms.blocks) return chunked_loss(transformer.output(), transformer.batch().labels, scale, {forms.devices});
   }
   return sum(item_losses(transformer.model(), transformer.batch(), logits)) * scale;

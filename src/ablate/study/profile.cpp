@@ -83,6 +83,11 @@ class StepProfiler {
     const Bucket usual = std::ranges::max_element(uses, {}, [](const auto& entry) { return entry.second; })->first;
     profile_.rows = usual.rows;
     profile_.row_length = usual.row_length;
+    for (const StepInputs& step : inputs_) {
+      for (const auto& [bucket, batch] : step.passes) {
+        if (bucket == usual) usual_batch_ = batch;
+      }
+    }
   }
 
   // Waits for every program, so that no compile runs beside what is timed.
@@ -154,14 +159,15 @@ class StepProfiler {
       profile_.parts[i].seconds = time_alone(profile_.parts[i].name, programs[i]);
   }
 
-  // On zeros, which are valid whatever an input means.
+  // On a real batch, since attention's work depends on its examples; the rest are zeros, which are valid whatever they
+  // mean.
   double time_alone(const std::string& name, const Program& program) {
     constexpr int kRepeats = 5;
     Arrays zeros;
     for (const Port& port : program.inputs()) zeros[port.name] = Array(mesh_, HostArray(port.dtype, port.shape));
     const auto run = [&](int times) {
       Arrays results;
-      for (int i = 0; i < times; ++i) results = program.run(mesh_, {&zeros});
+      for (int i = 0; i < times; ++i) results = program.run(mesh_, {&usual_batch_, &zeros});
       for (const auto& [key, result] : results) result.wait();
     };
     run(1);
@@ -177,6 +183,7 @@ class StepProfiler {
   std::shared_ptr<const Recipe> recipe_;
   Mesh mesh_;
   int64_t seed_;
+  Arrays usual_batch_;
   Profile profile_;
   std::vector<StepInputs> inputs_;
   Timeline timeline_;

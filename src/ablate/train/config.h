@@ -43,7 +43,7 @@ struct TrainConfig {
   bool fused_attention = true;
   bool deterministic = false;
 
-  // These change how a run is carried out, and its results only by rounding.
+  // These change how a run is carried out, and its results only by rounding, or by cuDNN's dropout masks.
   int64_t micro_batch_size = 0;
   Parallel parallel = Parallel::kAuto;
   int64_t together = 0;
