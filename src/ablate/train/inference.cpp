@@ -218,6 +218,7 @@ void predict_file(const ModelRequest& request, const BackendOptions& devices, co
   Backend backend(devices);
   EvaluationSetup setup = input.setup(backend);
   setup.token_logits = true;
+  setup.forward.forms.loss = false;  // it would find those logits a second time
   const Evaluator evaluator(input.model, splits, setup);
   const Program program = backend.compile(evaluator.computation());
   const Mesh mesh = backend.all_devices();
