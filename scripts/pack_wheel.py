@@ -12,6 +12,7 @@ from pathlib import Path
 
 # The glibc of the sysroot in environment.yml. tests/package checks it against every file's symbols.
 TAG = "py3-none-manylinux_2_28_x86_64"
+LIMIT = 80_000_000
 
 
 def metadata(program: Path, version: str) -> str:
@@ -31,7 +32,7 @@ def metadata(program: Path, version: str) -> str:
     return "\n".join(lines) + "\n\nRun the demo with `ablate init && ablate run study.yaml`.\n"
 
 
-def pack(tree: Path, folder: Path) -> Path:
+def pack(tree: Path, folder: Path, limit: int = LIMIT) -> Path:
     program = tree / "bin/ablate"
     version = subprocess.check_output([program, "--version"], text=True).split()[1]
     with tempfile.TemporaryDirectory(dir=tree.parent) as temporary:
@@ -45,6 +46,8 @@ def pack(tree: Path, folder: Path) -> Path:
         command = [sys.executable, "-m", "wheel", "pack", str(root), "--dest-dir", temporary]
         subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
         [wheel] = Path(temporary).glob("*.whl")
+        if (size := wheel.stat().st_size) > limit:
+            sys.exit(f"the wheel has {size / 1e6:.1f} MB, and may have {limit / 1e6:g}; drop a library from {tree}")
         return Path(shutil.move(wheel, folder / wheel.name))
 
 

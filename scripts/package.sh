@@ -10,7 +10,7 @@ rm -rf "$build_dir/package"
 mkdir -p "$folder"
 python scripts/bundle.py "$build_dir/bin/ablate" "$prefix" "$tree"
 
-# Each takes one core. A level of 0 is many times quicker, for tests.
+# Each takes one core. A level of 1 is many times quicker, for tests.
 python scripts/pack_archive.py "$tree" "$folder" "${ABLATE_XZ_LEVEL:-6}" &
 status=0
 python scripts/pack_wheel.py "$tree" "$folder" || status=$?

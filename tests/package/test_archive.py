@@ -17,7 +17,7 @@ def test_every_library_but_glibc_comes_from_the_archive(unpacked, preloaded):
     env = {"LD_TRACE_LOADED_OBJECTS": "1", "LD_PRELOAD": " ".join(preloaded)}
     listing = subprocess.check_output([unpacked / "bin/ablate"], env=env, cwd=unpacked, text=True)
     libraries = dict(re.findall(r"(\S+) => (.*?)(?: \(0x\w+\))?$", listing, re.MULTILINE))
-    assert "libstdc++.so.6" in libraries
+    assert {"libstdc++.so.6", "libdnnl.so.3", "libhwy.so.1"} <= libraries.keys()
     for name, path in libraries.items():
         assert GLIBC.fullmatch(name) or Path(path).resolve().is_relative_to(unpacked), f"{name} is {path}"
 
@@ -34,7 +34,12 @@ def test_nothing_needs_a_glibc_newer_than_2_28(unpacked):
 
 def test_it_carries_the_licences(unpacked):
     assert "Apache License" in (unpacked / "share/ablate/LICENSE").read_text()
-    assert re.search(r"^openssl .*Apache", (unpacked / "share/ablate/licenses/README").read_text(), re.MULTILINE)
+    licences = unpacked / "share/ablate/licenses"
+    for package in ("openssl", "onednn", "libhwy"):
+        assert re.search(rf"^{package} .*Apache", (licences / "README").read_text(), re.MULTILINE)
+    # oneDNN holds others' code, whose licences ask for their notices too.
+    for text in ("onednn/LICENSE", "onednn/THIRD-PARTY-PROGRAMS", "libhwy/LICENSE", "cpp-httplib/LICENSE"):
+        assert "copyright" in (licences / text).read_text().lower()
 
 
 def test_it_carries_the_schema_and_the_completions(unpacked, ablate):

@@ -99,6 +99,23 @@ def test_it_holds_the_tree_of_the_archive(wheel, bin_dir):
     assert {re.sub(r"^[^/]*/(\w+)/", lambda m: places[m[1]], file.filename): file.CRC for file in files} == expected
 
 
+def test_a_wheel_over_the_limit_is_refused(bin_dir, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "scripts")
+    monkeypatch.setattr(sys, "executable", f"{os.environ['ABLATE_ENV']}/bin/python")  # it has `wheel`
+    from pack_wheel import pack
+
+    tree, dist = tmp_path / "tree", tmp_path / "dist"
+    (tree / "bin").mkdir(parents=True)
+    dist.mkdir()
+    (tree / "bin/ablate").write_text(f'#!/bin/sh\nexec "{bin_dir}/ablate" "$@"\n')
+    (tree / "bin/ablate").chmod(0o755)
+    (tree / "library").write_bytes(os.urandom(100_000))
+    with pytest.raises(SystemExit, match="may have 0.1"):
+        pack(tree, dist, limit=100_000)
+    assert not list(dist.iterdir())
+    assert pack(tree, dist, limit=110_000).is_file()
+
+
 def test_its_tag_is_true(wheel, prefix):
     promised = int(re.search(r"manylinux_2_(\d+)_x86_64", wheel.name)[1])
     assert newest_glibc([prefix / "bin", prefix / "lib/ablate"]) <= promised

@@ -6,7 +6,7 @@ find_library(SENTENCEPIECE sentencepiece REQUIRED)
 find_library(SENTENCEPIECE_TRAIN sentencepiece_train REQUIRED)
 find_package(Iconv REQUIRED)
 ablate_module(data ablate_io PkgConfig::compression ${CMAKE_DL_LIBS} Iconv::Iconv PkgConfig::text PkgConfig::images ${SENTENCEPIECE_TRAIN} ${SENTENCEPIECE}
-              CUTS f readers/j tokenizer/s)
+              CUTS f s readers/j tokenizer/s)
 
 # Arrow slows the start of every command, so its reader is a library that is loaded on demand, from the same place relative to
 # the binary in a build and in an installation.
