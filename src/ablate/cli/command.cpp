@@ -5,7 +5,6 @@
 #include <iostream>
 
 #include "ablate/base/log.h"
-#include "ablate/runtime/heap.h"
 #include "ablate/runtime/memory.h"
 #include "ablate/runtime/plugins.h"
 
@@ -161,7 +160,6 @@ BackendOptions DeviceFlags::backend_options() const {
   constexpr int64_t kMostDevices = 256;
   if (devices > kMostDevices) reject("--devices {}: one host has at most {}", devices, kMostDevices);
   const Platform platform = choose_platform(device);
-  if (platform == Platform::kCpu) share_one_heap();
   return {platform, devices};
 }
 

@@ -6,6 +6,7 @@
 #include "ablate/base/process.h"
 #include "ablate/knockout/cases.h"
 #include "ablate/model/size.h"
+#include "ablate/runtime/host_memory.h"
 
 namespace ablate {
 

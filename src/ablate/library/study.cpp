@@ -2,7 +2,6 @@
 
 #include "ablate/library/errors.h"
 #include "ablate/report/render.h"
-#include "ablate/runtime/heap.h"
 #include "ablate/runtime/plugins.h"
 #include "ablate/study/knockouts_report.h"
 #include "ablate/study/placement.h"
@@ -38,7 +37,6 @@ StudyResult run_study_file(const std::string& path, const StudyOptions& options)
   return with_standard_errors([&] {
     if (options.devices < 0) reject("the number of devices cannot be {}; 0 chooses", options.devices);
     const Platform platform = choose_platform(options.device);
-    if (platform == Platform::kCpu) share_one_heap();
     const Study study = load_study({path, options.set, options.out, best_precision(platform)});
     const StudyOutcome outcome = run_study(study, {platform, options.devices});
     const Comparison comparison = compare_variants(outcome);

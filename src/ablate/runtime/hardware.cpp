@@ -126,9 +126,4 @@ std::string processor_name() { return processor_field("model name"); }
 
 std::string processor_features() { return processor_field("flags"); }
 
-int64_t host_memory_bytes() {
-  const int64_t physical = ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGE_SIZE);
-  return std::min(physical, parse_integer(first_line("/sys/fs/cgroup/memory.max")).value_or(physical));
-}
-
 }  // namespace ablate

@@ -21,7 +21,5 @@ std::optional<std::string> hardware_problem(Platform platform, const fs::path& r
 std::string processor_name();
 // Machine code for one processor may not run on another with other features.
 std::string processor_features();
-// Physical memory, or the container's limit if that is lower.
-int64_t host_memory_bytes();
 
 }  // namespace ablate

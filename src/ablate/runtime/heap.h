@@ -1,13 +1,14 @@
 #pragma once
 
+#include "ablate/runtime/block_pool.h"
+
 namespace ablate {
 
-// The CPU plugin allocates a step's scratch memory anew each time. Left to itself, malloc would return it to the kernel
-// and fault every page in again. This keeps it; but a large process keeps at most a fifth more than it has ever used.
-void keep_freed_memory();
+// Where the program's malloc takes its large blocks.
+BlockPool& large_blocks();
 
-// The half of that which must come before the process starts its first thread. Each thread would get a heap of its own,
-// the plugin's threads would inherit those, and such a heap maps and unmaps every block above 64 MB.
-void share_one_heap();
+// The CPU plugin allocates a step's scratch memory anew each time. From now on a step gets the pages of the one before.
+// A program that keeps glibc's malloc gets that for small steps; a larger one has its pages faulted in each time.
+void keep_freed_memory();
 
 }  // namespace ablate

@@ -5,6 +5,7 @@
 #include "ablate/base/parallel.h"
 #include "ablate/base/process.h"
 #include "ablate/model/size.h"
+#include "ablate/runtime/host_memory.h"
 #include "ablate/study/outline.h"
 #include "ablate/train/fused_check.h"
 

@@ -5,6 +5,7 @@
 
 #include "ablate/base/log.h"
 #include "ablate/base/parallel.h"
+#include "ablate/runtime/host_memory.h"
 #include "ablate/study/outline.h"
 #include "ablate/study/placement.h"
 #include "ablate/study/run_folder.h"
