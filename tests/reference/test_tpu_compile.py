@@ -158,9 +158,9 @@ def test_memory_is_counted_on_the_cpu_too(plan, tmp_path):
 
 
 def write_too_large(folder):
-    """Its baseline fits anywhere. The variant's attention weights take hundreds of gigabytes."""
+    """Its baseline fits anywhere. The variant's FFN activations take hundreds of gigabytes."""
     rows = [row | {"text": "abc" * 1000} for row in ROWS]
-    variants = {"huge": {"data.max_length": 2048, "model.heads": 1024, "model.head_size": 1}}
+    variants = {"huge": {"data.max_length": 2048, "model.ffn_width": 1_000_000}}
     return write_study(folder, rows, train={"steps": 1}, variants=variants)
 
 

@@ -1,11 +1,15 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <atomic>
+#include <thread>
 #include <utility>
 
+#include "ablate/base/parallel.h"
 #include "ablate/base/random.h"
 #include "ablate/runtime/block_pool.h"
 #include "ablate/runtime/host_memory.h"
+#include "ablate/runtime/memory_budget.h"
 #include "support/scratch.h"
 
 namespace ablate {
@@ -67,6 +71,34 @@ TEST(BlockPool, ReturnsPagesUntilAskedToKeepThem) {
   BlockPool pool(kPoolPage);
   pool.release(pool.allocate(10 * kPoolPage));
   EXPECT_EQ(pool.held(), 0);
+}
+
+TEST(MemoryBudget, NeverLendsMoreThanItHas) {
+  MemoryBudget budget(10);
+  std::atomic<int64_t> lent = 0;
+  const auto work = [&](int64_t i) {
+    const int64_t bytes = 1 + i % 9;
+    const auto reservation = budget.reserve(&bytes, bytes);
+    EXPECT_LE(lent += bytes, 10);
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+    lent -= bytes;
+  };
+  parallel_for(200, work, 4);
+}
+
+TEST(MemoryBudget, LetsOneOwnerShareAndExceedIt) {
+  MemoryBudget budget(10);
+  std::atomic<bool> has_ended = false;
+  std::jthread other;
+  auto first = budget.reserve(&budget, 20);
+  const auto second = budget.reserve(&budget, 20);
+  other = std::jthread([&] {
+    const auto reservation = budget.reserve(&other, 1);
+    EXPECT_TRUE(has_ended);
+  });
+  first.reset();
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  has_ended = true;
 }
 
 constexpr const char* kCgroupV2 = "30 23 0:26 / /sys/fs/cgroup rw,nosuid shared:4 - cgroup2 cgroup2 rw,nsdelegate\n";

@@ -62,7 +62,7 @@ std::vector<Importance> importance(const Subject& subject, const Cases& cases, c
       subject.plan_answers(cases.split, std::max<int64_t>(1, subject.token_budget_for_answers(cases.split) / 2));
   std::set<std::string> wanted;
   for (const Site& site : sites) wanted.insert(gate_name(stage_of(model, site), site.kind));
-  const Program program = subject.backend.compile(gate_gradients(subject, plan.shape, wanted, metric));
+  const Program program = subject.compile(gate_gradients(subject, plan.shape, wanted, metric));
 
   std::vector<PairedMoments> moments(sites.size());
   const auto collect = [&](const HostBatch& batch, const HostArrays& slopes) {

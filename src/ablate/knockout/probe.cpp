@@ -99,7 +99,8 @@ std::vector<Effect> probe_stages(const Subject& subject, const KnockoutData& dat
       }
     }
   });
-  parallel_for(std::ssize(probes), [&](int64_t stage) { probes[stage].fit(static_cast<double>(width)); });
+  if (!subject.is_dry_run())
+    parallel_for(std::ssize(probes), [&](int64_t stage) { probes[stage].fit(static_cast<double>(width)); });
 
   std::vector<PairedSums> sums(probes.size());
   for_features(subject, data.scored.split, [&](int64_t stage, const Packing& packing, const HostArray& features) {

@@ -30,7 +30,8 @@ PruningCurve pruning_curve(const Subject& subject, const KnockoutData& data, con
   const int64_t total = std::ssize(sites);
   const std::string ranked_by = config.metric == "logit_difference" ? config.metric : "loss";
   const std::vector<Importance> found = importance(subject, data.reference(), sites, ranked_by, knockout.alpha);
-  if (std::ranges::any_of(found, [](const Importance& site) { return std::isnan(site.normalized); }))
+  if (!subject.is_dry_run() &&
+      std::ranges::any_of(found, [](const Importance& site) { return std::isnan(site.normalized); }))
     fail("the model's gradients on {} are not finite, so its sites cannot be ranked", data.reference().name);
   std::vector<std::vector<int64_t>> orders = {axis_range(0, total)};
   std::ranges::stable_sort(orders[0], {}, [&](int64_t i) { return found[i].normalized; });

@@ -9,16 +9,41 @@
 #include "ablate/runtime/host_memory.h"
 
 namespace ablate {
+namespace {
+
+const SourceTensors kNoTensors;
+
+Architecture with_every_token(Architecture model) {
+  model.config.pooling = Pooling::kMean;
+  return model;
+}
+
+}  // namespace
 
 Subject::Subject(Backend& hardware, const Architecture& architecture, const SourceTensors& source,
                  SubjectOptions settings)
-    : backend(hardware),
+    : platform(hardware.platform()),
       model(architecture),
-      every_token(architecture),
+      every_token(with_every_token(architecture)),
       tensors(source),
       options(std::move(settings)),
-      copies_(devices()) {
-  every_token.config.pooling = Pooling::kMean;
+      backend_(&hardware),
+      copies_(options.only_device ? 1 : hardware.device_count()) {}
+
+Subject::Subject(Platform hardware, int64_t device_count, const Architecture& architecture, DType compute,
+                 ProgramList list)
+    : platform(hardware),
+      model(architecture),
+      every_token(with_every_token(architecture)),
+      tensors(kNoTensors),
+      options{compute},
+      list_(std::move(list)),
+      copies_(device_count) {}
+
+Program Subject::compile(const Computation& computation, bool kept) const {
+  if (!is_dry_run()) return backend_->compile(computation);
+  list_(computation, kept);
+  return {};
 }
 
 const Arrays& Subject::weights(int64_t device) const {
@@ -40,7 +65,7 @@ void Subject::on_devices(int64_t count, const std::function<void(int64_t)>& work
 
 int64_t Subject::token_budget() const {
   if (options.most_tokens > 0) return options.most_tokens;
-  if (backend.platform() == Platform::kCpu) return 2048;
+  if (platform == Platform::kCpu) return 2048;
   // A sweep keeps each layer's state and heads, and perhaps a donor's values, which may be as wide as the FFN.
   constexpr int64_t kKeptBytes = int64_t{4} << 30;
   const int64_t each_token = 4 * (model.config.layers + 1) * (2 * model.config.width + model.config.ffn_width);
@@ -49,7 +74,7 @@ int64_t Subject::token_budget() const {
 
 int64_t Subject::token_budget_for_answers(const Split& split) const {
   if (!labels_tokens(model.task())) return token_budget();
-  const double most_logits = backend.platform() == Platform::kCpu ? 0x1p25 : 0x1p27;
+  const double most_logits = platform == Platform::kCpu ? 0x1p25 : 0x1p27;
   const auto tokens = static_cast<double>(split.ids.size());
   const auto read = static_cast<double>(labelled_token_count(split));
   const double fitting = most_logits * tokens / std::max(1.0, read) / static_cast<double>(model.outputs());

@@ -22,11 +22,17 @@ class Subject {
   Subject(Backend& hardware, const Architecture& architecture, const SourceTensors& source,
           SubjectOptions settings = {});
 
-  int64_t devices() const { return options.only_device ? 1 : backend.device_count(); }
-  Mesh mesh(int64_t device) const { return options.only_device ? *options.only_device : backend.device(device); }
-  ForwardOptions forward_options() const {
-    return {.compute = options.compute, .forms = forms_for(backend.platform())};
-  }
+  // `kept` is whether a program's results stay on the device while others run.
+  using ProgramList = std::function<void(const Computation&, bool kept)>;
+  // For a dry run, which needs no device and no weights: an analysis lists its programs, and its results mean nothing.
+  Subject(Platform hardware, int64_t device_count, const Architecture& architecture, DType compute, ProgramList list);
+
+  bool is_dry_run() const { return backend_ == nullptr; }
+  Program compile(const Computation& computation, bool kept = false) const;
+
+  int64_t devices() const { return std::ssize(copies_); }
+  Mesh mesh(int64_t device) const { return options.only_device ? *options.only_device : backend_->device(device); }
+  ForwardOptions forward_options() const { return {.compute = options.compute, .forms = forms_for(platform)}; }
   // Uploaded at the first call, from any thread.
   const Arrays& weights(int64_t device) const;
   Arrays upload(int64_t device, const HostArrays& arrays) const;
@@ -40,7 +46,7 @@ class Subject {
   // Batches that read only the labelled tokens.
   BatchPlan plan_answers(const Split& split, int64_t most_tokens) const;
 
-  Backend& backend;
+  Platform platform;
   const Architecture& model;
   // The same model, but its last layer keeps every token. Its head is not to be used.
   Architecture every_token;
@@ -53,6 +59,8 @@ class Subject {
     Arrays weights;
   };
 
+  Backend* backend_ = nullptr;
+  ProgramList list_;
   mutable std::deque<Copy> copies_;
 };
 

@@ -14,7 +14,7 @@ Survey::Survey(const Subject& subject, const BatchShape& shape, int64_t stages, 
     Computation computation{"survey"};
     computation.output("state", state);
     observer({stage, model, state, values}, computation);
-    programs_.push_back(subject.backend.compile(computation));
+    programs_.push_back(subject.compile(computation, /*kept=*/true));
   }
 }
 
@@ -47,6 +47,7 @@ void survey_split(const Subject& subject, const Split& split, const std::string&
 
 void for_each_batch(const Subject& subject, const BatchPlan& plan, const std::string& label,
                     const std::function<std::function<void()>(int64_t, const Packing&)>& compute) {
+  if (subject.is_dry_run()) return;
   const int64_t count = std::ssize(plan.batches);
   ProgressBar bar(label, static_cast<double>(count));
   for (int64_t first = 0; first < count; first += subject.devices()) {

@@ -43,6 +43,7 @@ class Sweep {
       std::ranges::copy(groups_of(round_from(first), lanes), std::back_inserter(groups));
     }
     const SweepPrograms programs(subject_, plan_.shape, request_.metric, replacements, kinds, lanes, groups);
+    if (subject_.is_dry_run()) return std::vector<Effect>(request_.trials.size());
 
     progress_ = saved_.load().value_or(SweepProgress());
     const double total = work_of(request_.trials) * static_cast<double>(plan_.batches.size());

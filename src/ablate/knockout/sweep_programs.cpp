@@ -23,7 +23,7 @@ SweepPrograms::SweepPrograms(const Subject& subject, const BatchShape& shape, co
       read_out_(stage_count(subject.model)) {
   const auto prepare = [&](Role role, int64_t stage) {
     if (!programs_.contains({role, stage}))
-      programs_[{role, stage}] = subject.backend.compile(stage_computation(role, stage));
+      programs_[{role, stage}] = subject.compile(stage_computation(role, stage), role == Role::kIntact);
   };
   for (int64_t stage = 0; stage <= read_out_; ++stage) prepare(Role::kIntact, stage);
   for (const auto& group : groups) {

@@ -94,7 +94,8 @@ void BlockPool::remove_free(char* start, size_t size) {
   kept_ -= size;
 }
 
-// Whole ranges, the longest first: that is the scratch which a larger one has replaced, and a stump would serve nothing.
+// Whole ranges, the longest first: that is the scratch which a larger one has replaced, and a stump would serve
+// nothing.
 void BlockPool::trim_to(size_t bytes) {
   while (kept_ > bytes) {
     const auto [size, start] = *free_by_size_.rbegin();

@@ -45,6 +45,10 @@ double flops_of(const StudyKnockout& entry, const Architecture& model) {
          forward_flops(model, divide_up(std::ssize(split.ids), split.size()));
 }
 
+DType compute_type(const Variant& variant) {
+  return variant.config.train.precision == Precision::kBf16 ? DType::kBF16 : DType::kF32;
+}
+
 // One knockout of one run.
 class KnockoutJob : public Job {
  public:
@@ -93,7 +97,7 @@ class KnockoutJob : public Job {
 
     const SourceTensors tensors = study_.trains ? open_model(store_.local_path(run + "/model")).tensors
                                                 : baseline.starting_tensors(*baseline.source);
-    SubjectOptions options{baseline.config.train.precision == Precision::kBf16 ? DType::kBF16 : DType::kF32};
+    SubjectOptions options{compute_type(baseline)};
     if (workplace.mesh.size() == 1) options.only_device = workplace.mesh;
     const Subject subject(workplace.backend, baseline.model, tensors, options);
     const Tokenizer& tokenizer = *baseline.data->tokenizer;
@@ -176,6 +180,31 @@ std::vector<KnockoutPlan> plan_knockouts(const Study& study, const Store& store)
                      static_cast<double>(left) * flops_of(entry, baseline.model)});
   }
   return plans;
+}
+
+std::vector<PlannedProgram> knockout_programs(const Study& study, const StudyKnockout& entry, Platform platform,
+                                              int64_t devices) {
+  const Variant& baseline = study.baseline();
+  const std::vector<Parameter> parameters = parameters_of(baseline.model);
+  std::map<std::string, PlannedProgram> by_digest;  // like layers share a program
+  const auto list = [&](const Computation& computation, bool kept) {
+    const Module module = to_stablehlo(computation);
+    const auto [planned, is_new] = by_digest.try_emplace(module.digest);
+    planned->second.kept += kept ? 1 : 0;
+    if (!is_new) return;
+    planned->second.build = [computation] { return computation; };
+    for (const Parameter& parameter : parameters) {
+      if (std::ranges::count(module.inputs, parameter.name, &Port::name) == 0)
+        planned->second.also_held += byte_size(DType::kF32) * parameter.count();
+    }
+  };
+  const bool spreads = std::ssize(study.file.seeds) < devices;
+  const Subject subject(platform, spreads ? devices : 1, baseline.model, compute_type(baseline), list);
+  run_knockout(subject, *baseline.data->tokenizer, entry.knockout, entry.with, *entry.data);
+  std::vector<PlannedProgram> programs;
+  programs.reserve(by_digest.size());
+  for (const auto& [digest, program] : by_digest) programs.push_back(program);
+  return programs;
 }
 
 }  // namespace ablate

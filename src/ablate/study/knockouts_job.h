@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "ablate/study/study.h"
+#include "ablate/study/run_memory.h"
 #include "ablate/study/supervisor.h"
 
 namespace ablate {
@@ -17,9 +17,14 @@ struct KnockoutPlan {
   int64_t examples = 0;
   int64_t seeds_left = 0;
   double flops = 0;  // roughly, of the seeds that are left
+  CompiledPlan compiled;
 };
 
-// It counts the seeds that are still to be trained too.
+// One for each of the study's. It counts the seeds that are still to be trained too, and compiles nothing.
 std::vector<KnockoutPlan> plan_knockouts(const Study& study, const Store& store);
+
+// The programs that the knockout compiles on a host with so many devices, when every seed needs it.
+std::vector<PlannedProgram> knockout_programs(const Study& study, const StudyKnockout& entry, Platform platform,
+                                              int64_t devices);
 
 }  // namespace ablate

@@ -4,23 +4,15 @@
 
 #include "ablate/base/parallel.h"
 #include "ablate/base/process.h"
+#include "ablate/knockout/subject.h"
 #include "ablate/model/size.h"
 #include "ablate/runtime/host_memory.h"
 #include "ablate/study/outline.h"
+#include "ablate/study/run_memory.h"
 #include "ablate/train/fused_check.h"
 
 namespace ablate {
 namespace {
-
-// For one image. Each stage after the first has a quarter of the pixels of the one before.
-int64_t resnet_activations(const ModelConfig& model) {
-  const ResNetConfig& resnet = model.resnet;
-  int64_t side = divide_up(model.image.size, resnet.stem == Stem::kImageNet ? 4 : 1);
-  int64_t total = 12 * side * side * resnet.stem_width;
-  for (size_t stage = 0; stage < resnet.depths.size(); ++stage, side = divide_up(side, 2))
-    total += 6 * side * side * resnet.depths[stage] * resnet.widths[stage];
-  return total;
-}
 
 // Above these limits a step keeps a GPU busy, or eight runs strain its memory.
 bool is_small(const Variant& variant) {
@@ -32,6 +24,13 @@ bool is_small(const Variant& variant) {
 }
 
 }  // namespace
+
+Machine machine_of(Backend& backend) {
+  return {backend.platform(), backend.all_devices().size(), [&backend] {
+            static const bool kWorks = fused_attention_works(backend);
+            return kWorks;
+          }};
+}
 
 Placement place(const Study& study, const Variant& variant, const Machine& machine) {
   Parallel mode = variant.config.train.parallel;
@@ -46,6 +45,12 @@ Placement place(const Study& study, const Variant& variant, const Machine& machi
 
 bool wants_fused_attention(const Variant& variant, const Placement& placement) {
   return placement.platform == Platform::kGpu && may_fuse_attention(variant.config.train) && !is_small(variant);
+}
+
+Placement place_with_attention(const Study& study, const Variant& variant, const Machine& machine) {
+  Placement placement = place(study, variant, machine);
+  placement.fused_attention = wants_fused_attention(variant, placement) && machine.fused_attention_works();
+  return placement;
 }
 
 int64_t most_together(const Variant& variant, const Placement& placement) {
@@ -68,25 +73,22 @@ bool spans_hosts(const Study& study) {
 }
 
 // A small model's ops are too short to share among cores, so runs side by side use them better.
-int64_t default_cpu_devices(const Study& study) {
+int64_t cpu_devices_for_runs(const Study& study, int64_t asked, int64_t runs) {
   constexpr int64_t kMostDevices = 16;
-  double largest = 0;
+  if (asked > 0) return asked;
+  double largest = 1;
   for (const Variant& variant : study.variants) {
     const Parallel mode = variant.config.train.parallel;
     if (mode == Parallel::kData || mode == Parallel::kSharded) return 1;
-    // Weights, gradients, two moments and a copy to save; and a generous count of activations for each token.
-    const ModelConfig& model = variant.model.config;
-    const int64_t length = variant.config.data.max_length;
-    const int64_t per_token = variant.model.is_resnet()
-                                  ? resnet_activations(model) / length
-                                  : model.layers * (20 * model.width + 4 * model.ffn_width + 4 * model.heads * length) +
-                                        3 * variant.model.outputs();
-    largest = std::max(largest,
-                       4.0 * static_cast<double>(5 * parameter_count(variant.model) +
-                                                 per_token * variant.config.train.batch_size * mean_length(variant)));
+    largest = std::max(largest, ample_memory(variant, variant.config.train.batch_size * mean_length(variant)));
   }
   const auto fit = static_cast<int64_t>(static_cast<double>(host_memory_bytes()) / 4 / largest);
-  return std::clamp<int64_t>(std::min<int64_t>(fit, core_count()), 1, kMostDevices);
+  return std::clamp<int64_t>(std::min({fit, runs, int64_t{core_count()}}), 1, kMostDevices);
+}
+
+int64_t cpu_devices_for_knockouts(const Study& study, int64_t asked, int64_t knockouts) {
+  return asked > 0 ? asked
+                   : std::max(cpu_devices_for_runs(study, 0, knockouts), cpu_devices_for(study.baseline().model));
 }
 
 Precision best_precision(Platform platform) {

@@ -26,23 +26,25 @@ struct VariantPlan {
   int64_t disk = 0;           // of all its finished runs
   int64_t working_disk = 0;   // more, for each run in progress
 
-  int64_t devices = 1;  // that one run takes
-  int64_t programs = 0;
-  std::optional<int64_t> memory;  // on each device, by the compiler's count
-  std::string memory_problem;     // why it does not fit
-  double step_cycles = 0;         // the TPU compiler's estimate for a mean training step; 0 on other hardware
+  int64_t devices = 1;   // that one run takes
+  int64_t together = 1;  // runs in its largest group; the memory is that group's
+  bool fused_attention = false;
+  bool group_is_too_large = false;  // so that its runs go on alone
+  CompiledPlan compiled;
   std::optional<WeightTransfer> transfer;
 };
 
 struct Plan {
   std::string name;
-  std::string target;  // the devices, in words
-  std::optional<int64_t> memory_limit;
+  std::string target;                   // the devices, in words
+  std::optional<int64_t> memory_limit;  // of each device, or of all CPU devices together
   std::vector<VariantPlan> variants;
   std::vector<std::string> warnings;
   std::vector<Plan> earlier_stages;
   std::vector<KnockoutPlan> knockouts;
   int64_t devices = 1;  // in use, on all hosts
+  // On the CPU, the most at one time: the data, and the runs or knockouts that go side by side.
+  std::optional<int64_t> host_memory;
 
   bool fits() const;
 };

@@ -5,7 +5,6 @@
 #include "ablate/report/format.h"
 #include "ablate/report/text_table.h"
 #include "ablate/study/plan.h"
-#include "ablate/study/supervisor.h"
 
 namespace ablate {
 namespace {
@@ -71,12 +70,11 @@ std::string table_of(const Plan& plan) {
                    {"memory", kRight},
                    {"fits"}});
   for (const VariantPlan& variant : plan.variants) {
-    const bool fits = variant.memory_problem.empty();
-    const bool judged = !fits || (variant.memory && plan.memory_limit);
+    const auto& [programs, memory, misfit, cycles] = variant.compiled;
+    const bool judged = misfit || (memory && plan.memory_limit);
     table.add_row({variant.name, count(variant.parameters), count(variant.trainable), human_count(variant.flops),
                    std::to_string(variant.steps), strf("{} of {}", variant.runs_left, variant.runs),
-                   bytes(variant.disk), variant.memory ? bytes(*variant.memory) : "",
-                   judged ? (fits ? "yes" : "no") : ""});
+                   bytes(variant.disk), memory ? bytes(*memory) : "", judged ? (misfit ? "no" : "yes") : ""});
   }
   return table.terminal();
 }
@@ -90,9 +88,13 @@ std::string remarks_on(const VariantPlan& variant) {
         strf("{} differs from the baseline by {:+} parameters after matching.", variant.name, *variant.parameter_gap));
   if (variant.devices > 1)
     text += paragraph(strf("{} spreads each run over {} devices.", variant.name, variant.devices));
-  if (!variant.memory_problem.empty())
-    text += paragraph(
-        strf("{} does not fit: {}. To make it fit, {}.", variant.name, variant.memory_problem, kMemoryAdvice));
+  if (variant.together > 1)
+    text +=
+        paragraph(strf("{} steps {} runs in one program, and its memory is theirs.", variant.name, variant.together));
+  if (variant.group_is_too_large && !variant.compiled.misfit)
+    text += paragraph(strf("{} has no room for several runs in one program, so they go on alone.", variant.name));
+  if (variant.fused_attention) text += paragraph(strf("{} uses cuDNN's attention where it can.", variant.name));
+  if (variant.compiled.misfit) text += paragraph(variant.compiled.misfit->sentence(variant.name) + ".");
   if (!variant.transfer) return text;
   const WeightTransfer& transfer = *variant.transfer;
   for (const auto& [verb, names] :
@@ -104,6 +106,24 @@ std::string remarks_on(const VariantPlan& variant) {
   return text;
 }
 
+std::string remarks_on(const KnockoutPlan& knockout) {
+  const CompiledPlan& compiled = knockout.compiled;
+  const std::string name = strf("Knockout {} ({})", knockout.name, knockout.part);
+  return paragraph(strf("{}: {} on {}, left for {}: about {}FLOP{}.", name, count_of(knockout.sites, "site"),
+                        count_of(knockout.examples, "example"), count_of(knockout.seeds_left, "seed"),
+                        human_count(knockout.flops), compiled.memory ? ", in " + bytes(*compiled.memory) : "")) +
+         (compiled.misfit ? paragraph(compiled.misfit->sentence(name) + ".") : "");
+}
+
+Json json_of(const CompiledPlan& compiled) {
+  Json record = {{"programs", compiled.programs}};
+  if (compiled.memory) record["memory"] = *compiled.memory;
+  if (compiled.step_cycles > 0) record["estimated_step_cycles"] = static_cast<int64_t>(compiled.step_cycles);
+  if (compiled.programs > 0 || compiled.misfit) record["fits"] = !compiled.misfit;
+  if (compiled.misfit) record["memory_problem"] = compiled.misfit->problem;
+  return record;
+}
+
 Json json_of(const Plan& plan) {
   Json record = {{"format", 1},
                  {"name", plan.name},
@@ -113,19 +133,18 @@ Json json_of(const Plan& plan) {
                  {"warnings", plan.warnings},
                  {"earlier_stages", Json::array()},
                  {"knockouts", Json::array()}};
+  if (plan.host_memory) record["host_memory"] = *plan.host_memory;
   for (const VariantPlan& variant : plan.variants) {
     Json entry = {{"name", variant.name},           {"parameters", variant.parameters},
                   {"trainable", variant.trainable}, {"flops", variant.flops},
                   {"steps", variant.steps},         {"runs", variant.runs},
                   {"runs_left", variant.runs_left}, {"training_flops", variant.training_flops},
-                  {"disk", variant.disk},           {"devices", variant.devices},
-                  {"programs", variant.programs}};
+                  {"disk", variant.disk},           {"devices", variant.devices}};
+    entry.update(json_of(variant.compiled));
+    if (variant.compiled.programs > 0)
+      entry.update({{"together", variant.together}, {"cudnn_attention", variant.fused_attention}});
     if (!variant.same_as.empty()) entry["same_as"] = variant.same_as;
     if (variant.parameter_gap) entry["parameter_gap"] = *variant.parameter_gap;
-    if (variant.memory) entry["memory"] = *variant.memory;
-    if (variant.step_cycles > 0) entry["estimated_step_cycles"] = static_cast<int64_t>(variant.step_cycles);
-    if (variant.programs > 0) entry["fits"] = variant.memory_problem.empty();
-    if (!variant.memory_problem.empty()) entry["memory_problem"] = variant.memory_problem;
     if (const auto& transfer = variant.transfer)
       entry["tensors"] = {{"loaded", transfer->loaded}, {"dropped", transfer->dropped}, {"fresh", transfer->fresh}};
     record["variants"].push_back(entry);
@@ -137,6 +156,7 @@ Json json_of(const Plan& plan) {
                                    {"examples", knockout.examples},
                                    {"seeds_left", knockout.seeds_left},
                                    {"flops", knockout.flops}});
+    record["knockouts"].back().update(json_of(knockout.compiled));
   }
   for (const Plan& stage : plan.earlier_stages) record["earlier_stages"].push_back(json_of(stage));
   return record;
@@ -147,28 +167,32 @@ Json json_of(const Plan& plan) {
 std::string render_plan(const Plan& plan) {
   std::string text;
   for (const Plan& stage : plan.earlier_stages) text += render_plan(stage) + "\n";
-  text += paragraph(strf("{} on {}{}", plan.name, plan.target,
-                         plan.memory_limit ? ", " + bytes(*plan.memory_limit) + " each" : "")) +
+  text += paragraph(strf(
+              "{} on {}{}", plan.name, plan.target,
+              plan.memory_limit ? ", " + bytes(*plan.memory_limit) + (plan.host_memory ? " in all" : " each") : "")) +
           "\n" + table_of(plan) + "\n";
   VariantPlan total;
+  int64_t programs = 0;
   for (const VariantPlan& variant : plan.variants) {
     total.runs += variant.runs;
     total.runs_left += variant.runs_left;
     total.training_flops += variant.training_flops;
     total.disk += variant.disk;
     total.working_disk = std::max(total.working_disk, variant.working_disk);
-    total.programs += variant.programs;
+    programs += variant.compiled.programs;
   }
   text += paragraph(strf(
       "{} of {} runs are left: about {}FLOP. Disk: about {}, and up to {} more for each run in progress.",
       total.runs_left, total.runs, human_count(total.training_flops), bytes(total.disk), bytes(total.working_disk)));
   for (const KnockoutPlan& knockout : plan.knockouts) {
-    text += paragraph(strf("Knockout {} ({}): {} on {}, left for {}: about {}FLOP.", knockout.name, knockout.part,
-                           count_of(knockout.sites, "site"), count_of(knockout.examples, "example"),
-                           count_of(knockout.seeds_left, "seed"), human_count(knockout.flops)));
+    text += remarks_on(knockout);
+    programs += knockout.compiled.programs;
   }
-  if (total.programs > 0)
-    text += paragraph(strf("{} programs compiled. Memory is the compiler's count for one device.", total.programs));
+  if (programs > 0)
+    text += paragraph(strf("{} programs compiled. Memory is the compiler's count for one device.", programs));
+  if (plan.host_memory && plan.fits())
+    text +=
+        paragraph(strf("With its data, and all that goes side by side, the study takes {}.", bytes(*plan.host_memory)));
   for (const VariantPlan& variant : plan.variants) text += remarks_on(variant);
   for (const std::string& warning : plan.warnings) text += paragraph("Warning: " + warning);
   return text;

@@ -8,9 +8,8 @@
 #include "ablate/runtime/gpu_memory.h"
 #include "ablate/runtime/plugin_trace.h"
 #include "ablate/study/placement.h"
-#include "ablate/study/supervisor.h"
+#include "ablate/study/run_memory.h"
 #include "ablate/tracking/timeline.h"
-#include "ablate/train/fused_check.h"
 #include "ablate/train/learner.h"
 #include "ablate/train/step_parts.h"
 
@@ -27,8 +26,8 @@ const Variant& find_variant(const Study& study, const std::string& name) {
 }
 
 std::shared_ptr<const Recipe> recipe_on(Backend& backend, const Study& study, const Variant& variant) {
-  Placement placement = place(study, variant, {backend.platform(), backend.device_count()});
-  placement.fused_attention = wants_fused_attention(variant, placement) && fused_attention_works(backend);
+  const Placement placement = place_with_attention(study, variant, machine_of(backend));
+  refuse_obvious_misfit(variant, placement, backend.memory_limit().value_or(cpu_memory(study) / placement.devices));
   return recipe_of(variant, placement);
 }
 

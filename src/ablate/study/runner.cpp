@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "ablate/base/log.h"
-#include "ablate/knockout/subject.h"
 #include "ablate/report/format.h"
 #include "ablate/study/knockouts_job.h"
 #include "ablate/study/outline.h"
@@ -13,6 +12,7 @@
 #include "ablate/study/rendezvous.h"
 #include "ablate/study/reports.h"
 #include "ablate/study/run_folder.h"
+#include "ablate/study/run_memory.h"
 #include "ablate/study/training_job.h"
 #include "ablate/study/tuning.h"
 
@@ -123,14 +123,26 @@ class Runner {
     }
   }
 
+  // Before anything trains. An accelerator's memory is known only to the worker, so there each job checks for itself.
+  void refuse_obvious_misfits(const TrainingJobs& jobs, int64_t cpu_devices) const {
+    std::set<const Variant*> variants;
+    for (const auto& job : jobs) variants.insert(&job->variant());
+    for (const Variant* variant : variants) {
+      const Placement placement = place(study_, *variant, {Platform::kCpu, cpu_devices});
+      refuse_obvious_misfit(*variant, placement, cpu_memory(study_) / placement.devices);
+    }
+  }
+
   void carry_out(const TrainingJobs& jobs) {
     std::map<std::string, std::string> hashes;
     for (const auto& job : jobs) hashes[job->folder()] = job->hash();
     arrange_runs(*store_, hashes);
     TrainingJobs missing;
     for (const auto& job : jobs) job->is_done() ? job->tidy() : missing.push_back(job);
+    const int64_t cpu_devices = cpu_devices_for_runs(study_, options_.devices, std::ssize(missing));
+    if (options_.platform == Platform::kCpu) refuse_obvious_misfits(missing, cpu_devices);
     run_earlier_stages(missing);
-    supervise({missing.begin(), missing.end()}, backend_options(std::ssize(missing)));
+    supervise({missing.begin(), missing.end()}, backend_options(std::ssize(missing), cpu_devices));
   }
 
   // The comparison is published first, since a sweep may take longer than the training did.
@@ -138,16 +150,12 @@ class Runner {
     const Jobs jobs = knockout_jobs(study_, seeds, *store_);
     if (jobs.empty()) return;
     publish(true);
-    BackendOptions backend = backend_options(std::ssize(jobs));
-    if (backend.platform == Platform::kCpu && options_.devices == 0)
-      backend.devices = std::max(backend.devices, cpu_devices_for(study_.baseline().model));
-    supervise(jobs, backend);
+    const int64_t count = std::ssize(jobs);
+    supervise(jobs, backend_options(count, cpu_devices_for_knockouts(study_, options_.devices, count)));
   }
 
-  BackendOptions backend_options(int64_t jobs) const {
-    BackendOptions backend = {options_.platform, options_.devices};
-    if (backend.platform == Platform::kCpu && backend.devices == 0)
-      backend.devices = std::min(jobs, default_cpu_devices(study_));
+  BackendOptions backend_options(int64_t jobs, int64_t cpu_devices) const {
+    BackendOptions backend = {options_.platform, options_.platform == Platform::kCpu ? cpu_devices : options_.devices};
     if (options_.host.count > 1 && jobs > 0)
       backend.rendezvous = meet_in(store_, options_.host.index, options_.host.count);
     return backend;

@@ -13,6 +13,7 @@
 
 #include "ablate/base/log.h"
 #include "ablate/runtime/plugins.h"
+#include "ablate/study/run_memory.h"
 #include "ablate/study/worker.h"
 
 namespace ablate {

@@ -1,15 +1,13 @@
 #pragma once
 
+#include <algorithm>
+
 #include "ablate/runtime/backend.h"
 #include "ablate/train/checkpoint.h"
 
 // Plugins can abort, and libtpu admits one process. So the work happens in one forked worker that owns all the
 // devices, under a supervisor that loads no plugin and restarts it.
 namespace ablate {
-
-constexpr const char* kMemoryAdvice =
-    "set train.micro_batch_size or train.recompute: true, which keep the results; or use train.parallel: sharded on "
-    "several devices, or lower data.max_length";
 
 class TrainingPrograms;
 
@@ -19,6 +17,12 @@ struct Company {
   std::shared_ptr<TrainingPrograms> programs;  // made by the first to be prepared
   std::mutex alone;                            // for those that cannot go on together
 };
+
+// Of the next company from a group that has `left` jobs, when `each_lane` jobs in all come to a device. Companies are
+// as even as can be, and never so large that a device is left without one.
+inline int64_t company_size(int64_t left, int64_t most_together, int64_t each_lane) {
+  return divide_up(left, divide_up(left, std::max<int64_t>(1, std::min(most_together, each_lane))));
+}
 
 // What the worker lends to a job.
 struct Workplace {

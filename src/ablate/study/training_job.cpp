@@ -9,15 +9,13 @@
 #include "ablate/study/outline.h"
 #include "ablate/study/placement.h"
 #include "ablate/study/run_folder.h"
+#include "ablate/study/run_memory.h"
 #include "ablate/study/tuning.h"
 #include "ablate/tracking/log_file.h"
 #include "ablate/tracking/run_tracker.h"
-#include "ablate/train/fused_check.h"
 
 namespace ablate {
 namespace {
-
-Machine machine_of(const Backend& backend) { return {backend.platform(), backend.all_devices().size()}; }
 
 // The layers' products and the output's, which is near enough to weigh one run against another.
 double rough_cost(const Variant& variant) {
@@ -55,23 +53,23 @@ std::string TrainingJob::label() const {
 
 bool TrainingJob::is_done() const { return read_run(store_, folder_, hash_).is_done(); }
 
-bool TrainingJob::spreads(const Backend& backend) const {
-  return place(study_, variant_, machine_of(backend)).devices > 1;
+Placement TrainingJob::place_on(const Backend& backend) const {
+  return place(study_, variant_, {backend.platform(), backend.all_devices().size()});
 }
 
+bool TrainingJob::spreads(const Backend& backend) const { return place_on(backend).devices > 1; }
+
 int64_t TrainingJob::most_together(const Backend& backend) const {
-  return ablate::most_together(variant_, place(study_, variant_, machine_of(backend)));
+  return ablate::most_together(variant_, place_on(backend));
 }
 
 void TrainingJob::prepare(const Workplace& workplace) {
   Company& company = *workplace.company;
   if (!company.programs) {
-    Placement placement = place(study_, variant_, machine_of(workplace.backend));
+    Placement placement = place_on(workplace.backend);
+    if (const auto limit = workplace.backend.memory_limit()) refuse_obvious_misfit(variant_, placement, *limit);
+    if (!workplace.careful) placement = place_with_attention(study_, variant_, machine_of(workplace.backend));
     placement.together = company.size;
-    if (wants_fused_attention(variant_, placement) && !workplace.careful) {
-      static const bool kWorks = fused_attention_works(workplace.backend);
-      placement.fused_attention = kWorks;
-    }
     company.programs = std::make_shared<TrainingPrograms>(workplace.backend, recipe_of(variant_, placement), seed_);
   }
   programs_ = company.programs;
@@ -164,6 +162,9 @@ void TrainingJob::run(const Workplace& workplace) {
 
 void TrainingJob::train_or_fall_back(TrainingPrograms& programs, const Workplace& workplace, LogFile* log) const {
   try {
+    const auto memory = workplace.backend.platform() == Platform::kCpu
+                            ? reserve_cpu_memory(workplace.backend, study_, variant_, programs.recipe, seed_)
+                            : nullptr;
     train_and_record(programs, workplace, log);
   } catch (const InputError&) {
     throw;
@@ -178,7 +179,7 @@ void TrainingJob::train_or_fall_back(TrainingPrograms& programs, const Workplace
     log_warning("{} is tried {}: {}", label(), placement.together > 1 ? "alone" : "without cuDNN's attention",
                 split(error.what(), '\n').front());
     const std::scoped_lock one_at_a_time(workplace.company->alone);
-    TrainingPrograms plain(workplace.backend, recipe_of(variant_, {workplace.backend.platform()}), seed_);
+    TrainingPrograms plain(workplace.backend, recipe_of(variant_, place_on(workplace.backend)), seed_);
     train_or_fall_back(plain, workplace, log);
   }
 }

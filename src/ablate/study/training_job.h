@@ -34,6 +34,7 @@ class TrainingJob : public Job {
 
  private:
   bool is_tuning() const;
+  Placement place_on(const Backend& backend) const;
   Json config_values() const;
   void write_config() const;
   TrackingRequest tracking_request(const Workplace& workplace) const;

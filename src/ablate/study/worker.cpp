@@ -75,15 +75,14 @@ class Worker {
   }
 
  private:
-  // Companies are as even as can be, and never so large that a device is left without one.
   std::vector<Party> in_parties(const std::vector<size_t>& numbers, int64_t lanes) const {
     std::vector<Party> parties;
     for (auto first = numbers.begin(); first != numbers.end();) {
       const Job& job = *jobs_[*first];
       const auto other =
           std::find_if(first, numbers.end(), [&](size_t number) { return jobs_[number]->group() != job.group(); });
-      const int64_t most = careful_ ? 1 : std::min(job.most_together(backend_), std::ssize(numbers) / lanes);
-      const int64_t size = divide_up(other - first, divide_up(other - first, std::max<int64_t>(1, most)));
+      const int64_t size =
+          company_size(other - first, careful_ ? 1 : job.most_together(backend_), std::ssize(numbers) / lanes);
       parties.push_back({{first, first + size}});
       parties.back().company->size = size;
       first += size;

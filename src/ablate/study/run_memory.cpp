@@ -1,0 +1,166 @@
+#include "ablate/study/run_memory.h"
+
+#include <algorithm>
+#include <set>
+
+#include "ablate/graph/vectorize.h"
+#include "ablate/model/size.h"
+#include "ablate/report/format.h"
+#include "ablate/runtime/host_memory.h"
+#include "ablate/runtime/memory_budget.h"
+#include "ablate/study/outline.h"
+#include "ablate/train/feeder.h"
+
+namespace ablate {
+namespace {
+
+constexpr int64_t kFloatBytes = 4;
+
+std::string in_bytes(int64_t count) { return human_bytes(static_cast<double>(count)); }
+
+int64_t examples_in_pass(const TrainConfig& train) {
+  return train.micro_batch_size > 0 ? std::min(train.micro_batch_size, train.batch_size) : train.batch_size;
+}
+
+// For one image. Each stage after the first has a quarter of the pixels of the one before.
+int64_t resnet_activations(const ModelConfig& model) {
+  const ResNetConfig& resnet = model.resnet;
+  int64_t side = divide_up(model.image.size, resnet.stem == Stem::kImageNet ? 4 : 1);
+  int64_t total = 12 * side * side * resnet.stem_width;
+  for (size_t stage = 0; stage < resnet.depths.size(); ++stage, side = divide_up(side, 2))
+    total += 6 * side * side * resnet.depths[stage] * resnet.widths[stage];
+  return total;
+}
+
+int64_t bytes_of(const Split& split) {
+  const auto total = [](const auto&... lists) { return (std::span(lists).size_bytes() + ...); };
+  return static_cast<int64_t>(total(split.offsets, split.ids, split.roles, split.types, split.token_labels, split.rows,
+                                    split.classes, split.values));
+}
+
+// A seed may meet a batch that is larger than any in the recipe's sample.
+std::set<Bucket> buckets_of(const Recipe& recipe, const std::vector<int64_t>& seeds) {
+  const std::vector<Bucket> usual = recipe.buckets.usual();
+  std::set<Bucket> buckets(usual.begin(), usual.end());
+  if (recipe.placement.together > 1) return buckets;
+  for (const int64_t seed : seeds) {
+    for (const Bucket& bucket : Feeder(recipe, seed).upcoming_buckets()) buckets.insert(bucket);
+  }
+  return buckets;
+}
+
+}  // namespace
+
+std::string Misfit::sentence(const std::string& name) const {
+  return strf("{} does not fit: {}. To make it fit, {}", name, problem, advice);
+}
+
+std::vector<PlannedProgram> programs_of(const std::shared_ptr<const Recipe>& recipe,
+                                        const std::vector<int64_t>& seeds) {
+  std::vector<PlannedProgram> programs = {{[recipe] { return recipe->evaluation_program(); }}};
+  if (recipe->schedule.steps == 0) return programs;
+  const int64_t runs = recipe->placement.together;
+  const int64_t weights = kFloatBytes * parameter_count(recipe->model) / recipe->weight_shards();
+  int64_t trained = 0;
+  for (const Trained& each : recipe->trained) trained += kFloatBytes * each.parameter.count();
+  trained /= recipe->weight_shards();
+  const int64_t slots = recipe->optimizer_bytes();
+
+  // Each run of a group evaluates a copy of its state, beside the group's state and gradients.
+  int64_t beside = runs > 1 ? runs * (2 * trained + 2 * slots) : slots + (recipe->accumulates() ? trained : 0);
+  // The copy of the weights that is saved lies in the same memory.
+  if (recipe->placement.platform == Platform::kCpu) beside = std::max(beside, weights);
+  programs.front().also_held = beside;
+  programs.front().copies = runs;
+
+  const auto for_all = [runs](const Computation& single) { return runs > 1 ? vectorize(single, runs) : single; };
+  programs.push_back(
+      {.build = [=] { return for_all(recipe->update_program()); }, .also_held = weights - trained, .runs_a_step = 1});
+  const auto passes = static_cast<double>(divide_up(recipe->config.batch_size, recipe->pass_size));
+  for (const Bucket& bucket : buckets_of(*recipe, seeds)) {
+    const bool is_usual = std::ranges::count(recipe->buckets.usual(), bucket) > 0;
+    programs.push_back({.build = [=] { return for_all(recipe->gradient_program(bucket)); },
+                        .also_held = runs * slots,
+                        .runs_a_step = is_usual ? passes * recipe->buckets.share_of(bucket) : 0});
+  }
+  return programs;
+}
+
+std::optional<Misfit> obvious_misfit(const Variant& variant, const Placement& placement, int64_t limit) {
+  const TrainConfig& train = variant.config.train;
+  const Split& split = variant.data->train;
+  const bool trains = Schedule(train, split, variant.config.data.max_length).steps > 0;
+  const int64_t parameters = parameter_count(variant.model);
+  const int64_t for_training =
+      trains ? trainable_count(variant.model) * (1 + std::ssize(optimizer_slots(train.optimizer))) : 0;
+  const int64_t state = kFloatBytes * (parameters + for_training) / (placement.shard_weights ? placement.devices : 1);
+  if (state > limit) {
+    return Misfit{strf("its {} parameters need at least {}, and there is room for {}",
+                       human_count(static_cast<double>(parameters)), in_bytes(state), in_bytes(limit)),
+                  "lower model.width or model.layers, or use train.parallel: sharded on several accelerators"};
+  }
+  if (!trains || variant.model.is_resnet()) return std::nullopt;
+  const int64_t tokens = (split.long_text ? examples_in_pass(train) : std::min(examples_in_pass(train), split.size())) *
+                         mean_length(variant);
+  const int64_t each_token = variant.model.layers.empty() ? 4 : byte_size(DType::kBF16) * variant.model.config.width;
+  const double least = static_cast<double>(state) +
+                       static_cast<double>(divide_up(tokens, placement.devices)) * static_cast<double>(each_token);
+  if (least <= static_cast<double>(limit)) return std::nullopt;
+  return Misfit{strf("a pass of {} tokens needs at least {}, and there is room for {}",
+                     human_count(static_cast<double>(tokens)), human_bytes(least), in_bytes(limit))};
+}
+
+void refuse_obvious_misfit(const Variant& variant, const Placement& placement, int64_t limit) {
+  if (const auto misfit = obvious_misfit(variant, placement, limit))
+    fail("{}", misfit->sentence(printable(variant.name)));
+}
+
+// Weights, gradients, two moments and a copy to save; and every value that a layer computes, with plain attention.
+double ample_memory(const Variant& variant, int64_t tokens) {
+  const ModelConfig& model = variant.model.config;
+  const int64_t length = variant.config.data.max_length;
+  const int64_t width = std::max(model.width, model.heads * model.head_size);
+  const int64_t each_token =
+      variant.model.is_resnet()
+          ? resnet_activations(model) / length
+          : std::max<int64_t>(1, model.layers) * (20 * width + 4 * model.ffn_width + 4 * model.heads * length) +
+                3 * variant.model.outputs();
+  return kFloatBytes * (5 * static_cast<double>(parameter_count(variant.model)) +
+                        static_cast<double>(each_token) * static_cast<double>(tokens));
+}
+
+int64_t data_memory(const Study& study) {
+  std::set<const Dataset*> counted;
+  int64_t total = 0;
+  for (const Variant& variant : study.variants) {
+    const Dataset& data = *variant.data;
+    if (counted.insert(&data).second) total += bytes_of(data.train) + bytes_of(data.validation) + bytes_of(data.test);
+  }
+  return total;
+}
+
+int64_t cpu_memory(const Study& study) {
+  constexpr int64_t kProcessBytes = 200'000'000;  // the plugin, its compiler and the programs
+  return std::max<int64_t>(0, host_memory_bytes() - kProcessBytes - data_memory(study));
+}
+
+std::shared_ptr<const void> reserve_cpu_memory(Backend& backend, const Study& study, const Variant& variant,
+                                               const std::shared_ptr<const Recipe>& recipe, int64_t seed) {
+  static const int64_t kLimit = cpu_memory(study);
+  static MemoryBudget budget(kLimit);
+  const Placement& placement = recipe->placement;
+  // The compiler's count makes the first step wait for every program, so it is asked only when the answer may matter.
+  const int64_t tokens = std::max<int64_t>(2048, recipe->pass_size * variant.config.data.max_length);
+  const double ample = ample_memory(variant, tokens) * static_cast<double>(placement.together);
+  if (variant.blocks_digest.empty() &&
+      ample * static_cast<double>(backend.device_count()) < static_cast<double>(kLimit))
+    return budget.reserve(recipe.get(), static_cast<int64_t>(ample) * placement.devices);
+
+  int64_t need = 0;
+  for (const PlannedProgram& program : programs_of(recipe, {seed}))
+    need = std::max(need, placement.devices * program.memory(backend.compile(program.build()).memory_need()));
+  if (need > kLimit) throw OutOfMemory(strf("it needs {}, and there is room for {}", in_bytes(need), in_bytes(kLimit)));
+  return budget.reserve(recipe.get(), need);
+}
+
+}  // namespace ablate
