@@ -10,7 +10,7 @@
 int main(int count, char** arguments) {
   using namespace ablate;
   if (count < 3) return 2;
-  const TpuCompiler compiler(TpuType::parse(arguments[1]));
+  const OfflineCompiler compiler = tpu_compiler(TpuType::parse(arguments[1]));
   for (int i = 2; i < count; ++i) {
     const std::string text = read_file(arguments[i]);
     try {

@@ -22,7 +22,7 @@ struct RunFlags : StudyFlags {
 };
 
 struct PlanFlags : StudyFlags {
-  std::string tpu;
+  std::string on;
   bool no_compile = false;
   bool json = false;
 };
@@ -65,16 +65,28 @@ void run(const RunFlags& flags) {
   if (has_crashed_knockouts(outcome)) fail("some knockouts did not finish; the same command tries them again");
 }
 
-void plan(const PlanFlags& flags) {
-  PlanOptions options = {.compile = !flags.no_compile};
-  if (flags.tpu.empty()) {
+PlanOptions plan_options(const PlanFlags& flags) {
+  PlanOptions options = {.gpu = GpuType::find(flags.on), .compile = !flags.no_compile};
+  if (flags.on.empty()) {
     options.backend = flags.hardware.backend_options();
-  } else {
-    options.tpu = TpuType::parse(flags.tpu);
-    options.backend.devices = flags.hardware.devices;
+    return options;
   }
-  const Platform platform = options.tpu ? Platform::kTpu : options.backend.platform;
-  const Plan result = plan_study(load_study(flags.request(platform)), options);
+  DeviceFlags absent = flags.hardware;
+  absent.device = options.gpu ? "gpu" : "tpu";
+  options.backend = absent.backend_options();
+  try {
+    if (!options.gpu) options.tpu = TpuType::parse(flags.on);
+  } catch (const InputError& error) {
+    reject("{}; the GPUs are {}", error.what(), join(GpuType::names()));
+  }
+  return options;
+}
+
+void plan(const PlanFlags& flags) {
+  const PlanOptions options = plan_options(flags);
+  StudyRequest request = flags.request(options.backend.platform);
+  if (options.gpu) request.precision = Precision::kBf16;  // whatever card this machine has
+  const Plan result = plan_study(load_study(request), options);
   if (const auto& tpu = options.tpu) {
     const auto estimate =
         cloud::estimate_rental(result, *tpu, cloud::tpu_price(cloud::CloudSettings(), tpu->name, false));
@@ -105,8 +117,9 @@ void add_study_commands(const Command& program) {
   const Command plan_command = program.add("plan", "Show the runs, parameters, FLOPs, memory and disk; train nothing");
   auto& plan_flags = plan_command.action<PlanFlags>(plan);
   plan_flags.add_to(plan_command);
-  plan_command.option("--on", plan_flags.tpu,
-                      "compile for a TPU type, such as v5litepod-8, and estimate the cost; needs no TPU");
+  plan_command.option(
+      "--on", plan_flags.on,
+      "compile for hardware that is not here: a100, h100, h200, b200, or a TPU type such as v5litepod-8");
   plan_command.flag("--no-compile", plan_flags.no_compile, "skip the compiler, and so the memory");
   plan_command.flag("--json", plan_flags.json, "print JSON");
 

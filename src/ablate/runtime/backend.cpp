@@ -162,9 +162,7 @@ Program Backend::compile(const Computation& computation) {
   std::string text = std::exchange(module.text, {});
   const std::string options = options_for(computation);
   const std::string key = state_->key_of(module, options);
-  if (const auto folder = environment("ABLATE_DUMP")) {
-    write_file(fs::path(*folder) / strf("{}-{}.mlir", module.name, key.substr(0, 8)), text);
-  }
+  dump_program(module.name, key, text);
 
   const std::scoped_lock lock(state_->mutex);
   std::shared_ptr<Executable> executable = state_->known[key].lock();

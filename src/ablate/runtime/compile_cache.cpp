@@ -62,4 +62,9 @@ void CompileCache::evict_oldest() const {
   }
 }
 
+void dump_program(const std::string& name, const std::string& key, std::string_view text) {
+  if (const auto folder = environment("ABLATE_DUMP"))
+    write_file(fs::path(*folder) / strf("{}-{}.mlir", name, key.substr(0, 8)), text);
+}
+
 }  // namespace ablate

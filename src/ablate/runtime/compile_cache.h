@@ -25,4 +25,7 @@ class CompileCache {
   int64_t most_bytes_;
 };
 
+// Writes a program's StableHLO to the folder that ABLATE_DUMP names, if it names one.
+void dump_program(const std::string& name, const std::string& key, std::string_view text);
+
 }  // namespace ablate

@@ -124,6 +124,17 @@ void Pjrt::await(PJRT_Event* event) const {
   check(error);
 }
 
+std::shared_ptr<PJRT_TopologyDescription> Pjrt::topology(const std::string& name, const PjrtOptions& options) const {
+  const std::vector<PJRT_NamedValue> values = named_values(options);
+  Padded<PJRT_TopologyDescription_Create_Args> args;
+  args.topology_name = name.data();
+  args.topology_name_size = name.size();
+  args.create_options = values.data();
+  args.num_options = values.size();
+  check(api_->PJRT_TopologyDescription_Create(&args));
+  return own(args.topology);
+}
+
 MemoryNeed Pjrt::memory_need(PJRT_Executable* executable) const {
   Padded<PJRT_Executable_GetCompiledMemoryStats_Args> stats;
   stats.executable = executable;

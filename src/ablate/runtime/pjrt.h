@@ -43,6 +43,8 @@ class Pjrt {
   void check(PJRT_Error* error) const;
   // Waits for the event, and destroys it.
   void await(PJRT_Event* event) const;
+  // Describes devices that need not be there.
+  std::shared_ptr<PJRT_TopologyDescription> topology(const std::string& name, const PjrtOptions& options) const;
   MemoryNeed memory_need(PJRT_Executable* executable) const;
   std::shared_ptr<PJRT_Executable> unloaded(PJRT_LoadedExecutable* executable) const;
 

@@ -3,14 +3,8 @@
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
-#include <set>
-#include <span>
 
-#include "ablate/base/hash.h"
-#include "ablate/base/log.h"
-#include "ablate/runtime/client.h"
-#include "ablate/runtime/compile_cache.h"
-#include "ablate/runtime/compile_options.h"
+#include "ablate/runtime/pjrt.h"
 
 namespace ablate {
 namespace {
@@ -42,25 +36,6 @@ std::vector<int64_t> chip_grid(int64_t chips, size_t dimensions) {
   return sides;
 }
 
-// The optimized program is a protobuf, in which each op's estimate is JSON text.
-int64_t estimated_cycles(const Pjrt& api, PJRT_Executable* executable) {
-  constexpr std::string_view kMark = R"("estimated_cycles":")";
-  Padded<PJRT_Program> program;
-  Padded<PJRT_Executable_OptimizedProgram_Args> args;
-  args.executable = executable;
-  args.program = &program;
-  api.check(api->PJRT_Executable_OptimizedProgram(&args));  // gives only the size
-  std::string code(program.code_size, '\0');
-  program.code = code.data();
-  api.check(api->PJRT_Executable_OptimizedProgram(&args));
-  int64_t cycles = 0;
-  for (size_t at = code.find(kMark); at != std::string::npos; at = code.find(kMark, at)) {
-    at += kMark.size();
-    cycles += parse_integer(code.substr(at, code.find('"', at) - at)).value_or(0);
-  }
-  return cycles;
-}
-
 }  // namespace
 
 TpuType TpuType::parse(const std::string& name) {
@@ -88,7 +63,7 @@ TpuType TpuType::parse(const std::string& name) {
       .megacore = generation->counted_per_chip > generation->devices_per_chip};
 }
 
-TpuCompiler::TpuCompiler(const TpuType& type) {
+OfflineCompiler tpu_compiler(const TpuType& type) {
   // These keep libtpu off the metadata server and its lock file, and quieten it.
   ::setenv("TPU_SKIP_MDS_QUERY", "1", 1);
   ::setenv("ALLOW_MULTIPLE_LIBTPU_LOAD", "1", 1);
@@ -101,56 +76,12 @@ TpuCompiler::TpuCompiler(const TpuType& type) {
   const PjrtOptions settings = {
       {"chip_config_name", std::string(type.megacore ? "megacore" : "default")},
       {"chips_per_host_bounds", type.chips == 1 ? Shape{1, 1, 1} : Shape{2, type.chips / type.hosts / 2, 1}}};
-  const std::vector<PJRT_NamedValue> values = named_values(settings);
-  Padded<PJRT_TopologyDescription_Create_Args> args;
-  args.topology_name = type.topology.data();
-  args.topology_name_size = type.topology.size();
-  args.create_options = values.data();
-  args.num_options = values.size();
-  api.check(api->PJRT_TopologyDescription_Create(&args));
-  topology_ = api.own(args.topology);
-
-  Padded<PJRT_TopologyDescription_GetDeviceDescriptions_Args> listing;
-  listing.topology = args.topology;
-  api.check(api->PJRT_TopologyDescription_GetDeviceDescriptions(&listing));
-  std::set<std::pair<int64_t, int64_t>> places;
-  for (auto* description : std::span(listing.descriptions, listing.num_descriptions))
-    places.insert(place_of(api, description));
-  for (const auto& place : places) device_ids_.push_back(place.second);
-  if (std::ssize(places) != type.devices || places.rbegin()->first + 1 != type.hosts) {
-    fail("libtpu gives {} {} devices on {} hosts, where {} on {} were expected", type.name, places.size(),
-         places.rbegin()->first + 1, type.devices, type.hosts);
+  OfflineCompiler compiler(Platform::kTpu, api.topology(type.topology, settings), type.name);
+  if (compiler.devices() != type.devices || compiler.hosts() != type.hosts) {
+    fail("libtpu gives {} {} devices on {} hosts, where {} on {} were expected", type.name, compiler.devices(),
+         compiler.hosts(), type.devices, type.hosts);
   }
-  target_ = strf("cost {} {} {}", api.identity(), type.name,
-                 environment("LIBTPU_INIT_ARGS").value_or("") + environment("XLA_FLAGS").value_or(""));
-}
-
-ProgramCost TpuCompiler::compile(const Module& module) const {
-  const std::string options =
-      compile_options(Platform::kTpu, {device_ids_.begin(), device_ids_.begin() + module.devices});
-  const std::string key = Sha256().field(target_).field(options).field(module.digest).hex();
-  const CompileCache cache;
-  if (const auto entry = cache.find(key)) {
-    const std::vector<std::string> sizes = split(*entry, ' ');
-    return {{std::stoll(sizes.at(0)), std::stoll(sizes.at(1)), std::stoll(sizes.at(2)), std::stoll(sizes.at(3))},
-            std::stoll(sizes.at(4))};
-  }
-
-  const double start = monotonic_seconds();
-  const Pjrt& api = Pjrt::load(Platform::kTpu);
-  const auto program = mlir_program(module.text);
-  Padded<PJRT_Compile_Args> args;
-  args.topology = topology_.get();
-  args.program = &program;
-  args.compile_options = options.data();
-  args.compile_options_size = options.size();
-  api.check(api->PJRT_Compile(&args));
-  const auto executable = api.own(args.executable);
-  const MemoryNeed need = api.memory_need(executable.get());
-  const int64_t cycles = estimated_cycles(api, executable.get());
-  log_debug("compiled {} for the TPU in {:.1f} s: {} cycles", module.name, monotonic_seconds() - start, cycles);
-  cache.store(key, join_numbers({need.arguments, need.results, need.temporaries, need.code, cycles}, " "));
-  return {need, cycles};
+  return compiler;
 }
 
 }  // namespace ablate

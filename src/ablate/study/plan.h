@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ablate/runtime/backend.h"
+#include "ablate/runtime/gpu_compiler.h"
 #include "ablate/runtime/tpu_compiler.h"
 #include "ablate/study/knockouts_job.h"
 
@@ -9,6 +10,7 @@ namespace ablate {
 struct PlanOptions {
   BackendOptions backend;
   std::optional<TpuType> tpu;  // compile for this, not for the devices here
+  std::optional<GpuType> gpu;  // or for `backend.devices` of these
   bool compile = true;
 };
 
