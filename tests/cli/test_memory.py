@@ -12,9 +12,11 @@ from dataclasses import dataclass
 import pytest
 from studies import write_study
 
+pytestmark = pytest.mark.cpu_only
+
 MB = 1_000_000
 PR_SET_THP_DISABLE = 41
-# A step's scratch is over 100 MB, nearly all of it the FFN's.
+# A step's scratch is about 4 MB for each example, nearly all of it the FFN's.
 HUNGRY = {"layers": 1, "width": 16, "heads": 2, "ffn_width": 4096, "dropout": 0}
 
 
@@ -67,18 +69,18 @@ def succeeded(outcome):
 
 
 def test_further_steps_take_no_further_memory(measure, tmp_path):
-    study = write_language_model(tmp_path)
+    study = write_language_model(tmp_path, batch_size=72)
     planned = json.loads(succeeded(measure("plan", study, "--json")).output)["variants"][0]["memory"]
-    assert planned > 60 * MB, "with less, a step's scratch would be lost in the noise"
+    assert planned > 280 * MB, "a smaller scratch may be held twice"
     short = succeeded(measure("run", study, "--out", "short"))
-    long = succeeded(measure("run", write_language_model(tmp_path, steps=23), "--out", "long"))
+    long = succeeded(measure("run", write_language_model(tmp_path, steps=13, batch_size=72), "--out", "long"))
     assert long.peak < 1.5 * planned + 400 * MB
     assert long.peak - short.peak < planned / 2
-    # Twenty more steps, which would each fault their scratch in again if it went back to the kernel.
-    assert long.faulted - short.faulted < 2 * planned
+    # Ten more steps, which would each fault their scratch in again if it went back to the kernel.
+    assert long.faulted - short.faulted < planned / 2
 
 
-def test_runs_go_side_by_side_only_as_far_as_they_fit(measure, tmp_path):
+def test_runs_that_do_not_fit_together_take_turns(measure, tmp_path):
     flags = [write_language_model(tmp_path, batch_size=128, seeds=3), "--devices", 3]
     plan = json.loads(succeeded(measure("plan", *flags, "--json")).output)
     one = plan["variants"][0]["memory"]

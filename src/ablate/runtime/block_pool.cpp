@@ -3,7 +3,6 @@
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <cstdint>
 #include <cstring>
 
 namespace ablate {
@@ -15,10 +14,17 @@ void BlockPool::keep_peak() {
   keeps_peak_ = true;
 }
 
+void BlockPool::await_blocks(size_t size, std::chrono::milliseconds patience) {
+  const std::scoped_lock lock(mutex_);
+  awaited_size_ = size;
+  patience_ = patience;
+}
+
 void* BlockPool::allocate(size_t size, bool zeroed) {
   if (size == 0 || size > PTRDIFF_MAX) return nullptr;
   size = (size + kPage - 1) / kPage * kPage;
   std::unique_lock lock(mutex_);
+  if (size >= awaited_size_) released_.wait_for(lock, patience_, [&] { return !should_wait(size); });
   char* const reused = reuse(size);
   char* const block = reused != nullptr ? reused : map(size);
   if (block == nullptr) return nullptr;
@@ -50,6 +56,7 @@ bool BlockPool::release(void* block) {
   }
   add_free(start, size);
   trim_to(most_kept(in_use_));
+  released_.notify_all();
   return true;
 }
 
@@ -62,6 +69,12 @@ size_t BlockPool::size_of(void* block) const {
 size_t BlockPool::held() const {
   const std::scoped_lock lock(mutex_);
   return in_use_ + kept_;
+}
+
+bool BlockPool::should_wait(size_t size) const {
+  return in_use_ + size > peak_ + spare_ && std::ranges::any_of(used_, [&](const auto& block) {
+           return block.second >= awaited_size_ && 2 * block.second > in_use_;
+         });
 }
 
 // The tightest fit, so that a step's results leave its scratch whole.

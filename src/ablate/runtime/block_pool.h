@@ -1,6 +1,9 @@
 #pragma once
 
+#include <chrono>
+#include <condition_variable>
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <mutex>
 #include <set>
@@ -22,6 +25,9 @@ class BlockPool {
   // From now on it holds up to `spare` more than the most that is in use at once. So work that repeats takes no new
   // page, and the process is still no larger than at its peak.
   void keep_peak();
+  // From now on, a block of at least `size` that would need new pages first waits a while for one that takes most of
+  // the memory in use, since that may be about to be freed.
+  void await_blocks(size_t size, std::chrono::milliseconds patience);
 
   // Aligned to a page. Null when the kernel refuses.
   void* allocate(size_t size, bool zeroed = false);
@@ -34,6 +40,7 @@ class BlockPool {
 
  private:
   // These need the lock.
+  bool should_wait(size_t size) const;
   char* reuse(size_t size);
   char* map(size_t size);
   void add_free(char* start, size_t size);
@@ -42,6 +49,9 @@ class BlockPool {
   size_t most_kept(size_t in_use) const;
 
   mutable std::mutex mutex_;
+  std::condition_variable released_;
+  size_t awaited_size_ = SIZE_MAX;
+  std::chrono::milliseconds patience_{};
   size_t spare_;
   bool keeps_peak_ = false;
   size_t in_use_ = 0;

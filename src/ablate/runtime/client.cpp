@@ -75,7 +75,7 @@ std::pair<int64_t, int64_t> place_of(const Pjrt& api, PJRT_DeviceDescription* de
 
 Client::Client(BackendOptions options) : options_(std::move(options)) {
   require_hardware(options_.platform);
-  if (options_.platform == Platform::kCpu) keep_freed_memory();
+  if (options_.platform == Platform::kCpu) keep_freed_memory(options_.devices);
   const double start = monotonic_seconds();
   mesh.api = &Pjrt::load(options_.platform);
   if (const auto mismatch = cuda_mismatch(api().library())) log_warning("{}", *mismatch);

@@ -10,8 +10,11 @@ BlockPool& large_blocks() {
   return *kPool;
 }
 
-void keep_freed_memory() {
+void keep_freed_memory(int64_t devices) {
   large_blocks().keep_peak();
+  // The plugin frees a step's scratch after it gives the results, so on a busy machine the next step may ask first.
+  // Runs side by side would wait for each other's steps.
+  if (devices <= 1) large_blocks().await_blocks(size_t{256} << 20, std::chrono::milliseconds(500));
   // In glibc's heap, small blocks settle in the freed scratch, which is then too short for the next step. That wastes
   // up to sixteen steps' worth, so only what is small enough to waste may lie there.
   ::mallopt(M_MMAP_THRESHOLD, 16 << 20);

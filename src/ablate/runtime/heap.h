@@ -9,6 +9,6 @@ BlockPool& large_blocks();
 
 // The CPU plugin allocates a step's scratch memory anew each time. From now on a step gets the pages of the one before.
 // A program that keeps glibc's malloc gets that for small steps; a larger one has its pages faulted in each time.
-void keep_freed_memory();
+void keep_freed_memory(int64_t devices);
 
 }  // namespace ablate
