@@ -80,7 +80,8 @@ int64_t cpu_devices_for_runs(const Study& study, int64_t asked, int64_t runs) {
   for (const Variant& variant : study.variants) {
     const Parallel mode = variant.config.train.parallel;
     if (mode == Parallel::kData || mode == Parallel::kSharded) return 1;
-    largest = std::max(largest, ample_memory(variant, variant.config.train.batch_size * mean_length(variant)));
+    const int64_t tokens = variant.config.train.batch_size * mean_length(variant);
+    largest = std::max(largest, ample_memory(variant, tokens, /*plain_forms=*/false));
   }
   const auto fit = static_cast<int64_t>(static_cast<double>(host_memory_bytes()) / 4 / largest);
   return std::clamp<int64_t>(std::min({fit, runs, int64_t{core_count()}}), 1, kMostDevices);

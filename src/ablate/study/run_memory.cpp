@@ -115,16 +115,16 @@ void refuse_obvious_misfit(const Variant& variant, const Placement& placement, i
     fail("{}", misfit->sentence(printable(variant.name)));
 }
 
-// Weights, gradients, two moments and a copy to save; and every value that a layer computes, with plain attention.
-double ample_memory(const Variant& variant, int64_t tokens) {
+// Weights, gradients, two moments and a copy to save; and every value that a layer computes.
+double ample_memory(const Variant& variant, int64_t tokens, bool plain_forms) {
   const ModelConfig& model = variant.model.config;
   const int64_t length = variant.config.data.max_length;
   const int64_t width = std::max(model.width, model.heads * model.head_size);
-  const int64_t each_token =
-      variant.model.is_resnet()
-          ? resnet_activations(model) / length
-          : std::max<int64_t>(1, model.layers) * (20 * width + 4 * model.ffn_width + 4 * model.heads * length) +
-                3 * variant.model.outputs();
+  const int64_t layers = std::max<int64_t>(1, model.layers);
+  const int64_t weights_and_logits = plain_forms ? 4 * layers * model.heads * length + 3 * variant.model.outputs() : 0;
+  const int64_t each_token = variant.model.is_resnet()
+                                 ? resnet_activations(model) / length
+                                 : layers * (20 * width + 4 * model.ffn_width) + weights_and_logits;
   return kFloatBytes * (5 * static_cast<double>(parameter_count(variant.model)) +
                         static_cast<double>(each_token) * static_cast<double>(tokens));
 }
@@ -151,7 +151,7 @@ std::shared_ptr<const void> reserve_cpu_memory(Backend& backend, const Study& st
   const Placement& placement = recipe->placement;
   // The compiler's count makes the first step wait for every program, so it is asked only when the answer may matter.
   const int64_t tokens = std::max<int64_t>(2048, recipe->pass_size * variant.config.data.max_length);
-  const double ample = ample_memory(variant, tokens) * static_cast<double>(placement.together);
+  const double ample = ample_memory(variant, tokens, /*plain_forms=*/true) * static_cast<double>(placement.together);
   if (variant.blocks_digest.empty() &&
       ample * static_cast<double>(backend.device_count()) < static_cast<double>(kLimit))
     return budget.reserve(recipe.get(), static_cast<int64_t>(ample) * placement.devices);

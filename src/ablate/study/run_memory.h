@@ -46,8 +46,9 @@ std::optional<Misfit> obvious_misfit(const Variant& variant, const Placement& pl
 // The same, as an error.
 void refuse_obvious_misfit(const Variant& variant, const Placement& placement, int64_t limit);
 
-// Far more than a run needs for a pass of so many tokens, also without the compiler.
-double ample_memory(const Variant& variant, int64_t tokens);
+// Far more than a run needs for a pass of so many tokens, also without the compiler. Only the plain forms hold
+// all of attention's weights, and all the logits.
+double ample_memory(const Variant& variant, int64_t tokens, bool plain_forms);
 
 // The tokenized data, which the host holds while it trains.
 int64_t data_memory(const Study& study);
