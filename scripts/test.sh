@@ -1,12 +1,12 @@
 # shellcheck shell=bash
-# ./dev test [reference|storage|cloud|pages|package] [ARGS]
+# ./dev test [reference|gpu-compile|storage|cloud|pages|package] [ARGS]
 source "$(dirname "$0")/common.sh"
 
 export OMP_NUM_THREADS=1
 
 device=${ABLATE_TEST_DEVICE:-cpu}
 [[ $device == cpu || $device == gpu ]] || die "ABLATE_TEST_DEVICE cannot be '$device'; choose cpu or gpu" 2
-if [[ $device == gpu && ${1:-} =~ ^(reference|storage|cloud|pages|package)$ ]]; then
+if [[ $device == gpu && ${1:-} =~ ^(reference|gpu-compile|storage|cloud|pages|package)$ ]]; then
   die "the $1 tests run only on the CPU; unset ABLATE_TEST_DEVICE" 2
 fi
 
@@ -14,6 +14,11 @@ case ${1:-} in
   reference)
     build all
     run_pytest reference tests/reference "${in_parallel[@]}" "${@:2}"
+    ;;
+  gpu-compile)
+    build ablate
+    "$build_dir/bin/ablate" backend install cuda-compiler >/dev/null
+    run_isolated test tests/gpu --numprocesses "$jobs" --maxprocesses 4 "${@:2}"
     ;;
   storage)
     build ablate locate_probe store_probe

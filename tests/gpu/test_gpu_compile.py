@@ -216,7 +216,7 @@ def test_four_cards_share_a_batch(plan, tmp_path):
     assert four["memory"] < plan(study)["variants"][0]["memory"] / 3
 
 
-def test_sharded_weights_are_shared_out_and_gathered_in_bf16(plan, tmp_path):
+def test_the_weights_of_products_are_gathered_in_bf16(plan, tmp_path):
     # With many more tokens than weights, the partitioner moves the weights.
     model = {"layers": 1, "width": 128, "heads": 2}
     study = write_language_model(tmp_path, model, 256, {"batch_size": 512, "parallel": "sharded"}, words=1024)
@@ -224,8 +224,11 @@ def test_sharded_weights_are_shared_out_and_gathered_in_bf16(plan, tmp_path):
     assert_compiled(plan(study, "--devices", 4, env=dump)["variants"][0], 4)
     [program] = tmp_path.glob("optimized/*gradients*after_optimizations.txt")
     gathers = re.findall(r"= (.*?) all-gather(?:-start)?\(", program.read_text())
-    assert gathers
-    assert {dtype for types in gathers for dtype in re.findall(r"(\w+)\[", types)} == {"bf16"}
+    matrices = set(re.findall(r"(\w+)\[(\d+),([\d,]+)\]", " ".join(gathers)))
+    words, positions = ("1028", "128"), ("256", "128")
+    products = [("128", "128"), ("512", "128"), ("128", "512"), words]
+    # Embeddings are looked up in float32, as vectors are added.
+    assert matrices == {("bf16", *shape) for shape in products} | {("f32", *words), ("f32", *positions)}
 
 
 def test_a_study_that_does_not_fit_gets_advice(ablate, plan, tmp_path):

@@ -3,6 +3,7 @@
 #include "ablate/cli/command.h"
 #include "ablate/runtime/cuda_driver.h"
 #include "ablate/runtime/doctor.h"
+#include "ablate/runtime/gpu_compiler.h"
 #include "ablate/runtime/plugins.h"
 
 namespace ablate {
@@ -32,9 +33,11 @@ fs::path install_for_hardware() {
 fs::path install(const std::string& name) {
   if (name == "auto") return install_for_hardware();
   if (name == "cuda" || name == "gpu") return install_for_cards();
+  if (name == cuda_compiler_wheel().backend) return install_plugin(cuda_compiler_wheel());
   const auto wheel = std::ranges::find(plugin_wheels(), name == "cuda13" ? "cuda" : name, &PluginWheel::backend);
   if (wheel == plugin_wheels().end())
-    reject("there is no backend '{}'; {}", name, suggest(name, {"auto", "cpu", "cuda", "cuda12", "cuda13", "tpu"}));
+    reject("there is no backend '{}'; {}", name,
+           suggest(name, {"auto", "cpu", "cuda", "cuda12", "cuda13", "cuda-compiler", "tpu"}));
   return install_plugin(*wheel);
 }
 
@@ -54,9 +57,9 @@ void add_backend_commands(const Command& program) {
   const Command backend = program.add("backend", "Manage XLA's plugins");
   backend.add("list", "Show each plugin's pinned wheel, and the file that would be used").on_run(list);
   const Command fetch = backend.add("install", "Fetch a plugin with pip");
-  fetch.argument("NAME",
-                 fetch.action<std::string>([](const std::string& name) { print(install(name).string() + "\n"); }),
-                 "auto, cpu, cuda, cuda12, cuda13 or tpu; auto goes by the hardware, and cuda by the driver");
+  fetch.argument(
+      "NAME", fetch.action<std::string>([](const std::string& name) { print(install(name).string() + "\n"); }),
+      "auto, cpu, cuda, cuda12, cuda13, cuda-compiler or tpu; auto goes by the hardware, and cuda by the driver");
 }
 
 }  // namespace ablate

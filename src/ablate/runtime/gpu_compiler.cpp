@@ -4,7 +4,8 @@
 #include <cstdlib>
 
 #include "ablate/base/log.h"
-#include "ablate/runtime/client.h"
+#include "ablate/runtime/gpu_memory.h"
+#include "ablate/runtime/pjrt.h"
 
 namespace ablate {
 namespace {
@@ -41,6 +42,16 @@ std::string target_config(const GpuType& card) {
               join(figures, " "));
 }
 
+// A plugin without its own ptxas would take the machine's, if there is one.
+fs::path plugin_that_compiles() {
+  const PluginWheel& wheel = cuda_compiler_wheel();
+  for (const auto& plugin : {find_plugin(Platform::kGpu), find_plugin(wheel)}) {
+    if (plugin && cuda_toolkit_beside(*plugin)) return *plugin;
+  }
+  log_info("installing the CUDA plugin and NVIDIA's assembler, which take 0.7 GB");
+  return install_plugin(wheel);
+}
+
 }  // namespace
 
 std::optional<GpuType> GpuType::find(const std::string& name) {
@@ -56,10 +67,19 @@ std::vector<std::string> GpuType::names() {
 }
 
 int64_t GpuType::usable_memory() const {
-  return static_cast<int64_t>(0.92 * static_cast<double>(memory));
+  return static_cast<int64_t>(gpu_memory().fraction * static_cast<double>(memory));
+}
+
+const PluginWheel& cuda_compiler_wheel() {
+  static const PluginWheel kWheel = {"cuda-compiler", Platform::kGpu,
+                                     "--no-deps jax-cuda13-pjrt==0.11.2 nvidia-cuda-nvcc~=13.0 nvidia-nvvm~=13.0",
+                                     "jax_plugins/xla_cuda13/xla_cuda_plugin.so"};
+  return kWheel;
 }
 
 OfflineCompiler gpu_compiler(const GpuType& type, int64_t devices) {
+  // The compile options look for ptxas beside this plugin too.
+  ::setenv("ABLATE_PJRT_PLUGIN", plugin_that_compiles().c_str(), 1);
   // A card that is there would be used to tune the programs, though it may be of another kind, or busy.
   ::setenv("CUDA_VISIBLE_DEVICES", "", 1);
   const std::string config = target_config(type);

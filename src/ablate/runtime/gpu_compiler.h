@@ -26,7 +26,11 @@ struct GpuType {
   int64_t memory;
 };
 
-// For one host with so many cards; it needs no driver. A process can use it or a real GPU, not both.
+// The CUDA plugin with ptxas, nvlink and libdevice: enough to compile, and not to run.
+const PluginWheel& cuda_compiler_wheel();
+
+// For one host with so many cards; it needs no driver. It takes the CUDA plugin that is installed, or else installs
+// that wheel. A process can use it or a real GPU, not both.
 OfflineCompiler gpu_compiler(const GpuType& type, int64_t devices);
 
 }  // namespace ablate

@@ -123,10 +123,20 @@ fs::path install_plugin(const PluginWheel& wheel) {
   fs::remove_all(staging);
   // The libraries do not use Python, so any interpreter may fetch the wheels made for this version. An older pip still
   // holds its own against their needs, and would download every release of every NVIDIA library in search of a match.
-  const ProcessResult pip = run_process(
-      {*python, "-m", "pip", "install", "--disable-pip-version-check", "--only-binary=:all:", "--python-version=3.12",
-       "--ignore-requires-python", "--no-compile", "--target", staging, wheel.requirement},
-      {ProcessOptions::Stream::kToErrors});
+  std::vector<std::string> command = {*python,
+                                      "-m",
+                                      "pip",
+                                      "install",
+                                      "--disable-pip-version-check",
+                                      "--only-binary=:all:",
+                                      "--python-version=3.12",
+                                      "--ignore-requires-python",
+                                      "--no-compile",
+                                      "--target",
+                                      staging};
+  // It may be several of pip's arguments.
+  for (const std::string& word : split(wheel.requirement, ' ')) command.push_back(word);
+  const ProcessResult pip = run_process(command, {ProcessOptions::Stream::kToErrors});
   if (pip.status != 0 || !library_in(staging, wheel)) {
     fs::remove_all(staging);
     fail("pip could not install {}; see its message above", wheel.requirement);
