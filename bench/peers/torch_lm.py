@@ -44,7 +44,7 @@ class Decoder(nn.Module):
         super().__init__()
         width, words, length = config["model.width"], config["vocabulary"], config["max_length"]
         # Tensor cores want round sizes. A bias keeps the added words out of the softmax.
-        self.added_words = -words % 64 if DEVICE.type == "cuda" else 0
+        self.added_words = -words % 64
         self.token = nn.Embedding(words + self.added_words, width)
         bias = F.pad(torch.zeros(words), (0, self.added_words), value=-1e4)
         self.register_buffer("bias", bias if self.added_words else None, persistent=False)
