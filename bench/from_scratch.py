@@ -48,7 +48,8 @@ def study(bench: Bench) -> list[Row]:
     work = f"{variants} variants × {seeds} seeds, whole process, cold caches"
     if bench.alone:
         return [lone_row("study", f"{ours.seconds:.1f} s", f"{work}; {share_of_peak(runs)}")]
-    job: Json = {"models": [folder / "seed-0/model" for folder in folders], "seeds": seeds, "max_length": 64} | files | train
+    job: Json = {"models": [folder / "seed-0/model" for folder in folders], "seeds": seeds, "max_length": 64}
+    job |= files | train
 
     def trial(peer: Peer) -> float:
         untimed, timed = (1, 1) if bench.quick or peer is BF16 else (10, 200 if bench.on_gpu else 20)
