@@ -11,6 +11,7 @@ pytestmark = pytest.mark.cpu_only
 DEMO = ROOT / "examples/demo.yaml"
 RUN = "runs/baseline/seed-0"
 PLATFORMS = ["gpu", "tpu"]
+LONG_TEXT = {"train": "text.txt", "validation": 0.2, "test": None, "max_length": 1024}
 F32_ROUNDING = 2e-4
 BF16_ROUNDING = 2**-7  # the gap between neighbouring numbers
 
@@ -19,14 +20,15 @@ def hardware_of(run):
     return read_json(run / "result.json")["hardware"]
 
 
-def programs_in(folder):
-    programs = {path.name: path.read_text() for path in folder.glob("*.mlir")}
-    assert any("gradients" in name for name in programs)
-    return programs
+def holding(text, dump):
+    """The names of the dumped programs that hold this text."""
+    assert any(dump.glob("gradients*.mlir"))
+    return sorted({path.name.split("-")[0] for path in dump.glob("*.mlir") if text in path.read_text()})
 
 
-def with_custom_calls(folder):
-    return [name for name, text in programs_in(folder).items() if "custom_call" in text]
+def assert_same_run(ours, theirs, rounding):
+    for name in ("loss", "gradient_norm", "validation_loss"):
+        assert column(ours / RUN, name) == pytest.approx(column(theirs / RUN, name), rel=rounding), name
 
 
 @pytest.fixture(scope="module")
@@ -52,8 +54,8 @@ def test_the_demo_gives_the_cpus_results(ablate, bin_dir, demo_on_cpu, tmp_path,
         assert ours.get("verdict") == theirs.get("verdict")
         assert ours["mean"] == pytest.approx(theirs["mean"], abs=0.02)
     assert table.count("\nlayers.1 ") == 3, "a heat map of the heads for each seed"
-    assert all("bf16" in text for name, text in programs_in(tmp_path / "dump").items() if "gradients" in name)
-    assert with_custom_calls(tmp_path / "dump") == []
+    assert "gradients" in holding("bf16", tmp_path / "dump")
+    assert holding("custom_call", tmp_path / "dump") == []
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +67,7 @@ def language_model(ablate, tmp_path_factory):
     study = write_study(
         folder,
         task="causal_lm",
-        data={"train": "text.txt", "validation": 0.2, "test": None, "max_length": 1024},
+        data=LONG_TEXT,
         model={"init_std": 0.2},
         # Adam would blow the rounding of a gradient that is really 0 up to a whole step.
         train={"epochs": None, "steps": 5, "batch_size": 2, "epsilon": 1e-4},
@@ -89,12 +91,27 @@ def test_a_language_model_on_long_rows(ablate, bin_dir, language_model, tmp_path
     flags = ["--set", f"train.precision={precision}", "--set", f"train.parallel={parallel}"]
     ablate("run", language_model, "--out", tmp_path, *flags, env=env)
     assert hardware_of(tmp_path / RUN)["devices"] == devices
-    for name in ("loss", "gradient_norm", "validation_loss"):
-        expected = column(language_model.parent / "cpu" / RUN, name)
-        tolerance = F32_ROUNDING if precision == "f32" else BF16_ROUNDING
-        assert column(tmp_path / RUN, name) == pytest.approx(expected, rel=tolerance), name
-    if platform == "tpu":
-        assert with_custom_calls(tmp_path / "dump") == []
+    assert_same_run(tmp_path, language_model.parent / "cpu", F32_ROUNDING if precision == "f32" else BF16_ROUNDING)
+    assert holding("1024x1024x", tmp_path / "dump") == [], "a row's whole attention"
+    assert holding("custom_call", tmp_path / "dump") == []
+
+
+def test_a_step_whose_logits_are_taken_in_chunks(ablate, bin_dir, tmp_path):
+    """It takes over 2^27 logits, so one step must do."""
+    rows, vocabulary = 8, 17_000
+    characters = [chr(0x4E00 + number) for number in range(20_000)]
+    (tmp_path / "text.txt").write_text("".join(characters), encoding="utf-8")
+    data = LONG_TEXT | {"validation": 0.03, "vocabulary": vocabulary}
+    train = {"epochs": None, "steps": 1, "warmup": 0, "batch_size": rows, "epsilon": 1e-4}
+    study = write_study(tmp_path, task="causal_lm", data=data, model={"init_std": 0.2}, train=train)
+    ablate("run", study, "--out", tmp_path / "cpu")
+    for platform in PLATFORMS:
+        dump = tmp_path / platform / "dump"
+        ablate("run", study, "--out", tmp_path / platform, env=posing(bin_dir, platform, ABLATE_DUMP=dump))
+        assert_same_run(tmp_path / platform, tmp_path / "cpu", BF16_ROUNDING)
+        assert "gradients" in holding(f"<{rows * 1024 // 2}x{vocabulary}x", dump), "half of the logits"
+        assert holding(f"<{rows * 1024}x{vocabulary}x", dump) == []
+        assert holding("custom_call", dump) == []
 
 
 def test_a_gpu_that_cannot_compile_cudnns_calls_takes_the_plain_form(ablate, bin_dir, tmp_path):
@@ -104,7 +121,7 @@ def test_a_gpu_that_cannot_compile_cudnns_calls_takes_the_plain_form(ablate, bin
     log = ablate("run", study, "--out", tmp_path / "fallen", env=env).stderr
     [warning] = [line for line in log.splitlines() if "cuDNN" in line]
     assert "cuDNN's attention is off" in warning and "__cudnn$fmha" in warning
-    assert [name.split("-")[0] for name in with_custom_calls(tmp_path / "dump")] == ["fused_attention_check"]
+    assert holding("custom_call", tmp_path / "dump") == ["fused_attention_check"]
     assert not hardware_of(tmp_path / "fallen" / RUN)["cudnn_attention"]
 
     log = ablate("run", study, "--out", tmp_path / "plain", "--set", "train.fused_attention=false", env=env).stderr
