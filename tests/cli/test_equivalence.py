@@ -112,7 +112,7 @@ def test_a_checkpoint_resumes_on_other_devices(ablate, bin_dir, tmp_path):
 @pytest.mark.cpu_only
 def test_memory_does_not_grow_with_steps_or_runs(bin_dir, tmp_path):
     def peak_megabytes(name, **sections):
-        study = write_study(tmp_path, model={"width": 128}, **sections)
+        study = write_study(tmp_path, **{"model": {"width": 128}} | sections)
         command = [bin_dir / "ablate", "run", study, "--out", tmp_path / name, "--devices", "1"]
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
         _, process.returncode, usage = os.wait4(process.pid, 0)
@@ -126,3 +126,10 @@ def test_memory_does_not_grow_with_steps_or_runs(bin_dir, tmp_path):
     assert peak_megabytes("runs", seeds=80) < limit
     peak_megabytes("compile long", train={"epochs": 100})
     assert peak_megabytes("long", train={"epochs": 100}) < limit
+
+    # Only a scratch of tens of megabytes shows whether each step takes a new one.
+    def with_scratch(name, epochs):
+        return peak_megabytes(name, model={"ffn_width": 2048}, train={"epochs": epochs, "batch_size": 77})
+
+    with_scratch("compile scratch", 1)
+    assert with_scratch("many steps", 20) < with_scratch("one step", 1) + 120

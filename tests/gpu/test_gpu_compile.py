@@ -191,7 +191,7 @@ def test_knockouts_compile(plan, tmp_path):
     knockouts = {"sweep": {"with": ["mean", "resample"]}} | {
         analysis: {"analysis": analysis} for analysis in ("importance", "pruning", "heads", "attention", "probe")
     }
-    result = plan(write_study(tmp_path, ROWS, train={"epochs": 0}, test=make_rows(16, seed=1), knockouts=knockouts))
+    result = plan(write_study(tmp_path, ROWS, test=make_rows(16, seed=1), knockouts=knockouts))
     assert len(result["knockouts"]) == 7
     for knockout in result["knockouts"]:
         assert knockout["fits"]
