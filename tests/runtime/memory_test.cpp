@@ -70,14 +70,14 @@ TEST(BlockPool, GivesAStepThePagesOfEarlierSteps) {
 TEST(BlockPool, WaitsForScratchThatIsFreedLate) {
   BlockPool pool(0);
   pool.keep_peak();
-  pool.await_blocks(10 * kPoolPage, std::chrono::minutes(1));
+  pool.await_blocks({10 * kPoolPage, std::chrono::minutes(1)});
   void* const scratch = pool.allocate(10 * kPoolPage);
   const std::jthread late([&] {
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
     pool.release(scratch);
   });
   EXPECT_EQ(pool.allocate(10 * kPoolPage), scratch);
-  pool.await_blocks(10 * kPoolPage, std::chrono::milliseconds(1));
+  pool.await_blocks({10 * kPoolPage, std::chrono::milliseconds(1)});
   EXPECT_NE(pool.allocate(10 * kPoolPage), nullptr);
 }
 

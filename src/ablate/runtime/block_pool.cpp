@@ -14,17 +14,16 @@ void BlockPool::keep_peak() {
   keeps_peak_ = true;
 }
 
-void BlockPool::await_blocks(size_t size, std::chrono::milliseconds patience) {
+void BlockPool::await_blocks(const Waiting& waiting) {
   const std::scoped_lock lock(mutex_);
-  awaited_size_ = size;
-  patience_ = patience;
+  waiting_ = waiting;
 }
 
 void* BlockPool::allocate(size_t size, bool zeroed) {
   if (size == 0 || size > PTRDIFF_MAX) return nullptr;
   size = (size + kPage - 1) / kPage * kPage;
   std::unique_lock lock(mutex_);
-  if (size >= awaited_size_) released_.wait_for(lock, patience_, [&] { return !should_wait(size); });
+  if (size >= waiting_.size) released_.wait_for(lock, waiting_.patience, [&] { return !should_wait(size); });
   char* const reused = reuse(size);
   char* const block = reused != nullptr ? reused : map(size);
   if (block == nullptr) return nullptr;
@@ -72,9 +71,11 @@ size_t BlockPool::held() const {
 }
 
 bool BlockPool::should_wait(size_t size) const {
-  return in_use_ + size > peak_ + spare_ && std::ranges::any_of(used_, [&](const auto& block) {
-           return block.second >= awaited_size_ && 2 * block.second > in_use_;
-         });
+  const auto takes_most = [&](const auto& block) {
+    return block.second >= waiting_.size && 2 * block.second > in_use_;
+  };
+  return in_use_ + size > peak_ + spare_ &&
+         (in_use_ + size > waiting_.limit || (waiting_.one_user && std::ranges::any_of(used_, takes_most)));
 }
 
 // The tightest fit, so that a step's results leave its scratch whole.

@@ -25,9 +25,15 @@ class BlockPool {
   // From now on it holds up to `spare` more than the most that is in use at once. So work that repeats takes no new
   // page, and the process is still no larger than at its peak.
   void keep_peak();
-  // From now on, a block of at least `size` that would need new pages first waits a while for one that takes most of
-  // the memory in use, since that may be about to be freed.
-  void await_blocks(size_t size, std::chrono::milliseconds patience);
+  // From now on, a block of at least `size` that would need new pages first waits a while for another to be freed: if
+  // it would take the pool past `limit`, or if, with `one_user`, such a block already takes most of what is in use.
+  struct Waiting {
+    size_t size = SIZE_MAX;
+    std::chrono::milliseconds patience{};
+    size_t limit = SIZE_MAX;
+    bool one_user = true;
+  };
+  void await_blocks(const Waiting& waiting);
 
   // Aligned to a page. Null when the kernel refuses.
   void* allocate(size_t size, bool zeroed = false);
@@ -50,8 +56,7 @@ class BlockPool {
 
   mutable std::mutex mutex_;
   std::condition_variable released_;
-  size_t awaited_size_ = SIZE_MAX;
-  std::chrono::milliseconds patience_{};
+  Waiting waiting_;
   size_t spare_;
   bool keeps_peak_ = false;
   size_t in_use_ = 0;

@@ -2,6 +2,10 @@
 
 #include <malloc.h>
 
+#include <algorithm>
+
+#include "ablate/runtime/host_memory.h"
+
 namespace ablate {
 
 BlockPool& large_blocks() {
@@ -13,8 +17,9 @@ BlockPool& large_blocks() {
 void keep_freed_memory(int64_t devices) {
   large_blocks().keep_peak();
   // The plugin frees a step's scratch after it gives the results, so on a busy machine the next step may ask first.
-  // Runs side by side would wait for each other's steps.
-  if (devices <= 1) large_blocks().await_blocks(size_t{256} << 20, std::chrono::milliseconds(500));
+  // Runs side by side would wait for each other's steps, so they do only near the limit.
+  const auto limit = static_cast<size_t>(std::max<int64_t>(0, host_memory_bytes() - kProcessBytes));
+  large_blocks().await_blocks({size_t{256} << 20, std::chrono::milliseconds(500), limit, devices <= 1});
   // In glibc's heap, small blocks settle in the freed scratch, which is then too short for the next step. That wastes
   // up to sixteen steps' worth, so only what is small enough to waste may lie there.
   ::mallopt(M_MMAP_THRESHOLD, 16 << 20);

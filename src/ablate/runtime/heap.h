@@ -4,6 +4,9 @@
 
 namespace ablate {
 
+// About what the process takes beside its large blocks: the plugin, its compiler and the programs.
+constexpr int64_t kProcessBytes = 200'000'000;
+
 // Where the program's malloc takes its large blocks.
 BlockPool& large_blocks();
 

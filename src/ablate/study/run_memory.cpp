@@ -6,6 +6,7 @@
 #include "ablate/graph/vectorize.h"
 #include "ablate/model/size.h"
 #include "ablate/report/format.h"
+#include "ablate/runtime/heap.h"
 #include "ablate/runtime/host_memory.h"
 #include "ablate/runtime/memory_budget.h"
 #include "ablate/study/outline.h"
@@ -140,7 +141,6 @@ int64_t data_memory(const Study& study) {
 }
 
 int64_t cpu_memory(const Study& study) {
-  constexpr int64_t kProcessBytes = 200'000'000;  // the plugin, its compiler and the programs
   return std::max<int64_t>(0, host_memory_bytes() - kProcessBytes - data_memory(study));
 }
 
