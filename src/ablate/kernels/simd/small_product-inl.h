@@ -6,6 +6,8 @@
 #define ABLATE_KERNELS_SIMD_SMALL_PRODUCT
 #endif
 
+#include <hwy/cache_control.h>
+
 #include "ablate/kernels/simd/vectors-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -35,8 +37,11 @@ HWY_INLINE void register_tile(const SmallProduct& in, int64_t row, int64_t colum
   Floats sums[kRows * kVectors];
 #pragma GCC unroll 12
   for (int i = 0; i < kRows * kVectors; ++i) {
-    sums[i] = in.adds ? hn::Load(kFloat, c + i / kVectors * in.c_step + i % kVectors * kLanes) : all(0);
+    sums[i] = all(0);
+    // A long example's gradients are far away, so they are asked for now and read last.
+    if (in.adds && i % kVectors == 0) hwy::Prefetch(c + i / kVectors * in.c_step);
   }
+#pragma GCC unroll 4
   for (int64_t k = in.depth; k > 0; --k, a += in.a_depth_step, b += in.b_step) {
 #pragma GCC unroll 12
     for (int i = 0; i < kRows * kVectors; ++i) {
@@ -44,8 +49,10 @@ HWY_INLINE void register_tile(const SmallProduct& in, int64_t row, int64_t colum
     }
   }
 #pragma GCC unroll 12
-  for (int i = 0; i < kRows * kVectors; ++i)
-    hn::Store(sums[i], kFloat, c + i / kVectors * in.c_step + i % kVectors * kLanes);
+  for (int i = 0; i < kRows * kVectors; ++i) {
+    float* place = c + i / kVectors * in.c_step + i % kVectors * kLanes;
+    hn::Store(in.adds ? sums[i] + hn::Load(kFloat, place) : sums[i], kFloat, place);
+  }
 }
 
 template <int kVectors>
