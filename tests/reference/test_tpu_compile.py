@@ -203,7 +203,9 @@ def test_a_run_that_does_not_fit_gives_advice_and_costs_only_itself(bin_dir, tmp
     assert (tmp_path / "out/runs/baseline/seed-0/predictions.csv").exists()
 
 
-def test_a_prediction_that_does_not_fit_gives_advice(ablate, bin_dir, tmp_path):
+def test_a_prediction_that_does_not_fit_gives_advice(ablate, bin_dir, tmp_path, monkeypatch):
+    # Only plain attention lets so small a model need so much.
+    monkeypatch.setenv("ABLATE_PLAIN", "all")
     model = {"heads": 256, "head_size": 1, "position": "none"}
     run = run_study(ablate, write_study(tmp_path, ROWS, model=model, train={"steps": 1}))["baseline"]
     (tmp_path / "long.jsonl").write_text(json.dumps({"text": "abc" * 6000}))
