@@ -60,7 +60,8 @@ TEST(ProductKernel, MatchesXlaForEveryTransposeAndAcrossTiles) {
   Operands in;
   Computation products{"products"};
   // Tiles that do not divide evenly, a step that aliases in the cache, a batch, and a single number.
-  for (const Shape& sizes : std::vector<Shape>{{1, 531, 523, 37}, {1, 512, 256, 300}, {3, 5, 7, 9}, {1, 1, 1, 1}}) {
+  for (const Shape& sizes : std::vector<Shape>{
+           {1, 531, 523, 37}, {1, 512, 256, 300}, {1, 256, 70, 260}, {1, 101, 48, 259}, {3, 5, 7, 9}, {1, 1, 1, 1}}) {
     const auto [batch, rows, columns, depth] = std::array{sizes[0], sizes[1], sizes[2], sizes[3]};
     for (const int kind : {0, 1, 2, 3}) {
       const std::string name = shape_text(sizes) + std::to_string(kind);

@@ -5,27 +5,15 @@
 #include <algorithm>
 #include <map>
 #include <oneapi/dnnl/dnnl.hpp>
-#include <utility>
 
+#include "ablate/kernels/simd/packed_product.h"
 #include "ablate/kernels/simd/rows.h"
+#include "ablate/kernels/simd/scratch.h"
 
 namespace ablate {
 namespace {
 
-// One thread's part of a product. A step is the distance between the rows of a matrix as it is stored.
-struct Tile {
-  int64_t rows;
-  int64_t columns;
-  int64_t depth;
-  bool a_transposed;
-  int64_t a_step;
-  bool b_transposed;
-  int64_t b_step;
-  int64_t c_step;
-  bool adds;
-
-  auto operator<=>(const Tile&) const = default;
-};
+using simd::Tile;
 
 void call_sgemm(const Tile& tile, const float* a, const float* b, float* c) {
   dnnl::error::wrap_c_api(
@@ -34,56 +22,43 @@ void call_sgemm(const Tile& tile, const float* a, const float* b, float* c) {
       "oneDNN cannot multiply");
 }
 
-// Part of a matrix, copied so that its rows lie an odd number of cache lines apart.
-class Panel {
- public:
-  // Of `rows` × `width` numbers, or with `transposes` of their transpose. Sets `step` to the copy's.
-  const float* copy(const float* x, int64_t rows, int64_t width, bool transposes, int64_t& step) {
-    constexpr int64_t kLine = 16;
-    const int64_t old_step = std::exchange(step, (divide_up(transposes ? rows : width, kLine) | 1) * kLine);
-    memory_.resize(std::max<size_t>(memory_.size(), (transposes ? width : rows) * step + kLine));
-    float* start = memory_.data() + (kLine - reinterpret_cast<uintptr_t>(memory_.data()) / sizeof(float) % kLine);
-    (transposes ? simd::transpose : simd::copy_rows)(x, old_step, rows, width, start, step);
-    return start;
-  }
-
- private:
-  std::vector<float> memory_;
-};
-
-bool has_instructions(dnnl_cpu_isa_t wanted) { return (dnnl_get_effective_cpu_isa() & wanted) == wanted; }
-
 // At a tile's size oneDNN reads its operands where they lie. It runs at half speed when it walks down rows that are
-// some kilobytes apart, since they share a few cache sets, and with AVX2 it is a fifth slower on a transposed operand.
-void multiply_f32(const Tile& tile, const float* a, const float* b, float* c) {
+// some kilobytes apart, since they share a few cache sets. So it gets copies whose rows are an odd number of lines
+// apart.
+void multiply_with_onednn(const Tile& tile, const float* a, const float* b, float* c) {
   constexpr int64_t kPanelDepth = 256;
   constexpr int64_t kAliasingStep = 256;
   constexpr int64_t kWorthACopy = 64;  // uses of each number
-  static const bool kTransposes = !has_instructions(dnnl_cpu_isa_avx512_core);
-  const bool copies_a =
-      tile.columns >= kWorthACopy && tile.a_transposed && (kTransposes || tile.a_step % kAliasingStep == 0);
-  const bool copies_b =
-      tile.rows >= kWorthACopy && (tile.b_transposed ? kTransposes : tile.b_step % kAliasingStep == 0);
+  constexpr int64_t kLine = 16;
+  const bool copies_a = tile.a_transposed && tile.a_step % kAliasingStep == 0 && tile.columns >= kWorthACopy;
+  const bool copies_b = !tile.b_transposed && tile.b_step % kAliasingStep == 0 && tile.rows >= kWorthACopy;
   if (!copies_a && !copies_b) return call_sgemm(tile, a, b, c);
-  thread_local Panel a_panel;
-  thread_local Panel b_panel;
-  for (int64_t first = 0; first < tile.depth; first += kPanelDepth) {
-    Tile part = tile;
+  Tile part = tile;
+  if (copies_a) part.a_step = (divide_up(tile.rows, kLine) | 1) * kLine;
+  if (copies_b) part.b_step = (divide_up(tile.columns, kLine) | 1) * kLine;
+  const int64_t a_size = copies_a ? kPanelDepth * part.a_step : 0;
+  const int64_t b_size = copies_b ? kPanelDepth * part.b_step : 0;
+  simd::Scratch scratch(a_size + b_size);
+  float* a_panel = scratch.take(a_size);
+  float* b_panel = scratch.take(b_size);
+  for (int64_t first = 0; first < tile.depth; first += kPanelDepth, part.adds = true) {
     part.depth = std::min(kPanelDepth, tile.depth - first);
-    part.adds = tile.adds || first > 0;
     const float* a_part = a + first * (tile.a_transposed ? tile.a_step : 1);
     const float* b_part = b + first * (tile.b_transposed ? 1 : tile.b_step);
-    if (copies_a) {
-      a_part = a_panel.copy(a_part, part.depth, tile.rows, kTransposes, part.a_step);
-      part.a_transposed = !kTransposes;
-    }
-    if (copies_b) {
-      b_part = tile.b_transposed ? b_panel.copy(b_part, tile.columns, part.depth, true, part.b_step)
-                                 : b_panel.copy(b_part, part.depth, tile.columns, false, part.b_step);
-      part.b_transposed = false;
-    }
-    call_sgemm(part, a_part, b_part, c);
+    if (copies_a) simd::copy_rows(a_part, tile.a_step, part.depth, tile.rows, a_panel, part.a_step);
+    if (copies_b) simd::copy_rows(b_part, tile.b_step, part.depth, tile.columns, b_panel, part.b_step);
+    call_sgemm(part, copies_a ? a_panel : a_part, copies_b ? b_panel : b_part, c);
   }
+}
+
+bool has_instructions(dnnl_cpu_isa_t wanted) { return (dnnl_get_effective_cpu_isa() & wanted) == wanted; }
+
+// With AVX2, oneDNN packs B again for every few rows, and attention's inner loop over strips packed once is faster.
+void multiply_f32(const Tile& tile, const float* a, const float* b, float* c) {
+  constexpr int64_t kWorthPacking = 24;
+  static const bool kAvx2 = has_instructions(dnnl_cpu_isa_avx2) && !has_instructions(dnnl_cpu_isa_avx512_core);
+  const bool packs = kAvx2 && tile.columns % simd::kStrip == 0 && tile.rows >= kWorthPacking;
+  (packs ? simd::packed_product : multiply_with_onednn)(tile, a, b, c);
 }
 
 // A primitive keeps scratch memory, so each thread has its own.

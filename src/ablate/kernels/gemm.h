@@ -3,7 +3,7 @@
 #include "ablate/graph/shape.h"
 #include "ablate/kernels/threads.h"
 
-// Matrix products on oneDNN, which chooses its instructions at run time.
+// Matrix products, in the instructions that the processor has.
 namespace ablate {
 
 // C = op(A)·op(B), on dense row-major matrices.

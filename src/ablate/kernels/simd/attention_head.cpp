@@ -6,11 +6,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <memory>
-#include <utility>
-#include <vector>
 
 #include "ablate/kernels/simd/rows.h"
+#include "ablate/kernels/simd/scratch.h"
 
 #define HWY_TARGET_INCLUDE "ablate/kernels/simd/attention_head.cpp"
 #include <hwy/foreach_target.h>
@@ -38,24 +36,6 @@ HWY_INLINE Words hash_pair(Words key, uint32_t counter) {
 }
 
 int64_t in_whole_vectors(int64_t count) { return (count + kLanes - 1) / kLanes * kLanes; }
-
-// Hands out parts of this thread's memory, which start on cache lines.
-class Scratch {
- public:
-  explicit Scratch(int64_t floats) {
-    constexpr size_t kLine = 64;
-    thread_local std::vector<float> memory;
-    memory.resize(std::max<size_t>(memory.size(), floats + kLine));
-    void* start = memory.data();
-    size_t space = memory.size() * sizeof(float);
-    next_ = static_cast<float*>(std::align(kLine, floats * sizeof(float), start, space));
-  }
-
-  float* take(int64_t floats) { return std::exchange(next_, next_ + floats); }
-
- private:
-  float* next_;
-};
 
 // Walks over the blocks of a head's queries, and over the keys that each can see.
 class Blocks {

@@ -13,7 +13,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace ablate::simd::HWY_NAMESPACE {
 
-// C = A·B for matrices that fit in the cache. The rows of B and C are whole, aligned vectors.
+// C = A·B for matrices that fit in the cache. The rows of B and C are whole vectors, and B's are aligned.
 struct SmallProduct {
   int64_t rows;
   int64_t columns;
@@ -38,8 +38,8 @@ HWY_INLINE void register_tile(const SmallProduct& in, int64_t row, int64_t colum
 #pragma GCC unroll 12
   for (int i = 0; i < kRows * kVectors; ++i) {
     sums[i] = all(0);
-    // A long example's gradients are far away, so they are asked for now and read last.
-    if (in.adds && i % kVectors == 0) hwy::Prefetch(c + i / kVectors * in.c_step);
+    // C may be far away, so it is asked for now and read last.
+    if (i % kVectors == 0) hwy::Prefetch(c + i / kVectors * in.c_step);
   }
 #pragma GCC unroll 4
   for (int64_t k = in.depth; k > 0; --k, a += in.a_depth_step, b += in.b_step) {
@@ -51,7 +51,7 @@ HWY_INLINE void register_tile(const SmallProduct& in, int64_t row, int64_t colum
 #pragma GCC unroll 12
   for (int i = 0; i < kRows * kVectors; ++i) {
     float* place = c + i / kVectors * in.c_step + i % kVectors * kLanes;
-    hn::Store(in.adds ? sums[i] + hn::Load(kFloat, place) : sums[i], kFloat, place);
+    hn::StoreU(in.adds ? sums[i] + hn::LoadU(kFloat, place) : sums[i], kFloat, place);
   }
 }
 
