@@ -39,12 +39,13 @@ fi
 if ((${#typed[@]})); then check mypy "$lint_python" -m mypy --no-error-summary "${typed[@]}"; fi
 if ((${#cpp[@]})); then
   check clang-format "$tools/clang-format" --dry-run --Werror "${cpp[@]}"
-  # Each source is checked by itself, which also shows that it includes what it needs. Nothing is built in this folder.
+  # Each source is checked by itself, which also shows that it includes the project's headers that it needs. Nothing is
+  # built in this folder.
   build_dir=$build_dir/lint
   configure -O2 -DABLATE_BATCHES=OFF
   cmake --build "$build_dir" --target build.ninja >/dev/null # lists files added since
-  check clang-tidy python scripts/tidy.py --tool "$tools/clang-tidy" --build "$build_dir" --stamps "$cache/tidy" \
-    --include "$prefix/include" --jobs "$jobs" "${cpp[@]}"
+  check clang-tidy python scripts/tidy.py --tool "$tools/clang-tidy" --clang "$tools/clang-22" --build "$build_dir" \
+    --stamps "$cache/tidy" --include "$prefix/include" --jobs "$jobs" "${cpp[@]}"
 fi
 ((${#failed[@]} == 0)) || die "lint failed: ${failed[*]}"
 say "lint passed"

@@ -19,7 +19,7 @@ def test_only_a_clean_unchanged_source_is_skipped(tmp_path):
         entry = {"directory": str(tmp_path), "file": str(source), "command": f"c++ {flags} -o a.o -c a.cpp"}
         (tmp_path / "compile_commands.json").write_text(json.dumps([entry]))
         options = ["--tool", tool, "--build", tmp_path, "--stamps", tmp_path / "stamps", "--include=.", "--jobs=1"]
-        status = subprocess.run([sys.executable, SCRIPT, *options, source], check=False).returncode
+        status = subprocess.run([sys.executable, SCRIPT, *options, "--clang=true", source], check=False).returncode
         return status, len(calls.read_text())
 
     assert lint("// clean") == (0, 1)
