@@ -233,17 +233,20 @@ TEST(OnEachDevice, GivesEachDeviceItsOwnRows) {
 
 TEST(Gemm, GivesTheSameBitsForAnyNumberOfThreads) {
   const HostArray a = random_array({700, 600}, Random(0));
-  const auto product = [&](int64_t helpers) {
-    std::vector<float> c(600 * 600);
+  const auto product = [&](int64_t columns, int64_t helpers) {
+    std::vector<float> c(600 * columns);
     std::vector<std::jthread> pool;
-    multiply({600, 600, 700, DType::kF32, a.bytes().data(), true, a.bytes().data(), false, c.data()},
+    multiply({600, columns, 700, DType::kF32, a.bytes().data(), true, a.bytes().data(), false, c.data()},
              Threads(helpers, [&](std::function<void()> work) { pool.emplace_back(std::move(work)); }));
     return c;
   };
-  const std::vector<float> alone = product(0);
-  EXPECT_NEAR(alone[0], 700, 150);
-  EXPECT_TRUE(product(1) == alone);
-  EXPECT_TRUE(product(6) == alone);
+  EXPECT_NEAR(product(600, 0)[0], 700, 150);
+  // Whole strips of columns are cut by the number of threads.
+  for (const int64_t columns : {600, 592}) {
+    const std::vector<float> alone = product(columns, 0);
+    for (const int64_t helpers : {1, 6, 30})
+      EXPECT_TRUE(product(columns, helpers) == alone) << columns << " " << helpers;
+  }
 }
 
 TEST(Forms, APartCanBeMadePlainByName) {

@@ -54,11 +54,10 @@ void multiply_with_onednn(const Tile& tile, const float* a, const float* b, floa
 bool has_instructions(dnnl_cpu_isa_t wanted) { return (dnnl_get_effective_cpu_isa() & wanted) == wanted; }
 
 // With AVX2, oneDNN packs B again for every few rows, and attention's inner loop over strips packed once is faster.
-void multiply_f32(const Tile& tile, const float* a, const float* b, float* c) {
-  constexpr int64_t kWorthPacking = 24;
+bool is_worth_packing(int64_t rows, int64_t columns) {
+  constexpr int64_t kLeastRows = 24;
   static const bool kAvx2 = has_instructions(dnnl_cpu_isa_avx2) && !has_instructions(dnnl_cpu_isa_avx512_core);
-  const bool packs = kAvx2 && tile.columns % simd::kStrip == 0 && tile.rows >= kWorthPacking;
-  (packs ? simd::packed_product : multiply_with_onednn)(tile, a, b, c);
+  return kAvx2 && columns % simd::kStrip == 0 && rows >= kLeastRows;
 }
 
 // A primitive keeps scratch memory, so each thread has its own.
@@ -101,11 +100,12 @@ class Bf16Products {
   std::map<Tile, Prepared> known_;
 };
 
+constexpr int64_t kMostColumns = 256;
+constexpr int64_t kLeastWork = 2'000'000;
+
 // The rows and columns of a tile. A panel of B stays in the second cache, and is made again for each tile, so tiles
 // are narrow and tall.
 std::pair<int64_t, int64_t> tile_size(const Gemm& gemm) {
-  constexpr int64_t kMostColumns = 256;
-  constexpr int64_t kLeastWork = 2'000'000;
   const int64_t columns = round_up(divide_up(gemm.columns, divide_up(gemm.columns, kMostColumns)), 16);
   int64_t rows = gemm.rows;
   for (int64_t tiles = gemm.batch * divide_up(gemm.columns, columns); rows * columns * gemm.depth >= kLeastWork;
@@ -116,10 +116,23 @@ std::pair<int64_t, int64_t> tile_size(const Gemm& gemm) {
   return {rows, columns};
 }
 
+// A packed product's bits do not depend on its tiles, so they can be as large as the threads allow, which saves copies.
+std::pair<int64_t, int64_t> packed_tile_size(const Gemm& gemm, int64_t threads) {
+  const int64_t columns = tile_size(gemm).second;
+  const int64_t across = gemm.batch * divide_up(gemm.columns, columns);
+  // Enough that a helper which comes late still finds some.
+  const int64_t wanted = threads == 1 ? 1 : 2 * threads;
+  int64_t down = divide_up(wanted, across);
+  if (across * down < 4 * threads && across * down % threads != 0) ++down;
+  const int64_t least_rows = std::max<int64_t>(48, kLeastWork / 2 / (columns * gemm.depth));
+  return {round_up(std::max(divide_up(gemm.rows, down), least_rows), 6), columns};
+}
+
 }  // namespace
 
 void multiply(const Gemm& gemm, const Threads& threads) {
-  const auto [rows, columns] = tile_size(gemm);
+  const bool packed = gemm.dtype == DType::kF32 && is_worth_packing(gemm.rows, gemm.columns);
+  const auto [rows, columns] = packed ? packed_tile_size(gemm, threads.count()) : tile_size(gemm);
   const int64_t across = divide_up(gemm.columns, columns);
   const int64_t tiles = across * divide_up(gemm.rows, rows);
   threads.for_each(gemm.batch * tiles, [&](int64_t task) {
@@ -141,7 +154,9 @@ void multiply(const Gemm& gemm, const Threads& threads) {
     const int64_t b = matrix * gemm.depth * gemm.columns + column * (gemm.b_transposed ? tile.b_step : 1);
     float* c = gemm.c + (matrix * gemm.rows + row) * gemm.columns + column;
     if (gemm.dtype == DType::kF32) {
-      multiply_f32(tile, static_cast<const float*>(gemm.a) + a, static_cast<const float*>(gemm.b) + b, c);
+      const auto product =
+          packed || is_worth_packing(tile.rows, tile.columns) ? simd::packed_product : multiply_with_onednn;
+      product(tile, static_cast<const float*>(gemm.a) + a, static_cast<const float*>(gemm.b) + b, c);
     } else {
       thread_local Bf16Products products;
       products.multiply(tile, static_cast<const uint16_t*>(gemm.a) + a, static_cast<const uint16_t*>(gemm.b) + b, c);

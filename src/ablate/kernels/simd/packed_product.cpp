@@ -33,26 +33,22 @@ void pack_strips(const Tile& tile, const float* b, int64_t depth, float* strips)
 }  // namespace
 
 void packed_product(const Tile& tile, const float* a, const float* b, float* c) {
-  constexpr int64_t kOddStep = kDepth + 16;
-  Scratch scratch(kDepth * tile.columns + kRows * kOddStep);
+  Scratch scratch(kDepth * tile.columns + kRows * kDepth);
   float* strips = scratch.take(kDepth * tile.columns);
-  float* panel = scratch.take(kRows * kOddStep);
+  float* panel = scratch.take(kRows * kDepth);
   for (int64_t first = 0; first < tile.depth; first += kDepth) {
     const int64_t depth = std::min(kDepth, tile.depth - first);
     pack_strips(tile, b + first * (tile.b_transposed ? 1 : tile.b_step), depth, strips);
     for (int64_t row = 0; row < tile.rows; row += 6) {
       const int64_t rows = std::min<int64_t>(6, tile.rows - row);
-      SmallProduct part = {rows,
-                           kStrip,
-                           depth,
-                           panel,
-                           kOddStep,
-                           1,
-                           strips,
-                           kStrip,
-                           c + row * tile.c_step,
-                           tile.c_step,
-                           tile.adds || first > 0};
+      SmallProduct part = {.rows = rows,
+                           .columns = kStrip,
+                           .depth = depth,
+                           .b = strips,
+                           .b_step = kStrip,
+                           .c = c + row * tile.c_step,
+                           .c_step = tile.c_step,
+                           .adds = tile.adds || first > 0};
       if (tile.a_transposed) {
         if (row % kRows == 0) {
           simd::copy_rows(a + first * tile.a_step + row, tile.a_step, depth, std::min(kRows, tile.rows - row), panel,
@@ -62,9 +58,15 @@ void packed_product(const Tile& tile, const float* a, const float* b, float* c) 
         part.a_row_step = 1;
         part.a_depth_step = kRows;
       } else {
-        simd::copy_rows(a + row * tile.a_step + first, tile.a_step, rows, depth, panel, kOddStep);
+        part.a = a + row * tile.a_step + first;
+        part.a_row_step = tile.a_step;
+        part.a_depth_step = 1;
       }
       for (int64_t column = 0; column < tile.columns; column += kStrip, part.b += kStrip * depth, part.c += kStrip) {
+        // The next rows of A arrive a few lines at a time, while these are multiplied.
+        for (int64_t i = 0; !tile.a_transposed && column < depth && i < 6; ++i) {
+          hwy::Prefetch(part.a + (6 + i) * tile.a_step + column);
+        }
         small_product(part);
       }
     }
