@@ -32,12 +32,12 @@ def precompile(clang: str, compiler: str, flags: list[str], output: Path) -> Non
     # As clang-tidy does, find the standard library from the compiler's folder.
     driver = [clang, "--driver-mode=g++", "-ccc-install-dir", str(Path(compiler).parent)]
     header = ["-fpch-instantiate-templates", "-x", "c++-header", str(LIBRARY_HEADERS)]
-    subprocess.run([*driver, "-std=c++20", "-DFMT_SHARED", *flags, *header, "-o", str(output)], check=True)
+    subprocess.run([*driver, "-std=c++20", "-DFMT_SHARED", "-fPIE", *flags, *header, "-o", str(output)], check=True)
 
 
 def passes(entry: dict[str, str], tool: list[str], precompiled: Path, stamp: Path) -> bool:
-    # Clang refuses a precompiled header that was made for another kind of relocation.
-    shortcut = [] if " -fPIC " in entry["command"] else ["--extra-arg=-include-pch", f"--extra-arg={precompiled}"]
+    # Clang refuses a header that was precompiled for another kind of relocation.
+    shortcut = [f"--extra-arg={flag}" for flag in ("-fPIE", "-include-pch", precompiled)]
     command = [*tool, *shortcut, "-p", entry["build"], entry["file"]]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:

@@ -236,8 +236,9 @@ TEST(Gemm, GivesTheSameBitsForAnyNumberOfThreads) {
   const auto product = [&](int64_t columns, int64_t helpers) {
     std::vector<float> c(600 * columns);
     std::vector<std::jthread> pool;
-    multiply({600, columns, 700, DType::kF32, a.bytes().data(), true, a.bytes().data(), false, c.data()},
-             Threads(helpers, [&](std::function<void()> work) { pool.emplace_back(std::move(work)); }));
+    multiply(
+        {600, columns, 700, DType::kF32, a.values<float>().data(), true, a.values<float>().data(), false, c.data()},
+        Threads(helpers, [&](std::function<void()> work) { pool.emplace_back(std::move(work)); }));
     return c;
   };
   EXPECT_NEAR(product(600, 0)[0], 700, 150);
