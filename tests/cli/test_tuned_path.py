@@ -1,5 +1,6 @@
 """Kernels, attention in blocks and row lengths change a run only by rounding, and threads not at all."""
 
+import json
 import os
 import random
 import re
@@ -7,7 +8,7 @@ import struct
 import subprocess
 
 import pytest
-from studies import column, contents, write_study
+from studies import column, contents, read_json, write_study
 
 RUN = "runs/baseline/seed-0"
 
@@ -39,6 +40,17 @@ def test_every_form_of_a_long_row_trains_alike(ablate, tmp_path):
         [gradients] = programs(tmp_path / f"{form}-programs", "gradients")
         assert ("600x600" in gradients) == (form == "plain")
         assert ("custom_call" in gradients) == (form == "kernels")
+        assert read_json(tmp_path / form / RUN / "result.json")["hardware"]["plain"] == plain
+
+
+def test_the_work_that_is_left_is_that_of_the_training_rows(ablate, tmp_path):
+    study = language_study(tmp_path, 600, train={"epochs": None, "steps": 4})
+    (tmp_path / "short.txt").write_text("w1 w2 w3")
+    work = []
+    for test in ("short.txt", "text.txt"):
+        plan = ablate("plan", study, "--no-compile", "--json", "--set", f"data.test={tmp_path / test}")
+        work.append(json.loads(plan.stdout)["variants"][0]["training_flops"])
+    assert work[0] == work[1] > 0
 
 
 def wide_language_model(folder):

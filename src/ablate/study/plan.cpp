@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "ablate/model/size.h"
 #include "ablate/study/outline.h"
 #include "ablate/study/plan_memory.h"
 #include "ablate/study/run_folder.h"
@@ -25,8 +26,8 @@ void count_runs(VariantPlan& plan, const Study& study, const Variant& variant, c
   for (const int64_t seed : study.file.seeds)
     count(run_folder(variant.name, seed), lr ? variant.run_hash(seed, *lr) : "");
   // The backward pass is about twice the forward one.
-  plan.training_flops = 3 * plan.flops * static_cast<double>(plan.runs_left * plan.steps) *
-                        static_cast<double>(variant.config.train.batch_size);
+  plan.training_flops = 3 * forward_flops(variant.model, mean_length(variant)) *
+                        static_cast<double>(plan.runs_left * plan.steps * variant.config.train.batch_size);
 }
 
 void estimate_disk(VariantPlan& plan, const Study& study, const Variant& variant) {

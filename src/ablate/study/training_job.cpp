@@ -225,7 +225,8 @@ void TrainingJob::train_and_record(TrainingPrograms& programs, const Workplace& 
                       {"devices", workplace.mesh.size()},
                       {"together", recipe.placement.together},
                       {"plugin", workplace.backend.version()},
-                      {"cudnn_attention", recipe.placement.fused_attention}});
+                      {"cudnn_attention", recipe.placement.fused_attention},
+                      {"plain", environment("ABLATE_PLAIN").value_or("")}});
     tidy();
   }
   workplace.team.meet();
