@@ -100,39 +100,41 @@ class Bf16Products {
   std::map<Tile, Prepared> known_;
 };
 
-constexpr int64_t kMostColumns = 256;
 constexpr int64_t kLeastWork = 2'000'000;
 
-// The rows and columns of a tile. A panel of B stays in the second cache, and is made again for each tile, so tiles
-// are narrow and tall.
-std::pair<int64_t, int64_t> tile_size(const Gemm& gemm) {
-  const int64_t columns = round_up(divide_up(gemm.columns, divide_up(gemm.columns, kMostColumns)), 16);
+// A panel of B stays in the second cache, and is made again for each tile, so tiles are narrow and tall.
+int64_t tile_columns(const Gemm& gemm) {
+  constexpr int64_t kMostColumns = 256;
+  return round_up(divide_up(gemm.columns, divide_up(gemm.columns, kMostColumns)), 16);
+}
+
+int64_t tile_rows(const Gemm& gemm, int64_t columns) {
   int64_t rows = gemm.rows;
   for (int64_t tiles = gemm.batch * divide_up(gemm.columns, columns); rows * columns * gemm.depth >= kLeastWork;
        tiles *= 2) {
     if (rows < (tiles == 1 ? 32 : tiles < 4 ? 384 : 768)) break;
     rows = round_up(divide_up(rows, 2), 12);
   }
-  return {rows, columns};
+  return rows;
 }
 
 // A packed product's bits do not depend on its tiles, so they can be as large as the threads allow, which saves copies.
-std::pair<int64_t, int64_t> packed_tile_size(const Gemm& gemm, int64_t threads) {
-  const int64_t columns = tile_size(gemm).second;
+int64_t packed_tile_rows(const Gemm& gemm, int64_t columns, int64_t threads) {
   const int64_t across = gemm.batch * divide_up(gemm.columns, columns);
   // Enough that a helper which comes late still finds some.
   const int64_t wanted = threads == 1 ? 1 : 2 * threads;
   int64_t down = divide_up(wanted, across);
   if (across * down < 4 * threads && across * down % threads != 0) ++down;
   const int64_t least_rows = std::max<int64_t>(48, kLeastWork / 2 / (columns * gemm.depth));
-  return {round_up(std::max(divide_up(gemm.rows, down), least_rows), 6), columns};
+  return round_up(std::max(divide_up(gemm.rows, down), least_rows), 6);
 }
 
 }  // namespace
 
 void multiply(const Gemm& gemm, const Threads& threads) {
   const bool packed = gemm.dtype == DType::kF32 && is_worth_packing(gemm.rows, gemm.columns);
-  const auto [rows, columns] = packed ? packed_tile_size(gemm, threads.count()) : tile_size(gemm);
+  const int64_t columns = tile_columns(gemm);
+  const int64_t rows = packed ? packed_tile_rows(gemm, columns, threads.count()) : tile_rows(gemm, columns);
   const int64_t across = divide_up(gemm.columns, columns);
   const int64_t tiles = across * divide_up(gemm.rows, rows);
   threads.for_each(gemm.batch * tiles, [&](int64_t task) {
