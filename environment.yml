@@ -24,6 +24,7 @@ dependencies:
   - libarrow=23.0.1
   - libboost-headers=1.91.0
   - libcurl=8.23.0
+  - libexif=0.6.26
   - libgoogle-cloud-storage-devel=3.3.0
   - libhwy=1.4.0
   - libiconv=1.18

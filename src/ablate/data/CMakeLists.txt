@@ -1,7 +1,7 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(text REQUIRED IMPORTED_TARGET icu-uc libpcre2-8 libutf8proc)
 pkg_check_modules(compression REQUIRED IMPORTED_TARGET libzstd zlib)
-pkg_check_modules(images REQUIRED IMPORTED_TARGET libjpeg libpng)
+pkg_check_modules(images REQUIRED IMPORTED_TARGET libexif libjpeg libpng)
 find_library(SENTENCEPIECE sentencepiece REQUIRED)
 find_library(SENTENCEPIECE_TRAIN sentencepiece_train REQUIRED)
 find_package(Iconv REQUIRED)

@@ -52,7 +52,8 @@ Split encode_for_scoring(const Examples& examples, Task task, const Tokenizer& t
   if (!config.image.empty()) return encode_images(examples, task);
   const int64_t any = memory_allowance(Streaming::kNever);
   if (!examples.long_text) return encode_rows(examples, task, tokenizer, config, any, name, warnings);
-  return into_windows(encode_long_text(examples.text, tokenizer, any), task, config.max_length, tokenizer, any, name);
+  Split text = encode_long_text(examples.text, tokenizer, any, frame_of_long_text(tokenizer, task));
+  return into_windows(std::move(text), task, config.max_length, tokenizer, any, name);
 }
 
 // As Sha256::field would hash the whole column, wherever it is.
@@ -76,7 +77,9 @@ std::string digest_of(const Dataset& dataset) {
     hash_tokens(hash, *split, &Split::token_labels);
     hash.field(bytes_of(split->rows)).field(bytes_of(split->classes)).field(bytes_of(split->values));
     hash.field(split->long_text ? "long" : "rows");
-    for (const auto& image : split->images) hash.field(image->facts.digest);
+    // Runs from release 0.1 saw other pixels in an odd image, and must not be compared with later ones.
+    for (const auto& image : split->images)
+      hash.field(image->facts.digest + (image->facts.oddity == Oddity::kNone ? "" : " as load_image"));
   }
   for (const std::string& label : dataset.labels) hash.field(label);
   return hash.hex();
@@ -250,7 +253,7 @@ class Loader {
 
   Split encode_training_text(const Tokenizer& tokenizer) const {
     const int64_t allowance = memory_allowance(config_.stream);
-    Split text = encode_long_text(train_.text, tokenizer, allowance);
+    Split text = encode_long_text(train_.text, tokenizer, allowance, frame_of_long_text(tokenizer, task_));
     const int64_t count = std::min(text.length(0), sample_size(text.length(0), "tokens"));
     if (!text.stored) {
       text.ids.resize(count);

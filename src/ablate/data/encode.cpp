@@ -226,7 +226,7 @@ struct RowTally {
 
 Split encode_piece(const Examples& examples, const RowPlan& plan, const Tokenizer& tokenizer, RowTally& tally) {
   Sha256 hash;
-  hash.field(strf("rows {} {} {} {}", tokenizer.digest(), plan.max_length, plan.by_words(),
+  hash.field(strf("rows {} {} {} {}", tokenizer.cache_key(), plan.max_length, plan.by_words(),
                   plan.windows ? task_name(plan.task) : ""));
   const int64_t bytes = hash_texts(hash, examples);
   auto [split, words, fits] =
@@ -285,7 +285,7 @@ std::vector<std::string_view> cut_at_seams(std::string_view text, const Tokenize
 // The pieces follow one another in one text.
 Split encode_pieces(const std::vector<std::string_view>& pieces, const Tokenizer& tokenizer) {
   const std::string_view text(pieces.front().begin(), pieces.back().end());
-  const std::string key = Sha256().field("text").field(tokenizer.digest()).field(text).hex();
+  const std::string key = Sha256().field("text").field(tokenizer.cache_key()).field(text).hex();
   const Blobs blobs = cached(key, std::ssize(text), [&] {
     std::vector<Encoding> encodings(pieces.size());
     parallel_for(std::ssize(pieces),
@@ -321,7 +321,8 @@ Tokenizer fit_tokenizer(TokenizerKind kind, const Examples& train, int64_t vocab
   });
   TokenizerFiles files;
   for (size_t i = 0; i + 1 < blobs.size(); i += 2) files[blobs[i]] = blobs[i + 1];
-  return Tokenizer(std::move(files));
+  // Rows have the special tokens that Transformers would give them, and a long text has none.
+  return Tokenizer(std::move(files), {}, train.long_text ? std::nullopt : std::optional(ModelHints()));
 }
 
 Split encode_rows(const Examples& examples, Task task, const Tokenizer& tokenizer, const DataConfig& config,
@@ -338,12 +339,16 @@ Split encode_rows(const Examples& examples, Task task, const Tokenizer& tokenize
   return builder.take();
 }
 
-Split encode_long_text(const LongText& text, const Tokenizer& tokenizer, int64_t most_in_memory) {
+Split encode_long_text(const LongText& text, const Tokenizer& tokenizer, int64_t most_in_memory, const Frame& frame) {
   constexpr int64_t kBlock = 8 << 20;
   // A text that has no seam for this long is cut anyway, which may change the tokens at the cut.
   constexpr int64_t kLongestPiece = 2 * kBlock;
   SplitBuilder builder(most_in_memory);
   Progress progress(text.size(), text.size() > 8 * kBlock);
+  const auto add_special = [&](const std::vector<int32_t>& ids) {
+    if (!ids.empty()) builder.add({{0, std::ssize(ids)}, ids, std::vector(ids.size(), TokenRole::kSpecial)});
+  };
+  add_special(frame.before);
   std::string held;
   for (int64_t at = 0; at < text.size(); at += kBlock) {
     held += text.read(at, kBlock);
@@ -356,6 +361,7 @@ Split encode_long_text(const LongText& text, const Tokenizer& tokenizer, int64_t
     progress.add(taken);
     held.erase(0, taken);
   }
+  add_special(frame.after);
   Split split = builder.take();
   split.offsets = {0, split.offsets.back()};
   split.rows = {0};

@@ -6,6 +6,7 @@
 #include "ablate/data/examples.h"
 #include "ablate/data/split.h"
 #include "ablate/data/tokenizer/tokenizer.h"
+#include "ablate/data/windows.h"
 
 namespace ablate {
 
@@ -18,7 +19,8 @@ Tokenizer fit_tokenizer(TokenizerKind kind, const Examples& train, int64_t vocab
 Split encode_rows(const Examples& examples, Task task, const Tokenizer& tokenizer, const DataConfig& config,
                   int64_t most_in_memory, const std::string& name, std::vector<std::string>& warnings);
 
-// A single example without special tokens or labels.
-Split encode_long_text(const LongText& text, const Tokenizer& tokenizer, int64_t most_in_memory);
+// A single example without labels, and with no special tokens but the frame's.
+Split encode_long_text(const LongText& text, const Tokenizer& tokenizer, int64_t most_in_memory,
+                       const Frame& frame = {});
 
 }  // namespace ablate

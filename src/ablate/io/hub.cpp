@@ -46,6 +46,15 @@ class FolderFiles final : public ModelFiles {
     return fs::is_regular_file(path);
   }
 
+  std::vector<std::string> subfolders() const override {
+    std::vector<std::string> names;
+    std::error_code unreadable;
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder_, unreadable)) {
+      if (entry.is_directory(unreadable)) names.push_back(entry.path().filename());
+    }
+    return names;
+  }
+
  private:
   std::string advice_on_missing_file() const override { return "name a folder that save_pretrained or ablate wrote"; }
 
@@ -198,7 +207,10 @@ class HubFiles final : public ModelFiles {
     if (code == "RevisionNotFound") {
       reject("{}: the hub has no revision '{}'; name a branch, tag or commit of this model", name_, revision_);
     }
-    if (code == "EntryNotFound") reject("{}: there is no {}; name a Transformers model", name_, kConfig);
+    if (code == "EntryNotFound") {
+      reject("{}: there is no {}; name a whole Transformers model, and merge an adapter into its model first", name_,
+             kConfig);
+    }
     if (response.status == 401 || response.status == 403 || response.status == 404) {
       reject(
           "{}: there is no such folder, and the hub offers no such model{} (HTTP status {}); check the name, and if "

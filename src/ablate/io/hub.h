@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "ablate/base/files.h"
 
@@ -26,6 +27,8 @@ class ModelFiles {
   virtual std::optional<fs::path> file(const std::string& filename) const = 0;
   // Downloads nothing.
   virtual bool has(const std::string& filename) const = 0;
+  // The names of the folders directly in it. None on the hub.
+  virtual std::vector<std::string> subfolders() const { return {}; }
   // Like file(), but throws InputError when there is none.
   fs::path require(const std::string& filename) const;
 

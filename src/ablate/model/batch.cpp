@@ -48,6 +48,13 @@ bool takes_no_position(const ModelConfig& config, int32_t id, int32_t place) {
   return place > 0 && config.position == Position::kLearned && id == config.position_offset - 1;
 }
 
+// The place of the token that stands for an example.
+int64_t pooled_position(const ModelConfig& config, std::span<const int32_t> ids) {
+  int64_t position = config.pooling == Pooling::kLast ? std::ssize(ids) - 1 : 0;
+  while (position > 0 && ids[position] == config.padding_id) --position;
+  return position;
+}
+
 // A device would clamp a row that a table lacks, and so read another token's.
 void check_example(const Architecture& model, const Split& split, int64_t example) {
   if (model.reads_images()) return;
@@ -103,6 +110,22 @@ void check_tokens(const Architecture& model, const Split& split, const std::stri
   } catch (const InputError& error) {
     reject("{}: {}", name, error.what());
   }
+}
+
+PaddingUse find_padding(const Architecture& model, const Split& split) {
+  PaddingUse use;
+  if (model.config.padding_id == kNoPadding || model.reads_images()) return use;
+  const bool pools_last = model.config.pooling == Pooling::kLast && !labels_tokens(model.task());
+  int64_t end = 0;
+  for_each_block(split, 1 << 20, [&](const Split& block) {
+    for (const int32_t id : block.ids) {
+      ++end;
+      if (id != model.config.padding_id) continue;
+      use.occurs = true;
+      use.moves_pooling = use.moves_pooling || (pools_last && std::ranges::binary_search(split.offsets, end));
+    }
+  });
+  return use;
 }
 
 BatchShape BatchShape::covering(const BatchShape& other) const {
@@ -180,7 +203,7 @@ HostBatch::HostBatch(const Architecture& model, const BatchShape& size, const Sp
       }
     }
     if (!labels_tokens(model.task())) {
-      add_item(slot, {example, model.config.pooling == Pooling::kLast ? length - 1 : 0, example_label(split, example)},
+      add_item(slot, {example, pooled_position(model.config, split.tokens(example)), example_label(split, example)},
                start);
     }
   }

@@ -73,6 +73,14 @@ HostArray padded_input(const std::string& name, const HostArray& array, const Sh
 // too, but only once it gets there.
 void check_tokens(const Architecture& model, const Split& split, const std::string& name);
 
+// Of model.padding_id in a split.
+struct PaddingUse {
+  bool occurs = false;
+  bool moves_pooling = false;  // an example ends in it, so an earlier token stands for that example
+};
+
+PaddingUse find_padding(const Architecture& model, const Split& split);
+
 // A whole split in batches of one shape.
 struct BatchPlan {
   BatchShape shape;

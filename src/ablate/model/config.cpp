@@ -55,6 +55,10 @@ void ModelConfig::describe(Fields& fields) {
              "false leaves the attention block's output alone, as DistilBERT does");
   fields.add("model.tie_embeddings", tie_embeddings, "a language model's output matrix is its token embeddings");
   fields.choice("model.pooling", pooling, {"mean", "first", "last"}, "which tokens stand for the example");
+  fields.add(
+      "model.padding_id", padding_id,
+      "pooling by last passes over this token at the end of a text, as over a checkpoint's pad_token_id; -1 is none",
+      {kNoPadding, 1e8});
   fields.choice("model.head.pooler", head.pooler, {"none", "tanh", "relu"},
                 "a dense layer on the pooled state, with this activation");
   fields.add("model.head.layers", head.layers, "widths of further GELU layers before the output, such as [256]",

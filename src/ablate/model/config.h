@@ -17,6 +17,8 @@ enum class Pooling : uint8_t { kMean, kFirst, kLast };
 enum class HeadBias : uint8_t { kAuto, kTrue, kFalse };
 enum class Pooler : uint8_t { kNone, kTanh, kRelu };
 
+constexpr int64_t kNoPadding = -1;
+
 struct RotaryConfig {
   double theta = 10000;
   double scale = 1;
@@ -85,6 +87,7 @@ struct ModelConfig {
 
   bool tie_embeddings = true;
   Pooling pooling = Pooling::kMean;
+  int64_t padding_id = kNoPadding;
   HeadConfig head;
   double init_std = 0.02;
 

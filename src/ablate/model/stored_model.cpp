@@ -3,10 +3,10 @@
 #include <nlohmann/json.hpp>
 
 #include "ablate/base/log.h"
-#include "ablate/io/inputs.h"
 #include "ablate/model/pretrained/checkpoint.h"
 #include "ablate/model/pretrained/config_file.h"
 #include "ablate/model/pretrained/image_processor.h"
+#include "ablate/model/pretrained/model_folder.h"
 #include "ablate/model/pretrained/weight_files.h"
 
 namespace ablate {
@@ -14,40 +14,44 @@ namespace {
 
 constexpr int kModelFormat = 1;
 constexpr const char* kOwnType = "ablate";
+constexpr const char* kOwnHints = "tokenizer";
 
-std::shared_ptr<ModelFiles> open_files(const std::string& name, const std::string& revision, const fs::path& base) {
-  const fs::path folder = input_path(base, name);
-  const auto has = [&](const char* entry) {
-    std::error_code absent;
-    return !name.empty() && fs::exists(folder / entry, absent);
-  };
-  const bool has_weights = has("model.safetensors") || has("model.safetensors.index.json");
-  if (!has_weights && has("model/config.json")) return open_model_files(fs::path(name) / "model", revision, base);
-  if (!has_weights && has("runs/baseline")) {
-    reject("{}: this is a study; name one of its runs, such as {}", folder.string(),
-           (folder / "runs/baseline/seed-0").string());
-  }
-  if (!has_weights && has("result.json")) {
-    reject(
-        "{}: this run kept no model, because it diverged, was a trial of `tune`, or its study has no `train:`; name "
-        "another run, or the model that it started from",
-        folder.string());
-  }
-  if (!has_weights && (has("metrics.csv") || has("checkpoints") || (has(".") && has("../../../runs/baseline")))) {
-    reject(
-        "{}: this run has no model, because it has not finished; `ablate status` on its study tells why, and "
-        "`ablate run` goes on with it",
-        folder.string());
-  }
-  return open_model_files(name, revision, base);
+bool is_own(const Json& config) { return text_setting(config, "model_type") == kOwnType; }
+
+// A model of ours without hints was trained on the ids of tokenizer.json alone, and keeps them.
+std::optional<ModelHints> tokenizer_hints(const Json& config) {
+  if (is_own(config) && !config.contains(kOwnHints)) return std::nullopt;
+  const Json& keys = is_own(config) ? config[kOwnHints] : config;
+  return ModelHints{text_setting(keys, "model_type"), text_setting(keys, "tokenizer_class")};
 }
 
-Tokenizer read_tokenizer(const ModelFiles& files) {
-  for (const std::string& name : tokenizer_file_names()) files.file(name);
-  return load_tokenizer(files.folder());
+Tokenizer read_tokenizer(const ModelFolder& folder, const Json& config, std::vector<std::string>& warnings) {
+  const ModelFiles& files = folder.with_one_of({"tokenizer.json", "vocab.txt", "vocab.json"});
+  for (const std::string& name : tokenizer_file_names(files.file("tokenizer.json").has_value())) files.file(name);
+  Tokenizer tokenizer = load_tokenizer(files.folder(), tokenizer_hints(config));
+  for (const std::string& warning : tokenizer.warnings()) warnings.push_back(files.name() + ": " + warning);
+  if (text_setting(config, "model_type") == "mistral" && files.has("tekken.json")) {
+    warnings.push_back(
+        files.name() +
+        ": ablate follows tokenizer.json; with mistral-common installed, Transformers reads tekken.json");
+  }
+  return tokenizer;
 }
 
-bool is_own(const Json& config) { return config.contains("model_type") && config["model_type"] == kOwnType; }
+void warn_of_word_spaces(StoredModel& model) {
+  if (model.architecture.task() != Task::kTag) return;
+  const std::string word = "a";
+  if (model.tokenizer->encode_words({&word, 1}).ids == model.tokenizer->encode(word).ids) return;
+  model.warnings.push_back(model.name +
+                           ": ablate puts a space before each word to be tagged; for the same ids in Transformers, set "
+                           "add_prefix_space in tokenizer_config.json");
+}
+
+// Transformers truncates at the tokenizer's model_max_length. A run and its export know what they were trained on.
+int64_t length_limit(int64_t of_model, const Tokenizer& tokenizer, const Json& config) {
+  if (is_own(config) || states_max_length(config) || tokenizer.max_length() == 0) return of_model;
+  return of_model == 0 ? tokenizer.max_length() : std::min(of_model, tokenizer.max_length());
+}
 
 Architecture own_architecture(const Json& config, const std::string& source) {
   return Architecture::from_json(parse_record(compact_json(config), source, kModelFormat)["architecture"], source);
@@ -58,7 +62,13 @@ bool reads_images(const Json& config, const std::string& source) {
   return is_own(config) ? own_architecture(config, source).reads_images() : family_of(config, source).reads_images();
 }
 
-Json read_processor(const ModelFiles& files) {
+Json read_processor(const ModelFolder& folder) {
+  constexpr const char* kWholeProcessor = "processor_config.json";
+  const ModelFiles& files = folder.with_one_of({kProcessorFile, kWholeProcessor});
+  if (const std::optional<fs::path> path = files.file(kWholeProcessor)) {
+    const Json whole = parse_json(read_file(*path), *path);
+    if (whole.contains("image_processor")) return whole["image_processor"];
+  }
   const std::optional<fs::path> path = files.file(kProcessorFile);
   if (path) return parse_json(read_file(*path), *path);
   reject("{}: there is no {} to say how images are resized and scaled; save the image processor beside the model",
@@ -97,14 +107,19 @@ void read_own_format(const ModelFiles& files, const Json& config, const std::str
 }  // namespace
 
 StoredModel open_model(const std::string& name, const std::string& revision, const fs::path& base) {
-  const auto files = open_files(name, revision, base);
-  const std::string source = files->require("config.json");
+  const ModelFolder folder(name, revision, base);
+  const ModelFiles& files = *folder.files;
+  StoredModel model{files.name(), files.commit()};
+  if (const auto warning = check_adapter(files)) model.warnings.push_back(model.name + ": " + *warning);
+  const std::string source = files.require("config.json");
   Json config = parse_json(read_file(source), source);
   const bool images = reads_images(config, source);
-  if (images && !is_own(config)) config[kProcessorFile] = read_processor(*files);
-  StoredModel model{files->name(), files->commit()};
-  model.tokenizer = std::make_shared<Tokenizer>(images ? Tokenizer() : read_tokenizer(*files));
-  (is_own(config) ? read_own_format : read_checkpoint)(*files, config, source, model);
+  if (images && !is_own(config)) config[kProcessorFile] = read_processor(folder);
+  model.tokenizer = std::make_shared<Tokenizer>(images ? Tokenizer() : read_tokenizer(folder, config, model.warnings));
+  (is_own(config) ? read_own_format : read_checkpoint)(files, config, source, model);
+  int64_t& length = model.architecture.interface.max_length;
+  if (!images) length = length_limit(length, *model.tokenizer, config);
+  if (!is_own(config)) warn_of_word_spaces(model);
   return model;
 }
 
@@ -117,18 +132,21 @@ void require_head(const StoredModel& model) {
 }
 
 StoredTokenizer open_tokenizer(const std::string& name, const std::string& revision) {
-  const auto files = open_files(name, revision, {});
-  StoredTokenizer stored{read_tokenizer(*files)};
-  const std::optional<fs::path> source = files->file("config.json");
-  if (!source) return stored;
-  const Json config = parse_json(read_file(*source), *source);
+  const ModelFolder folder(name, revision, {});
+  const std::optional<fs::path> path = folder.files->file("config.json");
+  const std::string source = path.value_or("config.json");
+  const Json config = path ? parse_json(read_file(source), source) : Json::object();
+  std::vector<std::string> warnings;
+  StoredTokenizer stored{read_tokenizer(folder, config, warnings)};
+  for (const std::string& warning : warnings) log_warning("{}", warning);
   try {
-    stored.max_length = (is_own(config) ? own_architecture(config, *source)
-                                        : read_config(family_of(config, *source), HeadKind::kSequence, config, *source))
+    stored.max_length = (is_own(config) ? own_architecture(config, source)
+                                        : read_config(family_of(config, source), HeadKind::kSequence, config, source))
                             .interface.max_length;
   } catch (const InputError& error) {
     log_debug("the model's limit is unknown: {}", error.what());
   }
+  stored.max_length = length_limit(stored.max_length, stored.tokenizer, config);
   return stored;
 }
 
@@ -147,11 +165,12 @@ void save_model(Store& store, const std::string& prefix, const Architecture& mod
                 const Tokenizer& tokenizer, const std::string& family) {
   write_arrays(store, key_under(prefix, "model.safetensors"), weights);
   for (const auto& [name, bytes] : tokenizer.files()) store.write(key_under(prefix, name), bytes);
+  Json config = {
+      {"format", kModelFormat}, {"model_type", kOwnType}, {"family", family}, {"architecture", model.to_json()}};
+  if (const std::optional<ModelHints>& hints = tokenizer.hints())
+    config[kOwnHints] = {{"model_type", hints->model_type}, {"tokenizer_class", hints->tokenizer_class}};
   // Last, so that a folder with a config is whole.
-  store.write(
-      key_under(prefix, "config.json"),
-      pretty_json(
-          {{"format", kModelFormat}, {"model_type", kOwnType}, {"family", family}, {"architecture", model.to_json()}}));
+  store.write(key_under(prefix, "config.json"), pretty_json(config));
 }
 
 }  // namespace ablate

@@ -15,7 +15,9 @@ struct StoredModel {
   bool has_head = true;
   std::shared_ptr<const Tokenizer> tokenizer;
   SourceTensors tensors;
-  std::vector<std::string> unused;  // tensors of the checkpoint that have no place in any of our models
+  std::vector<std::string> unused;    // tensors of the checkpoint that have no place in any of our models
+  std::string dtype;                  // that a checkpoint's config.json names
+  std::vector<std::string> warnings;  // where Transformers would compute something else; for the caller to show
   // Of the weights' contents. Computed when asked, since that may read them all.
   std::function<std::string()> digest;
 
@@ -23,7 +25,7 @@ struct StoredModel {
   std::function<ModelConfig(Task task)> config_for;
 };
 
-// `name` is a hub name, a model folder or a run folder; folders are relative to `base`. Throws InputError.
+// `name` is a hub name, a model folder, a run folder or a Trainer's; folders are relative to `base`. Throws InputError.
 StoredModel open_model(const std::string& name, const std::string& revision = "", const fs::path& base = {});
 
 // Throws InputError unless the model has a trained head, so that nothing is ever scored with a random one.

@@ -15,7 +15,8 @@ bool is_for_images(const std::string& key) {
 bool is_for_texts(const std::string& key) {
   return key == "data.text" || key == "data.text_pair" || key == "data.max_length" || key == "data.tokenizer" ||
          key == "data.clean" || key == "data.long_rows" || key == "data.vocabulary" || key == "data.synthetic" ||
-         key == "model.max_positions" || key == "model.position_offset" || key == "model.token_types";
+         key == "model.max_positions" || key == "model.position_offset" || key == "model.token_types" ||
+         key == "model.padding_id";
 }
 
 }  // namespace

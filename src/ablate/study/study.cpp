@@ -34,6 +34,7 @@ std::string behaviour_of(const Variant& variant) {
   rest.model.init_std = model.config.init_std;
   rest.model.image = {.crop = model.config.image.crop, .resample = model.config.image.resample};
   if (!labels_tokens(rest.task)) rest.model.pooling = model.config.pooling;
+  if (variant.skips_padding) rest.model.padding_id = model.config.padding_id;
   rest.from.weights = !variant.source || variant.config.from.weights;
 
   Sha256 hash;
@@ -164,6 +165,9 @@ void collect_warnings(Study& study) {
     for (const std::string& warning : variant.data->warnings) {
       if (seen.insert(warning).second)
         study.warnings.push_back(&variant == &study.baseline() ? warning : variant.name + ": " + warning);
+    }
+    for (const std::string& warning : variant.source_warnings) {
+      if (seen.insert(warning).second) study.warnings.push_back(warning);
     }
     if (variant.source && !variant.source->unused.empty() && seen.insert(variant.source->name).second) {
       study.warnings.push_back(

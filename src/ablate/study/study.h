@@ -17,7 +17,9 @@ struct Variant {
   RunConfig config;  // with the source's defaults, and with automatic model keys left automatic
   std::shared_ptr<const Dataset> data;
   Architecture model;
-  std::string blocks_digest;  // of its custom blocks' code, if it has any
+  std::string blocks_digest;   // of its custom blocks' code, if it has any
+  bool skips_padding = false;  // only then does model.padding_id shape its results
+  std::vector<std::string> source_warnings;
 
   // The starting weights, if any. For an earlier stage the tensors only describe those that it will have.
   std::shared_ptr<const StoredModel> source;

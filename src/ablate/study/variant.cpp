@@ -20,6 +20,7 @@ SourceTensors Variant::starting_tensors(const StoredModel& stored) const {
 std::string Variant::run_hash(int64_t seed, double lr) const {
   RunConfig filled = config;
   filled.model = model.config;
+  if (!skips_padding) filled.model.padding_id = kNoPadding;
   filled.train.lr = lr;
   return Sha256()
       .field("run 1")

@@ -5,6 +5,7 @@
 
 #include "ablate/model/batch.h"
 #include "ablate/model/custom_block.h"
+#include "ablate/model/pretrained/family.h"
 #include "ablate/model/size.h"
 #include "ablate/study/image_variant.h"
 #include "ablate/train/scoring.h"
@@ -60,6 +61,27 @@ void check_training(const Variant& variant, bool trains) {
     reject_at(origins.of("model.freeze"),
               "every parameter is frozen, so there is nothing to train; leave at least the head");
   }
+}
+
+void note_padding(Variant& variant, bool trains) {
+  const Dataset& data = *variant.data;
+  const PaddingUse in_training = find_padding(variant.model, data.train);
+  variant.skips_padding = in_training.moves_pooling || find_padding(variant.model, data.validation).moves_pooling ||
+                          find_padding(variant.model, data.test).moves_pooling;
+  const Family* family = variant.source ? find_family(variant.source->family) : nullptr;
+  if (!trains || !in_training.occurs || family == nullptr || family->trains_padding) return;
+  variant.source_warnings.push_back(
+      strf("data.train has {}, the model's pad_token_id; ablate trains its embedding, and Transformers would not",
+           data.tokenizer->token(static_cast<int32_t>(variant.model.config.padding_id))));
+}
+
+void warn_of_tokenizers_limit(Variant& variant) {
+  if (variant.model.reads_images() || variant.origins.has("data.max_length")) return;
+  const int64_t limit = variant.data->tokenizer->max_length();
+  if (limit == 0 || limit >= variant.config.data.max_length) return;
+  variant.source_warnings.push_back(strf(
+      "texts are cut at {} tokens, and by Transformers at the tokenizer's model_max_length, {}; set data.max_length",
+      variant.config.data.max_length, limit));
 }
 
 }  // namespace
@@ -119,6 +141,8 @@ void VariantBuilder::complete(Variant& variant, const VariantSpec& spec) {
   fit_images_to_model(variant);
   if (spec.match_parameters) match_parameters(variant, spec);
   variant.blocks_digest = digest_of_custom_blocks(variant.model);
+  note_padding(variant, study_.trains);
+  warn_of_tokenizers_limit(variant);
   check_training(variant, study_.trains);
   check_tokens(variant.model, variant.data->train, "data.train");
   check_tokens(variant.model, variant.data->validation, "data.validation");
@@ -138,6 +162,7 @@ void VariantBuilder::open_source(Variant& variant) {
   }
   variant.source = model;
   variant.source_digest = digest;
+  variant.source_warnings = model->warnings;
 }
 
 void VariantBuilder::open_stage(Variant& variant, const VariantSpec& spec) {
@@ -190,7 +215,7 @@ void VariantBuilder::load_data(Variant& variant) {
       context.known_labels = variant.source->architecture.interface.labels;
   }
   const std::string key = compact_json({fields_of(variant.config.data).values(),
-                                        context.tokenizer ? context.tokenizer->digest() : "", context.known_labels});
+                                        context.tokenizer ? context.tokenizer->cache_key() : "", context.known_labels});
   std::shared_ptr<const Dataset>& data = datasets_[key];
   if (!data) data = std::make_shared<Dataset>(load_dataset(variant.config.data, variant.config.task, context));
   variant.data = data;

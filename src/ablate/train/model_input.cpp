@@ -11,6 +11,9 @@ namespace ablate {
 ModelInput::ModelInput(ModelRequest asked)
     : request(std::move(asked)), stored(open_model(request.model, request.revision)), model(stored.architecture) {
   if (request.needs_head) require_head(stored);
+  for (const std::string& warning : stored.warnings) log_warning("{}", warning);
+  if (!stored.dtype.empty() && stored.dtype != "float32" && request.compute == DType::kF32)
+    log_info("{}: computed in float32; Transformers' default is the checkpoint's dtype, {}", stored.name, stored.dtype);
   if (!stored.unused.empty()) log_info("{}: not used: {}", stored.name, join(stored.unused));
   if (!model.reads_images() && !request.data.image.empty())
     reject("{} reads texts, not images; give --text in place of --image", stored.name);

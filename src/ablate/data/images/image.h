@@ -12,6 +12,7 @@ struct ImageFacts {
   int64_t width = 0;
   int64_t height = 0;
   int64_t channels = 0;
+  Oddity oddity = Oddity::kNone;
 
   int64_t area() const { return width * height; }
 };

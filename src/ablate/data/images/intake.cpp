@@ -100,8 +100,9 @@ void ImageIntake::decode_all() const {
     std::string problem;
     try {
       const std::string bytes = image.read();
-      const Picture picture = decode_image(bytes);
-      image.facts = {sha256(bytes), picture.width, picture.height, picture.channels};
+      Oddity oddity = Oddity::kNone;
+      const Picture picture = decode_image(bytes, &oddity);
+      image.facts = {sha256(bytes), picture.width, picture.height, picture.channels, oddity};
     } catch (const InputError& error) {
       problem = strf("{}: {}", image.name, error.what());
     }
@@ -120,21 +121,37 @@ void ImageIntake::decode_all() const {
          images_.size(), listing, listed > kMostListed ? "\n  ..." : "");
 }
 
-void ImageIntake::finish() {
-  const Blobs blobs = cached(sha256("images 1 " + identities_), bytes_, [&] {
+void ImageIntake::finish(std::vector<std::string>& warnings) {
+  const Blobs blobs = cached(sha256("images 2 " + identities_), bytes_, [&] {
     decode_all();
     Blobs found;
     std::vector<int64_t> sizes;
     for (const auto& image : images_) {
-      found.push_back(image->facts.digest);
-      sizes.insert(sizes.end(), {image->facts.width, image->facts.height, image->facts.channels});
+      const ImageFacts& facts = image->facts;
+      found.push_back(facts.digest);
+      sizes.insert(sizes.end(), {facts.width, facts.height, facts.channels, static_cast<int64_t>(facts.oddity)});
     }
     found.push_back(to_blob(sizes));
     return found;
   });
   const std::vector<int64_t> sizes = from_blob<int64_t>(blobs.back());
-  for (size_t i = 0; i < images_.size(); ++i)
-    images_[i]->facts = {blobs.at(i), sizes.at(3 * i), sizes.at(3 * i + 1), sizes.at(3 * i + 2)};
+  for (size_t i = 0; i < images_.size(); ++i) {
+    images_[i]->facts = {blobs.at(i), sizes.at(4 * i), sizes.at(4 * i + 1), sizes.at(4 * i + 2),
+                         static_cast<Oddity>(sizes.at(4 * i + 3))};
+  }
+  const auto warn = [&](Oddity oddity, std::string_view what) {
+    const auto oddity_of = [](const auto& image) { return image->facts.oddity; };
+    const auto first = std::ranges::find(images_, oddity, oddity_of);
+    if (first == images_.end()) return;
+    warnings.push_back(strf("{} of {} images, such as {}, {}", std::ranges::count(images_, oddity, oddity_of),
+                            images_.size(), (*first)->name, what));
+  };
+  warn(Oddity::kTransparent,
+       "have transparent pixels. As in Transformers' load_image these show the colour stored under them, often black; "
+       "for another background, flatten the images");
+  warn(Oddity::kDeepGrey,
+       "are 16-bit grey. As in Transformers' load_image every value above 255 is white; to keep their range, scale the "
+       "images to 8 bits");
 }
 
 bool holds_images(const DataSource& source) {
@@ -149,7 +166,7 @@ Examples gather_images(const DataSource& source, DataConfig config, ExampleReque
   config.text = config.image;
   config.stream = Streaming::kNever;
   Examples examples = gather_examples(source, config, request, origins, warnings);
-  intake.finish();
+  intake.finish(warnings);
   for (Example& example : examples.all) example.text = example.image->facts.digest;
   return examples;
 }

@@ -20,7 +20,7 @@ class ImageIntake {
   std::shared_ptr<const Image> add(const Cell& cell, const Location& where);
 
   // Decodes every image once, unless the cache knows these very ones. Throws InputError, naming those that fail.
-  void finish();
+  void finish(std::vector<std::string>& warnings);
 
  private:
   fs::path find_file(const std::string& written, const Location& where);

@@ -4,6 +4,7 @@
 
 #include "ablate/base/error.h"
 #include "ablate/data/images/codecs.h"
+#include "ablate/data/images/orientation.h"
 
 // These need <cstdio> first.
 #include <jerror.h>
@@ -33,13 +34,12 @@ void limit_scans(j_common_ptr jpeg) {
     reject("the JPEG has more than {} scans", kMostScans);
 }
 
-std::string exif_of(const jpeg_decompress_struct& jpeg) {
-  constexpr std::string_view kOpening("Exif\0\0", 6);
+void read_markers(const jpeg_decompress_struct& jpeg, Decoded& decoded) {
   for (jpeg_saved_marker_ptr marker = jpeg.marker_list; marker != nullptr; marker = marker->next) {
     const std::string_view data(reinterpret_cast<const char*>(marker->data), marker->data_length);
-    if (data.starts_with(kOpening)) return std::string(data.substr(kOpening.size()));
+    if (data.starts_with(kExifOpening)) decoded.exif += data.substr(kExifOpening.size());
+    if (data.starts_with("http://ns.adobe.com/xap/1.0/")) decoded.xmp = data;
   }
-  return {};
 }
 
 // Adobe's programs, which write nearly all such files, store each ink inverted.
@@ -70,7 +70,8 @@ Decoded decode_jpeg(std::string_view bytes) {
   if (jpeg.data_precision != 8) reject("the JPEG has {} bits a sample, where 8 are supported", jpeg.data_precision);
   if (jpeg.out_color_space == JCS_UNKNOWN) reject("the JPEG is neither grey, colour nor CMYK");
 
-  Decoded decoded{Picture(jpeg.image_width, jpeg.image_height, jpeg.num_components), exif_of(jpeg)};
+  Decoded decoded{Picture(jpeg.image_width, jpeg.image_height, jpeg.num_components)};
+  read_markers(jpeg, decoded);
   jpeg_start_decompress(&jpeg);
   while (jpeg.output_scanline < jpeg.output_height) {
     JSAMPROW row = decoded.picture.at(0, jpeg.output_scanline);

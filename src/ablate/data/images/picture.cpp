@@ -5,6 +5,7 @@
 
 #include "ablate/base/error.h"
 #include "ablate/data/images/codecs.h"
+#include "ablate/data/images/orientation.h"
 
 namespace ablate {
 namespace {
@@ -13,48 +14,18 @@ constexpr int64_t kLongestSide = 65'535;
 constexpr int64_t kMostPixels = 200'000'000;
 constexpr std::string_view kSpaces = " \t\r\n";
 
-// From 1 to 8. Damaged Exif data is common and harms no pixel, so it means 1: as stored.
-uint32_t orientation_in(std::string_view exif) {
-  constexpr uint32_t kOrientationTag = 0x112;
-  const auto number = [&](size_t at, size_t bytes) {
-    uint32_t value = 0;
-    for (size_t i = 0; i < bytes && at + bytes <= exif.size(); ++i)
-      value = value << 8U | static_cast<uint8_t>(exif[at + (exif.starts_with("MM") ? i : bytes - 1 - i)]);
-    return value;
-  };
-  const size_t directory = number(4, 4);
-  for (size_t entry = 0; entry < number(directory, 2); ++entry) {
-    const size_t at = directory + 2 + 12 * entry;
-    const uint32_t value = number(at + 8, 2);
-    if (number(at, 2) == kOrientationTag && value >= 1 && value <= 8) return value;
+bool is_opaque(const Picture& picture) {
+  for (int64_t i = 0; picture.channels % 2 == 0 && i < picture.width * picture.height; ++i) {
+    if (picture.at(i, 0)[picture.channels - 1] != 255) return false;
   }
-  return 1;
+  return true;
 }
 
-Picture upright(Picture stored, uint32_t orientation) {
-  if (orientation == 1) return stored;
-  const bool swaps = orientation >= 5;
-  const bool from_right = orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8;
-  const bool from_bottom = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
-  Picture turned(swaps ? stored.height : stored.width, swaps ? stored.width : stored.height, stored.channels);
-  for (int64_t y = 0; y < stored.height; ++y) {
-    for (int64_t x = 0; x < stored.width; ++x) {
-      std::copy_n(stored.at(from_right ? stored.width - 1 - x : x, from_bottom ? stored.height - 1 - y : y),
-                  stored.channels, swaps ? turned.at(y, x) : turned.at(x, y));
-    }
-  }
-  return turned;
-}
-
-Picture on_white(Picture picture) {
+Picture without_alpha(Picture picture) {
   if (picture.channels % 2 != 0) return picture;
   Picture flat(picture.width, picture.height, picture.channels - 1);
-  for (int64_t i = 0; i < picture.width * picture.height; ++i) {
-    const uint8_t* from = picture.at(i, 0);
-    const int alpha = from[flat.channels];
-    for (int64_t channel = 0; channel < flat.channels; ++channel)
-      flat.at(i, 0)[channel] = (from[channel] * alpha + 255 * (255 - alpha) + 127) / 255;
-  }
+  for (int64_t i = 0; i < picture.width * picture.height; ++i)
+    std::copy_n(picture.at(i, 0), flat.channels, flat.at(i, 0));
   return flat;
 }
 
@@ -103,12 +74,20 @@ Picture::Picture(int64_t columns, int64_t rows, int64_t depth) : width(columns),
   pixels.resize(width * height * channels);
 }
 
-Picture decode_image(std::string_view bytes) {
+Picture decode_image(std::string_view bytes, Oddity* oddity) {
   if (bytes.starts_with("P5") || bytes.starts_with("P6")) return decode_pnm(bytes);
   const bool is_jpeg = bytes.starts_with("\xFF\xD8");
   if (!is_jpeg && !bytes.starts_with("\x89PNG")) refuse_format(bytes);
   Decoded decoded = is_jpeg ? decode_jpeg(bytes) : decode_png(bytes);
-  return upright(on_white(std::move(decoded.picture)), orientation_in(decoded.exif));
+  const std::optional<int> by_exif = exif_orientation(decoded.exif);
+  std::optional<int> orientation = decoded.exif.empty() ? exif_orientation(decoded.exif_in_text) : by_exif;
+  if (!orientation) orientation = xmp_orientation(decoded.xmp);
+  if (oddity != nullptr) {
+    if (orientation.value_or(1) != by_exif.value_or(1)) *oddity = Oddity::kTurnedByOtherData;
+    if (!is_opaque(decoded.picture)) *oddity = Oddity::kTransparent;
+    if (decoded.deep_grey) *oddity = Oddity::kDeepGrey;
+  }
+  return upright(without_alpha(std::move(decoded.picture)), orientation.value_or(1));
 }
 
 std::string encode_pnm(int64_t width, int64_t height, int64_t channels, std::string_view pixels) {

@@ -22,9 +22,12 @@ struct Picture {
   std::vector<uint8_t> pixels;
 };
 
-// JPEG, PNG, or binary PGM or PPM, whatever the file's name says, as grey or RGB. It is turned as its Exif data asks,
-// and what is transparent shows white. Throws InputError, for the caller to add the file's name.
-Picture decode_image(std::string_view bytes);
+// Where load_image's pixels are not what a viewer would show, or not what Exif data alone would make them.
+enum class Oddity : uint8_t { kNone, kTurnedByOtherData, kTransparent, kDeepGrey };
+
+// JPEG, PNG, or binary PGM or PPM, whatever the file's name says, as grey or RGB. The pixels are those of Transformers'
+// load_image: turned upright, and without alpha. Throws InputError, for the caller to add the file's name.
+Picture decode_image(std::string_view bytes, Oddity* oddity = nullptr);
 
 // The PGM or PPM file of raw pixels with 1 or 3 channels.
 std::string encode_pnm(int64_t width, int64_t height, int64_t channels, std::string_view pixels);

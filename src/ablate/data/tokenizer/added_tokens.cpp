@@ -12,23 +12,34 @@ bool touches_word(std::string_view text, size_t begin, size_t end) {
 
 }  // namespace
 
-AddedTokens::AddedTokens(const Spec& list, const TokenTable& table, const Normalizer& normalizer) {
+AddedTokens::Token AddedTokens::Token::read(const Spec& item, bool named_as_special) {
+  const bool special = named_as_special || item["special"].flag_or(false);
+  return {.content = item["content"].text(),
+          .single_word = item["single_word"].flag_or(false),
+          .strip_left = item["lstrip"].flag_or(false),
+          .strip_right = item["rstrip"].flag_or(false),
+          .normalized = item["normalized"].flag_or(!special),
+          .special = special};
+}
+
+std::vector<AddedTokens::Token> AddedTokens::read_list(const Spec& list) {
+  std::vector<Token> tokens;
+  for (const Spec& item : list.items()) tokens.push_back(Token::read(item));
+  return tokens;
+}
+
+AddedTokens::AddedTokens(const std::vector<Token>& list, const TokenTable& table, const Normalizer& normalizer,
+                         bool splits_special)
+    : splits_special_(splits_special) {
   // The `tokenizers` library numbers new tokens in order, whatever ids the file gives them.
   int32_t next_id = table.count;
-  for (const Spec& item : list.items()) {
-    const std::string content = item["content"].text();
-    if (content.empty()) continue;
-    std::optional<int32_t> id = find(content);
-    if (!id) id = table.ids.find(content);
+  for (const Token& token : list) {
+    if (token.content.empty()) continue;
+    std::optional<int32_t> id = find(token.content);
+    if (!id) id = table.ids.find(token.content);
     if (!id) id = next_id++;
-    ids_.insert(content, *id);
-    const bool special = item["special"].flag_or(false);
-    tokens_[*id] = {.content = content,
-                    .single_word = item["single_word"].flag_or(false),
-                    .strip_left = item["lstrip"].flag_or(false),
-                    .strip_right = item["rstrip"].flag_or(false),
-                    .normalized = item["normalized"].flag_or(!special),
-                    .special = special};
+    ids_.insert(token.content, *id);
+    tokens_[*id] = token;
   }
   for (const auto& [id, token] : tokens_) {
     std::string key = token.content;
@@ -54,7 +65,7 @@ void AddedTokens::split(std::string_view text, bool normalized, const TextSink& 
     size_t begin = at;
     at += match.length;
     const Token& token = tokens_.at(match.value);
-    if (token.single_word && touches_word(text, begin, at)) continue;
+    if ((token.special && splits_special_) || (token.single_word && touches_word(text, begin, at))) continue;
     for (size_t i = begin; token.strip_left && i > done && is_white_space(previous_character(text, i));) begin = i;
     if (begin > done) on_text(text.substr(done, begin - done));
     on_token(match.value);

@@ -21,11 +21,17 @@ class AddedTokens {
     bool strip_right = false;
     bool normalized = false;
     bool special = false;
+
+    static Token read(const Spec& item, bool named_as_special = false);
   };
   using TextSink = std::function<void(std::string_view text)>;
   using TokenSink = std::function<void(int32_t id)>;
 
-  AddedTokens(const Spec& list, const TokenTable& table, const Normalizer& normalizer);
+  static std::vector<Token> read_list(const Spec& list);
+
+  // With `splits_special`, a special token that a text spells out is text like any other.
+  AddedTokens(const std::vector<Token>& list, const TokenTable& table, const Normalizer& normalizer,
+              bool splits_special);
 
   // Finds the tokens that are matched before normalizing, or those that are matched after it.
   void split(std::string_view text, bool normalized, const TextSink& on_text, const TokenSink& on_token) const;
@@ -43,6 +49,7 @@ class AddedTokens {
   TokenTrie ids_;
   Matcher raw_;
   Matcher normalized_;
+  bool splits_special_;
 };
 
 }  // namespace ablate

@@ -1,139 +1,167 @@
 #include "ablate/data/tokenizer/load.h"
 
 #include <algorithm>
-#include <array>
-#include <map>
 
 #include "ablate/base/error.h"
 #include "ablate/base/files.h"
-#include "ablate/data/tokenizer/unicode.h"
+#include "ablate/data/tokenizer/vocab_files.h"
 
 namespace ablate {
 namespace {
 
-Spec parse_if_present(const TokenizerFiles& files, const fs::path& folder, const std::string& name) {
-  return Spec::parse(files.contains(name) ? std::string_view(files.at(name)) : "{}", folder / name);
-}
+bool is_named_token(std::string_view piece) { return piece.find("_token") != std::string_view::npos; }
 
-std::string token_content(const Spec& token) { return token.is_text() ? token.text() : token["content"].text(); }
-
-// Other classes also keep their tokens in a vocab.txt, but cut text in other ways.
-void require_bert_tokenizer(const Spec& config) {
-  constexpr auto kClasses = std::to_array<std::string_view>(
-      {"BertTokenizer", "BertTokenizerFast", "DistilBertTokenizer", "DistilBertTokenizerFast"});
-  if (std::ranges::count(kClasses, config["tokenizer_class"].text_or("BertTokenizer")) == 0)
-    config["tokenizer_class"].unsupported();
-  if (!config["do_basic_tokenize"].flag_or(true)) config["do_basic_tokenize"].refuse("false is not supported");
-  if (config["never_split"].size() > 0) config["never_split"].refuse("this is not supported; use added tokens");
-}
-
-std::map<std::string, size_t> read_vocab_lines(std::string_view text, const std::string& file) {
-  if (text.ends_with('\n')) text.remove_suffix(1);
-  std::map<std::string, size_t> ids;
-  size_t id = 0;
-  for (std::string& line : split(text, '\n')) {
-    std::string storage;
-    if (repair_utf8(line, storage) != line)
-      reject_at({file, static_cast<int64_t>(id + 1)}, "not valid UTF-8; save the file as UTF-8");
-    if (line.ends_with('\r')) line.pop_back();
-    ids[std::move(line)] = id++;
-  }
-  return ids;
-}
-
-// In the order of their ids, which is how they get them.
-std::vector<std::string> added_tokens_json(const Spec& config, const Spec& legacy, std::vector<std::string> specials) {
-  std::map<int64_t, std::string> added;
-  const Spec decoder = config["added_tokens_decoder"];
-  if (decoder.is_null()) {
-    legacy.for_each_member([&](const std::string& token, const Spec& id) {
-      added[id.id()] = std::erase(specials, token) > 0 ? special_token_json(token, id.id())
-                                                       : strf(R"({{"content": {}}})", json_string(token));
-    });
-  } else {
-    decoder.for_each_member([&](const std::string& key, const Spec& token) {
-      const auto id = parse_integer(key);
-      if (!id) token.refuse("expected an id as the key");
-      const bool special = std::erase(specials, token["content"].text()) > 0 || token["special"].flag_or(false);
-      added[*id] = strf(
-          R"({{"content": {}, "single_word": {}, "lstrip": {}, "rstrip": {}, "normalized": {}, "special": {}}})",
-          json_string(token["content"].text()), token["single_word"].flag_or(false), token["lstrip"].flag_or(false),
-          token["rstrip"].flag_or(false), token["normalized"].flag_or(!special), special);
-    });
-  }
-  std::vector<std::string> entries;
-  entries.reserve(added.size() + specials.size());
-  for (auto& [id, entry] : added) entries.push_back(std::move(entry));
-  for (const std::string& token : specials) entries.push_back(special_token_json(token, 0));
-  return entries;
-}
-
-// The tokenizer.json that Transformers builds for BERT from a vocab.txt.
-Spec bert_pipeline(const TokenizerSpecs& specs, const TokenizerFiles& files, const fs::path& folder) {
-  const Spec& config = specs.config;
-  require_bert_tokenizer(config);
-  const std::string file = folder / "vocab.txt";
-  const std::map<std::string, size_t> ids = read_vocab_lines(files.at("vocab.txt"), file);
-  std::vector<std::string> vocab;
-  vocab.reserve(ids.size());
-  for (const auto& [token, id] : ids) vocab.push_back(strf("{}:{}", json_string(token), id));
-
-  std::vector<std::string> specials;
-  const auto special = [&](std::string_view key, const char* fallback) {
-    const std::string token = specs.named_token(key).value_or(fallback);
-    if (!ids.contains(token))
-      reject("{}: there is no line '{}'; add it, or set {} in tokenizer_config.json", file, token, key);
-    specials.push_back(token);
-    return token;
+// Without a tokenizer.json, two keys say what GPT-2's class puts around a text.
+void frame_by_keys(const TokenizerSettings& settings, TokenizerClass& built) {
+  const auto adds = [&](const std::string& key) {
+    return settings["add_" + key].flag_or(false) && settings.token(key, built.tokens);
   };
-  const std::string unknown = special("unk_token", "[UNK]");
-  const std::string separator = special("sep_token", "[SEP]");
-  const std::string begin = special("cls_token", "[CLS]");
-  specials.push_back(specs.named_token("pad_token").value_or("[PAD]"));
-  specials.push_back(specs.named_token("mask_token").value_or("[MASK]"));
-  for (const Spec& list : {config["additional_special_tokens"], config["extra_special_tokens"],
-                           specs.special_tokens["additional_special_tokens"]}) {
-    if (!list.is_list()) continue;
-    for (const Spec& token : list.items()) specials.push_back(token_content(token));
-  }
-
-  const bool lowercase = config["do_lower_case"].flag_or(true);
-  constexpr std::string_view kPipeline = R"({{
-    "added_tokens": [{}],
-    "normalizer": {{"type": "BertNormalizer", "clean_text": true, "handle_chinese_chars": {}, "strip_accents": {},
-                    "lowercase": {}}},
-    "pre_tokenizer": {{"type": "BertPreTokenizer"}},
-    "post_processor": {{"type": "BertProcessing", "cls": [{}, {}], "sep": [{}, {}]}},
-    "decoder": {{"type": "WordPiece", "prefix": "##"}},
-    "model": {{"unk_token": {}, "continuing_subword_prefix": "##", "max_input_chars_per_word": 100, "vocab": {{{}}}}}
-  }})";
-  const Spec legacy = parse_if_present(files, folder, "added_tokens.json");
-  return Spec::parse(
-      strf(kPipeline, join(added_tokens_json(config, legacy, specials)), config["tokenize_chinese_chars"].flag_or(true),
-           config["strip_accents"].flag_or(lowercase), lowercase, json_string(begin), ids.at(begin),
-           json_string(separator), ids.at(separator), json_string(unknown), join(vocab)),
-      file);
+  const auto framed = [&](std::string_view text, std::string_view type) {
+    return (adds("bos_token") ? strf("bos_token{} ", type) : "") + strf("{}{}", text, type) +
+           (adds("eos_token") ? strf(" eos_token{}", type) : "");
+  };
+  built.single = framed("A", "");
+  built.second = framed("B", ":1");
 }
 
 }  // namespace
 
-TokenizerSpecs::TokenizerSpecs(const TokenizerFiles& files, const fs::path& folder)
-    : config(parse_if_present(files, folder, "tokenizer_config.json")),
-      special_tokens(parse_if_present(files, folder, "special_tokens_map.json")),
-      pipeline(parse_if_present(files, folder, "tokenizer.json")) {
-  if (files.contains("tokenizer.json")) return;
-  if (!files.contains("vocab.txt")) {
-    reject("{}: there is no tokenizer.json or vocab.txt; write one with Transformers' save_pretrained",
-           folder.string());
+TokenizerSpecs::TokenizerSpecs(const TokenizerFiles& files, const fs::path& folder,
+                               const std::optional<ModelHints>& hints)
+    : settings(files, folder),
+      pipeline(parse_if_present(files, folder, "tokenizer.json")),
+      model(pipeline["model"]),
+      normalizer(pipeline["normalizer"]),
+      pre_tokenizer(pipeline["pre_tokenizer"]),
+      decoder(pipeline["decoder"]),
+      added_tokens(AddedTokens::read_list(pipeline["added_tokens"])) {
+  if (pipeline["version"].text_or("1.0") != "1.0") pipeline["version"].unsupported();
+  const bool has_pipeline = files.contains("tokenizer.json");
+  if (has_pipeline && !hints) return;
+
+  const std::string name = tokenizer_class_name(settings, hints.value_or(ModelHints()), pipeline);
+  class_ = has_pipeline ? class_for_pipeline(name) : class_for_vocab_files(files, folder, name);
+  added_tokens = settings.added_tokens(pipeline["added_tokens"], class_.has_value(),
+                                       class_ ? class_->tokens : TokenizerSettings::DefaultTokens());
+  if (class_) {
+    if (class_->steps["model"]["type"].text() != "Unigram") normalizer = class_->steps["normalizer"];
+    pre_tokenizer = class_->steps["pre_tokenizer"];
+    if (decoder.is_null()) decoder = class_->steps["decoder"];
   }
-  pipeline = bert_pipeline(*this, files, folder);
+  if (hints) read_options(name, *hints);
 }
 
-std::optional<std::string> TokenizerSpecs::named_token(std::string_view key) const {
-  for (const Spec& token : {config[key], special_tokens[key]}) {
-    if (!token.is_null()) return token_content(token);
+// A file with other steps than its class's is from Transformers 4 or from `tokenizers`, both of which used it as it
+// is. So that is how the model was trained.
+std::optional<TokenizerClass> TokenizerSpecs::class_for_pipeline(const std::string& name) {
+  if (name.empty()) return std::nullopt;
+  std::optional<TokenizerClass> built = find_tokenizer_class(name, settings);
+  std::optional<std::string> step = built ? foreign_step(pipeline, *built) : "steps";
+  if (!step && missing_token(*built)) step = "post_processor";
+  if (!step) return built;
+  warnings.push_back(
+      strf("ablate follows tokenizer.json, whose {} Transformers 5 builds anew from tokenizer_class {}{}, so some ids "
+           "may differ; with tokenizer_class PreTrainedTokenizerFast in tokenizer_config.json both follow the file",
+           *step, name, built ? strf(" ({})", built->keys) : ""));
+  return std::nullopt;
+}
+
+TokenizerClass TokenizerSpecs::class_for_vocab_files(const TokenizerFiles& files, const fs::path& folder,
+                                                     const std::string& name) {
+  const bool is_bpe = name == "GPT2Tokenizer" || name == "RobertaTokenizer";
+  const bool is_bert = name == "BertTokenizer" || name == "DistilBertTokenizer";
+  const bool has_bpe = files.contains("vocab.json") && (is_bpe || !files.contains("vocab.txt"));
+  if (!has_bpe && !files.contains("vocab.txt")) {
+    reject(
+        "{}: there is no tokenizer.json, vocab.txt or vocab.json; load the model's tokenizer in Transformers, and call "
+        "its save_pretrained on this folder",
+        folder.string());
+  }
+  // Other classes keep their tokens in files of these names too, but cut text in other ways.
+  if (!(has_bpe ? is_bpe : is_bert) && !settings["tokenizer_class"].is_null())
+    settings["tokenizer_class"].unsupported();
+  if (has_bpe && !is_bpe) {
+    reject("{}: nothing says how vocab.json is used; set tokenizer_class in tokenizer_config.json to {}",
+           folder.string(), "GPT2Tokenizer or RobertaTokenizer");
+  }
+  TokenizerClass built = find_tokenizer_class(has_bpe || is_bert ? name : "BertTokenizer", settings).value();
+  if (built.single.empty()) frame_by_keys(settings, built);
+  if (has_bpe) {
+    model = read_vocab_and_merges(files, folder);
+    return built;
+  }
+  if (!settings["do_basic_tokenize"].flag_or(true)) settings["do_basic_tokenize"].refuse("false is not supported");
+  if (settings["never_split"].size() > 0) settings["never_split"].refuse("this is not supported; use added tokens");
+  model = read_vocab_txt(files, folder, built.steps["model"]["unk_token"].text());
+  for (const char* key : {"unk_token", "sep_token", "cls_token"}) {
+    const std::string token = settings.token(key, built.tokens).value_or(built.tokens.at(key));
+    if (model["vocab"].has(token)) continue;
+    reject("{}: there is no line '{}'; add it, or set {} in tokenizer_config.json", (folder / "vocab.txt").string(),
+           token, key);
+  }
+  return built;
+}
+
+// The key of a token in the class's template that tokenizer.json lacks, and so the model too.
+std::optional<std::string> TokenizerSpecs::missing_token(const TokenizerClass& built) const {
+  for (const std::string& key : split(built.single, ' ')) {
+    if (!is_named_token(key)) continue;
+    const std::string token = settings.token(key, built.tokens).value_or("");
+    const bool in_vocab = model["vocab"].is_object() && model["vocab"].has(token);
+    if (!in_vocab && std::ranges::count(added_tokens, token, &AddedTokens::Token::content) == 0) return key;
   }
   return std::nullopt;
+}
+
+void TokenizerSpecs::read_options(const std::string& name, const ModelHints& hints) {
+  splits_special_tokens = settings["split_special_tokens"].flag_or(false);
+  const Spec truncation = pipeline["truncation"];
+  const std::string side = truncation.is_null() ? "right" : lowercase(truncation["direction"].text_or("right"));
+  truncates_left = settings["truncation_side"].text_or(side) == "left";
+
+  // Transformers writes 1e30 for no limit.
+  constexpr double kNoLimit = 1e8;
+  const Spec limit = settings[settings["model_max_length"].is_null() ? "max_len" : "model_max_length"];
+  if (limit.is_number() && limit.number() > 0 && limit.number() < kNoLimit)
+    max_length = static_cast<int64_t>(limit.number());
+
+  // Only these models read types. The others' stay, for a variant that gives them a table.
+  if (hints.model_type == "bert" || hints.model_type.ends_with("roberta")) {
+    const Spec inputs = settings["model_input_names"];
+    const auto is_types = [](const Spec& input) { return input.text() == "token_type_ids"; };
+    const std::optional<TokenizerClass> declared = find_tokenizer_class(name, settings);
+    gives_types = inputs.is_list() ? std::ranges::any_of(inputs.items(), is_types)
+                                   : !name.empty() && (!declared || declared->gives_types);
+  }
+
+  for (const char* key : {"auto_map", "fast_tokenizer_files", "fix_mistral_regex"}) {
+    if (settings[key].is_null() || (std::string_view(key) == "fix_mistral_regex" && !settings[key].flag())) continue;
+    warnings.push_back(
+        strf("ablate does not follow {} in tokenizer_config.json, so Transformers' ids may differ", key));
+  }
+}
+
+Spec TokenizerSpecs::post_processor(const std::function<int32_t(const std::string&)>& id_of) const {
+  if (!class_ || class_->single.empty()) return pipeline["post_processor"];
+  std::vector<std::string> tokens;
+  const auto pieces = [&](const std::string& text) {
+    std::vector<std::string> list;
+    for (const std::string& piece : split(text, ' ')) {
+      const std::string name = piece.substr(0, piece.find(':'));
+      list.push_back(strf(R"({{"{}": {{"id": "{}", "type_id": {}}}}})",
+                          is_named_token(name) ? "SpecialToken" : "Sequence", name, piece.ends_with(":1") ? 1 : 0));
+      if (!is_named_token(name)) continue;
+      const std::string token = settings.token(name, class_->tokens).value_or(class_->tokens.at(name));
+      tokens.push_back(strf(R"("{}": {{"ids": [{}]}})", name, id_of(token)));
+    }
+    return join(list);
+  };
+  const std::string single = pieces(class_->single);
+  const std::string second = pieces(class_->second);
+  return Spec::parse(
+      strf(R"({{"type": "TemplateProcessing", "single": [{0}], "pair": [{0}, {1}], "special_tokens": {{{2}}}}})",
+           single, second, join(tokens)),
+      "tokenizer_config.json");
 }
 
 std::string special_token_json(std::string_view token, int64_t id) {
@@ -142,20 +170,24 @@ std::string special_token_json(std::string_view token, int64_t id) {
               id, json_string(token));
 }
 
-std::vector<std::string> tokenizer_file_names() {
-  return {"tokenizer.json", "vocab.txt", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"};
+std::vector<std::string> tokenizer_file_names(bool has_tokenizer_json) {
+  std::vector<std::string> names = {"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json",
+                                    "added_tokens.json"};
+  if (!has_tokenizer_json) names.insert(names.end(), {"vocab.txt", "vocab.json", "merges.txt"});
+  return names;
 }
 
-Tokenizer load_tokenizer(const fs::path& folder) {
-  TokenizerFiles files;
-  for (const std::string& name : tokenizer_file_names()) {
-    // Files that go unread must not change the digest.
-    if (files.contains("tokenizer.json") && (name == "vocab.txt" || name == "added_tokens.json")) continue;
+Tokenizer load_tokenizer(const fs::path& folder, const std::optional<ModelHints>& hints) {
+  // A broken link is an error, not an absent file.
+  const auto has = [&](const std::string& name) {
     std::error_code ignored;
-    // A broken link is an error, not an absent file.
-    if (fs::exists(fs::symlink_status(folder / name, ignored))) files[name] = read_file(folder / name);
+    return fs::exists(fs::symlink_status(folder / name, ignored));
+  };
+  TokenizerFiles files;
+  for (const std::string& name : tokenizer_file_names(has("tokenizer.json"))) {
+    if (has(name)) files[name] = read_file(folder / name);
   }
-  return Tokenizer(std::move(files), folder);
+  return Tokenizer(std::move(files), folder, hints);
 }
 
 }  // namespace ablate

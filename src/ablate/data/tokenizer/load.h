@@ -1,24 +1,44 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 
-#include "ablate/data/tokenizer/spec.h"
-#include "ablate/data/tokenizer/tokenizer.h"
+#include "ablate/data/tokenizer/classes.h"
 
 namespace ablate {
 
-// A tokenizer's files, parsed.
-struct TokenizerSpecs {
-  TokenizerSpecs(const TokenizerFiles& files, const std::filesystem::path& folder);
+// The steps that a tokenizer's files stand for: tokenizer.json's, or with `hints` what Transformers makes of them.
+class TokenizerSpecs {
+ public:
+  TokenizerSpecs(const TokenizerFiles& files, const std::filesystem::path& folder,
+                 const std::optional<ModelHints>& hints);
 
-  // The token that the configuration names under a key such as "mask_token".
-  std::optional<std::string> named_token(std::string_view key) const;
+  // A class's template names its tokens, whose ids are known only once they are added.
+  Spec post_processor(const std::function<int32_t(const std::string& token)>& id_of) const;
 
-  Spec config;
-  Spec special_tokens;
-  Spec pipeline;  // tokenizer.json, or what vocab.txt stands for
+  TokenizerSettings settings;
+  Spec pipeline;  // tokenizer.json, or an empty object
+  Spec model;
+  Spec normalizer;
+  Spec pre_tokenizer;
+  Spec decoder;
+  std::vector<AddedTokens::Token> added_tokens;
+  bool splits_special_tokens = false;
+  bool truncates_left = false;
+  bool gives_types = true;
+  int64_t max_length = 0;
+  std::vector<std::string> warnings;
+
+ private:
+  std::optional<TokenizerClass> class_for_pipeline(const std::string& name);
+  TokenizerClass class_for_vocab_files(const TokenizerFiles& files, const std::filesystem::path& folder,
+                                       const std::string& name);
+  std::optional<std::string> missing_token(const TokenizerClass& built) const;
+  void read_options(const std::string& name, const ModelHints& hints);
+
+  std::optional<TokenizerClass> class_;
 };
 
 // The JSON of an entry of "added_tokens".

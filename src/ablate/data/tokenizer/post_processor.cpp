@@ -20,13 +20,14 @@ std::array<int64_t, 2> share_room(std::array<int64_t, 2> lengths, int64_t room) 
 }
 
 template <class T>
-void append_first(std::vector<T>& to, const std::vector<T>& from, int64_t count) {
-  to.insert(to.end(), from.begin(), from.begin() + count);
+void append_part(std::vector<T>& to, const std::vector<T>& from, int64_t first, int64_t count) {
+  to.insert(to.end(), from.begin() + first, from.begin() + first + count);
 }
 
 }  // namespace
 
-PostProcessor::PostProcessor(const Spec& spec, int64_t vocabulary_size) : vocabulary_size_(vocabulary_size) {
+PostProcessor::PostProcessor(const Spec& spec, int64_t vocabulary_size, bool truncates_left, bool gives_types)
+    : vocabulary_size_(vocabulary_size), truncates_left_(truncates_left), gives_types_(gives_types) {
   if (!spec.is_null()) read(spec);
 }
 
@@ -101,15 +102,18 @@ Encoding PostProcessor::apply(std::span<const Encoding> texts, const EncodeOptio
   result.roles.reserve(total);
   for (const Slot& slot : slots) {
     if (slot.text != kNoText) {
-      append_first(result.ids, texts[slot.text].ids, lengths[slot.text]);
-      append_first(result.roles, texts[slot.text].roles, lengths[slot.text]);
-      if (with_words) append_first(result.words, texts[slot.text].words, lengths[slot.text]);
+      const Encoding& text = texts[slot.text];
+      const int64_t count = lengths[slot.text];
+      const int64_t first = truncates_left_ ? std::ssize(text.ids) - count : 0;
+      append_part(result.ids, text.ids, first, count);
+      append_part(result.roles, text.roles, first, count);
+      if (with_words) append_part(result.words, text.words, first, count);
     } else if (options.add_special) {
       result.ids.push_back(slot.id);
       result.roles.push_back(TokenRole::kSpecial);
       if (with_words) result.words.push_back(-1);
     }
-    result.types.resize(result.ids.size(), slot.type);
+    result.types.resize(result.ids.size(), gives_types_ ? slot.type : 0);
   }
   return result;
 }

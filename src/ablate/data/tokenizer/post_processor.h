@@ -12,7 +12,7 @@ namespace ablate {
 // Truncates one text or a pair, puts the special tokens around them and sets the types.
 class PostProcessor {
  public:
-  PostProcessor(const Spec& spec, int64_t vocabulary_size);
+  PostProcessor(const Spec& spec, int64_t vocabulary_size, bool truncates_left, bool gives_types);
 
   // The result has words if `with_words` is set.
   Encoding apply(std::span<const Encoding> texts, const EncodeOptions& options, bool with_words) const;
@@ -32,6 +32,8 @@ class PostProcessor {
   Slot special(const Spec& id, uint8_t type = 0) const;
 
   int64_t vocabulary_size_;
+  bool truncates_left_;
+  bool gives_types_;
   bool has_template_ = false;
   std::vector<Slot> single_ = {{.text = 0}};
   std::vector<Slot> pair_ = {{.text = 0}, {.text = 1, .type = 1}};

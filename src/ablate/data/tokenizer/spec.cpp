@@ -56,6 +56,8 @@ Spec Spec::operator[](std::string_view key) const {
   return found == value_->end() ? Spec(document_, value_, std::string(key)) : Spec(document_, &*found);
 }
 
+bool Spec::has(std::string_view key) const { return is_object() && value_->contains(key); }
+
 Spec Spec::at(size_t index) const {
   if (index >= size()) refuse(strf("expected a list of at least {}", index + 1));
   return {document_, &(*value_)[index]};
@@ -81,8 +83,13 @@ void Spec::for_each_member(const std::function<void(const std::string&, const Sp
 
 bool Spec::is_null() const { return !missing_key_.empty() || value_->is_null(); }
 bool Spec::is_text() const { return !is_null() && value_->is_string(); }
+bool Spec::is_number() const { return !is_null() && value_->is_number(); }
 bool Spec::is_list() const { return !is_null() && value_->is_array(); }
 bool Spec::is_object() const { return !is_null() && value_->is_object(); }
+
+bool Spec::operator==(const Spec& other) const {
+  return is_null() || other.is_null() ? is_null() == other.is_null() : *value_ == *other.value_;
+}
 
 const std::string& Spec::text() const {
   if (!is_text()) refuse("expected a string");
@@ -99,7 +106,7 @@ bool Spec::flag() const {
 bool Spec::flag_or(bool fallback) const { return is_null() ? fallback : flag(); }
 
 double Spec::number() const {
-  if (is_null() || !value_->is_number()) refuse("expected a number");
+  if (!is_number()) refuse("expected a number");
   return value_->get<double>();
 }
 

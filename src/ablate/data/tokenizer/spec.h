@@ -17,6 +17,7 @@ class Spec {
   static Spec parse(std::string_view text, const std::string& file);
 
   Spec operator[](std::string_view key) const;
+  bool has(std::string_view key) const;  // also if it is null
   Spec at(size_t index) const;
   size_t size() const;              // of a list; null is an empty one
   std::vector<Spec> items() const;  // likewise
@@ -24,8 +25,10 @@ class Spec {
 
   bool is_null() const;
   bool is_text() const;
+  bool is_number() const;
   bool is_list() const;
   bool is_object() const;
+  bool operator==(const Spec& other) const;
 
   const std::string& text() const;
   std::string text_or(std::string_view fallback) const;

@@ -16,11 +16,6 @@
 namespace ablate {
 namespace {
 
-Spec check_version(Spec pipeline) {
-  if (pipeline["version"].text_or("1.0") != "1.0") pipeline["version"].unsupported();
-  return pipeline;
-}
-
 int64_t count_ids(const TokenTable& table, const AddedTokens& added) {
   return std::max<int64_t>(std::ssize(table.tokens), added.by_id().empty() ? 0 : added.by_id().rbegin()->first + 1);
 }
@@ -28,22 +23,43 @@ int64_t count_ids(const TokenTable& table, const AddedTokens& added) {
 }  // namespace
 
 struct Tokenizer::State {
-  State(const TokenizerSpecs& specs, TokenizerFiles all_files)
-      : table(check_version(specs.pipeline)["model"]["vocab"]),
-        model(read_word_model(specs.pipeline["model"], table)),
-        normalizer(read_normalizer(specs.pipeline["normalizer"])),
-        added(specs.pipeline["added_tokens"], table, normalizer),
-        pre_tokenizer(specs.pipeline["pre_tokenizer"], normalizer != nullptr),
-        post_processor(specs.pipeline["post_processor"], count_ids(table, added)),
-        decoder(read_token_decoder(specs.pipeline["decoder"])),
+  State(const TokenizerSpecs& specs, TokenizerFiles all_files, std::optional<ModelHints> model_hints)
+      : table(specs.model["vocab"]),
+        model(read_word_model(specs.model, table)),
+        normalizer(read_normalizer(specs.normalizer)),
+        added(specs.added_tokens, table, normalizer, specs.splits_special_tokens),
+        pre_tokenizer(specs.pre_tokenizer, normalizer != nullptr),
+        post_processor(specs.post_processor([this](const std::string& token) { return find_id(token).value_or(-1); }),
+                       count_ids(table, added), specs.truncates_left, specs.gives_types),
+        decoder(read_token_decoder(specs.decoder)),
         is_special(count_ids(table, added)),
-        files(std::move(all_files)) {
+        files(std::move(all_files)),
+        hints(std::move(model_hints)),
+        max_length(specs.max_length),
+        warnings(specs.warnings) {
     // Llama 2 treats a text as one word, which would defeat the cache and whole-word masking.
     if (!pre_tokenizer.is_byte_level() && model->allows_cuts_at_space_markers()) pre_tokenizer.cut_at_space_markers();
     find_special_ids(specs);
+    hash_files();
+  }
+
+  // A run's hash has the ids too, so the digest can leave out what stored runs were hashed without.
+  void hash_files() {
+    const bool leaves_out = files.contains("tokenizer.json") && files.contains("added_tokens.json");
     Sha256 hash;
-    for (const auto& [name, bytes] : files) hash.field(name).field(bytes);
-    digest = hash.hex();
+    for (const auto& [name, bytes] : files) {
+      if (!leaves_out || name != "added_tokens.json") hash.field(name).field(bytes);
+    }
+    cache_key = digest = hash.hex();
+    if (!hints) return;
+    Sha256 rest;
+    rest.field(digest).field(hints->model_type).field(hints->tokenizer_class);
+    cache_key = rest.field(leaves_out ? files.at("added_tokens.json") : "").hex();
+  }
+
+  std::optional<int32_t> find_id(std::string_view token) const {
+    const std::optional<int32_t> id = added.find(token);
+    return id ? id : table.ids.find(token);
   }
 
   // What the configuration names; or else, since Transformers has defaults for each class, an added token's usual name.
@@ -51,10 +67,8 @@ struct Tokenizer::State {
     using Names = std::initializer_list<std::string_view>;
     const auto find = [&](Names keys, Names usual) -> std::optional<int32_t> {
       for (const std::string_view key : keys) {
-        const auto name = specs.named_token(key);
-        if (!name) continue;
-        if (const auto id = added.find(*name)) return id;
-        if (const auto id = table.ids.find(*name)) return id;
+        const auto name = specs.settings.named_token(key);
+        if (const auto id = name ? find_id(*name) : std::nullopt) return id;
       }
       for (const std::string_view name : usual) {
         if (const auto id = added.find(name)) return id;
@@ -130,12 +144,17 @@ struct Tokenizer::State {
   SpecialIds special;
   std::vector<bool> is_special;
   TokenizerFiles files;
+  std::optional<ModelHints> hints;
+  int64_t max_length;
+  std::vector<std::string> warnings;
   std::string digest;
+  std::string cache_key;
 };
 
-Tokenizer::Tokenizer(TokenizerFiles files, const std::filesystem::path& folder) {
-  const TokenizerSpecs specs(files, folder);
-  state_ = std::make_shared<State>(specs, std::move(files));
+Tokenizer::Tokenizer(TokenizerFiles files, const std::filesystem::path& folder,
+                     const std::optional<ModelHints>& hints) {
+  const TokenizerSpecs specs(files, folder, hints);
+  state_ = std::make_shared<State>(specs, std::move(files), hints);
 }
 
 Encoding Tokenizer::encode(std::string_view text, const EncodeOptions& options) const {
@@ -185,6 +204,17 @@ const std::string& Tokenizer::digest() const {
   static const std::string kNone;
   return state_ ? state_->digest : kNone;
 }
+
+const std::string& Tokenizer::cache_key() const { return state_ ? state_->cache_key : digest(); }
+
+const std::optional<ModelHints>& Tokenizer::hints() const {
+  static const std::optional<ModelHints> kNone;
+  return state_ ? state_->hints : kNone;
+}
+
+int64_t Tokenizer::max_length() const { return state_->max_length; }
+
+const std::vector<std::string>& Tokenizer::warnings() const { return state_->warnings; }
 
 const TokenizerFiles& Tokenizer::files() const {
   static const TokenizerFiles kNone;

@@ -40,14 +40,22 @@ struct SpecialIds {
 // File name to contents.
 using TokenizerFiles = std::map<std::string, std::string>;
 
+// What Transformers takes from a model's config.json to choose the tokenizer's class. Either may be empty.
+struct ModelHints {
+  std::string model_type;
+  std::string tokenizer_class;
+};
+
 // Gives the ids of Hugging Face's `tokenizers` library. Immutable, safe to share between threads and cheap to copy.
 // Bytes that are not UTF-8 are read as U+FFFD.
 class Tokenizer {
  public:
   // What a model that reads images has: no files, digest or vocabulary. Nothing else may be called.
   Tokenizer() = default;
-  // `folder` only names the files in errors.
-  explicit Tokenizer(TokenizerFiles files, const std::filesystem::path& folder = {});
+  // `folder` only names the files in errors. With `hints` they are read as Transformers' AutoTokenizer reads them, and
+  // without, tokenizer.json alone decides the ids.
+  explicit Tokenizer(TokenizerFiles files, const std::filesystem::path& folder = {},
+                     const std::optional<ModelHints>& hints = std::nullopt);
 
   Encoding encode(std::string_view text, const EncodeOptions& options = {}) const;
   // Truncation shortens the longer text first.
@@ -63,8 +71,14 @@ class Tokenizer {
   const SpecialIds& special() const;
   bool is_special(int32_t id) const;
 
-  // A hash of files().
+  const std::optional<ModelHints>& hints() const;
+  int64_t max_length() const;                        // model_max_length; 0 if there is none
+  const std::vector<std::string>& warnings() const;  // where Transformers' ids may differ
+
+  // A hash of files(), which is part of a run's.
   const std::string& digest() const;
+  // A hash of all that decides the ids.
+  const std::string& cache_key() const;
   // What to put into a model folder so that load_tokenizer and Transformers read this tokenizer back.
   const TokenizerFiles& files() const;
 
@@ -73,11 +87,12 @@ class Tokenizer {
   std::shared_ptr<const State> state_;
 };
 
-// Reads tokenizer.json, or else vocab.txt. Throws InputError when a file is missing, malformed or unsupported.
-Tokenizer load_tokenizer(const std::filesystem::path& folder);
+// Reads tokenizer.json, or else vocab.txt, or vocab.json with merges.txt. Throws InputError when a file is missing,
+// malformed or unsupported.
+Tokenizer load_tokenizer(const std::filesystem::path& folder, const std::optional<ModelHints>& hints = std::nullopt);
 
 // The files that load_tokenizer reads if they are there.
-std::vector<std::string> tokenizer_file_names();
+std::vector<std::string> tokenizer_file_names(bool has_tokenizer_json = false);
 
 enum class TokenizerKind : uint8_t { kSentencePiece, kCharacters };
 

@@ -138,17 +138,16 @@ class Unigram : public WordModel {
   std::optional<int32_t> unknown_;
 };
 
-// Older files do not say.
-std::string model_type(const Spec& spec) {
+}  // namespace
+
+std::string word_model_type(const Spec& spec) {
   if (!spec["type"].is_null()) return spec["type"].text();
   if (!spec["merges"].is_null()) return "BPE";
   return spec["vocab"].is_list() ? "Unigram" : "WordPiece";
 }
 
-}  // namespace
-
 std::unique_ptr<WordModel> read_word_model(const Spec& spec, const TokenTable& table) {
-  const std::string type = model_type(spec);
+  const std::string type = word_model_type(spec);
   if (type == "BPE") return read_bpe_model(spec, table);
   if (type == "WordPiece") return std::make_unique<WordPiece>(spec, table);
   if (type == "Unigram") return std::make_unique<Unigram>(spec, table);

@@ -30,4 +30,7 @@ class WordModel {
 std::unique_ptr<WordModel> read_word_model(const Spec& spec, const TokenTable& table);
 std::unique_ptr<WordModel> read_bpe_model(const Spec& spec, const TokenTable& table);
 
+// Older files do not say.
+std::string word_model_type(const Spec& spec);
+
 }  // namespace ablate

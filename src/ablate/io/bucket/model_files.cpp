@@ -28,6 +28,15 @@ class BucketFiles final : public ModelFiles {
     return folder() / filename;
   }
 
+  std::vector<std::string> subfolders() const override {
+    std::vector<std::string> names;
+    for (const auto& [path, object] : objects_) {
+      const std::string first = path.substr(0, path.find('/'));
+      if (first != path && (names.empty() || names.back() != first)) names.push_back(first);
+    }
+    return names;
+  }
+
  private:
   std::string advice_on_missing_file() const override { return "name a finished run, or a model's folder"; }
 

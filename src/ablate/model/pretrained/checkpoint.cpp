@@ -22,12 +22,31 @@ bool is_buffer(const std::string& name) {
   return std::ranges::any_of(kEndings, [&](const char* ending) { return name.ends_with(ending); });
 }
 
+// The name that save_pretrained would give a tensor. torch.compile and PyTorch's parallel wrappers put themselves into
+// it, and the first BERT checkpoints have TensorFlow's names for a norm's tensors.
+std::string usual_name(const Family& family, const std::string& stored) {
+  std::vector<std::string> parts = split(stored, '.');
+  for (const char* wrapper : {"_orig_mod", "module", "_fsdp_wrapped_module", "_checkpoint_wrapped_module"})
+    std::erase(parts, wrapper);
+  std::string name = join(parts, ".");
+  const auto rename = [&](std::string_view from, std::string_view to) {
+    if (const size_t at = name.find(from); at != std::string::npos) name.replace(at, from.size(), to);
+  };
+  rename("LayerNorm.gamma", "LayerNorm.weight");
+  rename("LayerNorm.beta", "LayerNorm.bias");
+  for (const auto& [from, to] : family.renames) rename(from, to);
+  return name;
+}
+
 // Finds our tensors in a checkpoint, and remembers which of its own were wanted.
 class TensorFinder {
  public:
   TensorFinder(const Family& family, const WeightFiles& files) : family_(family), files_(files) {
-    prefixed_ = std::ranges::any_of(files.tensor_names(),
-                                    [&](const std::string& name) { return name.starts_with(family.prefix + "."); });
+    for (const std::string& stored : files.tensor_names()) {
+      const std::string name = usual_name(family, stored);
+      if (name == stored || !stored_.contains(name)) stored_[name] = stored;
+      prefixed_ = prefixed_ || name.starts_with(family.prefix + ".");
+    }
     language_head_ = family.head(HeadKind::kMaskedLm) != nullptr ? HeadKind::kMaskedLm : HeadKind::kCausalLm;
   }
 
@@ -39,10 +58,7 @@ class TensorFinder {
     const std::optional<SourceTensor> twin = tied && parameter.name == kEmbeddings
                                                  ? find({kOutputMatrix, -1, parameter.axes}, language_head_)
                                                  : std::nullopt;
-    if (!tensor && !twin) {
-      reject("{}: tensor '{}' is missing, though config.json describes it; the two do not belong together",
-             files_.name(), places_of(parameter.name, language_head_).at(0).theirs);
-    }
+    if (!tensor && !twin) refuse_missing(places_of(parameter.name, language_head_).at(0).theirs);
     // Matrices that were trained apart differ everywhere, so there is no need to read all of them.
     constexpr size_t kSample = 1 << 20;
     if (tensor && twin && tensor->read().bytes().substr(0, kSample) != twin->read().bytes().substr(0, kSample)) {
@@ -85,19 +101,33 @@ class TensorFinder {
   }
 
  private:
-  // The first BERT checkpoints have TensorFlow's names for a norm's tensors.
+  // Under the names that they have in the files.
   std::vector<TensorName> places_of(const std::string& name, HeadKind kind) const {
     std::vector<TensorName> places = family_.places_of(name, kind, prefixed_);
     for (TensorName& place : places) {
-      const std::string module = place.theirs.substr(0, place.theirs.rfind('.'));
-      const std::string old = module + (name.ends_with(".weight") ? ".gamma" : ".beta");
-      if (module.ends_with("LayerNorm") && files_.has(old) && !files_.has(place.theirs)) place.theirs = old;
+      if (const auto found = stored_.find(place.theirs); found != stored_.end()) place.theirs = found->second;
     }
     return places;
   }
 
+  [[noreturn]] void refuse_missing(const std::string& wanted) const {
+    for (const auto& [name, stored] : stored_) {
+      if (name.find(".lora_") == std::string::npos) continue;
+      reject("{}: '{}' is of a LoRA adapter, which ablate does not apply; merge it with peft's merge_and_unload",
+             files_.name(), stored);
+    }
+    for (const auto& [name, stored] : stored_) {
+      if (!name.ends_with("." + wanted)) continue;
+      reject("{}: tensor '{}' is stored as '{}', inside a module of your own; call save_pretrained on the model in it",
+             files_.name(), wanted, stored);
+    }
+    reject("{}: tensor '{}' is missing, though config.json describes it; the two do not belong together", files_.name(),
+           wanted);
+  }
+
   const Family& family_;
   const WeightFiles& files_;
+  std::map<std::string, std::string> stored_;  // by their usual names
   bool prefixed_ = false;
   HeadKind language_head_;
   std::set<std::string> used_;
@@ -113,23 +143,12 @@ std::optional<HeadKind> declared_head(const Family& family, const Json& config) 
   return std::nullopt;
 }
 
-// Transformers reads the last token that is not padding, and we read the last.
-void check_last_token(const StoredModel& model, const Json& config, const std::string& source) {
-  if (model.architecture.reads_images()) return;
-  const std::vector<int32_t> ids = model.tokenizer->encode("a").ids;
-  if (model.architecture.config.pooling != Pooling::kLast || labels_tokens(model.architecture.task()) || ids.empty() ||
-      config.value("pad_token_id", Json()) != ids.back()) {
-    return;
-  }
-  reject("{}: pad_token_id is the token that ends every text, which ablate does not support in a classifier", source);
-}
-
 }  // namespace
 
 void read_checkpoint(const ModelFiles& files, const Json& config, const std::string& source, StoredModel& model) {
   const Family& family = family_of(config, source);
   const Architecture classifier = read_config(family, HeadKind::kSequence, config, source);
-  const WeightFiles weights(files);
+  const WeightFiles weights(files, text_setting(config, "transformers_weights"));
   TensorFinder finder(family, weights);
   const HeadKind kind =
       declared_head(family, config).value_or(family.reads_images() ? HeadKind::kSequence : finder.language_head());
@@ -150,13 +169,16 @@ void read_checkpoint(const ModelFiles& files, const Json& config, const std::str
     if (!parameter.name.starts_with("head.pooler.")) continue;
     if (const auto tensor = finder.find(parameter, HeadKind::kSequence)) model.tensors[parameter.name] = *tensor;
   }
-  if (model.has_head) {
-    check_last_token(model, config, source);
-  } else {
+  if (!model.has_head) {
     Interface bare = {Task::kClassify, classifier.interface.vocabulary, {}, classifier.interface.max_length};
     model.architecture = {with_head(classifier.config, family, Task::kClassify, config, source), bare, {}};
   }
   model.unused = finder.unused();
+  model.dtype = text_setting(config, config.contains("dtype") ? "dtype" : "torch_dtype");
+  for (const std::string& key : unfollowed_keys(classifier, config)) {
+    model.warnings.push_back(
+        strf("{}: ablate does not follow {} in config.json, so Transformers' logits may differ", model.name, key));
+  }
   model.digest = [weights] { return weights.digest(); };
   model.config_for = [&family, config, source, stored = model.architecture](Task task) {
     ModelConfig settings = with_head(with_automatic_sizes(stored.config), family, task, config, source);

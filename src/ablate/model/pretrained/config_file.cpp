@@ -40,6 +40,7 @@ void assign(const Fields& fields, const std::string& ours, const Json& value, co
 
 Json to_our_value(const Family& family, const ConfigKey& key, const Json& value, const std::string& source) {
   if (key.ours == "model.position_offset" && value.is_number_integer()) return value.get<double>() + 1;
+  if (key.ours == "model.padding_id") return value.is_number_integer() && value >= 0 ? value : Json(kNoPadding);
   if (key.ours != "model.ffn" && key.ours != "model.backbone") return value;
   std::vector<std::string> known;
   for (const auto& [theirs, ours] : family.activations) {
@@ -51,6 +52,7 @@ Json to_our_value(const Family& family, const ConfigKey& key, const Json& value,
 
 Json to_their_value(const Family& family, const ConfigKey& key, const Architecture& model, const Json& value) {
   if (key.ours == "model.position_offset") return model.config.position_offset - 1;
+  if (key.ours == "model.padding_id") return model.config.padding_id == kNoPadding ? Json() : value;
   if (key.ours == "model.window") return std::ranges::count(model.config.mixing, Mixing::kWindow) > 0 ? value : Json();
   if (key.ours != "model.ffn" && key.ours != "model.backbone") return value;
   for (const auto& [theirs, ours] : family.activations) {
@@ -69,7 +71,7 @@ constexpr std::array<std::pair<const char*, const char*>, 4> kScalingKeys = {{
 // Before version 5, Transformers wrote rope_theta and rope_scaling; now both are in rope_parameters.
 void read_rotary(const Fields& fields, const Json& file, const std::string& source) {
   const std::string key = member(file, "rope_scaling").empty() ? "rope_parameters" : "rope_scaling";
-  const Json rope = member(file, key);
+  Json rope = member(file, key);
   if (!rope.is_null() && (!rope.is_object() || std::ranges::any_of(rope, &Json::is_object))) {
     refuse(source, key, rope, "one set of parameters for all layers");
   }
@@ -80,6 +82,10 @@ void read_rotary(const Fields& fields, const Json& file, const std::string& sour
   const Json type = member(rope, rope.contains("rope_type") ? "rope_type" : "type");
   if (type.is_null() || type == "default") return;
   if (type != "linear" && type != "llama3") refuse(source, key + ".rope_type", type, "default, linear or llama3");
+  // The key beside the parameters comes first, and the model's own length last.
+  const std::string original = "original_max_position_embeddings";
+  if (!rope.contains(original)) rope[original] = member(file, "max_position_embeddings");
+  if (file.contains(original)) rope[original] = file[original];
   for (const auto& [theirs, ours] : std::span(kScalingKeys).first(type == "linear" ? 1 : kScalingKeys.size())) {
     assign(fields, ours, member(rope, theirs), source, strf("{}.{}", key, theirs));
   }
@@ -106,12 +112,13 @@ void read_backbone(const Family& family, const Json& file, const std::string& so
   fields.assign_all(Json::parse(family.settings), {source});
   std::map<std::string, std::pair<std::string, Json>> earlier;
   for (const ConfigKey& key : family.keys) {
-    const Json value = file.contains(key.theirs) ? file[key.theirs] : Json::parse(key.fallback);
+    const std::string& name = !key.alias.empty() && file.contains(key.alias) ? key.alias : key.theirs;
+    const Json value = file.contains(name) ? file[name] : Json::parse(key.fallback);
     const bool is_optional = key.ours == "model.window" || key.ours == "model.kv_heads" || key.fallback == "0";
     if (value.is_null() && is_optional) continue;
     const auto& [twin, twin_value] = earlier.try_emplace(key.ours, key.theirs, value).first->second;
     if (twin_value != value) refuse(source, key.theirs, value, "the same as " + twin);
-    assign(fields, key.ours, to_our_value(family, key, value, source), source, key.theirs);
+    assign(fields, key.ours, to_our_value(family, key, value, source), source, name);
     if (key.ours == "model.window") config.mixing = {Mixing::kWindow};
   }
   if (config.position == Position::kRotary) read_rotary(fields, file, source);
@@ -122,7 +129,8 @@ void read_backbone(const Family& family, const Json& file, const std::string& so
     refuse(source, "type_vocab_size", 0, "at least 1");
   if (family.reads_images()) {
     const std::string beside = source.substr(0, source.rfind('/') + 1) + kProcessorFile;
-    read_image_processor(member(file, kProcessorFile), family.processor, beside, config.image);
+    const std::string named = text_setting(file, "image_processor_type");
+    read_image_processor(member(file, kProcessorFile), named.empty() ? family.processor : named, beside, config.image);
     return;
   }
   interface.max_length = config.max_positions - config.position_offset;
@@ -178,6 +186,11 @@ void write_labels(const Architecture& model, Json& file) {
 
 }  // namespace
 
+std::string text_setting(const Json& file, const std::string& key) {
+  const Json value = member(file, key);
+  return value.is_string() ? value.get<std::string>() : "";
+}
+
 const Family& family_of(const Json& file, const std::string& source) {
   const Json type = member(file, "model_type");
   if (!type.is_string()) reject("{}: there is no model_type; name a model that Transformers or ablate wrote", source);
@@ -186,6 +199,17 @@ const Family& family_of(const Json& file, const std::string& source) {
   for (const Family& family : families()) known.push_back(family.type);
   refuse(source, "model_type", type, "one of " + join(known));
 }
+
+std::vector<std::string> unfollowed_keys(const Architecture& model, const Json& file) {
+  std::vector<std::string> keys;
+  for (const char* key : {"per_layer_config", "configuration_files"}) {
+    if (!member(file, key).empty()) keys.emplace_back(key);
+  }
+  if (!model.is_resnet() && member(file, "is_causal") == !model.is_causal()) keys.emplace_back("is_causal");
+  return keys;
+}
+
+bool states_max_length(const Json& file) { return member(file, kNotes).contains("max_length"); }
 
 ModelConfig with_head(ModelConfig config, const Family& family, Task task, const Json& file,
                       const std::string& source) {

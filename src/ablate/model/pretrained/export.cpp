@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "ablate/base/log.h"
 #include "ablate/model/pretrained/config_file.h"
 #include "ablate/model/pretrained/image_processor.h"
 #include "ablate/model/pretrained/translation.h"
@@ -53,7 +54,9 @@ Json their_config(const Translation& translation, const Tokenizer& tokenizer) {
   // A decoder's classifier in Transformers would skip a last token that it takes for padding.
   const std::vector<int32_t> sample = tokenizer.encode("a").ids;
   const bool ends_texts = !sample.empty() && sample.back() == special.pad;
-  if (!config.contains("pad_token_id")) config["pad_token_id"] = ends_texts ? Json() : id(special.pad);
+  if (config["pad_token_id"].is_null() && !ends_texts) config["pad_token_id"] = id(special.pad);
+  const std::optional<ModelHints>& hints = tokenizer.hints();
+  if (hints && !hints->tokenizer_class.empty()) config["tokenizer_class"] = hints->tokenizer_class;
   return config;
 }
 
@@ -107,6 +110,7 @@ Exported export_stored_model(const std::string& name, const std::string& folder)
     reject("{}: this folder is not empty, and is not an earlier export; name a new one", store->describe(""));
   const StoredModel stored = open_model(name);
   require_head(stored);
+  for (const std::string& warning : stored.warnings) log_warning("{}", warning);
   HostArrays weights;
   for (const Parameter& parameter : parameters_of(stored.architecture)) {
     weights[parameter.name] = stored.tensors.at(parameter.name).read();

@@ -32,6 +32,7 @@ Family bert() {
        {"max_position_embeddings", "model.max_positions", "512"},
        {"type_vocab_size", "model.token_types", "2"},
        {"layer_norm_eps", "model.norm_epsilon", "1e-12"},
+       {"pad_token_id", "model.padding_id", "0"},
        {"hidden_dropout_prob", "model.dropout", "0.1"},
        {"attention_probs_dropout_prob", "model.attention_dropout", "0.1"},
        {"tie_word_embeddings", "model.tie_embeddings", "true"},
@@ -70,6 +71,7 @@ Family roberta(const std::string& type, const std::string& class_prefix, const s
   family.class_prefix = class_prefix;
   family.prefix = "roberta";
   family.keys.front().fallback = vocabulary;
+  std::ranges::find(family.keys, "pad_token_id", &ConfigKey::theirs)->fallback = "1";
   family.keys.push_back({"pad_token_id", "model.position_offset", "1"});
   family.heads = {
       {kSequence,
@@ -98,12 +100,13 @@ Family distilbert() {
           "model.norm_epsilon": 1e-12, "model.dropout_after_attention": false})",
       R"({"sinusoidal_pos_embds": false})",
       {{"vocab_size", "vocabulary", "30522"},
-       {"n_layers", "model.layers", "6"},
-       {"dim", "model.width", "768"},
-       {"n_heads", "model.heads", "12"},
+       {"n_layers", "model.layers", "6", "num_hidden_layers"},
+       {"dim", "model.width", "768", "hidden_size"},
+       {"n_heads", "model.heads", "12", "num_attention_heads"},
        {"hidden_dim", "model.ffn_width", "3072"},
        {"activation", "model.ffn", R"("gelu")"},
        {"max_position_embeddings", "model.max_positions", "512"},
+       {"pad_token_id", "model.padding_id", "0"},
        {"dropout", "model.dropout", "0.1"},
        {"attention_dropout", "model.attention_dropout", "0.1"},
        {"tie_word_embeddings", "model.tie_embeddings", "true"},
@@ -153,19 +156,20 @@ std::vector<FamilyHead> decoder_heads(const std::string& tagger, const std::stri
 }
 
 Family gpt2() {
-  return {
+  Family family = {
       "gpt2",
       "GPT2",
       "transformer",
       R"({"model.type": "decoder"})",
       R"({"scale_attn_weights": true, "scale_attn_by_inverse_layer_idx": false})",
       {{"vocab_size", "vocabulary", "50257"},
-       {"n_layer", "model.layers", "12"},
-       {"n_embd", "model.width", "768"},
-       {"n_head", "model.heads", "12"},
+       {"n_layer", "model.layers", "12", "num_hidden_layers"},
+       {"n_embd", "model.width", "768", "hidden_size"},
+       {"n_head", "model.heads", "12", "num_attention_heads"},
        {"n_inner", "model.ffn_width", "0"},
        {"activation_function", "model.ffn", R"("gelu_new")"},
-       {"n_positions", "model.max_positions", "1024"},
+       {"n_positions", "model.max_positions", "1024", "max_position_embeddings"},
+       {"pad_token_id", "model.padding_id", "null"},
        {"layer_norm_epsilon", "model.norm_epsilon", "1e-5"},
        {"resid_pdrop", "model.dropout", "0.1"},
        {"attn_pdrop", "model.attention_dropout", "0.1"},
@@ -186,6 +190,8 @@ Family gpt2() {
        {"final_norm", ".ln_f"}},
       decoder_heads("classifier", "LMHeadModel"),
   };
+  family.trains_padding = true;
+  return family;
 }
 
 // `own` are the keys, and the defaults, that differ within the family.
@@ -203,6 +209,7 @@ Family llama(const std::string& type, const std::string& class_prefix, const std
        {"num_attention_heads", "model.heads", "32"},
        {"head_dim", "model.head_size", "0"},
        {"hidden_act", "model.ffn", R"("silu")"},
+       {"pad_token_id", "model.padding_id", "null"},
        {"rms_norm_eps", "model.norm_epsilon", "1e-6"},
        {"attention_dropout", "model.attention_dropout", "0"},
        {"tie_word_embeddings", "model.tie_embeddings", "false"},
@@ -226,7 +233,7 @@ Family llama(const std::string& type, const std::string& class_prefix, const std
 }
 
 Family vit() {
-  return {
+  Family family = {
       "vit",
       "ViT",
       "vit",
@@ -260,6 +267,10 @@ Family vit() {
       {{kSequence, "ForImageClassification", {{"head.output", "classifier"}}, R"({"model.pooling": "first"})", {}, 0}},
       "ViT",
   };
+  family.renames = {{"layers.", "encoder.layer."}, {"q_proj", "attention.query"}, {"k_proj", "attention.key"},
+                    {"v_proj", "attention.value"}, {"o_proj", "output.dense"},    {"mlp.fc1", "intermediate.dense"},
+                    {"mlp.fc2", "output.dense"}};
+  return family;
 }
 
 Family resnet() {

@@ -13,6 +13,7 @@ struct ConfigKey {
   std::string theirs;
   std::string ours;
   std::string fallback;  // Transformers' default, as JSON
+  std::string alias;     // another name of theirs, which comes first
 };
 
 // Names a module, with its weight and bias, or one tensor. Each '#' is a number, such as a layer's. A name of theirs
@@ -53,6 +54,9 @@ struct Family {
   std::vector<FamilyHead> heads;
   std::string processor;  // for images, the start of the name of its usual image processor
   std::string example;    // a model on the hub
+  // Parts of the names that Transformers' modules have in memory, each with what save_pretrained turns it into.
+  std::vector<std::pair<std::string, std::string>> renames;
+  bool trains_padding = false;  // false if the embedding of pad_token_id gets no gradient
 
   bool reads_images() const { return !processor.empty(); }
   const FamilyHead* head(HeadKind kind) const;

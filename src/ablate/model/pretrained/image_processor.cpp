@@ -15,9 +15,10 @@ constexpr int kBicubic = 3;
 // Each class that we follow, with its defaults.
 const Json& processors() {
   static const Json kProcessors = Json::parse(R"({
-    "ViT": {"size": 224, "resample": 2, "image_mean": 0.5, "image_std": 0.5},
+    "ViT": {"size": 224, "default_to_square": true, "resample": 2, "image_mean": 0.5, "image_std": 0.5},
     "ConvNext": {"size": 384, "resample": 3, "image_mean": 0.5, "image_std": 0.5, "crop_pct": 0.875},
-    "Bit": {"size": 224, "resample": 3, "do_center_crop": true, "crop_size": 224}})");
+    "Bit": {"size": 224, "resample": 3, "do_center_crop": true, "crop_size": 224,
+            "image_mean": [0.48145466, 0.4578275, 0.40821073], "image_std": [0.26862954, 0.26130258, 0.27577711]}})");
   return kProcessors;
 }
 
@@ -64,8 +65,9 @@ class ProcessorReader {
   // Sets the image's size to the key's one length, and says whether that is meant for the shorter side alone.
   bool read_side(const std::string& key) const {
     Json side = get(key);
-    const bool shorter = side.is_object() ? side.contains("shortest_edge") : key == "size" && kind_ != "ViT";
-    if (side.is_object()) {
+    const bool shorter =
+        side.is_structured() ? side.contains("shortest_edge") : key == "size" && get("default_to_square") != true;
+    if (side.is_structured()) {
       if (side.size() != (shorter ? 1 : 2) || side.front() != side.back()) refuse(key, "a square, or shortest_edge");
       side = Json(side.front());
     }

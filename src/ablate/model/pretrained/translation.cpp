@@ -68,8 +68,11 @@ Architecture compacted(const Architecture& model) {
 std::string function_of(const Architecture& model) {
   Computation forward;
   forward.output("logits", Transformer(model, {1, 8}).logits());
-  return to_stablehlo(forward).digest +
-         (labels_tokens(model.task()) ? "" : std::to_string(static_cast<int>(model.config.pooling)));
+  const std::string graph = to_stablehlo(forward).digest;
+  if (labels_tokens(model.task())) return graph;
+  const ModelConfig& config = model.config;
+  return strf("{} {} {}", graph, static_cast<int>(config.pooling),
+              config.pooling == Pooling::kLast ? config.padding_id : 0);
 }
 
 // The settings of `ours` that `theirs` lacks, and that matter.

@@ -35,18 +35,22 @@ void refuse_pickles(const ModelFiles& files) {
   }
 }
 
+fs::path usual_weights(const ModelFiles& files) {
+  for (const char* name : {"model.safetensors", "model.safetensors.index.json"}) {
+    if (const auto path = files.file(name)) return *path;
+  }
+  refuse_pickles(files);
+  return files.require("model.safetensors");
+}
+
 }  // namespace
 
-WeightFiles::WeightFiles(const ModelFiles& files) {
-  const auto single = files.file("model.safetensors");
-  const auto index_path = single ? std::nullopt : files.file("model.safetensors.index.json");
-  if (!index_path) {
-    if (!single) refuse_pickles(files);
-    name_ = files.require("model.safetensors");
+WeightFiles::WeightFiles(const ModelFiles& files, const std::string& named)
+    : name_(named.empty() ? usual_weights(files) : files.require(named)) {
+  if (!name_.ends_with(".index.json")) {
     add(name_);
     return;
   }
-  name_ = *index_path;
   const Json index = parse_json(read_file(name_), name_);
   if (!index.contains("weight_map") || !index["weight_map"].is_object()) {
     reject("{}: there is no weight_map; save the model again", name_);

@@ -8,7 +8,8 @@ namespace ablate {
 // A model's model.safetensors, or the shards that its index names, mapped. Throws InputError.
 class WeightFiles {
  public:
-  explicit WeightFiles(const ModelFiles& files);
+  // `named` is another file or index to read, if config.json names one.
+  explicit WeightFiles(const ModelFiles& files, const std::string& named = "");
 
   // The file or the index, for messages.
   const std::string& name() const { return name_; }
