@@ -1,4 +1,4 @@
-"""Decoding, resizing and augmenting, against Pillow."""
+"""Decoding, resizing and augmenting, against Pillow and Transformers' load_image."""
 
 import io
 import json
@@ -9,7 +9,8 @@ import zlib
 
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, PngImagePlugin
+from transformers.image_utils import load_image
 
 FILTERS = {"bilinear": Image.Resampling.BILINEAR, "bicubic": Image.Resampling.BICUBIC}
 
@@ -51,12 +52,10 @@ def pixels(image):
     return np.atleast_3d(np.asarray(image))
 
 
-def as_pillow_sees(content):
-    image = ImageOps.exif_transpose(Image.open(io.BytesIO(content)))
-    grey = image.mode in ("1", "L", "LA")
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return pixels(image.convert("L" if grey else "RGB"))
+def as_they_load(content):
+    image = Image.open(io.BytesIO(content))
+    grey = image.mode in ("1", "L", "LA", "I;16")
+    return pixels(load_image(image))[..., : 1 if grey else 3]
 
 
 def png_of(width, height, depth, colour, scanlines, interlaced=False):
@@ -81,14 +80,30 @@ def turned(form, orientation, endian):
     return saved(noise(13, 7), form, exif=exif)
 
 
-def test_every_form_decodes_as_in_pillow(probe):
+def with_text(key, text):
+    chunks = PngImagePlugin.PngInfo()
+    chunks.add_itxt(key, text, zip=True)
+    return saved(noise(13, 7), pnginfo=chunks)
+
+
+def test_every_form_decodes_as_in_load_image(probe):
     colour, palette = noise(37, 21), noise(37, 21).quantize(13)
     deep = [random.Random(row).randbytes(9 * 8) for row in range(5)]
     files = {f"png {mode}": saved(noise(37, 21, mode)) for mode in ("L", "LA", "RGB", "RGBA")}
     files |= {f"jpeg {mode}": saved(noise(37, 21, mode), "JPEG") for mode in ("L", "RGB", "CMYK")}
     files |= {f"jpeg subsampled {kind}": saved(colour, "JPEG", subsampling=kind) for kind in range(3)}
     files |= {f"{form} turned {n}": turned(form, n, "<>"[n % 2]) for form in ("JPEG", "PNG") for n in range(1, 9)}
+    exif = Image.Exif()
+    exif[0x0112] = 8
+    xmp = '<rdf:Description tiff:Orientation="6"/>'
     files |= {
+        "jpeg turned by xmp": saved(colour, "JPEG", xmp=xmp.encode()),
+        "jpeg with exif before xmp": saved(colour, "JPEG", xmp=xmp.encode(), exif=exif),
+        "jpeg with an unknown orientation": turned("JPEG", 9, "<"),
+        "png turned by xmp": with_text("XML:com.adobe.xmp", "<tiff:Orientation>5</tiff:Orientation>"),
+        "png with exif as text": with_text("Raw profile type exif", f"\nexif\n32\n{exif.tobytes().hex()}\n"),
+        "png 16-bit grey": saved(Image.fromarray(np.arange(0, 900, 20, dtype=np.uint16).reshape(5, 9))),
+        "png 16-bit grey with alpha": png_of(18, 5, 16, 4, deep),
         "jpeg progressive": saved(colour, "JPEG", progressive=True),
         "jpeg with stray bytes": saved(colour, "JPEG").replace(b"\xff\xc0", b"stray\xff\xc0", 1),
         "png one bit": saved(colour.convert("1")),
@@ -102,19 +117,14 @@ def test_every_form_decodes_as_in_pillow(probe):
         "pgm": saved(colour.convert("L"), "PPM"),
     }
     for (name, content), ours in zip(files.items(), probe(*files.values()), strict=True):
-        np.testing.assert_array_equal(ours, as_pillow_sees(content), err_msg=name, strict=True)
+        np.testing.assert_array_equal(ours, as_they_load(content), err_msg=name, strict=True)
 
 
-def test_16_bit_grey_keeps_its_range_where_pillow_would_clip_it(probe):
-    values = np.random.default_rng(0).integers(0, 1 << 16, (5, 9), dtype=np.uint16)
-    np.testing.assert_array_equal(probe(saved(Image.fromarray(values)))[0][..., 0], values >> 8)
-
-
-def test_photographs_decode_as_in_pillow(probe, data_dir):
+def test_photographs_decode_as_in_load_image(probe, data_dir):
     files = [path.read_bytes() for path in sorted(data_dir.glob("sign-digits/*/*.JPG"))[::10]]
     assert len(files) == 25
     for ours, content in zip(probe(*files), files, strict=True):
-        np.testing.assert_array_equal(ours, as_pillow_sees(content))
+        np.testing.assert_array_equal(ours, as_they_load(content))
 
 
 def view(size, channels=3, **settings):

@@ -2,12 +2,14 @@
 
 import csv
 import json
+import re
 
 import numpy as np
 import pytest
 import torch
 import transformers
-from checkpoints import LABELS, edit_config, write_rows
+from checkpoints import LABELS, edit_config, edit_tensors, write_rows
+from PIL import Image
 from safetensors.torch import load_file
 from vision_checkpoints import MODELS, compare_logits, load, make, pixel_values, write_images
 
@@ -143,6 +145,34 @@ def test_attention_maps_name_the_patches(ablate, models, table):
     maps = torch.cat(model(inputs(models["vit"], table)[0][1:2], output_attentions=True).attentions, 1)[0]
     assert record["tokens"][:5] == ["class", "0,0", "0,1", "0,2", "1,0"]
     np.testing.assert_allclose([site["weights"] for site in record["sites"]], maps, atol=1e-5)
+
+
+def test_a_compiled_vits_state_dict_and_a_whole_processors_file(ablate, tmp_path, models, table):
+    folder = make(tmp_path / "model", "vit")
+    edit_tensors(folder, lambda _: torch.compile(load(models["vit"])).state_dict())
+    assert compare_logits(ablate, folder, models["vit"], table) < 1e-4
+
+    folder = make(tmp_path / "whole", "vit")
+    processor = {"image_processor_type": "BitImageProcessor", "size": 14, "crop_size": [12, 12]}
+    (folder / "processor_config.json").write_text(json.dumps({"image_processor": processor}))
+    assert not torch.equal(inputs(folder, table)[0], inputs(models["vit"], table)[0])
+    assert compare_logits(ablate, folder, folder, table) < 1e-4
+
+
+def test_pictures_that_a_viewer_shows_otherwise_are_counted(ablate, tmp_path, models):
+    values = np.random.default_rng(0).integers(0, 256, (9, 9, 4), dtype=np.uint8)
+    pictures = {
+        "clear.png": values,
+        "opaque.png": values | np.uint8([0, 0, 0, 255]),
+        "deep.png": values[..., 0] * np.uint16(2),
+    }
+    for name, array in pictures.items():
+        Image.fromarray(array).save(tmp_path / name)
+    table = write_rows(tmp_path / "rows.jsonl", [{"photo": name} for name in pictures])
+    assert compare_logits(ablate, models["vit"], models["vit"], table) < 1e-4
+    log = ablate("predict", models["vit"], "--data", table, "--image", "photo").stderr
+    assert re.search(r"1 of 3 images, such as .*clear.png, have transparent pixels", log)
+    assert re.search(r"1 of 3 images, such as .*deep.png, are 16-bit grey", log)
 
 
 @pytest.mark.parametrize(

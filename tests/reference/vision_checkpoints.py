@@ -7,6 +7,7 @@ import torch
 import transformers
 from checkpoints import LABELS, json_lines, write_rows
 from PIL import Image
+from transformers.image_utils import load_image
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 from transformers.models.convnext.image_processing_pil_convnext import ConvNextImageProcessorPil
 from transformers.models.vit.image_processing_pil_vit import ViTImageProcessorPil
@@ -61,7 +62,7 @@ def load(folder):
 
 def pixel_values(folder, paths):
     processor = AutoImageProcessor.from_pretrained(folder, backend="pil")
-    return processor([Image.open(path) for path in paths], return_tensors="pt")["pixel_values"]
+    return processor([load_image(str(path)) for path in paths], return_tensors="pt")["pixel_values"]
 
 
 def compare_logits(ablate, ours, theirs, table, *flags):

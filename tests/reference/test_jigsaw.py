@@ -1,0 +1,111 @@
+"""The Jigsaw example with a small BERT, in ablate and in Transformers, on one split and one schedule."""
+
+import csv
+import json
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from checkpoints import edit_config, write_rows
+from sklearn.metrics import roc_auc_score
+from tiny_studies import column, read_csv
+from torch_training import DEFAULTS, make_optimizer, make_schedule
+
+pytestmark = pytest.mark.slow
+
+EXAMPLE = Path(__file__).resolve().parents[2] / "examples/jigsaw-bert.yaml"
+MODEL = "google/bert_uncased_L-2_H-128_A-2"
+# The example's, but for a rate at which so small a model learns in 60 steps.
+LR, BATCH, WEIGHT_DECAY, MAX_LENGTH, HEAD_DROPOUT = 5e-4, 32, 0.001, 224, 0.3
+SEEDS = 3
+
+
+def run_ours(ablate, out, settings):
+    """Gives each seed's predictions."""
+    settings = {"model.from": MODEL, "train.lr": LR} | settings
+    ablate(
+        "run", EXAMPLE, "--out", out, *(part for item in settings.items() for part in ("--set", "{}={}".format(*item)))
+    )
+    return [read_csv(path) for path in sorted(out.glob("runs/baseline/seed-*/predictions.csv"))]
+
+
+def logits_in(predictions):
+    [name] = [name for name in predictions[0] if name.startswith("logit")]
+    return column(predictions, name)
+
+
+def their_model(seed, **settings):
+    torch.manual_seed(seed)
+    head = {"id2label": {0: "1"}, "problem_type": "multi_label_classification", "classifier_dropout": HEAD_DROPOUT}
+    return transformers.AutoModelForSequenceClassification.from_pretrained(MODEL, **head | settings)
+
+
+def run_theirs(model, train, validation):
+    """One epoch in the given order. Gives the logits on validation."""
+    tokenizer = transformers.AutoTokenizer.from_pretrained(MODEL)
+
+    def batches(rows):
+        for start in range(0, len(rows), BATCH):
+            some = rows[start : start + BATCH]
+            texts = [row["comment_text"] for row in some]
+            inputs = tokenizer(texts, truncation=True, max_length=MAX_LENGTH, padding=True, return_tensors="pt")
+            yield inputs | {"labels": torch.tensor([[float(row["toxic"])] for row in some])}
+
+    settings = DEFAULTS | {"lr": LR, "weight_decay": WEIGHT_DECAY, "steps": math.ceil(len(train) / BATCH)}
+    optimizer = make_optimizer(model.train(), settings)
+    schedule = make_schedule(optimizer, settings)
+    for batch in batches(train):
+        optimizer.zero_grad()
+        model(**batch).loss.backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), settings["clip"])
+        optimizer.step()
+        schedule.step()
+    with torch.no_grad():
+        return torch.cat([model.eval()(**batch).logits[:, 0] for batch in batches(validation)]).numpy()
+
+
+@pytest.fixture(scope="module")
+def seeds(ablate, data_dir, tmp_path_factory):
+    """Our predictions for each seed, and the rows of our split."""
+    path = data_dir / "jigsaw/train_sample.csv"
+    predictions = run_ours(ablate, tmp_path_factory.mktemp("seeds"), {"data.train": path, "seeds": SEEDS})
+    with path.open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    held = [int(row) for row in column(predictions[0], "row")]
+    validation = [rows[i] for i in held]
+    assert [float(row["toxic"]) for row in validation] == list(column(predictions[0], "label"))
+    return predictions, [rows[i] for i in sorted(set(range(len(rows))) - set(held))], validation
+
+
+def auc(validation, logits):
+    return roc_auc_score([int(row["toxic"]) for row in validation], logits)
+
+
+def test_with_their_own_draws_the_means_are_within_the_noise_of_seeds(seeds):
+    predictions, train, validation = seeds
+    ours = [auc(validation, logits_in(each)) for each in predictions]
+    orders = [np.random.default_rng(seed).permutation(train).tolist() for seed in range(SEEDS)]
+    theirs = [auc(validation, run_theirs(their_model(seed), order, validation)) for seed, order in enumerate(orders)]
+    print(f"ablate {np.round(ours, 4)}, Transformers {np.round(theirs, 4)}")
+    assert np.mean(ours) == pytest.approx(np.mean(theirs), abs=0.015)
+    assert np.mean(theirs) > 0.85
+
+
+def test_with_one_head_one_order_and_no_dropout_the_logits_are_equal(ablate, seeds, tmp_path):
+    _, train, validation = seeds
+    model = their_model(0, classifier_dropout=0, hidden_dropout_prob=0, attention_probs_dropout_prob=0)
+    model.save_pretrained(tmp_path / "model")
+    transformers.AutoTokenizer.from_pretrained(MODEL).save_pretrained(tmp_path / "model")
+    edit_config(tmp_path / "model", ablate={"format": 1, "other_label": "0"})  # as in an export, so the head is kept
+    settings = {"model.from": tmp_path / "model", "model.head.dropout": 0, "train.shuffle": json.dumps(False)}
+    for name, rows in [("train", train), ("validation", validation)]:
+        settings[f"data.{name}"] = write_rows(tmp_path / f"{name}.jsonl", rows)
+    [predictions] = run_ours(ablate, tmp_path / "out", settings)
+    ours, theirs = logits_in(predictions), run_theirs(model, train, validation)
+    print(
+        f"AUC {auc(validation, ours):.5f} and {auc(validation, theirs):.5f}, logits {np.abs(ours - theirs).max():.1e}"
+    )
+    np.testing.assert_allclose(ours, theirs, rtol=0, atol=2e-3)
