@@ -17,6 +17,29 @@ TEST(Suggest, NamesTheNearestWordOrListsThemAll) {
   EXPECT_EQ(suggest("banana", {"gelu", "relu"}), "choose from gelu, relu");
 }
 
+TEST(Suggest, MendsSlipsOfTheFinger) {
+  const std::vector<std::string> known = {"sinusoidal",         "rotary", "model.layers",
+                                          "model.rotary.theta", "--out",  "--on"};
+  for (const auto& [typed, meant] : std::map<std::string, std::string>{{"sinusoid", "sinusoidal"},
+                                                                       {"ortary", "rotary"},
+                                                                       {"model.n_layers", "model.layers"},
+                                                                       {"Model.rotary_theta", "model.rotary.theta"},
+                                                                       {"--ot", "--out"}}) {
+    EXPECT_EQ(suggest(typed, known), "did you mean '" + meant + "'?");
+  }
+  EXPECT_EQ(suggest("f1_mecro", {"f1_macro", "f1_micro"}), "did you mean 'f1_macro' or 'f1_micro'?");
+}
+
+TEST(Suggest, TakesNoOtherMethodForASlip) {
+  const std::vector<std::string> known = {"relu", "gelu", "geglu",    "adamw", "sgd",  "bf16", "resnet-50", "mse",
+                                          "mae",  "nfkc", "f1_macro", "head",  "text", "none", "kv_heads",  "norm"};
+  for (const char* typed :
+       {"relu2",     "selu", "elu",  "prelu", "reglu",    "glu",   "adam", "nadamw", "sgdw",    "f16",     "fp16",
+        "resnet-34", "rmse", "mape", "nfkd",  "f1_micro", "heads", "test", "rope",   "k_heads", "qk_norm", ""}) {
+    EXPECT_THAT(suggest(typed, known), testing::StartsWith("choose from ")) << typed;
+  }
+}
+
 TEST(Text, ParsesOnlyWholeFiniteNumbers) {
   EXPECT_EQ(parse_number("1e-3"), 1e-3);
   EXPECT_FALSE(parse_number("nan"));

@@ -28,6 +28,7 @@ VARIANT = "model.position: none"
         ("heads: 2", "haeds: 2", 9, "did you mean 'model.heads'?"),
         (VARIANT, "model.haeds: 1", 13, "variants.other: unknown key 'model.haeds'; did you mean 'model.heads'?"),
         (VARIANT, "lr: 0.1", 13, "did you mean 'train.lr'?"),
+        (VARIANT, "train.dropout: 0", 13, "did you mean 'model.dropout'? (dropout rate after each block"),
         ("variants:", "varients:", 12, "did you mean 'variants'?"),
         ("layers: 2", "layers: two", 7, "must be a whole number"),
         ("layers: 2", "layers: 2.5", 7, "must be a whole number"),
@@ -68,6 +69,24 @@ def test_a_wrong_study_is_refused(ablate, tmp_path, right, wrong, line, advice):
     assert advice in result.stderr
     assert not result.stdout
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        *("model.qk_norm=head", "model.blocks.norm=mine", "model.lora.dropout=0.1", "model.lora.rank=8"),
+        *("model.experts.layers=2", "model.parallel_residual=true", "model.rotary.fraction=0.5", "model.q_heads=2"),
+        *("model.size=small", "model.softcap.logits=30", "model.ffn=relu2", "model.norm_position=sandwich"),
+        *("train.tokens=1e6", "train.flops=1e9", "train.z_loss=1e-4", "train.rate=0.1", "train.beta3=0.9"),
+        *("train.optimizer=adam", "train.precision=f16", "data.mixing=even", "data.target=summary", "seed=42"),
+        *("compare.metric=f1_micro", "compare.seeds=5", "model.freeze=heads", "across.size=1"),
+        *("model.epsilon=1e-6", "model.momentum=0.1", "train.layers=1", "train.norm=1", "model.mixing=fft"),
+    ],
+)
+def test_no_hint_leads_to_another_experiment(ablate, tmp_path, setting):
+    message = ablate("plan", write_study(tmp_path), "--no-compile", "--set", setting, status=2).stderr
+    assert "did you mean" not in message
+    assert any(advice in message for advice in ["choose from", "`ablate keys`", "seeds: [42]"])
 
 
 @pytest.mark.parametrize(

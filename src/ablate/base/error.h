@@ -53,7 +53,8 @@ template <class... Args>
   throw InputError(where.str() + ": " + format_arguments(pattern.get(), fmt::make_format_args(args...)));
 }
 
-// "did you mean 'x'?" when a known word is close to `word`, or else "choose from a, b, c".
+// "did you mean 'x'?" when `word` is a slip of the finger for a known one, or else "choose from a, b, c". A name that
+// may mean something else gets the list, since following a wrong hint would run another experiment.
 std::string suggest(std::string_view word, const std::vector<std::string>& known);
 
 }  // namespace ablate

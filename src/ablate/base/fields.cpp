@@ -1,6 +1,7 @@
 #include "ablate/base/fields.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -74,6 +75,31 @@ class Reader {
   const Location& where_;
 };
 
+// Whether `key` is the known one with no section, or under another. Few names mean the same in any section:
+// model.epsilon is not AdamW's, train.layers is not the depth, and model.lora.dropout is not model.dropout.
+bool is_misplaced(const std::string& key, const std::string& known) {
+  constexpr auto kSameAnywhere =
+      std::to_array<std::string_view>({"lr", "batch_size", "epochs", "optimizer", "weight_decay", "warmup", "precision",
+                                       "shuffle", "dropout", "freeze", "max_length", "tokenizer", "vocabulary"});
+  const auto name_in = [](const std::string& path) { return path.substr(path.find('.') + 1); };
+  const std::string name = name_in(known);
+  return key == name || (name_in(key) == name && std::ranges::count(kSameAnywhere, name) > 0);
+}
+
+std::string advice_on(const std::string& key, const std::vector<Field>& fields) {
+  constexpr size_t kMostListed = 24;
+  std::vector<std::string> known;
+  std::vector<std::string> siblings;
+  for (const Field& field : fields) {
+    if (is_misplaced(key, field.key)) return strf("did you mean '{}'? ({})", field.key, field.doc);
+    known.push_back(field.key);
+    if (field.key.starts_with(key.substr(0, key.rfind('.') + 1))) siblings.push_back(field.key);
+  }
+  if (std::string advice = suggest(key, known); advice.ends_with('?')) return advice;
+  return siblings.empty() || siblings.size() > kMostListed ? "`ablate keys` lists those that there are"
+                                                           : suggest(key, siblings);
+}
+
 }  // namespace
 
 Location Origins::of(std::string key) const {
@@ -142,26 +168,13 @@ void Fields::assign(const std::string& key, const Json& value, const Location& w
     field->assign(value, where);
     return;
   }
-  const auto leaf = [](const std::string& path) { return path.substr(path.rfind('.') + 1); };
-  std::vector<std::string> known;
-  std::vector<std::string> siblings;
-  std::vector<std::string> misplaced;
   for (const Field& field : fields_) {
     if (key.starts_with(field.key + ".")) field.assign(Json::object(), where);
     if (field.key.starts_with(key + ".")) {
       reject_at(where, "{}{} is a section; give it keys, such as {}", context, key, field.key);
     }
-    known.push_back(field.key);
-    if (field.key.starts_with(key.substr(0, key.rfind('.') + 1))) siblings.push_back(field.key);
-    if (leaf(field.key) == leaf(key)) misplaced.push_back(field.key);
   }
-  std::string advice = suggest(key, known);
-  if (!misplaced.empty()) {
-    advice = strf("did you mean '{}'?", misplaced.front());
-  } else if (!advice.ends_with('?') && !siblings.empty()) {
-    advice = suggest(key, siblings);
-  }
-  reject_at(where, "{}unknown key '{}'; {}", context, key, advice);
+  reject_at(where, "{}unknown key '{}'; {}", context, key, advice_on(key, fields_));
 }
 
 void Fields::assign_all(const Json& values, const Location& where) const {

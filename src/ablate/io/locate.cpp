@@ -27,6 +27,10 @@ std::vector<DataFile> files_below(const fs::path& folder, const Glob& glob) {
     neighbours.push_back(entry.filename().string());
   }
   std::string advice = suggest(path.filename().string(), neighbours);
+  // The same name in another format.
+  const auto stem_of = [](const std::string& name) { return name.substr(0, name.find('.', 1)); };
+  const auto namesake = std::ranges::find(neighbours, stem_of(path.filename().string()), stem_of);
+  if (!advice.ends_with('?') && namesake != neighbours.end()) advice = strf("did you mean '{}'?", *namesake);
   if (!advice.ends_with('?')) advice = base.empty() ? "check the path" : "paths are relative to " + base.string();
   reject("{}: there is no such file; {}", path.string(), advice);
 }

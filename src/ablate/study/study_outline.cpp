@@ -132,6 +132,9 @@ void put_top_level(StudyOutline& outline, const YamlNode& node, Repeat repeat) {
   const auto example = section_examples().find(section);
   if (example == section_examples().end()) {
     if (const std::string fix = missing_colon_advice(node.key); !fix.empty()) reject_at(node.where, "{}", fix);
+    // Only renaming the key would turn seed 42 into 42 seeds.
+    if (section == "seed")
+      reject_at(node.where, "unknown key 'seed'; write 'seeds: [42]' for seed 42, or 'seeds: 5' for five");
     std::vector<std::string> known;
     for (const auto& [name, unused] : section_examples()) known.push_back(name);
     const std::string advice = suggest(section, known);
