@@ -110,4 +110,6 @@ def test_a_language_model_is_scored_by_token(run, task):
     assert len(set(tokens)) > 1
     loss = np.average(column(predictions, "loss"), weights=tokens)
     accuracy = sum(column(predictions, "correct")) / sum(tokens)
-    assert ours == close_to({"loss": loss, "accuracy": accuracy, "perplexity": np.exp(loss)})
+    # Each of these tokens is one byte.
+    by_byte = {"bits_per_byte": loss / np.log(2)} if task == "causal_lm" else {}
+    assert ours == close_to({"loss": loss, "accuracy": accuracy, "perplexity": np.exp(loss)} | by_byte)

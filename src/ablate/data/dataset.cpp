@@ -13,6 +13,7 @@
 #include "ablate/data/images/splits.h"
 #include "ablate/data/labels.h"
 #include "ablate/data/partition.h"
+#include "ablate/data/scored_text.h"
 #include "ablate/data/source.h"
 #include "ablate/data/spool.h"
 #include "ablate/data/stored_tokens.h"
@@ -49,11 +50,18 @@ Split into_windows(Split text, Task task, int64_t max_length, const Tokenizer& t
 Split encode_for_scoring(const Examples& examples, Task task, const Tokenizer& tokenizer, const DataConfig& config,
                          const std::string& name, std::vector<std::string>& warnings) {
   if (examples.size() == 0) return {};
-  if (!config.image.empty()) return encode_images(examples, task);
   const int64_t any = memory_allowance(Streaming::kNever);
-  if (!examples.long_text) return encode_rows(examples, task, tokenizer, config, any, name, warnings);
-  Split text = encode_long_text(examples.text, tokenizer, any, frame_of_long_text(tokenizer, task));
-  return into_windows(std::move(text), task, config.max_length, tokenizer, any, name);
+  Split split;
+  if (!config.image.empty()) {
+    split = encode_images(examples, task);
+  } else if (examples.long_text) {
+    Split text = encode_long_text(examples.text, tokenizer, any, frame_of_long_text(tokenizer, task));
+    split = into_windows(std::move(text), task, config.max_length, tokenizer, any, name);
+  } else {
+    split = encode_rows(examples, task, tokenizer, config, any, name, warnings);
+  }
+  measure_text(examples, task, tokenizer, config, split);
+  return split;
 }
 
 // As Sha256::field would hash the whole column, wherever it is.

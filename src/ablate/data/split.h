@@ -39,6 +39,10 @@ struct Split {
   // A large training split has its entries for each token here, on disk, and none above. See stored_tokens.h.
   std::shared_ptr<const StoredTokens> stored;
 
+  // Of a split that is scored. See scored_text.h.
+  std::string text_digest;  // of its texts, before they are tokenized
+  int64_t text_bytes = 0;   // causal_lm: the UTF-8 bytes that its targets stand for
+
   int64_t size() const { return static_cast<int64_t>(offsets.size()) - 1; }
   int64_t length(int64_t example) const { return offsets[example + 1] - offsets[example]; }
   std::span<const int32_t> tokens(int64_t example) const {

@@ -165,6 +165,8 @@ void Knockout::choose_metric(const Architecture& model) {
   if (config.metric.empty()) config.metric = two_answers ? "logit_difference" : "loss";
   const Location where = origins.of("metric");
   std::vector<std::string> names = metric_names(task);
+  // A knockout keeps the tokens, so the loss says the same.
+  std::erase(names, "bits_per_byte");
   if (task != Task::kRegress) names.emplace_back("kl");
   if (task != Task::kRegress && task != Task::kMultilabel) names.emplace_back("probability");
   if (two_answers || (task == Task::kClassify && model.interface.labels.size() == 2)) {

@@ -267,7 +267,7 @@ std::string FileScores::json() const {
 }
 
 std::string FileScores::table() const {
-  const auto row = [](std::string_view name, const std::string& value) { return strf("{:<12} {:>10}\n", name, value); };
+  const auto row = [](std::string_view name, const std::string& value) { return strf("{:<13} {:>9}\n", name, value); };
   std::string text = row("examples", std::to_string(examples));
   if (tokens) text += row("tokens", std::to_string(*tokens));
   for (const auto& [name, value] : scores) text += row(name, value ? strf("{:.4f}", *value) : "undefined");

@@ -12,6 +12,7 @@ class Schedule {
 
   // As a share of the peak. The curves are those of Transformers.
   double lr_share(int64_t step) const;
+  int64_t warmup_steps() const { return warmup_; }
   bool evaluates_at(int64_t step) const { return step == steps || step % evaluate_every_ == 0; }
   int64_t evaluations() const { return (steps + evaluate_every_ - 1) / evaluate_every_; }
   bool logs_at(int64_t step) const { return evaluates_at(step) || step % log_every_ == 0; }

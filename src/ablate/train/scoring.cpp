@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 
 #include "ablate/stats/metrics.h"
@@ -112,6 +113,7 @@ Scores all_scores(const Architecture& model, const Split& split, const Predictio
   const double loss = items.total_loss / static_cast<double>(items.labels.size());
   values["loss"] = loss;
   values["perplexity"] = std::exp(loss);
+  values["bits_per_byte"] = items.total_loss / (std::numbers::ln2 * static_cast<double>(split.text_bytes));
   Scores scores;
   for (const std::string& name : metric_names(model.task())) {
     const std::optional<double> value = values.at(name);
@@ -142,6 +144,10 @@ const std::vector<Metric>& all_metrics() {
        {kClassify, kMultilabel},
        "from scores; with several classes, the mean of each against the rest"},
       {"perplexity", false, {kCausalLm, kMaskedLm}, "e to the power of the loss"},
+      {"bits_per_byte",
+       false,
+       {kCausalLm},
+       "the total loss in bits over the text's UTF-8 bytes; the default when variants' tokens differ"},
       {"mse", false, {kRegress}, "mean squared error"},
       {"mae", false, {kRegress}, "mean absolute error"},
       {"pearson", true, {kRegress}, "Pearson's correlation"},

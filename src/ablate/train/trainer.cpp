@@ -152,8 +152,10 @@ class Trainer {
         strf("{},{:.6g},{:.8g},{},{}", step, static_cast<double>(step) / static_cast<double>(schedule_.steps_per_epoch),
              lr_at(step - 1), static_cast<float>(progress_.loss_sum / static_cast<double>(progress_.loss_count)),
              gradient_norm);
-    for (const std::string& metric : metric_names(recipe_.model.task())) {
-      const std::optional<double> value = score_of(scores, metric);
+    // The columns are those that the run began with, which an earlier release may have chosen.
+    for (const std::string& column : split(progress_.log.substr(0, progress_.log.find('\n')), ',')) {
+      if (!column.starts_with("validation_")) continue;
+      const std::optional<double> value = score_of(scores, column.substr(column.find('_') + 1));
       progress_.log += value ? strf(",{}", *value) : ",";
     }
     progress_.log += "\n";
