@@ -29,7 +29,7 @@ struct VariantResult {
   std::optional<double> ci_low;
   std::optional<double> ci_high;
   std::optional<double> p_holm;
-  std::string verdict;  // better, worse, equivalent or inconclusive
+  std::string verdict;  // better, worse, equivalent, inconclusive or incomparable
 };
 
 struct StudyResult {

@@ -1,6 +1,7 @@
 """The folders that release 0.1 wrote open, report the same numbers, and go on without training anything again."""
 
 import json
+import math
 
 import pytest
 from cli.studies import read_csv, read_json
@@ -51,6 +52,16 @@ def test_a_run_that_was_stopped_goes_on_from_its_checkpoint(ablate, tmp_path):
     rows = read_csv(run / "metrics.csv")
     assert [int(row["step"]) for row in rows] == list(range(1, read_json(run / "result.json")["steps"] + 1))
     assert [row["loss"] for row in rows[:step]] == [row["loss"] for row in earlier]
+
+
+def test_runs_that_recorded_only_the_loss_are_compared_by_the_byte(ablate, program, tmp_path):
+    folder = unpack("language-blocks", tmp_path)
+    before = finished_work(folder)
+    program("own_block", *run_arguments("own_block", ["compare.metric=bits_per_byte"]), cwd=folder)
+    assert finished_work(folder) == before
+    # Each of its tokens is one byte.
+    expected = [variant["mean"] / math.log(2) for variant in answer(folder, "report")["variants"]]
+    assert [variant["mean"] for variant in report(ablate, folder)["variants"]] == pytest.approx(expected, rel=1e-12)
 
 
 def test_an_export_scores_the_same_and_is_written_the_same(ablate, tmp_path):

@@ -26,7 +26,7 @@ def test_the_page_is_whole_in_itself_and_keeps_names_as_text(page, study):
     assert [row[0] for row in rows] == list(variants) and set(NAMES) < set(variants)
     for row in rows[1:]:
         assert row[-1] == variants[row[0]]["verdict"]
-        assert float(row[5].split(" ± ")[0]) == pytest.approx(variants[row[0]]["mean"], abs=1e-3)
+        assert float(row[7].split(" ± ")[0]) == pytest.approx(variants[row[0]]["mean"], abs=1e-3)
     drawn = page.locator("figure").evaluate_all("figures => figures.map(figure => figure.id)")
     assert {path.name for path in (study / "figures").iterdir()} == {
         f"{name}.{kind}" for name in drawn for kind in ["svg", "csv"]
@@ -99,7 +99,7 @@ def test_pdflatex_sets_the_table_within_the_page(ablate, program, study, tmp_pat
     log = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
     assert "Overfull" not in log
     text = subprocess.check_output([program("pdftotext"), "-layout", tmp_path / "paper.pdf", "-"], text=True)
-    assert all(name in text for name in [*NAMES, "Table 1: <script>a_b&c%", "verdict"])
+    assert all(name in text for name in [*NAMES, "Table 1: <script>a_b&c%", "verdict", "Note.", "learns nothing"])
 
 
 def test_a_twin_a_diverged_cell_and_an_early_stop_mislead_no_one(ablate, tmp_path):

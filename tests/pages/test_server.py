@@ -141,6 +141,7 @@ def test_the_dashboard_shows_a_study_with_its_names_as_text(page, serve, study):
     page.goto(url)
     expect(page.locator("h1")).to_have_text("<script>a_b&c%")
     assert page.locator("tbody td:first-child").all_inner_texts()[1:4] == NAMES
+    expect(page.locator(".caveats")).to_contain_text(f"Warning: {NAMES[0]} learns nothing")
     page.locator(".variant", has_text="<script>").get_by_text("seed 2").click()
     expect(page.locator("h3")).to_contain_text("<script>, seed 2")
     expect(page.get_by_role("img", name="validation loss")).to_be_visible()

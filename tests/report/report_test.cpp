@@ -78,6 +78,45 @@ TEST(Comparison, AVariantStillToComeCountsInTheCorrection) {
   EXPECT_EQ(compare_variants(study).variants[1].p_holm, when_done);
 }
 
+TEST(Comparison, AVariantThatDoesNotCompareIsNoTest) {
+  StudyOutcome study = example();
+  study.variants[3].incomparable = "scored on other labels";
+  const Comparison comparison = compare_variants(study);
+  const VariantComparison& row = comparison.variants[3];
+  EXPECT_EQ(row.verdict, Verdict::kIncomparable);
+  EXPECT_FALSE(row.test.delta || row.test.p || row.p_equivalent || row.lacks_seeds);
+  study.variants.pop_back();
+  EXPECT_EQ(comparison.variants[1].p_holm, compare_variants(study).variants[1].p_holm);
+}
+
+TEST(Comparison, FallingToAConstantAnswerIsWorseButTwoSuchAreNotEquivalent) {
+  StudyOutcome study = example();
+  for (VariantOutcome& each : study.variants) each.constant_answer = 0.836;
+  EXPECT_EQ(compare_variants(study).variants[1].verdict, Verdict::kWorse);
+  EXPECT_EQ(compare_variants(study).variants[2].verdict, Verdict::kEquivalent);
+  EXPECT_THAT(renderings(study)[0], HasSubstr("no-attention (seeds 0, 2, 3): no better than a constant answer"));
+  for (VariantOutcome& each : study.variants) each.constant_answer = 0.9;
+  EXPECT_EQ(compare_variants(study).variants[2].verdict, Verdict::kInconclusive);
+  study.higher_is_better = false;
+  EXPECT_EQ(compare_variants(study).variants[2].verdict, Verdict::kEquivalent);
+  EXPECT_THAT(renderings(study)[0], Not(HasSubstr("so wide")));
+  study.equivalent_within = 0.02;
+  EXPECT_THAT(renderings(study)[0], HasSubstr("so wide that a constant answer"));
+}
+
+TEST(Comparison, CountsTheTrainingThatWasDone) {
+  StudyOutcome study = example();
+  for (VariantOutcome& each : study.variants) each.training = {10, 1000, 1e6};
+  EXPECT_THAT(renderings(study)[0], Not(HasSubstr("differ from")));
+  for (RunOutcome& run : study.variants[1].runs) {
+    run.total_steps = 100;
+    run.step = 20 * (1 + run.seed);
+  }
+  EXPECT_DOUBLE_EQ(compare_variants(study).variants[1].training.tokens, 500);
+  for (const std::string& text : renderings(study))
+    EXPECT_THAT(text, HasSubstr("Training tokens differ from the baseline's: no-attention (0.50×)."));
+}
+
 TEST(Renderings, ShowAndCountADivergedSeed) {
   StudyOutcome study = example();
   study.variants[1].runs[2] = {.seed = 2, .state = RunState::kDiverged, .note = "the loss is NaN"};

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "ablate/base/hash.h"
-#include "ablate/base/log.h"
 #include "ablate/base/random.h"
 #include "ablate/data/cache.h"
 #include "ablate/data/labels.h"
@@ -143,7 +142,7 @@ KnockoutData prepare_cases(const Knockout& knockout, const CaseReader& reader, C
   if (config.example > split.size())
     reject_at(knockout.origins.of("example"), "{} has only {} examples; choose one from 1", scored.name, split.size());
   if (const size_t rows = examples_by_row(split).size(); std::cmp_less(rows, split.size())) {
-    log_warning(
+    data.warning = strf(
         "{}: its {} rows make {} windows, which the intervals take to be independent, so they may be too narrow; "
         "raise data.max_length",
         scored.name, rows, split.size());
@@ -162,7 +161,10 @@ KnockoutData prepare_cases(const Knockout& knockout, const CaseReader& reader, C
     reject_at(knockout.origins.of("with"), "{} has no other example to resample; give more, or {}", scored.name,
               knockout.spelled("reference"));
   }
-  return fits && !data.own_reference ? in_halves(knockout, data.scored) : data;
+  if (!fits || data.own_reference) return data;
+  KnockoutData halves = in_halves(knockout, data.scored);
+  halves.warning = data.warning;
+  return halves;
 }
 
 }  // namespace ablate

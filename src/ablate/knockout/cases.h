@@ -23,6 +23,7 @@ struct Cases {
 struct KnockoutData {
   Cases scored;
   std::optional<Cases> own_reference;  // absent when the scored examples serve
+  std::string warning;                 // of what qualifies the intervals, or empty
 
   const Cases& reference() const { return own_reference ? *own_reference : scored; }
 };

@@ -50,6 +50,7 @@ Json knockout_file(KnockoutRequest request) {
       prepare_cases(knockout, {input.model, tokenizer, input.request.data, input.request.origins},
                     source_of(knockout, input, input.request.file, true),
                     reference.empty() ? std::nullopt : std::optional(source_of(knockout, input, reference, false)));
+  if (!data.warning.empty()) log_warning("{}", data.warning);
 
   const auto store = open_store(request.out.empty() ? cache_directory().string() : request.out);
   // Also finds a folder that cannot be written before the work, not after.

@@ -52,12 +52,40 @@ std::string explain(const VariantComparison& row, double alpha) {
   return "";
 }
 
-VariantComparison summarize_runs(const VariantOutcome& variant) {
+bool beats_constant(double value, std::optional<double> constant, bool higher_is_better) {
+  constexpr double kRounding = 1e-6;
+  return !constant || (higher_is_better ? value - *constant : *constant - value) > kRounding * std::abs(*constant);
+}
+
+TrainingCost training_done(const VariantOutcome& variant) {
+  PairedMoments shares;
+  for (const RunOutcome& run : variant.runs) {
+    if (run.state == RunState::kFinished && run.step && run.total_steps.value_or(0) > 0)
+      shares.add(static_cast<double>(*run.step) / static_cast<double>(*run.total_steps));
+  }
+  const double share = shares.summary().mean.value_or(1);
+  return {share * variant.training.examples, share * variant.training.tokens, share * variant.training.flops};
+}
+
+VariantComparison summarize_runs(const VariantOutcome& variant, bool higher_is_better) {
+  VariantComparison row = {.training = training_done(variant)};
   std::vector<double> values;
   for (const RunOutcome& run : variant.runs) {
-    if (run.value) values.push_back(*run.value);
+    if (!run.value) continue;
+    values.push_back(*run.value);
+    if (!beats_constant(*run.value, variant.constant_answer, higher_is_better)) row.constant_seeds.push_back(run.seed);
   }
-  return {.counted = std::ssize(values), .summary = summarize(values)};
+  row.counted = std::ssize(values);
+  row.summary = summarize(values);
+  return row;
+}
+
+// The same runs again are no further test, and must not weaken the others through the correction.
+bool is_tested(const VariantOutcome& variant) { return variant.same_as.empty() && variant.incomparable.empty(); }
+
+// Two models that learned nothing agree, whatever the part that was changed is worth.
+bool neither_learned(const VariantComparison& row, const VariantComparison& baseline) {
+  return !row.constant_seeds.empty() && !baseline.constant_seeds.empty();
 }
 
 PairedTest test_by_seed(const VariantOutcome& variant, const StudyOutcome& study) {
@@ -79,7 +107,7 @@ void correct_for_many(Comparison& comparison) {
   for (size_t i = 1; i < comparison.variants.size(); ++i) {
     // A variant that is still to come holds its place at p = 1, so that finishing it takes no verdict back.
     const VariantOutcome& variant = comparison.study.variants[i];
-    const bool to_come = variant.same_as.empty() && std::ranges::any_of(variant.runs, &RunOutcome::unfinished);
+    const bool to_come = is_tested(variant) && std::ranges::any_of(variant.runs, &RunOutcome::unfinished);
     different.push_back(to_come ? 1.0 : comparison.variants[i].test.p);
     equivalent.push_back(to_come ? 1.0 : comparison.variants[i].p_equivalent);
   }
@@ -96,11 +124,30 @@ void correct_for_many(Comparison& comparison) {
 void count_seeds_needed(VariantComparison& row, const StudyOutcome& study) {
   row.lacks_seeds = row.verdict == Verdict::kInconclusive && row.test.standard_error;
   if (!row.lacks_seeds) return;
-  const auto tests = std::ranges::count(study.variants, "", &VariantOutcome::same_as) - 1;
+  const auto tests = std::ranges::count_if(study.variants, is_tested) - 1;
   const PlannedTest planned = {*row.test.delta,
                                *row.test.standard_error * std::sqrt(static_cast<double>(row.test.pairs)),
                                study.alpha / static_cast<double>(tests), study.equivalent_within};
   row.seeds_needed = pairs_needed(planned, kSettlingChance, row.test.pairs + 1, kMostSettlingSeeds);
+}
+
+void judge(VariantComparison& row, const VariantOutcome& variant, const Comparison& comparison) {
+  const StudyOutcome& study = comparison.study;
+  if (!variant.incomparable.empty()) {
+    row.verdict = Verdict::kIncomparable;
+    row.reason = variant.incomparable;
+    return;
+  }
+  row.reason = reason_to_withhold(variant, study.variants.front());
+  if (!row.reason.empty()) return;
+  const double delta = row.test.delta.value_or(0);
+  row.verdict = decide_verdict(delta, row.p_holm, row.p_equivalent_holm, study.higher_is_better, study.alpha);
+  row.reason = explain(row, study.alpha);
+  if (!neither_learned(row, comparison.variants.front())) return count_seeds_needed(row, study);
+  // A difference within the margin was declared not to matter.
+  if (std::abs(delta) < study.equivalent_within.value_or(0)) row.verdict = Verdict::kInconclusive;
+  if (row.test.pairs > 1)
+    row.reason = "runs here and in the baseline are no better than a constant answer, so agreement would show nothing";
 }
 
 }  // namespace
@@ -119,14 +166,14 @@ Comparison compare_variants(StudyOutcome outcome) {
     for (RunOutcome& run : variant.runs) {
       if (run.state != RunState::kFinished || !std::isfinite(run.value.value_or(0))) run.value.reset();
     }
-    comparison.variants.push_back(summarize_runs(variant));
+    comparison.variants.push_back(summarize_runs(variant, study.higher_is_better));
   }
   for (size_t i = 1; i < study.variants.size(); ++i) {
     VariantComparison& row = comparison.variants[i];
-    // The same runs again are no further test, and must not weaken the others through the correction.
-    if (!study.variants[i].same_as.empty()) continue;
+    if (!is_tested(study.variants[i])) continue;
     row.test = test_by_seed(study.variants[i], study);
-    if (study.equivalent_within) row.p_equivalent = row.test.equivalence_p(*study.equivalent_within);
+    if (study.equivalent_within && !neither_learned(row, comparison.variants.front()))
+      row.p_equivalent = row.test.equivalence_p(*study.equivalent_within);
   }
   correct_for_many(comparison);
   for (size_t i = 1; i < study.variants.size(); ++i) {
@@ -139,12 +186,7 @@ Comparison compare_variants(StudyOutcome outcome) {
       row.reason = strf("it equals {}, whose runs it shows", twin);
       continue;
     }
-    row.reason = reason_to_withhold(study.variants[i], study.variants.front());
-    if (!row.reason.empty()) continue;
-    row.verdict = decide_verdict(row.test.delta.value_or(0), row.p_holm, row.p_equivalent_holm, study.higher_is_better,
-                                 study.alpha);
-    row.reason = explain(row, study.alpha);
-    count_seeds_needed(row, study);
+    judge(row, study.variants[i], comparison);
   }
   return comparison;
 }

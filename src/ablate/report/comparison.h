@@ -25,6 +25,8 @@ struct VariantComparison {
   std::string reason;                   // what a reader must know about the verdict, or empty
   bool lacks_seeds = false;             // inconclusive, though every seed has a value and their noise is measured
   std::optional<int64_t> seeds_needed;  // in all, to settle it; absent if too many
+  std::vector<int64_t> constant_seeds;  // those that are no better than a constant answer
+  TrainingCost training;                // as a mean over its runs, some of which may have stopped early
 };
 
 struct Comparison {

@@ -27,6 +27,16 @@ struct RunOutcome {
   bool unfinished() const { return state == RunState::kPending || state == RunState::kRunning; }
 };
 
+// Of one run. All is 0 when nothing is trained, and in a folder that does not record it.
+struct TrainingCost {
+  double examples = 0;
+  double tokens = 0;  // 0 for images
+  double flops = 0;   // of the forward and backward passes
+
+  double amount() const { return tokens > 0 ? tokens : examples; }
+  std::string_view unit() const { return tokens > 0 ? "tokens" : "images"; }
+};
+
 struct VariantOutcome {
   std::string name;
   std::string changes;  // how it differs from the baseline
@@ -34,10 +44,14 @@ struct VariantOutcome {
   int64_t trainable = 0;
   double flops = 0;  // of one example's forward pass
   std::optional<double> lr;
-  bool tuned = false;                    // whether a search chose `lr`
-  std::optional<int64_t> parameter_gap;  // its parameters less the baseline's, after `match: parameters`
-  std::string same_as;                   // the earlier variant that it equals, and whose runs it shows
-  std::vector<RunOutcome> runs;          // one for every planned seed
+  bool tuned = false;                     // whether a search chose `lr`
+  std::optional<int64_t> parameter_gap;   // its parameters less the baseline's, after `match: parameters`
+  std::string same_as;                    // the earlier variant that it equals, and whose runs it shows
+  std::vector<RunOutcome> runs;           // one for every planned seed
+  TrainingCost training;                  // if a run takes all its steps
+  std::optional<double> constant_answer;  // the metric of an answer that ignores the input
+  std::string incomparable;               // why its values do not compare with the baseline's, or empty
+  double loss_to_bits_per_byte = 0;       // a factor, for runs that recorded only the loss
 };
 
 // All that a report is made from. Text is plain, and each rendering escapes it, except where a name says otherwise.
@@ -55,6 +69,7 @@ struct StudyOutcome {
   std::vector<std::string> warnings;
   std::vector<std::string> notes;
   std::vector<VariantOutcome> variants;  // the first is the baseline
+  std::string setup;                     // the baseline's model, data and training, in words
   std::vector<std::string> appendices_markdown;
   std::map<std::string, std::string> extra;  // further top-level keys of results.json, each with its JSON text
 };

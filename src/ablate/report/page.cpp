@@ -5,6 +5,7 @@
 
 #include "ablate/base/shell_quote.h"
 #include "ablate/base/text.h"
+#include "ablate/report/caveats.h"
 #include "ablate/report/markup.h"
 #include "ablate/report/prose.h"
 #include "ablate/report/tables.h"
@@ -80,11 +81,11 @@ std::string opening(const Comparison& comparison, const std::vector<Section>& se
   const StudyOutcome& study = comparison.study;
   std::string found = block("p", describe_findings(comparison), R"(class="lead")");
   for (const Section& section : sections) found += blocks("p", section.findings);
-  found += blocks("p", describe_seeds_needed(comparison)) + blocks("p", describe_caveats(study));
+  found += blocks("p", describe_seeds_needed(comparison)) + blocks("p", describe_caveats(comparison));
   // Many of them would bury the findings.
-  if (!study.warnings.empty()) {
-    found += folded(count_of(std::ssize(study.warnings), "warning"), blocks("p", study.warnings, R"(class="warning")"),
-                    study.warnings.size() <= 2);
+  if (const std::vector<std::string> warnings = describe_warnings(comparison); !warnings.empty()) {
+    found += folded(count_of(std::ssize(warnings), "warning"), blocks("p", warnings, R"(class="warning")"),
+                    warnings.size() <= 2);
   }
   const std::string facts = strf("Ablation study · {} · {} × {}", study.task,
                                  count_of(std::ranges::count(study.variants, "", &VariantOutcome::same_as), "model"),
@@ -97,7 +98,7 @@ std::string results(const Comparison& comparison) {
   constexpr size_t kFewVariants = 8;
   const StudyOutcome& study = comparison.study;
   std::vector<std::string> notes = describe_notes(comparison);
-  notes.erase(notes.begin(), notes.begin() + std::ssize(describe_caveats(study)));
+  notes.erase(notes.begin(), notes.begin() + std::ssize(describe_caveats(comparison)));
   std::string html = block("h2", "Results") + block("p", describe_table(study), R"(class="note")") +
                      element("div", results_table(comparison, {true, true, true}).html(), R"(id="results")");
   if (!notes.empty()) html += element("ul", blocks("li", notes), R"(class="note")");
@@ -150,8 +151,8 @@ std::string render_html(const Comparison& comparison, const Provenance& provenan
     if (!section.figures.empty() || !section.listings.empty() || !section.findings.empty())
       body += section_html(section, figures);
   }
-  const std::string methods = provenance.setup + " " + describe_methods(comparison);
-  body += element("section", block("h2", "Methods") + block("p", trim(methods), R"(class="methods")")) + "\n";
+  body += element("section", block("h2", "Methods") + block("p", describe_methods(comparison), R"(class="methods")")) +
+          "\n";
   body += reproduction(study, provenance);
   return strf(R"(<!doctype html>
 <html lang="en">

@@ -10,17 +10,6 @@
 namespace ablate {
 namespace {
 
-// "a, b and c"
-std::string list_of(std::vector<std::string> items, size_t most = 5) {
-  if (items.size() > most) {
-    const size_t left_out = items.size() - most + 1;
-    items.resize(most);
-    items.back() = strf("{} more", left_out);
-  }
-  if (items.size() < 2) return join(items);
-  return join({items.begin(), items.end() - 1}) + " and " + items.back();
-}
-
 // "a (-0.05) and b (-0.02) are worse", the largest difference first; nothing when no variant has the verdict.
 std::string describe_verdict(const Comparison& comparison, Verdict verdict) {
   std::vector<size_t> members;
@@ -43,32 +32,29 @@ std::string describe_verdict(const Comparison& comparison, Verdict verdict) {
   return text;
 }
 
-void add_run_notes(const VariantOutcome& variant, int64_t counted, std::vector<std::string>& notes) {
-  for (const RunOutcome& run : variant.runs) {
-    if (!run.failed() && run.note.empty()) continue;
-    notes.push_back(strf("{}, seed {} {}{}", variant.name, run.seed, run_state_name(run.state),
-                         run.note.empty() ? "." : ": " + run.note));
-  }
-  if (counted > 0 && counted < std::ssize(variant.runs)) {
-    notes.push_back(strf("{}: the mean is over the {} of {} seeds that finished with a value.", variant.name, counted,
-                         variant.runs.size()));
-  }
-}
-
-// One note for each reason, since a failed baseline or a single seed gives every variant the same one.
-void add_reasons(const Comparison& comparison, std::vector<std::string>& notes) {
-  std::vector<std::pair<std::string, std::vector<std::string>>> groups;
-  for (size_t i = 0; i < comparison.variants.size(); ++i) {
-    const std::string& reason = comparison.variants[i].reason;
-    if (reason.empty()) continue;
-    auto group = std::ranges::find_if(groups, [&](const auto& other) { return other.first == reason; });
-    if (group == groups.end()) group = groups.insert(group, {reason, {}});
-    group->second.push_back(comparison.study.variants[i].name);
-  }
-  for (const auto& [reason, names] : groups) notes.push_back(strf("{}: {}.", list_of(names, names.size()), reason));
+// Of a large study the table of variants tells.
+std::string describe_variants(const StudyOutcome& study) {
+  constexpr size_t kMostDescribed = 12;
+  if (study.variants.size() > 1 + kMostDescribed)
+    return strf(" Each of the {} variants changes only the settings that are listed for it.",
+                study.variants.size() - 1);
+  std::vector<std::string> changes;
+  for (size_t i = 1; i < study.variants.size(); ++i)
+    changes.push_back(strf("{} ({})", study.variants[i].name, study.variants[i].changes));
+  return strf(" The baseline is compared with {}.", list_of(changes, kMostDescribed));
 }
 
 }  // namespace
+
+std::string list_of(std::vector<std::string> items, size_t most) {
+  if (items.size() > most) {
+    const size_t left_out = items.size() - most + 1;
+    items.resize(most);
+    items.back() = strf("{} more", left_out);
+  }
+  if (items.size() < 2) return join(items);
+  return join({items.begin(), items.end() - 1}) + " and " + items.back();
+}
 
 int metric_decimals(const Comparison& comparison) {
   std::vector<double> spreads;
@@ -91,8 +77,11 @@ std::string describe_findings(const Comparison& comparison) {
                                        format_number(baseline.summary.mean, metric_decimals(comparison)),
                                        count_of(baseline.counted, "seed"))
                                 : strf(" baseline has no {} {}.", study.split, study.metric);
+  if (baseline.counted > 0 && std::ssize(baseline.constant_seeds) == baseline.counted)
+    text.insert(text.size() - 1, ", which is no better than a constant answer");
+  using enum Verdict;
   std::vector<std::string> clauses;
-  for (const Verdict verdict : {Verdict::kBetter, Verdict::kWorse, Verdict::kEquivalent, Verdict::kInconclusive}) {
+  for (const Verdict verdict : {kBetter, kWorse, kEquivalent, kInconclusive, kIncomparable}) {
     if (std::string clause = describe_verdict(comparison, verdict); !clause.empty())
       clauses.push_back(std::move(clause));
   }
@@ -120,7 +109,8 @@ std::vector<std::string> describe_missing_runs(const StudyOutcome& study) {
 std::vector<std::string> describe_seeds_needed(const Comparison& comparison) {
   constexpr size_t kMostNamed = 8;
   const StudyOutcome& study = comparison.study;
-  if (study.variants.size() > 1 && study.variants.front().runs.size() == 1 && study.variants.front().trainable > 0)
+  const bool compares = std::ranges::count(study.variants, "", &VariantOutcome::incomparable) > 1;
+  if (compares && study.variants.front().runs.size() == 1 && study.variants.front().trainable > 0)
     return {
         "One seed cannot measure the noise. Run three or more, and the report says how many would settle each result."};
   std::multimap<int64_t, std::string> counts;
@@ -149,9 +139,10 @@ std::vector<std::string> describe_seeds_needed(const Comparison& comparison) {
 }
 
 std::string describe_table(const StudyOutcome& study) {
-  std::string text = strf("Mean ± SD of {} {} over {}; {} is better. FLOPs are of one example's forward pass.",
+  std::string text = strf("Mean ± SD of {} {} over {}; {} is better. FLOPs are of one example's forward pass{}.",
                           study.split, study.metric, count_of(std::ssize(study.variants.front().runs), "seed"),
-                          study.higher_is_better ? "higher" : "lower");
+                          study.higher_is_better ? "higher" : "lower",
+                          study.variants.front().training.examples > 0 ? ", and train FLOPs of one run" : "");
   if (study.variants.size() == 1) return text;
   text +=
       " Delta is the variant minus the baseline, paired by seed, with its t interval; p is corrected by Holm's method.";
@@ -159,45 +150,16 @@ std::string describe_table(const StudyOutcome& study) {
   return text;
 }
 
-std::vector<std::string> describe_caveats(const StudyOutcome& study) {
-  std::vector<std::string> caveats;
-  if (study.synthetic) caveats.emplace_back("The data is synthetic.");
-  if (study.split_chose_checkpoints) {
-    caveats.push_back(
-        strf("The {} split also chose the checkpoints, so these values are optimistic; set data.test for an unbiased "
-             "estimate.",
-             study.split));
-  }
-  return caveats;
-}
-
-std::vector<std::string> describe_notes(const Comparison& comparison) {
-  const StudyOutcome& study = comparison.study;
-  std::vector<std::string> notes = describe_caveats(study);
-  for (size_t i = 0; i < study.variants.size(); ++i) {
-    add_run_notes(study.variants[i], comparison.variants[i].counted, notes);
-  }
-  add_reasons(comparison, notes);
-  for (const VariantOutcome& variant : study.variants) {
-    if (!variant.parameter_gap) continue;
-    const int64_t gap = *variant.parameter_gap;
-    notes.push_back(gap == 0 ? strf("{} matches the baseline's parameters exactly.", variant.name)
-                             : strf("{} was matched to the baseline's size, and has {} {}.", variant.name,
-                                    count_of(std::abs(gap), "parameter"), gap > 0 ? "more" : "fewer"));
-  }
-  notes.insert(notes.end(), study.notes.begin(), study.notes.end());
-  return notes;
-}
-
 std::string describe_methods(const Comparison& comparison) {
   const StudyOutcome& study = comparison.study;
-  std::string text =
-      strf("The table gives the mean and sample standard deviation over seeds of {} on the {} split; {} is better.",
-           study.metric, study.split, study.higher_is_better ? "higher" : "lower");
+  std::string text = study.setup.empty() ? "" : study.setup + " ";
+  text += strf("The table gives the mean and sample standard deviation over seeds of {} on the {} split; {} is better.",
+               study.metric, study.split, study.higher_is_better ? "higher" : "lower");
   if (std::ranges::any_of(study.variants, &VariantOutcome::tuned)) {
     text += " Learning rates marked as tuned come from the same search, on separate seeds.";
   }
   if (study.variants.size() == 1) return text;
+  text += describe_variants(study);
   text += strf(
       " Each variant is paired with the baseline by seed. The difference, variant minus baseline, has a {:g}% paired t "
       "interval, which is not corrected. Better and worse need a two-sided p below {:g} after Holm's correction across "
@@ -209,6 +171,8 @@ std::string describe_methods(const Comparison& comparison) {
                     "±{:g}, and then takes precedence.",
                     *study.equivalent_within)
               : " No margin was declared, so no variant can be called equivalent.";
+  if (std::ranges::count(comparison.variants, Verdict::kIncomparable, &VariantComparison::verdict) > 0)
+    text += " A variant that was scored on other tokens, labels or examples is incomparable, and is not tested.";
   return text +
          " Inconclusive does not mean no effect. The intervals cover the variation between seeds, not the choice of "
          "examples.";

@@ -9,6 +9,9 @@ namespace ablate {
 
 // What the renderings say, as plain text, so that they all say the same.
 
+// "a, b and c", or "a, b and 4 more"
+std::string list_of(std::vector<std::string> items, size_t most = 5);
+
 // The decimals for every value of the metric in one report.
 int metric_decimals(const Comparison& comparison);
 
@@ -19,10 +22,6 @@ std::vector<std::string> describe_missing_runs(const StudyOutcome& study);
 std::vector<std::string> describe_seeds_needed(const Comparison& comparison);
 // A caption for the results.
 std::string describe_table(const StudyOutcome& study);
-// What holds for every number: synthetic data, or a split that also chose the checkpoints.
-std::vector<std::string> describe_caveats(const StudyOutcome& study);
-// The caveats, failed seeds, reasons for verdicts, and the study's own notes.
-std::vector<std::string> describe_notes(const Comparison& comparison);
 std::string describe_methods(const Comparison& comparison);
 
 }  // namespace ablate

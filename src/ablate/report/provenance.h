@@ -13,7 +13,6 @@ struct Provenance {
   std::string file;     // the study file's name
   std::string text;
   std::vector<std::string> sets;  // from --set
-  std::string setup;              // the baseline's model, data and training, in words
   std::string data_digest;
   // For each variant that is a cell of the grid, its keys and their values as written.
   std::map<std::string, std::vector<std::pair<std::string, std::string>>> grid;

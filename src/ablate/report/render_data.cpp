@@ -4,6 +4,7 @@
 #include "ablate/base/csv.h"
 #include "ablate/base/error.h"
 #include "ablate/base/json.h"
+#include "ablate/report/caveats.h"
 #include "ablate/report/format.h"
 #include "ablate/report/prose.h"
 #include "ablate/report/render.h"
@@ -30,6 +31,8 @@ Json metrics_json(const VariantOutcome& variant) {
   }
   return metrics;
 }
+
+std::optional<double> if_known(double amount) { return amount > 0 ? std::optional(amount) : std::nullopt; }
 
 Json variant_json(const VariantOutcome& variant, const VariantComparison& row) {
   const PairedTest& test = row.test;
@@ -58,6 +61,11 @@ Json variant_json(const VariantOutcome& variant, const VariantComparison& row) {
       {"parameter_gap", or_null(variant.parameter_gap)},
       {"lr", or_null(variant.lr)},
       {"tuned", variant.tuned},
+      {"training_examples", or_null(if_known(row.training.examples))},
+      {"training_tokens", or_null(if_known(row.training.tokens))},
+      {"training_flops", or_null(if_known(row.training.flops))},
+      {"constant_answer", or_null(variant.constant_answer)},
+      {"seeds_no_better_than_constant", row.constant_seeds},
       {"metrics", metrics_json(variant)},
   };
 }
@@ -65,7 +73,7 @@ Json variant_json(const VariantOutcome& variant, const VariantComparison& row) {
 std::string number_cell(std::optional<double> value) { return value ? strf("{}", *value) : ""; }
 
 std::vector<std::pair<std::string, std::string>> csv_cells(const StudyOutcome& study, const VariantOutcome& variant,
-                                                           const VariantComparison& row) {
+                                                           const VariantComparison& row, const std::string& caveats) {
   const auto runs_in = [&](RunState state) {
     return std::to_string(std::ranges::count(variant.runs, state, &RunOutcome::state));
   };
@@ -93,8 +101,13 @@ std::vector<std::pair<std::string, std::string>> csv_cells(const StudyOutcome& s
       {"lr", number_cell(variant.lr)},
       {"changes", variant.changes},
       {"reason", row.reason},
-      {"caveats", join(describe_caveats(study), " ")},
+      {"caveats", caveats},
       {"seeds_needed", row.seeds_needed ? std::to_string(*row.seeds_needed) : ""},
+      {"training_examples", number_cell(if_known(row.training.examples))},
+      {"training_tokens", number_cell(if_known(row.training.tokens))},
+      {"training_flops", number_cell(if_known(row.training.flops))},
+      {"constant_answer", number_cell(variant.constant_answer)},
+      {"no_better_than_constant", variant.constant_answer ? std::to_string(row.constant_seeds.size()) : ""},
   };
 }
 
@@ -114,8 +127,9 @@ std::string render_json(const Comparison& comparison) {
       {"alpha", study.alpha},
       {"equivalent_within", or_null(study.equivalent_within)},
       {"variants", Json::array()},
-      {"warnings", study.warnings},
+      {"warnings", describe_warnings(comparison)},
       {"notes", describe_notes(comparison)},
+      {"methods", describe_methods(comparison)},
   };
   for (size_t i = 0; i < study.variants.size(); ++i) {
     results["variants"].push_back(variant_json(study.variants[i], comparison.variants[i]));
@@ -128,12 +142,16 @@ std::string render_json(const Comparison& comparison) {
 }
 
 std::string render_csv(const Comparison& comparison) {
+  // A row may be copied alone, so each has the caveats, unless a large study would repeat pages of them.
+  constexpr size_t kLongestRepeated = 4000;
+  std::string caveats = describe_all_caveats(comparison);
   std::string text;
   for (size_t i = 0; i < comparison.variants.size(); ++i) {
+    if (i > 0 && caveats.size() > kLongestRepeated) caveats = "See the first row.";
     std::vector<std::string> titles;
     std::vector<std::string> cells;
     for (const auto& [title, cell] :
-         csv_cells(comparison.study, comparison.study.variants[i], comparison.variants[i])) {
+         csv_cells(comparison.study, comparison.study.variants[i], comparison.variants[i], caveats)) {
       titles.push_back(title);
       cells.push_back(printable(cell));
     }

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "ablate/base/text.h"
+#include "ablate/report/caveats.h"
 #include "ablate/report/markup.h"
 #include "ablate/report/prose.h"
 #include "ablate/report/render.h"
@@ -18,8 +19,10 @@ std::string render_tex(const Comparison& comparison) {
   if (!rates_differ && baseline.lr)
     caption.push_back(
         strf("The learning rate is {:g}{}.", *baseline.lr, baseline.tuned ? ", tuned for each variant" : ""));
-  for (const auto& more : {describe_missing_runs(study), describe_caveats(study), study.warnings})
-    caption.insert(caption.end(), more.begin(), more.end());
+  std::ranges::move(describe_missing_runs(study), std::back_inserter(caption));
+  std::string note = tex_text(describe_all_caveats(comparison));
+  if (!note.empty())
+    note = strf("\\par\\smallskip\n\\parbox{{\\linewidth}}{{\\raggedright\\emph{{Note.}} {}}}\n", note);
   std::string label = study.name;
   std::erase_if(
       label, [](char c) { return (c < 'a' || c > 'z') && (c < 'A' || c > 'Z') && (c < '0' || c > '9') && c != '-'; });
@@ -30,10 +33,10 @@ std::string render_tex(const Comparison& comparison) {
 \label{{tab:{}}}
 \footnotesize
 \setlength{{\tabcolsep}}{{3pt}}
-{}\end{{table}}
+{}{}\end{{table}}
 )",
-              tex_text(join(caption, " ")), label,
-              results_table(comparison, {.flops = true, .lr = rates_differ}).tex());
+              tex_text(join(caption, " ")), label, results_table(comparison, {.flops = true, .lr = rates_differ}).tex(),
+              note);
 }
 
 }  // namespace ablate

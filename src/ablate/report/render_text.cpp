@@ -5,6 +5,7 @@
 #include <map>
 
 #include "ablate/base/text.h"
+#include "ablate/report/caveats.h"
 #include "ablate/report/format.h"
 #include "ablate/report/prose.h"
 #include "ablate/report/render.h"
@@ -14,6 +15,7 @@ namespace ablate {
 namespace {
 
 constexpr int64_t kTerminalWidth = 100;
+constexpr int64_t kTrainingColumnsWidth = 15;
 
 std::string paragraph(std::string_view text, std::string_view opening = "") {
   const std::string indent = "\n" + std::string(opening.size(), ' ');
@@ -44,16 +46,20 @@ std::string render_terminal(const Comparison& comparison, bool color) {
     if (variant.tuned && variant.lr) rates.push_back(strf("{} {:g}", variant.name, *variant.lr));
   }
   if (!rates.empty()) notes.push_back(strf("Tuned learning rates: {}.", join(rates, "; ")));
-  return paragraph(strf("{}: {} {}, mean ± SD over seeds; {} is better", study.name, study.split, study.metric,
-                        study.higher_is_better ? "higher" : "lower")) +
-         "\n" + results_table(comparison).terminal(color, kTerminalWidth) + "\n" +
-         paragraph(describe_findings(comparison)) + terminal_notes(study.warnings, notes);
+  std::string heading = strf("{}: {} {}, mean ± SD over seeds; {} is better", study.name, study.split, study.metric,
+                             study.higher_is_better ? "higher" : "lower");
+  const TrainingCost& training = study.variants.front().training;
+  if (training.examples > 0) heading += strf("; {} and FLOPs train one run", training.unit());
+  const int64_t width = kTerminalWidth + (training.examples > 0 ? kTrainingColumnsWidth : 0);
+  return paragraph(heading) + "\n" + results_table(comparison, {.short_titles = true}).terminal(color, width) + "\n" +
+         paragraph(describe_findings(comparison)) + terminal_notes(describe_warnings(comparison), notes);
 }
 
 std::string render_markdown(const Comparison& comparison) {
   const StudyOutcome& study = comparison.study;
   std::string notes;
-  for (const std::string& warning : study.warnings) notes += strf("- **Warning:** {}\n", markdown_text(warning));
+  for (const std::string& warning : describe_warnings(comparison))
+    notes += strf("- **Warning:** {}\n", markdown_text(warning));
   for (const std::string& note : describe_notes(comparison)) notes += strf("- {}\n", markdown_text(note));
   for (const std::string& note : describe_seeds_needed(comparison)) notes += strf("- {}\n", markdown_text(note));
   std::string text = strf("# {}\n\n{}\n\n{}", markdown_text(study.name), markdown_text(describe_findings(comparison)),
@@ -68,7 +74,8 @@ std::string render_markdown(const Comparison& comparison) {
 
 std::string render_status(const StudyOutcome& study, bool color) {
   constexpr std::array kColors = {Color::kNone, Color::kYellow, Color::kGreen, Color::kRed, Color::kRed};
-  const int decimals = metric_decimals(compare_variants(study));
+  const Comparison comparison = compare_variants(study);
+  const int decimals = metric_decimals(comparison);
   TextTable table({{"variant"},
                    {"seed", Align::kRight},
                    {"state"},
@@ -94,7 +101,7 @@ std::string render_status(const StudyOutcome& study, bool color) {
     if (state != RunState::kFinished) heading += strf(", {} {}", count, run_state_name(state));
   }
   return paragraph(heading) + "\n" + table.terminal(color, kTerminalWidth) +
-         terminal_notes(study.warnings, describe_caveats(study));
+         terminal_notes(describe_warnings(comparison), describe_caveats(comparison));
 }
 
 bool stdout_takes_color() {

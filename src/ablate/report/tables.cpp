@@ -27,7 +27,7 @@ std::string mean_cell(const VariantOutcome& variant, const Summary& summary, int
 
 Row difference_cells(const VariantComparison& row, int decimals) {
   if (!row.verdict) return {};
-  constexpr std::array kColors = {Color::kGreen, Color::kRed, Color::kCyan, Color::kNone};
+  constexpr std::array kColors = {Color::kGreen, Color::kRed, Color::kCyan, Color::kNone, Color::kYellow};
   const std::optional<Interval>& ci = row.test.ci;
   return {row.test.delta ? format_signed(row.test.delta, decimals) : "n/a",
           ci ? format_signed(ci->low, decimals) + " to " + format_signed(ci->high, decimals) : "n/a",
@@ -50,6 +50,12 @@ TextTable results_table(const Comparison& comparison, ResultColumns wanted) {
   }
   std::vector<TextTable::Column> columns = {{"variant"}, {"params", Align::kRight}};
   if (wanted.flops) columns.push_back({"FLOPs", Align::kRight});
+  const TrainingCost& usual = study.variants.front().training;
+  if (usual.examples > 0) {
+    const std::string opening = wanted.short_titles ? "" : "train ";
+    columns.insert(columns.end(),
+                   {{opening + std::string(usual.unit()), Align::kRight}, {opening + "FLOPs", Align::kRight}});
+  }
   if (wanted.lr) columns.push_back({"learning rate", Align::kRight});
   if (wanted.seeds) columns.push_back({"seeds", Align::kRight});
   columns.push_back({study.metric, Align::kRight});
@@ -66,6 +72,10 @@ TextTable results_table(const Comparison& comparison, ResultColumns wanted) {
     const VariantComparison& row = comparison.variants[i];
     Row cells = {variant.name, human_count(static_cast<double>(variant.parameters))};
     if (wanted.flops) cells.emplace_back(human_count(variant.flops));
+    if (usual.examples > 0) {
+      cells.emplace_back(human_count(row.training.amount()));
+      cells.emplace_back(human_count(row.training.flops));
+    }
     if (wanted.lr) cells.emplace_back(rate_cell(variant));
     if (wanted.seeds) cells.emplace_back(strf("{}/{}", row.counted, variant.runs.size()));
     cells.emplace_back(mean_cell(variant, row.summary, decimals));

@@ -9,7 +9,8 @@ namespace ablate {
 struct ResultColumns {
   bool flops = false;
   bool lr = false;
-  bool seeds = false;  // shown anyway when some have no value
+  bool seeds = false;         // shown anyway when some have no value
+  bool short_titles = false;  // the training columns say only their units, so `flops` must be off
 };
 
 TextTable results_table(const Comparison& comparison, ResultColumns wanted = {});

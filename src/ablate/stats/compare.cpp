@@ -106,7 +106,7 @@ std::vector<std::optional<double>> benjamini_hochberg(std::span<const std::optio
 }
 
 std::string_view verdict_name(Verdict verdict) {
-  constexpr std::array<std::string_view, 4> kNames = {"better", "worse", "equivalent", "inconclusive"};
+  constexpr std::array<std::string_view, 5> kNames = {"better", "worse", "equivalent", "inconclusive", "incomparable"};
   return kNames.at(static_cast<size_t>(verdict));
 }
 

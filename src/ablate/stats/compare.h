@@ -59,7 +59,7 @@ PairedTest paired_test(std::span<const double> variant, std::span<const double> 
 std::vector<std::optional<double>> holm(std::span<const std::optional<double>> p_values);
 std::vector<std::optional<double>> benjamini_hochberg(std::span<const std::optional<double>> p_values);
 
-enum class Verdict : uint8_t { kBetter, kWorse, kEquivalent, kInconclusive };
+enum class Verdict : uint8_t { kBetter, kWorse, kEquivalent, kInconclusive, kIncomparable };
 
 std::string_view verdict_name(Verdict verdict);
 

@@ -41,7 +41,12 @@ Manifest manifest_of(const Json& record) {
                            .lr = optional_of<double>(entry.at("lr")),
                            .tuned = entry.at("tuned"),
                            .parameter_gap = optional_of<int64_t>(entry.at("parameter_gap")),
-                           .same_as = entry.at("same_as")};
+                           .same_as = entry.at("same_as"),
+                           .training = {entry.value("training_examples", 0.0), entry.value("training_tokens", 0.0),
+                                        entry.value("training_flops", 0.0)},
+                           .constant_answer = optional_of<double>(entry.value("constant_answer", Json())),
+                           .incomparable = entry.value("incomparable", ""),
+                           .loss_to_bits_per_byte = entry.value("loss_to_bits_per_byte", 0.0)};
     std::vector<std::string>& hashes = manifest.hashes.emplace_back();
     for (const Json& run : entry.at("runs")) {
       variant.runs.push_back({.seed = run.at("seed"), .total_steps = optional_of<int64_t>(run.at("steps"))});
@@ -53,8 +58,9 @@ Manifest manifest_of(const Json& record) {
     manifest.knockouts.push_back({entry.at("name"), entry.at("part"), entry.at("digest"), entry.at("averaged")});
   }
   if (const auto source = record.find("source"); source != record.end()) {
-    manifest.provenance = {source->at("version"), source->at("file"),        source->at("text"), source->at("sets"),
-                           source->at("setup"),   source->at("data_digest"), source->at("grid")};
+    manifest.provenance = {source->at("version"), source->at("file"),        source->at("text"),
+                           source->at("sets"),    source->at("data_digest"), source->at("grid")};
+    manifest.outline.setup = source->at("setup");
   }
   return manifest;
 }
@@ -74,6 +80,14 @@ void fill_in(RunOutcome& run, Store& store, const std::string& folder, const std
     run.state = RunState::kPending;
     run.note = "it was interrupted, and will go on from its last checkpoint";
   }
+}
+
+// A run from release 0.1 recorded only the loss, and need not train again for this.
+void derive_bits_per_byte(RunOutcome& run, double factor, const std::string& metric) {
+  const auto loss = run.metrics.find("loss");
+  if (factor == 0 || loss == run.metrics.end() || !loss->second) return;
+  const auto bits = run.metrics.try_emplace("bits_per_byte", *loss->second * factor).first;
+  if (metric == bits->first) run.value = bits->second;
 }
 
 }  // namespace
@@ -109,6 +123,12 @@ void write_manifest(Store& store, const Manifest& manifest) {
                         {"tuned", variant.tuned},
                         {"parameter_gap", or_null(variant.parameter_gap)},
                         {"same_as", variant.same_as},
+                        {"training_examples", variant.training.examples},
+                        {"training_tokens", variant.training.tokens},
+                        {"training_flops", variant.training.flops},
+                        {"constant_answer", or_null(variant.constant_answer)},
+                        {"incomparable", variant.incomparable},
+                        {"loss_to_bits_per_byte", variant.loss_to_bits_per_byte},
                         {"runs", runs}});
   }
   Json knockouts = Json::array();
@@ -139,7 +159,7 @@ void write_manifest(Store& store, const Manifest& manifest) {
                              {"file", source.file},
                              {"text", source.text},
                              {"sets", source.sets},
-                             {"setup", source.setup},
+                             {"setup", study.setup},
                              {"data_digest", source.data_digest},
                              {"grid", source.grid}}}}));
 }
@@ -169,6 +189,7 @@ StudyOutcome read_outcome(Store& store, const Manifest& manifest) {
     const auto [i, j] = places[place];
     RunOutcome& run = study.variants[i].runs[j];
     fill_in(run, store, run_folder(study.variants[i].name, run.seed), manifest.hashes[i][j], study);
+    derive_bits_per_byte(run, study.variants[i].loss_to_bits_per_byte, study.metric);
   };
   parallel_for(std::ssize(places), read, kParallelRequests);
   for (VariantOutcome& variant : study.variants) {

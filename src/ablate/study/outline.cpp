@@ -4,13 +4,29 @@
 #include <set>
 
 #include "ablate/model/size.h"
+#include "ablate/report/caveats.h"
+#include "ablate/study/comparability.h"
 #include "ablate/study/provenance.h"
+#include "ablate/study/training_cost.h"
 #include "ablate/study/tuning.h"
 #include "ablate/train/schedule.h"
 #include "ablate/train/scoring.h"
 
 namespace ablate {
 namespace {
+
+// A variant that was pretrained for longer has had more, however equal this stage is.
+void note_unequal_stages(const Study& study, std::vector<std::string>& notes) {
+  if (!study.baseline().stage) return;
+  StudyOutcome earlier;
+  for (const Variant& variant : study.variants) {
+    const TrainingCost cost =
+        variant.stage ? training_cost(variant.stage->variants[variant.stage_variant]) : TrainingCost();
+    earlier.variants.push_back({.name = variant.name, .training = cost});
+  }
+  for (const std::string& caveat : describe_unequal_training(compare_variants(std::move(earlier))))
+    notes.push_back("In the earlier stage, " + lowercase(caveat.substr(0, 1)) + caveat.substr(1));
+}
 
 std::vector<std::string> notes_on(const Study& study) {
   std::vector<std::string> notes;
@@ -26,6 +42,11 @@ std::vector<std::string> notes_on(const Study& study) {
         strf("Each seed starts from the same seed of the study {}, so the intervals include that stage's variance.",
              stage->file.name));
   }
+  note_unequal_stages(study, notes);
+  if (study.file.compare.metric.empty() && study.metric == "bits_per_byte") {
+    notes.push_back(strf("The variants' tokens differ, so the metric{} is bits_per_byte, not the loss for each token.",
+                         study.file.compare.equivalent_within > 0 ? ", in which the margin is taken too," : ""));
+  }
   if (!study.trains) notes.emplace_back("Nothing was trained: the model is examined as it is.");
   return notes;
 }
@@ -36,16 +57,14 @@ int64_t mean_length_in(const Split& split, int64_t most) {
 
 // On the reported split, so that a variant which only trains on other rows costs the same.
 double example_flops(const Variant& variant) {
-  const Dataset& data = *variant.data;
-  return forward_flops(variant.model, mean_length_in(data.test.size() > 0 ? data.test : data.validation,
-                                                     variant.config.data.max_length));
+  return forward_flops(variant.model, mean_length_in(reported_split(*variant.data), variant.config.data.max_length));
 }
 
 }  // namespace
 
 int64_t mean_length(const Variant& variant) {
   const Dataset& data = *variant.data;
-  const Split& split = data.train.size() > 0 ? data.train : (data.test.size() > 0 ? data.test : data.validation);
+  const Split& split = data.train.size() > 0 ? data.train : reported_split(data);
   return mean_length_in(split, variant.config.data.max_length);
 }
 
@@ -59,16 +78,15 @@ Manifest outline_of(const Study& study, const Store& store) {
        .task = task_name(data.task),
        .metric = study.metric,
        .higher_is_better = find_metric(study.metric, data.task, "compare.metric", {}).higher_is_better,
-       .metric_step = counts_examples && study.trains
-                          ? 1 / static_cast<double>((study.has_test() ? data.test : data.validation).size())
-                          : 0,
+       .metric_step = counts_examples && study.trains ? 1 / static_cast<double>(reported_split(data).size()) : 0,
        .split = study.has_test() ? "test" : "validation",
        .split_chose_checkpoints = !study.has_test() && study.trains,
        .equivalent_within = compare.equivalent_within > 0 ? std::optional(compare.equivalent_within) : std::nullopt,
        .alpha = compare.alpha,
        .synthetic = data.synthetic,
        .warnings = study.warnings,
-       .notes = notes_on(study)}};
+       .notes = notes_on(study),
+       .setup = describe_setup(study)}};
   for (const Variant& variant : study.variants) {
     const Variant& owner = variant.same_as ? study.variants[*variant.same_as] : variant;
     const ChosenRate rate = choose_rate(study, owner, store);
@@ -81,7 +99,11 @@ Manifest outline_of(const Study& study, const Store& store) {
                        .lr = study.trains ? rate.lr : std::nullopt,
                        .tuned = !study.file.tune.lr.empty(),
                        .parameter_gap = variant.parameter_gap,
-                       .same_as = variant.same_as ? owner.name : ""};
+                       .same_as = variant.same_as ? owner.name : "",
+                       .training = training_cost(variant),
+                       .constant_answer = variant.constant_answer,
+                       .incomparable = variant.incomparable,
+                       .loss_to_bits_per_byte = loss_to_bits_per_byte(*variant.data)};
     const int64_t steps = Schedule(variant.config.train, variant.data->train, variant.config.data.max_length).steps;
     std::vector<std::string>& hashes = manifest.hashes.emplace_back();
     for (const int64_t seed : study.file.seeds) {

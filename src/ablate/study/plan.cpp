@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "ablate/model/size.h"
+#include "ablate/report/caveats.h"
 #include "ablate/study/outline.h"
 #include "ablate/study/plan_memory.h"
 #include "ablate/study/run_folder.h"
@@ -25,9 +25,7 @@ void count_runs(VariantPlan& plan, const Study& study, const Variant& variant, c
   const auto lr = choose_rate(study, variant, store).lr;
   for (const int64_t seed : study.file.seeds)
     count(run_folder(variant.name, seed), lr ? variant.run_hash(seed, *lr) : "");
-  // The backward pass is about twice the forward one.
-  plan.training_flops = 3 * forward_flops(variant.model, mean_length(variant)) *
-                        static_cast<double>(plan.runs_left * plan.steps * variant.config.train.batch_size);
+  plan.training_flops = plan.run.flops * static_cast<double>(plan.runs_left);
 }
 
 void estimate_disk(VariantPlan& plan, const Study& study, const Variant& variant) {
@@ -54,14 +52,16 @@ void note_transfer(VariantPlan& plan, const Variant& variant) {
 
 Plan plan_for(const Study& study, const PlanTarget& target) {
   const auto store = open_store(study.out);
-  const StudyOutcome outline = outline_of(study, *store).outline;
+  const Comparison planned = compare_variants(outline_of(study, *store).outline);
   Plan plan{study.file.name, target.name, target.memory_limit, std::vector<VariantPlan>(study.variants.size()),
-            outline.warnings};
+            describe_warnings(planned)};
+  plan.metric = study.metric;
+  plan.caveats = describe_unequal_training(planned);
   plan.devices = target.devices;
   std::set<const Study*> stages;
   for (size_t i = 0; i < study.variants.size(); ++i) {
     const Variant& variant = study.variants[i];
-    const VariantOutcome& row = outline.variants[i];
+    const VariantOutcome& row = planned.study.variants[i];
     VariantPlan& own = plan.variants[i] = {row.name,
                                            row.same_as,
                                            row.parameters,
@@ -69,6 +69,8 @@ Plan plan_for(const Study& study, const PlanTarget& target) {
                                            row.parameter_gap,
                                            row.flops,
                                            *row.runs.front().total_steps};
+    own.run = row.training;
+    own.constant_answer = row.constant_answer;
     if (variant.same_as) continue;
     if (variant.stage && stages.insert(variant.stage.get()).second)
       plan.earlier_stages.push_back(plan_for(*variant.stage, target));

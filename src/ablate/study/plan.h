@@ -25,8 +25,10 @@ struct VariantPlan {
   int64_t runs = 0;  // with those of the search for a learning rate
   int64_t runs_left = 0;
   double training_flops = 0;  // of the runs that are left
-  int64_t disk = 0;           // of all its finished runs
-  int64_t working_disk = 0;   // more, for each run in progress
+  TrainingCost run;           // of one run
+  std::optional<double> constant_answer;
+  int64_t disk = 0;          // of all its finished runs
+  int64_t working_disk = 0;  // more, for each run in progress
 
   int64_t devices = 1;   // that one run takes
   int64_t together = 1;  // runs in its largest group; the memory is that group's
@@ -47,6 +49,8 @@ struct Plan {
   int64_t devices = 1;  // in use, on all hosts
   // On the CPU, the most at one time: the data, and the runs or knockouts that go side by side.
   std::optional<int64_t> host_memory;
+  std::vector<std::string> caveats;
+  std::string metric;
 
   bool fits() const;
 };

@@ -60,11 +60,15 @@ std::string paragraph(const std::string& text, const std::string& indent = "") {
 
 std::string table_of(const Plan& plan) {
   using enum Align;
+  constexpr int64_t kWidth = 124;
+  const TrainingCost& usual = plan.variants.front().run;
   TextTable table({{"variant"},
                    {"parameters", kRight},
                    {"trained", kRight},
                    {"FLOPs/example", kRight},
                    {"steps", kRight},
+                   {usual.examples > 0 ? strf("{}/run", usual.unit()) : "tokens/run", kRight},
+                   {"FLOPs/run", kRight},
                    {"runs left", kRight},
                    {"disk", kRight},
                    {"memory", kRight},
@@ -73,10 +77,11 @@ std::string table_of(const Plan& plan) {
     const auto& [programs, memory, misfit, cycles] = variant.compiled;
     const bool judged = misfit || (memory && plan.memory_limit);
     table.add_row({variant.name, count(variant.parameters), count(variant.trainable), human_count(variant.flops),
-                   std::to_string(variant.steps), strf("{} of {}", variant.runs_left, variant.runs),
-                   bytes(variant.disk), memory ? bytes(*memory) : "", judged ? (misfit ? "no" : "yes") : ""});
+                   std::to_string(variant.steps), human_count(variant.run.amount()), human_count(variant.run.flops),
+                   strf("{} of {}", variant.runs_left, variant.runs), bytes(variant.disk), memory ? bytes(*memory) : "",
+                   judged ? (misfit ? "no" : "yes") : ""});
   }
-  return table.terminal();
+  return table.terminal(false, kWidth);
 }
 
 std::string remarks_on(const VariantPlan& variant) {
@@ -131,6 +136,8 @@ Json json_of(const Plan& plan) {
                  {"memory_limit", plan.memory_limit ? Json(*plan.memory_limit) : Json()},
                  {"variants", Json::array()},
                  {"warnings", plan.warnings},
+                 {"caveats", plan.caveats},
+                 {"metric", plan.metric},
                  {"earlier_stages", Json::array()},
                  {"knockouts", Json::array()}};
   if (plan.host_memory) record["host_memory"] = *plan.host_memory;
@@ -140,6 +147,10 @@ Json json_of(const Plan& plan) {
                   {"steps", variant.steps},         {"runs", variant.runs},
                   {"runs_left", variant.runs_left}, {"training_flops", variant.training_flops},
                   {"disk", variant.disk},           {"devices", variant.devices}};
+    entry.update({{"examples_per_run", variant.run.examples},
+                  {"tokens_per_run", variant.run.tokens},
+                  {"flops_per_run", variant.run.flops},
+                  {"constant_answer", or_null(variant.constant_answer)}});
     entry.update(json_of(variant.compiled));
     if (variant.compiled.programs > 0)
       entry.update({{"together", variant.together}, {"cudnn_attention", variant.fused_attention}});
@@ -194,6 +205,9 @@ std::string render_plan(const Plan& plan) {
     text +=
         paragraph(strf("With its data, and all that goes side by side, the study takes {}.", bytes(*plan.host_memory)));
   for (const VariantPlan& variant : plan.variants) text += remarks_on(variant);
+  if (const std::optional<double> constant = plan.variants.front().constant_answer)
+    text += paragraph(strf("The metric is {}, on which a constant answer scores {:.4g}.", plan.metric, *constant));
+  for (const std::string& caveat : plan.caveats) text += paragraph(caveat);
   for (const std::string& warning : plan.warnings) text += paragraph("Warning: " + warning);
   return text;
 }

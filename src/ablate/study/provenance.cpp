@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "ablate/model/size.h"
+#include "ablate/study/idle_keys.h"
 #include "ablate/train/schedule.h"
 
 namespace ablate {
@@ -10,18 +11,12 @@ namespace {
 
 std::string describe_model(const Study& study) {
   const Variant& baseline = study.baseline();
-  const Architecture& model = baseline.model;
-  std::string text = model.is_resnet()
-                         ? "The baseline is a ResNet with"
-                         : strf("The baseline is a Transformer {} with {} of width {}, {} a layer, and",
-                                model.is_causal() ? "decoder" : "encoder", count_of(std::ssize(model.layers), "layer"),
-                                model.config.width, count_of(model.config.heads, "head"));
-  text += strf(" {} parameters", human_count(static_cast<double>(parameter_count(model))));
-  if (!model.config.remove.empty()) text += strf(", without {}", join(model.config.remove));
-  if (baseline.stage) return text + strf(", starting from the study {}.", baseline.stage->file.name);
-  if (baseline.source && baseline.config.from.weights)
-    return text + strf(", starting from {}.", baseline.config.from.model);
-  return text + ", starting from random weights.";
+  const std::string text =
+      strf("The baseline is a {} with {} parameters for the task {}, starting from ",
+           baseline.model.is_resnet() ? "ResNet" : "Transformer",
+           human_count(static_cast<double>(parameter_count(baseline.model))), task_name(baseline.config.task));
+  if (!baseline.source || !baseline.config.from.weights) return text + "random weights.";
+  return text + (baseline.stage ? "the study " + baseline.stage->file.name : baseline.config.from.model) + ".";
 }
 
 std::string describe_data(const Variant& baseline) {
@@ -34,44 +29,79 @@ std::string describe_data(const Variant& baseline) {
         strf("{} for {}",
              split->long_text ? count_of(split->offsets.back(), "token") : count_of(split->size(), "example"), name));
   }
-  const std::string form = baseline.model.reads_images()
-                               ? strf("Images are {0} × {0} pixels", baseline.model.config.image.size)
-                               : strf("An example has at most {} tokens", baseline.config.data.max_length);
-  return strf("The {}data has {}. {}.", data.synthetic ? "synthetic " : "", join(sizes), form);
+  const int64_t vocabulary = data.tokenizer->vocabulary_size();
+  return strf("The {}data has {}{}.", data.synthetic ? "synthetic " : "", join(sizes),
+              vocabulary > 0 ? strf(", and the tokenizer has {} tokens", vocabulary) : "");
 }
 
 std::string describe_training(const Study& study) {
   const Variant& baseline = study.baseline();
   const TrainConfig& train = baseline.config.train;
-  const Json values = baseline.config.values();
+  const Schedule schedule(train, baseline.data->train, baseline.config.data.max_length);
+  std::string text = strf(
+      "A run takes {}{}, of which {} warm up, and keeps the weights with the best validation {} of {}.",
+      train.patience > 0 ? "at most " : "", count_of(schedule.steps, "step"),
+      std::min(schedule.steps, schedule.warmup_steps()), train.select, count_of(schedule.evaluations(), "evaluation"));
   std::vector<std::string> rates;
   rates.reserve(study.file.tune.lr.size());
-  for (const double lr : study.file.tune.lr) rates.push_back(strf("{:g}", lr));
-  std::string text = strf(
-      "It trains for {}{} of {} in {}, with {}, weight decay {:g}, a peak learning rate {}, {} of warm-up and then a "
-      "{} schedule.",
-      train.patience > 0 ? "at most " : "",
-      count_of(Schedule(train, baseline.data->train, baseline.config.data.max_length).steps, "step"),
-      count_of(train.batch_size, "example"), train.precision == Precision::kBf16 ? "bf16" : "f32",
-      train.optimizer == Optimizer::kAdamW ? "AdamW" : "SGD", train.weight_decay,
-      rates.empty() ? strf("of {:g}", train.lr) : "chosen on validation from " + join(rates, " / "),
-      train.warmup < 1 ? strf("{:g}%", 100 * train.warmup) : strf("{:g} steps", train.warmup),
-      values.at("train.schedule").get<std::string>());
-  if (!baseline.model.config.freeze.empty())
-    text += strf(" These stay frozen: {}.", join(baseline.model.config.freeze));
-  return text + strf(" Each run keeps the weights with the best validation {}.", train.select);
+  for (const double lr : study.file.tune.lr) rates.push_back(strf("{}", lr));
+  if (rates.empty()) return text;
+  return text + strf(" The peak learning rate is chosen on validation from {}, with {} each.", join(rates, " / "),
+                     count_of(study.file.tune.seeds, "seed"));
+}
+
+// An address is given without what may let someone in.
+std::string setting_text(const Json& value) {
+  if (value.is_number_float()) return strf("{}", value.get<double>());
+  if (value.is_array()) {
+    std::vector<std::string> items;
+    for (const Json& item : value) items.push_back(setting_text(item));
+    return items.size() == 1 ? items.front() : "[" + join(items) + "]";
+  }
+  std::string text = value.is_string() ? value.get<std::string>() : value.dump();
+  if (!text.starts_with("http://") && !text.starts_with("https://")) return text;
+  text = text.substr(0, text.find('?'));
+  const size_t host = text.find("//") + 2;
+  if (const size_t at = text.rfind('@', text.find('/', host)); at != std::string::npos) text.erase(host, at + 1 - host);
+  return text;
+}
+
+// Straight from the list of keys, so that none is forgotten or renamed. Left out are those that only lay out the
+// work, and defaults that are empty or idle.
+std::string describe_settings(const Study& study) {
+  const Variant& baseline = study.baseline();
+  RunConfig config = baseline.config;
+  config.model = baseline.model.config;
+  const Json defaults = RunConfig().values();
+  const Fields fields = fields_of(config);
+  std::string text;
+  for (const std::string section : {"model", "data", "train"}) {
+    std::vector<std::string> settings;
+    for (const Field& field : fields.all()) {
+      if (!field.key.starts_with(section + ".") || (section == "train" && !field.shapes_results)) continue;
+      if (field.key == "data.stream" || (field.key == "train.lr" && !study.file.tune.lr.empty())) continue;
+      const std::string value = setting_text(field.value());
+      const bool is_idle_here = is_idle(field.key, baseline);
+      const bool is_default = field.value() == defaults.at(field.key);
+      if (is_idle_here && (is_default || section == "train" || baseline.model.is_resnet())) continue;
+      if (is_default && (value.empty() || value == "[]" || (!field.shapes_results && value == "auto"))) continue;
+      settings.push_back(strf("{}={}", field.key.substr(section.size() + 1), value));
+    }
+    if (!settings.empty()) text += strf(" The {} settings are {}.", section, join(settings));
+  }
+  return text;
 }
 
 }  // namespace
 
+std::string describe_setup(const Study& study) {
+  return describe_model(study) + " " + describe_data(study.baseline()) +
+         (study.trains ? " " + describe_training(study) : "") + describe_settings(study);
+}
+
 Provenance provenance_of(const Study& study) {
-  Provenance provenance = {ABLATE_VERSION,
-                           study.file.path.filename(),
-                           study.file.text,
-                           study.file.sets,
-                           describe_model(study) + " " + describe_data(study.baseline()),
+  Provenance provenance = {ABLATE_VERSION, study.file.path.filename(), study.file.text, study.file.sets,
                            study.baseline().data->digest};
-  if (study.trains) provenance.setup += " " + describe_training(study);
   for (const VariantSpec& variant : study.file.variants) {
     if (!variant.from_grid) continue;
     for (const auto& setting : variant.overrides) {

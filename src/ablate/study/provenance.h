@@ -8,4 +8,7 @@ namespace ablate {
 // It holds no time, machine or output folder, so the same study always gives the same report.
 Provenance provenance_of(const Study& study);
 
+// The baseline's model, data and training, with every setting that shapes them.
+std::string describe_setup(const Study& study);
+
 }  // namespace ablate

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ablate/base/log.h"
+#include "ablate/report/caveats.h"
 #include "ablate/report/format.h"
 #include "ablate/study/knockouts_job.h"
 #include "ablate/study/outline.h"
@@ -49,8 +50,8 @@ class Runner {
       log_info("another `ablate run` is working in {}; waiting for it to end", study_.out);
       claim = store_->claim(name, true);
     }
-    for (const std::string& warning : study_.warnings) log_warning("{}", printable(warning));
-    publish(false);
+    for (const std::string& warning : describe_warnings(compare_variants(publish(false))))
+      log_warning("{}", printable(warning));
     if (!study_.file.tune.lr.empty()) {
       carry_out(tuning_jobs(wanted));
       publish(false);

@@ -3,13 +3,11 @@
 #include <algorithm>
 #include <set>
 
-#include "ablate/base/hash.h"
-#include "ablate/graph/computation.h"
 #include "ablate/io/inputs.h"
 #include "ablate/io/locate.h"
-#include "ablate/model/loss.h"
-#include "ablate/model/transformer.h"
+#include "ablate/study/comparability.h"
 #include "ablate/study/manifest.h"
+#include "ablate/study/variant_behaviour.h"
 #include "ablate/study/variant_builder.h"
 #include "ablate/train/schedule.h"
 #include "ablate/train/scoring.h"
@@ -17,68 +15,36 @@
 namespace ablate {
 namespace {
 
-// What a variant's runs would do. Comparing graphs, not model keys, also catches a key that has no effect, such as a
-// window on a model without one.
-std::string behaviour_of(const Variant& variant) {
-  const Architecture& model = variant.model;
-  Transformer transformer(model, {1, model.interface.max_length}, {.dropout = true});
-  Computation forward;
-  forward.output("losses", item_losses(model, transformer.batch(), transformer.logits()));
-
-  RunConfig rest = {.task = model.task(), .train = variant.config.train};
-  const TrainConfig unused;
-  if (rest.task != Task::kMaskedLm) rest.train.masking = unused.masking;
-  if (rest.train.optimizer == Optimizer::kAdamW) rest.train.momentum = unused.momentum;
-  if (rest.train.schedule == Decay::kConstant) rest.train.final_lr = unused.final_lr;
-  // These act outside the graph.
-  rest.model.init_std = model.config.init_std;
-  rest.model.image = {.crop = model.config.image.crop, .resample = model.config.image.resample};
-  if (!labels_tokens(rest.task)) rest.model.pooling = model.config.pooling;
-  if (variant.skips_padding) rest.model.padding_id = model.config.padding_id;
-  rest.from.weights = !variant.source || variant.config.from.weights;
-
-  Sha256 hash;
-  hash.field(to_stablehlo(forward).digest)
-      .field(rest.canonical())
-      .field(variant.blocks_digest)
-      .field(variant.data->digest)
-      .field(variant.source_digest);
-  for (const auto& [parameter, tensor] : transformer.parameters_of(forward.outputs[0].value)) {
-    const Trainable part = trainable_part(model, parameter);
-    hash.field(parameter.name).field(std::to_string(part.count)).field(HostArray::vector(part.mask).bytes());
-    for (const Units& axis : parameter.axes)
-      hash.field(HostArray::vector<double>({axis.kept.begin(), axis.kept.end()}).bytes());
-  }
-  return hash.hex();
+void check_splits(const Study& study, const Variant& variant, const VariantSpec& spec) {
+  if ((variant.data->test.size() > 0) == study.has_test()) return;
+  reject_at(spec.where,
+            "variants.{}: a variant must have a test split exactly when the baseline has; remove its data.test",
+            spec.name);
 }
 
-// The tags or tokens that the split is scored on, however they are cut into examples.
-std::vector<int32_t> token_targets(const Split& split, Task task) {
-  std::vector<int32_t> targets = task == Task::kMaskedLm ? split.ids : split.token_labels;
-  std::erase(targets, kNoLabel);
-  return targets;
+[[noreturn]] void reject_as_baseline(const Variant& variant, const VariantSpec& spec) {
+  const bool is_undone =
+      spec.match_parameters && std::ranges::count(spec.overrides, "model.remove", &KeySetting::key) > 0;
+  reject_at(spec.where, "variants.{}: it trains the very same model as the baseline; {}", spec.name,
+            is_undone
+                ? strf("`match: parameters` widens the FFN to {}, which puts back what was removed, so drop `match`",
+                       variant.model.config.ffn_width)
+                : "change a key that has an effect, or remove the variant");
 }
 
-bool have_same_targets(const Split& a, const Split& b, Task task) {
-  return token_targets(a, task) == token_targets(b, task) &&
-         (is_language_model(task) || (a.rows == b.rows && a.classes == b.classes && a.values == b.values));
-}
-
-void check_comparable(Study& study, const Variant& variant, const VariantSpec& spec) {
-  const Dataset& ours = *variant.data;
-  const Dataset& theirs = *study.baseline().data;
-  if ((ours.test.size() > 0) != study.has_test()) {
-    reject_at(spec.where,
-              "variants.{}: a variant must have a test split exactly when the baseline has; remove its data.test",
-              spec.name);
-  }
-  const Split& our_split = study.has_test() ? ours.test : ours.validation;
-  const Split& their_split = study.has_test() ? theirs.test : theirs.validation;
-  if (is_language_model(ours.task) && ours.tokenizer->digest() != theirs.tokenizer->digest()) {
-    study.warnings.push_back(
-        strf("{} has another tokenizer than the baseline, so its figures for each token do not compare", spec.name));
-  } else if (!have_same_targets(our_split, their_split, ours.task)) {
-    study.warnings.push_back(strf("{} is scored on other examples or labels than the baseline", spec.name));
+// Variants share their data sets, so each is examined once.
+void settle_metric(Study& study) {
+  const Dataset& usual = *study.baseline().data;
+  std::map<const Dataset*, const Variant*> first_users;
+  for (const Variant& variant : study.variants) first_users.emplace(variant.data.get(), &variant);
+  const auto differs = [&](const auto& user) { return have_other_tokens(*user.first, usual); };
+  if (study.file.compare.metric.empty() && usual.task == Task::kCausalLm && std::ranges::any_of(first_users, differs))
+    study.metric = "bits_per_byte";
+  for (Variant& variant : study.variants) {
+    const Variant& first = *first_users.at(variant.data.get());
+    const bool is_first = &first == &variant;
+    variant.incomparable = is_first ? reason_not_to_compare(*variant.data, usual, study.metric) : first.incomparable;
+    variant.constant_answer = is_first ? constant_answer_score(*variant.data, study.metric) : first.constant_answer;
   }
 }
 
@@ -125,20 +91,18 @@ void add_variants(Study& study, VariantBuilder& builder) {
   if (!study.trains && !study.file.sections.contains("seeds")) study.file.seeds = {0};
 
   std::map<std::string, size_t> behaviours;
+  std::string usual;
   for (size_t i = 0; i < specs.size(); ++i) {
     const VariantSpec& spec = specs[i];
     Variant& variant = configured[i];
     if (i > 0) check_overrides(study, spec, variant);
     builder.complete(variant, spec);
     check_source(study, variant);
-    if (i > 0) check_comparable(study, variant, spec);
-    const size_t first = specs.size() == 1 ? 0 : behaviours.emplace(behaviour_of(variant), i).first->second;
-    if (first == 0 && i > 0 && !spec.from_grid) {
-      reject_at(spec.where,
-                "variants.{}: it trains the very same model as the baseline; change a key that has an effect, or "
-                "remove the variant",
-                spec.name);
-    }
+    if (i > 0) check_splits(study, variant, spec);
+    const Behaviour behaviour = specs.size() == 1 ? Behaviour() : behaviour_of(variant, study.file.tune);
+    if (i == 0) usual = behaviour.renumbered;
+    const size_t first = behaviour.renumbered == usual ? 0 : behaviours.emplace(behaviour.exact, i).first->second;
+    if (first == 0 && i > 0 && !spec.from_grid) reject_as_baseline(variant, spec);
     if (first != i) variant.same_as = first;
     study.variants.push_back(std::move(variant));
   }
@@ -210,8 +174,14 @@ Study load(const StudyRequest& request, std::vector<fs::path> later, const std::
     return stage;
   });
   add_variants(study, builder);
+  settle_metric(study);
   collect_warnings(study);
   study.knockouts = check_knockouts(study);
+  for (const StudyKnockout& knockout : study.knockouts) {
+    if (knockout.data->warning.empty()) continue;
+    const std::string warning = strf("knockouts.{}: {}", knockout.listing.name, knockout.data->warning);
+    if (std::ranges::count(study.warnings, warning) == 0) study.warnings.push_back(warning);
+  }
   return study;
 }
 

@@ -27,8 +27,10 @@ struct Variant {
   std::shared_ptr<const Study> stage;  // model.from.study
   size_t stage_variant = 0;
 
-  std::optional<int64_t> parameter_gap;  // what `match: parameters` left
-  std::optional<size_t> same_as;         // an earlier variant that it equals, and whose runs it shares
+  std::optional<int64_t> parameter_gap;   // what `match: parameters` left
+  std::optional<size_t> same_as;          // an earlier variant that it equals, and whose runs it shares
+  std::string incomparable;               // why its scores do not compare with the baseline's, or empty
+  std::optional<double> constant_answer;  // the study's metric for an answer that ignores the input
 
   // Those of a source's tensors that apply: a head trained for another task or other labels does not.
   SourceTensors starting_tensors(const StoredModel& stored) const;

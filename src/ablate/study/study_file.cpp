@@ -181,7 +181,8 @@ void TuneConfig::describe(Fields& fields) {
 }
 
 void CompareConfig::describe(Fields& fields) {
-  fields.add("compare.metric", metric, "The metric to compare; by default, the task's own.");
+  fields.add("compare.metric", metric,
+             "The metric to compare; by default the task's own, or bits_per_byte if variants' tokens differ.");
   fields.add(
       "compare.equivalent_within", equivalent_within,
       "The largest difference that does not matter, in the metric's units. With 0, nothing is called equivalent.");

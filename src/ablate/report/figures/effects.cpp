@@ -11,7 +11,7 @@ namespace {
 
 // Blue for better, orange for worse, green for equivalent, and black otherwise.
 size_t pen_of(std::optional<Verdict> verdict) {
-  constexpr std::array<size_t, 4> kPens = {1, 2, 3, 0};
+  constexpr std::array<size_t, 5> kPens = {1, 2, 3, 0, 0};
   return verdict ? kPens.at(static_cast<size_t>(*verdict)) : 0;
 }
 
@@ -25,9 +25,12 @@ ChartPoint mean_at(double x, const Summary& summary) {
 // The seeds that survived would flatter it, and a figure travels without the table's notes.
 bool has_failed_seed(const VariantOutcome& variant) { return std::ranges::any_of(variant.runs, &RunOutcome::failed); }
 
+bool is_left_out(const VariantOutcome& variant) { return has_failed_seed(variant) || !variant.incomparable.empty(); }
+
 std::string describe_omissions(const StudyOutcome& study) {
   const auto count = std::ranges::count_if(study.variants, has_failed_seed);
-  return count == 0 ? "" : strf(" Left out: {} with a seed that diverged or crashed.", count_of(count, "variant"));
+  return (count == 0 ? "" : strf(" Left out: {} with a seed that diverged or crashed.", count_of(count, "variant"))) +
+         describe_incomparable(study);
 }
 
 // Some keys take a share or a count, and to others 0 means "automatic" or "off".
@@ -51,7 +54,7 @@ void add_forest(Section& section, const Comparison& comparison) {
   std::string csv = csv_line({"variant", "seed", "difference", "ci_low", "ci_high", "verdict"});
   for (size_t i = 1; i < study.variants.size(); ++i) {
     const VariantComparison& result = comparison.variants[i];
-    if (study.variants[i].same_as == study.variants.front().name) continue;
+    if (study.variants[i].same_as == study.variants.front().name || !study.variants[i].incomparable.empty()) continue;
     const Interval ci = result.test.ci.value_or(Interval{NAN, NAN});
     ForestRow row = {study.variants[i].name,
                      std::string(verdict_name(*result.verdict)),
@@ -72,6 +75,7 @@ void add_forest(Section& section, const Comparison& comparison) {
   Figure figure = {
       "forest", "Difference from the baseline",
       strf("The mean difference with its {:g}% interval. Each open dot is one seed.", 100 * (1 - study.alpha))};
+  figure.caption += describe_incomparable(study);
   if (forest.margin > 0) figure.caption += strf(" The shaded strip is the margin of ±{:g}.", forest.margin);
   if (forest.rows.size() > Forest::kMostRows)
     figure.caption += strf(" The {} largest of {} are drawn; the CSV has all.", Forest::kMostRows, forest.rows.size());
@@ -89,7 +93,7 @@ void add_cost(Section& section, const Comparison& comparison) {
   for (size_t i = 0; i < study.variants.size(); ++i) {
     const VariantOutcome& variant = study.variants[i];
     const VariantComparison& row = comparison.variants[i];
-    if (!row.summary.mean || !variant.same_as.empty() || has_failed_seed(variant)) continue;
+    if (!row.summary.mean || !variant.same_as.empty() || is_left_out(variant)) continue;
     size_t pen = std::ranges::find(featured, i) - featured.begin();
     if (!by_name && i > 0) pen = 1 + static_cast<size_t>(*row.verdict);
     const std::string name = by_name || i == 0 ? variant.name : std::string(verdict_name(*row.verdict));
@@ -120,7 +124,7 @@ Chart dose_chart(const Comparison& comparison, const Provenance& provenance, siz
     if (!dose) return {};
     chart.x_title = key;
     doses[*dose] = text;
-    if (!comparison.variants[i].summary.mean || has_failed_seed(study.variants[i])) continue;
+    if (!comparison.variants[i].summary.mean || is_left_out(study.variants[i])) continue;
     std::vector<std::string> others;
     for (const auto& [other, value] : cell->second) {
       if (other != key) others.push_back(other.substr(other.find('.') + 1) + "=" + value);

@@ -10,10 +10,10 @@ namespace {
 
 constexpr size_t kMostFeatured = 1 + 2 * Pen::kColors;
 
-std::vector<size_t> with_own_runs(const StudyOutcome& study) {
+std::vector<size_t> comparable_with_own_runs(const StudyOutcome& study) {
   std::vector<size_t> indices;
   for (size_t i = 0; i < study.variants.size(); ++i) {
-    if (study.variants[i].same_as.empty()) indices.push_back(i);
+    if (study.variants[i].same_as.empty() && study.variants[i].incomparable.empty()) indices.push_back(i);
   }
   return indices;
 }
@@ -21,7 +21,7 @@ std::vector<size_t> with_own_runs(const StudyOutcome& study) {
 }  // namespace
 
 std::vector<size_t> featured_variants(const Comparison& comparison) {
-  std::vector<size_t> indices = with_own_runs(comparison.study);
+  std::vector<size_t> indices = comparable_with_own_runs(comparison.study);
   std::ranges::stable_sort(indices.begin() + 1, indices.end(), std::greater(),
                            [&](size_t i) { return std::abs(comparison.variants[i].test.delta.value_or(0)); });
   indices.resize(std::min(indices.size(), kMostFeatured));
@@ -30,9 +30,16 @@ std::vector<size_t> featured_variants(const Comparison& comparison) {
 }
 
 std::vector<std::string> describe_featured(const Comparison& comparison) {
-  const size_t count = with_own_runs(comparison.study).size();
+  const size_t count = comparable_with_own_runs(comparison.study).size();
   if (count <= kMostFeatured) return {};
   return {strf("Of {} variants, the {} that differ most from the baseline are shown.", count - 1, kMostFeatured - 1)};
+}
+
+std::string describe_incomparable(const StudyOutcome& study) {
+  const int64_t count =
+      std::ssize(study.variants) - std::ranges::count(study.variants, "", &VariantOutcome::incomparable);
+  return count == 0 ? ""
+                    : strf(" Left out: {} scored on other tokens, labels or examples.", count_of(count, "variant"));
 }
 
 void add_chart(Section& section, const Figure& heading, const Chart& chart) {

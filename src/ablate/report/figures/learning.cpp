@@ -87,7 +87,8 @@ Section learning_curves(const Comparison& comparison, const Evidence& evidence) 
   }
   const std::string caption =
       "The mean over seeds, and a band from the lowest seed to the highest. After one stops early, both are of the "
-      "others.";
+      "others." +
+      describe_incomparable(study);
   for (Chart& chart : charts) {
     std::vector<double> values;
     for (const Series& series : chart.series) {
@@ -95,7 +96,10 @@ Section learning_curves(const Comparison& comparison, const Evidence& evidence) 
     }
     chart.log_y = (&chart == &charts.front() || !study.higher_is_better) && spans_ratio(values, 30);
   }
-  add_chart(section, {"training-loss", "Training loss", caption + " Neighbouring steps are averaged."}, charts[0]);
+  const char* units =
+      study.metric == "bits_per_byte" ? " It is for each token, so it does not compare across tokenizers." : "";
+  add_chart(section, {"training-loss", "Training loss", caption + " Neighbouring steps are averaged." + units},
+            charts[0]);
   add_chart(section, {"validation", "Validation " + study.metric, caption}, charts[1]);
   return section;
 }

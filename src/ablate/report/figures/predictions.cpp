@@ -215,7 +215,8 @@ Section prediction_figures(const Comparison& comparison, const Evidence& evidenc
             {"roc", "ROC curve",
              strf("On the {} split. With several labels or more than two classes, it is the mean of each against the "
                   "rest. The band runs from the lowest seed to the highest.",
-                  study.split)},
+                  study.split) +
+                 describe_incomparable(study)},
             roc);
   section.figures.insert(section.figures.end(), matrices.begin(), matrices.end());
   return section;

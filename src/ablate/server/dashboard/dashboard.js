@@ -45,10 +45,13 @@ function reportLink(id, format, label) {
 function resultsTable({ metric, split, variants }) {
   const number = (value) => (value === null ? "" : Math.abs(value) < 100 ? value.toFixed(4) : brief(value)).replace("-", "−");
   const signed = (value) => (value > 0 ? "+" : "") + number(value);
-  const titles = ["variant", "parameters", "seeds", `${split} ${metric}`, "delta", "interval", "verdict"];
+  const unit = variants[0].training_tokens === null ? "examples" : "tokens";
+  const costs = variants[0].training_flops === null ? {} : { [`train ${unit}`]: `training_${unit}`, "train FLOPs": "training_flops" };
+  const titles = ["variant", "parameters", ...Object.keys(costs), "seeds", `${split} ${metric}`, "delta", "interval", "verdict"];
   const row = (variant) => make("tr", {}, [
     variant.name,
     brief(variant.parameters),
+    ...Object.values(costs).map((key) => brief(variant[key])),
     `${variant.counted}/${variant.seeds.length}`,
     number(variant.mean) + (variant.sd === null ? "" : ` ± ${number(variant.sd)}`),
     signed(variant.delta),
@@ -102,6 +105,9 @@ async function showStudy(id, folder, seed) {
     study.results && [
       make("p", {}, study.findings),
       resultsTable(study.results),
+      make("ul", { class: "caveats quiet" },
+        study.results.warnings.map((warning) => make("li", { class: "bad" }, `Warning: ${warning}`)),
+        study.results.notes.map((note) => make("li", {}, note))),
       make("p", { class: "line" }, Object.entries(formats).map(([format, label]) => reportLink(id, format, label))),
       make("h2", {}, `Runs and knockouts: ${counts.join(", ")}`),
       make("div", {}, runCards(id, runs, open)),

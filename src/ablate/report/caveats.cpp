@@ -1,0 +1,172 @@
+#include "ablate/report/caveats.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ablate/base/text.h"
+#include "ablate/report/format.h"
+#include "ablate/report/prose.h"
+
+namespace ablate {
+namespace {
+
+// Sizes and budgets within this share of the baseline's count as equal.
+constexpr double kEqualWithin = 0.02;
+
+// Names under what they have in common, in the order in which that first came.
+class Groups {
+ public:
+  void add(const std::string& shared, std::string name) {
+    auto group = std::ranges::find(groups_, shared, &Group::first);
+    if (group == groups_.end()) group = groups_.insert(group, {shared, {}});
+    group->second.push_back(std::move(name));
+  }
+
+  // "a and b: what they share"
+  void write(std::vector<std::string>& lines) const {
+    for (const auto& [shared, names] : groups_) lines.push_back(strf("{}: {}", list_of(names, names.size()), shared));
+  }
+
+ private:
+  using Group = std::pair<std::string, std::vector<std::string>>;
+  std::vector<Group> groups_;
+};
+
+void add_missed_match(const VariantOutcome& variant, int64_t target, std::vector<std::string>& warnings) {
+  const double miss =
+      static_cast<double>(variant.parameter_gap.value_or(0)) / static_cast<double>(std::max<int64_t>(1, target));
+  if (std::abs(miss) <= kEqualWithin) return;
+  warnings.push_back(strf("{} is not matched: the nearest FFN width leaves it {:.1f}% {} parameters than the baseline",
+                          variant.name, 100 * std::abs(miss), miss > 0 ? "more" : "fewer"));
+}
+
+void add_constant_answers(const Comparison& comparison, std::vector<std::string>& warnings) {
+  const StudyOutcome& study = comparison.study;
+  const int decimals = metric_decimals(comparison);
+  Groups groups;
+  for (size_t i = 0; i < study.variants.size(); ++i) {
+    const VariantOutcome& variant = study.variants[i];
+    const std::vector<int64_t>& seeds = comparison.variants[i].constant_seeds;
+    if (seeds.empty() || !variant.same_as.empty()) continue;
+    groups.add(strf("no better than a constant answer, whose {} is {}", study.metric,
+                    format_number(variant.constant_answer, decimals)),
+               seeds.size() == variant.runs.size()
+                   ? variant.name
+                   : strf("{} (seed{} {})", variant.name, seeds.size() > 1 ? "s" : "", join_numbers(seeds)));
+  }
+  groups.write(warnings);
+
+  const VariantComparison& baseline = comparison.variants.front();
+  const std::optional<double> constant = study.variants.front().constant_answer;
+  if (!constant || !baseline.summary.mean || !baseline.constant_seeds.empty() || study.variants.size() == 1) return;
+  if (std::abs(*baseline.summary.mean - *constant) >= study.equivalent_within.value_or(0)) return;
+  warnings.push_back(strf("compare.equivalent_within is so wide that a constant answer, whose {} is {}, is within it",
+                          study.metric, format_number(constant, decimals)));
+}
+
+// "a (0.5×) and b (2×)"
+std::string list_unequal(const Comparison& comparison, double (*amount)(const TrainingCost&)) {
+  constexpr size_t kMostNamed = 12;
+  const double usual = amount(comparison.variants.front().training);
+  std::vector<std::string> names;
+  for (size_t i = 1; i < comparison.variants.size() && usual > 0; ++i) {
+    const double ratio = amount(comparison.variants[i].training) / usual;
+    if (std::abs(ratio - 1) > kEqualWithin)
+      names.push_back(strf("{} ({}×)", comparison.study.variants[i].name, format_number(ratio, ratio < 0.1 ? 3 : 2)));
+  }
+  return list_of(names, kMostNamed);
+}
+
+void add_run_notes(const VariantOutcome& variant, int64_t counted, std::vector<std::string>& notes) {
+  for (const RunOutcome& run : variant.runs) {
+    if (!run.failed() && run.note.empty()) continue;
+    notes.push_back(strf("{}, seed {} {}{}", variant.name, run.seed, run_state_name(run.state),
+                         run.note.empty() ? "." : ": " + run.note));
+  }
+  if (counted > 0 && counted < std::ssize(variant.runs)) {
+    notes.push_back(strf("{}: the mean is over the {} of {} seeds that finished with a value.", variant.name, counted,
+                         variant.runs.size()));
+  }
+}
+
+// One note for each reason, since a failed baseline or a single seed gives every variant the same one.
+void add_reasons(const Comparison& comparison, std::vector<std::string>& notes) {
+  Groups groups;
+  for (size_t i = 0; i < comparison.variants.size(); ++i) {
+    const VariantOutcome& variant = comparison.study.variants[i];
+    const std::string& reason = comparison.variants[i].reason;
+    if (!reason.empty() && reason != variant.incomparable) groups.add(reason + ".", variant.name);
+  }
+  groups.write(notes);
+}
+
+}  // namespace
+
+std::vector<std::string> describe_warnings(const Comparison& comparison) {
+  const StudyOutcome& study = comparison.study;
+  std::vector<std::string> warnings;
+  Groups incomparable;
+  for (const VariantOutcome& variant : study.variants) {
+    if (!variant.incomparable.empty()) incomparable.add(variant.incomparable, variant.name);
+  }
+  incomparable.write(warnings);
+  add_constant_answers(comparison, warnings);
+  for (const VariantOutcome& variant : study.variants)
+    add_missed_match(variant, study.variants.front().parameters, warnings);
+  warnings.insert(warnings.end(), study.warnings.begin(), study.warnings.end());
+  return warnings;
+}
+
+std::vector<std::string> describe_unequal_training(const Comparison& comparison) {
+  std::vector<std::string> sentences;
+  const auto add = [&](std::string_view unit, const std::string& names) {
+    if (!names.empty()) sentences.push_back(strf("Training {} differ from the baseline's: {}.", unit, names));
+  };
+  add(comparison.variants.front().training.unit(),
+      list_unequal(comparison, [](const TrainingCost& cost) { return cost.amount(); }));
+  add("FLOPs", list_unequal(comparison, [](const TrainingCost& cost) { return cost.flops; }));
+  return sentences;
+}
+
+std::vector<std::string> describe_caveats(const Comparison& comparison) {
+  const StudyOutcome& study = comparison.study;
+  std::vector<std::string> caveats;
+  if (study.synthetic) caveats.emplace_back("The data is synthetic.");
+  if (study.split_chose_checkpoints) {
+    caveats.push_back(
+        strf("The {} split also chose the checkpoints, so these values are optimistic; set data.test for an unbiased "
+             "estimate.",
+             study.split));
+  }
+  std::ranges::move(describe_unequal_training(comparison), std::back_inserter(caveats));
+  return caveats;
+}
+
+std::vector<std::string> describe_notes(const Comparison& comparison) {
+  const StudyOutcome& study = comparison.study;
+  std::vector<std::string> notes = describe_caveats(comparison);
+  for (size_t i = 0; i < study.variants.size(); ++i) {
+    add_run_notes(study.variants[i], comparison.variants[i].counted, notes);
+  }
+  add_reasons(comparison, notes);
+  for (const VariantOutcome& variant : study.variants) {
+    if (!variant.parameter_gap) continue;
+    const int64_t gap = *variant.parameter_gap;
+    notes.push_back(gap == 0 ? strf("{} matches the baseline's parameters exactly.", variant.name)
+                             : strf("{} was matched to the baseline's size, and has {} {}.", variant.name,
+                                    count_of(std::abs(gap), "parameter"), gap > 0 ? "more" : "fewer"));
+  }
+  notes.insert(notes.end(), study.notes.begin(), study.notes.end());
+  return notes;
+}
+
+std::string describe_all_caveats(const Comparison& comparison) {
+  std::vector<std::string> sentences = describe_warnings(comparison);
+  std::ranges::move(describe_notes(comparison), std::back_inserter(sentences));
+  for (std::string& sentence : sentences) {
+    if (!sentence.ends_with('.')) sentence += '.';
+  }
+  return join(sentences, " ");
+}
+
+}  // namespace ablate

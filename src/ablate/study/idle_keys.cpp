@@ -1,0 +1,65 @@
+#include "ablate/study/idle_keys.h"
+
+#include <algorithm>
+
+#include "ablate/model/vision_config.h"
+
+namespace ablate {
+namespace {
+
+struct Condition {
+  bool holds;
+  std::vector<std::string_view> openings;  // of the keys that need it
+};
+
+std::vector<Condition> conditions_of(const Variant& variant) {
+  const Architecture& model = variant.model;
+  const ModelConfig& config = model.config;
+  const DataConfig& data = variant.config.data;
+  const TrainConfig& train = variant.config.train;
+  const bool trains = train.epochs > 0;
+  return {
+      {trains,
+       {"train.", "data.validation", "data.sample", "model.dropout", "model.attention_dropout",
+        "model.embedding_dropout", "model.head.dropout", "model.freeze"}},
+      {variant.source != nullptr, {"model.pretrained"}},
+      {!variant.source && !model.reads_images(), {"data.tokenizer", "data.vocabulary"}},
+      {data.synthetic != Synthetic::kNone, {"data.synthetic", "data.examples"}},
+      {data.synthetic == Synthetic::kNone, {"data.validation", "data.test", "data.text", "data.label", "data.missing"}},
+      {is_language_model(model.task()), {"data.long_rows", "model.tie_embeddings"}},
+      {!is_language_model(model.task()), {"data.label"}},
+      {model.reads_images(), {"model.backbone", "model.image.", "train.augment."}},
+      {!model.reads_images(), {"data.text", "data.max_length", "model.token_types"}},
+      {model.is_resnet(), {"model.resnet."}},
+      {config.position == Position::kLearned, {"model.max_positions", "model.position_offset"}},
+      {config.position == Position::kRotary, {"model.rotary."}},
+      {config.rotary.original_length > 0, {"model.rotary.low_frequency", "model.rotary.high_frequency"}},
+      {std::ranges::count(config.mixing, Mixing::kWindow) > 0, {"model.window"}},
+      {config.norm != Norm::kNone, {"model.norm_"}},
+      {!labels_tokens(model.task()), {"model.pooling"}},
+      {variant.skips_padding, {"model.padding_id"}},
+      {config.head.pooler != Pooler::kNone, {"model.head.dropout_before_pooler"}},
+      {model.task() == Task::kClassify, {"model.head.one_logit"}},
+      {train.steps == 0, {"train.epochs"}},
+      {train.steps > 0, {"train.steps"}},
+      {train.optimizer == Optimizer::kAdamW, {"train.beta", "train.epsilon"}},
+      {train.optimizer == Optimizer::kSgd, {"train.momentum"}},
+      {train.schedule != Decay::kConstant, {"train.final_lr"}},
+      {model.task() == Task::kMaskedLm, {"train.masking."}},
+      {train.masking.unit == MaskUnit::kSpan, {"train.masking.span"}},
+  };
+}
+
+}  // namespace
+
+bool is_idle(const std::string& key, const Variant& variant) {
+  // A model that is only examined is also run in these ways.
+  if (key == "train.precision" || key == "train.fused_attention" || key == "train.deterministic") return false;
+  if (variant.model.is_resnet() && key.starts_with("model.") && !applies_to_resnet(key)) return true;
+  return std::ranges::any_of(conditions_of(variant), [&](const Condition& condition) {
+    return !condition.holds &&
+           std::ranges::any_of(condition.openings, [&](std::string_view opening) { return key.starts_with(opening); });
+  });
+}
+
+}  // namespace ablate

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "ablate/report/outcome.h"
+#include "ablate/study/study.h"
+
+namespace ablate {
+
+// Of one run that takes all its steps, on examples of the training split's mean length.
+TrainingCost training_cost(const Variant& variant);
+
+}  // namespace ablate
