@@ -36,6 +36,7 @@ def report(bench: Bench) -> list[Row]:
     )
     bench.ablate("run", study, "--out", out)
     manifest = json.loads((out / "study.json").read_text())
+    del manifest["crc32c"]
     [model] = manifest["variants"]
     first = shutil.move(out / "runs/baseline/seed-0", bench.scratch / "first")
     runs = [model["runs"][0] | {"seed": seed} for seed in range(seeds)]
@@ -45,6 +46,7 @@ def report(bench: Bench) -> list[Row]:
     for run in (out / f"runs/{name}/seed-{seed}" for name in names for seed in range(seeds)):
         shutil.copytree(first, run, ignore=shutil.ignore_patterns("model", "events.*"))
         result = json.loads((run / "result.json").read_text())
+        del result["crc32c"]
         result["test"]["accuracy"] += draw.gauss(0, 0.01)
         (run / "result.json").write_text(json.dumps(result))
     page = measure([bench.binary, "report", out, "--format", "html"], {})

@@ -68,9 +68,14 @@ def test_a_runs_hash_never_changes(ablate, tmp_path):
 def test_automatic_precision_stays_as_the_first_run_fixed_it(ablate, tmp_path):
     study, manifest = write_study(tmp_path), tmp_path / "out/study.json"
     ablate("run", study, "--out", tmp_path / "out")
-    manifest.write_text(manifest.read_text().replace('"f32"', '"bf16"'))
+    record = read_json(manifest) | {"automatic_precision": "bf16"}
+    del record["crc32c"]
+    manifest.write_text(json.dumps(record))
     ablate("run", study, "--out", tmp_path / "out")
     assert read_json(tmp_path / "out/runs/baseline/seed-0/config.json")["config"]["train.precision"] == "bf16"
+    manifest.write_text("")
+    assert "job" not in ablate("run", study, "--out", tmp_path / "out").stderr
+    assert read_json(manifest)["automatic_precision"] == "bf16"
 
 
 def test_a_folder_from_a_later_release_is_left_alone(ablate, tmp_path):

@@ -1,3 +1,4 @@
+#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "ablate/base/hash.h"
@@ -36,6 +37,39 @@ TEST(WeightFiles, TheDigestFollowsTheBytes) {
   write_weights(folder, 2);
   EXPECT_NE(digest_in(folder), first);
   unsetenv("ABLATE_CACHE");
+}
+
+TEST(WeightFiles, NoticeWhatIsWrittenIntoThemWhileInUse) {
+  const ScratchWithCache scratch;
+  const fs::path path = scratch.path() / "a/model.safetensors";
+  write_weights(scratch.path() / "a", 1);
+  write_weights(scratch.path() / "b", 2);
+  const std::string first = read_file(path);
+  const WeightFiles weights(*open_model_files(scratch.path() / "a"));
+  const std::string digest = weights.digest();
+  // As cp does. The time is set, since a file's clock may be too coarse for a test.
+  auto copy_over = [&, hours = 0](const std::string& bytes) mutable {
+    std::ofstream(path) << bytes;
+    fs::last_write_time(path, fs::file_time_type::clock::now() + std::chrono::hours(++hours));
+  };
+  for (const std::string& other : {read_file(scratch.path() / "b/model.safetensors"), first.substr(0, 100)}) {
+    copy_over(other);
+    EXPECT_THAT(error_of([&] { weights.digest(); }), testing::HasSubstr("overwritten while in use"));
+  }
+  copy_over(first);
+  EXPECT_EQ(weights.digest(), digest);
+  write_weights(scratch.path() / "a", 3);
+  EXPECT_EQ(weights.digest(), digest) << "a file that was renamed over is still mapped";
+}
+
+TEST(WeightFiles, ADamagedDownloadIsNamed) {
+  const ScratchWithCache scratch;
+  write_arrays(*open_store(scratch.path()), "sound", {{"x", HostArray::vector(std::vector(8, 1.0F))}}, {}, false);
+  std::string bytes = read_file(scratch.path() / "sound");
+  const std::string blob = "blobs/" + sha256(bytes);
+  bytes.back() = 0;
+  fs::create_symlink(scratch.write(blob, bytes), scratch.path() / "model.safetensors");
+  EXPECT_THAT(error_of([&] { digest_in(scratch.path()); }), testing::HasSubstr(blob + ": the file is damaged; delete"));
 }
 
 Architecture tiny(const std::string& family, const std::string& changes = "{}") {

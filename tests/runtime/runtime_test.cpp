@@ -99,6 +99,7 @@ TEST(HostArray, ConvertsSelectsAndTransposes) {
 TEST(CompileCache, MissesOnDamageAndEvictsTheOldest) {
   const Scratch scratch;
   const CompileCache cache(scratch.path(), 250);
+  const fs::path foreign = scratch.write("mine.program", "the user's");
   cache.store("a", "first");
   EXPECT_EQ(cache.find("a"), "first");
   scratch.write("a.program", read_file(scratch.path() / "a.program") + "x");
@@ -106,6 +107,7 @@ TEST(CompileCache, MissesOnDamageAndEvictsTheOldest) {
   cache.store("b", std::string(100, 'b'));
   EXPECT_FALSE(fs::exists(scratch.path() / "a.program"));
   EXPECT_TRUE(cache.find("b"));
+  EXPECT_TRUE(fs::exists(foreign));
 }
 
 TEST(Doctor, ChecksEveryDevice) {

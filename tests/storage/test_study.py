@@ -125,3 +125,20 @@ def test_a_missing_bucket_or_right_stops_a_study_before_it_trains(storage, lapto
     assert "not a study's folder" in laptop.run("status", OUT, status=2).stderr
     storage.authorize = lambda request: None if request.method == "GET" else 403
     assert "cannot write" in laptop.run(*RUN, "--out", OUT, status=2).stderr
+
+
+def test_a_bucket_keeps_its_owners_files_and_mends_its_own(storage, laptop):
+    command = [*RUN, "--out", OUT, "--set", "seeds=1"]
+    storage.put("results/tiny/report.md", b"mine")
+    assert "did not write report.md" in laptop.run(*command, status=2).stderr
+    assert storage.names("results/tiny") == ["results/tiny/report.md"]
+
+    command = [*RUN, "--out", f"{OUT}-2", "--set", "seeds=1"]
+    laptop.run(*command)
+    names = [f"results/tiny-2/{name}" for name in ("study.json", "report.md", "runs/baseline/seed-0/predictions.csv")]
+    sound = [storage.get(name) for name in names]
+    for name, content in zip(names, sound, strict=True):
+        storage.put(name, content[:-40])
+    assert "was scored again" in laptop.run(*command).stderr
+    assert [storage.get(name) for name in names] == sound
+    assert len(storage.names("results/tiny-2/superseded")) == 3

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <csignal>
 #include <cstdio>
 #include <mutex>
 #include <utility>
@@ -75,6 +76,18 @@ void divert_standard_error(int descriptor) {
   if (copy == nullptr) return;  // it is closed, so nobody reads it
   console().stream = copy;
   ::dup2(descriptor, STDERR_FILENO);
+}
+
+void open_standard_streams() {
+  // Each takes the lowest free number.
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
+  }
+}
+
+// A handler, since the programs that we start would inherit SIG_IGN.
+void outlive_closed_pipes() {
+  std::signal(SIGPIPE, [](int) {});
 }
 
 LogCopy::LogCopy(Receiver receive) : outer_(std::exchange(copy_receiver, std::move(receive))) {}

@@ -1,9 +1,11 @@
 #include <csignal>
 
+#include "ablate/base/standard_error.h"
 #include "ablate/cli/command.h"
 
 int main(int argc, char** argv) {
   using ablate::Command;
+  ablate::open_standard_streams();
   // A file size limit should read as a full disk, not kill us.
   std::signal(SIGXFSZ, SIG_IGN);
   const Command program = Command::program("ablate", "Which parts of this Transformer matter?", ABLATE_VERSION);

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "ablate/base/log.h"
+#include "ablate/base/standard_error.h"
 #include "ablate/cli/launch_flags.h"
 #include "ablate/cli/study_flags.h"
 #include "ablate/cloud/launch/estimate.h"
@@ -47,6 +48,7 @@ void run_on_tpu(const RunFlags& flags) {
 }
 
 void run(const RunFlags& flags) {
+  outlive_closed_pipes();
   if (!flags.launch.on.empty()) return run_on_tpu(flags);
   flags.launch.check();
   const BackendOptions backend = flags.hardware.backend_options();
@@ -99,7 +101,7 @@ void plan(const PlanFlags& flags) {
 
 void report(const ReportFlags& flags) {
   const std::string text = render_report(*open_study_folder(flags.folder), flags.format);
-  flags.output.empty() ? print(text) : write_file(flags.output, text);
+  flags.output.empty() ? print(text) : write_report_file(flags.output, text);
 }
 
 }  // namespace
@@ -134,7 +136,7 @@ void add_study_commands(const Command& program) {
   auto& report_flags = report_command.action<ReportFlags>(report);
   report_command.argument("DIR", report_flags.folder, "the study's folder");
   report_command.option("--format", report_flags.format, "md, html, tex, csv or json");
-  report_command.option("--output", report_flags.output, "write to this file, not to standard output");
+  report_command.option("--output", report_flags.output, "write to this file, which is new or an earlier report");
 
   program.add("keys", "List every key of a study file, and every metric").on_run([] { print(key_reference()); });
 }

@@ -10,6 +10,7 @@
 
 #include "ablate/base/error.h"
 #include "ablate/base/json.h"
+#include "ablate/io/checksum.h"
 
 namespace ablate {
 namespace {
@@ -20,6 +21,7 @@ constexpr size_t kLengthBytes = sizeof(uint64_t);
 constexpr size_t kLongestHeader = 100'000'000;  // the format's own limit
 constexpr size_t kDataAlignment = 64;
 constexpr const char* kMetadataKey = "__metadata__";
+constexpr const char* kChecksumKey = "ablate_crc32c";
 constexpr std::string_view kAdvice = "download or write the file again";
 
 // 0 for an unknown type.
@@ -137,7 +139,19 @@ const StoredTensor* Safetensors::find(std::string_view name) const {
   return found != tensors_.end() && found->name == name ? &*found : nullptr;
 }
 
-void write_safetensors(Store& store, const std::string& key, const std::vector<StoredTensor>& tensors,
+bool Safetensors::is_damaged() const {
+  return metadata_.contains(kChecksumKey) && with_checksum(metadata_, tensors_) != metadata_;
+}
+
+std::map<std::string, std::string> with_checksum(std::map<std::string, std::string> metadata,
+                                                 const std::vector<StoredTensor>& tensors) {
+  std::vector<std::string_view> pieces;
+  for (const StoredTensor& tensor : tensors) pieces.insert(pieces.end(), {tensor.name, tensor.dtype, tensor.bytes});
+  metadata[kChecksumKey] = checksum(pieces);
+  return metadata;
+}
+
+std::string write_safetensors(Store& store, const std::string& key, const std::vector<StoredTensor>& tensors,
                        const std::map<std::string, std::string>& metadata) {
   // The format allows no gaps, so only putting the widest types first keeps every tensor aligned.
   std::vector<StoredTensor> ordered = tensors;
@@ -170,6 +184,7 @@ void write_safetensors(Store& store, const std::string& key, const std::vector<S
   std::memcpy(front.data(), &length, kLengthBytes);
   pieces.front() = front;
   store.write(key, pieces);
+  return checksum(pieces);
 }
 
 }  // namespace ablate

@@ -30,6 +30,8 @@ class Safetensors {
   const std::vector<StoredTensor>& tensors() const { return tensors_; }
   const StoredTensor* find(std::string_view name) const;
   const std::map<std::string, std::string>& metadata() const { return metadata_; }
+  // Whether the tensors fail the checksum in the metadata, if there is one. Reads them all.
+  bool is_damaged() const;
   // Keeps the bytes alive without the header.
   const std::shared_ptr<const MappedFile>& mapping() const { return file_; }
 
@@ -40,8 +42,12 @@ class Safetensors {
 };
 
 // The same tensors give the same file, in whatever order they come. Each is aligned for its type.
-// Transformers expects {"format": "pt"} in `metadata`.
-void write_safetensors(Store& store, const std::string& key, const std::vector<StoredTensor>& tensors,
-                       const std::map<std::string, std::string>& metadata = {});
+// Transformers expects {"format": "pt"} in `metadata`. Returns the checksum of the whole file.
+std::string write_safetensors(Store& store, const std::string& key, const std::vector<StoredTensor>& tensors,
+                              const std::map<std::string, std::string>& metadata = {});
+
+// `metadata` with the checksum that `is_damaged` looks for. `tensors` are sorted by name.
+std::map<std::string, std::string> with_checksum(std::map<std::string, std::string> metadata,
+                                                 const std::vector<StoredTensor>& tensors);
 
 }  // namespace ablate

@@ -35,6 +35,14 @@ void check_change(const std::error_code& error, std::string_view verb, const fs:
                         path.string(), verb, error.message()));
 }
 
+// NAME.RANDOM.partial, as AtomicFile names it. A user's notes.partial is none.
+bool is_leftover(const fs::path& file) {
+  constexpr size_t kRandomDigits = 8;
+  const std::string random = file.stem().extension();
+  return is_partial_file(file) && random.size() == 1 + kRandomDigits &&
+         random.find_first_not_of("0123456789abcdef", 1) == std::string::npos;
+}
+
 struct LocalClaim final : Claim {
   explicit LocalClaim(const fs::path& path) : file(path) {}
 
@@ -88,7 +96,7 @@ class LocalStore final : public Store {
 
   void sweep(const std::string& prefix) override {
     for (const fs::path& file : files_under(prefix)) {
-      if (is_partial_file(file)) delete_file(file);
+      if (is_leftover(file)) delete_file(file);
     }
     if (!prefix.empty()) sweep_beside(local_path(prefix));
   }
@@ -137,11 +145,11 @@ class LocalStore final : public Store {
     check_change(error, "delete", file);
   }
 
-  // The unfinished copies of a file lie next to it, as NAME.RANDOM.partial.
+  // The unfinished copies of a file lie next to it.
   static void sweep_beside(const fs::path& path) {
     std::error_code absent;
     for (const fs::path& file : fs::directory_iterator(path.parent_path(), absent)) {
-      if (is_partial_file(file) && file.stem().stem() == path.filename()) delete_file(file);
+      if (is_leftover(file) && file.stem().stem() == path.filename()) delete_file(file);
     }
   }
 

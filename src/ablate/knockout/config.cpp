@@ -30,6 +30,9 @@ bool has(const std::vector<std::string>& names, const std::string& name) { retur
 }  // namespace
 
 std::string analysis_name(Analysis analysis) { return analysis_names().at(static_cast<size_t>(analysis)); }
+bool names_analysis_or_replacement(const std::string& name) {
+  return std::ranges::count(analysis_names(), name) + std::ranges::count(replacement_names(), name) > 0;
+}
 std::string replacement_name(Replacement replacement) {
   return replacement_names().at(static_cast<size_t>(replacement));
 }

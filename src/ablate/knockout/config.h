@@ -10,6 +10,7 @@ enum class Replacement : uint8_t { kZero, kMean, kResample, kPaired };
 
 std::string analysis_name(Analysis analysis);
 std::string replacement_name(Replacement replacement);
+bool names_analysis_or_replacement(const std::string& name);
 inline bool reads_reference(Replacement with) { return with == Replacement::kMean || with == Replacement::kResample; }
 std::string flag_of(const std::string& key);  // --wrong-answer
 

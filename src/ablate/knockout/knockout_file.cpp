@@ -32,11 +32,25 @@ void check_export(const KnockoutRequest& request) {
   if (!store->list("").empty()) reject("--export: {} is not empty; name a new folder", request.pruned);
 }
 
+// An earlier knockout's files may be replaced.
+void check_out(const std::string& out) {
+  if (out.empty()) return;
+  const auto store = open_store(out);
+  const Json held = Json::parse(store->read("knockout.json").value_or(""), nullptr, false);
+  if (held.contains("format") && held.contains("analysis")) return;
+  for (const char* name : {"knockout.json", "knockout.csv"}) {
+    if (!store->list(name).empty())
+      reject("--out: {} is there, and is no earlier knockout's; move it away, or name another folder",
+             store->describe(name));
+  }
+}
+
 }  // namespace
 
 Json knockout_file(KnockoutRequest request) {
   if (request.config.with.size() > 1) reject("--with takes one replacement; run the command for each, or use a study");
   check_export(request);
+  check_out(request.out);
   request.input.needs_head = request.config.analysis <= Analysis::kPruning;
   const ModelInput input(request.input);
   const Tokenizer& tokenizer = *input.stored.tokenizer;
@@ -70,6 +84,7 @@ Json knockout_file(KnockoutRequest request) {
     store->write("knockout.csv", knockout_csv(record));
   }
   if (!request.pruned.empty()) {
+    input.stored.digest();  // refuses weights that were overwritten during the work
     const std::vector<Site> removed = pruned_sites(input.model, record);
     save_pruned(*open_store(request.pruned), "", subject, removed, tokenizer, input.stored.family);
     log_info("{}: {} parameters, down from {}", request.pruned,

@@ -1,5 +1,6 @@
 #include "ablate/study.h"
 
+#include "ablate/base/standard_error.h"
 #include "ablate/library/errors.h"
 #include "ablate/report/render.h"
 #include "ablate/runtime/plugins.h"
@@ -35,6 +36,7 @@ VariantResult result_of(const VariantOutcome& variant, const VariantComparison& 
 
 StudyResult run_study_file(const std::string& path, const StudyOptions& options) {
   return with_standard_errors([&] {
+    open_standard_streams();
     if (options.devices < 0) reject("the number of devices cannot be {}; 0 chooses", options.devices);
     const Platform platform = choose_platform(options.device);
     const Study study = load_study({path, options.set, options.out, best_precision(platform)});

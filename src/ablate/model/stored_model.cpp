@@ -93,7 +93,23 @@ ModelConfig own_config_for(const Architecture& stored, const Family* family, Tas
   return config;
 }
 
+// Only a warning, since people also edit these files on purpose.
+void warn_of_changes(const ModelFiles& files, const std::string& source) {
+  try {
+    const Json config = parse_sealed(read_file(source), source, kModelFormat);
+    const Json recorded = config.value("files", Json::object());
+    for (const auto& [name, sum] : recorded.items()) {
+      const std::optional<fs::path> path = files.file(name);
+      if (!path || sum != checksum(read_file(*path)))
+        throw DamagedFile(strf("{}/{} is not as ablate wrote it", files.name(), name));
+    }
+  } catch (const DamagedFile& error) {
+    log_warning("{}; unless you changed it, restore it or train the model again", error.what());
+  }
+}
+
 void read_own_format(const ModelFiles& files, const Json& config, const std::string& source, StoredModel& model) {
+  warn_of_changes(files, source);
   model.architecture = own_architecture(config, source);
   if (config.contains("family") && config["family"].is_string()) model.family = config["family"];
   const WeightFiles weights(files);
@@ -161,16 +177,24 @@ ModelConfig with_automatic_sizes(ModelConfig config) {
   return config;
 }
 
-void save_model(Store& store, const std::string& prefix, const Architecture& model, const HostArrays& weights,
+Checksums save_model(Store& store, const std::string& prefix, const Architecture& model, const HostArrays& weights,
                 const Tokenizer& tokenizer, const std::string& family) {
-  write_arrays(store, key_under(prefix, "model.safetensors"), weights);
-  for (const auto& [name, bytes] : tokenizer.files()) store.write(key_under(prefix, name), bytes);
-  Json config = {
+  Checksums written;
+  for (const auto& [name, bytes] : tokenizer.files()) {
+    store.write(key_under(prefix, name), bytes);
+    written[name] = checksum(bytes);
+  }
+  Json record = {
       {"format", kModelFormat}, {"model_type", kOwnType}, {"family", family}, {"architecture", model.to_json()}};
   if (const std::optional<ModelHints>& hints = tokenizer.hints())
-    config[kOwnHints] = {{"model_type", hints->model_type}, {"tokenizer_class", hints->tokenizer_class}};
+    record[kOwnHints] = {{"model_type", hints->model_type}, {"tokenizer_class", hints->tokenizer_class}};
+  record["files"] = written;
+  const std::string config = sealed_json(record);
+  written["model.safetensors"] = write_arrays(store, key_under(prefix, "model.safetensors"), weights);
   // Last, so that a folder with a config is whole.
-  store.write(key_under(prefix, "config.json"), pretty_json(config));
+  store.write(key_under(prefix, "config.json"), config);
+  written["config.json"] = checksum(config);
+  return written;
 }
 
 }  // namespace ablate

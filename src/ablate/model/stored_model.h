@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ablate/data/tokenizer/tokenizer.h"
+#include "ablate/io/checksum.h"
 #include "ablate/model/weights.h"
 
 namespace ablate {
@@ -18,7 +19,8 @@ struct StoredModel {
   std::vector<std::string> unused;    // tensors of the checkpoint that have no place in any of our models
   std::string dtype;                  // that a checkpoint's config.json names
   std::vector<std::string> warnings;  // where Transformers would compute something else; for the caller to show
-  // Of the weights' contents. Computed when asked, since that may read them all.
+  // Of the weights' contents. Computed when asked, since that may read them all. The tensors are views of their files,
+  // so this throws InputError once those have been overwritten: ask again after using them.
   std::function<std::string()> digest;
 
   // The family's config with the head that Transformers would give it for `task`.
@@ -46,7 +48,7 @@ std::function<ModelConfig(Task)> configs_from(const Architecture& trained, const
 ModelConfig with_automatic_sizes(ModelConfig config);
 
 // Writes our own format under `prefix`: config.json, model.safetensors and the tokenizer's files.
-void save_model(Store& store, const std::string& prefix, const Architecture& model, const HostArrays& weights,
+Checksums save_model(Store& store, const std::string& prefix, const Architecture& model, const HostArrays& weights,
                 const Tokenizer& tokenizer, const std::string& family);
 
 }  // namespace ablate

@@ -86,13 +86,13 @@ HostArray view_of(const Safetensors& file, const StoredTensor& tensor) {
   return {dtype->second, tensor.shape, tensor.bytes, file.mapping()};
 }
 
-void write_arrays(Store& store, const std::string& key, const HostArrays& arrays,
-                  const std::map<std::string, std::string>& metadata) {
+std::string write_arrays(Store& store, const std::string& key, const HostArrays& arrays,
+                         const std::map<std::string, std::string>& metadata, bool checked) {
   std::vector<HostArray> floats;
   std::vector<StoredTensor> tensors;
   for (const auto& [name, array] : arrays)
     tensors.push_back({name, "F32", array.shape(), floats.emplace_back(array.to_float32()).bytes()});
-  write_safetensors(store, key, tensors, metadata);
+  return write_safetensors(store, key, tensors, checked ? with_checksum(metadata, tensors) : metadata);
 }
 
 SourceTensors as_source(const Architecture& model, const HostArrays& arrays, const std::string& where) {

@@ -38,8 +38,9 @@ Arrays upload_weights(const Mesh& mesh, const Architecture& model, const SourceT
 
 // Views that keep the file mapped. Throws InputError for a type other than F32, F16 and BF16.
 HostArray view_of(const Safetensors& file, const StoredTensor& tensor);
-void write_arrays(Store& store, const std::string& key, const HostArrays& arrays,
-                  const std::map<std::string, std::string>& metadata = {});
+// A file that is `checked` holds the checksum of its tensors. Returns that of the whole file.
+std::string write_arrays(Store& store, const std::string& key, const HostArrays& arrays,
+                         const std::map<std::string, std::string>& metadata = {}, bool checked = true);
 
 // The tensors of `model` as a source. Throws InputError, naming `where`, unless `arrays` has exactly these.
 SourceTensors as_source(const Architecture& model, const HostArrays& arrays, const std::string& where);

@@ -11,9 +11,10 @@ namespace {
 
 constexpr int64_t kDefaultBytes = 5'000'000'000;
 constexpr const char* kExtension = ".program";
+constexpr const char* kProgramMark = "ablate program ";
 
 // A plugin may abort on a damaged program, so each carries its checksum.
-std::string header_of(std::string_view program) { return "ablate program 1 " + sha256(program) + "\n"; }
+std::string header_of(std::string_view program) { return strf("{}1 {}\n", kProgramMark, sha256(program)); }
 
 }  // namespace
 
@@ -58,7 +59,8 @@ void CompileCache::evict_oldest() const {
   std::ranges::sort(entries);
   for (size_t i = 0; total > most_bytes_ && i + 1 < entries.size(); ++i) {
     total -= static_cast<int64_t>(fs::file_size(entries[i].second));
-    fs::remove(entries[i].second);
+    // The user may have chosen a folder that has other files.
+    if (MappedFile(entries[i].second).bytes().starts_with(kProgramMark)) fs::remove(entries[i].second);
   }
 }
 

@@ -82,6 +82,11 @@ class KnockoutJob : public Job {
   }
 
  private:
+  // A model that is only examined is read from its own files, which may have been overwritten since.
+  void check_source() const {
+    if (!study_.trains) study_.baseline().source->digest();
+  }
+
   void examine(const Workplace& workplace) const {
     const double started = monotonic_seconds();
     const Variant& baseline = study_.baseline();
@@ -95,7 +100,8 @@ class KnockoutJob : public Job {
     Json record = make_way_for(store_, entry_.listing, seed_);
     const std::string unfinished = entry_.listing.file(seed_, "-unfinished");
 
-    const SourceTensors tensors = study_.trains ? open_model(store_.local_path(run + "/model")).tensors
+    check_source();
+    const SourceTensors tensors = study_.trains ? open_model(intact_model(store_, run)).tensors
                                                 : baseline.starting_tensors(*baseline.source);
     SubjectOptions options{compute_type(baseline)};
     if (workplace.mesh.size() == 1) options.only_device = workplace.mesh;
@@ -111,6 +117,7 @@ class KnockoutJob : public Job {
                   baseline.source ? baseline.source->family : "");
     }
     store_.remove(unfinished);
+    check_source();
     write_knockout(store_, entry_.listing, seed_, record);
     log_info("{}: done in {}", label(), human_duration(monotonic_seconds() - started));
   }
@@ -133,7 +140,8 @@ void set_aside_unlisted(const Study& study, int64_t seed, Store& store) {
     const auto parts = parts_by_folder.extract(entry.listing.folder(seed));
     if (parts.empty()) continue;
     for (const fs::path key : store.list(parts.key())) {
-      if (key.parent_path() != parts.key() || key.extension() != ".json" || parts.mapped().contains(key.stem()))
+      if (key.parent_path() != parts.key() || key.extension() != ".json" || parts.mapped().contains(key.stem()) ||
+          !names_analysis_or_replacement(key.stem()))
         continue;
       if (key.stem() == "pruning") store.remove(parts.key() + "/model");
       make_way_for(store, {entry.listing.name, key.stem()}, seed);

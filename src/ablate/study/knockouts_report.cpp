@@ -1,12 +1,16 @@
 #include "ablate/study/knockouts_report.h"
 
 #include <algorithm>
+#include <mutex>
 #include <nlohmann/json.hpp>
+#include <set>
 
+#include "ablate/base/log.h"
 #include "ablate/knockout/analysis.h"
 #include "ablate/knockout/figures.h"
 #include "ablate/knockout/render.h"
 #include "ablate/report/format.h"
+#include "ablate/study/outputs.h"
 #include "ablate/study/run_folder.h"
 #include "ablate/study/variant_name.h"
 
@@ -15,9 +19,18 @@ namespace {
 
 constexpr const char* kKnockoutsKey = "knockouts";
 
+// Null also for one that is damaged, which is then to be done again.
 Json read_knockout_record(const Store& store, const std::string& key) {
   const std::optional<std::string> text = store.read(key);
-  return text ? parse_record(*text, store.describe(key), kKnockoutFormat) : Json();
+  try {
+    return text ? parse_sealed(*text, store.describe(key), kKnockoutFormat) : Json();
+  } catch (const DamagedFile& error) {
+    static std::mutex mutex;
+    static std::set<std::string> warned;
+    const std::scoped_lock lock(mutex);
+    if (warned.insert(error.what()).second) log_warning("{}; `ablate run` does that knockout again", error.what());
+    return {};
+  }
 }
 
 Json seed_result(const Store& store, const KnockoutListing& listing, const RunOutcome& run) {
@@ -129,7 +142,7 @@ Json read_knockout(const Store& store, const KnockoutListing& listing, int64_t s
 void write_knockout(Store& store, const KnockoutListing& listing, int64_t seed, Json record) {
   if (!record.contains("crash")) store.write(listing.file(seed, ".csv"), knockout_csv(record));
   record.update({{"format", kKnockoutFormat}, {"digest", listing.digest}});
-  store.write(listing.file(seed, ".json"), pretty_json(record));
+  store.write(listing.file(seed, ".json"), sealed_json(record));
 }
 
 Json make_way_for(Store& store, const KnockoutListing& listing, int64_t seed) {
@@ -137,8 +150,9 @@ Json make_way_for(Store& store, const KnockoutListing& listing, int64_t seed) {
     return strf("{}/superseded/{}-{}.json", listing.folder(seed), listing.part, digest.substr(0, 12));
   };
   const std::string key = listing.file(seed, ".json");
-  if (const Json held = read_knockout_record(store, key); held.contains("digest") && !held.contains("crash"))
-    store.write(aside(held["digest"]), pretty_json(held));
+  const Json held = read_knockout_record(store, key);
+  if (!held.contains("digest")) copy_to_superseded(store, key);
+  if (held.contains("digest") && !held.contains("crash")) store.write(aside(held["digest"]), sealed_json(held));
   store.remove(key);
   store.remove(listing.file(seed, ".csv"));
   return read_knockout_record(store, aside(listing.digest));

@@ -2,9 +2,11 @@
 
 #include <nlohmann/json.hpp>
 
+#include "ablate/base/log.h"
 #include "ablate/base/parallel.h"
 #include "ablate/io/claims.h"
 #include "ablate/io/transfers.h"
+#include "ablate/study/outputs.h"
 #include "ablate/study/run_folder.h"
 
 namespace ablate {
@@ -93,13 +95,34 @@ void derive_bits_per_byte(RunOutcome& run, double factor, const std::string& met
 }  // namespace
 
 std::optional<Manifest> read_manifest(const Store& store) {
+  constexpr const char* kWayOut = "`ablate run` on the study writes it again, and keeps the runs";
   const auto text = store.read(kManifestKey);
   if (!text) return std::nullopt;
   try {
-    return manifest_of(parse_record(*text, store.describe(kManifestKey), kStudyFormat));
+    return manifest_of(parse_sealed(*text, store.describe(kManifestKey), kStudyFormat));
   } catch (const Json::exception& error) {
-    reject("{}: the file is damaged ({}); delete it and run the study again, which keeps its runs",
-           store.describe(kManifestKey), error.what());
+    throw DamagedFile(strf("{} is damaged ({}); {}", store.describe(kManifestKey), error.what(), kWayOut));
+  } catch (const DamagedFile& error) {
+    throw DamagedFile(strf("{}; {}", error.what(), kWayOut));
+  }
+}
+
+std::optional<Precision> fixed_precision(const Store& store) {
+  try {
+    if (const std::optional<Manifest> manifest = read_manifest(store)) return manifest->automatic_precision;
+  } catch (const DamagedFile& error) {
+    log_debug("{}", error.what());
+  }
+  const Json run = any_run_config(store);
+  if (run.is_null()) return std::nullopt;
+  return run["config"].value("train.precision", "") == "bf16" ? Precision::kBf16 : Precision::kF32;
+}
+
+void keep_damaged_manifest(Store& store) {
+  try {
+    read_manifest(store);
+  } catch (const DamagedFile&) {
+    copy_to_superseded(store, kManifestKey);
   }
 }
 
@@ -138,7 +161,7 @@ void write_manifest(Store& store, const Manifest& manifest) {
   }
   const Provenance& source = manifest.provenance;
   store.write(kManifestKey,
-              pretty_json({{"format", kStudyFormat},
+              sealed_json({{"format", kStudyFormat},
                            {"name", study.name},
                            {"task", study.task},
                            {"automatic_precision", manifest.automatic_precision == Precision::kBf16 ? "bf16" : "f32"},

@@ -17,7 +17,12 @@ struct Manifest {
   Provenance provenance;
 };
 
+// Throws DamagedFile.
 std::optional<Manifest> read_manifest(const Store& store);
+// What `precision: auto` means in this folder, by study.json or else by its runs; nothing if it holds no study.
+std::optional<Precision> fixed_precision(const Store& store);
+// In superseded/, before it is written again.
+void keep_damaged_manifest(Store& store);
 // Throws InputError when the folder holds no study.
 Manifest require_manifest(const Store& store);
 // Refuses a file with advice, as when a study file is named in place of its folder.

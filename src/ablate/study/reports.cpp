@@ -1,22 +1,22 @@
 #include "ablate/study/reports.h"
 
+#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "ablate/base/log.h"
 #include "ablate/base/parallel.h"
 #include "ablate/data/images/image.h"
 #include "ablate/data/tokenizer/tokenizer.h"
-#include "ablate/io/transfers.h"
 #include "ablate/report/figures/figures.h"
 #include "ablate/report/page.h"
 #include "ablate/report/render.h"
+#include "ablate/study/outputs.h"
 #include "ablate/study/run_folder.h"
 #include "ablate/study/study.h"
 
 namespace ablate {
 namespace {
 
-constexpr const char* kTexts = "examples.json";
 constexpr int kTextsFormat = 1;
 
 // As the model reads it. Only special tokens within it are kept, such as the one between two texts.
@@ -32,42 +32,40 @@ std::string text_of(const Split& split, int64_t example, const Tokenizer& tokeni
 }
 
 std::vector<std::string> read_texts(const Store& store, const std::string& digest) {
-  const std::optional<std::string> text = store.read(kTexts);
+  const std::optional<std::string> text = store.read(kExamplesKey);
   if (!text) return {};
-  const Json record = parse_record(*text, store.describe(kTexts), kTextsFormat);
   try {
-    return record.at("data_digest") == digest ? record.at("texts").get<std::vector<std::string>>()
-                                              : std::vector<std::string>();
-  } catch (const Json::exception&) {
-    reject("{}: the file is damaged; delete it, and `ablate run` writes it again", store.describe(kTexts));
+    const Json record = parse_sealed(*text, store.describe(kExamplesKey), kTextsFormat);
+    if (record.value("data_digest", "") == digest) return record.value("texts", std::vector<std::string>());
+  } catch (const DamagedFile& error) {
+    log_warning("{}; the report quotes no examples until `ablate run` writes it again", error.what());
   }
+  return {};
+}
+
+std::string read_run_table(const Store& store, const std::string& folder, const std::string& name) {
+  // In this order, since the run may finish in between.
+  const Checksums recorded = recorded_checksums(store, folder);
+  std::optional<std::string> text = store.read(folder + "/" + name);
+  if (!text) return "";
+  if (is_intact_table(recorded, name, *text)) return std::move(*text);
+  log_warning("{} is not as the run wrote it, so the figures leave it out; {}delete {} to train that run again",
+              store.describe(folder + "/" + name),
+              name == "predictions.csv" ? "`ablate run` makes it again if the model is intact, or else "
+                                        : "restore it, or ",
+              store.describe(folder));
+  return "";
 }
 
 std::vector<Section> sections_of(const Store& store, const Manifest& manifest, const Comparison& comparison) {
   const auto read = [&](const std::string& variant, int64_t seed, const std::string& file) {
-    return store.read(run_folder(variant, seed) + "/" + file).value_or("");
+    return read_run_table(store, run_folder(variant, seed), file);
   };
   const Evidence evidence = {manifest.provenance, read, read_texts(store, manifest.provenance.data_digest)};
   std::vector<Section> sections = {effect_figures(comparison, evidence), learning_curves(comparison, evidence)};
   std::ranges::move(knockout_sections(comparison.study), std::back_inserter(sections));
   sections.push_back(prediction_figures(comparison, evidence));
   return sections;
-}
-
-void write_figures(Store& store, const std::vector<Section>& sections) {
-  std::map<std::string, std::string_view> files;
-  for (const Section& section : sections) {
-    for (const Figure& figure : section.figures) {
-      files["figures/" + figure.name + ".svg"] = figure.drawing.svg;
-      files["figures/" + figure.name + ".csv"] = figure.drawing.csv;
-    }
-  }
-  // A figure of the study as it was must not pass for this one's. What a user made from them, such as a PDF, stays.
-  for (const std::string& key : store.list("figures")) {
-    if (!files.contains(key) && (key.ends_with(".svg") || key.ends_with(".csv"))) store.remove(key);
-  }
-  const std::vector<std::pair<std::string, std::string_view>> list(files.begin(), files.end());
-  parallel_for(std::ssize(list), [&](int64_t i) { store.write(list[i].first, list[i].second); }, kParallelRequests);
 }
 
 }  // namespace
@@ -83,11 +81,23 @@ std::string render_report(Store& store, const std::string& format) {
   return render_html(comparison, manifest.provenance, sections_of(store, manifest, comparison));
 }
 
+void write_report_file(const fs::path& path, std::string_view text) {
+  std::error_code absent;
+  if (!fs::exists(path, absent)) return write_file(path, text);
+  // A new file would take the place of a pipe, a device or a link.
+  if (fs::is_other(path)) {
+    if (!(std::ofstream(path) << text << std::flush)) throw_write_error(path, errno);
+    return;
+  }
+  if (const std::string held = read_file(path); !held.empty() && !is_report(held))
+    reject("--output: {} is there, and is not a report of ablate's; name another file, or delete it", path.string());
+  write_file(fs::canonical(path), text);
+}
+
 void write_reports(Store& store, const Manifest& manifest, const StudyOutcome& outcome) {
   for (const char* key : {"results.json", "report.md", "report.html", "figures"}) store.sweep(key);
   const Comparison comparison = compare_variants(outcome);
-  store.write("results.json", render_json(comparison));
-  store.write("report.md", render_markdown(comparison));
+  Outputs files = {{"results.json", render_json(comparison)}, {"report.md", render_markdown(comparison)}};
   std::vector<Section> sections;
   try {
     sections = sections_of(store, manifest, comparison);
@@ -96,18 +106,28 @@ void write_reports(Store& store, const Manifest& manifest, const StudyOutcome& o
   } catch (const std::exception& error) {
     log_warning("the report has no figures: {}", error.what());
   }
-  store.write("report.html", render_html(comparison, manifest.provenance, sections));
-  write_figures(store, sections);
+  files["report.html"] = render_html(comparison, manifest.provenance, sections);
+  for (const Section& section : sections) {
+    for (const Figure& figure : section.figures) {
+      files["figures/" + figure.name + ".svg"] = figure.drawing.svg;
+      files["figures/" + figure.name + ".csv"] = figure.drawing.csv;
+    }
+  }
+  // A figure of the study as it was must not pass for this one's.
+  write_outputs(store, files, [](const std::string& key) { return key != kExamplesKey; });
 }
 
 void write_texts(Store& store, const Study& study) {
-  store.sweep(kTexts);
-  if (study.variants.size() == 1) return store.remove(kTexts);
+  const auto is_examples = [](const std::string& key) { return key == kExamplesKey; };
+  store.sweep(kExamplesKey);
+  if (study.variants.size() == 1) return write_outputs(store, {}, is_examples);
   const Dataset& data = *study.baseline().data;
   const Split& split = study.has_test() ? data.test : data.validation;
   std::vector<std::string> texts(split.size());
   parallel_for(split.size(), [&](int64_t example) { texts[example] = text_of(split, example, *data.tokenizer); });
-  store.write(kTexts, pretty_json({{"format", kTextsFormat}, {"data_digest", data.digest}, {"texts", texts}}));
+  Outputs files;
+  files[kExamplesKey] = sealed_json({{"format", kTextsFormat}, {"data_digest", data.digest}, {"texts", texts}});
+  write_outputs(store, files, is_examples);
 }
 
 }  // namespace ablate

@@ -8,6 +8,8 @@ struct Study;
 
 // `format` is md, html, tex, csv or json. Needs nothing but the folder. Throws InputError.
 std::string render_report(Store& store, const std::string& format);
+// Refuses to replace a file that is not itself a report.
+void write_report_file(const fs::path& path, std::string_view text);
 
 // results.json, report.md, report.html and figures/.
 void write_reports(Store& store, const Manifest& manifest, const StudyOutcome& outcome);

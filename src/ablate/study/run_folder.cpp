@@ -14,18 +14,28 @@ std::optional<Json> read_record(const Store& store, const std::string& key) {
   const auto text = store.read(key);
   if (!text) return std::nullopt;
   try {
-    return parse_record(*text, store.describe(key), kRunFormat);
-  } catch (const NewerFormat&) {
-    throw;
-  } catch (const InputError& error) {
-    reject("{}; restore the file, or delete its folder to train that run again", error.what());
+    return parse_sealed(*text, store.describe(key), kRunFormat);
+  } catch (const DamagedFile& error) {
+    // It only says how far the run has come, and is written again as the run goes on.
+    if (key.ends_with("/status.json")) return Json::object();
+    throw DamagedFile(strf("{}; restore the file, or delete its folder to train that run again", error.what()));
+  }
+}
+
+// For a folder that the study does not need, which may be anyone's.
+Json config_if_ours(const Store& store, const std::string& key) {
+  try {
+    const Json config = read_record(store, key).value_or(Json());
+    return config.contains("hash") && config["hash"].is_string() && config.contains("config") ? config : Json();
+  } catch (const DamagedFile&) {
+    return {};
   }
 }
 
 void write_record(Store& store, const std::string& key, const Json& entries) {
   Json record = {{"format", kRunFormat}};
   record.update(entries);
-  store.write(key, pretty_json(record));
+  store.write(key, sealed_json(record));
 }
 
 Json json_of(const Scores& scores) {
@@ -68,6 +78,23 @@ std::string tuning_folder(const std::string& variant, double lr, int64_t seed) {
   return strf("tuning/{}/lr-{}/seed-{}", folder_name(variant), lr, seed);
 }
 
+std::string run_folder_of(const std::string& key) {
+  const std::vector<std::string> parts = split(key, '/');
+  const size_t depth = parts[0] == "runs" ? 3 : parts[0] == "tuning" ? 4 : 0;
+  if (depth == 0 || parts.size() <= depth || !parts[depth - 1].starts_with("seed-")) return "";
+  return join({parts.begin(), parts.begin() + static_cast<ptrdiff_t>(depth)}, "/");
+}
+
+Json any_run_config(const Store& store) {
+  for (const char* area : {"runs/baseline", "tuning/baseline", "runs", "tuning"}) {
+    for (const std::string& key : store.list(area)) {
+      if (key != run_folder_of(key) + "/config.json") continue;
+      if (Json config = config_if_ours(store, key); !config.is_null()) return config;
+    }
+  }
+  return {};
+}
+
 std::string stored_hash(const Store& store, const std::string& folder) {
   const auto config = read_record(store, folder + "/config.json");
   return config ? config->value("hash", "") : "";
@@ -81,12 +108,40 @@ RunRecord read_run(const Store& store, const std::string& folder, const std::str
             result->value("steps", int64_t{0}),
             scores_of((*result)["validation"]),
             scores_of((*result)["test"]),
-            describe_hardware((*result)["hardware"])};
+            describe_hardware((*result)["hardware"]),
+            result->value("files", Checksums())};
   }
   const auto status = read_record(store, folder + "/status.json");
   if (!status) return {};
   return {status->contains("crash") ? RunState::kCrashed : RunState::kRunning, status->value("crash", ""),
           status->value("step", int64_t{0})};
+}
+
+Checksums recorded_checksums(const Store& store, const std::string& folder) {
+  const auto result = read_record(store, folder + "/result.json");
+  return result ? result->value("files", Checksums()) : Checksums();
+}
+
+bool is_intact_table(const Checksums& recorded, const std::string& name, std::string_view bytes) {
+  if (recorded.contains(name)) return recorded.at(name) == checksum(bytes);
+  return bytes.ends_with('\n') && bytes.find(std::string(16, '\0')) == std::string_view::npos;
+}
+
+fs::path intact_model(const Store& store, const std::string& folder) {
+  const std::string prefix = "model/";
+  const fs::path model = store.local_path(folder + "/model");
+  const auto refuse = [&](const std::string& name, std::string_view fault) {
+    throw DamagedFile(strf("{} {}; restore it, or delete {} to train that run again",
+                           store.describe(folder + "/" + name), fault, store.describe(folder)));
+  };
+  if (!fs::exists(model / "config.json")) refuse("model", "is gone");
+  for (const auto& [name, sum] : recorded_checksums(store, folder)) {
+    if (!name.starts_with(prefix)) continue;
+    const fs::path file = model / name.substr(prefix.size());
+    if (!fs::exists(file)) refuse(name, "is gone");
+    if (checksum(MappedFile(file).bytes()) != sum) refuse(name, "is not as the run wrote it");
+  }
+  return model;
 }
 
 void write_run_config(Store& store, const std::string& folder, const std::string& hash, const Json& description) {
@@ -107,7 +162,19 @@ void write_run_result(Store& store, const std::string& folder, const RunResult& 
                 {"best_step", result.best_step},
                 {"validation", json_of(result.validation)},
                 {"test", json_of(result.test)},
-                {"hardware", hardware}});
+                {"hardware", hardware},
+                {"files", result.files}});
+}
+
+void amend_run_result(Store& store, const std::string& folder, const RunResult& scored) {
+  Json result = read_record(store, folder + "/result.json").value();
+  for (const auto& [split, scores] : {std::pair("validation", &scored.validation), {"test", &scored.test}}) {
+    Json values = json_of(*scores);
+    values.update(result.value(split, Json::object()));
+    result[split] = values;
+  }
+  for (const auto& [name, sum] : scored.files) result["files"][name] = sum;
+  write_record(store, folder + "/result.json", result);
 }
 
 void write_run_crash(Store& store, const std::string& folder, const std::string& cause) {
@@ -135,7 +202,8 @@ void arrange_runs(Store& store, const std::map<std::string, std::string>& hash_b
       if (!key.ends_with("/config.json") || !folder.filename().native().starts_with("seed-") ||
           hash_by_folder.contains(folder))
         continue;
-      const auto wanted = empty_by_hash.extract(stored_hash(store, folder));
+      const Json config = config_if_ours(store, key);
+      const auto wanted = empty_by_hash.extract(config.is_null() ? "" : config["hash"].get<std::string>());
       if (wanted.empty() || !store.list(wanted.mapped()).empty()) continue;
       store.move(folder, wanted.mapped());
       log_info("{} is already there as {}, and is reused", wanted.mapped(), folder.string());

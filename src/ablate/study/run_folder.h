@@ -14,6 +14,7 @@ struct RunRecord {
   Scores validation;
   Scores test;
   std::string hardware;  // in words
+  Checksums files;       // by the path in its folder; release 0.1 recorded none
 
   // A crash is tried again; a divergence would only recur.
   bool is_done() const { return state == RunState::kFinished || state == RunState::kDiverged; }
@@ -22,14 +23,28 @@ struct RunRecord {
 std::string run_folder(const std::string& variant, int64_t seed);
 std::string tuning_folder(const std::string& variant, double lr, int64_t seed);
 
+// The run's folder that holds a key, or "".
+std::string run_folder_of(const std::string& key);
+
+// The config.json of some run in the study's folder, and the baseline's if it has one; null if none can be read.
+Json any_run_config(const Store& store);
 // The hash of the run that the folder holds; empty when it holds none.
 std::string stored_hash(const Store& store, const std::string& folder);
 // Pending, unless the folder holds the run with this hash.
 RunRecord read_run(const Store& store, const std::string& folder, const std::string& hash);
 
+// The checksums that a run's result.json records, if it has one.
+Checksums recorded_checksums(const Store& store, const std::string& folder);
+// Whether these are the bytes of the run's metrics.csv or predictions.csv, as far as can be told.
+bool is_intact_table(const Checksums& recorded, const std::string& name, std::string_view bytes);
+// The folder of a finished run's model. Throws DamagedFile unless it has what the run wrote there.
+fs::path intact_model(const Store& store, const std::string& folder);
+
 void write_run_config(Store& store, const std::string& folder, const std::string& hash, const Json& description);
 void write_run_status(Store& store, const std::string& folder, int64_t step);
 void write_run_result(Store& store, const std::string& folder, const RunResult& result, const Json& hardware);
+// Takes the checksums, and the scores that result.json lacks. Those that it has stay, to the last digit.
+void amend_run_result(Store& store, const std::string& folder, const RunResult& scored);
 void write_run_crash(Store& store, const std::string& folder, const std::string& cause);
 
 // Gives each folder the run with its hash, if the study has it anywhere, as after renaming a variant or undoing a

@@ -67,13 +67,16 @@ class Runner {
   // Shards take turns, and each records all that the folder holds by then, so the last leaves it complete.
   StudyOutcome publish(bool with_report) {
     const auto claim = store_->claim("publish", true);
-    if (const auto stored = read_manifest(*store_); stored && stored->automatic_precision != study_.automatic_precision)
+    if (fixed_precision(*store_).value_or(study_.automatic_precision) != study_.automatic_precision)
       fail("a machine with other hardware has just fixed the precision of {}; run the same command again", study_.out);
     const Manifest manifest = outline_of(study_, *store_);
     StudyOutcome outcome = read_outcome(*store_, manifest);
     if (!leads()) return outcome;
     store_->sweep("study.json");
-    if (!std::exchange(has_texts_, true)) write_texts(*store_, study_);
+    if (!std::exchange(has_texts_, true)) {
+      write_texts(*store_, study_);
+      keep_damaged_manifest(*store_);
+    }
     const auto before = store_->read("study.json");
     write_manifest(*store_, manifest);
     // A report of the study as it was before a change must not pass for this one's.
@@ -139,7 +142,7 @@ class Runner {
     for (const auto& job : jobs) hashes[job->folder()] = job->hash();
     arrange_runs(*store_, hashes);
     TrainingJobs missing;
-    for (const auto& job : jobs) job->is_done() ? job->tidy() : missing.push_back(job);
+    for (const auto& job : jobs) job->is_done() && !job->needs_scoring() ? job->tidy() : missing.push_back(job);
     const int64_t cpu_devices = cpu_devices_for_runs(study_, options_.devices, std::ssize(missing));
     if (options_.platform == Platform::kCpu) refuse_obvious_misfits(missing, cpu_devices);
     run_earlier_stages(missing);

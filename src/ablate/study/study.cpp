@@ -7,6 +7,7 @@
 #include "ablate/io/locate.h"
 #include "ablate/study/comparability.h"
 #include "ablate/study/manifest.h"
+#include "ablate/study/outputs.h"
 #include "ablate/study/variant_behaviour.h"
 #include "ablate/study/variant_builder.h"
 #include "ablate/train/schedule.h"
@@ -148,11 +149,12 @@ Study load(const StudyRequest& request, std::vector<fs::path> later, const std::
   note_input(request.path);
   if (study.out.empty()) {
     study.out = default_folder(study.file.name);
-    if (!parent.empty() && !read_manifest(*open_store(study.out)))
+    if (!parent.empty() && !fixed_precision(*open_store(study.out)))
       study.out = parent + "/stages/" + folder_name(study.file.name);
   }
-  const auto manifest = read_manifest(*open_store(study.out));
-  study.automatic_precision = manifest ? manifest->automatic_precision : request.precision;
+  const std::shared_ptr<Store> store = open_store(study.out);
+  refuse_clashes(*store);
+  study.automatic_precision = fixed_precision(*store).value_or(request.precision);
 
   later.push_back(fs::weakly_canonical(request.path));
   VariantBuilder builder(study, [&](const SourceConfig& from, const Location& where) {

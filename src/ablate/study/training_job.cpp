@@ -7,6 +7,7 @@
 #include "ablate/report/format.h"
 #include "ablate/runtime/gauges.h"
 #include "ablate/study/outline.h"
+#include "ablate/study/outputs.h"
 #include "ablate/study/placement.h"
 #include "ablate/study/run_folder.h"
 #include "ablate/study/run_memory.h"
@@ -52,6 +53,24 @@ std::string TrainingJob::label() const {
 }
 
 bool TrainingJob::is_done() const { return read_run(store_, folder_, hash_).is_done(); }
+
+bool TrainingJob::has_damaged_predictions(const RunRecord& record) const {
+  const std::optional<std::string> text = store_.read(folder_ + "/predictions.csv");
+  return text && !is_intact_table(record.files, "predictions.csv", *text);
+}
+
+bool TrainingJob::needs_scoring() const {
+  if (is_tuning()) return false;
+  const RunRecord record = read_run(store_, folder_, hash_);
+  if (record.state != RunState::kFinished || !has_damaged_predictions(record)) return false;
+  try {
+    if (study_.trains) intact_model(store_, folder_);
+    return true;
+  } catch (const DamagedFile& error) {
+    log_warning("{} cannot be scored again: {}", label(), error.what());
+    return false;
+  }
+}
 
 Placement TrainingJob::place_on(const Backend& backend) const {
   return place(study_, variant_, {backend.platform(), backend.all_devices().size()});
@@ -121,6 +140,7 @@ TrackingRequest TrainingJob::tracking_request(const Workplace& workplace) const 
 
 SourceTensors TrainingJob::starting_tensors() const {
   if (!variant_.source) return {};
+  check_source();
   if (!variant_.stage) return variant_.starting_tensors(*variant_.source);
   const Study& stage = *variant_.stage;
   const Variant& earlier = stage.variants[variant_.stage_variant];
@@ -130,7 +150,29 @@ SourceTensors TrainingJob::starting_tensors() const {
   const RunState state = lr ? read_run(*store, folder, earlier.run_hash(stage_seed(), *lr)).state : RunState::kPending;
   if (state != RunState::kFinished)
     fail("it starts from {}, whose state is {}", store->describe(folder), run_state_name(state));
-  return variant_.starting_tensors(open_model(store->local_path(folder + "/model")));
+  return variant_.starting_tensors(open_model(intact_model(*store, folder)));
+}
+
+// The run's hash stands for the weights as they were when the study was loaded.
+void TrainingJob::check_source() const {
+  if (variant_.source && !variant_.stage && variant_.config.from.weights) variant_.source->digest();
+}
+
+void TrainingJob::score_kept_model(TrainingPrograms& programs, const Workplace& workplace) const {
+  const RunRecord record = read_run(store_, folder_, hash_);
+  const SourceTensors weights =
+      study_.trains ? open_model(store_.local_path(folder_ + "/model")).tensors : starting_tensors();
+  workplace.team.meet();
+  if (workplace.team.leads() && has_damaged_predictions(record)) copy_to_superseded(store_, folder_ + "/predictions.csv");
+  const RunResult scored = score_again(programs, {.seed = seed_,
+                                                  .source = weights,
+                                                  .store = &store_,
+                                                  .folder = folder_,
+                                                  .mesh = workplace.mesh,
+                                                  .team = workplace.team});
+  if (workplace.team.leads()) amend_run_result(store_, folder_, scored);
+  workplace.team.meet();
+  log_info("{} was scored again, from its model", label());
 }
 
 void TrainingJob::run(const Workplace& workplace) {
@@ -141,6 +183,7 @@ void TrainingJob::run(const Workplace& workplace) {
     store_.sweep(folder_);
   }
   workplace.team.meet();
+  if (needs_scoring()) return score_kept_model(*programs, workplace);
   // Another process may have done it while this one waited.
   if (is_done()) return;
   if (const std::string held = stored_hash(store_, folder_); !held.empty() && held != hash_) {
@@ -192,6 +235,7 @@ void TrainingJob::train_and_record(TrainingPrograms& programs, const Workplace& 
   double status_due = started;
   std::optional<ProgressBar> bar;
   const auto on_step = [&](int64_t step, std::optional<double> loss) {
+    if (!bar) check_source();
     if (!bar && step > 0) log_info("{} goes on from step {}", label(), step);
     if (!bar) bar.emplace(label(), steps, static_cast<double>(step));
     bar->update(static_cast<double>(step),
@@ -218,6 +262,7 @@ void TrainingJob::train_and_record(TrainingPrograms& programs, const Workplace& 
                                             .tracking = &tracking,
                                             .on_step = on_step});
   bar.reset();
+  check_source();
 
   if (workplace.team.leads()) {
     write_run_result(store_, folder_, result,

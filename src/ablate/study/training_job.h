@@ -29,6 +29,8 @@ class TrainingJob : public Job {
   const std::string& folder() const { return folder_; }
   const std::string& hash() const { return hash_; }
   bool is_done() const;
+  // Whether it has finished, but has lost what its model can give again.
+  bool needs_scoring() const;
   // Brings a finished run's folder to its final state, in case it was stopped just before that.
   void tidy() const;
 
@@ -39,6 +41,9 @@ class TrainingJob : public Job {
   void write_config() const;
   TrackingRequest tracking_request(const Workplace& workplace) const;
   SourceTensors starting_tensors() const;
+  void check_source() const;
+  bool has_damaged_predictions(const RunRecord& record) const;
+  void score_kept_model(TrainingPrograms& programs, const Workplace& workplace) const;
   void train_or_fall_back(TrainingPrograms& programs, const Workplace& workplace, LogFile* log) const;
   void train_and_record(TrainingPrograms& programs, const Workplace& workplace, LogFile* log) const;
 

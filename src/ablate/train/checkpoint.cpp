@@ -7,6 +7,7 @@
 #include "ablate/base/json.h"
 #include "ablate/base/log.h"
 #include "ablate/io/access_error.h"
+#include "ablate/io/checksum.h"
 #include "ablate/model/weights.h"
 
 namespace ablate {
@@ -40,7 +41,20 @@ void save_part(Store& store, const std::string& prefix, const std::string& name,
   write_arrays(store, strf("{}/{}-part-{}.safetensors", prefix, name, mesh.first_local), part, metadata);
 }
 
+// A user may keep a copy, such as step-300-good, among them.
+bool is_checkpoint(std::string_view name) {
+  return (name.starts_with("step-") || name.starts_with("best-")) && parse_integer(name.substr(5));
+}
+
 }  // namespace
+
+void remove_checkpoints(Store& store, const std::string& folder, const std::set<std::string>& kept) {
+  std::set<std::string> prefixes;
+  for (const std::string& key : store.list(folder)) prefixes.insert(key.substr(0, key.find('/', folder.size() + 1)));
+  for (const std::string& prefix : prefixes) {
+    if (is_checkpoint(fs::path(prefix).filename().native()) && !kept.contains(prefix)) store.remove(prefix);
+  }
+}
 
 void load_parts(const Store& store, const std::string& prefix,
                 const std::function<void(const std::string&, const HostArray&)>& use) {
@@ -48,6 +62,7 @@ void load_parts(const Store& store, const std::string& prefix,
   for (const std::string& key : store.list(prefix)) {
     if (!key.ends_with(".safetensors")) continue;
     const Safetensors file(store.local_path(key));
+    if (file.is_damaged()) fail("{} does not match its checksum", store.describe(key));
     for (const StoredTensor& tensor : file.tensors()) {
       const auto slice = file.metadata().find(slice_key(tensor.name));
       const std::vector<std::string> numbers = split(slice == file.metadata().end() ? "0 0 -1" : slice->second, ' ');
@@ -89,7 +104,7 @@ std::vector<int64_t> Checkpoints::complete_steps() const {
 
 Progress Checkpoints::read_progress(int64_t step) const {
   const std::string key = step_prefix(step) + "/progress.json";
-  const Json record = parse_record(store_.read(key).value_or(""), store_.describe(key), kCheckpointFormat);
+  const Json record = parse_sealed(store_.read(key).value_or(""), store_.describe(key), kCheckpointFormat);
   return {step,
           record.at("best_step"),
           record.at("best_value"),
@@ -145,7 +160,7 @@ void Checkpoints::save(const Progress& progress, const std::map<std::string, Arr
   for (const auto& [name, arrays] : groups) save_part(store_, prefix, name, mesh_, arrays);
   team_.meet();
   if (team_.leads()) {
-    store_.write(prefix + "/progress.json", pretty_json({{"format", kCheckpointFormat},
+    store_.write(prefix + "/progress.json", sealed_json({{"format", kCheckpointFormat},
                                                          {"best_step", progress.best_step},
                                                          {"best_value", progress.best_value},
                                                          {"evaluations_since_best", progress.evaluations_since_best},
@@ -167,16 +182,17 @@ void Checkpoints::restore_best(int64_t step, Arrays& state) const { load_into(be
 void Checkpoints::prune(int64_t keep, int64_t best_step) {
   if (team_.leads()) {
     std::set<std::string> needed = {best_prefix(best_step)};
-    const std::vector<int64_t> steps = complete_steps();
-    for (int64_t i = 0; i < std::ssize(steps); ++i) {
+    for (const int64_t step : complete_steps()) {
+      try {
+        if (keep > 0) needed.insert({best_prefix(read_progress(step).best_step), step_prefix(step)});
+      } catch (const DamagedFile& error) {
+        log_warning("{}; that checkpoint is dropped", error.what());
+      }
       // The marker goes first, so that a half-deleted checkpoint does not count.
-      if (i >= keep) store_.remove(step_prefix(steps[i]) + "/progress.json");
-      if (i < keep) needed.insert({step_prefix(steps[i]), best_prefix(read_progress(steps[i]).best_step)});
+      if (!needed.contains(step_prefix(step))) store_.remove(step_prefix(step) + "/progress.json");
+      if (needed.contains(step_prefix(step))) --keep;
     }
-    for (const std::string& key : store_.list(folder_)) {
-      const std::string prefix = key.substr(0, key.find('/', folder_.size() + 1));
-      if (!needed.contains(prefix)) store_.remove(prefix);
-    }
+    remove_checkpoints(store_, folder_, needed);
   }
   team_.meet();
 }

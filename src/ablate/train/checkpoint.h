@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "ablate/io/store.h"
 #include "ablate/runtime/array.h"
 
@@ -15,9 +17,12 @@ struct Team {
 };
 
 // Calls `use` with each whole array of all the parts under `prefix`, however many hosts and devices wrote them.
-// Throws when a part is missing.
+// Throws when a part is missing or damaged.
 void load_parts(const Store& store, const std::string& prefix,
                 const std::function<void(const std::string&, const HostArray&)>& use);
+
+// Deletes step-N/ and best-N/ in a run's checkpoints/ `folder`, but for the prefixes that are `kept`.
+void remove_checkpoints(Store& store, const std::string& folder, const std::set<std::string>& kept = {});
 
 // All that a run needs to go on, besides its arrays.
 struct Progress {

@@ -35,6 +35,21 @@ Scalars final_scalars(const RunResult& result) {
   return scalars;
 }
 
+// Gives `result` its scores, and writes predictions.csv. `validation` is there if these weights have predicted it.
+void score_final_weights(const Learner& learner, const Recipe& recipe, const RunRequest& request,
+                         std::optional<Predictions> validation, RunResult& result) {
+  if (!validation) validation = learner.predict(Recipe::kValidation);
+  result.validation = score(recipe.model, recipe.split(Recipe::kValidation), *validation);
+
+  const bool tests = request.tests && recipe.split(Recipe::kTest).size() > 0;
+  const Split& reported = recipe.split(tests ? Recipe::kTest : Recipe::kValidation);
+  const Predictions predictions = tests ? learner.predict(Recipe::kTest) : std::move(*validation);
+  if (tests) result.test = score(recipe.model, reported, predictions);
+  const std::string csv = predictions_csv(recipe.model, reported, predictions);
+  if (request.team.leads()) request.store->write(request.folder + "/predictions.csv", csv);
+  result.files["predictions.csv"] = checksum(csv);
+}
+
 class Trainer {
  public:
   Trainer(TrainingPrograms& programs, const RunRequest& request)
@@ -61,8 +76,9 @@ class Trainer {
   }
 
  private:
-  void write(const std::string& name, std::string_view bytes) const {
+  void write(const std::string& name, std::string_view bytes) {
     if (request_.team.leads()) request_.store->write(request_.folder + "/" + name, bytes);
+    result_.files[name] = checksum(bytes);
   }
 
   void write_metrics() {
@@ -214,18 +230,11 @@ class Trainer {
     if (progress_.step < schedule_.steps) log_quietly(strf("step {}: stopped early", progress_.step));
     if (progress_.best_step > 0) log_quietly(strf("the weights of step {} are kept", progress_.best_step));
     if (progress_.best_step != progress_.step) checkpoints_.restore_best(progress_.best_step, learner_.state);
-    if (!best_predictions_) best_predictions_ = learner_.predict(Recipe::kValidation);
-    result_.validation = score(recipe_.model, recipe_.split(Recipe::kValidation), *best_predictions_);
-
-    const bool tests = request_.tests && recipe_.split(Recipe::kTest).size() > 0;
-    const Split& reported = recipe_.split(tests ? Recipe::kTest : Recipe::kValidation);
-    const Predictions predictions = tests ? learner_.predict(Recipe::kTest) : *best_predictions_;
-    if (tests) result_.test = score(recipe_.model, reported, predictions);
-    write("predictions.csv", predictions_csv(recipe_.model, reported, predictions));
-    if (request_.keeps_model && request_.team.leads()) {
-      save_model(*request_.store, request_.folder + "/model", recipe_.model, final_weights(), *recipe_.data->tokenizer,
-                 request_.family);
-    }
+    score_final_weights(learner_, recipe_, request_, std::move(best_predictions_), result_);
+    if (!request_.keeps_model || !request_.team.leads()) return;
+    const Checksums saved = save_model(*request_.store, request_.folder + "/model", recipe_.model, final_weights(),
+                                       *recipe_.data->tokenizer, request_.family);
+    for (const auto& [name, sum] : saved) result_.files["model/" + name] = sum;
   }
 
   HostArrays final_weights() const {
@@ -262,9 +271,18 @@ class Trainer {
 
 RunResult train(TrainingPrograms& programs, const RunRequest& request) { return Trainer(programs, request).run(); }
 
+RunResult score_again(TrainingPrograms& programs, const RunRequest& request) {
+  RunResult result;
+  score_final_weights(Learner(programs, request.mesh, request.source, request.seed), *programs.recipe, request,
+                      std::nullopt, result);
+  return result;
+}
+
 void drop_checkpoints(Store& store, const std::string& folder, const CheckpointConfig& config) {
   if (config.keep > 0) return;
-  store.remove(folder + "/checkpoints");
+  remove_checkpoints(store, folder + "/checkpoints");
+  // With the empty folders that a kill may have left.
+  if (store.list(folder + "/checkpoints").empty()) store.remove(folder + "/checkpoints");
   // Scripts count on the folder, and a store has no empty ones.
   store.write(folder + "/checkpoints/.keep", "");
 }

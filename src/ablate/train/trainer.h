@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ablate/io/checksum.h"
 #include "ablate/train/checkpoint.h"
 #include "ablate/train/learner.h"
 #include "ablate/train/scoring.h"
@@ -31,11 +32,14 @@ struct RunResult {
   int64_t best_step = 0;
   Scores validation;
   Scores test;
+  Checksums files;  // of what it wrote, by the path in its folder
 };
 
 // Trains one run, or goes on from its checkpoint, and writes metrics.csv, predictions.csv and model/. The checkpoints
 // stay: call `drop_checkpoints` once the result is safe.
 RunResult train(TrainingPrograms& programs, const RunRequest& request);
+// Scores the weights in `request.source` as the end of a run does, and writes only predictions.csv.
+RunResult score_again(TrainingPrograms& programs, const RunRequest& request);
 void drop_checkpoints(Store& store, const std::string& folder, const CheckpointConfig& config);
 
 }  // namespace ablate

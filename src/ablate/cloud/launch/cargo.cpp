@@ -9,6 +9,7 @@
 #include "ablate/io/inner_path.h"
 #include "ablate/io/inputs.h"
 #include "ablate/study/outline.h"
+#include "ablate/study/outputs.h"
 #include "ablate/study/placement.h"
 #include "ablate/study/run_folder.h"
 
@@ -50,15 +51,8 @@ Folders folders_of(const Study& study, const BucketAddress& folder) {
   return folders;
 }
 
-// The run's folder that holds a key, or "".
-std::string run_of(const std::string& key) {
-  const std::vector<std::string> parts = split(key, '/');
-  const size_t depth = parts[0] == "runs" ? 3 : parts[0] == "tuning" ? 4 : 0;
-  return parts.size() > depth ? join({parts.begin(), parts.begin() + static_cast<ptrdiff_t>(depth)}, "/") : "";
-}
-
 // These say that the rest is whole, so they travel last.
-bool is_seal(const std::string& key) { return key == "study.json" || key == run_of(key) + "/result.json"; }
+bool is_seal(const std::string& key) { return key == "study.json" || key == run_folder_of(key) + "/result.json"; }
 
 void send_folder(const std::string& here, const BucketAddress& there) {
   const auto ours = open_store(here);
@@ -67,7 +61,7 @@ void send_folder(const std::string& here, const BucketAddress& there) {
   std::vector<std::string> seals;
   std::map<std::string, bool> is_wanted;
   for (const std::string& key : ours->list("")) {
-    const std::string run = run_of(key);
+    const std::string run = run_folder_of(key);
     if (!is_wanted.contains(run)) {
       const std::string held = run.empty() ? "" : stored_hash(*theirs, run);
       is_wanted[run] = !run.empty() && ours->exists(run + "/result.json") && !theirs->exists(run + "/result.json") &&
@@ -96,11 +90,16 @@ void fetch_folder(const BucketAddress& there, const std::string& here) {
   if (!manifest) return;
   std::map<std::string, bucket::Object> objects;
   std::map<std::string, std::string> hashes;
+  Outputs outputs;
   for (const bucket::Object& object : bucket::files_in(there)) {
     const std::string key = bucket::path_below(there, object);
-    const std::string run = run_of(key);
+    const std::string run = run_folder_of(key);
     const std::string area = key.substr(0, key.find('/'));
     if (area.starts_with('.') || area == "stages" || area == "hosts" || area == "superseded") continue;
+    if (is_output(key)) {
+      outputs[key] = theirs->read(key).value_or("");
+      continue;
+    }
     if (!run.empty() && !is_listed(run, *manifest)) continue;
     if (!run.empty() && !hashes.contains(run)) hashes[run] = stored_hash(*theirs, run);
     objects[key] = object;
@@ -110,7 +109,7 @@ void fetch_folder(const BucketAddress& there, const std::string& here) {
   std::vector<bucket::Object> files;
   std::vector<bucket::Object> seals;
   for (const auto& [key, object] : objects) {
-    const std::string run = run_of(key);
+    const std::string run = run_folder_of(key);
     if (!run.empty() && !hashes.contains(run)) continue;
     // Of an unfinished run, only what `status` shows; and not over a run that has come further here.
     if (!run.empty() && !objects.contains(run + "/result.json") &&
@@ -120,6 +119,7 @@ void fetch_folder(const BucketAddress& there, const std::string& here) {
     }
     (is_seal(key) ? seals : files).push_back(object);
   }
+  write_outputs(*ours, outputs, [](const std::string& /*key*/) { return false; });
   bucket::download(there, files, here);
   bucket::download(there, seals, here);
   for (const auto& [run, hash] : hashes) {

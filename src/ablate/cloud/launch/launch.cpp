@@ -14,6 +14,7 @@
 #include "ablate/io/hub_settings.h"
 #include "ablate/runtime/plugins.h"
 #include "ablate/study/manifest.h"
+#include "ablate/study/outputs.h"
 #include "ablate/study/runner.h"
 
 namespace ablate::cloud {
@@ -105,6 +106,7 @@ class Launch {
 
   std::string run() {
     const bool had_bucket = has_bucket(session_, folder().bucket);
+    if (had_bucket) refuse_clashes(*open_store(folder().str()));
     if (had_bucket) open();
     const Study study = study_so_far(had_bucket);
     const TpuType type = TpuType::parse(wanted_.type);

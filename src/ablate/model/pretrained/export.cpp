@@ -72,24 +72,57 @@ TokenizerFiles their_tokenizer(const Tokenizer& tokenizer, const Architecture& m
   return files;
 }
 
+// All that an export may write, and so replace.
+std::vector<std::string> exported_names() {
+  std::vector<std::string> names = tokenizer_file_names();
+  names.insert(names.end(), {"config.json", "model.safetensors", kProcessorFile});
+  return names;
+}
+
+// The marker of an interrupted export lists no files, nor does that of release 0.1.
+void refuse_changed_export(const Store& store) {
+  const std::optional<std::string> text = store.read(kMarker);
+  const Json marker = text ? parse_record(*text, store.describe(kMarker), kMarkerFormat) : Json();
+  if (!marker.contains("files")) return;
+  const Json& files = marker["files"];
+  for (const std::string& name : exported_names()) {
+    if (!store.exists(name)) continue;
+    if (files.contains(name) && files[name] == checksum(MappedFile(store.local_path(name)).bytes())) continue;
+    reject("{} is not as the earlier export left it; delete it, or name a new folder", store.describe(name));
+  }
+}
+
+void write_marker(Store& store, const Checksums& files) {
+  Json marker = {{"format", kMarkerFormat}};
+  if (!files.empty()) marker["files"] = files;
+  store.write(kMarker, pretty_json(marker));
+}
+
 Exported export_model(Store& store, const Architecture& model, const HostArrays& weights, const Tokenizer& tokenizer,
                       const std::string& family) {
   const Translation translation = translate(model, family);
   // The marker comes first and the config last, so that an interrupted export does not load, and can be made again.
-  store.write(kMarker, pretty_json({{"format", kMarkerFormat}}));
+  write_marker(store, {});
   store.remove("config.json");
   for (const std::string& name : tokenizer_file_names()) store.remove(name);
   store.remove(kProcessorFile);
   if (!translation.obstacles.empty()) {
-    save_model(store, "", model, weights, tokenizer, family);
+    write_marker(store, save_model(store, "", model, weights, tokenizer, family));
     return {"", strf("Transformers has no {} model {}", translation.family->type, join(translation.obstacles))};
   }
   Json config = their_config(translation, tokenizer);
-  if (model.reads_images()) store.write(kProcessorFile, pretty_json(config[kProcessorFile]));
+  Checksums written;
+  const auto write = [&](const std::string& name, const std::string& bytes) {
+    store.write(name, bytes);
+    written[name] = checksum(bytes);
+  };
+  if (model.reads_images()) write(kProcessorFile, pretty_json(config[kProcessorFile]));
   config.erase(kProcessorFile);
-  write_arrays(store, "model.safetensors", their_tensors(model, weights, *translation.family), {{"format", "pt"}});
-  for (const auto& [name, bytes] : their_tokenizer(tokenizer, model, family.empty())) store.write(name, bytes);
-  store.write("config.json", pretty_json(config));
+  written["model.safetensors"] = write_arrays(
+      store, "model.safetensors", their_tensors(model, weights, *translation.family), {{"format", "pt"}}, false);
+  for (const auto& [name, bytes] : their_tokenizer(tokenizer, model, family.empty())) write(name, bytes);
+  write("config.json", pretty_json(config));
+  write_marker(store, written);
   return {config["architectures"][0], ""};
 }
 
@@ -108,6 +141,7 @@ Exported export_stored_model(const std::string& name, const std::string& folder)
   const std::shared_ptr<Store> store = open_store(folder);
   if (!store->exists(kMarker) && !store->list("").empty())
     reject("{}: this folder is not empty, and is not an earlier export; name a new one", store->describe(""));
+  refuse_changed_export(*store);
   const StoredModel stored = open_model(name);
   require_head(stored);
   for (const std::string& warning : stored.warnings) log_warning("{}", warning);

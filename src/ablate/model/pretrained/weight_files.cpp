@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <mutex>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -11,19 +12,28 @@
 namespace ablate {
 namespace {
 
+// The hub's cache names a large file by its SHA-256.
 std::string hash_in_name(const fs::path& path) {
   const std::string name = path.filename();
   const bool is_hash = name.size() == 64 && name.find_first_not_of("0123456789abcdef") == std::string::npos;
   return is_hash && path.parent_path().filename() == "blobs" ? name : "";
 }
 
-// A copy can keep the time of its last change, but not the time of its inode's.
-std::string identity_of(const fs::path& path) {
-  struct stat status{};
-  if (stat(path.c_str(), &status) != 0) reject("{}: the file has gone; run again", path.string());
-  return strf("weights {} {} {}.{} {}.{}", path.string(), status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec,
-              status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
-}
+struct FileState {
+  explicit FileState(const fs::path& path) {
+    struct stat status{};
+    if (stat(path.c_str(), &status) != 0) return;
+    inode = status.st_ino;
+    size = status.st_size;
+    // A copy can keep the time of its last change, but not the time of its inode's.
+    identity = strf("weights {} {} {}.{} {}.{}", path.string(), size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec,
+                    status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+  }
+
+  ino_t inode = 0;
+  int64_t size = 0;
+  std::string identity;  // empty when there is no such file
+};
 
 void refuse_pickles(const ModelFiles& files) {
   for (const char* name : {"pytorch_model.bin", "pytorch_model.bin.index.json"}) {
@@ -45,6 +55,49 @@ fs::path usual_weights(const ModelFiles& files) {
 
 }  // namespace
 
+class WeightFiles::Shard {
+ public:
+  explicit Shard(const fs::path& path) : target_(fs::canonical(path)), opened_(target_), file_(path) {
+    if (file_.is_damaged()) {
+      reject("{}: the weights do not match their checksum; restore the file, or delete its run's folder to train again",
+             path.string());
+    }
+    if (const std::string named = hash_in_name(target_); !named.empty() && hash() != named)
+      reject("{}: the file is damaged; delete it, and it is downloaded again", target_.string());
+  }
+
+  const Safetensors& file() const { return file_; }
+
+  // The mapping outlives a file that is deleted or renamed over, but shows what is written into it, as by cp.
+  std::string hash() {
+    const std::scoped_lock lock(mutex_);
+    const std::string_view bytes = file_.mapping()->bytes();
+    const FileState now(target_);
+    const bool is_touched = now.identity != opened_.identity;
+    if (is_touched && now.inode == opened_.inode && (now.size != opened_.size || hash_.empty())) refuse_change();
+    if (hash_.empty())
+      hash_ = cached(sha256(opened_.identity), std::ssize(bytes), [&] { return Blobs{sha256(bytes)}; }).at(0);
+    if (is_touched && now.identity != verified_ && sha256(bytes) != hash_) refuse_change();
+    verified_ = now.identity;
+    return hash_;
+  }
+
+ private:
+  [[noreturn]] void refuse_change() const {
+    reject(
+        "{}: the weights were overwritten while in use; put the earlier ones back to go on, or run the same command "
+        "again to start from the new ones",
+        target_.string());
+  }
+
+  fs::path target_;
+  FileState opened_;
+  Safetensors file_;
+  std::mutex mutex_;
+  std::string hash_;
+  std::string verified_ = opened_.identity;  // with which the file last had that hash
+};
+
 WeightFiles::WeightFiles(const ModelFiles& files, const std::string& named)
     : name_(named.empty() ? usual_weights(files) : files.require(named)) {
   if (!name_.ends_with(".index.json")) {
@@ -64,10 +117,8 @@ WeightFiles::WeightFiles(const ModelFiles& files, const std::string& named)
 }
 
 void WeightFiles::add(const fs::path& path) {
-  const fs::path target = fs::canonical(path);
-  const std::string identity = identity_of(target);
-  shards_.push_back({Safetensors(path), hash_in_name(target), identity});
-  for (const StoredTensor& tensor : shards_.back().file.tensors()) {
+  shards_.push_back(std::make_shared<Shard>(path));
+  for (const StoredTensor& tensor : shards_.back()->file().tensors()) {
     if (!shard_of_.emplace(tensor.name, shards_.size() - 1).second) {
       reject("{}: tensor '{}' is in another shard too; save the model again", path.string(), tensor.name);
     }
@@ -82,7 +133,7 @@ std::vector<std::string> WeightFiles::tensor_names() const {
 }
 
 HostArray WeightFiles::view(const std::string& tensor) const {
-  const Safetensors& file = shards_[shard_of_.at(tensor)].file;
+  const Safetensors& file = shards_[shard_of_.at(tensor)]->file();
   try {
     return view_of(file, *file.find(tensor));
   } catch (const InputError& error) {
@@ -92,12 +143,7 @@ HostArray WeightFiles::view(const std::string& tensor) const {
 
 std::string WeightFiles::digest() const {
   Sha256 all;
-  for (const Shard& shard : shards_) {
-    const std::string_view bytes = shard.file.mapping()->bytes();
-    const auto hash = [&] { return Blobs{sha256(bytes)}; };
-    all.field(shard.known_hash.empty() ? cached(sha256(shard.identity), std::ssize(bytes), hash).at(0)
-                                       : shard.known_hash);
-  }
+  for (const auto& shard : shards_) all.field(shard->hash());
   return all.hex();
 }
 

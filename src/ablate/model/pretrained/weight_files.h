@@ -17,20 +17,16 @@ class WeightFiles {
   bool has(const std::string& tensor) const { return shard_of_.contains(tensor); }
   HostArray view(const std::string& tensor) const;
 
-  // The same for the same bytes, wherever they are.
+  // The same for the same bytes, wherever they are. Throws InputError if they are no longer those that were opened.
   std::string digest() const;
 
  private:
-  struct Shard {
-    Safetensors file;
-    std::string known_hash;  // the hub's cache names a large file by its SHA-256
-    std::string identity;    // its path, size and time
-  };
+  class Shard;
 
   void add(const fs::path& path);
 
   std::string name_;
-  std::vector<Shard> shards_;
+  std::vector<std::shared_ptr<Shard>> shards_;
   std::map<std::string, size_t> shard_of_;
 };
 
