@@ -1,4 +1,3 @@
-#include "ablate/data/readers/readers.h"
 #include "data/fuzzed_table.h"
 
 namespace ablate {
@@ -12,12 +11,9 @@ std::vector<std::string> fuzz_seeds() {
 }
 
 void fuzz_one(std::string_view input) {
-  parse_list(input);
   const fs::path path = fuzz_file("a.json", input);
   check_pieces_change_nothing(path, {}, 16 + input.size() % 7);
-  for (const std::vector<Cell>& row : read_table(path).rows) {
-    for (const Cell& cell : row) parse_list(cell.text);
-  }
+  read_table(path);
 }
 
 }  // namespace ablate

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "ablate/base/log.h"
+#include "ablate/data/readers/lists.h"
 #include "ablate/study/placement.h"
 #include "ablate/train/run_settings.h"
 
@@ -10,6 +11,7 @@ namespace ablate {
 namespace {
 
 Json list_in(std::string_view text) {
+  if (const std::optional<WrittenList> list = parse_list(text)) return list->items;
   text = trim(text);
   if (text.starts_with('[') && text.ends_with(']')) text = trim(text.substr(1, text.size() - 2));
   Json items = Json::array();
@@ -22,8 +24,8 @@ Json list_in(std::string_view text) {
 // The keys of a study file that have a meaning here and no flag of their own.
 void apply_set(const std::string& setting, ModelRequest& request) {
   Fields fields = fields_of(request.masking);
-  std::vector<std::string> known = {"data.separator", "data.header", "data.encoding", "data.quotes",
-                                    "data.missing",   "data.clean",  "data.long_rows"};
+  std::vector<std::string> known = {"data.separator", "data.header", "data.encoding",  "data.quotes",
+                                    "data.missing",   "data.clean",  "data.long_rows", "data.no_label"};
   for (const Field& field : fields.all()) known.push_back(field.key);
   request.data.describe(fields);
   request.origins.set(assign_setting(setting, fields, known), {"--set"});

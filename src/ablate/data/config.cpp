@@ -16,6 +16,10 @@ void DataConfig::describe(Fields& fields) {
              "The column of images, as paths or bytes, in place of texts. Image folders and IDX files call it image.");
   add_source("data.label", label, "The column of labels. For multilabel and regress, one column or several.");
   fields.add("data.labels", labels, "The class or tag names, in order. By default, the training file's, sorted.");
+  add_source(
+      "data.no_label", no_label,
+      "The values that stand for no label, such as [-1]: their rows are dropped, and their words are not scored. "
+      "auto takes the usual marks where they cannot be real labels.");
   fields.add("data.max_length", max_length, "The most tokens in an example, special ones included.", {2, 1 << 20});
   fields.add("data.sample", sample, "Train on a subset: a fraction up to 1, or a number of examples.");
   fields.add("data.split_seed", split_seed, "Seeds the fractions, the sample and synthetic data, for all runs alike.");

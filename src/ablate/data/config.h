@@ -26,6 +26,7 @@ struct DataConfig {
   std::string image;
   std::vector<std::string> label = {"label"};
   std::vector<std::string> labels;
+  std::vector<std::string> no_label = {"auto"};
   MissingCells missing = MissingCells::kError;
   TableOptions table;
   std::vector<Cleaning> clean;

@@ -12,6 +12,7 @@
 #include "ablate/data/images/image.h"
 #include "ablate/data/images/splits.h"
 #include "ablate/data/labels.h"
+#include "ablate/data/no_label.h"
 #include "ablate/data/partition.h"
 #include "ablate/data/scored_text.h"
 #include "ablate/data/source.h"
@@ -151,7 +152,10 @@ class Loader {
   Examples read(const std::string& key, const std::string& name) {
     const ExampleRequest request{task_, !is_language_model(task_),
                                  key == "data.train" ? config_.labels : labels_.names};
-    return gather_examples(open(key, name), config_, request, context_.origins, warnings_);
+    Examples examples = gather_examples(open(key, name), config_, request, context_.origins, warnings_);
+    const KnownLabels known{request.outputs.empty() ? config_.labels : request.outputs, context_.known_labels};
+    if (request.with_labels) drop_unlabelled(examples, task_, config_, known, warnings_);
+    return examples;
   }
 
   // 0 for none, and nothing for a path.
@@ -318,7 +322,10 @@ Split load_examples(const fs::path& path, const DataConfig& config, Task task, c
   const ExampleRequest request{task, with_labels && !is_language_model(task), labels};
   std::vector<std::string> warnings;
   Examples examples = gather_examples(open_source(path.string()), config, request, origins, warnings);
-  if (request.with_labels) model_labels(examples, labels).apply(examples, task);
+  if (request.with_labels) {
+    drop_unlabelled(examples, task, config, {labels}, warnings);
+    model_labels(examples, labels).apply(examples, task);
+  }
   Split split = encode_for_scoring(examples, task, tokenizer, config, examples.source, warnings);
   for (const std::string& warning : warnings) log_warning("{}", warning);
   return split;

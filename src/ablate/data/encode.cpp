@@ -172,13 +172,13 @@ int64_t place_tags(const Examples& examples, const std::vector<int32_t>& words, 
   split.token_labels.assign(split.ids.size(), kNoLabel);
   for (int64_t i = 0; i < split.size(); ++i) {
     const std::vector<int32_t>& tags = examples.all[i].classes;
-    lost += std::ssize(tags);
+    lost += std::ssize(tags) - std::ranges::count(tags, kNoLabel);
     int32_t last = -1;
     for (int64_t token = split.offsets[i]; token < split.offsets[i + 1] && !tags.empty(); ++token) {
       if (words[token] <= last) continue;
       last = words[token];
       split.token_labels[token] = tags[last];
-      --lost;
+      lost -= tags[last] == kNoLabel ? 0 : 1;
     }
   }
   return lost;

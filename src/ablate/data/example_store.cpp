@@ -103,6 +103,8 @@ int64_t memory_of(const Example& example) {
 
 Examples Examples::subset(const std::vector<int64_t>& indices) const {
   Examples chosen{source, {}, pairs, long_text, label_columns, class_names, files};
+  chosen.by_position = by_position;
+  chosen.marks = marks;
   if (spool) {
     chosen.spool = spool;
     chosen.on_load = on_load;

@@ -6,6 +6,8 @@
 
 #include "ablate/data/cleaning.h"
 #include "ablate/data/images/intake.h"
+#include "ablate/data/list_cells.h"
+#include "ablate/data/no_label.h"
 #include "ablate/data/readers/readers.h"
 #include "ablate/data/table_stream.h"
 
@@ -64,22 +66,44 @@ bool is_blank(const Cell& cell) {
 }
 
 // A column of 0 and 1 is one output. Any other single column lists each row's labels.
-bool holds_lists(const Table& table, int64_t column, const ExampleRequest& request) {
+bool holds_lists(const Table& table, int64_t column, const DataConfig& config, const ExampleRequest& request) {
   const bool binary = std::ranges::all_of(table.rows, [&](const std::vector<Cell>& row) {
     const std::string word = lowercase(trim(row[column].text));
     const double value = parse_number(word).value_or(-1);
-    return is_blank(row[column]) || word == "true" || word == "false" || (value >= 0 && value <= 1);
+    // Unless data.no_label says otherwise, -1 beside 1 may be a real label.
+    const bool is_mark = is_given_mark(row[column].text, config) ||
+                         (!word.empty() && is_usual_mark(word) && (word != "-1" || request.outputs.size() == 1));
+    return is_blank(row[column]) || is_mark || word == "true" || word == "false" || (value >= 0 && value <= 1);
   });
   return !binary || request.outputs.size() > 1;
 }
 
+// How the label column is read, if it has a list in each row.
+struct ListForm {
+  std::optional<LabelLists> lists;
+  size_t length = 0;  // of lists that have a value for each output; 0 for those that name labels
+};
+
+ListForm find_list_form(const Table& table, const std::vector<int64_t>& columns, const DataConfig& config,
+                        const ExampleRequest& request) {
+  if (columns.size() != 1 || request.task == Task::kClassify) return {};
+  const LabelLists lists(table, columns[0], request.task == Task::kTag);
+  if (request.task == Task::kTag) return {lists};
+  if (request.task == Task::kRegress) {
+    const size_t length = first_list_length(table, columns[0]);
+    return length > 0 ? ListForm{lists, length} : ListForm{};
+  }
+  if (!holds_lists(table, columns[0], config, request)) return {};
+  return {lists, lists.multi_hot_length(table, request.outputs.size())};
+}
+
 class RowReader {
  public:
-  RowReader(const Table& table, Columns columns, bool label_lists, const DataConfig& config,
+  RowReader(const Table& table, Columns columns, const ListForm& form, const DataConfig& config,
             const ExampleRequest& request)
       : table_(table),
         columns_(std::move(columns)),
-        label_lists_(label_lists),
+        form_(form),
         missing_(config.missing),
         clean_(config.clean),
         task_(request.task),
@@ -90,7 +114,8 @@ class RowReader {
     row_ = row;
     if (!is_complete()) return std::nullopt;
     Example example{.row = row, .line = table_.lines[row]};
-    if (task_ == Task::kTag) example.words = list(columns_.text, " \t\r\n");
+    example.labels = labels();
+    if (task_ == Task::kTag) example.words = words_in(table_, row, columns_.text, example.labels.size());
     for (std::string& word : example.words) clean_text(word, clean_);
     if (images_ != nullptr) {
       example.image = images_->add(cell(columns_.text), table_.where(row));
@@ -98,13 +123,6 @@ class RowReader {
       example.text = task_ == Task::kTag ? join(example.words, " ") : cleaned_text(columns_.text);
     }
     if (columns_.pair) example.pair = cleaned_text(*columns_.pair);
-    for (const int64_t column : columns_.labels) {
-      if (label_lists_) {
-        example.labels = list(column, task_ == Task::kTag ? " \t\r\n" : ",;|");
-      } else {
-        example.labels.push_back(has_outputs(task_) ? number(column) : text(column));
-      }
-    }
     if (task_ == Task::kTag && !columns_.labels.empty() && example.labels.size() != example.words.size()) {
       reject_at(table_.where(row), "{} words but {} tags; give each word one tag", example.words.size(),
                 example.labels.size());
@@ -128,7 +146,7 @@ class RowReader {
       return cell(column).kind != Cell::Kind::kMissing || tolerates(column, true);
     };
     const auto has_label = [&](int64_t column) {
-      return label_lists_ ? has(column) : !is_blank(cell(column)) || tolerates(column, false);
+      return form_.lists && form_.length == 0 ? has(column) : !is_blank(cell(column)) || tolerates(column, false);
     };
     return has(columns_.text) && (!columns_.pair || has(*columns_.pair)) &&
            std::ranges::all_of(columns_.labels, has_label);
@@ -163,22 +181,32 @@ class RowReader {
   std::string number(int64_t column) const {
     const auto names = table_.class_names.find(column);
     if (names == table_.class_names.end()) return text(column);
-    return std::to_string(std::ranges::find(names->second, text(column)) - names->second.begin());
+    const auto found = std::ranges::find(names->second, text(column));
+    return found == names->second.end() ? text(column) : std::to_string(found - names->second.begin());
   }
 
-  std::vector<std::string> list(int64_t column, std::string_view separators) const {
-    if (cell(column).kind == Cell::Kind::kList) return cell(column).items;
-    std::string written = text(column);
-    if (auto items = parse_list(written)) return std::move(*items);
-    std::ranges::replace_if(written, [&](char c) { return separators.find(c) < separators.size(); }, '\n');
-    std::vector<std::string> items = split(written, '\n');
-    std::erase_if(items, [](const std::string& item) { return trim(item).empty(); });
+  std::vector<std::string> labels() const {
+    if (form_.lists) return form_.length > 0 ? values() : form_.lists->read(table_, row_);
+    std::vector<std::string> cells;
+    cells.reserve(columns_.labels.size());
+    for (const int64_t column : columns_.labels) cells.push_back(has_outputs(task_) ? number(column) : text(column));
+    return cells;
+  }
+
+  std::vector<std::string> values() const {
+    std::vector<std::string> items = form_.lists->read(table_, row_);
+    // One mark stands for the whole list.
+    if (items.size() == 1 && is_usual_mark(items[0])) items.resize(form_.length, std::string(items[0]));
+    if (items.size() != form_.length) {
+      reject_at(table_.where(row_), "this list has {}, and others have {}, one for each output; fix the row",
+                count_of(std::ssize(items), "value"), form_.length);
+    }
     return items;
   }
 
   const Table& table_;
   Columns columns_;
-  bool label_lists_;
+  const ListForm& form_;
   MissingCells missing_;
   const std::vector<Cleaning>& clean_;
   Task task_;
@@ -199,7 +227,7 @@ class PieceReader {
     head_.files.by_first_row[first_row] = table.source;
     if (!columns_.labels.empty() && head_.label_columns.empty()) add_class_names(table);
     Examples piece = head_;
-    RowReader reader(table, columns_, label_lists_, config_, request_);
+    RowReader reader(table, columns_, form_, config_, request_);
     for (int64_t row = 0; row < table.size(); ++row) {
       if (std::optional<Example> example = reader.read(row)) {
         example->row += first_row;
@@ -223,10 +251,11 @@ class PieceReader {
  private:
   void start(const Table& table) {
     columns_ = choose_columns(table, config_, request_, origins_, warnings_);
-    label_lists_ = request_.task == Task::kTag || (request_.task == Task::kMultilabel && columns_.labels.size() == 1 &&
-                                                   holds_lists(table, columns_.labels[0], request_));
+    form_ = find_list_form(table, columns_.labels, config_, request_);
     head_.pairs = columns_.pair.has_value();
-    if (!has_outputs(request_.task) || label_lists_) return;
+    head_.by_position = form_.length > 0;
+    for (size_t place = 0; place < form_.length; ++place) head_.label_columns.push_back(std::to_string(place));
+    if (!has_outputs(request_.task) || form_.lists) return;
     // The config's spelling, so that the names do not depend on the header's.
     for (const int64_t column : columns_.labels) head_.label_columns.push_back(table.columns[column]);
     for (size_t i = 0; i < std::min(columns_.labels.size(), config_.label.size()); ++i) {
@@ -249,7 +278,7 @@ class PieceReader {
   std::vector<std::string>& warnings_;
   Examples head_;  // what the pieces have in common
   Columns columns_;
-  bool label_lists_ = false;
+  ListForm form_;
   int64_t rows_ = 0;
   int64_t dropped_ = 0;
   Location first_dropped_;

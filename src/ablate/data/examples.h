@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -40,6 +41,8 @@ struct Examples {
   std::vector<std::string> class_names;    // as the file declares them, if it does
   RowFiles files;
   LongText text;
+  bool by_position = false;     // the label columns are the places in one column of lists, and have no names
+  std::set<std::string> marks;  // the tags and items of lists that stand for no label, as written
 
   // Rows that are too many for memory are at these places in the spool, and `all` is empty.
   std::shared_ptr<const Spool> spool;

@@ -7,7 +7,10 @@
 #include <set>
 #include <utility>
 
+#include "ablate/data/no_label.h"
+#include "ablate/data/readers/lists.h"
 #include "ablate/data/readers/readers.h"
+#include "ablate/data/split.h"
 
 namespace ablate {
 namespace {
@@ -33,6 +36,7 @@ std::map<std::string, Use> count_labels(const Examples& examples) {
   examples.for_each_piece([&](const Examples& piece) {
     for (const Example& example : piece.all) {
       for (const std::string& label : example.labels) {
+        if (examples.marks.contains(label)) continue;
         Use& use = uses[std::string(trim(label))];
         if (use.count++ == 0) use.first = piece.where(example);
       }
@@ -47,23 +51,45 @@ std::string listing(const std::vector<std::string>& names) {
   return strf("{} and {} more", join({names.begin(), names.begin() + kMostListed}), names.size() - kMostListed);
 }
 
-std::optional<int32_t> index_of(const LabelSet& set, std::string_view label) {
-  if (set.by_index) {
-    const int64_t index = parse_integer(canonical(label)).value_or(-1);
-    return index >= 0 && index < std::ssize(set.names) ? std::optional<int32_t>(index) : std::nullopt;
+// Finds a label's place in a set, which may have many thousands.
+class LabelIndex {
+ public:
+  explicit LabelIndex(const LabelSet& set) : size_(std::ssize(set.names)), by_index_(set.by_index) {
+    for (int32_t i = 0; i < size_ && !by_index_; ++i) {
+      exact_.emplace(set.names[i], i);
+      canonical_.emplace(canonical(set.names[i]), i);
+      if (set.any_case) folded_.emplace(label_key(set.names[i]), i);
+    }
   }
-  auto found = std::ranges::find(set.names, trim(label));
-  if (found == set.names.end()) found = std::ranges::find(set.names, canonical(label), canonical);
-  if (found == set.names.end() && set.any_case) found = std::ranges::find(set.names, label_key(label), label_key);
-  return found == set.names.end() ? std::nullopt : std::optional<int32_t>(found - set.names.begin());
-}
+
+  std::optional<int32_t> find(std::string_view label) const {
+    if (by_index_) {
+      const int64_t index = parse_integer(canonical(label)).value_or(-1);
+      return index >= 0 && index < size_ ? std::optional<int32_t>(index) : std::nullopt;
+    }
+    if (const auto found = exact_.find(trim(label)); found != exact_.end()) return found->second;
+    if (const auto found = canonical_.find(canonical(label)); found != canonical_.end()) return found->second;
+    if (const auto found = folded_.find(label_key(label)); found != folded_.end()) return found->second;
+    return std::nullopt;
+  }
+
+ private:
+  using Places = std::map<std::string, int32_t, std::less<>>;
+
+  int64_t size_;
+  bool by_index_;
+  Places exact_;
+  Places canonical_;
+  Places folded_;
+};
 
 // Decided for the whole file, since names may be numbers themselves.
 LabelSet by_name_or_index(const std::map<std::string, Use>& uses, const std::vector<std::string>& names,
                           bool any_case) {
   const auto covered = [&](const LabelSet& set) {
+    const LabelIndex index(set);
     int64_t count = 0;
-    for (const auto& [label, use] : uses) count += index_of(set, label) ? use.count : 0;
+    for (const auto& [label, use] : uses) count += index.find(label) ? use.count : 0;
     return count;
   };
   const LabelSet named{names, false, any_case};
@@ -98,8 +124,9 @@ std::vector<std::string> likely_names(const std::map<std::string, Use>& uses) {
 
 // Whether `found` are the set's labels, each one once.
 bool same_labels(const std::vector<std::string>& found, const LabelSet& set) {
+  const LabelIndex index(set);
   std::set<int32_t> indices;
-  for (const std::string& name : found) indices.insert(index_of(set, name).value_or(-1));
+  for (const std::string& name : found) indices.insert(index.find(name).value_or(-1));
   return !indices.contains(-1) && indices.size() == found.size() && found.size() == set.names.size();
 }
 
@@ -117,15 +144,20 @@ bool has_decimal_commas(const Examples& examples, size_t column) {
 
 void apply_columns(const LabelSet& set, Examples& examples, Task task) {
   const std::vector<std::string>& columns = examples.label_columns;
+  if (columns.size() != set.names.size() && examples.by_position) {
+    reject("{}: each list of labels has {}, but the outputs are {}: {}; give one value for each", examples.source,
+           count_of(std::ssize(columns), "value"), set.names.size(), listing(set.names));
+  }
   if (columns.size() != set.names.size()) {
     reject("{}: the outputs are {}, but the label columns are {}; set data.label to one column for each",
            examples.source, listing(set.names), listing(columns));
   }
-  const LabelSet named{set.names, false, true};
+  const LabelSet named{examples.by_position ? columns : set.names, false, true};
+  const LabelIndex index(named);
   const bool by_name = same_labels(columns, named);
   for (size_t column = 0; column < columns.size(); ++column) {
-    const size_t output = by_name ? *index_of(named, columns[column]) : column;
-    if (const auto namesake = index_of(named, columns[column]); namesake && std::cmp_not_equal(*namesake, output)) {
+    const size_t output = by_name ? *index.find(columns[column]) : column;
+    if (const auto namesake = index.find(columns[column]); namesake && std::cmp_not_equal(*namesake, output)) {
       reject("{}: the outputs are {}, but the label columns are {}; give the columns in the outputs' order",
              examples.source, listing(set.names), listing(columns));
     }
@@ -135,8 +167,10 @@ void apply_columns(const LabelSet& set, Examples& examples, Task task) {
       if (decimal_commas) std::ranges::replace(written, ',', '.');
       const auto value = static_cast<float>(parse_number(canonical(written)).value_or(NAN));
       if (task == Task::kRegress ? !std::isfinite(value) : !(value >= 0 && value <= 1)) {
-        reject_at(examples.where(example), "'{}' in the column '{}' is not {}; fix the row", example.labels[column],
-                  columns[column], task == Task::kRegress ? "a number such as 1234.5" : "0, 1 or a number in between");
+        reject_at(examples.where(example), "'{}' {} is not {}; fix the row{}", example.labels[column],
+                  examples.by_position ? "in the list of labels" : strf("in the column '{}'", columns[column]),
+                  task == Task::kRegress ? "a number such as 1234.5" : "0, 1 or a number in between",
+                  mark_advice(written));
       }
       example.values.resize(columns.size());
       example.values[output] = value;
@@ -171,9 +205,9 @@ std::map<std::string, std::optional<int32_t>> resolve_classes(const LabelSet& se
                                                               const std::vector<std::string>& declared) {
   std::map<std::string, std::optional<int32_t>> resolved;
   bool by_number = declared.size() == set.names.size();
-  const LabelSet named{set.names, false, true};
+  const LabelIndex named({set.names, false, true});
   for (int32_t i = 0; i < std::ssize(declared); ++i) {
-    const std::optional<int32_t> index = resolved[declared[i]] = index_of(named, declared[i]);
+    const std::optional<int32_t> index = resolved[declared[i]] = named.find(declared[i]);
     by_number &= index.value_or(i) == i;
   }
   for (int32_t i = 0; by_number && i < std::ssize(declared); ++i) resolved[declared[i]] = i;
@@ -195,17 +229,20 @@ void LabelSet::apply(Examples& examples, Task task) const {
     return;
   }
   std::map<std::string, std::optional<int32_t>> resolved = resolve_classes(*this, examples.class_names);
+  for (const std::string& mark : examples.marks) resolved[mark] = kNoLabel;
+  const LabelIndex index(*this);
   for (Example& example : examples.all) {
     if (task == Task::kMultilabel) example.values.assign(names.size(), 0);
     for (const std::string& label : example.labels) {
       const auto [entry, added] = resolved.try_emplace(label);
-      if (added) entry->second = index_of(*this, label);
+      if (added) entry->second = index.find(label);
       if (!entry->second) {
-        reject_at(examples.where(example), "label '{}' is not one of {}; {} or fix the row", label,
+        reject_at(examples.where(example), "label '{}' is not one of {}; {} or fix the row{}", label,
                   by_index ? strf("0 to {} ({})", names.size() - 1, listing(names)) : listing(names),
-                  any_case ? "write the model's labels by name or by number from 0," : "set data.labels");
+                  any_case ? "write the model's labels by name or by number from 0," : "set data.labels",
+                  mark_advice(label));
       }
-      if (task == Task::kMultilabel) example.values[*entry->second] = 1;
+      if (task == Task::kMultilabel && *entry->second != kNoLabel) example.values[*entry->second] = 1;
       if (task != Task::kMultilabel) example.classes.push_back(*entry->second);
     }
   }
@@ -216,7 +253,7 @@ LabelSet find_labels(const Examples& train, Task task, const DataConfig& config,
   check_given(config.labels, origins.of("data.labels"));
   if (!train.label_columns.empty()) {
     if (!config.labels.empty()) return {config.labels};
-    return {same_labels(train.label_columns, {known, false, true}) ? known : train.label_columns};
+    return {same_labels(train.label_columns, {known, train.by_position, true}) ? known : train.label_columns};
   }
   const std::map<std::string, Use> uses = count_labels(train);
   LabelSet set = config.labels.empty() ? LabelSet{likely_names(uses)} : by_name_or_index(uses, config.labels, false);
@@ -228,6 +265,10 @@ LabelSet find_labels(const Examples& train, Task task, const DataConfig& config,
   }
   if (!config.labels.empty()) return set;
   warn_of_lone_labels(uses, set.names, warnings);
+  if (task == Task::kClassify && std::ranges::all_of(set.names, [](const auto& name) { return !!parse_list(name); })) {
+    warnings.push_back(strf("{}: each list, such as {}, is taken as one class; task: multilabel reads its items",
+                            train.source, set.names.back()));
+  }
   for (const bool by_index : {false, true}) {
     if (LabelSet head{known, by_index, true}; same_labels(set.names, head)) return head;
   }

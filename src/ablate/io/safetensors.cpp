@@ -152,7 +152,7 @@ std::map<std::string, std::string> with_checksum(std::map<std::string, std::stri
 }
 
 std::string write_safetensors(Store& store, const std::string& key, const std::vector<StoredTensor>& tensors,
-                       const std::map<std::string, std::string>& metadata) {
+                              const std::map<std::string, std::string>& metadata) {
   // The format allows no gaps, so only putting the widest types first keeps every tensor aligned.
   std::vector<StoredTensor> ordered = tensors;
   std::ranges::sort(ordered, {},

@@ -178,7 +178,7 @@ ModelConfig with_automatic_sizes(ModelConfig config) {
 }
 
 Checksums save_model(Store& store, const std::string& prefix, const Architecture& model, const HostArrays& weights,
-                const Tokenizer& tokenizer, const std::string& family) {
+                     const Tokenizer& tokenizer, const std::string& family) {
   Checksums written;
   for (const auto& [name, bytes] : tokenizer.files()) {
     store.write(key_under(prefix, name), bytes);

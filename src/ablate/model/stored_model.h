@@ -49,6 +49,6 @@ ModelConfig with_automatic_sizes(ModelConfig config);
 
 // Writes our own format under `prefix`: config.json, model.safetensors and the tokenizer's files.
 Checksums save_model(Store& store, const std::string& prefix, const Architecture& model, const HostArrays& weights,
-                const Tokenizer& tokenizer, const std::string& family);
+                     const Tokenizer& tokenizer, const std::string& family);
 
 }  // namespace ablate

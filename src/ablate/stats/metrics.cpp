@@ -131,13 +131,16 @@ std::optional<double> f1_score(Ids labels, Ids predictions, Average average) {
 std::optional<double> multilabel_f1(Ids labels, Ids predictions, int64_t columns, Average average) {
   check_lengths(labels.size(), predictions.size());
   count_rows(labels.size(), columns);
-  std::map<int64_t, Tally> tallies;
+  std::vector<Tally> by_column(labels.empty() ? 0 : columns);
   for (size_t i = 0; i < labels.size(); ++i) {
-    Tally& tally = tallies[static_cast<int64_t>(i) % columns];
+    if (labels[i] == 0 && predictions[i] == 0) continue;
+    Tally& tally = by_column[i % columns];
     if (labels[i] != 0) ++tally.labelled;
     if (predictions[i] != 0) ++tally.predicted;
     if (labels[i] != 0 && predictions[i] != 0) ++tally.hits;
   }
+  std::map<int64_t, Tally> tallies;
+  for (int64_t column = 0; column < std::ssize(by_column); ++column) tallies[column] = by_column[column];
   return average_f1(tallies, average);
 }
 
@@ -145,16 +148,19 @@ std::optional<double> multilabel_f1(Ids labels, Ids predictions, int64_t columns
 std::optional<double> roc_auc(Ids labels, Numbers scores) {
   check_lengths(labels.size(), scores.size());
   if (!all_finite(scores)) return std::nullopt;
-  const std::vector<double> ranks = ranks_of(scores);
-  double positives = 0;
-  double rank_sum = 0;
+  // Only the positives are sorted, of which one class among many has few.
+  std::vector<double> positives;
   for (size_t i = 0; i < labels.size(); ++i) {
-    if (labels[i] == 0) continue;
-    ++positives;
-    rank_sum += ranks[i];
+    if (labels[i] != 0) positives.push_back(scores[i]);
   }
-  const double negatives = static_cast<double>(labels.size()) - positives;
-  return ratio(rank_sum - (positives * (positives + 1) / 2), positives * negatives);
+  std::ranges::sort(positives);
+  double wins = 0;
+  for (size_t i = 0; i < labels.size(); ++i) {
+    if (labels[i] != 0) continue;
+    const auto ties = std::ranges::equal_range(positives, scores[i]);
+    wins += static_cast<double>(positives.end() - ties.end()) + (static_cast<double>(ties.size()) / 2);
+  }
+  return ratio(wins, static_cast<double>(positives.size() * (labels.size() - positives.size())));
 }
 
 std::optional<double> multiclass_roc_auc(Ids labels, Numbers scores, int64_t classes) {

@@ -101,9 +101,10 @@ void refuse_clashes(const Store& store) {
   if (keys.empty()) return;
   const std::string more = keys.size() > kMostNamed ? strf(" and {} more", keys.size() - kMostNamed) : "";
   keys.resize(std::min(keys.size(), kMostNamed));
-  reject("{}: ablate did not write {}{}, and a study puts its own files there; name another folder with --out, or move "
-         "{} away",
-         store.describe(""), join(keys), more, keys.size() == 1 ? "it" : "them");
+  reject(
+      "{}: ablate did not write {}{}, and a study puts its own files there; name another folder with --out, or move "
+      "{} away",
+      store.describe(""), join(keys), more, keys.size() == 1 ? "it" : "them");
 }
 
 void write_outputs(Store& store, const Outputs& files, bool (*is_outdated)(const std::string& key)) {
@@ -150,8 +151,7 @@ void copy_to_superseded(Store& store, const std::string& key) {
   const std::string place = ("superseded" / path.parent_path() / path.stem()).string() +
                             strf("-{}{}", checksum(*bytes), path.extension().string());
   store.write(place, *bytes);
-  log_warning("{} is not as ablate wrote it; what it held is kept in {}", store.describe(key),
-              store.describe(place));
+  log_warning("{} is not as ablate wrote it; what it held is kept in {}", store.describe(key), store.describe(place));
 }
 
 }  // namespace ablate

@@ -49,11 +49,11 @@ std::string read_run_table(const Store& store, const std::string& folder, const 
   std::optional<std::string> text = store.read(folder + "/" + name);
   if (!text) return "";
   if (is_intact_table(recorded, name, *text)) return std::move(*text);
-  log_warning("{} is not as the run wrote it, so the figures leave it out; {}delete {} to train that run again",
-              store.describe(folder + "/" + name),
-              name == "predictions.csv" ? "`ablate run` makes it again if the model is intact, or else "
-                                        : "restore it, or ",
-              store.describe(folder));
+  log_warning(
+      "{} is not as the run wrote it, so the figures leave it out; {}delete {} to train that run again",
+      store.describe(folder + "/" + name),
+      name == "predictions.csv" ? "`ablate run` makes it again if the model is intact, or else " : "restore it, or ",
+      store.describe(folder));
   return "";
 }
 

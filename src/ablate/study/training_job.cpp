@@ -62,7 +62,11 @@ bool TrainingJob::has_damaged_predictions(const RunRecord& record) const {
 bool TrainingJob::needs_scoring() const {
   if (is_tuning()) return false;
   const RunRecord record = read_run(store_, folder_, hash_);
-  if (record.state != RunState::kFinished || !has_damaged_predictions(record)) return false;
+  if (record.state != RunState::kFinished) return false;
+  // A run with many classes is scored only on what was asked for at the time.
+  const bool lacks_metric = study_.metric == "roc_auc" &&
+                            std::ranges::count(record.validation, study_.metric, &Scores::value_type::first) == 0;
+  if (!lacks_metric && !has_damaged_predictions(record)) return false;
   try {
     if (study_.trains) intact_model(store_, folder_);
     return true;
@@ -163,9 +167,11 @@ void TrainingJob::score_kept_model(TrainingPrograms& programs, const Workplace& 
   const SourceTensors weights =
       study_.trains ? open_model(store_.local_path(folder_ + "/model")).tensors : starting_tensors();
   workplace.team.meet();
-  if (workplace.team.leads() && has_damaged_predictions(record)) copy_to_superseded(store_, folder_ + "/predictions.csv");
+  if (workplace.team.leads() && has_damaged_predictions(record))
+    copy_to_superseded(store_, folder_ + "/predictions.csv");
   const RunResult scored = score_again(programs, {.seed = seed_,
                                                   .source = weights,
+                                                  .metric = study_.metric,
                                                   .store = &store_,
                                                   .folder = folder_,
                                                   .mesh = workplace.mesh,
@@ -255,6 +261,7 @@ void TrainingJob::train_and_record(TrainingPrograms& programs, const Workplace& 
                                             .family = variant_.source ? variant_.source->family : "",
                                             .keeps_model = study_.trains && !is_tuning(),
                                             .tests = !is_tuning(),
+                                            .metric = is_tuning() ? "" : study_.metric,
                                             .store = &store_,
                                             .folder = folder_,
                                             .mesh = workplace.mesh,

@@ -7,6 +7,7 @@
 namespace ablate {
 
 class LogFile;
+struct RunRecord;
 struct TrackingRequest;
 
 // One run: a variant, a seed and a learning rate.

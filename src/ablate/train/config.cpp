@@ -50,6 +50,9 @@ void TrainConfig::describe(Fields& fields) {
   fields.add("train.recompute", recompute,
              "keep only each layer's input for the backward pass: less memory, about a third more work");
   fields.add("train.log_every", log_every, "steps for each row of metrics.csv; 0 gives at most about 2,000 rows");
+  fields.add("train.top_logits", top_logits,
+             "for classify and multilabel, predictions.csv keeps only this many of each example's highest logits; 0 "
+             "keeps all");
   fields.add("train.checkpoint.every", checkpoint.every, "steps between checkpoints; 0 goes by seconds");
   fields.add("train.checkpoint.seconds", checkpoint.seconds, "seconds between checkpoints");
   fields.add("train.checkpoint.keep", checkpoint.keep,

@@ -50,6 +50,7 @@ struct TrainConfig {
   bool packing = true;
   bool recompute = false;
   int64_t log_every = 0;
+  int64_t top_logits = 0;
   CheckpointConfig checkpoint;
 
   void describe(Fields& fields);

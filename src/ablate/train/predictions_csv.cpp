@@ -1,6 +1,12 @@
 #include "ablate/train/predictions_csv.h"
 
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <numeric>
+
 #include "ablate/base/csv.h"
+#include "ablate/base/json.h"
 
 namespace ablate {
 namespace {
@@ -53,9 +59,48 @@ Cells row_of(const Architecture& model, const Split& split, const Predictions& a
   return row;
 }
 
+// For multilabel, the label and the prediction are JSON lists of names.
+Cells top_row_of(const Architecture& model, const Split& split, const Predictions& all, int64_t example, int64_t top) {
+  const int64_t width = model.outputs();
+  const std::span<const std::string> names = std::span(model.interface.labels).last(width);
+  const std::span<const float> logits = std::span(all.logits).subspan(example * width, width);
+  Cells row = {std::to_string(split.rows[example]), number(all.losses[example])};
+  if (model.task() == Task::kClassify) {
+    row.insert(row.end(), {names[all.labels[example]], names[all.classes[example]]});
+  } else {
+    Json labels = Json::array();
+    Json answers = Json::array();
+    for (int64_t i = 0; i < width; ++i) {
+      if (split.values[example * width + i] >= 0.5) labels.push_back(names[i]);
+      if (logits[i] > 0) answers.push_back(names[i]);
+    }
+    row.insert(row.end(), {compact_json(labels), compact_json(answers)});
+  }
+  std::vector<int64_t> order(width);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::partial_sort(order, order.begin() + top, {},
+                            [&](int64_t i) { return std::pair(std::isnan(logits[i]) ? INFINITY : -logits[i], i); });
+  for (int64_t rank = 0; rank < top; ++rank) row.insert(row.end(), {names[order[rank]], number(logits[order[rank]])});
+  return row;
+}
+
+std::string top_logits_csv(const Architecture& model, const Split& split, const Predictions& all, int64_t top) {
+  Cells header = {"row", "loss", "label", "prediction"};
+  for (int64_t rank = 1; rank <= top; ++rank)
+    header.insert(header.end(), {strf("top_{}", rank), strf("top_{}_logit", rank)});
+  std::string text = csv_row(header);
+  for (int64_t example = 0; example < split.size(); ++example)
+    text += csv_row(top_row_of(model, split, all, example, top));
+  return text;
+}
+
 }  // namespace
 
-std::string predictions_csv(const Architecture& model, const Split& split, const Predictions& predictions) {
+std::string predictions_csv(const Architecture& model, const Split& split, const Predictions& predictions,
+                            int64_t top_logits) {
+  const bool has_classes = model.task() == Task::kClassify || model.task() == Task::kMultilabel;
+  if (has_classes && top_logits > 0 && top_logits < model.outputs())
+    return top_logits_csv(model, split, predictions, top_logits);
   std::string text = csv_row(header_of(model));
   for (int64_t example = 0, end = 0; example < split.size(); ++example) {
     const int64_t first = end;

@@ -11,7 +11,7 @@ void take_run_settings(const fs::path& model, const Origins& given, DataConfig& 
   if (!fs::exists(run / "model/config.json", absent) || !fs::exists(path, absent)) return;
   const Json record = parse_json(read_file(path), path.string());
   if (!record.contains("config")) return;
-  for (const char* key : {"data.clean", "data.long_rows"}) {
+  for (const char* key : {"data.clean", "data.long_rows", "data.no_label"}) {
     if (!given.has(key) && record["config"].contains(key))
       fields_of(data).assign(key, record["config"][key], {path.string()});
   }

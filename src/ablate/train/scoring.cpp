@@ -14,7 +14,8 @@ using Values = std::map<std::string, std::optional<double>>;
 
 // The items that have a label.
 struct Labelled {
-  Labelled(const Architecture& model, const Split& split, const Predictions& all) : lengths(split.size()) {
+  Labelled(const Architecture& model, const Split& split, const Predictions& all, bool with_auc)
+      : lengths(split.size()) {
     const int64_t width = model.outputs();
     for (int64_t i = 0; i < all.size(); ++i) {
       if (all.labels[i] == kNoLabel) continue;
@@ -22,7 +23,7 @@ struct Labelled {
       classes.push_back(all.classes[i]);
       total_loss += all.losses[i];
       ++lengths[all.examples[i]];
-      if (labels_tokens(model.task())) continue;
+      if (labels_tokens(model.task()) || (model.task() == Task::kClassify && !with_auc)) continue;
       std::copy_n(all.logits.begin() + i * width, width, std::back_inserter(logits));
       if (!split.values.empty())
         std::copy_n(split.values.begin() + all.examples[i] * width, width, std::back_inserter(targets));
@@ -108,7 +109,7 @@ Values task_scores(const Architecture& model, const Labelled& items, bool with_a
 }
 
 Scores all_scores(const Architecture& model, const Split& split, const Predictions& predictions, bool with_auc) {
-  const Labelled items(model, split, predictions);
+  const Labelled items(model, split, predictions, with_auc);
   Values values = task_scores(model, items, with_auc);
   const double loss = items.total_loss / static_cast<double>(items.labels.size());
   values["loss"] = loss;
@@ -116,6 +117,7 @@ Scores all_scores(const Architecture& model, const Split& split, const Predictio
   values["bits_per_byte"] = items.total_loss / (std::numbers::ln2 * static_cast<double>(split.text_bytes));
   Scores scores;
   for (const std::string& name : metric_names(model.task())) {
+    if (name == "roc_auc" && !with_auc) continue;
     const std::optional<double> value = values.at(name);
     scores.emplace_back(name, value && std::isfinite(*value) ? value : std::nullopt);
   }
@@ -142,7 +144,8 @@ const std::vector<Metric>& all_metrics() {
       {"roc_auc",
        true,
        {kClassify, kMultilabel},
-       "from scores; with several classes, the mean of each against the rest"},
+       "from scores; with several classes, the mean of each against the rest. Above 100 classes, a run has it only "
+       "if compare.metric or train.select names it"},
       {"perplexity", false, {kCausalLm, kMaskedLm}, "e to the power of the loss"},
       {"bits_per_byte",
        false,
@@ -181,6 +184,13 @@ const Metric& find_metric(const std::string& name, Task task, const std::string&
 
 Scores score(const Architecture& model, const Split& split, const Predictions& predictions) {
   return all_scores(model, split, predictions, true);
+}
+
+Scores score_wanted(const Architecture& model, const Split& split, const Predictions& predictions,
+                    const std::vector<std::string>& wanted) {
+  constexpr int64_t kFewOutputs = 100;
+  return all_scores(model, split, predictions,
+                    model.outputs() <= kFewOutputs || std::ranges::count(wanted, "roc_auc") > 0);
 }
 
 std::optional<double> score_one(const Architecture& model, const Split& split, const Predictions& predictions,

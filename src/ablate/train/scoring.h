@@ -22,6 +22,9 @@ using Scores = std::vector<std::pair<std::string, std::optional<double>>>;
 
 // Items without a label do not count.
 Scores score(const Architecture& model, const Split& split, const Predictions& predictions);
+// The same, but with many outputs it has no entry for AUC, whose work grows with them, unless that is `wanted`.
+Scores score_wanted(const Architecture& model, const Split& split, const Predictions& predictions,
+                    const std::vector<std::string>& wanted);
 // The same for one metric, which spares the sorting that AUC takes unless that is the one.
 std::optional<double> score_one(const Architecture& model, const Split& split, const Predictions& predictions,
                                 const std::string& name);

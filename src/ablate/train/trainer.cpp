@@ -39,13 +39,14 @@ Scalars final_scalars(const RunResult& result) {
 void score_final_weights(const Learner& learner, const Recipe& recipe, const RunRequest& request,
                          std::optional<Predictions> validation, RunResult& result) {
   if (!validation) validation = learner.predict(Recipe::kValidation);
-  result.validation = score(recipe.model, recipe.split(Recipe::kValidation), *validation);
+  const std::vector<std::string> wanted = {recipe.config.select, request.metric};
+  result.validation = score_wanted(recipe.model, recipe.split(Recipe::kValidation), *validation, wanted);
 
   const bool tests = request.tests && recipe.split(Recipe::kTest).size() > 0;
   const Split& reported = recipe.split(tests ? Recipe::kTest : Recipe::kValidation);
   const Predictions predictions = tests ? learner.predict(Recipe::kTest) : std::move(*validation);
-  if (tests) result.test = score(recipe.model, reported, predictions);
-  const std::string csv = predictions_csv(recipe.model, reported, predictions);
+  if (tests) result.test = score_wanted(recipe.model, reported, predictions, wanted);
+  const std::string csv = predictions_csv(recipe.model, reported, predictions, recipe.config.top_logits);
   if (request.team.leads()) request.store->write(request.folder + "/predictions.csv", csv);
   result.files["predictions.csv"] = checksum(csv);
 }
@@ -183,7 +184,7 @@ class Trainer {
 
   Scores validate() {
     Predictions predictions = learner_.predict(Recipe::kValidation);
-    Scores scores = score(recipe_.model, recipe_.split(Recipe::kValidation), predictions);
+    Scores scores = score_wanted(recipe_.model, recipe_.split(Recipe::kValidation), predictions, {config_.select});
     if (!std::ranges::all_of(predictions.losses, [](float loss) { return std::isfinite(loss); })) {
       result_.divergence = strf("the validation loss is not finite at step {}", progress_.step);
       return scores;

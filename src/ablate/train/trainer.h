@@ -15,7 +15,8 @@ struct RunRequest {
   SourceTensors source;  // the starting weights; those that it lacks are drawn
   std::string family;    // see StoredModel
   bool keeps_model = true;
-  bool tests = true;  // a run that only chooses a learning rate must not see the test split
+  bool tests = true;   // a run that only chooses a learning rate must not see the test split
+  std::string metric;  // that the study compares
 
   Store* store = nullptr;
   std::string folder;  // the run's prefix in it

@@ -54,8 +54,8 @@ void find_class_names(const std::string& metadata, Table& table) {
 
 void name_classes(Cell& cell, const std::vector<std::string>& names, const Location& where) {
   if (!cell.literal) return;
-  // The rows of a test set whose labels are kept secret.
-  if (cell.text == "-1") {
+  // The mark of a row without a label, which must not pass for a class that has this name.
+  if (cell.text == "-1" && std::ranges::count(names, cell.text) > 0) {
     cell = {};
     return;
   }

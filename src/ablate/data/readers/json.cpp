@@ -221,26 +221,6 @@ class ObjectReader {
   int64_t line_ = 1;
 };
 
-// Python prints strings in single quotes unless they hold one.
-std::string python_list_as_json(std::string_view text) {
-  std::string json;
-  char quote = 0;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
-    if (c == '\\' && i + 1 < text.size()) {
-      const char escaped = text[++i];
-      if (escaped != '\'') json += '\\';
-      json += escaped == 'x' ? "u00" : std::string(1, escaped);
-    } else if (quote == 0 ? c == '\'' || c == '"' : c == quote) {
-      quote = quote == 0 ? c : '\0';
-      json += '"';
-    } else {
-      json += c == '"' ? "\\\"" : std::string(1, c);
-    }
-  }
-  return json;
-}
-
 }  // namespace
 
 void read_json(TextStream& text, PieceWriter& writer) {
@@ -255,21 +235,6 @@ void read_json(TextStream& text, PieceWriter& writer) {
     writer.piece.form = "JSON Lines";
     read_lines(text, writer);
   }
-}
-
-std::optional<std::vector<std::string>> parse_list(std::string_view text) {
-  text = trim(text);
-  if (!text.starts_with('[') || !text.ends_with(']')) return std::nullopt;
-  const std::string row = "{\"\":" + python_list_as_json(text) + "}";
-  if (!nlohmann::json::accept(row)) return std::nullopt;
-  Table table;
-  try {
-    Cell cell = std::move(JsonRowReader(table, "").read(row, 1).front());
-    if (cell.kind == Cell::Kind::kList) return std::move(cell.items);
-  } catch (const InputError&) {  // past a limit
-    return std::nullopt;
-  }
-  return std::nullopt;
 }
 
 }  // namespace ablate

@@ -25,9 +25,6 @@ constexpr size_t kTfRecordHeader = 12;
 // Whether the bytes start with a length and its checksum.
 bool opens_tfrecord(std::string_view start);
 
-// The items of a cell that spells a flat list as JSON or Python does.
-std::optional<std::vector<std::string>> parse_list(std::string_view text);
-
 // Without the spaces around it, and with accents joined to their letters.
 std::string compose_name(std::string_view name);
 // What is left of a name when letter case, Unicode form and the spaces around it do not count.

@@ -1,7 +1,10 @@
 #include "ablate/report/figures/answers.h"
 
 #include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
 
+#include "ablate/base/json.h"
 #include "ablate/base/text.h"
 #include "ablate/report/run_table.h"
 
@@ -53,7 +56,7 @@ std::vector<ChartPoint> mean_roc(std::vector<std::vector<Scored>>& outputs) {
 
 class Reader {
  public:
-  explicit Reader(std::string_view csv) : table_(csv) {
+  Reader(std::string_view csv, bool with_roc) : table_(csv), with_roc_(with_roc) {
     for (size_t column = 0; column < table_.columns().size(); ++column) {
       const std::string& title = table_.columns()[column];
       if (title.starts_with("logit_") || title.starts_with("prediction_"))
@@ -63,12 +66,13 @@ class Reader {
 
   Answers read(const std::string& task) {
     const auto add = task == "classify"     ? &Reader::add_class
-                     : task == "multilabel" ? &Reader::add_labels
+                     : task == "multilabel" ? (outputs_.empty() ? &Reader::add_listed_labels : &Reader::add_labels)
                      : task == "regress"    ? &Reader::add_values
                      : task == "tag"        ? &Reader::add_tags
                                             : &Reader::add_tokens;
     scores_.resize(outputs_.size());
     while (table_.next()) (this->*add)(answers_.examples.emplace_back(parse_integer(table_.text(0)).value_or(0)));
+    count_outcomes();
     answers_.roc = mean_roc(scores_);
     return std::move(answers_);
   }
@@ -76,7 +80,8 @@ class Reader {
  private:
   struct Output {
     std::string name;
-    size_t column;  // its label, if it has its own, is in the one before
+    size_t column;                     // its label, if it has its own, is in the one before
+    std::array<double, 4> outcomes{};  // for multilabel, how often each of kLabelOutcomes came
   };
 
   void add_class(Answer& answer) {
@@ -84,6 +89,7 @@ class Reader {
     answer.given = table_.text(prediction_);
     answer.error = answer.truth == answer.given ? 0 : 1;
     ++answers_.confusion[{answer.truth, answer.given}];
+    if (!with_roc_) return;
     std::vector<double> logits;
     logits.reserve(outputs_.size());
     for (const Output& output : outputs_) logits.push_back(table_.number(output.column));
@@ -110,8 +116,37 @@ class Reader {
       if (present) append(answer.truth, name);
       if (logit > 0) append(answer.given, name);
       answer.error += present == (logit > 0) ? 0 : 1;
-      ++answers_.confusion[{name, kLabelOutcomes[(present ? 0 : 2) + (logit > 0 ? 0 : 1)]}];
-      scores_[i].push_back({logit, present});
+      ++outputs_[i].outcomes.at(outcome_of(present, logit > 0));
+      if (with_roc_) scores_[i].push_back({logit, present});
+    }
+  }
+
+  // A file that keeps only the top logits names the labels that are there, and those that were given.
+  void add_listed_labels(Answer& answer) {
+    std::map<std::string, std::pair<bool, bool>> named;
+    for (const bool is_truth : {true, false}) {
+      for (const Json& name : Json::parse(table_.text(is_truth ? label_ : prediction_), nullptr, false)) {
+        if (!name.is_string()) continue;
+        append(is_truth ? answer.truth : answer.given, name);
+        (is_truth ? named[name].first : named[name].second) = true;
+      }
+    }
+    for (const auto& [name, sides] : named) {
+      answer.error += sides.first == sides.second ? 0 : 1;
+      ++listed_[name].at(outcome_of(sides.first, sides.second));
+    }
+  }
+
+  static size_t outcome_of(bool present, bool given) { return (present ? 0 : 2) + (given ? 0 : 1); }
+
+  void count_outcomes() {
+    for (auto& [name, outcomes] : listed_)
+      outcomes[3] = static_cast<double>(answers_.examples.size()) - outcomes[0] - outcomes[1] - outcomes[2];
+    for (const Output& output : outputs_) listed_[output.name] = output.outcomes;
+    for (const auto& [name, outcomes] : listed_) {
+      for (size_t i = 0; i < outcomes.size(); ++i) {
+        if (outcomes.at(i) > 0) answers_.confusion[{name, kLabelOutcomes[i]}] = outcomes.at(i);
+      }
     }
   }
 
@@ -145,15 +180,19 @@ class Reader {
   static void append(std::string& list, const std::string& item) { list += (list.empty() ? "" : ", ") + item; }
 
   RunTable table_;
+  bool with_roc_;
   size_t label_ = table_.column("label");
   size_t prediction_ = table_.column("prediction");
   std::vector<Output> outputs_;
   std::vector<std::vector<Scored>> scores_;
+  std::map<std::string, std::array<double, 4>> listed_;
   Answers answers_;
 };
 
 }  // namespace
 
-Answers read_answers(std::string_view csv, const std::string& task) { return Reader(csv).read(task); }
+Answers read_answers(std::string_view csv, const std::string& task, bool with_roc) {
+  return Reader(csv, with_roc).read(task);
+}
 
 }  // namespace ablate

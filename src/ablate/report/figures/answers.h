@@ -28,6 +28,6 @@ struct Answers {
   std::vector<ChartPoint> roc;  // the mean over classes or labels, at the same false positive rates for every run
 };
 
-Answers read_answers(std::string_view csv, const std::string& task);
+Answers read_answers(std::string_view csv, const std::string& task, bool with_roc);
 
 }  // namespace ablate

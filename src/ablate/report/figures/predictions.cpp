@@ -19,12 +19,17 @@ constexpr size_t kMostExamples = 8;
 AnswersBySeed read_seeds(const VariantOutcome& variant, size_t most, const std::string& task,
                          const Evidence& evidence) {
   AnswersBySeed seeds;
-  std::vector<AnswersBySeed::value_type*> entries;
+  std::vector<const RunOutcome*> runs;
   for (const RunOutcome& run : variant.runs) {
-    if (run.state == RunState::kFinished && seeds.size() < most) entries.push_back(&*seeds.try_emplace(run.seed).first);
+    if (run.state != RunState::kFinished || seeds.size() == most) continue;
+    seeds.try_emplace(run.seed);
+    runs.push_back(&run);
   }
-  parallel_for(std::ssize(entries), [&](int64_t i) {
-    entries[i]->second = read_answers(evidence.read(variant.name, entries[i]->first, "predictions.csv"), task);
+  parallel_for(std::ssize(runs), [&](int64_t i) {
+    const RunOutcome& run = *runs[i];
+    // A run that was spared the area under the curve is spared the curve.
+    seeds.at(run.seed) =
+        read_answers(evidence.read(variant.name, run.seed, "predictions.csv"), task, run.metrics.contains("roc_auc"));
   });
   std::erase_if(seeds, [](const auto& entry) { return entry.second.examples.empty(); });
   return seeds;
