@@ -253,6 +253,12 @@ def test_damaged_weights_are_never_used(ablate, run_again, study, out):
     assert f"model.safetensors is not as the run wrote it; restore it, or delete {out / RUN} " in said.splitlines()[-1]
 
 
+def test_a_runs_damaged_config_does_not_change_how_it_reads_a_file(ablate, study, out):
+    change_a_digit(out / RUN / "config.json")
+    said = ablate("evaluate", out / RUN, "--data", study.parent / "test.csv", status=2).stderr
+    assert "config.json is damaged" in said
+
+
 def test_an_edited_tokenizer_is_a_warning(ablate, study, out):
     command = ["evaluate", out / RUN, "--data", study.parent / "test.csv"]
     assert ablate(*command).stderr == ""

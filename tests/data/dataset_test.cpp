@@ -140,8 +140,8 @@ TEST_F(DatasetTest, ASlipIsNoNewClass) {
   EXPECT_THAT(refusal("a,0\nb,1\nc,n/a\n"), HasSubstr("train.csv:4: label 'n/a' is not one of 0, 1"));
   EXPECT_THAT(refusal("a,0\nb,0\n"), HasSubstr("too few labels"));
   EXPECT_THAT(classify("a,joy\nb,joy\nc,jyo\n").warnings, Contains(HasSubstr(":4: label 'jyo' occurs only once")));
-  config.test = scratch.write("test.csv", "text,label\na,0\nb,-1\n");
-  EXPECT_THAT(refusal("a,0\nb,1\n"), HasSubstr("test.csv:3: label '-1' is not one of 0, 1"));
+  config.test = scratch.write("test.csv", "text,label\na,0\nb,2\n");
+  EXPECT_THAT(refusal("a,0\nb,1\n"), HasSubstr("test.csv:3: label '2' is not one of 0, 1"));
 }
 
 TEST_F(DatasetTest, MissingCellsFollowThePolicy) {
@@ -205,7 +205,98 @@ TEST_F(DatasetTest, MultilabelReadsListsOrColumns) {
   EXPECT_THAT(named.values, ElementsAre(1, 1, 0, 0, 1, 0));
 }
 
+TEST_F(DatasetTest, MultiHotListsHaveAValueForEachOutput) {
+  const auto lists = [&](std::string_view rows) {
+    return load_whole(Task::kMultilabel, "a.tsv", "text\tlabel\n" + std::string(rows));
+  };
+  const Dataset data = lists("a\t[0, 1, 0]\nb\t[1, 0.5, 0]\nc\t-1\n");
+  EXPECT_THAT(data.labels, ElementsAre("0", "1", "2"));
+  EXPECT_THAT(data.train.values, ElementsAre(0, 1, 0, 1, 0.5, 0));
+  EXPECT_THAT(lists("a\t[0, 1]\nb\t[1, 0]\n").train.values, ElementsAre(0, 1, 1, 0));
+  EXPECT_THAT(lists("a\t[0, 1]\nb\t[1]\nc\t[0, 1]\n").train.values, ElementsAre(1, 1, 0, 1, 1, 1));
+  EXPECT_THAT(lists("a\t[0, 2, 0]\nb\t[2, 2, 1]\n").warnings, Contains(HasSubstr("2 of 2 lists name a label twice")));
+  for (const auto& [last, message] : {std::pair("[0, 1]", "a.tsv:4: this list has 2 values, and others have 3"),
+                                      {"[0, 2, 1]", "a.tsv:4: '2' in the list of labels is not 0, 1"},
+                                      {"[0, 1, ", "a.tsv:4: the list in the column 'label' is cut off"},
+                                      {"[0 ... 1]", "a.tsv:4: the list in the column 'label' was printed with ..."}}) {
+    EXPECT_THAT(error_of([&] { lists(strf("a\t[0, 1, 0]\nb\t[1, 1, 0]\nc\t{}\n", last)); }), HasSubstr(message));
+  }
+  context.known_labels = {"2", "1", "x"};
+  EXPECT_EQ(lists("a\t[0, 1, 1]\n").labels, context.known_labels);
+  EXPECT_THAT(lists("a\t[0, 1, 1]\n").train.values, ElementsAre(0, 1, 1));
+  config.labels = {"w", "x", "y", "z"};
+  EXPECT_THAT(lists("a\t[1, 0]\n").train.values, ElementsAre(1, 1, 0, 0));
+  EXPECT_THAT(error_of([&] { lists("a\t[0, 1, 1]\n"); }), HasSubstr("has 3 values, but the outputs are 4"));
+}
+
+TEST_F(DatasetTest, AMarkThatCannotBeALabelDropsItsRow) {
+  for (const char* rows : {"a,no\nb,-\nc,yes\n", "a,no\nb,-1\nc,yes\n", "a,0\nb,?\nc,1\n", "a,0\nb,-100.0\nc,1\n"}) {
+    const Dataset data = classify(rows);
+    EXPECT_THAT(data.train.rows, ElementsAre(0, 2)) << rows;
+    EXPECT_THAT(data.validation.classes, ElementsAre(0, 1)) << rows;
+    EXPECT_THAT(data.warnings, Contains(testing::ContainsRegex("train.csv:3: 1 of .* no label.*2 of 3 rows stay")));
+  }
+  context.known_labels = {"entailment", "neutral", "contradiction"};
+  EXPECT_EQ(classify("a,0\nb,-1\nc,1\nd,2\n").labels, context.known_labels);
+  config.test = scratch.write("test.csv", "text,label\na,0\nb,-1\nc,1\n");
+  EXPECT_THAT(classify("a,0\nb,1\n").test.rows, ElementsAre(0, 2));
+  scratch.write("test.csv", "text,label\na,-1\nb,-1\n");
+  EXPECT_THAT(refusal("a,0\nb,1\n"), HasSubstr("test.csv:2: 2 of the file's 2 labels are '-1', which stands for no"));
+  // The same two classes, in another coding.
+  scratch.write("test.csv", "text,label\na,-1\nb,1\n");
+  EXPECT_THAT(refusal("a,0\nb,1\n"), HasSubstr("if it stands for no label, set data.no_label: [-1]"));
+}
+
+TEST_F(DatasetTest, AMarkThatMayBeALabelIsKeptUntilTheKeyDropsIt) {
+  context.known_labels = {"NEGATIVE", "POSITIVE"};
+  for (const auto& [rows, mark, setting] : {std::tuple("a,0\nb,-1\nc,1\n", "-1", "[-1]"),
+                                            {"a,+\nb,-\nc,0\n", "-", "['-']"},
+                                            {"a,x\nb,None\nc,y\n", "None", "['None']"}}) {
+    config.no_label = {"auto"};
+    EXPECT_THAT(classify(rows).labels, Contains(mark));
+    EXPECT_THAT(classify(rows).warnings, Contains(HasSubstr(strf("no label, set data.no_label: {},", setting))));
+    config.no_label = {mark};
+    EXPECT_THAT(classify(rows).train.rows, ElementsAre(0, 2));
+    config.no_label = {};
+    EXPECT_THAT(classify(rows).warnings, testing::Not(Contains(HasSubstr("no_label"))));
+  }
+  config.no_label = {"auto"};
+  config.labels = {"bad", "so-so", "good"};
+  EXPECT_THAT(refusal("a,0\nb,-1\nc,1\n"), HasSubstr("train.csv:3: label '-1' is not one of"));
+}
+
+TEST_F(DatasetTest, EveryTaskKnowsTheMarks) {
+  use_pretrained(false);
+  for (const Streaming stream : {Streaming::kNever, Streaming::kAlways}) {
+    config.stream = stream;
+    const Dataset tags = load_whole(Task::kTag, "a.tsv", "text\tlabel\na b c d\t[1, -100, None, 0]\ne\t[-100]\n");
+    EXPECT_THAT(tags.labels, ElementsAre("0", "1"));
+    EXPECT_THAT(tags.validation.token_labels, ElementsAre(1, kNoLabel, kNoLabel, 0));
+    EXPECT_THAT(tags.warnings, testing::Not(Contains(HasSubstr("were cut off"))));
+    const Dataset names = load_whole(Task::kMultilabel, "b.csv", "text,label\na,x;y\nb,-\nc,y\n");
+    EXPECT_THAT(names.train.values, ElementsAre(1, 1, 0, 0, 0, 1));
+  }
+  const Dataset scores = load_whole(Task::kRegress, "c.csv", "text,label\na,0.5\nb,-\nc,-1.0\n");
+  EXPECT_THAT(scores.train.values, ElementsAre(0.5, -1));
+  EXPECT_THAT(scores.warnings, Contains(HasSubstr("set data.no_label: ['-', -1], and if not, data.no_label: ['-']")));
+  EXPECT_THAT(load_whole(Task::kRegress, "c.csv", "text,label\na,-0.5\nc,-1\n").warnings,
+              testing::Not(Contains(HasSubstr("no_label"))));
+  EXPECT_THAT(error_of([&] { load_whole(Task::kRegress, "c.csv", "text,label\na,-1\nb,-1.0\n"); }),
+              HasSubstr("kept secret"));
+  config.label = {"x", "y"};
+  EXPECT_THAT(load_whole(Task::kMultilabel, "d.csv", "text,x,y\na,-1,-1\nb,0,1\n").train.values, ElementsAre(0, 1));
+  config.no_label = {"-1"};
+  EXPECT_THAT(load_whole(Task::kMultilabel, "d.csv", "text,x,y\na,1,-1\nb,0,1\n").train.values, ElementsAre(0, 1));
+}
+
+TEST_F(DatasetTest, ASentenceInBracketsIsNoList) {
+  use_pretrained(false);
+  const std::string rows = "text\tlabel\n( 1 , 2 )\tP N P N P\n[ 1 ]\tP N P\n[...]\tP\n(1,2)\tN\n";
+  EXPECT_EQ(load_whole(Task::kTag, "a.tsv", rows).train.size(), 4);
+}
+
 TEST_F(DatasetTest, RegressReadsNumbers) {
+  EXPECT_THAT(load_whole(Task::kRegress, "a.csv", "text;label\na;[0.5 -2. ]\n").train.values, ElementsAre(0.5, -2));
   EXPECT_THAT(load_whole(Task::kRegress, "a.csv", "text;label\na;0,5\nb;-2\n").train.values, ElementsAre(0.5, -2));
   for (const char* value : {"1,234", "NaN", "1e60"}) {
     EXPECT_THAT(error_of([&] { load_whole(Task::kRegress, "a.csv", strf("text;label\na;1\nb;{}\n", value)); }),

@@ -198,7 +198,9 @@ def test_classes_are_matched_by_name_and_else_by_number(load, tmp_path):
     )
 
     with_classes([*ROWS[:4], {"text": "secret", "label": -1}]).to_parquet(tmp_path / "hidden.parquet")
-    assert "hidden.parquet:5: no value in the column 'label'" in load(train=tmp_path / "hidden.parquet", status=2)
+    data = load(train=train, validation=tmp_path / "hidden.parquet")
+    assert data["sizes"][1] == 4
+    assert "hidden.parquet:5: 1 of the file's 5 labels is '-1', which is taken as no label" in data["warnings"][0]
 
 
 def test_tags_keep_their_names(rows_of, load, tmp_path):

@@ -199,6 +199,33 @@ void warn_of_lone_labels(const std::map<std::string, Use>& uses, const std::vect
                           use.first.str(), label, merged.size(), names.size()));
 }
 
+// A list may be something else than the task takes it for.
+void warn_of_lists(const Examples& train, Task task, const std::vector<std::string>& names,
+                   std::vector<std::string>& warnings) {
+  if (task == Task::kClassify && std::ranges::all_of(names, [](const auto& name) { return !!parse_list(name); })) {
+    warnings.push_back(strf("{}: each list, such as {}, is taken as one class; task: multilabel reads its items",
+                            train.source, names.back()));
+  }
+  if (task != Task::kMultilabel) return;
+  int64_t repeating = 0;
+  train.for_each_piece([&](const Examples& piece) {
+    for (const Example& example : piece.all) {
+      std::set<std::string_view> seen;
+      repeating += std::ranges::any_of(example.labels,
+                                       [&](const std::string& label) {
+                                         return !train.marks.contains(label) && !seen.insert(label).second;
+                                       })
+                       ? 1
+                       : 0;
+    }
+  });
+  if (2 * repeating <= train.size()) return;
+  warnings.push_back(
+      strf("{}: {} of {} lists name a label twice, and are read as lists of the labels {}; if they have a "
+           "value for each class instead, write those as 0 and 1",
+           train.source, repeating, train.size(), listing(names)));
+}
+
 // The classes that a file declares go by their names. Where the set has other names for as many, such as LABEL_0,
 // they go by their numbers, unless a name that both have says otherwise.
 std::map<std::string, std::optional<int32_t>> resolve_classes(const LabelSet& set,
@@ -265,10 +292,7 @@ LabelSet find_labels(const Examples& train, Task task, const DataConfig& config,
   }
   if (!config.labels.empty()) return set;
   warn_of_lone_labels(uses, set.names, warnings);
-  if (task == Task::kClassify && std::ranges::all_of(set.names, [](const auto& name) { return !!parse_list(name); })) {
-    warnings.push_back(strf("{}: each list, such as {}, is taken as one class; task: multilabel reads its items",
-                            train.source, set.names.back()));
-  }
+  warn_of_lists(train, task, set.names, warnings);
   for (const bool by_index : {false, true}) {
     if (LabelSet head{known, by_index, true}; same_labels(set.names, head)) return head;
   }

@@ -19,6 +19,7 @@ MarkKind mark_kind(std::string_view label) {
                                                       "<na>", "null", "unlabeled", "unlabelled"};
   label = trim(label);
   if (label.empty()) return MarkKind::kEmpty;
+  if (label[0] >= '0' && label[0] <= '9') return MarkKind::kNone;
   if (label[0] == '-' && std::ranges::count(kNumbers, parse_number(label).value_or(0)) > 0) return MarkKind::kNumber;
   if (std::ranges::count(kSigns, label) > 0) return MarkKind::kSign;
   // In lower case, `none` is the usual name of a real class.
@@ -30,8 +31,6 @@ std::string mark_key(std::string_view label) {
   const std::optional<double> number = parse_number(trim(label));
   return number ? strf("{}", *number) : std::string(trim(label));
 }
-
-bool guesses_marks(const DataConfig& config) { return config.no_label == DataConfig().no_label; }
 
 std::string no_label_setting(const std::set<std::string>& marks) {
   std::vector<std::string> items;
@@ -181,6 +180,8 @@ std::string describe_mark(const std::string& mark, const LabelCensus& census, Ta
 }
 
 }  // namespace
+
+bool guesses_marks(const DataConfig& config) { return config.no_label.size() == 1 && config.no_label[0] == "auto"; }
 
 bool is_usual_mark(std::string_view label) { return mark_kind(label) != MarkKind::kNone; }
 

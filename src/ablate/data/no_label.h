@@ -5,6 +5,8 @@
 // Marks that files have in place of a label, such as -1 in GLUE, - in SNLI, and PyTorch's -100.
 namespace ablate {
 
+// Whether data.no_label is auto.
+bool guesses_marks(const DataConfig& config);
 // Whether some data sets write this for no label. The empty text is one.
 bool is_usual_mark(std::string_view label);
 // Whether data.no_label names it.

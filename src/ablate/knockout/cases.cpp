@@ -5,9 +5,11 @@
 #include <utility>
 
 #include "ablate/base/hash.h"
+#include "ablate/base/log.h"
 #include "ablate/base/random.h"
 #include "ablate/data/cache.h"
 #include "ablate/data/labels.h"
+#include "ablate/data/no_label.h"
 #include "ablate/knockout/prompts.h"
 #include "ablate/model/batch.h"
 
@@ -67,11 +69,23 @@ KnockoutData in_halves(const Knockout& knockout, const Cases& all) {
 }
 
 // A probe's classes need not be the model's own, so they are numbered as they come.
-void read_classes(const CaseReader& reader, const Table& table, std::map<std::string, int32_t>& known, Split& split) {
+void read_classes(const CaseReader& reader, const Table& table, std::map<std::string, int32_t>& known, Cases& cases) {
   const int64_t column = table.column(reader.data.label.at(0), "data.label", reader.data_origins.of("data.label"));
-  for (const int64_t row : split.rows) {
-    split.classes.push_back(known.emplace(label_key(text_in(table, row, column)), std::ssize(known)).first->second);
+  std::vector<int64_t> labelled;
+  std::vector<int32_t> classes;
+  for (int64_t example = 0; example < cases.split.size(); ++example) {
+    const int64_t row = cases.split.rows[example];
+    const std::string label = text_in(table, row, column);
+    if (is_given_mark(label, reader.data)) continue;
+    const auto [entry, is_new] = known.emplace(label_key(label), std::ssize(known));
+    if (is_new && guesses_marks(reader.data) && is_usual_mark(label))
+      log_warning("{}: '{}' is kept as a class{}", table.where(row).str(), label, mark_advice(label));
+    labelled.push_back(example);
+    classes.push_back(entry->second);
   }
+  if (labelled.empty()) reject("{}: every label is one of data.no_label; name a file that has labels", cases.name);
+  if (std::ssize(labelled) < cases.split.size()) cases = cases.subset(labelled, cases.name);
+  cases.split.classes = std::move(classes);
 }
 
 // A probe could never be right about such a class.
@@ -129,7 +143,7 @@ KnockoutData prepare_cases(const Knockout& knockout, const CaseReader& reader, C
     if (!config.paired.empty() && is_scored) read_paired(knockout, reader, source.table(), cases);
     const bool unlabelled =
         cases.split.classes.empty() && cases.split.values.empty() && reader.model.task() != Task::kTag;
-    if (config.analysis == Analysis::kProbe && unlabelled) read_classes(reader, source.table(), classes, cases.split);
+    if (config.analysis == Analysis::kProbe && unlabelled) read_classes(reader, source.table(), classes, cases);
     return cases;
   };
 

@@ -12,6 +12,7 @@
 #include "ablate/base/log.h"
 #include "ablate/base/process.h"
 #include "ablate/io/bucket/access.h"
+#include "ablate/io/checksum.h"
 
 namespace ablate {
 namespace {
@@ -102,11 +103,15 @@ class Client {
 
 // A run that starts afresh gets a new one: the server takes no step twice, and no id of a run that was deleted.
 std::string id_of(Store& store, const std::string& key, bool resumes) {
-  if (const auto stored = resumes ? store.read(key) : std::nullopt)
-    return parse_record(*stored, store.describe(key), kWandbFormat).at("id");
+  try {
+    if (const auto stored = resumes ? store.read(key) : std::nullopt)
+      return parse_sealed(*stored, store.describe(key), kWandbFormat).at("id");
+  } catch (const DamagedFile& error) {
+    log_warning("{}; Weights & Biases gets a new run for the rest", error.what());
+  }
   std::random_device random;
   std::string id = strf("{:08x}{:08x}", random(), random());
-  store.write(key, pretty_json({{"format", kWandbFormat}, {"id", id}}));
+  store.write(key, sealed_json({{"format", kWandbFormat}, {"id", id}}));
   return id;
 }
 

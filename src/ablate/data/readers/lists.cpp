@@ -72,7 +72,7 @@ class ListParser {
   }
 
   bool read_item() {
-    if (take("...") || take("…")) return list_.abridged = true;
+    if (!list_.items.empty() && (take("...") || take("…"))) return list_.abridged = true;
     const bool wrapped = open_call();
     const std::optional<std::string> item = read_value();
     if (!item) return false;

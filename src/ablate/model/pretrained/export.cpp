@@ -82,7 +82,12 @@ std::vector<std::string> exported_names() {
 // The marker of an interrupted export lists no files, nor does that of release 0.1.
 void refuse_changed_export(const Store& store) {
   const std::optional<std::string> text = store.read(kMarker);
-  const Json marker = text ? parse_record(*text, store.describe(kMarker), kMarkerFormat) : Json();
+  Json marker;
+  try {
+    if (text) marker = parse_sealed(*text, store.describe(kMarker), kMarkerFormat);
+  } catch (const DamagedFile& error) {
+    reject("{}; delete that export, or name a new folder", error.what());
+  }
   if (!marker.contains("files")) return;
   const Json& files = marker["files"];
   for (const std::string& name : exported_names()) {
