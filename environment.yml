@@ -27,7 +27,6 @@ dependencies:
   - libexif=0.6.26
   - libgoogle-cloud-storage-devel=3.3.0
   - libhwy=1.4.0
-  - libiconv=1.18
   - libjpeg-turbo=3.2.0
   - libparquet=23.0.1
   - libpng=1.6.59

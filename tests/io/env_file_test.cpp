@@ -80,7 +80,7 @@ TEST(EnvFileTest, AFaultyValueSpoilsOnlyItsKeyAndThoseBuiltOnIt) {
 
 TEST(EnvFileTest, ABrokenLineIsNamedButNotShown) {
   for (const std::string& line : {"secret"s, "KEY secret"s, "KEY: secret"s, "=secret"s, "KEY=\"secret"s,
-                                  "KEY='secret\nNEXT='b'"s, "KEY=sec\0ret"s, "KEY=secret\x81"s}) {
+                                  "KEY='secret\nNEXT='b'"s, "KEY=sec\0ret"s, "KEY=secretééééééééééé\x81"s}) {
     EXPECT_THAT(error_of([&] { values_in("A='1\r\n2'\r\n" + line + "\n"); }),
                 AllOf(StartsWith(".env:3: "), Not(HasSubstr("secret"))))
         << line;

@@ -165,7 +165,7 @@ TEST(StudyFile, ErrorsGiveTheLineAndTheFix) {
       {"\tseeds: 2", "use spaces"},
       {"```yaml", "code fence"},
       {"\u00a0\u00a0seeds: 2", "plain space"},
-      {"name: caf\xe9", "save the file as UTF-8"},
+      {"name: ééééééééééé\xe9 x", "save the file as UTF-8"},
       {"name: a\x04", "U+0004"},
       {"---\nseeds: 2", "second YAML document"},
       {"seeds: 0", "a count from 1"},

@@ -4,8 +4,7 @@ pkg_check_modules(compression REQUIRED IMPORTED_TARGET libzstd zlib)
 pkg_check_modules(images REQUIRED IMPORTED_TARGET libexif libjpeg libpng)
 find_library(SENTENCEPIECE sentencepiece REQUIRED)
 find_library(SENTENCEPIECE_TRAIN sentencepiece_train REQUIRED)
-find_package(Iconv REQUIRED)
-ablate_module(data ablate_io PkgConfig::compression ${CMAKE_DL_LIBS} Iconv::Iconv PkgConfig::text PkgConfig::images ${SENTENCEPIECE_TRAIN} ${SENTENCEPIECE}
+ablate_module(data ablate_io PkgConfig::compression ${CMAKE_DL_LIBS} PkgConfig::text PkgConfig::images ${SENTENCEPIECE_TRAIN} ${SENTENCEPIECE}
               CUTS f s readers/j tokenizer/s)
 
 # Arrow slows the start of every command, so its reader is a library that is loaded on demand, from the same place relative to

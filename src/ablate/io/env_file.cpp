@@ -17,23 +17,10 @@ constexpr std::array<std::string_view, 5> kCurlyQuotes = {"\u2018", "\u2019", "\
 // Values may repeat other values, so a small file could otherwise fill the memory.
 constexpr size_t kMostExpandedBytes = 4 * kLargestEnvFile;
 
-const char* encoding_of(std::string_view bytes) {
-  if (bytes.starts_with("\xfe\xff") || bytes.starts_with('\0')) return "UTF-16BE";
-  if (bytes.starts_with("\xff\xfe") || (bytes.size() > 1 && bytes[1] == '\0')) return "UTF-16LE";
-  return bytes.starts_with("\ufeff") || convert_to_utf8(bytes, "UTF-8").is_whole ? "UTF-8" : "WINDOWS-1252";
-}
-
-// UTF-8 with LF between the lines.
 std::string text_of(std::string_view bytes, const std::string& file) {
-  const Converted converted = convert_to_utf8(bytes, encoding_of(bytes));
-  const std::string& raw = converted.text;
-  std::string text;
-  size_t i = 0;
-  for (; i < raw.size() && raw[i] != '\0'; ++i) {
-    if (raw[i] != '\r' || (raw[i + 1] != '\n' && raw[i + 1] != '\r')) text += raw[i] == '\r' ? '\n' : raw[i];
-  }
-  if (!converted.is_whole || i < raw.size()) {
-    reject_at({file, 1 + std::ranges::count(text, '\n')},
+  std::string text = decode_typed_file(bytes, file);
+  if (const size_t nul = text.find('\0'); nul != std::string::npos) {
+    reject_at({file, 1 + std::ranges::count(text.substr(0, nul), '\n')},
               "this line is not text in the encoding of those before it; type it again, and save the file as UTF-8");
   }
   if (text.ends_with('\x1a')) text.pop_back();  // DOS's end of file

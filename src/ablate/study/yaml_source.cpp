@@ -3,39 +3,14 @@
 #include <utf8proc.h>
 
 #include <algorithm>
-#include <array>
+
+#include "ablate/io/encoding.h"
 
 namespace ablate {
 namespace {
 
 constexpr size_t kLargestFile = 1'000'000;
-constexpr std::string_view kUtf8Mark = "\xef\xbb\xbf";
 constexpr std::string_view kKeyCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-";
-
-// A lone surrogate or a last odd byte comes out as invalid UTF-8, to be refused with its line.
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit_at = [&](size_t at) {
-    return (static_cast<uint8_t>(bytes[at + (big_endian ? 0 : 1)]) * 256) +
-           static_cast<uint8_t>(bytes[at + (big_endian ? 1 : 0)]);
-  };
-  std::string text;
-  for (size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    int32_t code = unit_at(at);
-    if (code / 0x400 == 0xd800 / 0x400 && at + 3 < bytes.size() && unit_at(at + 2) / 0x400 == 0xdc00 / 0x400) {
-      at += 2;
-      code = 0x10000 + ((code - 0xd800) * 0x400) + (unit_at(at) - 0xdc00);
-    }
-    std::array<utf8proc_uint8_t, 4> encoded{};
-    text.append(encoded.begin(), encoded.begin() + utf8proc_encode_char(code, encoded.data()));
-  }
-  return bytes.size() % 2 == 0 ? text : text + '\xff';
-}
-
-std::string to_utf8(std::string_view bytes) {
-  if (bytes.starts_with("\xff\xfe") || (bytes.size() > 1 && bytes[1] == '\0')) return from_utf16(bytes, false);
-  if (bytes.starts_with("\xfe\xff") || bytes.starts_with('\0')) return from_utf16(bytes, true);
-  return std::string(bytes);
-}
 
 }  // namespace
 
@@ -44,14 +19,7 @@ YamlSource::YamlSource(std::string_view bytes, Location start) : start_(std::mov
     reject("{}: {} is too large for a study file; is this the data? Name it under data.train in a YAML file",
            start_.file, human_bytes(static_cast<double>(bytes.size())));
   }
-  const std::string utf8 = to_utf8(bytes);
-  for (size_t i = utf8.starts_with(kUtf8Mark) ? kUtf8Mark.size() : 0; i < utf8.size(); ++i) {
-    if (utf8[i] != '\r') {
-      text_ += utf8[i];
-    } else if (utf8[i + 1] != '\n' && utf8[i + 1] != '\r') {
-      text_ += '\n';
-    }
-  }
+  text_ = decode_typed_file(bytes, start_.file);
   // yaml-cpp overlooks a quote that is never closed when the text ends in a line break.
   text_.resize(text_.find_last_not_of(" \t\n") + 1);
   lines_ = split(text_, '\n');
@@ -74,7 +42,6 @@ void YamlSource::check_line(int64_t index, bool is_json) const {
     utf8proc_int32_t code = 0;
     const auto* bytes = reinterpret_cast<const utf8proc_uint8_t*>(line.data());
     const auto length = utf8proc_iterate(bytes + offset, std::ssize(line) - offset, &code);
-    if (length < 1) reject_at(at(index), "this line is not UTF-8; save the file as UTF-8");
     if (code != '\t' && utf8proc_category(code) == UTF8PROC_CATEGORY_CC) {
       reject_at(at(index), "this line holds the control character U+{:04X}; a study is plain text, saved as UTF-8",
                 code);

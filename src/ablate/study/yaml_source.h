@@ -12,7 +12,7 @@ namespace ablate {
 // The text of a YAML document as UTF-8 with plain line breaks, and advice on what is wrong with it.
 class YamlSource {
  public:
-  // Refuses what the parser would misread or explain badly: other encodings, control characters, tabs as indentation.
+  // Refuses what the parser would misread or explain badly: control characters, tabs as indentation.
   YamlSource(std::string_view bytes, Location start);
 
   const std::string& text() const { return text_; }

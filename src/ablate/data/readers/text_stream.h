@@ -1,13 +1,13 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "ablate/data/readers/byte_stream.h"
 #include "ablate/data/table.h"
+#include "ablate/io/encoding.h"
 
 namespace ablate {
 
@@ -25,27 +25,15 @@ class TextStream {
   // Adds the next piece. `line` is where text() starts, for the error if it is too long to be the start of one row.
   void extend(int64_t line);
 
-  const std::string& encoding() const { return encoding_; }
+  const std::string& encoding() const { return decoder_.encoding(); }
 
  private:
-  void choose_encoding(const std::string& given);
-  void convert_from(const std::string& encoding);
-  void guess_encoding();
-  void convert();
-  Location end_of(std::string_view piece) const;
-
   ByteStream& bytes_;
   std::vector<std::string>& notes_;
   size_t piece_bytes_;
-  std::string encoding_ = "UTF-8";
-  std::unique_ptr<void, int (*)(void*)> converter_{nullptr, nullptr};
-  bool guessing_ = false;  // between UTF-8 and Windows-1252
-  bool has_multibyte_ = false;
-  Location first_fault_;
-  std::string undecoded_;
+  TextDecoder decoder_;
   std::string text_;
   size_t skipped_ = 0;
-  int64_t line_breaks_ = 0;  // in the earlier pieces
   bool complete_ = false;
 };
 

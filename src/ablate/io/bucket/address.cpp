@@ -24,7 +24,7 @@ BucketAddress BucketAddress::parse(std::string_view text) {
     reject("{}: a bucket's name has 3 or more lower-case letters, digits, '-', '_' and '.'; write gs://BUCKET/PATH",
            text);
   }
-  if (!address.name.empty() && !(is_inner_path(address.name) && convert_to_utf8(address.name, "UTF-8").is_whole)) {
+  if (!address.name.empty() && !(is_inner_path(address.name) && is_utf8(address.name))) {
     reject("{}: write the path in UTF-8, and without '//', '.' or '..'", text);
   }
   return address;
