@@ -19,6 +19,7 @@ dependencies:
   - gmock=1.17.0
   - cli11=2.7.2
   - cpp-httplib=0.43.2
+  - expat=2.8.5
   - fmt=12.1.0
   - icu=78.3
   - libarrow=23.0.1
@@ -32,6 +33,7 @@ dependencies:
   - libpng=1.6.59
   - libsentencepiece=0.2.1
   - libutf8proc=2.11.3
+  - libzip=1.12.1
   - mimalloc=3.2.7
   - nlohmann_json=3.12.0
   - onednn=3.13.4=threadpool_h2b436bf_0 # without threads of its own

@@ -14,7 +14,7 @@ void show(const ShowFlags& flags) {
   DataConfig config;
   const Fields fields = fields_of(config);
   for (const std::string& setting : flags.sets) {
-    assign_setting(setting, fields, {"data.separator", "data.header", "data.encoding", "data.quotes"});
+    assign_setting(setting, fields, {"data.separator", "data.header", "data.encoding", "data.quotes", "data.sheet"});
   }
   if (flags.json) {
     print_rows(flags.file, config.table, print);

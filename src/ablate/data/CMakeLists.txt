@@ -2,10 +2,12 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(text REQUIRED IMPORTED_TARGET icu-uc libpcre2-8 libutf8proc)
 pkg_check_modules(compression REQUIRED IMPORTED_TARGET libzstd zlib)
 pkg_check_modules(images REQUIRED IMPORTED_TARGET libexif libjpeg libpng)
+pkg_check_modules(workbooks REQUIRED IMPORTED_TARGET expat libzip)
 find_library(SENTENCEPIECE sentencepiece REQUIRED)
 find_library(SENTENCEPIECE_TRAIN sentencepiece_train REQUIRED)
-ablate_module(data ablate_io PkgConfig::compression ${CMAKE_DL_LIBS} PkgConfig::text PkgConfig::images ${SENTENCEPIECE_TRAIN} ${SENTENCEPIECE}
-              CUTS f s readers/j tokenizer/s)
+ablate_module(data ablate_io PkgConfig::compression ${CMAKE_DL_LIBS} PkgConfig::text PkgConfig::images PkgConfig::workbooks
+              ${SENTENCEPIECE_TRAIN} ${SENTENCEPIECE}
+              CUTS f s readers/j readers/r tokenizer/s)
 
 # Arrow slows the start of every command, so its reader is a library that is loaded on demand, from the same place relative to
 # the binary in a build and in an installation.

@@ -45,6 +45,7 @@ void DataConfig::describe(Fields& fields) {
   add_source("data.separator", table.separator, "One character, tab, space, or none for one text a line.");
   add_source("data.header", table.header, "The header's line number, or none.");
   add_source("data.encoding", table.encoding, "The files' encoding, such as utf-8, windows-1252 or shift_jis.");
+  add_source("data.sheet", table.sheet, "A workbook's sheet, by name or by number from 1.");
   fields
       .choice("data.quotes", table.quotes, {"auto", "csv", "none"},
               "Whether double quotes enclose cells (csv) or are part of the text (none).")

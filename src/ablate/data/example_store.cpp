@@ -140,7 +140,9 @@ Examples gather_examples(const DataSource& source, const DataConfig& config, con
   if (request.images == nullptr && (!config.image.empty() || holds_images(source)))
     return gather_images(source, config, request, origins, warnings);
   check_columns(config, request, origins);
-  if (is_language_model(request.task) && is_plain_text(source, config.table)) {
+  TableOptions options = config.table;
+  options.for_tagging = false;
+  if (is_language_model(request.task) && is_plain_text(source, options, config.text)) {
     return {.source = source.name, .long_text = true, .text = read_long_text(source, config, warnings)};
   }
   Examples whole;

@@ -155,7 +155,7 @@ class RowReader {
   std::string text(int64_t column) const {
     const Cell& found = cell(column);
     if (found.kind == Cell::Kind::kNested) {
-      reject_at(table_.where(row_), "the column '{}' holds nested values or nulls; give text or a flat list",
+      reject_at(table_.where(row_), "the column '{0}' holds nested values or nulls; give text or a flat list, or a path such as {0}.FIELD",
                 table_.columns[column]);
     }
     if (found.kind == Cell::Kind::kBytes) {
@@ -172,7 +172,7 @@ class RowReader {
   }
 
   std::string cleaned_text(int64_t column) const {
-    std::string cleaned = text(column);
+    std::string cleaned = table_.has_words ? join(cell(column).items, " ") : text(column);
     clean_text(cleaned, clean_);
     return cleaned;
   }
@@ -302,6 +302,7 @@ void stream_examples(const DataSource& source, const DataConfig& config, const E
                      const Origins& origins, std::vector<std::string>& warnings,
                      const std::function<void(Examples&)>& sink) {
   TableOptions options = config.table;
+  options.for_tagging = request.task == Task::kTag;
   options.expected = {config.text};
   if (!config.text_pair.empty()) options.expected.push_back(config.text_pair);
   if (request.with_labels) options.expected.insert(options.expected.end(), config.label.begin(), config.label.end());

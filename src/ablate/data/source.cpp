@@ -63,14 +63,43 @@ std::set<std::string> splits_named_in(const std::string& relative) {
   return splits;
 }
 
+// Names the files of `file`'s split and no others, below the folder.
+std::string pattern_for(const DataFile& file, const std::vector<DataFile>& files) {
+  const std::set<std::string> splits = splits_named_in(file.relative);
+  const auto is_alike = [&](const DataFile& other) { return splits_named_in(other.relative) == splits; };
+  if (std::ranges::count_if(files, is_alike) == 1) return file.relative;
+  // What their paths begin and end with.
+  std::string_view start = file.relative;
+  std::string_view end = file.relative;
+  for (const DataFile& other : files) {
+    if (!is_alike(other)) continue;
+    while (!other.relative.starts_with(start)) start.remove_suffix(1);
+    while (!other.relative.ends_with(end)) end.remove_prefix(1);
+  }
+  const std::string folder(start.substr(0, start.rfind('/') + 1));
+  if (splits_named_in(folder) == splits) return folder;
+  const std::string_view ending = end.substr(end.rfind('/') + 1);
+  for (const std::string& pattern : {strf("{}*", start), strf("**/*{}", ending), strf("**/*{}*", *splits.begin())}) {
+    const Glob glob(pattern);
+    const auto is_right = [&](const DataFile& other) {
+      const bool matches = other.relative.starts_with(glob.folder()) && glob.matches(other.relative.substr(glob.folder().size()));
+      return matches == is_alike(other);
+    };
+    if (std::ranges::all_of(files, is_right)) return pattern;
+  }
+  return file.relative;
+}
+
 // Reading them as one would put test rows into training.
-void refuse_mixed_splits(const DataSource& source) {
-  std::map<std::set<std::string>, std::string> first_files;
-  for (const DataFile& file : source.files) first_files.emplace(splits_named_in(file.relative), file.relative);
+void refuse_mixed_splits(const DataSource& source, const std::string& spec, const std::string& wanted) {
+  std::map<std::set<std::string>, const DataFile*> first_files;
+  for (const DataFile& file : source.files) first_files.emplace(splits_named_in(file.relative), &file);
   first_files.erase(std::set<std::string>());
   if (first_files.size() < 2) return;
-  reject("{}: the folder holds several splits, as in {} and {}; name a file, or a pattern such as {}", source.name,
-         first_files.begin()->second, first_files.rbegin()->second, below(source.name, "*train*"));
+  const auto example = first_files.contains({wanted}) ? first_files.find({wanted}) : first_files.begin();
+  reject("{}: the folder holds several splits, as in {} and {}; name one, as in {}", source.name,
+         first_files.begin()->second->relative, first_files.rbegin()->second->relative,
+         below(spec, pattern_for(*example->second, source.files)));
 }
 
 void refuse_splits_as_classes(const DataSource& source) {
@@ -131,7 +160,7 @@ DataSource open_source(const std::string& spec, const fs::path& base, const std:
   }
   if (source.files.size() > 1 && !Glob::is_pattern(spec)) {
     keep_shards(source);
-    refuse_mixed_splits(source);
+    refuse_mixed_splits(source, spec, split_meant_by(usual_split));
   }
   return source;
 }

@@ -7,6 +7,7 @@
 
 #include "ablate/base/log.h"
 #include "ablate/data/readers/cells.h"
+#include "ablate/data/readers/nested.h"
 #include "ablate/data/table_stream.h"
 
 namespace ablate {
@@ -137,8 +138,10 @@ std::string summarize(const DataSource& source, const TableOptions& options) {
   std::vector<std::string> forms;
   std::vector<std::string> names;
   std::vector<ColumnSummary> columns;
+  std::vector<std::string> paths;
   int64_t rows = 0;
   stream_with_notes(source, options, [&](const Table& piece, int64_t first_row) {
+    if (paths.empty()) paths = nested_paths(piece);
     if (std::ranges::count(forms, piece.form) == 0) forms.push_back(piece.form);
     names = piece.columns;
     columns.resize(names.size());
@@ -156,6 +159,8 @@ std::string summarize(const DataSource& source, const TableOptions& options) {
   for (const std::string& name : names) width = std::max(width, count_characters(printable(name)));
   for (size_t i = 0; i < names.size(); ++i)
     text += strf("  {}  {}\n", padded(printable(names[i]), width), columns[i].line(rows));
+  if (!paths.empty()) text += "\nfields, by path\n";
+  for (const std::string& path : paths) text += strf("  {}\n", printable(path));
   for (size_t i = 0; i < names.size(); ++i) {
     const std::string counts = columns[i].counts();
     if (!counts.empty()) text += strf("\nvalues of {}\n{}", printable(names[i]), counts);

@@ -2,13 +2,15 @@
 
 #include <algorithm>
 
+#include "ablate/data/readers/nested.h"
 #include "ablate/data/readers/readers.h"
 #include "ablate/data/table_stream.h"
 
 namespace ablate {
 namespace {
 
-std::vector<int64_t> find_columns(const std::vector<std::string>& columns, const std::string& name) {
+std::vector<int64_t> find_columns(const Table& table, const std::string& name) {
+  const std::vector<std::string>& columns = table.columns;
   std::vector<int64_t> exact;
   std::vector<int64_t> alike;
   for (int64_t i = 0; i < std::ssize(columns); ++i) {
@@ -16,6 +18,7 @@ std::vector<int64_t> find_columns(const std::vector<std::string>& columns, const
     if (fold_column_name(columns[i]) == fold_column_name(name)) alike.push_back(i);
   }
   if (!exact.empty()) return exact;
+  if (alike.empty() && table.aliases.contains(name)) return find_columns({.columns = columns}, table.aliases.at(name));
   const int64_t number = parse_integer(name).value_or(0);
   if (alike.empty() && number >= 1 && number <= std::ssize(columns)) return {number - 1};
   return alike;
@@ -23,26 +26,28 @@ std::vector<int64_t> find_columns(const std::vector<std::string>& columns, const
 
 }  // namespace
 
-bool Table::has_column(const std::string& name) const { return !find_columns(columns, name).empty(); }
+bool Table::has_column(const std::string& name) const { return !find_columns(*this, name).empty(); }
 
 int64_t Table::column(const std::string& name, const std::string& key, const Location& asked) const {
-  const std::vector<int64_t> found = find_columns(columns, name);
+  const std::vector<int64_t> found = find_columns(*this, name);
   if (found.size() == 1) return found.front();
   if (found.size() > 1) {
     reject_at(asked, "{}: columns {} and {} of {} are both '{}'; give the number of one", key, found[0] + 1,
               found[1] + 1, source, name);
   }
   if (has_header) {
-    const std::string advice = suggest(name, columns);
-    reject_at(asked, "{}: {} has no column '{}'; {}{}", key, source, name, advice,
-              header_in_doubt && !advice.ends_with('?') ? ", or set data.header: none if that is a row" : "");
+    std::vector<std::string> known = columns;
+    std::ranges::move(nested_paths(*this), std::back_inserter(known));
+    const std::string advice = suggest(name, known);
+    reject_at(asked, "{}: {} has no column '{}'; {}{}{}", key, source, name, advice,
+              header_in_doubt && !advice.ends_with('?') ? ", or set data.header: none if that is a row" : "", other_place);
   }
-  if (columns.size() == 1) {
+  if (columns.size() == 1 && other_place.empty()) {
     reject_at(asked, "{}: {} has no column '{}', only one text a line; if it has columns, set data.separator", key,
               source, name);
   }
-  reject_at(asked, "{}: {} has no header to name a column '{}'; give a number from 1 to {}, or set data.header", key,
-            source, name, columns.size());
+  reject_at(asked, "{}: {} has no header to name a column '{}'; give a number from 1 to {}, or set data.header{}", key,
+            source, name, columns.size(), other_place);
 }
 
 Table read_table(const fs::path& path, const TableOptions& options) {
@@ -56,6 +61,9 @@ Table read_table(const fs::path& path, const TableOptions& options) {
       table.form = piece.form;
       table.has_header = piece.has_header;
       table.header_in_doubt = piece.header_in_doubt;
+      table.aliases = piece.aliases;
+      table.has_words = piece.has_words;
+      table.other_place = piece.other_place;
     }
     if (piece.rows.empty()) return;
     table.crlf = piece.crlf && (first_row == 0 || table.crlf);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,9 +29,12 @@ struct TableOptions {
   std::string separator = "auto";  // one character, tab, space, or none for one text a line
   std::string header = "auto";     // the header's line number, or none
   std::string encoding = "auto";
+  std::string sheet;  // of a workbook, by name or by number from 1
   Quotes quotes = Quotes::kAuto;
-  // The columns that the caller will ask for. They tell the header from a title above it.
+  // The columns that the caller will ask for. They tell the header from a title above it, and one that is
+  // a path into nested values becomes a column.
   std::vector<std::string> expected;
+  std::optional<bool> for_tagging;  // if the task is known; it says whether a word a line may be CoNLL
   int64_t piece_bytes = 4 << 20;  // a file is read in pieces of this size, and its form is told from the first
 };
 
@@ -57,11 +61,14 @@ struct Table {
   RowFiles files;
   // By column, the classes that the file declares, in their order. The cells hold these names, not their numbers.
   std::map<int64_t, std::vector<std::string>> class_names;
+  std::map<std::string, std::string> aliases;  // other names for columns, where the format says what they hold
+  bool has_words = false;   // each row is a sentence, and each cell a list with an item for each word
+  std::string other_place;  // ends the error for an absent column, if that may be elsewhere in the file
 
   int64_t size() const { return static_cast<int64_t>(rows.size()); }
   Location where(int64_t row) const { return {files.of(row, source), lines[row]}; }
 
-  // Finds a column by its name, then by its name in any letter case and spacing, then by its number from 1.
+  // Finds a column by its name, then by its name in any letter case and spacing, then by an alias or its number from 1.
   // `key` and `asked` are the study key or flag that names it, and where that was written.
   int64_t column(const std::string& name, const std::string& key, const Location& asked) const;
   bool has_column(const std::string& name) const;

@@ -6,8 +6,11 @@
 
 #include "ablate/data/images/folder.h"
 #include "ablate/data/images/idx.h"
+#include "ablate/data/readers/conll_layout.h"
 #include "ablate/data/readers/format.h"
+#include "ablate/data/readers/layout.h"
 #include "ablate/data/readers/limits.h"
+#include "ablate/data/readers/nested.h"
 #include "ablate/data/readers/readers.h"
 #include "ablate/data/readers/records.h"
 
@@ -25,6 +28,34 @@ bool asks_for_labels_of_images(const TableOptions& options) {
   return options.expected.size() > 1 && options.expected.front() == "image";
 }
 
+enum class TextForm : uint8_t { kJson, kConll, kFastText, kDelimited };
+
+TextForm form_of_text(FileFormat format, const TextStream& text, const TableOptions& options,
+                      std::vector<std::string>& notes) {
+  const bool automatic = lowercase(options.separator) == "auto";
+  if (format == FileFormat::kJson || (automatic && opens_json(text.text()))) return TextForm::kJson;
+  if (automatic && looks_like_fasttext(text)) return TextForm::kFastText;
+  if (format == FileFormat::kConll && (automatic || options.for_tagging == true)) return TextForm::kConll;
+  if (!automatic && options.for_tagging != true) return TextForm::kDelimited;
+  const ConllLayout layout(text, options);
+  if (options.for_tagging == true ? layout.is_possible && lowercase(options.separator) != "none" : layout.is_evident) {
+    if (options.for_tagging != false) return TextForm::kConll;
+    notes.push_back(strf("{}: this looks like CoNLL, but each line was read as a row, since the task is not tag; "
+                         "data.separator settles it", text.name()));
+  }
+  return TextForm::kDelimited;
+}
+
+void read_text(FileFormat format, TextStream& text, const TableOptions& options, PieceWriter& writer) {
+  const char usual = format == FileFormat::kCsv ? ',' : (format == FileFormat::kTsv ? '\t' : kNoSeparator);
+  switch (form_of_text(format, text, options, writer.piece.notes)) {
+    case TextForm::kJson: return read_json(text, writer);
+    case TextForm::kConll: return read_conll(text, options, writer);
+    case TextForm::kFastText: return read_fasttext(text, writer);
+    case TextForm::kDelimited: return read_delimited(text, usual, options, writer);
+  }
+}
+
 void read_rows(const DataFile& file, const TableOptions& options, const std::function<void(Table&)>& sink) {
   ByteStream bytes(file);
   std::optional<TextStream> text;
@@ -40,16 +71,39 @@ void read_rows(const DataFile& file, const TableOptions& options, const std::fun
     read_columnar(file, writer);
   } else if (format == FileFormat::kTfRecord) {
     read_tfrecord(bytes, writer);
+  } else if (format == FileFormat::kXlsx) {
+    read_xlsx(file, options, writer);
   } else {
-    text.emplace(bytes, options, writer.piece.notes);
-    if (format == FileFormat::kJson || (lowercase(options.separator) == "auto" && opens_json(text->text()))) {
-      read_json(*text, writer);
-    } else {
-      read_delimited(*text, format == FileFormat::kText ? kNoSeparator : (format == FileFormat::kCsv ? ',' : '\t'),
-                     options, writer);
-    }
+    read_text(format, text.emplace(bytes, options, writer.piece.notes), options, writer);
   }
   writer.finish();
+}
+
+// Whether a text file whose name promises nothing has rows, with `column` among their columns if it is not empty.
+bool text_has_rows(const DataFile& file, ByteStream& bytes, TableOptions options, const std::string& column) {
+  options.piece_bytes = std::min<int64_t>(options.piece_bytes, 1 << 18);
+  std::vector<std::string> unused;
+  try {
+    const TextStream text(bytes, options, unused);
+    if (form_of_text(FileFormat::kText, text, options, unused) == TextForm::kDelimited && !has_regular_columns(text.text()))
+      return false;
+    if (column.empty()) return true;
+    struct Found {
+      bool has_column;
+    };
+    options.expected = {column};
+    try {
+      read_rows(file, options, [&](Table& piece) {
+        PathColumns({column}).add_to(piece);
+        throw Found{piece.has_column(column)};
+      });
+    } catch (const Found& found) {
+      return found.has_column;
+    }
+  } catch (const InputError&) {  // it only began as rows do, or reading it as text will say what is wrong
+    return false;
+  }
+  return false;
 }
 
 // Lays the columns of each file under those of the files before it.
@@ -129,6 +183,7 @@ void stream_table(const DataSource& source, const TableOptions& options, const T
     return;
   }
   ColumnJoiner joiner;
+  PathColumns paths(options.expected);
   std::vector<std::string> notes = source.notes;
   int64_t rows = 0;
   for (const DataFile& file : source.files) {
@@ -137,6 +192,7 @@ void stream_table(const DataSource& source, const TableOptions& options, const T
     if (source.files.size() > 1 && fs::is_regular_file(file.path) && ByteStream(file).at_end()) continue;
     read_rows(file, options, [&](Table& piece) {
       joiner.join(piece);
+      paths.add_to(piece);
       piece.notes.insert(piece.notes.begin(), notes.begin(), notes.end());
       notes.clear();
       sink(piece, std::exchange(rows, rows + piece.size()));
@@ -144,13 +200,13 @@ void stream_table(const DataSource& source, const TableOptions& options, const T
   }
 }
 
-bool is_plain_text(const DataSource& source, const TableOptions& options) {
+bool is_plain_text(const DataSource& source, const TableOptions& options, const std::string& column) {
   const fs::path& path = source.files.front().path;
   if (format_by_name(path) != FileFormat::kText || lowercase(options.separator) != "auto") return false;
   // What is read from a pipe cannot be read again.
   if (!fs::is_regular_file(path)) return true;
   ByteStream bytes(source.files.front());
-  return format_of(path, bytes) == FileFormat::kText;
+  return format_of(path, bytes) == FileFormat::kText && !text_has_rows(source.files.front(), bytes, options, column);
 }
 
 }  // namespace ablate

@@ -25,7 +25,7 @@ bool part_matches(const std::string& pattern, const std::string& name) {
 bool is_clutter(std::string_view name) {
   static constexpr std::array<std::string_view, 5> kNames = {"__MACOSX", "__pycache__", "_SUCCESS", "Thumbs.db",
                                                              "desktop.ini"};
-  return name.starts_with('.') || std::ranges::count(kNames, name) > 0;
+  return name.starts_with('.') || name.starts_with("~$") || std::ranges::count(kNames, name) > 0;
 }
 
 Glob::Glob(std::string_view pattern) {

@@ -6,7 +6,7 @@
 
 namespace ablate {
 
-enum class FileFormat : uint8_t { kCsv, kTsv, kJson, kColumnar, kTfRecord, kText };
+enum class FileFormat : uint8_t { kCsv, kTsv, kJson, kConll, kXlsx, kColumnar, kTfRecord, kText };
 
 // By the extension before any .gz or .zst, or before a shard's number.
 FileFormat format_by_name(const fs::path& path);

@@ -5,6 +5,7 @@
 #include "ablate/base/json_brackets.h"
 #include "ablate/data/readers/cells.h"
 #include "ablate/data/readers/limits.h"
+#include "ablate/data/readers/lines.h"
 #include "ablate/data/readers/readers.h"
 
 namespace ablate {
@@ -137,22 +138,14 @@ class JsonRowReader final : public nlohmann::json_sax<nlohmann::json> {
 
 void read_lines(TextStream& stream, PieceWriter& writer) {
   JsonRowReader reader(writer.piece, "each line must be one whole object");
-  for (int64_t line = 1; !stream.text().empty() || !stream.complete();) {
-    const std::string_view text = stream.text();
-    const size_t end = std::ranges::find_if(text, [](char c) { return c == '\n' || c == '\r'; }) - text.begin();
-    if (end + 1 >= text.size() && !stream.complete()) {
-      stream.extend(line);
-      continue;
-    }
-    const std::string_view row = trim(text.substr(0, end));
-    if (row.starts_with('{') || row.starts_with("\xEF\xBB\xBF{")) {
+  for_each_line(stream, [&](std::string_view text, int64_t line) {
+    const std::string_view row = trim(text);
+    if (row.starts_with('{')) {
       writer.add(reader.read(row, line), line);
     } else if (!row.empty()) {
       reject_at({writer.piece.source, line}, "this line is not a JSON object; remove it");
     }
-    stream.skip(std::min(text.size(), end + (text.substr(end).starts_with("\r\n") ? 2 : 1)));
-    ++line;
-  }
+  });
 }
 
 // Up to the bracket that closes the first one, or npos.

@@ -75,8 +75,23 @@ HeaderGuess guess_header(const std::vector<Record>& records, const std::vector<s
   return {first_full, 0};
 }
 
+bool has_regular_columns(std::string_view text) {
+  return std::ranges::any_of(std::string_view("\t;|,"), [&](char separator) {
+    const std::vector<Record> records = split_records(text, {separator, separator != '\t', kRecordsSurveyed}).all;
+    const int64_t width = usual_width(records);
+    // Prose has a space after its punctuation, and code a tab before its line or a semicolon after it.
+    const auto fitting = std::ranges::count_if(records, [&](const Record& record) {
+      const auto is_spaced = [&](const Cell& cell) { return separator != '\t' && cell.text.starts_with(' '); };
+      const auto is_filled = [](const Cell& cell) { return !trim(cell.text).empty(); };
+      return record.size() == width && std::ranges::count_if(record.cells, is_filled) > 1 &&
+             std::ranges::none_of(record.cells, is_spaced);
+    });
+    return fitting > 2 && 10 * fitting >= 9 * std::ssize(records);
+  });
+}
+
 char guess_separator(std::string_view text, char usual, const TableOptions& options) {
-  const bool may_be_prose = usual == kNoSeparator && options.expected.size() < 2;
+  const bool may_be_prose = usual == kNoSeparator && options.expected.size() < 2 && !has_regular_columns(text);
   char chosen = usual;
   std::pair<int64_t, double> best = {0, 0};
   // A tie goes to the separator that is rarer in prose.

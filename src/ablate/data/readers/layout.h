@@ -18,6 +18,9 @@ struct HeaderGuess {
 HeaderGuess guess_header(const std::vector<Record>& records, const std::vector<std::string>& expected);
 char guess_separator(std::string_view text, char usual, const TableOptions& options);
 
+// Whether a file that may be prose has columns beyond doubt.
+bool has_regular_columns(std::string_view text);
+
 // The commonest number of cells.
 int64_t usual_width(const std::vector<Record>& records);
 

@@ -16,6 +16,13 @@ namespace ablate {
 void read_delimited(TextStream& text, char usual, const TableOptions& options, PieceWriter& writer);
 // An object a line, an array of objects, or indented objects one after another.
 void read_json(TextStream& text, PieceWriter& writer);
+// A word a line and a blank line after each sentence. A row is a sentence, and each of its cells a list.
+void read_conll(TextStream& text, const TableOptions& options, PieceWriter& writer);
+// A text a line, with words such as __label__spam in it.
+void read_fasttext(TextStream& text, PieceWriter& writer);
+bool looks_like_fasttext(const TextStream& text);
+// One sheet of an Excel workbook.
+void read_xlsx(const DataFile& file, const TableOptions& options, PieceWriter& writer);
 // Records of tf.train.Example.
 void read_tfrecord(ByteStream& bytes, PieceWriter& writer);
 // Parquet, or Arrow's file or stream format.

@@ -25,6 +25,7 @@ class TextStream {
   // Adds the next piece. `line` is where text() starts, for the error if it is too long to be the start of one row.
   void extend(int64_t line);
 
+  const std::string& name() const { return bytes_.name(); }
   const std::string& encoding() const { return decoder_.encoding(); }
 
  private:
