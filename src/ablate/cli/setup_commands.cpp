@@ -13,6 +13,7 @@ void add_init(const Command& command) {
   command.option("--task", request.task,
                  "classify, multilabel, regress, tag, causal_lm or masked_lm; by default a guess");
   command.option("--text", request.text, "the column of texts, by name or by number from 1");
+  command.option("--text-pair", request.text_pair, "the column of second texts, for sentence pairs");
   command.option("--label", request.labels, "the column of labels; repeat it for several outputs");
   command.option("--from", request.from, "a Hugging Face name, a model folder or a run folder to start from");
 }

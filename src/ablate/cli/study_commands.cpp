@@ -7,6 +7,7 @@
 #include "ablate/cloud/launch/estimate.h"
 #include "ablate/report/render.h"
 #include "ablate/study/cluster.h"
+#include "ablate/study/data_overview.h"
 #include "ablate/study/key_reference.h"
 #include "ablate/study/manifest.h"
 #include "ablate/study/plan.h"
@@ -55,6 +56,7 @@ void run(const RunFlags& flags) {
   const RunOptions options = {backend.platform, backend.devices, read_shard(flags.shard),
                               Share::parse(flags.host, "--host")};
   const Study study = load_study(flags.request(backend.platform));
+  log_data_overview(study);
   const StudyOutcome outcome = run_study(study, options);
   show(outcome, study.out);
   const auto is_lost = [&](const RunOutcome& run) {
@@ -88,7 +90,9 @@ void plan(const PlanFlags& flags) {
   const PlanOptions options = plan_options(flags);
   StudyRequest request = flags.request(options.backend.platform);
   if (options.gpu) request.precision = Precision::kBf16;  // whatever card this machine has
-  const Plan result = plan_study(load_study(request), options);
+  const Study study = load_study(request);
+  log_data_overview(study);
+  const Plan result = plan_study(study, options);
   if (const auto& tpu = options.tpu) {
     const auto estimate =
         cloud::estimate_rental(result, *tpu, cloud::tpu_price(cloud::CloudSettings(), tpu->name, false));

@@ -111,6 +111,9 @@ class Loader {
       dataset.train = train_.long_text ? encode_training_text(*tokenizer) : encode_training_rows(*tokenizer);
     dataset.validation = encode_for_scoring(validation_, task_, *tokenizer, config_, "validation", warnings_);
     dataset.test = encode_for_scoring(test_, task_, *tokenizer, config_, "test", warnings_);
+    for (const auto& [name, examples] : {std::pair("train", &train_), {"validation", &validation_}, {"test", &test_}}) {
+      if (!examples->long_text) dataset.rows[name] = examples->size();
+    }
     warn_of_size(dataset.validation);
     warn_of_overlap(train_, "train", validation_, "validation");
     warn_of_overlap(train_, "train", test_, "test");

@@ -34,6 +34,7 @@ struct Dataset {
   std::vector<std::string> warnings;  // for the caller to show
   bool synthetic = false;
   std::map<std::string, std::string> files;  // that the rows of train, validation and test are in
+  std::map<std::string, int64_t> rows;       // of each of those that is no long text
 };
 
 // Reads, splits and tokenizes. No thread outlives the call. Throws InputError.

@@ -46,13 +46,13 @@ std::optional<double> spearman(std::span<const double> targets, std::span<const 
 // Undefined when the targets are constant.
 std::optional<double> r_squared(std::span<const double> targets, std::span<const double> predictions);
 
-// Micro F1 over whole entities, for tags such as O, B-PER and I-PER (E- and S- too). Labels and predictions index
+// Micro F1 over whole entities, for tags such as O, B-PER and I-PER (any scheme). Labels and predictions index
 // `tag_names`, one a word, sentence after sentence; `lengths` gives each sentence's words. Undefined when neither side
 // has an entity, and for other kinds of tag.
 std::optional<double> entity_f1(std::span<const int32_t> labels, std::span<const int32_t> predictions,
                                 std::span<const int64_t> lengths, std::span<const std::string> tag_names);
 
-// Whether entity_f1 suits these tags: each is O or starts with B, I, E or S and a hyphen. Parts of speech do not.
+// Whether entity_f1 suits these tags: IOB, IOE, IOBES or BILOU, as B-PER, B_PER or PER-B. Parts of speech do not.
 bool are_entity_tags(std::span<const std::string> tag_names);
 
 }  // namespace ablate

@@ -1,137 +1,206 @@
 #include "ablate/study/column_guess.h"
 
 #include <algorithm>
-#include <cmath>
-#include <set>
+#include <array>
 
-#include "ablate/base/log.h"
 #include "ablate/data/images/intake.h"
+#include "ablate/data/readers/readers.h"
 #include "ablate/data/table_stream.h"
+#include "ablate/study/column_sample.h"
 
 namespace ablate {
 namespace {
 
-// Enough that a file sorted by label shows more than one.
-constexpr int64_t kEnoughRows = 50'000;
-constexpr size_t kMostClasses = 200;
+using Candidates = std::vector<const SampledColumn*>;
 
-struct Column {
-  void add(const Cell& cell) {
-    if (cell.kind == Cell::Kind::kMissing) return;
-    ++cells;
-    has_lists |= cell.kind == Cell::Kind::kList;
-    has_bytes |= cell.kind == Cell::Kind::kBytes;
-    length += cell.text.size();
-    for (const std::string& item : cell.items) length += item.size();
-    if (cell.kind == Cell::Kind::kText && values.size() <= kMostClasses) values.insert(cell.text);
-    const std::optional<double> number = parse_number(trim(cell.text));
-    is_numeric &= number.has_value();
-    has_fractions |= number && *number != std::floor(*number);
-    is_binary &= number == 0 || number == 1;
-  }
-
-  bool is_named(std::initializer_list<const char*> names) const {
-    return std::ranges::count(names, lowercase(name)) > 0;
-  }
-  bool has_classes() const { return values.size() > 1 && values.size() <= kMostClasses && values.size() < cells; }
-  bool has_amounts() const { return is_numeric && has_fractions; }
-
-  std::string name;
-  size_t cells = 0;
-  size_t length = 0;
-  std::set<std::string> values;
-  bool has_lists = false;
-  bool has_bytes = false;
-  bool is_numeric = true;
-  bool has_fractions = false;
-  bool is_binary = true;
-};
-
-struct Sample {
-  const Column& find(const std::string& name, const char* flag) const {
-    return columns.at(head.column(name, flag, {head.source}));
-  }
-
-  Table head;  // without rows
-  std::vector<Column> columns;
-};
-
-Sample read_sample(const DataSource& source, const TableOptions& options) {
-  struct Enough {};
-  Sample sample;
-  try {
-    stream_table(source, options, [&](Table& piece, int64_t first_row) {
-      sample.columns.resize(piece.columns.size());
-      for (size_t i = 0; i < piece.columns.size(); ++i) sample.columns[i].name = piece.columns[i];
-      for (const std::vector<Cell>& row : piece.rows) {
-        for (size_t i = 0; i < row.size(); ++i) sample.columns[i].add(row[i]);
-      }
-      sample.head = {.source = source.name, .columns = piece.columns, .has_header = piece.has_header};
-      if (first_row + piece.size() >= kEnoughRows) throw Enough();
-    });
-  } catch (const Enough&) {
-    log_debug("guessing from the first rows of {}", source.name);
-  }
-  if (std::ranges::none_of(sample.columns, [](const Column& column) { return column.cells > 0; }))
-    reject("{}: there are no rows with values; name a file with examples", source.name);
-  return sample;
+template <class Test>
+Candidates those_that(Candidates columns, const Test& test) {
+  std::erase_if(columns, [&](const SampledColumn* column) { return !test(*column); });
+  return columns;
 }
 
-const Column& guess_input(const Sample& sample) {
-  const auto rank = [](const Column& column) {
-    return std::tuple(column.is_named({"text", "image"}), !column.is_numeric, column.length);
+std::vector<std::string> column_names(const Candidates& columns) {
+  std::vector<std::string> names;
+  for (const SampledColumn* column : columns) names.push_back(column->name);
+  return names;
+}
+
+bool holds_text(const SampledColumn& column) { return !column.is_numeric && !column.has_lists() && !column.has_bytes; }
+
+// Facts about a row that nobody predicts unless they say so.
+bool is_metadata(const SampledColumn& column) {
+  return column.ends_in({"id", "idx", "index", "fold", "split", "year", "date", "time", "filename", "url"}) &&
+         !column.is_named({"classindex", "classid", "labelid", "categoryid"});
+}
+
+// As in sentence1 and sentence2, #1 String and #2 String, text_a and text_b, or premise and hypothesis.
+bool names_pair(const SampledColumn& first, const SampledColumn& second) {
+  static constexpr auto kPairs = std::to_array<std::pair<const char*, const char*>>(
+      {{"premise", "hypothesis"}, {"question", "sentence"}, {"question", "passage"}, {"question", "context"},
+       {"question", "answer"}, {"query", "passage"}, {"query", "document"}, {"claim", "evidence"},
+       {"anchor", "target"}, {"text", "textpair"}, {"text", "textb"}});
+  if (std::ranges::any_of(kPairs, [&](const auto& pair) { return first.is_named({pair.first}) && second.is_named({pair.second}); }))
+    return true;
+  const std::string ours = fold_column_name(first.name);
+  const std::string theirs = fold_column_name(second.name);
+  const auto [a, b] = std::ranges::mismatch(ours, theirs);
+  if (a == ours.end() || b == theirs.end() || !std::equal(a + 1, ours.end(), b + 1, theirs.end())) return false;
+  return (*a == '1' && *b == '2') || (*a == 'a' && *b == 'b' && a + 1 == ours.end());
+}
+
+// Empty if there is none. `input` is the first text, if that is known.
+Candidates guess_pair(const Candidates& columns, bool has_header, const SampledColumn* input) {
+  const Candidates prose = those_that(columns, std::mem_fn(&SampledColumn::has_prose));
+  if (!has_header) return prose.size() == 2 && input == nullptr ? prose : Candidates();
+  const Candidates texts = those_that(columns, [](const SampledColumn& column) {
+    return holds_text(column) && !column.is_binary && (column.phrases > 0 || !column.has_classes());
+  });
+  const auto rank = [](const Candidates& pair) {
+    // MNLI's sentence1 is beside sentence1_parse.
+    return std::pair(pair[0]->has_prose() || pair[1]->has_prose(), -std::ssize(pair[0]->name));
   };
-  return *std::ranges::max_element(sample.columns, {}, rank);
-}
-
-std::vector<std::string> guess_labels(const Sample& sample, const Column& input, std::optional<Task> task) {
-  std::vector<std::string> flags;
-  const Column* best = nullptr;
-  int best_rank = 0;
-  for (const Column& column : sample.columns) {
-    if (&column == &input || column.cells == 0) continue;
-    if (column.is_binary) flags.push_back(column.name);
-    const bool fits = task == Task::kRegress ? column.is_numeric : column.has_classes() || column.has_lists;
-    const int rank = column.is_named({"label", "labels", "target", "class", "tags"}) ? 3
-                     : fits                                                          ? 2
-                     : column.has_amounts() && !task                                 ? 1
-                                                                                     : 0;
-    if (rank > best_rank) std::tie(best, best_rank) = std::pair(&column, rank);
+  Candidates best;
+  for (const SampledColumn* first : texts) {
+    if (input != nullptr && first != input) continue;
+    for (const SampledColumn* second : texts) {
+      const Candidates pair = {first, second};
+      if (names_pair(*first, *second) && (best.empty() || rank(pair) > rank(best))) best = pair;
+    }
   }
-  if (flags.size() > 1 && best_rank < 3 && task.value_or(Task::kMultilabel) == Task::kMultilabel) return flags;
-  return best != nullptr ? std::vector{best->name} : std::vector<std::string>{};
+  // Numbered columns may also be two ids or two annotators.
+  return best.empty() || rank(best).first || prose.empty() ? best : Candidates();
 }
 
-Task guess_task(const Column& input, const Column& label, size_t labels) {
-  if (label.has_amounts()) return Task::kRegress;
-  if (label.has_lists) return input.has_lists ? Task::kTag : Task::kMultilabel;
-  return labels > 1 ? Task::kMultilabel : Task::kClassify;
+const SampledColumn* guess_input(const Candidates& columns) {
+  return *std::ranges::max_element(columns, {}, [](const SampledColumn* column) {
+    return std::tuple(column->is_named({"text", "image", "tokens", "words"}) && (!column->is_numeric || column->has_lists()),
+                      !column->is_numeric, column->length);
+  });
+}
+
+class LabelGuess {
+ public:
+  LabelGuess(const ColumnSample& sample, std::optional<Task> task) : sample_(sample), task_(task) {}
+
+  std::vector<std::string> among(const Candidates& columns) const {
+    for (const char* name : {"goldlabel", "label", "labels", "nertags", "target", "class", "tags"}) {
+      const Candidates named = those_that(columns, [&](const SampledColumn& column) { return column.is_named({name}); });
+      if (!named.empty()) return the_one(named);
+    }
+    const Candidates fitting = those_that(columns, [&](const SampledColumn& column) { return fits(column); });
+    const Candidates likely = those_that(fitting, [](const SampledColumn& column) {
+      return column.ends_in({"label", "labels", "target", "class", "category", "sentiment", "score", "rating", "stars",
+                             "quality", "intent", "emotion", "polarity", "similarity", "tag", "tags"}) ||
+             column.is_named({"classindex", "classid", "labelid"});
+    });
+    const Candidates flags = those_that(columns, [&](const SampledColumn& column) {
+      return column.is_binary && !is_metadata(column) && is_full(column);
+    });
+    if (flags.size() > 1 && task_.value_or(Task::kMultilabel) == Task::kMultilabel &&
+        std::ranges::all_of(likely, &SampledColumn::is_binary)) {
+      return column_names(flags);
+    }
+    if (!likely.empty()) return the_one(likely);
+    const Candidates wanted = those_that(fitting, [](const SampledColumn& column) {
+      return !column.ends_in({"lang", "language", "genre", "source", "domain"});
+    });
+    // Without names, as in CoLA, a column of 0 and 1 is the likeliest.
+    if (!sample_.head.has_header && flags.size() == 1 && fits(*flags[0])) return column_names(flags);
+    return the_one(wanted.empty() ? fitting : wanted);
+  }
+
+ private:
+  bool is_full(const SampledColumn& column) const { return column.has_lists() || 4 * column.cells >= 3 * sample_.rows; }
+
+  bool fits(const SampledColumn& column) const {
+    if (is_metadata(column) || !is_full(column)) return false;
+    if (task_ == Task::kRegress) return column.is_numeric && column.values.size() > 1;
+    return (column.has_classes() && !column.has_prose()) || column.has_lists() || (column.has_amounts() && !task_);
+  }
+
+  std::vector<std::string> the_one(const Candidates& columns) const {
+    if (columns.empty()) {
+      reject("{}: none of its columns ({}) looks like labels; name one with --label, or give --task causal_lm",
+             sample_.head.source, join(sample_.head.columns));
+    }
+    if (columns.size() > 1) {
+      reject("{}: the labels could be in any of the columns {}; name one with --label, or several for several outputs",
+             sample_.head.source, join(column_names(columns)));
+    }
+    return column_names(columns);
+  }
+
+  const ColumnSample& sample_;
+  std::optional<Task> task_;
+};
+
+Task guess_task(const ColumnSample& sample, const SampledColumn& input, const std::vector<std::string>& labels) {
+  Candidates columns;
+  for (const std::string& name : labels) columns.push_back(&sample.find(name, "--label"));
+  const SampledColumn& label = *columns.front();
+  if (label.has_lists()) return input.has_lists() ? Task::kTag : Task::kMultilabel;
+  if (std::ranges::any_of(columns, &SampledColumn::has_amounts)) return Task::kRegress;
+  if (columns.size() > 1) return std::ranges::all_of(columns, &SampledColumn::is_binary) ? Task::kMultilabel : Task::kRegress;
+  if (label.is_numeric && label.values.size() > SampledColumn::kMostClasses && !label.is_named({"label", "class"})) {
+    reject("{}: the column '{}' has more than {} whole numbers; give --task regress or --task classify",
+           sample.head.source, label.name, SampledColumn::kMostClasses);
+  }
+  return Task::kClassify;
 }
 
 }  // namespace
 
 ColumnRoles guess_columns(const std::string& data, ColumnRoles given) {
   const DataSource source = open_source(data, {}, "train");
-  if (holds_images(source)) return {given.task.value_or(Task::kClassify), "", "image", {"label"}};
+  if (holds_images(source)) return {.task = given.task.value_or(Task::kClassify), .image = "image", .labels = {"label"}};
   TableOptions options{.expected = {given.text.empty() ? "text" : given.text}};
+  if (given.task) options.for_tagging = given.task == Task::kTag;
   const bool needs_labels = given.task ? !is_language_model(*given.task) : !given.labels.empty();
+  const bool takes_pair = !given.task || !labels_tokens(*given.task);
   if (!needs_labels && !given.labels.empty()) reject("--label: {} takes no labels; drop it", task_name(*given.task));
-  if (!needs_labels && is_plain_text(source, options)) return {given.task.value_or(Task::kCausalLm)};
+  if (!takes_pair && !given.text_pair.empty()) reject("--text-pair: {} takes one text; drop it", task_name(*given.task));
+  if (!needs_labels && given.text.empty() && is_plain_text(source, options)) return {given.task.value_or(Task::kCausalLm)};
 
-  options.expected.push_back(given.labels.empty() ? "label" : given.labels.front());
-  const Sample sample = read_sample(source, options);
-  const Column& input = given.text.empty() ? guess_input(sample) : sample.find(given.text, "--text");
-  const bool is_image = given.text.empty() && (input.has_bytes || input.is_named({"image"}));
-  (is_image ? given.image : given.text) = input.name;
+  if (!given.text_pair.empty()) options.expected.push_back(given.text_pair);
+  options.expected.insert(options.expected.end(), given.labels.begin(), given.labels.end());
+  if (given.labels.empty()) options.expected.emplace_back("label");
+  const ColumnSample sample = sample_columns(source, options);
+  if (sample.head.has_words && given.text.empty()) given.text = "text";
+  if (sample.head.has_words && given.labels.empty() && (needs_labels || !given.task)) given.labels = {"label"};
+
+  Candidates unused;
+  for (const SampledColumn& column : sample.columns) {
+    if (column.cells > 0 && (!column.is_nested || column.is_named({"image"}))) unused.push_back(&column);
+  }
+  const auto take = [&](std::string& name, const char* flag) {
+    const SampledColumn* column = name.empty() ? nullptr : &sample.find(name, flag);
+    if (column != nullptr) name = column->name;
+    std::erase(unused, column);
+    return column;
+  };
+  for (std::string& label : given.labels) take(label, "--label");
+  take(given.text_pair, "--text-pair");
+  const SampledColumn* input = given.text.empty() ? nullptr : &sample.find(given.text, "--text");
+  if (takes_pair && given.text_pair.empty()) {
+    if (const Candidates pair = guess_pair(unused, sample.head.has_header, input); !pair.empty()) {
+      input = pair[0];
+      given.text_pair = pair[1]->name;
+      std::erase(unused, pair[1]);
+    }
+  }
+  if (input == nullptr && unused.empty()) reject("{}: no column is left for the texts; name one with --text", source.name);
+  if (input == nullptr) input = guess_input(unused);
+  std::erase(unused, input);
+  const bool is_image = given.text.empty() && (input->has_bytes || input->is_named({"image"}));
+  (is_image ? given.image : given.text) = input->name;
   if (given.task && !needs_labels) return given;
 
-  for (std::string& label : given.labels) label = sample.find(label, "--label").name;
-  if (given.labels.empty()) given.labels = guess_labels(sample, input, given.task);
-  if (given.labels.empty()) {
-    reject("{}: none of its columns ({}) looks like labels; name one with --label, or give --task causal_lm",
-           source.name, join(sample.head.columns));
-  }
-  if (!given.task) given.task = guess_task(input, sample.find(given.labels.front(), "--label"), given.labels.size());
+  if (given.labels.empty()) given.labels = LabelGuess(sample, given.task).among(unused);
+  if (!given.task) given.task = guess_task(sample, *input, given.labels);
+  if (is_image || labels_tokens(*given.task) || !given.text_pair.empty()) return given;
+  given.other_texts = column_names(those_that(unused, [&](const SampledColumn& column) {
+    return column.has_prose() && !is_metadata(column) && std::ranges::count(given.labels, column.name) == 0;
+  }));
   return given;
 }
 

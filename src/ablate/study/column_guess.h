@@ -12,11 +12,14 @@ namespace ablate {
 struct ColumnRoles {
   std::optional<Task> task;
   std::string text;
+  std::string text_pair;
   std::string image;
   std::vector<std::string> labels;
+  std::vector<std::string> other_texts;  // that are left out, and might be a pair's second
 };
 
-// Fills in what `given` leaves open, from the first rows of `data`. Throws InputError.
+// Fills in what `given` leaves open, from the first rows of `data`. Throws InputError, which asks for a flag, where
+// several columns could be the labels.
 ColumnRoles guess_columns(const std::string& data, ColumnRoles given);
 
 }  // namespace ablate

@@ -110,14 +110,14 @@ std::string seen_from(const fs::path& study, const std::string& path) {
 }
 
 ColumnRoles roles_of(const StarterRequest& request) {
-  ColumnRoles given{.text = request.text, .labels = request.labels};
+  ColumnRoles given{.text = request.text, .text_pair = request.text_pair, .labels = request.labels};
   if (!request.task.empty()) {
     Fields fields;
     fields.choice("task", given.task.emplace(), task_names(), "").assign(request.task, {"--task"});
   }
   if (!request.data.empty()) return guess_columns(request.data, given);
-  if (given.task || !request.text.empty() || !request.labels.empty() || !request.from.empty())
-    reject("--task, --text, --label and --from need --data FILE; without them all, the study is the demo");
+  if (given.task || !request.text.empty() || !request.text_pair.empty() || !request.labels.empty() || !request.from.empty())
+    reject("--task, --text, --text-pair, --label and --from need --data FILE; without them all, the study is the demo");
   return {Task::kClassify};
 }
 
@@ -127,6 +127,7 @@ std::string data_section(const StarterRequest& request, const ColumnRoles& roles
                      line("  validation: 0.1", "a file, or a fraction of train; it chooses the weights to keep") +
                      line("  test: 0.1", "likewise; the table reports it");
   if (!roles.text.empty()) text += line("  text: " + scalar(roles.text), "`ablate data show FILE` lists the columns");
+  if (!roles.text_pair.empty()) text += line("  text_pair: " + scalar(roles.text_pair), "the second text of each pair");
   if (!roles.image.empty()) text += line("  image: " + scalar(roles.image), "paths or bytes");
   std::vector<std::string> labels = roles.labels;
   for (std::string& label : labels) label = scalar(label);
@@ -172,9 +173,14 @@ void write_starter(const StarterRequest& request) {
 
   if (!request.data.empty()) {
     const std::string& input = roles.image.empty() ? roles.text : roles.image;
-    log_info("the task is {}{}{}; if that is wrong, edit the study", task_name(*roles.task),
+    log_info("the task is {}{}{}{}; if that is wrong, edit the study", task_name(*roles.task),
              input.empty() ? "" : strf(", from column '{}'", input),
+             roles.text_pair.empty() ? "" : strf(" and '{}'", roles.text_pair),
              roles.labels.empty() ? "" : strf(" to '{}'", join(roles.labels, "', '")));
+  }
+  if (!roles.other_texts.empty()) {
+    log_warning("the texts in '{}' are left out; to read pairs, give --text-pair, or set data.text_pair",
+                join(roles.other_texts, "', '"));
   }
   log_info("wrote {}; run it with `ablate run {}`", request.file, shell_word(request.file));
 }

@@ -11,6 +11,7 @@ struct StarterRequest {
   std::string data;  // without it, the study is the demo
   std::string task;
   std::string text;
+  std::string text_pair;
   std::vector<std::string> labels;
   std::string from;
 };

@@ -13,6 +13,7 @@
 #include "ablate/cloud/remote/mail.h"
 #include "ablate/io/hub_settings.h"
 #include "ablate/runtime/plugins.h"
+#include "ablate/study/data_overview.h"
 #include "ablate/study/manifest.h"
 #include "ablate/study/outputs.h"
 #include "ablate/study/runner.h"
@@ -191,6 +192,7 @@ class Launch {
   }
 
   void show_plan(const Study& study, const TpuType& type) {
+    log_data_overview(study);
     if (options_.compile && !find_plugin(Platform::kTpu)) {
       log_info("installing libtpu, to compile the study before anything is rented; --no-compile skips this");
       install_plugin(Platform::kTpu);

@@ -20,7 +20,8 @@ int64_t count_label_words(std::string_view line) {
 bool is_table_row(std::string_view line) {
   const std::string_view rest = line.substr(line.find(kLabelMark));
   const size_t end = rest.find_first_of(" \t,;|");
-  const bool opens_cell = rest.size() == line.size() || line[line.size() - rest.size() - 1] == '\t';
+  const size_t before = line.substr(0, line.size() - rest.size()).find_last_not_of(' ');
+  const bool opens_cell = before == std::string_view::npos || line.find_first_of("\t,;|", before) == before;
   return opens_cell && (end == std::string_view::npos ? rest.size() < line.size() : rest[end] != ' ');
 }
 
