@@ -118,3 +118,70 @@ def test_a_mistake_writes_nothing(ablate, tmp_path, flags, message):
 def test_a_header_alone_is_not_blamed_on_the_labels(ablate, tmp_path):
     (tmp_path / "header.csv").write_text("text,label\n")
     assert "header.csv: there are no rows" in ablate("init", "--data", "header.csv", cwd=tmp_path, status=2).stderr
+
+
+CELLS = {
+    "id": str,
+    "hash": lambda row: f"{row * 7919:x}z",
+    "text": sentence,
+    "more": lambda row: f"and then {sentence(row + 1)} again",
+    "tree": lambda row: f"( ( {sentence(row)} ) ( {sentence(row)} ) )",
+    "flag": lambda row: str(row % 2),
+    "class": lambda row: ["one", "two", "three"][row % 3],
+    "stars": lambda row: str(row % 5 + 1),
+    "amount": lambda row: f"{row % 21 / 4:.3f}",
+    "rare": lambda row: "*?"[row % 2] * (row % 3 == 0),
+}
+
+
+def write_layout(folder, file, header, kinds):
+    rows = [header.split(",")] * bool(header) + [[CELLS[kind](row) for kind in kinds.split()] for row in range(60)]
+    separator = "," if file.endswith(".csv") else "\t"
+    (folder / file).write_text("".join(separator.join(row) + "\n" for row in rows))
+
+
+@pytest.mark.parametrize(
+    ("file", "header", "kinds", "expected"),
+    [
+        ("cola.tsv", "", "class flag rare text", "classify,4,,2"),
+        ("mrpc.txt", "Quality,#1 ID,#2 ID,#1 String,#2 String", "flag id id text more", "classify,#1 String,#2 String,Quality"),
+        ("stsb.tsv", "index,genre,year,source1,source2,sentence1,sentence2,score", "id class stars class class text more amount", "regress,sentence1,sentence2,score"),
+        ("stsb.csv", "", "text more amount", "regress,1,2,3"),
+        ("qqp.tsv", "id,qid1,qid2,question1,question2,is_duplicate", "id hash hash text more flag", "classify,question1,question2,is_duplicate"),
+        ("mnli.tsv", "pairID,genre,s1_parse,s2_parse,s1,s2,label1,gold_label", "hash class tree tree text more class class", "classify,s1,s2,gold_label"),
+        ("qnli.tsv", "index,question,sentence,label", "id text more class", "classify,question,sentence,label"),
+        ("watson.csv", "id,premise,hypothesis,language,label", "hash more text class stars", "classify,premise,hypothesis,label"),
+        ("patents.csv", "id,anchor,target,context,score", "hash text more class amount", "regress,anchor,target,score"),
+        ("jigsaw.csv", "id,comment_text,lang,toxic", "id text class flag", "classify,comment_text,,toxic"),
+        ("disasters.csv", "id,keyword,location,text,target", "id class rare text flag", "classify,text,,target"),
+        ("airlines.csv", "tweet_id,airline_sentiment,airline_sentiment_confidence,airline,text", "id class amount class text", "classify,text,,airline_sentiment"),
+        ("movies.tsv", "PhraseId,SentenceId,Phrase,Sentiment", "id stars text stars", "classify,Phrase,,Sentiment"),
+        ("spam.csv", "v1,v2", "class text", "classify,v2,,v1"),
+    ],
+)  # fmt: skip
+def test_it_knows_the_layouts_of_glue_and_kaggle(init, tmp_path, file, header, kinds, expected):
+    write_layout(tmp_path, file, header, kinds)
+    study = init("--data", file)
+    assert ",".join([study["task"], *(study["data"].get(key, "") for key in ["text", "text_pair", "label"])]) == expected
+
+
+def test_it_asks_where_it_cannot_tell(init, ablate, tmp_path):
+    write_layout(tmp_path, "a.csv", "title,body,topic,author", "text more class stars")
+    assert "columns topic, author; name one" in ablate("init", "--data", "a.csv", cwd=tmp_path, status=2).stderr
+    warned = ablate("init", "one.yaml", "--data", "a.csv", "--label", "topic", cwd=tmp_path)
+    assert "the texts in 'title' are left out; to read pairs, give --text-pair" in warned.stderr
+    data = init("--data", "a.csv", "--label", "topic", "--text-pair", "body")["data"]
+    assert (data["text"], data["text_pair"]) == ("title", "body")
+
+
+def test_it_knows_conll_fasttext_and_nested_fields(init, tmp_path):
+    def guess(file):
+        study = init("--data", file, file=f"{file}.yaml")
+        return study["task"], study["data"]["text"], study["data"]["label"]
+
+    (tmp_path / "a.txt").write_text("".join(f"see V O\nplace{row} N B-LOC\n\n" for row in range(60)))
+    assert guess("a.txt") == ("tag", "words", "tags")
+    (tmp_path / "b.txt").write_text("".join(f"__label__{row % 2} {sentence(row)}\n" for row in range(60)))
+    assert guess("b.txt") == ("classify", "text", "label")
+    write_rows(tmp_path / "c.jsonl", review=lambda row: {"body": sentence(row)}, meta=lambda row: {"label": row % 2})
+    assert guess("c.jsonl") == ("classify", "review.body", "meta.label")

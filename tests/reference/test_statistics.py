@@ -6,6 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 import seqeval.metrics
+import seqeval.scheme
 from numpy.testing import assert_allclose
 from scipy import special, stats
 from sklearn import metrics
@@ -77,10 +78,21 @@ def test_regression_metrics(check, rng):
         check("regression", [targets, predictions], expected)
 
 
+@pytest.mark.filterwarnings("ignore:.* seems not to be NE tag")
 @pytest.mark.parametrize(
-    "names", ["O B-PER I-PER B-LOC I-LOC", "O B-A I-A E-A S-A B-A-B I-A-B E-A-B S-A-B", "O B I"], ids=str
+    "names",
+    [
+        "O B-PER I-PER B-LOC I-LOC",
+        "O B-A I-A E-A S-A B-A-B I-A-B E-A-B S-A-B",
+        "O B I",
+        "O I-A E-A I-B E-B",
+        "O B_PER I_PER B_LOC I_LOC",
+        "O PER-B PER-I PER-E PER-S LOC-B LOC-I",
+    ],
+    ids=str,
 )
 def test_entity_f1(check, rng, names):
+    suffix = "PER-B" in names
     names = np.array(names.split())
     for _ in range(TRIALS):
         lengths = rng.integers(1, 12, size=8)
@@ -89,7 +101,35 @@ def test_entity_f1(check, rng, names):
         sides = [
             [part.tolist() for part in np.split(names[ids], lengths.cumsum()[:-1])] for ids in (labels, predictions)
         ]
-        check("entities", [labels, predictions, lengths, names], seqeval.metrics.f1_score(*sides))
+        check("entities", [labels, predictions, lengths, names], seqeval.metrics.f1_score(*sides, suffix=suffix))
+
+
+def tags_of(pieces, scheme):
+    """Each piece is an entity's type, or O, and its number of words."""
+    tags = []
+    for index, (kind, size) in enumerate(pieces):
+        follows, precedes = (0 <= i < len(pieces) and pieces[i][0] == kind for i in (index - 1, index + 1))
+        first = {"IOB1": "B" * follows, "IOE1": "", "IOE2": ""}.get(scheme, "B")
+        last = {"IOE1": "E" * precedes, "IOE2": "E", "IOBES": "E", "BILOU": "L"}.get(scheme, "")
+        alone = {"IOBES": "S", "BILOU": "U"}.get(scheme, first + last)
+        places = [alone] if size == 1 else [first, *[""] * (size - 2), last]
+        tags += ["O" if kind == "O" else f"{place or 'I'}-{kind}" for place in places]
+    return tags
+
+
+@pytest.mark.parametrize("scheme", ["IOB1", "IOB2", "IOE1", "IOE2", "IOBES", "BILOU"])
+def test_entity_f1_in_each_scheme(check, rng, scheme):
+    for _ in range(TRIALS):
+        sizes = rng.integers(1, 4, size=(8, 5))
+        kinds, noise = rng.choice(["O", "A", "B"], size=(2, 8, 5))
+        guesses = np.where(rng.random(kinds.shape) < 0.3, noise, kinds)
+        pieces = [[list(zip(*row, strict=True)) for row in zip(side, sizes, strict=True)] for side in (kinds, guesses)]
+        # seqeval's strict IOB1 and IOE1 miss some entities of one word, so it is given the same ones in IOB2.
+        asked = "IOB2" if scheme.endswith("1") else scheme
+        sides = [[tags_of(row, asked) for row in side] for side in pieces]
+        expected = seqeval.metrics.f1_score(*sides, mode="strict", scheme=getattr(seqeval.scheme, asked))
+        names, ids = np.unique([tag for side in pieces for row in side for tag in tags_of(row, scheme)], False, True)
+        check("entities", [*ids.reshape(2, -1), sizes.sum(axis=1), names], expected)
 
 
 @pytest.mark.parametrize("pairs", [2, 3, 5, 1000])

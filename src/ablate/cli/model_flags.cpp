@@ -24,8 +24,8 @@ Json list_in(std::string_view text) {
 // The keys of a study file that have a meaning here and no flag of their own.
 void apply_set(const std::string& setting, ModelRequest& request) {
   Fields fields = fields_of(request.masking);
-  std::vector<std::string> known = {"data.separator", "data.header", "data.encoding",  "data.quotes",
-                                    "data.missing",   "data.clean",  "data.long_rows", "data.no_label", "data.sheet"};
+  std::vector<std::string> known = {"data.separator", "data.header",    "data.encoding", "data.quotes", "data.missing",
+                                    "data.clean",     "data.long_rows", "data.no_label", "data.sheet"};
   for (const Field& field : fields.all()) known.push_back(field.key);
   request.data.describe(fields);
   request.origins.set(assign_setting(setting, fields, known), {"--set"});

@@ -155,7 +155,8 @@ class RowReader {
   std::string text(int64_t column) const {
     const Cell& found = cell(column);
     if (found.kind == Cell::Kind::kNested) {
-      reject_at(table_.where(row_), "the column '{0}' holds nested values or nulls; give text or a flat list, or a path such as {0}.FIELD",
+      reject_at(table_.where(row_),
+                "the column '{0}' holds nested values or nulls; give text or a flat list, or a path such as {0}.FIELD",
                 table_.columns[column]);
     }
     if (found.kind == Cell::Kind::kBytes) {
@@ -244,8 +245,10 @@ class PieceReader {
     if (rows_ == 0) reject("{}: there are no rows", head_.source);
     if (dropped_ == rows_) reject("{}: every row has a missing cell; check data.text and data.label", head_.source);
     if (most_words_ == 1 && rows_ > 1) {
-      warnings_.push_back(strf("{}: each example is one word; give a sentence a row, or as in CoNLL, a word a line with "
-                               "tabs or spaces between the columns and a blank line after each sentence", head_.source));
+      warnings_.push_back(
+          strf("{}: each example is one word; give a sentence a row, or as in CoNLL, a word a line with "
+               "tabs or spaces between the columns and a blank line after each sentence",
+               head_.source));
     }
     if (dropped_ == 0) return;
     warnings_.push_back(

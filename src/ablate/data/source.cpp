@@ -82,7 +82,8 @@ std::string pattern_for(const DataFile& file, const std::vector<DataFile>& files
   for (const std::string& pattern : {strf("{}*", start), strf("**/*{}", ending), strf("**/*{}*", *splits.begin())}) {
     const Glob glob(pattern);
     const auto is_right = [&](const DataFile& other) {
-      const bool matches = other.relative.starts_with(glob.folder()) && glob.matches(other.relative.substr(glob.folder().size()));
+      const bool matches =
+          other.relative.starts_with(glob.folder()) && glob.matches(other.relative.substr(glob.folder().size()));
       return matches == is_alike(other);
     };
     if (std::ranges::all_of(files, is_right)) return pattern;

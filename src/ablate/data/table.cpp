@@ -40,7 +40,8 @@ int64_t Table::column(const std::string& name, const std::string& key, const Loc
     std::ranges::move(nested_paths(*this), std::back_inserter(known));
     const std::string advice = suggest(name, known);
     reject_at(asked, "{}: {} has no column '{}'; {}{}{}", key, source, name, advice,
-              header_in_doubt && !advice.ends_with('?') ? ", or set data.header: none if that is a row" : "", other_place);
+              header_in_doubt && !advice.ends_with('?') ? ", or set data.header: none if that is a row" : "",
+              other_place);
   }
   if (columns.size() == 1 && other_place.empty()) {
     reject_at(asked, "{}: {} has no column '{}', only one text a line; if it has columns, set data.separator", key,

@@ -35,7 +35,7 @@ struct TableOptions {
   // a path into nested values becomes a column.
   std::vector<std::string> expected;
   std::optional<bool> for_tagging;  // if the task is known; it says whether a word a line may be CoNLL
-  int64_t piece_bytes = 4 << 20;  // a file is read in pieces of this size, and its form is told from the first
+  int64_t piece_bytes = 4 << 20;    // a file is read in pieces of this size, and its form is told from the first
 };
 
 // Which file each row is from, when several are read as one.

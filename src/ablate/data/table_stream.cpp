@@ -40,8 +40,10 @@ TextForm form_of_text(FileFormat format, const TextStream& text, const TableOpti
   const ConllLayout layout(text, options);
   if (options.for_tagging == true ? layout.is_possible && lowercase(options.separator) != "none" : layout.is_evident) {
     if (options.for_tagging != false) return TextForm::kConll;
-    notes.push_back(strf("{}: this looks like CoNLL, but each line was read as a row, since the task is not tag; "
-                         "data.separator settles it", text.name()));
+    notes.push_back(
+        strf("{}: this looks like CoNLL, but each line was read as a row, since the task is not tag; "
+             "data.separator settles it",
+             text.name()));
   }
   return TextForm::kDelimited;
 }
@@ -49,7 +51,7 @@ TextForm form_of_text(FileFormat format, const TextStream& text, const TableOpti
 void read_text(FileFormat format, TextStream& text, const TableOptions& options, PieceWriter& writer) {
   const char usual = format == FileFormat::kCsv ? ',' : (format == FileFormat::kTsv ? '\t' : kNoSeparator);
   switch (form_of_text(format, text, options, writer.piece.notes)) {
-    case TextForm::kJson: return read_json(text, writer);
+    case TextForm::kJson: return read_json(text, options, writer);
     case TextForm::kConll: return read_conll(text, options, writer);
     case TextForm::kFastText: return read_fasttext(text, writer);
     case TextForm::kDelimited: return read_delimited(text, usual, options, writer);
@@ -85,7 +87,8 @@ bool text_has_rows(const DataFile& file, ByteStream& bytes, TableOptions options
   std::vector<std::string> unused;
   try {
     const TextStream text(bytes, options, unused);
-    if (form_of_text(FileFormat::kText, text, options, unused) == TextForm::kDelimited && !has_regular_columns(text.text()))
+    if (form_of_text(FileFormat::kText, text, options, unused) == TextForm::kDelimited &&
+        !has_regular_columns(text.text()))
       return false;
     if (column.empty()) return true;
     struct Found {

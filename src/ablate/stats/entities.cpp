@@ -69,9 +69,7 @@ std::vector<Entity> find_entities(std::span<const int32_t> tags, std::span<const
 
 }  // namespace
 
-bool are_entity_tags(std::span<const std::string> tag_names) {
-  return span_tags(tag_names).has_value();
-}
+bool are_entity_tags(std::span<const std::string> tag_names) { return span_tags(tag_names).has_value(); }
 
 std::optional<double> entity_f1(std::span<const int32_t> labels, std::span<const int32_t> predictions,
                                 std::span<const int64_t> lengths, std::span<const std::string> tag_names) {

@@ -35,11 +35,19 @@ bool is_metadata(const SampledColumn& column) {
 
 // As in sentence1 and sentence2, #1 String and #2 String, text_a and text_b, or premise and hypothesis.
 bool names_pair(const SampledColumn& first, const SampledColumn& second) {
-  static constexpr auto kPairs = std::to_array<std::pair<const char*, const char*>>(
-      {{"premise", "hypothesis"}, {"question", "sentence"}, {"question", "passage"}, {"question", "context"},
-       {"question", "answer"}, {"query", "passage"}, {"query", "document"}, {"claim", "evidence"},
-       {"anchor", "target"}, {"text", "textpair"}, {"text", "textb"}});
-  if (std::ranges::any_of(kPairs, [&](const auto& pair) { return first.is_named({pair.first}) && second.is_named({pair.second}); }))
+  static constexpr auto kPairs = std::to_array<std::pair<const char*, const char*>>({{"premise", "hypothesis"},
+                                                                                     {"question", "sentence"},
+                                                                                     {"question", "passage"},
+                                                                                     {"question", "context"},
+                                                                                     {"question", "answer"},
+                                                                                     {"query", "passage"},
+                                                                                     {"query", "document"},
+                                                                                     {"claim", "evidence"},
+                                                                                     {"anchor", "target"},
+                                                                                     {"text", "textpair"},
+                                                                                     {"text", "textb"}});
+  if (std::ranges::any_of(
+          kPairs, [&](const auto& pair) { return first.is_named({pair.first}) && second.is_named({pair.second}); }))
     return true;
   const std::string ours = fold_column_name(first.name);
   const std::string theirs = fold_column_name(second.name);
@@ -73,8 +81,9 @@ Candidates guess_pair(const Candidates& columns, bool has_header, const SampledC
 
 const SampledColumn* guess_input(const Candidates& columns) {
   return *std::ranges::max_element(columns, {}, [](const SampledColumn* column) {
-    return std::tuple(column->is_named({"text", "image", "tokens", "words"}) && (!column->is_numeric || column->has_lists()),
-                      !column->is_numeric, column->length);
+    return std::tuple(
+        column->is_named({"text", "image", "tokens", "words"}) && (!column->is_numeric || column->has_lists()),
+        !column->is_numeric, column->length);
   });
 }
 
@@ -84,7 +93,8 @@ class LabelGuess {
 
   std::vector<std::string> among(const Candidates& columns) const {
     for (const char* name : {"goldlabel", "label", "labels", "nertags", "target", "class", "tags"}) {
-      const Candidates named = those_that(columns, [&](const SampledColumn& column) { return column.is_named({name}); });
+      const Candidates named =
+          those_that(columns, [&](const SampledColumn& column) { return column.is_named({name}); });
       if (!named.empty()) return the_one(named);
     }
     const Candidates fitting = those_that(columns, [&](const SampledColumn& column) { return fits(column); });
@@ -140,7 +150,8 @@ Task guess_task(const ColumnSample& sample, const SampledColumn& input, const st
   const SampledColumn& label = *columns.front();
   if (label.has_lists()) return input.has_lists() ? Task::kTag : Task::kMultilabel;
   if (std::ranges::any_of(columns, &SampledColumn::has_amounts)) return Task::kRegress;
-  if (columns.size() > 1) return std::ranges::all_of(columns, &SampledColumn::is_binary) ? Task::kMultilabel : Task::kRegress;
+  if (columns.size() > 1)
+    return std::ranges::all_of(columns, &SampledColumn::is_binary) ? Task::kMultilabel : Task::kRegress;
   if (label.is_numeric && label.values.size() > SampledColumn::kMostClasses && !label.is_named({"label", "class"})) {
     reject("{}: the column '{}' has more than {} whole numbers; give --task regress or --task classify",
            sample.head.source, label.name, SampledColumn::kMostClasses);
@@ -152,14 +163,17 @@ Task guess_task(const ColumnSample& sample, const SampledColumn& input, const st
 
 ColumnRoles guess_columns(const std::string& data, ColumnRoles given) {
   const DataSource source = open_source(data, {}, "train");
-  if (holds_images(source)) return {.task = given.task.value_or(Task::kClassify), .image = "image", .labels = {"label"}};
+  if (holds_images(source))
+    return {.task = given.task.value_or(Task::kClassify), .image = "image", .labels = {"label"}};
   TableOptions options{.expected = {given.text.empty() ? "text" : given.text}};
   if (given.task) options.for_tagging = given.task == Task::kTag;
   const bool needs_labels = given.task ? !is_language_model(*given.task) : !given.labels.empty();
   const bool takes_pair = !given.task || !labels_tokens(*given.task);
   if (!needs_labels && !given.labels.empty()) reject("--label: {} takes no labels; drop it", task_name(*given.task));
-  if (!takes_pair && !given.text_pair.empty()) reject("--text-pair: {} takes one text; drop it", task_name(*given.task));
-  if (!needs_labels && given.text.empty() && is_plain_text(source, options)) return {given.task.value_or(Task::kCausalLm)};
+  if (!takes_pair && !given.text_pair.empty())
+    reject("--text-pair: {} takes one text; drop it", task_name(*given.task));
+  if (!needs_labels && given.text.empty() && is_plain_text(source, options))
+    return {given.task.value_or(Task::kCausalLm)};
 
   if (!given.text_pair.empty()) options.expected.push_back(given.text_pair);
   options.expected.insert(options.expected.end(), given.labels.begin(), given.labels.end());
@@ -188,7 +202,8 @@ ColumnRoles guess_columns(const std::string& data, ColumnRoles given) {
       std::erase(unused, pair[1]);
     }
   }
-  if (input == nullptr && unused.empty()) reject("{}: no column is left for the texts; name one with --text", source.name);
+  if (input == nullptr && unused.empty())
+    reject("{}: no column is left for the texts; name one with --text", source.name);
   if (input == nullptr) input = guess_input(unused);
   std::erase(unused, input);
   const bool is_image = given.text.empty() && (input->has_bytes || input->is_named({"image"}));

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "ablate/base/log.h"
+#include "ablate/data/readers/lists.h"
 #include "ablate/data/readers/nested.h"
 #include "ablate/data/readers/readers.h"
 #include "ablate/data/table_stream.h"
@@ -57,7 +58,8 @@ void SampledColumn::add(const Cell& cell) {
   const std::optional<double> number = parse_number(text);
   is_numeric &= number.has_value();
   has_fractions |= number && *number != std::floor(*number);
-  is_binary &= number == 0 || number == 1 || (text.size() <= 5 && (lowercase(text) == "true" || lowercase(text) == "false"));
+  is_binary &=
+      number == 0 || number == 1 || (text.size() <= 5 && (lowercase(text) == "true" || lowercase(text) == "false"));
 }
 
 bool SampledColumn::is_named(std::initializer_list<const char*> names) const {

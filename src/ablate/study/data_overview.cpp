@@ -92,14 +92,16 @@ std::string first_target(const Dataset& data, const Split& split) {
     if (data.task == Task::kRegress) items.push_back(strf("{}", split.values.at(i)));
     if (data.task == Task::kMultilabel && split.values.at(i) >= 0.5F) items.push_back(data.labels[i]);
   }
-  return data.task == Task::kRegress ? abridged_list(items, items.size()) : "[" + abridged_list(items, items.size()) + "]";
+  return data.task == Task::kRegress ? abridged_list(items, items.size())
+                                     : "[" + abridged_list(items, items.size()) + "]";
 }
 
 std::string first_example(const Dataset& data, const Split& split, int64_t max_length) {
   const std::string target = labels_tokens(data.task) ? "" : " -> " + first_target(data, split);
   if (split.images.empty()) return first_tokens(data, split, max_length) + target;
   const ImageFacts& image = split.images.front()->facts;
-  return strf("an image of {} by {} pixels, as {}{}", image.width, image.height, count_of(split.length(0), "token"), target);
+  return strf("an image of {} by {} pixels, as {}{}", image.width, image.height, count_of(split.length(0), "token"),
+              target);
 }
 
 std::string overview_of(const Variant& variant) {

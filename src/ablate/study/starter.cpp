@@ -116,7 +116,8 @@ ColumnRoles roles_of(const StarterRequest& request) {
     fields.choice("task", given.task.emplace(), task_names(), "").assign(request.task, {"--task"});
   }
   if (!request.data.empty()) return guess_columns(request.data, given);
-  if (given.task || !request.text.empty() || !request.text_pair.empty() || !request.labels.empty() || !request.from.empty())
+  if (given.task || !request.text.empty() || !request.text_pair.empty() || !request.labels.empty() ||
+      !request.from.empty())
     reject("--task, --text, --text-pair, --label and --from need --data FILE; without them all, the study is the demo");
   return {Task::kClassify};
 }

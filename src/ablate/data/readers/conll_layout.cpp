@@ -55,7 +55,7 @@ std::optional<size_t> entity_column(const std::vector<WordLine>& lines, const Co
 }  // namespace
 
 std::vector<std::string_view> ConllLayout::fields(std::string_view line) const {
-  if (!tabs) return words_in(line);
+  if (!tabs) return split_at_blanks(line);
   WordLine cells;
   for (std::string_view rest = line; !rest.empty();) {
     const size_t end = std::min(rest.find('\t'), rest.size());
@@ -64,7 +64,8 @@ std::vector<std::string_view> ConllLayout::fields(std::string_view line) const {
     rest.remove_prefix(std::min(end + 1, rest.size()));
   }
   // A line that was typed in may have spaces where the others have tabs.
-  return cells.size() == width || (cells.size() > 1 && words_in(line).size() != width) ? cells : words_in(line);
+  return cells.size() == width || (cells.size() > 1 && split_at_blanks(line).size() != width) ? cells
+                                                                                              : split_at_blanks(line);
 }
 
 ConllLayout::ConllLayout(const TextStream& text, const TableOptions& options) {

@@ -8,12 +8,11 @@ namespace {
 
 constexpr std::string_view kLabelMark = "__label__";
 
-bool is_label_word(std::string_view word) {
-  return word.size() > kLabelMark.size() && word.starts_with(kLabelMark);
-}
+bool is_label_word(std::string_view word) { return word.size() > kLabelMark.size() && word.starts_with(kLabelMark); }
 
 int64_t count_label_words(std::string_view line) {
-  return line.find(kLabelMark) == std::string_view::npos ? 0 : std::ranges::count_if(words_in(line), is_label_word);
+  return line.find(kLabelMark) == std::string_view::npos ? 0
+                                                         : std::ranges::count_if(split_at_blanks(line), is_label_word);
 }
 
 // One label between separators is a cell of an ordinary table.
@@ -50,7 +49,7 @@ void read_fasttext(TextStream& text, PieceWriter& writer) {
     Cell labels{Cell::Kind::kList};
     std::string rest;
     const char* from = line.data();
-    for (const std::string_view word : words_in(line)) {
+    for (const std::string_view word : split_at_blanks(line)) {
       const char* end = word.data() + word.size();
       if (is_label_word(word)) {
         labels.items.emplace_back(word.substr(kLabelMark.size()));

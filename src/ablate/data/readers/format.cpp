@@ -31,7 +31,9 @@ FileFormat format_by_name(const fs::path& path) {
   static const std::map<std::string, FileFormat> formats = {
       {".csv", kCsv},          {".tsv", kTsv},        {".tab", kTsv},           {".json", kJson},
       {".jsonl", kJson},       {".ndjson", kJson},    {".parquet", kColumnar},  {".arrow", kColumnar},
-      {".feather", kColumnar}, {".tfrec", kTfRecord}, {".tfrecord", kTfRecord}, {".tfrecords", kTfRecord}, {".conll", kConll}, {".conllu", kConll}, {".conllx", kConll}, {".iob", kConll}, {".iob2", kConll}, {".xlsx", kXlsx}, {".xlsm", kXlsx}};
+      {".feather", kColumnar}, {".tfrec", kTfRecord}, {".tfrecord", kTfRecord}, {".tfrecords", kTfRecord},
+      {".conll", kConll},      {".conllu", kConll},   {".conllx", kConll},      {".iob", kConll},
+      {".iob2", kConll},       {".xlsx", kXlsx},      {".xlsm", kXlsx}};
   const std::string extension = lowercase(path.extension().string());
   if (extension == ".gz" || extension == ".gzip" || extension == ".zst" || extension == ".zstd") {
     return format_by_name(path.stem());
@@ -51,7 +53,8 @@ FileFormat format_of(const fs::path& path, ByteStream& bytes) {
   }
   if (start.starts_with("PK\x03\x04")) {
     if (bytes.compression().empty() && fs::is_regular_file(path)) return FileFormat::kXlsx;
-    reject("{}: a workbook or zip archive cannot be read through a pipe, gzip or zstd; unpack it to a file", bytes.name());
+    reject("{}: a workbook or zip archive cannot be read through a pipe, gzip or zstd; unpack it to a file",
+           bytes.name());
   }
   for (const auto& [signature, what] : kOtherFormats) {
     if (start.starts_with(signature)) reject("{}: this is {}", bytes.name(), what);

@@ -4,6 +4,7 @@
 
 #include "ablate/base/json_brackets.h"
 #include "ablate/data/readers/cells.h"
+#include "ablate/data/readers/json_table.h"
 #include "ablate/data/readers/limits.h"
 #include "ablate/data/readers/lines.h"
 #include "ablate/data/readers/readers.h"
@@ -49,6 +50,13 @@ class JsonRowReader final : public nlohmann::json_sax<nlohmann::json> {
     return std::move(row_);
   }
 
+  // Those of the row's last value.
+  JsonMembers read_members(std::string_view text) {
+    keeps_members_ = true;
+    read(text, 1);
+    return std::move(members_);
+  }
+
   bool null() override { return put({}); }
   bool boolean(bool value) override { return put(literal_cell(value ? "true" : "false")); }
   bool number_integer(number_integer_t value) override { return put(literal_cell(std::to_string(value))); }
@@ -60,7 +68,7 @@ class JsonRowReader final : public nlohmann::json_sax<nlohmann::json> {
   bool start_array(size_t /*size*/) override { return open(); }
 
   bool end_object() override {
-    const Container ended = close();
+    const JsonMembers ended = close();
     return open_.empty() || put(object_cell(ended.keys, ended.values));
   }
 
@@ -94,11 +102,6 @@ class JsonRowReader final : public nlohmann::json_sax<nlohmann::json> {
   }
 
  private:
-  struct Container {
-    std::vector<std::string> keys;
-    std::vector<Cell> values;
-  };
-
   Location where() const { return {table_.source, line_}; }
 
   bool open() {
@@ -109,9 +112,10 @@ class JsonRowReader final : public nlohmann::json_sax<nlohmann::json> {
     return true;
   }
 
-  Container close() {
-    Container ended = std::move(open_.back());
+  JsonMembers close() {
+    JsonMembers ended = std::move(open_.back());
     open_.pop_back();
+    if (keeps_members_ && open_.size() == 1) members_ = ended;
     return ended;
   }
 
@@ -133,7 +137,9 @@ class JsonRowReader final : public nlohmann::json_sax<nlohmann::json> {
   int64_t line_ = 0;
   std::vector<Cell> row_;
   size_t column_ = 0;
-  std::vector<Container> open_;  // the first is the row itself
+  std::vector<JsonMembers> open_;  // the first is the row itself
+  bool keeps_members_ = false;
+  JsonMembers members_;
 };
 
 void read_lines(TextStream& stream, PieceWriter& writer) {
@@ -216,9 +222,16 @@ class ObjectReader {
 
 }  // namespace
 
-void read_json(TextStream& text, PieceWriter& writer) {
+JsonMembers members_of(const Cell& cell) {
+  if (cell.kind != Cell::Kind::kList && cell.kind != Cell::Kind::kNested) return {};
+  Table unused;
+  return JsonRowReader(unused, "").read_members(strf(R"({{"": {}}})", cell_json(cell)));
+}
+
+void read_json(TextStream& text, const TableOptions& options, PieceWriter& writer) {
   const std::string_view start = trim(text.text());
-  if (start.starts_with('[')) {
+  const bool is_array = start.starts_with('[');
+  if (is_array) {
     writer.piece.form = "a JSON array";
     ObjectReader(text, writer).read_array();
   } else if (trim(start.substr(0, start.find('\n'))) == "{") {
@@ -228,6 +241,7 @@ void read_json(TextStream& text, PieceWriter& writer) {
     writer.piece.form = "JSON Lines";
     read_lines(text, writer);
   }
+  if (!is_array && writer.rows_added() == 1) unfold_table(writer.piece, options);
 }
 
 }  // namespace ablate

@@ -13,7 +13,8 @@ std::optional<std::string_view> take_line(std::string_view& text, bool complete)
   if (text.empty() || (end + kDoubledBreak.size() > text.size() && !complete)) return std::nullopt;
   std::string_view line = text.substr(0, end);
   text.remove_prefix(end);
-  text.remove_prefix(text.starts_with(kDoubledBreak) ? 3 : std::min<size_t>(text.size(), text.starts_with("\r\n") ? 2 : 1));
+  text.remove_prefix(text.starts_with(kDoubledBreak) ? 3
+                                                     : std::min<size_t>(text.size(), text.starts_with("\r\n") ? 2 : 1));
   if (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
   return line;
 }
@@ -41,7 +42,7 @@ std::vector<std::string_view> first_lines(const TextStream& stream) {
   return lines;
 }
 
-std::vector<std::string_view> words_in(std::string_view line) {
+std::vector<std::string_view> split_at_blanks(std::string_view line) {
   std::vector<std::string_view> words;
   for (size_t start = line.find_first_not_of(" \t"); start != std::string_view::npos;) {
     const size_t end = line.find_first_of(" \t", start);

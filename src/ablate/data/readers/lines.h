@@ -17,6 +17,6 @@ void for_each_line(TextStream& stream, const std::function<void(std::string_view
 std::vector<std::string_view> first_lines(const TextStream& stream);
 
 // What stands between spaces and tabs.
-std::vector<std::string_view> words_in(std::string_view line);
+std::vector<std::string_view> split_at_blanks(std::string_view line);
 
 }  // namespace ablate

@@ -42,11 +42,13 @@ Tree field_at(const Tree& tree, std::string_view path) {
   if (tree.is_array()) {
     if (const std::optional<int64_t> index = parse_integer(path.substr(1, first_end - 1))) {
       const int64_t at = *index < 0 ? *index + std::ssize(tree) : *index;
-      return at >= 0 && at < std::ssize(tree) ? field_at(tree[static_cast<size_t>(at)], path.substr(first_end)) : Tree();
+      return at >= 0 && at < std::ssize(tree) ? field_at(tree[static_cast<size_t>(at)], path.substr(first_end))
+                                              : Tree();
     }
     Tree fields = Tree::array();
     for (const Tree& item : tree) fields.push_back(field_at(item, path));
-    const bool is_absent = !fields.empty() && std::ranges::all_of(fields, [](const Tree& item) { return item.is_null(); });
+    const bool is_absent =
+        !fields.empty() && std::ranges::all_of(fields, [](const Tree& item) { return item.is_null(); });
     return is_absent ? Tree() : std::move(fields);
   }
   // A key may have dots in it.
@@ -91,7 +93,9 @@ void PathColumns::add_to(Table& piece) {
     for (int64_t column = 0; column < std::ssize(piece.columns); ++column) {
       if (!path.starts_with(piece.columns[column] + ".")) continue;
       const std::string inner = path.substr(piece.columns[column].size());
-      const auto has_field = [&](const std::vector<Cell>& row) { return !field_at(tree_of(row[column]), inner).is_null(); };
+      const auto has_field = [&](const std::vector<Cell>& row) {
+        return !field_at(tree_of(row[column]), inner).is_null();
+      };
       if (std::ranges::count(paths_, name, &Path::name) > 0) return true;
       if (std::ranges::none_of(piece.rows, has_field)) continue;
       paths_.push_back({name, column, inner, std::ssize(piece.columns) + std::ssize(paths_)});

@@ -18,6 +18,7 @@ void PieceWriter::add(std::vector<Cell> row, int64_t line) {
   }
   piece.rows.push_back(std::move(row));
   piece.lines.push_back(line);
+  ++rows_added_;
 }
 
 void PieceWriter::flush() {

@@ -21,12 +21,15 @@ class PieceWriter {
   // Passes on the last piece, which may hold only columns and notes.
   void finish();
 
+  int64_t rows_added() const { return rows_added_; }
+
   Table piece;
 
  private:
   std::function<void(Table&)> sink_;
   int64_t most_bytes_;
   int64_t bytes_ = 0;
+  int64_t rows_added_ = 0;
 };
 
 }  // namespace ablate

@@ -14,8 +14,8 @@ namespace ablate {
 
 // `usual` is the separator that the file's extension promises, or kNoSeparator.
 void read_delimited(TextStream& text, char usual, const TableOptions& options, PieceWriter& writer);
-// An object a line, an array of objects, or indented objects one after another.
-void read_json(TextStream& text, PieceWriter& writer);
+// An object a line, an array of objects, indented objects one after another, or one object that holds the table.
+void read_json(TextStream& text, const TableOptions& options, PieceWriter& writer);
 // A word a line and a blank line after each sentence. A row is a sentence, and each of its cells a list.
 void read_conll(TextStream& text, const TableOptions& options, PieceWriter& writer);
 // A text a line, with words such as __label__spam in it.

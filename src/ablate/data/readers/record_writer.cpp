@@ -11,7 +11,8 @@ namespace ablate {
 namespace {
 
 // The header's index among the records, or -1.
-int64_t choose_header(const std::vector<Record>& records, std::optional<char> separator, const TableOptions& options, Table& table) {
+int64_t choose_header(const std::vector<Record>& records, std::optional<char> separator, const TableOptions& options,
+                      Table& table) {
   const std::string given = lowercase(options.header);
   if (given == "none" || given == "false" || given == "no") return -1;
   if (given == "true" || given == "yes") return 0;
@@ -65,10 +66,9 @@ bool repeats_header(const Record& record, const Record& header) {
   const auto bare = [](const Cell& cell) {
     return std::string_view(cell.text).substr(cell.text.starts_with("\xEF\xBB\xBF") ? 3 : 0);
   };
-  return header.filled() > 1 && !parse_number(header.cells[0].text) &&
-         record.filled() == header.filled() &&
-         std::ranges::equal(std::span(record.cells).first(record.filled()), std::span(header.cells).first(header.filled()),
-                            {}, bare, bare);
+  return header.filled() > 1 && !parse_number(header.cells[0].text) && record.filled() == header.filled() &&
+         std::ranges::equal(std::span(record.cells).first(record.filled()),
+                            std::span(header.cells).first(header.filled()), {}, bare, bare);
 }
 
 }  // namespace

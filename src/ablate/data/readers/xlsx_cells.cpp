@@ -42,7 +42,8 @@ bool shows_date(std::string_view format) {
   const std::string code = lowercase(format);
   for (size_t i = 0; i < code.size(); ++i) {
     const char c = code[i];
-    if (c == '[' && code.find_first_of("hms", i) == i + 1 && code.compare(i, 3, "[ma") != 0) return false;  // a duration
+    if (c == '[' && code.find_first_of("hms", i) == i + 1 && code.compare(i, 3, "[ma") != 0)
+      return false;  // a duration
     if (c == '"' || c == '[') i = std::min(code.find(c == '"' ? '"' : ']', i + 1), code.size());
     if (c == '\\' || c == '_' || c == '*') ++i;
     if (std::string_view("ymdhs").find(c) != std::string_view::npos) return true;
@@ -108,7 +109,9 @@ Cell XlsxCells::number(double value, const XmlElement& cell) const {
 }
 
 Cell XlsxCells::value(const XmlElement& cell, const Location& where) const {
-  const auto text_cell = [](std::string text) { return text.empty() ? Cell() : Cell{Cell::Kind::kText, std::move(text)}; };
+  const auto text_cell = [](std::string text) {
+    return text.empty() ? Cell() : Cell{Cell::Kind::kText, std::move(text)};
+  };
   const std::string_view type = cell.attribute("t");
   if (const XmlElement* text = cell.child("is")) return text_cell(rich_text(*text));
   const XmlElement* stored = cell.child("v");

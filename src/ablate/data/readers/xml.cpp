@@ -51,7 +51,8 @@ void XmlElements::open(const char* name, const char** attributes) {
   too_large_ |= open_.size() == kDeepestNesting || parts_ == kMostParts;
   if (too_large_) return;
   XmlElement& element = open_.emplace_back(XmlElement{std::string(local_name(name))});
-  for (; *attributes != nullptr; attributes += 2) element.attributes.emplace_back(local_name(attributes[0]), attributes[1]);
+  for (; *attributes != nullptr; attributes += 2)
+    element.attributes.emplace_back(local_name(attributes[0]), attributes[1]);
 }
 
 void XmlElements::close() {

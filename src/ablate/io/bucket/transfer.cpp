@@ -145,8 +145,7 @@ Transferred upload(const fs::path& from, const std::vector<std::string>& paths, 
   std::vector<int64_t> sizes;
   for (const std::string& path : paths) {
     if (!fs::is_regular_file(from / path)) reject("{}: this is not a plain file; move it away", (from / path).string());
-    if (path.find_first_of("\r\n") != std::string::npos || !is_utf8(path) ||
-        (to / path).name.size() > kLongestName) {
+    if (path.find_first_of("\r\n") != std::string::npos || !is_utf8(path) || (to / path).name.size() > kLongestName) {
       reject("{}: a name in a bucket is one line of UTF-8, of {} bytes at most; rename the file",
              (from / path).string(), kLongestName);
     }
