@@ -10,7 +10,7 @@
 namespace ablate {
 namespace {
 
-enum class MarkKind : uint8_t { kNone, kEmpty, kNumber, kSign, kWord };
+enum class MarkKind : uint8_t { kNoMark, kEmpty, kNumber, kSign, kWord };
 
 MarkKind mark_kind(std::string_view label) {
   constexpr std::array<double, 5> kNumbers = {-1, -99, -100, -999, -9999};
@@ -19,11 +19,11 @@ MarkKind mark_kind(std::string_view label) {
                                                       "<na>", "null", "unlabeled", "unlabelled"};
   label = trim(label);
   if (label.empty()) return MarkKind::kEmpty;
-  if (label[0] >= '0' && label[0] <= '9') return MarkKind::kNone;
+  if (label[0] >= '0' && label[0] <= '9') return MarkKind::kNoMark;
   if (label[0] == '-' && std::ranges::count(kNumbers, parse_number(label).value_or(0)) > 0) return MarkKind::kNumber;
   if (std::ranges::count(kSigns, label) > 0) return MarkKind::kSign;
   // In lower case, `none` is the usual name of a real class.
-  return label == "None" || std::ranges::count(kWords, lowercase(label)) > 0 ? MarkKind::kWord : MarkKind::kNone;
+  return label == "None" || std::ranges::count(kWords, lowercase(label)) > 0 ? MarkKind::kWord : MarkKind::kNoMark;
 }
 
 // -1.0 is -1.
@@ -183,7 +183,7 @@ std::string describe_mark(const std::string& mark, const LabelCensus& census, Ta
 
 bool guesses_marks(const DataConfig& config) { return config.no_label.size() == 1 && config.no_label[0] == "auto"; }
 
-bool is_usual_mark(std::string_view label) { return mark_kind(label) != MarkKind::kNone; }
+bool is_usual_mark(std::string_view label) { return mark_kind(label) != MarkKind::kNoMark; }
 
 bool is_given_mark(std::string_view label, const DataConfig& config) {
   return !guesses_marks(config) && std::ranges::count(config.no_label, mark_key(label), mark_key) > 0;
