@@ -19,22 +19,6 @@ std::string hash_in_name(const fs::path& path) {
   return is_hash && path.parent_path().filename() == "blobs" ? name : "";
 }
 
-struct FileState {
-  explicit FileState(const fs::path& path) {
-    struct stat status{};
-    if (stat(path.c_str(), &status) != 0) return;
-    inode = status.st_ino;
-    size = status.st_size;
-    // A copy can keep the time of its last change, but not the time of its inode's.
-    identity = strf("weights {} {} {}.{} {}.{}", path.string(), size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec,
-                    status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
-  }
-
-  ino_t inode = 0;
-  int64_t size = 0;
-  std::string identity;  // empty when there is no such file
-};
-
 void refuse_pickles(const ModelFiles& files) {
   for (const char* name : {"pytorch_model.bin", "pytorch_model.bin.index.json"}) {
     if (!files.has(name)) continue;
@@ -54,6 +38,22 @@ fs::path usual_weights(const ModelFiles& files) {
 }
 
 }  // namespace
+
+struct FileState {
+  explicit FileState(const fs::path& path) {
+    struct stat status{};
+    if (stat(path.c_str(), &status) != 0) return;
+    inode = status.st_ino;
+    size = status.st_size;
+    // A copy can keep the time of its last change, but not the time of its inode's.
+    identity = strf("weights {} {} {}.{} {}.{}", path.string(), size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec,
+                    status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+  }
+
+  ino_t inode = 0;
+  int64_t size = 0;
+  std::string identity;  // empty when there is no such file
+};
 
 class WeightFiles::Shard {
  public:
