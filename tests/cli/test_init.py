@@ -162,7 +162,9 @@ def write_layout(folder, file, header, kinds):
 def test_it_knows_the_layouts_of_glue_and_kaggle(init, tmp_path, file, header, kinds, expected):
     write_layout(tmp_path, file, header, kinds)
     study = init("--data", file)
-    assert ",".join([study["task"], *(study["data"].get(key, "") for key in ["text", "text_pair", "label"])]) == expected
+    assert (
+        ",".join([study["task"], *(study["data"].get(key, "") for key in ["text", "text_pair", "label"])]) == expected
+    )
 
 
 def test_it_asks_where_it_cannot_tell(init, ablate, tmp_path):

@@ -136,7 +136,8 @@ TEST(JsonTable, OneObjectIsATableUnlessItIsAnExample) {
 }
 
 TEST(Workbook, DamageIsNamed) {
-  const std::string good = workbook_of(R"(<row><c t="str"><v>abc</v></c><c><v>1</v></c></row>)");
+  const std::string good = workbook_of(R"(<row><c t="str"><v>text</v></c><c t="str"><v>label</v></c></row>)"
+                                       R"(<row><c t="str"><v>abc</v></c><c><v>1</v></c></row>)");
   EXPECT_EQ(examples_of("a.bin", good, Task::kClassify), "abc>1");
   std::string changed = good;
   changed[changed.find("abc")] = 'x';

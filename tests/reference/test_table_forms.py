@@ -73,7 +73,10 @@ def test_the_sheet_with_the_columns_is_read_unless_one_is_named(ablate, rows, tm
 def test_each_orient_of_json_gives_back_the_frame(rows, tmp_path, orient, indent):
     frame = FRAME.set_axis([10, 2, 33, 4, 0, 1])
     frame.to_json(tmp_path / "a.json", orient=orient, indent=indent)
-    assert [{name: row[name] for name in frame} for row in rows(tmp_path / "a.json")] == frame.to_dict("records")
+    found = [{name: row[name] for name in frame} for row in rows(tmp_path / "a.json")]
+    if orient == "split":  # its rows are lists of several types, whose items are all shown as texts
+        found = [{name: cell if name == "text" else json.loads(cell) for name, cell in row.items()} for row in found]
+    assert found == frame.to_dict("records")
 
 
 def test_columns_without_names_hold_what_pandas_finds(rows, tmp_path):

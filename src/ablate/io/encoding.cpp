@@ -33,8 +33,8 @@ std::string icu_name(const std::string& typed) {
   return others.contains(name) ? others.at(name) : name;
 }
 
-// Null if it is none.
-const char* unicode_form(std::string_view sample) {
+// The likeliest whose name starts with `kind`, or null.
+const char* unicode_form(std::string_view sample, std::string_view kind) {
   constexpr int32_t kChance = 20;  // what ICU gives UTF-16 for one stray NUL
   UErrorCode status = U_ZERO_ERROR;
   const icu::LocalUCharsetDetectorPointer detector(ucsdet_open(&status));
@@ -43,7 +43,7 @@ const char* unicode_form(std::string_view sample) {
   const UCharsetMatch** matches = ucsdet_detectAll(detector.getAlias(), &count, &status);
   for (const UCharsetMatch* match : std::span(matches, count)) {
     const char* name = ucsdet_getName(match, &status);
-    if (std::string_view(name).starts_with("UTF-") && ucsdet_getConfidence(match, &status) > kChance) return name;
+    if (std::string_view(name).starts_with(kind) && ucsdet_getConfidence(match, &status) > kChance) return name;
   }
   return nullptr;
 }
@@ -61,10 +61,11 @@ void TextDecoder::choose_encoding(std::string_view bytes, size_t count) {
   if (!std::exchange(started_, true)) {
     name = ucnv_detectUnicodeSignature(bytes.data(), static_cast<int32_t>(bytes.size()), nullptr, &status);
     if (name == nullptr && icu_name(given_) != "auto") name = given_.c_str();
-    if (name == nullptr && piece.find('\0') < high) name = unicode_form(bytes.substr(0, kLookAhead));
+    if (name == nullptr && bytes.substr(0, kLookAhead).find('\0') != std::string_view::npos)
+      name = unicode_form(bytes.substr(0, kLookAhead), "UTF-");
   }
   if (name == nullptr && high == piece.size()) return;
-  if (name == nullptr) name = unicode_form(bytes.substr(high - (high % 4), kLookAhead));
+  if (name == nullptr) name = unicode_form(bytes.substr(high, kLookAhead), "UTF-8");
   if (name == nullptr) {
     name = "Windows-1252";
     warning_ = strf("{}:{}: not UTF-8, so the file was read as {}; if it is not, {}", file_,
