@@ -15,7 +15,7 @@ def studies(request, ablate, tmp_path_factory):
     """A study's file, and its folders with all logits and with the top three."""
     folder = tmp_path_factory.mktemp("many")
     data = {"train": "rows.jsonl", "validation": "rows.jsonl", "test": None}
-    study = write_study(folder, task=request.param, data=data, model={"layers": 0}, train={"steps": 2}, seeds=2)
+    study = write_study(folder, task=request.param, data=data, model={"layers": 0}, train={"epochs": 0.1}, seeds=2)
     with (folder / "rows.jsonl").open("w") as file:
         for i in range(2 * CLASSES):
             names = [f'c "{i % CLASSES}", x', f'c "{i * 7 % CLASSES}", x']

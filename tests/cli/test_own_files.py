@@ -171,7 +171,8 @@ def test_an_export_that_was_saved_over_is_not_replaced(ablate, calm, tmp_path, n
 
 @pytest.mark.parametrize("damage", [cut, change_a_digit])
 @pytest.mark.parametrize(
-    "name", ["study.json", "examples.json", "results.json", f"{RUN}/predictions.csv", f"{RUN}/knockouts/heads/zero.json"]
+    "name",
+    ["study.json", "examples.json", "results.json", f"{RUN}/predictions.csv", f"{RUN}/knockouts/heads/zero.json"],
 )
 def test_what_can_be_made_again_is(run_again, calm, out, name, damage):
     damage(out / name)

@@ -23,7 +23,6 @@ IN_ORDER = {
     "numpy's repr": lambda items: repr(np.array(items)),
     "objects": lambda items: repr(np.array(items, dtype=object)),
     "numpy's scalars": lambda items: str(list(np.array(items))),
-    "index": lambda items: repr(pd.Index(items)),
 }
 OF_NAMES = {
     "set": lambda items: str(set(items)),
@@ -35,6 +34,7 @@ OF_FLAGS = {
     "floats": lambda items: str(np.array(items, dtype=np.float32)),
     "booleans": lambda items: str(np.array(items, dtype=bool)),
     "numpy's booleans": lambda items: str(list(np.array(items, dtype=bool))),
+    "index": lambda items: repr(pd.Index(items)),
     "one row": lambda items: str(np.array([items])),
     "tensor": lambda items: str(torch.tensor(items, dtype=torch.float64)),
     "tensors": lambda items: str(list(torch.tensor(items, dtype=torch.int8))),
@@ -46,7 +46,14 @@ OF_FLAGS = {
 @pytest.fixture
 def read(bin_dir, tmp_path):
     def probe(task, path, status=0):
-        command = [bin_dir / "table_probe", "--task", task, "tokenizer=characters", f"train={path}", f"validation={path}"]
+        command = [
+            bin_dir / "table_probe",
+            "--task",
+            task,
+            "tokenizer=characters",
+            f"train={path}",
+            f"validation={path}",
+        ]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         assert done.returncode == status, done.stderr
         return done.stderr if status else json.loads(done.stdout)["digest"]
@@ -84,7 +91,9 @@ def by_datasets(frame, path):
 def test_each_spelling_gives_the_same_data(read, task, texts, labels, spellings):
     expected = read(task, texts, labels)
     writers = {name: spelled(spell) for name, spell in spellings.items()} | {"datasets": by_datasets}
-    assert {name: read(task, texts, labels, write) for name, write in writers.items()} == dict.fromkeys(writers, expected)
+    assert {name: read(task, texts, labels, write) for name, write in writers.items()} == dict.fromkeys(
+        writers, expected
+    )
 
 
 def test_multi_hot_lists_are_the_lists_of_their_places(read):
@@ -97,6 +106,11 @@ def test_labels_as_pandas_shows_them(read):
     labels = [["science fiction", "drama"], [], ["drama"]]
     shown = spelled(lambda items: pd.Series([items]).to_string(index=False))
     assert read("multilabel", None, labels, shown) == read("multilabel", None, labels)
+
+
+def test_an_index_whose_quotes_pandas_left_bare_is_refused(read):
+    said = read("multilabel", None, NAMES, spelled(OF_FLAGS["index"]), status=2)
+    assert "the list in the column 'label' is cut off, nested or badly quoted" in said
 
 
 def test_an_array_that_numpy_shortened_is_refused(read):

@@ -211,12 +211,10 @@ void warn_of_lists(const Examples& train, Task task, const std::vector<std::stri
   train.for_each_piece([&](const Examples& piece) {
     for (const Example& example : piece.all) {
       std::set<std::string_view> seen;
-      repeating += std::ranges::any_of(example.labels,
-                                       [&](const std::string& label) {
-                                         return !train.marks.contains(label) && !seen.insert(label).second;
-                                       })
-                       ? 1
-                       : 0;
+      const auto is_repeat = [&](const std::string& label) {
+        return !train.marks.contains(label) && !seen.insert(label).second;
+      };
+      repeating += std::ranges::any_of(example.labels, is_repeat) ? 1 : 0;
     }
   });
   if (2 * repeating <= train.size()) return;

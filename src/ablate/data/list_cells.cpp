@@ -46,6 +46,9 @@ bool is_in_brackets(std::string_view text) {
 
 // Split at its commas, such a text would give classes like `['joy'`. A bracket followed by a space may be a tag.
 bool opens_a_list(std::string_view text) {
+  // After a type's name, as in array([1, 2]).
+  const size_t call = text.find("([");
+  if (call != std::string_view::npos && call < text.find_first_of(" ,;|")) text.remove_prefix(call);
   if (text.size() < 2 || std::string_view("[({").find(text[0]) == std::string_view::npos) return false;
   const bool is_unclosed = text[0] == '[' && text[1] != ' ' && text.find(']') == std::string_view::npos;
   return is_unclosed || text[1] == '\'' || text[1] == '"' || text.starts_with("[[") || text.starts_with("[{") ||
@@ -74,7 +77,8 @@ std::vector<std::string> LabelLists::read(const Table& table, int64_t row) const
   if (auto items = items_in(table, row, column_)) return std::move(*items);
   const std::string_view text = trim(table.rows[row][column_].text);
   if (opens_a_list(text)) {
-    reject_at(table.where(row), "the list in the column '{}' is cut off or nested; write it as in ['a', 'b']",
+    reject_at(table.where(row),
+              "the list in the column '{}' is cut off, nested or badly quoted; write it as in ['a', 'b']",
               table.columns[column_]);
   }
   if (bracketed_ && is_in_brackets(text))
