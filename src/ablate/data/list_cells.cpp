@@ -48,7 +48,7 @@ bool is_in_brackets(std::string_view text) {
 bool opens_a_list(std::string_view text) {
   // After a type's name, as in array([1, 2]).
   const size_t call = text.find("([");
-  if (call != std::string_view::npos && call < text.find_first_of(" ,;|")) text.remove_prefix(call);
+  if (call != std::string_view::npos && call < text.find_first_of(" ,;|")) return true;
   if (text.size() < 2 || std::string_view("[({").find(text[0]) == std::string_view::npos) return false;
   const bool is_unclosed = text[0] == '[' && text[1] != ' ' && text.find(']') == std::string_view::npos;
   return is_unclosed || text[1] == '\'' || text[1] == '"' || text.starts_with("[[") || text.starts_with("[{") ||
