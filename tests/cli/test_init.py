@@ -144,21 +144,51 @@ def write_layout(folder, file, header, kinds):
     ("file", "header", "kinds", "expected"),
     [
         ("cola.tsv", "", "class flag rare text", "classify,4,,2"),
-        ("mrpc.txt", "Quality,#1 ID,#2 ID,#1 String,#2 String", "flag id id text more", "classify,#1 String,#2 String,Quality"),
-        ("stsb.tsv", "index,genre,year,source1,source2,sentence1,sentence2,score", "id class stars class class text more amount", "regress,sentence1,sentence2,score"),
+        (
+            "mrpc.txt",
+            "Quality,#1 ID,#2 ID,#1 String,#2 String",
+            "flag id id text more",
+            "classify,#1 String,#2 String,Quality",
+        ),
+        (
+            "stsb.tsv",
+            "index,genre,year,source1,source2,sentence1,sentence2,score",
+            "id class stars class class text more amount",
+            "regress,sentence1,sentence2,score",
+        ),
         ("stsb.csv", "", "text more amount", "regress,1,2,3"),
-        ("qqp.tsv", "id,qid1,qid2,question1,question2,is_duplicate", "id hash hash text more flag", "classify,question1,question2,is_duplicate"),
-        ("mnli.tsv", "pairID,genre,s1_parse,s2_parse,s1,s2,label1,gold_label", "hash class tree tree text more class class", "classify,s1,s2,gold_label"),
+        (
+            "qqp.tsv",
+            "id,qid1,qid2,question1,question2,is_duplicate",
+            "id hash hash text more flag",
+            "classify,question1,question2,is_duplicate",
+        ),
+        (
+            "mnli.tsv",
+            "pairID,genre,s1_parse,s2_parse,s1,s2,label1,gold_label",
+            "hash class tree tree text more class class",
+            "classify,s1,s2,gold_label",
+        ),
         ("qnli.tsv", "index,question,sentence,label", "id text more class", "classify,question,sentence,label"),
-        ("watson.csv", "id,premise,hypothesis,language,label", "hash more text class stars", "classify,premise,hypothesis,label"),
+        (
+            "watson.csv",
+            "id,premise,hypothesis,language,label",
+            "hash more text class stars",
+            "classify,premise,hypothesis,label",
+        ),
         ("patents.csv", "id,anchor,target,context,score", "hash text more class amount", "regress,anchor,target,score"),
         ("jigsaw.csv", "id,comment_text,lang,toxic", "id text class flag", "classify,comment_text,,toxic"),
         ("disasters.csv", "id,keyword,location,text,target", "id class rare text flag", "classify,text,,target"),
-        ("airlines.csv", "tweet_id,airline_sentiment,airline_sentiment_confidence,airline,text", "id class amount class text", "classify,text,,airline_sentiment"),
+        (
+            "airlines.csv",
+            "tweet_id,airline_sentiment,airline_sentiment_confidence,airline,text",
+            "id class amount class text",
+            "classify,text,,airline_sentiment",
+        ),
         ("movies.tsv", "PhraseId,SentenceId,Phrase,Sentiment", "id stars text stars", "classify,Phrase,,Sentiment"),
         ("spam.csv", "v1,v2", "class text", "classify,v2,,v1"),
     ],
-)  # fmt: skip
+)
 def test_it_knows_the_layouts_of_glue_and_kaggle(init, tmp_path, file, header, kinds, expected):
     write_layout(tmp_path, file, header, kinds)
     study = init("--data", file)

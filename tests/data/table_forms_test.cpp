@@ -75,6 +75,7 @@ TEST(FastText, LabelsMayStandAnywhereInALine) {
               "a, \"b>x | c;  d>y | e>x");
   }
   EXPECT_EQ(examples_of("a.txt", "__label__x __label__y a b\n__label__y c\n", Task::kMultilabel), "a b>x+y | c>y");
+  EXPECT_EQ(examples_of("a.txt", "__label__x\u00a0a b\n__label__y c\n", Task::kClassify), "\u00a0a b>x | c>y");
 }
 
 TEST(FastText, SuchLabelsInATableStayAsTheyAre) {
@@ -86,6 +87,7 @@ TEST(FastText, SuchLabelsInATableStayAsTheyAre) {
 TEST(TextFile, IsATableOnlyWhenItHasColumns) {
   const char* table = "id\ttext\n1\ta, b\n2\tc\n3\td\n";
   EXPECT_EQ(examples_of("a.txt", table, Task::kCausalLm), "a, b> | c> | d>");
+  EXPECT_EQ(examples_of("a.txt", std::string("# Exported today\n") + table, Task::kCausalLm), "a, b> | c> | d>");
   for (const char* bytes :
        {"Well, so\nYes, no\nOne, two\nUp, down\n", "a b;x\nc d;y\ne f;x\ng h;y\n", "text\nand more\n"})
     EXPECT_EQ(examples_of("a.txt", bytes, Task::kCausalLm), "a long text") << bytes;

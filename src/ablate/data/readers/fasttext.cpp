@@ -52,7 +52,10 @@ void read_fasttext(TextStream& text, PieceWriter& writer) {
     for (const std::string_view word : split_at_blanks(line)) {
       const char* end = word.data() + word.size();
       if (is_label_word(word)) {
-        labels.items.emplace_back(word.substr(kLabelMark.size()));
+        // Text that was copied from a page may have a wide or no-break space after its label.
+        const size_t size = std::min({word.find("\u00a0"), word.find("\u3000"), word.size()});
+        labels.items.emplace_back(word.substr(kLabelMark.size(), size - kLabelMark.size()));
+        rest += word.substr(size);
       } else {
         rest.append(from, end);
       }

@@ -86,7 +86,8 @@ bool has_regular_columns(std::string_view text) {
       return record.size() == width && std::ranges::count_if(record.cells, is_filled) > 1 &&
              std::ranges::none_of(record.cells, is_spaced);
     });
-    return fitting > 2 && 10 * fitting >= 9 * std::ssize(records);
+    const int64_t title = std::ranges::find(records, width, &Record::size) - records.begin();
+    return fitting > 2 && fitting > 2 * title && 10 * fitting >= 9 * (std::ssize(records) - title);
   });
 }
 
