@@ -43,18 +43,22 @@ void add_missed_match(const VariantOutcome& variant, int64_t target, std::vector
 void add_constant_answers(const Comparison& comparison, std::vector<std::string>& warnings) {
   const StudyOutcome& study = comparison.study;
   const int decimals = metric_decimals(comparison);
-  Groups groups;
+  Groups on_every_seed;
+  Groups on_some;
   for (size_t i = 0; i < study.variants.size(); ++i) {
     const VariantOutcome& variant = study.variants[i];
     const std::vector<int64_t>& seeds = comparison.variants[i].constant_seeds;
     if (seeds.empty() || !variant.same_as.empty()) continue;
-    groups.add(strf("no better than a constant answer, whose {} is {}", study.metric,
-                    format_number(variant.constant_answer, decimals)),
-               seeds.size() == variant.runs.size()
-                   ? variant.name
-                   : strf("{} (seed{} {})", variant.name, seeds.size() > 1 ? "s" : "", join_numbers(seeds)));
+    const std::string flag = strf("no better than a constant answer, whose {} is {}", study.metric,
+                                  format_number(variant.constant_answer, decimals));
+    if (seeds.size() == variant.runs.size()) {
+      on_every_seed.add(flag, variant.name);
+    } else {
+      on_some.add(flag, strf("{} (seed{} {})", variant.name, seeds.size() > 1 ? "s" : "", join_numbers(seeds)));
+    }
   }
-  groups.write(warnings);
+  on_every_seed.write(warnings);
+  on_some.write(warnings);
 
   const VariantComparison& baseline = comparison.variants.front();
   const std::optional<double> constant = study.variants.front().constant_answer;

@@ -32,7 +32,7 @@ std::string render_tex(const Comparison& comparison) {
 \caption{{{}}}
 \label{{tab:{}}}
 \footnotesize
-\setlength{{\tabcolsep}}{{3pt}}
+\setlength{{\tabcolsep}}{{2.5pt}}
 {}{}\end{{table}}
 )",
               tex_text(join(caption, " ")), label, results_table(comparison, {.flops = true, .lr = rates_differ}).tex(),

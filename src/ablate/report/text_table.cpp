@@ -123,11 +123,17 @@ std::string TextTable::html() const {
 }
 
 std::string TextTable::tex() const {
+  constexpr size_t kMostOverhang = 4;
   std::string layout;
   std::vector<std::string> cells;
   for (const Column& column : columns_) {
     layout += column.align == Align::kLeft ? 'l' : 'r';
-    cells.push_back(tex_text(column.title));
+    size_t widest = 0;
+    for (const Row& row : rows_) widest = std::max(widest, row[cells.size()].text.size());
+    // A page has little room, so a title that is much wider than its numbers takes two lines.
+    const std::vector<std::string> words = split(tex_text(column.title), ' ');
+    const bool stacks = words.size() == 2 && column.title.size() > widest + kMostOverhang;
+    cells.push_back(stacks ? strf(R"(\shortstack[r]{{{}\\{}}})", words[0], words[1]) : join(words, " "));
   }
   std::string text =
       strf("\\begin{{tabular}}{{@{{}}{}@{{}}}}\n\\toprule\n{} \\\\\n\\midrule\n", layout, join(cells, " & "));

@@ -67,7 +67,7 @@ std::string setting_text(const Json& value) {
 }
 
 // Straight from the list of keys, so that none is forgotten or renamed. Left out are those that only lay out the
-// work, and defaults that are empty or idle.
+// work, and those that the study does not set and that are empty or idle.
 std::string describe_settings(const Study& study) {
   const Variant& baseline = study.baseline();
   RunConfig config = baseline.config;
@@ -81,9 +81,8 @@ std::string describe_settings(const Study& study) {
       if (!field.key.starts_with(section + ".") || (section == "train" && !field.shapes_results)) continue;
       if (field.key == "data.stream" || (field.key == "train.lr" && !study.file.tune.lr.empty())) continue;
       const std::string value = setting_text(field.value());
-      const bool is_idle_here = is_idle(field.key, baseline);
       const bool is_default = field.value() == defaults.at(field.key);
-      if (is_idle_here && (is_default || section == "train" || baseline.model.is_resnet())) continue;
+      if (is_idle(field.key, baseline) && !baseline.origins.has(field.key)) continue;
       if (is_default && (value.empty() || value == "[]" || (!field.shapes_results && value == "auto"))) continue;
       settings.push_back(strf("{}={}", field.key.substr(section.size() + 1), value));
     }
