@@ -53,9 +53,9 @@ def pixels(image):
 
 
 def as_they_load(content):
-    image = Image.open(io.BytesIO(content))
-    grey = image.mode in ("1", "L", "LA", "I;16")
-    return pixels(load_image(image))[..., : 1 if grey else 3]
+    """With one channel if all three are equal."""
+    colours = pixels(load_image(Image.open(io.BytesIO(content))))
+    return colours[..., :1] if (colours == colours[..., :1]).all() else colours
 
 
 def png_of(width, height, depth, colour, scanlines, interlaced=False):

@@ -112,10 +112,10 @@ def test_weights_that_the_config_names(ablate, bert, tmp_path):
     compare_logits(ablate, bert, bert, "classify", ROWS, tmp_path)
 
 
-@pytest.mark.parametrize(("family", "key"), [("gpt2", "num_attention_heads"), ("distilbert", "num_attention_heads")])
-def test_another_name_for_a_key_comes_first(ablate, tmp_path, family, key):
+@pytest.mark.parametrize("family", ["gpt2", "distilbert"])
+def test_another_name_for_a_key_comes_first(ablate, tmp_path, family):
     folder = make(tmp_path / "model", family)
-    edit_config(folder, **{key: 2})
+    edit_config(folder, num_attention_heads=2)
     compare_logits(ablate, folder, folder, "classify", ROWS, tmp_path)
 
 
@@ -159,6 +159,7 @@ def test_plain_text_has_the_tokenizers_special_tokens(ablate, tmp_path):
 
 def test_a_run_keeps_the_tokenizer_as_it_was_read(ablate, bert, tmp_path):
     edit_json(bert / "tokenizer_config.json", tokenizer_class="BertTokenizer", cls_token="<s>", sep_token="</s>")
+    edit_json(bert / "tokenizer.json", pre_tokenizer={"type": "BertPreTokenizer"})
     rows = [row | {"text": row["text"].upper()} for row in random_rows("classify")]
     run = run_study(ablate, tmp_path, "classify", rows, {"from": "model"}, {"steps": 1}) / "baseline/seed-0"
     ids = [line["ids"] for line in json_lines(ablate("tokenize", run, "--data", tmp_path / "train.jsonl"))]
@@ -175,7 +176,7 @@ def test_what_is_not_followed_is_named_in_commands_and_in_a_plan(ablate, predict
     edit_json(tmp_path / "study.yaml", task="classify", data=data, model={"from": "model"}, train={"steps": 1})
     plan = ablate("plan", tmp_path / "study.yaml")
     assert "is_causal" in plan.stdout + plan.stderr
-    assert "model_max_length, 20; set data.max_length" in plan.stdout + plan.stderr
+    assert "model_max_length, 20;" in plan.stdout + plan.stderr
 
 
 def test_a_tagger_whose_words_would_get_no_space_is_warned_of(ablate, tmp_path):

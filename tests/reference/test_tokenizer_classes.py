@@ -7,7 +7,7 @@ import transformers
 from checkpoints import json_lines, write_rows
 from tokenizers import pre_tokenizers
 
-TEXTS = ["The cat", " the  CAT é", "猫cat <x> the<x>", "[SEP] </s> <mask> <|endoftext|>the", "cat the at " * 6]
+TEXTS = ["The cat", " the  CAT é", "猫cat <x> the<x>", "[SEP] </s>at <mask> <|endoftext|>the", "cat the at " * 6]
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "the", "The", "cat", "c", "##at", "at", "é", "e", "猫", "<", ">"]
 SPECIALS = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
 
