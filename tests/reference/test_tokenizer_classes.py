@@ -169,7 +169,12 @@ def test_the_files_from_before_tokenizer_json(tokenize, tmp_path, family, files,
 
 def test_faults_in_merges_txt_are_named(tokenize, tmp_path):
     folder = with_vocab_files(save(tmp_path / "model", "gpt2"))
-    for text, message in [("t h\nt h e\n", "merges.txt:2: expected two"), ("h t\n", "merges.txt:1: 'ht' is not in")]:
+    for text, message in [
+        ("t h\nt h e\n", "merges.txt:2: expected two"),
+        ("h t\n", "merges.txt:1: 'ht' is not in"),
+        ("#version: 0.2\rt h\r", "merges.txt:1: a line ends in CR"),
+        ("", "merges.txt: the file is empty"),
+    ]:
         (folder / "merges.txt").write_text(text)
         assert message in tokenize(folder, status=2)[1]
     (folder / "merges.txt").unlink()

@@ -44,6 +44,8 @@ Spec read_vocab_and_merges(const TokenizerFiles& files, const std::filesystem::p
   const std::string vocab_file = folder / "vocab.json";
   const std::string merges_file = folder / "merges.txt";
   if (!files.contains("merges.txt")) reject("{}: there is no merges.txt beside it; copy that too", vocab_file);
+  if (files.at("merges.txt").empty())
+    reject("{}: the file is empty; download or save the tokenizer again", merges_file);
   std::map<std::string, int64_t> ids;
   Spec::parse(files.at("vocab.json"), vocab_file).for_each_member([&](const std::string& token, const Spec& id) {
     ids[token] = id.id();
@@ -53,6 +55,7 @@ Spec read_vocab_and_merges(const TokenizerFiles& files, const std::filesystem::p
   Location where{merges_file};
   for (const std::string& line : utf8_lines(files.at("merges.txt"), merges_file)) {
     ++where.line;
+    if (line.find('\r') != std::string::npos) reject_at(where, "a line ends in CR alone; save the file with LF");
     if (line.empty() || line.starts_with("#version")) continue;
     const std::vector<std::string> pair = split(line, ' ');
     if (pair.size() != 2) reject_at(where, "expected two tokens and a space; download or save the tokenizer again");
