@@ -86,6 +86,7 @@ def with_text(key, text):
     return saved(noise(13, 7), pnginfo=chunks)
 
 
+@pytest.mark.filterwarnings("ignore:Palette images")  # about what load_image does
 def test_every_form_decodes_as_in_load_image(probe):
     colour, palette = noise(37, 21), noise(37, 21).quantize(13)
     deep = [random.Random(row).randbytes(9 * 8) for row in range(5)]
