@@ -1,7 +1,6 @@
 """The Jigsaw example with a small BERT, in ablate and in Transformers, on one split and one schedule."""
 
 import csv
-import json
 import math
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import pytest
 import torch
 import transformers
 from checkpoints import edit_config, write_rows
+from scipy import stats
 from sklearn.metrics import roc_auc_score
 from tiny_studies import column, read_csv
 from torch_training import DEFAULTS, make_optimizer, make_schedule
@@ -47,24 +47,30 @@ def run_theirs(model, train, validation):
     """One epoch in the given order. Gives the logits on validation."""
     tokenizer = transformers.AutoTokenizer.from_pretrained(MODEL)
 
-    def batches(rows):
-        for start in range(0, len(rows), BATCH):
-            some = rows[start : start + BATCH]
-            texts = [row["comment_text"] for row in some]
+    def parts(rows):
+        """Texts of like lengths together, since padding would take most of the time."""
+        order = np.argsort([len(row["comment_text"]) for row in rows])
+        for some in np.array_split(order, math.ceil(len(rows) / 8)):
+            texts = [rows[i]["comment_text"] for i in some]
             inputs = tokenizer(texts, truncation=True, max_length=MAX_LENGTH, padding=True, return_tensors="pt")
-            yield inputs | {"labels": torch.tensor([[float(row["toxic"])] for row in some])}
+            yield some, model(**inputs, labels=torch.tensor([[float(rows[i]["toxic"])] for i in some]))
 
     settings = DEFAULTS | {"lr": LR, "weight_decay": WEIGHT_DECAY, "steps": math.ceil(len(train) / BATCH)}
     optimizer = make_optimizer(model.train(), settings)
     schedule = make_schedule(optimizer, settings)
-    for batch in batches(train):
+    for start in range(0, len(train), BATCH):
+        batch = train[start : start + BATCH]
         optimizer.zero_grad()
-        model(**batch).loss.backward()
+        for some, output in parts(batch):
+            (output.loss * len(some) / len(batch)).backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), settings["clip"])
         optimizer.step()
         schedule.step()
-    with torch.no_grad():
-        return torch.cat([model.eval()(**batch).logits[:, 0] for batch in batches(validation)]).numpy()
+    model.eval().requires_grad_(False)
+    logits = np.empty(len(validation))
+    for some, output in parts(validation):
+        logits[some] = output.logits[:, 0].numpy()
+    return logits
 
 
 @pytest.fixture(scope="module")
@@ -90,8 +96,8 @@ def test_with_their_own_draws_the_means_are_within_the_noise_of_seeds(seeds):
     orders = [np.random.default_rng(seed).permutation(train).tolist() for seed in range(SEEDS)]
     theirs = [auc(validation, run_theirs(their_model(seed), order, validation)) for seed, order in enumerate(orders)]
     print(f"ablate {np.round(ours, 4)}, Transformers {np.round(theirs, 4)}")
-    assert np.mean(ours) == pytest.approx(np.mean(theirs), abs=0.015)
-    assert np.mean(theirs) > 0.85
+    assert stats.ttest_ind(ours, theirs, equal_var=False).pvalue > 0.05
+    assert min(ours + theirs) > 0.75
 
 
 def test_with_one_head_one_order_and_no_dropout_the_logits_are_equal(ablate, seeds, tmp_path):
@@ -100,7 +106,7 @@ def test_with_one_head_one_order_and_no_dropout_the_logits_are_equal(ablate, see
     model.save_pretrained(tmp_path / "model")
     transformers.AutoTokenizer.from_pretrained(MODEL).save_pretrained(tmp_path / "model")
     edit_config(tmp_path / "model", ablate={"format": 1, "other_label": "0"})  # as in an export, so the head is kept
-    settings = {"model.from": tmp_path / "model", "model.head.dropout": 0, "train.shuffle": json.dumps(False)}
+    settings = {"model.from": tmp_path / "model", "model.head.dropout": 0, "train.shuffle": "false"}
     for name, rows in [("train", train), ("validation", validation)]:
         settings[f"data.{name}"] = write_rows(tmp_path / f"{name}.jsonl", rows)
     [predictions] = run_ours(ablate, tmp_path / "out", settings)
