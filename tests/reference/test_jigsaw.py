@@ -114,4 +114,4 @@ def test_with_one_head_one_order_and_no_dropout_the_logits_are_equal(ablate, see
     print(
         f"AUC {auc(validation, ours):.5f} and {auc(validation, theirs):.5f}, logits {np.abs(ours - theirs).max():.1e}"
     )
-    np.testing.assert_allclose(ours, theirs, rtol=0, atol=2e-3)
+    np.testing.assert_allclose(ours, theirs, rtol=0, atol=5e-4)
