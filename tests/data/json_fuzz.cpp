@@ -5,8 +5,8 @@ namespace ablate {
 std::vector<std::string> fuzz_seeds() {
   return {
       "{\"text\": \"a\\n\\u00e9\", \"label\": 1}\r\n\n{\"label\": null, \"x\": [1.5, \"b\"], \"y\": {\"z\": [[true]]}}",
-      "[\n  {\"text\": \"}]\\\"\", \"label\": -1e3},\n  {\"text\": \"漢\", \"label\": \"['a', \\\"b'\\\", "
-      "'\\\\xe9']\"}, {}\n]\n",
+      ("[\n  {\"text\": \"}]\\\"\", \"label\": -1e3},\n  {\"text\": \"漢\", \"label\": \"['a', \\\"b'\\\", "
+       "'\\\\xe9']\"}, {}\n]\n"),
       "{\n \"a\": 1\n}\n{\n \"a\": [NaN, -Infinity]\n}\n",
       R"({"version": 1, "data": [{"y": {"z": [{"a.b": "c"}, {}]}}, {"x": [1, 2]}]})",
       R"({"text": {"0": "a", "1": "b"}, "label": {"0": 1, "1": null}})",

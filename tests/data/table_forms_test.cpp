@@ -35,9 +35,7 @@ constexpr const char* kConllu =
 
 TEST(Conll, EachFormGivesTheSameSentences) {
   for (const char* bytes :
-       {kConll2003, kConllu, "EU B-ORG\n\" O\n\n# O\n, O",
-        "\xEF\xBB\xBF"
-        "EU\tB-ORG\r\n\"\tO\r\n\t\r\n\r\n#\tO\r\n,\tO\r\n",
+       {kConll2003, kConllu, "EU B-ORG\n\" O\n\n# O\n, O", "\uFEFFEU\tB-ORG\r\n\"\tO\r\n\t\r\n\r\n#\tO\r\n,\tO\r\n",
         "EU   B-ORG \r\r\n\"    O\r\r\n\r\r\n#    O\r\r\n,    O\r\r\n", "token\tner\nEU\tB-ORG\n\"\tO\n\n#\tO\n, O\n",
         "# id = 1\nEU _ _ B-ORG\n\" _ _ O\n\n# id = 2\n# _ _ O\n, _ _ O\n",
         "#\tnews\n1\tEU\tB-ORG\tO\n2\t\"\tO\tO\n\n1\t#\tO\tO\n2\t,\tO\tO\n"}) {

@@ -36,9 +36,15 @@ def comparable(files):
     return {name: content for name, content in files.items() if name.endswith(kept)}
 
 
+def with_data_in_bucket(report):
+    """The methods paragraph names the data's place."""
+    return report.replace("train=rows.csv", f"train=gs://{BUCKET}/sets/rows.csv")
+
+
 def local_results(machine, *flags):
     machine.run(*RUN, "--out", "local", "--set", "data.train=rows.csv", *flags)
-    return comparable(machine.files("local"))
+    results = comparable(machine.files("local"))
+    return results | {"results.json": with_data_in_bucket(results["results.json"].decode()).encode()}
 
 
 def stored_results(storage):
@@ -75,7 +81,7 @@ def test_another_machine_resumes_with_the_results_of_a_local_run(storage, laptop
 
     storage.authorize = lambda request: None if request.method == "GET" else 403
     for command in [["status"], ["report", "--format", "json"]]:
-        assert laptop.run(*command, OUT).stdout == laptop.run(*command, "local").stdout
+        assert laptop.run(*command, OUT).stdout == with_data_in_bucket(laptop.run(*command, "local").stdout)
     rows = ["--data", "rows.csv", "--text", "text", "--device", "cpu"]
     run = "runs/baseline/seed-1"
     assert laptop.run("predict", f"{OUT}/{run}", *rows).stdout == laptop.run("predict", f"local/{run}", *rows).stdout

@@ -76,7 +76,7 @@ std::string pattern_for(const DataFile& file, const std::vector<DataFile>& files
     while (!other.relative.starts_with(start)) start.remove_suffix(1);
     while (!other.relative.ends_with(end)) end.remove_prefix(1);
   }
-  const std::string folder(start.substr(0, start.rfind('/') + 1));
+  std::string folder(start.substr(0, start.rfind('/') + 1));
   if (splits_named_in(folder) == splits) return folder;
   const std::string_view ending = end.substr(end.rfind('/') + 1);
   for (const std::string& pattern : {strf("{}*", start), strf("**/*{}", ending), strf("**/*{}*", *splits.begin())}) {

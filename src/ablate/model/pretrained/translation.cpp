@@ -68,7 +68,7 @@ Architecture compacted(const Architecture& model) {
 std::string function_of(const Architecture& model) {
   Computation forward;
   forward.output("logits", Transformer(model, {1, 8}).logits());
-  const std::string graph = to_stablehlo(forward).digest;
+  std::string graph = to_stablehlo(forward).digest;
   if (labels_tokens(model.task())) return graph;
   const ModelConfig& config = model.config;
   return strf("{} {} {}", graph, static_cast<int>(config.pooling),
