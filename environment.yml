@@ -19,6 +19,7 @@ dependencies:
   - gmock=1.17.0
   - cli11=2.7.2
   - cpp-httplib=0.43.2
+  - eigen=5.0.1
   - expat=2.8.5
   - fmt=12.1.0
   - icu=78.3

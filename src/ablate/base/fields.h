@@ -52,6 +52,7 @@ struct Field {
   std::string doc;
   Range range;
   bool shapes_results = true;  // false keeps the key out of a run's hash
+  bool idle = false;           // whether it belongs to a kind that was not chosen when the config was described
 
   // Scalars may come as text ("1e-3", "true"), as YAML and flags give them. A lone value stands for a list of one.
   void assign(const Json& value, const Location& where) const;
@@ -65,6 +66,10 @@ class Fields {
   template <class T>
   Field& add(std::string key, T& member, std::string doc, Range range = {}) {
     return fields_.emplace_back(Field{std::move(key), &member, std::move(doc), range});
+  }
+
+  Field& add(std::string key, Field::Choice choice, std::string doc) {
+    return fields_.emplace_back(Field{std::move(key), std::move(choice), std::move(doc)});
   }
 
   // `names` are in the order of the enum's values.
@@ -94,6 +99,11 @@ class Fields {
   // Marks the fields added since there were `count` as not shaping results.
   void exclude_from_hash(size_t count) {
     for (size_t i = count; i < fields_.size(); ++i) fields_[i].shapes_results = false;
+  }
+
+  // Marks them as having no effect.
+  void mark_idle(size_t count) {
+    for (size_t i = count; i < fields_.size(); ++i) fields_[i].idle = true;
   }
 
   const std::vector<Field>& all() const { return fields_; }
