@@ -62,6 +62,10 @@ Tensor input(std::string name, DType dtype, Shape shape, int64_t split_axis) {
       {.op = Op::kInput, .dtype = dtype, .shape = std::move(shape), .numbers = {split_axis}, .text = std::move(name)});
 }
 
+bool is_input(const Tensor& x) { return x->op == Op::kInput; }
+const std::string& input_name(const Tensor& x) { return x->text; }
+int64_t input_split_axis(const Tensor& x) { return x->numbers[0]; }
+
 Tensor constant(double value, DType dtype, Shape shape) {
   return Tensor({.op = Op::kConstant, .dtype = dtype, .shape = std::move(shape), .scalar = value});
 }

@@ -9,6 +9,9 @@ namespace ablate {
 
 // An argument of the program, bound by name when it runs. `split_axis` spreads it over the devices.
 Tensor input(std::string name, DType dtype, Shape shape, int64_t split_axis = kReplicated);
+bool is_input(const Tensor& x);
+const std::string& input_name(const Tensor& x);
+int64_t input_split_axis(const Tensor& x);
 Tensor constant(double value, DType dtype, Shape shape = {});
 Tensor literal(std::span<const float> values);
 Tensor literal(std::span<const int32_t> values);

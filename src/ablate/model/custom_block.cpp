@@ -4,6 +4,7 @@
 
 #include "ablate/base/hash.h"
 #include "ablate/graph/functions.h"
+#include "ablate/graph/inspect.h"
 #include "ablate/model/transformer.h"
 
 namespace ablate {
@@ -55,7 +56,7 @@ std::string digest_of_custom_blocks(const Architecture& model) {
   Sha256 hash;
   hash.field(to_stablehlo(forward).digest);
   // These change training, and leave no mark on the forward program.
-  for (const Tensor& op : forward.ops()) hash.update(op->op == Op::kStopGradient ? "s" : ".");
+  for (const Tensor& op : forward.ops()) hash.update(is_stop_gradient(op) ? "s" : ".");
   for (const auto& [parameter, tensor] : transformer.parameters_of(forward.outputs[0].value))
     hash.field(parameter.name).field(std::to_string(static_cast<int>(parameter.init)));
   return hash.hex();

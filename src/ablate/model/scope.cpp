@@ -72,8 +72,8 @@ Tensor Scope::for_product(const Tensor& weight) const {
   Tensor converted = convert(weight, options().compute);
   if (options().weight_shards == 1) return converted;
   // Else it would gather the float32 weight, and convert afterwards.
-  if (converted.dtype() != weight.dtype() && weight->op == Op::kInput)
-    converted = constrain(converted, weight->numbers[0]);
+  if (converted.dtype() != weight.dtype() && is_input(weight))
+    converted = constrain(converted, input_split_axis(weight));
   return constrain(converted, kReplicated);
 }
 

@@ -34,7 +34,7 @@ Tensor batch_norm(const Scope& at, const Tensor& x) {
   const Tensor running_variance = at.parameter(kRunningVariance, {channels}, Init::kOnes);
   Tensor centred = x - running_mean;
   Tensor variance = running_variance;
-  if (at.options().dropout && !is_frozen(at.model(), running_mean->text)) {
+  if (at.options().dropout && !is_frozen(at.model(), input_name(running_mean))) {
     const Tensor real = at_least(slice(reshape(at.batch().slots, {x.dim(0), 1, 1, -1}), 3, 0, 1), 0);
     const Tensor count = sum(convert(real, DType::kF32)) * static_cast<double>(x.dim(1) * x.dim(2));
     const Tensor mean = sum(select(real, x, 0), {0, 1, 2}) / count;

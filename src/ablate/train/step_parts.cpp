@@ -70,7 +70,7 @@ class Cutter {
 
  private:
   static bool is_view(const Tensor& x) {
-    return x->op == Op::kBroadcast || x->op == Op::kReshape || x->op == Op::kCustomGradient;
+    return is_broadcast(x) || is_reshape(x) || is_custom_gradient(x);
   }
 
   const std::string& part_of(const Tensor& op) const {
@@ -82,7 +82,7 @@ class Cutter {
   // An op with no site goes with its newest input. Inputs and constants belong to no part, and any may use them.
   std::string choose_part(const Tensor& op) const {
     if (op->inputs.empty()) return {};
-    if (op->op == Op::kResult) return part_of(op->inputs[0]);
+    if (result_index(op)) return part_of(op->inputs[0]);
     if (std::string named = part_named_by(op->label); !named.empty()) return named;
     const auto rank = [&](const Tensor& x) { return part_of(x).empty() ? 0 : x->serial; };
     return part_of(std::ranges::max(op->inputs, {}, rank));
