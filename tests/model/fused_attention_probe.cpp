@@ -19,7 +19,7 @@ Computation attention_with_gradients(const Batch& batch, int64_t heads, int64_t 
   const Tensors slopes = gradients(sum(output * reshape(operand("seed"), output.shape())), operands);
   Computation result{"attention"};
   result.output("output", output);
-  for (size_t i = 0; i < slopes.size(); ++i) result.output("d" + operands[i]->text, slopes[i]);
+  for (size_t i = 0; i < slopes.size(); ++i) result.output("d" + input_name(operands[i]), slopes[i]);
   return result;
 }
 

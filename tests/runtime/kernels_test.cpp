@@ -198,7 +198,7 @@ TEST(VocabularyLoss, KernelAndChunksMatchThePlainForm) {
     std::vector<int32_t> numbers(kItems);
     for (int64_t i = 0; i < kItems; ++i) numbers[i] = static_cast<int32_t>(Random(1).at(i).below(kWords + 1)) - 1;
     const Tensor labels = in.integers("labels", numbers, devices > 1 ? 0 : kReplicated);
-    const Tensors sources = {in.floats("x", {kItems, 12}, labels->numbers[0]), in.floats("table", {kWords, 12}),
+    const Tensors sources = {in.floats("x", {kItems, 12}, input_split_axis(labels)), in.floats("table", {kWords, 12}),
                              in.floats("bias", {kWords})};
     const OutputLayer layer = {convert(sources[0], dtype), convert(sources[1], dtype),
                                devices > 1 ? sources[2] : Tensor()};

@@ -63,16 +63,32 @@ Tensor broadcast_to(const Tensor& x, const Shape& shape);
 Tensor reshape(const Tensor& x, Shape shape);  // one size may be -1
 Tensor unsqueeze(const Tensor& x, int64_t axis);
 Tensor transpose(const Tensor& x, Axes permutation);
+Tensor flip(const Tensor& x, Axes axes);
 Tensor slice(const Tensor& x, int64_t axis, int64_t begin, int64_t end);
 Tensor pad(const Tensor& x, int64_t axis, int64_t before, int64_t after);
 Tensor concat(const Tensors& parts, int64_t axis);
-// These start at an i32 that the program computes, moved so that the part lies inside `x`. They have no gradient.
+// These start at an i32 that the program computes, moved so that the part lies inside `x`.
 Tensor dynamic_slice(const Tensor& x, int64_t axis, const Tensor& start, int64_t size);
 Tensor dynamic_update(const Tensor& x, int64_t axis, const Tensor& start, const Tensor& part);
 
 Tensor sum(const Tensor& x, Axes axes);
 Tensor sum(const Tensor& x);
 Tensor max(const Tensor& x, Axes axes);
+// 16-bit floats are added in float32.
+Tensor cumsum(const Tensor& x, int64_t axis);
+
+enum class SortOrder : uint8_t { kAscending, kDescending };
+
+struct Sorted {
+  Tensor values;
+  Tensor indices;  // i32
+};
+
+// As in PyTorch, NaN is the greatest. Equal values keep their order.
+Tensor argsort(const Tensor& x, int64_t axis, SortOrder order = SortOrder::kAscending);
+Sorted sort(const Tensor& x, int64_t axis, SortOrder order = SortOrder::kAscending);
+// The `k` greatest, in descending order.
+Sorted top_k(const Tensor& x, int64_t k, int64_t axis = -1);
 
 enum class Transposed : uint8_t { kNeither, kLeft, kRight, kBoth };
 
@@ -84,6 +100,10 @@ Tensor matmul(const Tensor& a, const Tensor& b, Transposed transposed, DType res
 Tensor take(const Tensor& table, const Tensor& indices);
 // A table of `count` rows, in which row indices[i] has rows[i] added to it.
 Tensor scatter_add(const Tensor& rows, const Tensor& indices, int64_t count);
+// As torch.gather: for axis 1, result[i][j] = x[i][indices[i][j]]. An index outside the axis gives 0.
+Tensor gather(const Tensor& x, int64_t axis, const Tensor& indices);
+// As torch.scatter_add into zeros that are `size` long on the axis. A value whose index is outside it is dropped.
+Tensor scatter_add(const Tensor& values, int64_t axis, const Tensor& indices, int64_t size);
 
 Tensor stop_gradient(const Tensor& x);
 // Has `value`, which was computed from `inputs`, but is differentiated by `rule`.

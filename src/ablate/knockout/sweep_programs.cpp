@@ -47,7 +47,8 @@ Computation SweepPrograms::stage_computation(Role role, int64_t stage) const {
   std::vector<std::pair<Tensor, Tensor>> stacks;
   // An input with a value for each lane. One lane needs no further axis, and then shares the intact model's programs.
   const auto in_lanes = [&](const Tensor& single) {
-    if (lanes_ > 1) stacks.emplace_back(single, input(input_name(single), single.dtype(), prepend(lanes_, single.shape())));
+    if (lanes_ > 1)
+      stacks.emplace_back(single, input(input_name(single), single.dtype(), prepend(lanes_, single.shape())));
     return single;
   };
   const auto replace = [&](const SiteValue& site) {

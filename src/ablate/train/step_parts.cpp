@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "ablate/graph/inspect.h"
 #include "ablate/model/size.h"
 
 namespace ablate {
@@ -69,9 +70,7 @@ class Cutter {
   }
 
  private:
-  static bool is_view(const Tensor& x) {
-    return is_broadcast(x) || is_reshape(x) || is_custom_gradient(x);
-  }
+  static bool is_view(const Tensor& x) { return is_broadcast(x) || is_reshape(x) || is_custom_gradient(x); }
 
   const std::string& part_of(const Tensor& op) const {
     static const std::string none;
