@@ -115,6 +115,8 @@ void Field::assign(const Json& value, const Location& where) const {
   const Reader read(*this, where);
   const auto assign_choice = [&](const Choice& choice) {
     const auto option = [&](const Json& item) { return read.option(item, choice.names); };
+    if (value.is_array() && value.empty() && choice.many && !choice.may_be_empty)
+      reject_at(where, "{} is empty; give {}", key, type());
     choice.set(choice.many ? read.list(value, option) : std::vector{option(value)});
   };
   std::visit(

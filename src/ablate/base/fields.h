@@ -43,6 +43,7 @@ struct Field {
     bool many = false;
     std::function<std::vector<int>()> get;
     std::function<void(const std::vector<int>&)> set;
+    bool may_be_empty = true;
   };
 
   std::string key;
@@ -53,6 +54,7 @@ struct Field {
   Range range;
   bool shapes_results = true;  // false keeps the key out of a run's hash
   bool idle = false;           // whether it belongs to a kind that was not chosen when the config was described
+  std::function<std::string()> methods;  // sentences on its value, for the methods paragraph; may be absent
 
   // Scalars may come as text ("1e-3", "true"), as YAML and flags give them. A lone value stands for a list of one.
   void assign(const Json& value, const Location& where) const;

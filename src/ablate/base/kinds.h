@@ -10,6 +10,8 @@ namespace ablate {
 // The kinds of one thing that a researcher varies, such as the optimizers. `Interface` declares
 //   virtual void describe(Fields&);                   the kind's own keys, bound to its members
 //   static Registry<Interface>& registry();           defined beside the list of built-in kinds
+// and, if a run's config holds it,
+//   virtual std::string methods() const;              sentences for the methods paragraph, or nothing
 // Kinds are listed, and do not register themselves, since the linker drops a file that nothing names.
 template <class Interface>
 class Registry {
@@ -77,7 +79,9 @@ class Chosen {
   void describe(Fields& fields, std::string key, std::string doc, bool many = false) {
     const auto get = [this] { return chosen_; };
     const auto set = [this](const std::vector<int>& chosen) { chosen_ = chosen; };
-    fields.add(std::move(key), Field::Choice{Interface::registry().names(), many, get, set}, std::move(doc));
+    [[maybe_unused]] Field& choice =
+        fields.add(std::move(key), Field::Choice{Interface::registry().names(), many, get, set, false}, std::move(doc));
+    if constexpr (requires(const Interface& kind) { kind.methods(); }) choice.methods = [this] { return methods(); };
     for (size_t i = 0; i < kinds_.size(); ++i) {
       const size_t first = fields.all().size();
       kinds_[i]->describe(fields);
@@ -87,6 +91,15 @@ class Chosen {
 
  private:
   static const auto& entries() { return Interface::registry().entries(); }
+
+  std::string methods() const {
+    std::vector<std::string> sentences;
+    for (const int index : chosen_) {
+      std::string words = kinds_[index]->methods();
+      if (!words.empty() && std::ranges::count(sentences, words) == 0) sentences.push_back(std::move(words));
+    }
+    return join(sentences, " ");
+  }
 
   int index_of(std::string_view name) const {
     for (size_t i = 0; i < kinds_.size(); ++i) {

@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "ablate/knockout/config.h"
-#include "ablate/study/run_config.h"
-#include "ablate/study/study_file.h"
+#include "ablate/study/study_keys.h"
 
 namespace ablate {
 namespace {
@@ -64,26 +62,23 @@ std::vector<std::string> choices_in(const std::string& help) {
 }
 
 std::vector<std::string> choices_of(const Input& input) {
-  KnockoutConfig config;
-  const Fields fields = fields_of(config);
-  const auto field = std::ranges::find(fields.all(), input.help, &Field::doc);
-  return field != fields.all().end() ? choices_of(*field) : choices_in(input.help);
+  const StudyKeys keys;
+  const auto field = std::ranges::find(keys.knockout.all(), input.help, &Field::doc);
+  return field != keys.knockout.all().end() ? choices_of(*field) : choices_in(input.help);
 }
 
 void offer_settings(Answer& answer, const std::string& lead, bool has_key) {
-  RunConfig run;
-  StudyFile study;
+  StudyKeys keys;
+  std::string name;
   int64_t seeds = 0;
-  Fields fields = fields_of(run);
-  fields.add("name", study.name, "the study's name");
-  fields.add("seeds", seeds, "a count, or a list");
-  study.tune.describe(fields);
-  study.compare.describe(fields);
-  study.track.describe(fields);
-  for (const Field& field : fields.all()) {
-    if (!has_key) answer.offer(lead + field.key + "=", field.doc);
-    for (const std::string& choice : has_key ? choices_of(field) : std::vector<std::string>{})
-      answer.offer(lead + field.key + "=" + choice);
+  keys.run.add("name", name, "the study's name");
+  keys.run.add("seeds", seeds, "a count, or a list");
+  for (const Fields* fields : {&keys.run, &keys.study}) {
+    for (const Field& field : fields->all()) {
+      if (!has_key) answer.offer(lead + field.key + "=", field.doc);
+      for (const std::string& choice : has_key ? choices_of(field) : std::vector<std::string>{})
+        answer.offer(lead + field.key + "=" + choice);
+    }
   }
 }
 

@@ -50,16 +50,28 @@ std::vector<Condition> conditions_of(const Variant& variant) {
   };
 }
 
-}  // namespace
-
-bool is_idle(const std::string& key, const Variant& variant) {
+bool is_unused(const std::string& key, const Variant& variant, const std::vector<Condition>& conditions) {
   // A model that is only examined is also run in these ways.
   if (key == "train.precision" || key == "train.fused_attention" || key == "train.deterministic") return false;
   if (variant.model.is_resnet() && key.starts_with("model.") && !applies_to_resnet(key)) return true;
-  return std::ranges::any_of(conditions_of(variant), [&](const Condition& condition) {
+  return std::ranges::any_of(conditions, [&](const Condition& condition) {
     return !condition.holds &&
            std::ranges::any_of(condition.openings, [&](std::string_view opening) { return key.starts_with(opening); });
   });
+}
+
+}  // namespace
+
+std::set<std::string> idle_keys(const Variant& variant) {
+  RunConfig config = variant.config;
+  config.model = variant.model.config;
+  const Fields fields = fields_of(config);
+  const std::vector<Condition> conditions = conditions_of(variant);
+  std::set<std::string> idle;
+  for (const Field& field : fields.all()) {
+    if (field.idle || is_unused(field.key, variant, conditions)) idle.insert(field.key);
+  }
+  return idle;
 }
 
 }  // namespace ablate

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <set>
+
 #include "ablate/study/study.h"
 
 namespace ablate {
 
-// Whether the variant's other settings leave this key without any effect, as AdamW does train.momentum. A key that is
-// not known here is taken to have one.
-bool is_idle(const std::string& key, const Variant& variant);
+// The keys that the variant's other settings leave without any effect: those of a kind that it did not choose, as
+// train.momentum with AdamW, and those whose condition does not hold. Any other is taken to have one.
+std::set<std::string> idle_keys(const Variant& variant);
 
 }  // namespace ablate

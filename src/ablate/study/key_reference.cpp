@@ -3,9 +3,7 @@
 #include <cctype>
 #include <nlohmann/json.hpp>
 
-#include "ablate/knockout/config.h"
-#include "ablate/study/run_config.h"
-#include "ablate/study/study_file.h"
+#include "ablate/study/study_keys.h"
 #include "ablate/train/scoring.h"
 
 namespace ablate {
@@ -36,12 +34,30 @@ std::string default_of(const Field& field) {
   return "`" + (shown.is_string() ? shown.get<std::string>() : shown.dump()) + "`";
 }
 
-std::string section(const std::string& title, const Fields& fields, const std::string& prefix) {
+std::string key_table(const std::string& title, const std::vector<Field>& fields) {
   std::string text = strf("\n## {}\n\n| Key | Type | Default | Meaning |\n| --- | --- | --- | --- |\n", title);
-  for (const Field& field : fields.all()) {
-    if (field.key.starts_with(prefix))
-      text += strf("| `{}` | {} | {} | {} |\n", field.key, field.type(), default_of(field), sentence(field.doc));
+  for (const Field& field : fields)
+    text += strf("| `{}` | {} | {} | {} |\n", field.key, field.type(), default_of(field), sentence(field.doc));
+  return text;
+}
+
+std::string section_tables(const StudyKeys& keys) {
+  std::map<std::string_view, std::vector<Field>> sections;
+  for (const Fields* fields : {&keys.run, &keys.study}) {
+    for (const Field& field : fields->all()) sections[top_key(field.key)].push_back(field);
   }
+  std::string text;
+  for (const auto& [section, title] : {std::pair("task", "Task"),
+                                       {"data", "Data"},
+                                       {"model", "Model"},
+                                       {"train", "Training"},
+                                       {"tune", "Tuning"},
+                                       {"compare", "Comparison"},
+                                       {"track", "Tracking"}}) {
+    text += key_table(title, sections[section]);
+    sections.erase(section);
+  }
+  for (const auto& [section, fields] : sections) text += key_table(std::string(section), fields);
   return text;
 }
 
@@ -83,16 +99,9 @@ std::string sentence(std::string text) {
 }
 
 std::string key_reference() {
-  RunConfig run;
-  TuneConfig tune;
-  CompareConfig compare;
-  TrackConfig track;
-  KnockoutConfig knockout;
-  const Fields keys = fields_of(run);
-  return kReferenceOpening + structure_rows() + section("Task", keys, "task") + section("Data", keys, "data.") +
-         section("Model", keys, "model.") + section("Training", keys, "train.") +
-         section("Tuning", fields_of(tune), "") + section("Comparison", fields_of(compare), "") +
-         section("Tracking", fields_of(track), "") + section("Knockouts", fields_of(knockout), "") + metrics_section();
+  const StudyKeys keys;
+  return kReferenceOpening + structure_rows() + section_tables(keys) + key_table("Knockouts", keys.knockout.all()) +
+         metrics_section();
 }
 
 }  // namespace ablate

@@ -66,15 +66,21 @@ std::string setting_text(const Json& value) {
   return text;
 }
 
-// Straight from the list of keys, so that none is forgotten or renamed. Left out are those that only lay out the
-// work, and those that the study does not set and that are empty or idle.
+// What the chosen kinds say of themselves, and then the keys, straight from their list, so that none is forgotten or
+// renamed. Left out are those that only lay out the work, and those that the study does not set and that are empty or
+// idle.
 std::string describe_settings(const Study& study) {
   const Variant& baseline = study.baseline();
   RunConfig config = baseline.config;
   config.model = baseline.model.config;
   const Json defaults = RunConfig().values();
   const Fields fields = fields_of(config);
+  const std::set<std::string> idle = idle_keys(baseline);
   std::string text;
+  for (const Field& field : fields.all()) {
+    const std::string words = field.methods && !idle.contains(field.key) ? field.methods() : "";
+    if (!words.empty()) text += " " + words;
+  }
   for (const std::string section : {"model", "data", "train"}) {
     std::vector<std::string> settings;
     for (const Field& field : fields.all()) {
@@ -82,7 +88,7 @@ std::string describe_settings(const Study& study) {
       if (field.key == "data.stream" || (field.key == "train.lr" && !study.file.tune.lr.empty())) continue;
       const std::string value = setting_text(field.value());
       const bool is_default = field.value() == defaults.at(field.key);
-      if (is_idle(field.key, baseline) && !baseline.origins.has(field.key)) continue;
+      if (idle.contains(field.key) && !baseline.origins.has(field.key)) continue;
       if (is_default && (value.empty() || value == "[]" || (!field.shapes_results && value == "auto"))) continue;
       settings.push_back(strf("{}={}", field.key.substr(section.size() + 1), value));
     }

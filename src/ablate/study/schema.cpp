@@ -4,11 +4,9 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "ablate/knockout/config.h"
 #include "ablate/study/key_reference.h"
-#include "ablate/study/run_config.h"
 #include "ablate/study/seed_limits.h"
-#include "ablate/study/study_file.h"
+#include "ablate/study/study_keys.h"
 #include "ablate/train/scoring.h"
 
 namespace ablate {
@@ -105,10 +103,7 @@ class Definitions {
     return reference(name);
   }
 
-  template <class Config>
-  Keys add_fields(const std::string& prefix = "") {
-    Config config;
-    const Fields fields = fields_of(config);
+  Keys add_fields(const Fields& fields, const std::string& prefix = "") {
     Keys keys = Json::object();
     for (const Field& field : fields.all()) keys[field.key] = add(prefix + field.key, field_schema(field));
     return keys;
@@ -171,11 +166,10 @@ void add_grid(Json& root, Definitions& definitions, const Keys& run, const Json&
 
 std::string study_schema() {
   Definitions definitions;
-  const Keys run = definitions.add_fields<RunConfig>();
+  const StudyKeys keys;
+  const Keys run = definitions.add_fields(keys.run);
   Keys top = run;
-  top.update(definitions.add_fields<TuneConfig>());
-  top.update(definitions.add_fields<CompareConfig>());
-  top.update(definitions.add_fields<TrackConfig>());
+  top.update(definitions.add_fields(keys.study));
   Keys properties = {{"name", described(ValueSchema::text(), "name")}, {"seeds", seeds_schema()}};
   const Keys nested = definitions.with_sections(top);
   for (const auto& [key, schema] : nested.items()) {
@@ -189,7 +183,7 @@ std::string study_schema() {
   Keys variant = definitions.with_sections(run);
   variant["match"] = match;
   add_entries(root, definitions, "variants", variant);
-  add_entries(root, definitions, "knockouts", definitions.add_fields<KnockoutConfig>("knockouts."));
+  add_entries(root, definitions, "knockouts", definitions.add_fields(keys.knockout, "knockouts."));
   add_grid(root, definitions, run, match);
   root["definitions"] = definitions.all();
   return pretty_json(root);

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "ablate/study/seed_limits.h"
+#include "ablate/study/study_keys.h"
 #include "ablate/study/study_outline.h"
 #include "ablate/study/yaml_source.h"
 
@@ -62,15 +63,13 @@ std::vector<int64_t> read_seeds(const YamlNode& node) {
 void read_leaves(const Leaves& leaves, StudyFile& study) {
   Fields fields;
   fields.add("name", study.name, "");
-  study.tune.describe(fields);
-  study.compare.describe(fields);
-  study.track.describe(fields);
+  study.describe(fields);
+  const auto top_key_of = [](const Field& field) { return top_key(field.key); };
   for (const YamlNode& leaf : leaves) {
     study.origins.set(leaf.key, leaf.where);
     if (leaf.key == "seeds") {
       study.seeds = read_seeds(leaf);
-    } else if (leaf.key == "name" || leaf.key.starts_with("tune.") || leaf.key.starts_with("compare.") ||
-               leaf.key.starts_with("track.")) {
+    } else if (std::ranges::count(fields.all(), top_key(leaf.key), top_key_of) > 0) {
       fields.assign(leaf.key, value_of(leaf, leaf.key), leaf.where);
     } else {
       study.baseline.push_back(setting_of(leaf.key, leaf));
@@ -187,6 +186,12 @@ void CompareConfig::describe(Fields& fields) {
       "compare.equivalent_within", equivalent_within,
       "The largest difference that does not matter, in the metric's units. With 0, nothing is called equivalent.");
   fields.add("compare.alpha", alpha, "The significance level. Intervals are at 1 - alpha.", {1e-6, 0.5});
+}
+
+void StudyFile::describe(Fields& fields) {
+  tune.describe(fields);
+  compare.describe(fields);
+  track.describe(fields);
 }
 
 StudyFile read_study_file(const fs::path& path, const std::vector<std::string>& sets) {

@@ -65,6 +65,9 @@ struct StudyFile {
   CompareConfig compare;
   TrackConfig track;
   Origins origins;  // of the keys outside variants, grid and knockouts: model.heads, compare.metric
+
+  // The keys of tune, compare and track.
+  void describe(Fields& fields);
 };
 
 // Each of `sets` is KEY=VALUE from --set. A mapping sets the keys that it holds; any other value replaces the key and

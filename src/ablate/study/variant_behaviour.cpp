@@ -22,8 +22,9 @@ TrainConfig effective_training(const Variant& variant, const TuneConfig& tune) {
   TrainConfig usual;
   const Fields defaults = fields_of(usual);
   const Fields fields = fields_of(train);
+  const std::set<std::string> idle = idle_keys(variant);
   for (const Field& field : fields.all()) {
-    if (is_idle(field.key, variant)) field.assign(defaults.find(field.key)->value(), {});
+    if (idle.contains(field.key)) field.assign(defaults.find(field.key)->value(), {});
   }
   if (schedule.steps == 0) return train;
   if (const Split& rows = variant.data->train; !rows.long_text)

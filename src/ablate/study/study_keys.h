@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+
+#include "ablate/base/fields.h"
+
+namespace ablate {
+
+// The top-level key that this one lies under: model, for model.rotary.theta.
+inline std::string_view top_key(std::string_view key) { return key.substr(0, key.find('.')); }
+
+// Every key of a study file, at its default. The schema, the key reference and completion all read this.
+struct StudyKeys {
+  StudyKeys();
+
+  Fields run;       // those that a variant may override
+  Fields study;     // those that hold for the whole study
+  Fields knockout;  // those of an entry of `knockouts:`
+
+ private:
+  struct Configs;
+  std::shared_ptr<Configs> configs_;
+};
+
+}  // namespace ablate
