@@ -23,12 +23,12 @@ class PlainModel {
       return select(greater(input("mask " + name, DType::kF32, value.shape()), 0),
                     input("rows " + name, DType::kF32, value.shape()), value);
     };
-    const std::map<Point, SiteKind> kinds = {{Point::kPositionEmbedding, SiteKind::kPositionEmbedding},
-                                             {Point::kHeads, SiteKind::kHead},
-                                             {Point::kAttention, SiteKind::kAttention},
-                                             {Point::kNeurons, SiteKind::kNeurons},
-                                             {Point::kFfn, SiteKind::kFfn}};
-    Transformer layers(wide_, kShape, {.hook = [&](Point point, int64_t layer, const Tensor& value) {
+    const std::map<HookPoint, SiteKind> kinds = {{HookPoint::kPositionEmbedding, SiteKind::kPositionEmbedding},
+                                                 {HookPoint::kHeads, SiteKind::kHead},
+                                                 {HookPoint::kAttention, SiteKind::kAttention},
+                                                 {HookPoint::kNeurons, SiteKind::kNeurons},
+                                                 {HookPoint::kFfn, SiteKind::kFfn}};
+    Transformer layers(wide_, kShape, {.hook = [&](HookPoint point, int64_t layer, const Tensor& value) {
                          return kinds.contains(point) ? tap(kinds.at(point), layer, value) : value;
                        }});
     Tensor x = layers.embed();
@@ -232,8 +232,8 @@ TEST(Sweep, FusedAttentionCannotBypassAHeadsMask) {
     return to_stablehlo(computation).text.find("__cudnn$fmha") != std::string::npos;
   };
   EXPECT_TRUE(calls_cudnn({}));
-  EXPECT_FALSE(calls_cudnn([](Point point, int64_t, const Tensor& value) {
-    return point == Point::kHeads ? constant(0, value.dtype(), value.shape()) : value;
+  EXPECT_FALSE(calls_cudnn([](HookPoint point, int64_t, const Tensor& value) {
+    return point == HookPoint::kHeads ? constant(0, value.dtype(), value.shape()) : value;
   }));
 }
 

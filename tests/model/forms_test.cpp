@@ -17,8 +17,8 @@ const BatchShape kShape = {4, 32, 8};
 HostArrays inputs_for(const Architecture& model) {
   Split split{.offsets = {0, 32, 37, 60, 71, 100, 101}};
   for (int64_t token = 0; token < split.offsets.back(); ++token) split.ids.push_back(Random(0).at(token).below(11));
-  const std::vector<Random> noise(split.size(), Random(1));
-  HostArrays values = HostBatch(model, kShape, split, pack(lengths_of(split), kShape.row_length), noise).arrays;
+  const std::vector<Random> dropout_keys(split.size(), Random(1));
+  HostArrays values = HostBatch(model, kShape, split, pack(lengths_of(split), kShape.row_length), dropout_keys).arrays;
   for (const Parameter& parameter : parameters_of(model))
     values[parameter.name] = random_array(parameter.shape(), Random(2).at(parameter.name));
   return values;
@@ -73,7 +73,7 @@ Architecture decoder(Mixing mixing, int64_t length) {
 }
 
 Computation gradients_of_one_row(const Architecture& model, const Forms& forms) {
-  Transformer transformer(model, {1, model.interface.max_length}, {.dropout = true, .forms = forms});
+  Transformer transformer(model, {1, model.task_spec.max_length}, {.dropout = true, .forms = forms});
   const Tensor loss = total_loss(transformer, transformer.logits(), constant(1, DType::kF32));
   Computation result{"gradients"};
   result.output("table", gradients(loss, {transformer.parameters_of(loss).front().second})[0]);

@@ -66,7 +66,7 @@ TEST(Transfer, CutsWhatFitsAndDrawsTheRest) {
   ModelConfig config = small({"layers.1.heads.0-2"}).config;
   config.layers = 2;
   config.ffn = Ffn::kSwiglu;
-  const Architecture next(config, trained.interface, {});
+  const Architecture next(config, trained.task_spec, {});
   const WeightTransfer plan = plan_transfer(next, source);
   EXPECT_THAT(plan.fresh, testing::AllOf(testing::SizeIs(4), testing::Each(testing::HasSubstr("ffn.gate"))));
   EXPECT_THAT(plan.dropped, testing::AllOf(testing::SizeIs(16), testing::Each(testing::StartsWith("layers.2."))));

@@ -139,7 +139,7 @@ TEST(Gradients, AgreeWithFiniteDifferencesForEveryOp) {
 TEST(Gradients, PassThroughConversionsAndStopWhereTold) {
   const Tensor x = input("x", DType::kF32, {2});
   Computation computation{"convert"};
-  computation.output("g", gradients(sum(widen(convert(x, DType::kBF16) * 3) + stop_gradient(x * x)), {x})[0]);
+  computation.output("g", gradients(sum(to_f32(convert(x, DType::kBF16) * 3) + stop_gradient(x * x)), {x})[0]);
   EXPECT_THAT(to_vector(run_on_host(computation, {{"x", HostArray::vector<float>({1, 2})}}).at("g")),
               testing::ElementsAre(3, 3));
 }
@@ -147,7 +147,7 @@ TEST(Gradients, PassThroughConversionsAndStopWhereTold) {
 TEST(Functions, AFullyMaskedRowInBf16GivesNoNan) {
   const Tensor scores = convert(input("x", DType::kF32, {1, 4}), DType::kBF16);
   Computation computation{"masked"};
-  computation.output("y", masked_softmax(widen(scores), constant(0, DType::kBool, {1, 4})));
+  computation.output("y", masked_softmax(to_f32(scores), constant(0, DType::kBool, {1, 4})));
   EXPECT_THAT(to_vector(run_on_host(computation, {{"x", random_array({1, 4}, Random(0))}}).at("y")),
               testing::Each(0.25F));
 }

@@ -47,7 +47,7 @@ class BlockwiseAttention {
         for (size_t i = 0; i < state.size(); ++i) {
           const Tensor& start = i == kQueries ? at.query : at.key;
           state[i] =
-              dynamic_update(state[i], 2, start, dynamic_slice(state[i], 2, start, parts[i].dim(2)) + widen(parts[i]));
+              dynamic_update(state[i], 2, start, dynamic_slice(state[i], 2, start, parts[i].dim(2)) + to_f32(parts[i]));
         }
         return state;
       });

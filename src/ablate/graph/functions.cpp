@@ -12,23 +12,23 @@ Tensor is_at(const Tensor& x, const Tensor& index) { return equal(iota(DType::kI
 
 }  // namespace
 
-Tensor widen(const Tensor& x) { return x.dtype() == DType::kF64 ? x : convert(x, DType::kF32); }
+Tensor to_f32(const Tensor& x) { return x.dtype() == DType::kF64 ? x : convert(x, DType::kF32); }
 
 Tensor relu(const Tensor& x) { return maximum(x, 0); }
 
 Tensor gelu(const Tensor& x) {
-  const Tensor wide = widen(x);
+  const Tensor wide = to_f32(x);
   return convert(wide * (0.5 + 0.5 * erf(wide * (1 / std::numbers::sqrt2))), x.dtype());
 }
 
 Tensor gelu_tanh(const Tensor& x) {
-  const Tensor wide = widen(x);
+  const Tensor wide = to_f32(x);
   const Tensor inner = std::sqrt(2 / std::numbers::pi) * (wide + 0.044715 * (wide * wide * wide));
   return convert(wide * (0.5 + 0.5 * tanh(inner)), x.dtype());
 }
 
 Tensor silu(const Tensor& x) {
-  const Tensor wide = widen(x);
+  const Tensor wide = to_f32(x);
   return convert(wide * sigmoid(wide), x.dtype());
 }
 

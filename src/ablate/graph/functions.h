@@ -6,7 +6,7 @@
 namespace ablate {
 
 // At least float32: statistics and losses are not computed in bf16.
-Tensor widen(const Tensor& x);
+Tensor to_f32(const Tensor& x);
 
 Tensor relu(const Tensor& x);
 Tensor gelu(const Tensor& x);

@@ -21,7 +21,7 @@ Tensor attention_totals(const Tensor& weights, const Batch& batch) {
   const auto keys = [&](const Tensor& each_token) { return reshape(each_token, {shape.rows, 1, 1, -1}); };
   const Tensor lags = queries(input("lags", DType::kI32, {shape.tokens()}));
   const Tensor back = queries(batch.positions) - keys(batch.positions);
-  const Tensor real = select(at_least(queries(batch.slots), 0), weights, 0);
+  const Tensor real = select(at_least(queries(batch.segment_ids), 0), weights, 0);
   Tensors totals = {-real * log(maximum(weights, 1e-30)), real * convert(abs(back), DType::kF32),
                     select(equal(back, lags) & greater(lags, 0), real, 0),
                     select(equal(keys(batch.positions), 0), real, 0),
@@ -72,11 +72,11 @@ Split repeated_random_tokens(const Architecture& model, const Tokenizer& tokeniz
   constexpr int64_t kSequences = 10;
   constexpr int64_t kPeriod = 50;
   std::vector<int32_t> ordinary;
-  for (int32_t id = 0; id < std::min(tokenizer.vocabulary_size(), model.interface.vocabulary); ++id) {
+  for (int32_t id = 0; id < std::min(tokenizer.vocabulary_size(), model.task_spec.vocabulary); ++id) {
     if (!tokenizer.is_special(id) && !tokenizer.token(id).empty()) ordinary.push_back(id);
   }
   // A token that came twice in a period would have two earlier occurrences.
-  const int64_t period = std::min({kPeriod, (model.interface.max_length - 1) / 2, std::ssize(ordinary)});
+  const int64_t period = std::min({kPeriod, (model.task_spec.max_length - 1) / 2, std::ssize(ordinary)});
   Split split;
   for (int64_t sequence = 0; sequence < kSequences && period > 1; ++sequence) {
     if (const auto begin = tokenizer.special().begin) split.ids.push_back(*begin);

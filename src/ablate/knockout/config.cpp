@@ -172,7 +172,7 @@ void Knockout::choose_metric(const Architecture& model) {
   std::erase(names, "bits_per_byte");
   if (task != Task::kRegress) names.emplace_back("kl");
   if (task != Task::kRegress && task != Task::kMultilabel) names.emplace_back("probability");
-  if (two_answers || (task == Task::kClassify && model.interface.labels.size() == 2)) {
+  if (two_answers || (task == Task::kClassify && model.task_spec.labels.size() == 2)) {
     names.emplace_back("logit_difference");
   } else if (config.metric == "logit_difference") {
     reject_at(where, "logit_difference needs a classifier of two classes, or a language model with {} and {}",

@@ -46,11 +46,13 @@ EditedModel::EditedModel(const Architecture& model, const BatchShape& shape, con
       transformer_(model, shape,
                    {.compute = options.compute,
                     .forms = options.forms,
-                    .hook = [this](Point point, int64_t, const Tensor& value) { return at_point(point, value); }}) {}
+                    .hook = [this](HookPoint point, int64_t, const Tensor& value) { return at_point(point, value); }}) {
+}
 
 Tensor EditedModel::state_input(const std::string& name, int64_t stage) const {
-  const bool narrowed = stage == stage_count(model_) && stage > 1 && batch().reads;
-  return input(name, DType::kF32, {narrowed ? batch().reads.dim(0) : batch().shape.tokens(), model_.config.width});
+  const bool narrowed = stage == stage_count(model_) && stage > 1 && batch().output_indices;
+  return input(name, DType::kF32,
+               {narrowed ? batch().output_indices.dim(0) : batch().shape.tokens(), model_.config.width});
 }
 
 Tensor EditedModel::heads(int64_t stage, const Tensor& state) {
@@ -62,29 +64,29 @@ Tensor EditedModel::finish(int64_t stage, const Tensor& state, const Tensor& hea
   stage_ = stage;
   if (stage == 0) return transformer_.embed();
   const Tensor output = transformer_.finish_layer(model_.layers[stage - 1], state, heads);
-  const Tensor added = output - (reads() ? take(state, reads()) : state);
+  const Tensor added = output - (output_indices() ? take(state, output_indices()) : state);
   const Tensor replaced = edited(SiteKind::kLayer, added);
   // In this form, a row that is not replaced keeps its every bit.
   return &replaced.node() == &added.node() ? output : output + (replaced - added);
 }
 
-Tensor EditedModel::at_point(Point point, const Tensor& value) {
+Tensor EditedModel::at_point(HookPoint point, const Tensor& value) {
   switch (point) {
-    case Point::kPositionEmbedding: return edited(SiteKind::kPositionEmbedding, value);
-    case Point::kHeads: return edited(SiteKind::kHead, value);
-    case Point::kAttention: return edited(SiteKind::kAttention, value);
-    case Point::kNeurons: return edited(SiteKind::kNeurons, value);
-    case Point::kFfn: return edited(SiteKind::kFfn, value);
+    case HookPoint::kPositionEmbedding: return edited(SiteKind::kPositionEmbedding, value);
+    case HookPoint::kHeads: return edited(SiteKind::kHead, value);
+    case HookPoint::kAttention: return edited(SiteKind::kAttention, value);
+    case HookPoint::kNeurons: return edited(SiteKind::kNeurons, value);
+    case HookPoint::kFfn: return edited(SiteKind::kFfn, value);
     default: return attention_weights_ = value;
   }
 }
 
 Tensor EditedModel::edited(SiteKind kind, const Tensor& value) const {
-  return edit_ ? edit_({kind, stage_, value, reads()}) : value;
+  return edit_ ? edit_({kind, stage_, value, output_indices()}) : value;
 }
 
-Tensor EditedModel::reads() const {
-  return stage_ > 0 && transformer_.narrows(model_.layers[stage_ - 1]) ? batch().reads : Tensor();
+Tensor EditedModel::output_indices() const {
+  return stage_ > 0 && transformer_.narrows(model_.layers[stage_ - 1]) ? batch().output_indices : Tensor();
 }
 
 }  // namespace ablate

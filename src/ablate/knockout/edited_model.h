@@ -24,11 +24,13 @@ std::string name_for(const char* role, SiteKind kind);
 struct SiteValue {
   SiteKind kind;
   int64_t stage;
-  Tensor value;  // [rows, features]
-  Tensor reads;  // the token of each row; empty when every token has a row
+  Tensor value;           // [rows, features]
+  Tensor output_indices;  // the token of each row; empty when every token has a row
 
   // The entries of a vector over the batch's tokens that belong to the rows.
-  Tensor at_rows(const Tensor& each_token) const { return reads ? take(each_token, reads) : each_token; }
+  Tensor at_rows(const Tensor& each_token) const {
+    return output_indices ? take(each_token, output_indices) : each_token;
+  }
   // [..., units] as [..., features].
   Tensor spread(const Tensor& each_unit) const;
 };
@@ -56,9 +58,9 @@ class EditedModel {
   const Tensor& attention_weights() const { return attention_weights_; }
 
  private:
-  Tensor at_point(Point point, const Tensor& value);
+  Tensor at_point(HookPoint point, const Tensor& value);
   Tensor edited(SiteKind kind, const Tensor& value) const;
-  Tensor reads() const;
+  Tensor output_indices() const;
 
   const Architecture& model_;
   Edit edit_;

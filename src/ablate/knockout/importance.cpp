@@ -19,14 +19,14 @@ Computation gate_gradients(const Subject& subject, const BatchShape& shape, cons
   const Architecture& model = subject.model;
   std::vector<std::string> names;
   Tensors gates;
-  const Tensor slots = input("slots", DType::kI32, {shape.tokens()});
+  const Tensor segment_ids = input("slots", DType::kI32, {shape.tokens()});
   EditedModel gated(model, shape, subject.forward_options(), [&](const SiteValue& site) {
     if (!wanted.contains(gate_name(site.stage, site.kind))) return site.value;
     names.push_back(gate_name(site.stage, site.kind));
     gates.push_back(input(names.back(), DType::kF32, {shape.examples, unit_count(model, site.stage, site.kind)}));
     // The gradient of a product has a fixed order on every device, which that of `take` has not.
-    const Tensor members = equal(unsqueeze(site.at_rows(slots), 1), iota(DType::kI32, {1, shape.examples}, 1));
-    return convert(widen(site.value) * (1 + site.spread(matmul(convert(members, DType::kF32), gates.back()))),
+    const Tensor members = equal(unsqueeze(site.at_rows(segment_ids), 1), iota(DType::kI32, {1, shape.examples}, 1));
+    return convert(to_f32(site.value) * (1 + site.spread(matmul(convert(members, DType::kF32), gates.back()))),
                    site.value.dtype());
   });
   Tensor state;

@@ -39,7 +39,7 @@ void Replacements::find_means(const Positions& positions) {
   const auto observe = [&](const StageView& view, Computation& computation) {
     const Tensor chosen = greater(unsqueeze(input("chosen", DType::kI32, {view.model.batch().shape.tokens()}), 1), 0);
     for (const auto& [kind, value] : view.values) {
-      if (kinds_.contains(kind)) computation.output(name_for("mean", kind), sum(select(chosen, widen(value), 0), {0}));
+      if (kinds_.contains(kind)) computation.output(name_for("mean", kind), sum(select(chosen, to_f32(value), 0), {0}));
     }
   };
   const auto masks = [&](const HostBatch& batch) {

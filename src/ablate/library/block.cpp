@@ -21,7 +21,7 @@ struct BlockSite::State {
 struct ValueAccess {
   static const Tensor& tensor_of(const Value& value) { return value.state_->tensor; }
   static Value value_of(const Tensor& tensor) {
-    return Value(std::make_shared<const Value::State>(Value::State{widen(tensor)}));
+    return Value(std::make_shared<const Value::State>(Value::State{to_f32(tensor)}));
   }
 
   static Tensor run(const BlockFunction& block, const Scope& at, const Tensor& x, const Tensor& visible) {

@@ -29,9 +29,9 @@ Location later_of(const Origins& origins, const std::string& first, const std::s
 
 }  // namespace
 
-Architecture::Architecture(ModelConfig settings, Interface data, const Origins& origins)
-    : config(std::move(settings)), interface(std::move(data)) {
-  fill_in_vision(config, interface, origins);
+Architecture::Architecture(ModelConfig settings, TaskSpec data, const Origins& origins)
+    : config(std::move(settings)), task_spec(std::move(data)) {
+  fill_in_vision(config, task_spec, origins);
   fill_in(origins);
   check(origins);
   check_custom_blocks(config, origins);
@@ -64,7 +64,7 @@ void Architecture::fill_in(const Origins& origins) {
   if (config.head_size == 0) config.head_size = config.width / config.heads;
   if (config.kv_heads == 0) config.kv_heads = config.heads;
   if (config.ffn_width == 0) config.ffn_width = 4 * config.width;
-  if (config.max_positions == 0) config.max_positions = interface.max_length + config.position_offset;
+  if (config.max_positions == 0) config.max_positions = task_spec.max_length + config.position_offset;
   for (std::optional<double>* rate : {&config.attention_dropout, &config.embedding_dropout, &config.head.dropout}) {
     *rate = rate->value_or(config.dropout);
   }
@@ -91,9 +91,9 @@ void Architecture::check(const Origins& origins) const {
     reject_at(origins.of("model.rotary.low_frequency"),
               "model.rotary.low_frequency must be below model.rotary.high_frequency");
   }
-  if (config.position == Position::kLearned && interface.max_length + config.position_offset > config.max_positions) {
+  if (config.position == Position::kLearned && task_spec.max_length + config.position_offset > config.max_positions) {
     reject_at(origins.of("data.max_length"), "data.max_length is {}, but the model has only {} positions; lower it",
-              interface.max_length, config.max_positions - config.position_offset);
+              task_spec.max_length, config.max_positions - config.position_offset);
   }
   if (config.mixing.empty() || config.layers % std::ssize(config.mixing) != 0) {
     reject_at(
@@ -109,10 +109,10 @@ void Architecture::check(const Origins& origins) const {
     reject_at(later_of(origins, "model.pooling", "model.type"),
               "a decoder's first token sees nothing of the text; set model.pooling to last or mean");
   }
-  if (config.head.one_logit && (task() != Task::kClassify || interface.labels.size() != 2)) {
+  if (config.head.one_logit && (task() != Task::kClassify || task_spec.labels.size() != 2)) {
     reject_at(origins.of("model.head.one_logit"),
               "one logit needs task: classify with 2 classes, not {} with {}; remove the key", task_name(task()),
-              interface.labels.size());
+              task_spec.labels.size());
   }
   if (is_language_model(task()) && !config.head.layers.empty()) {
     reject_at(origins.of("model.head.layers"),
@@ -171,8 +171,8 @@ bool Architecture::has_final_norm() const {
 }
 
 int64_t Architecture::outputs() const {
-  if (is_language_model(task())) return interface.vocabulary;
-  return config.head.one_logit ? 1 : std::ssize(interface.labels);
+  if (is_language_model(task())) return task_spec.vocabulary;
+  return config.head.one_logit ? 1 : std::ssize(task_spec.labels);
 }
 
 std::vector<int64_t> Architecture::kv_heads_of(const std::vector<int64_t>& heads) const {
@@ -186,12 +186,12 @@ std::vector<int64_t> Architecture::kv_heads_of(const std::vector<int64_t>& heads
 
 namespace {
 
-Fields stored_fields(ModelConfig& config, Interface& interface) {
+Fields stored_fields(ModelConfig& config, TaskSpec& task_spec) {
   Fields fields;
-  fields.choice("task", interface.task, task_names(), "");
-  fields.add("vocabulary", interface.vocabulary, "", {1, 1e8});
-  fields.add("labels", interface.labels, "");
-  fields.add("max_length", interface.max_length, "", {1, 1e8});
+  fields.choice("task", task_spec.task, task_names(), "");
+  fields.add("vocabulary", task_spec.vocabulary, "", {1, 1e8});
+  fields.add("labels", task_spec.labels, "");
+  fields.add("max_length", task_spec.max_length, "", {1, 1e8});
   config.describe(fields);
   return fields;
 }
@@ -201,14 +201,14 @@ Fields stored_fields(ModelConfig& config, Interface& interface) {
 Architecture Architecture::from_json(const Json& record, const std::string& source) {
   if (!record.is_object()) reject("{}: the model's description is missing", source);
   ModelConfig config;
-  Interface interface;
-  stored_fields(config, interface).assign_all(record, {source});
-  return {config, interface, Origins({source})};
+  TaskSpec task_spec;
+  stored_fields(config, task_spec).assign_all(record, {source});
+  return {config, task_spec, Origins({source})};
 }
 
 Json Architecture::to_json() const {
   ModelConfig settings = config;
-  Interface data = interface;
+  TaskSpec data = task_spec;
   return stored_fields(settings, data).values();
 }
 

@@ -17,7 +17,7 @@ struct Layer {
 };
 
 // What the data asks of a model.
-struct Interface {
+struct TaskSpec {
   Task task = Task::kClassify;
   int64_t vocabulary = 0;
   std::vector<std::string> labels;
@@ -28,12 +28,12 @@ struct Interface {
 struct Architecture {
   Architecture() = default;
   // Throws InputError, naming the line of the key at fault.
-  Architecture(ModelConfig settings, Interface data, const Origins& origins);
+  Architecture(ModelConfig settings, TaskSpec data, const Origins& origins);
 
   // The same model with more parts taken out.
   Architecture without(const std::vector<Site>& sites) const;
 
-  Task task() const { return interface.task; }
+  Task task() const { return task_spec.task; }
   int64_t outputs() const;
   bool is_causal() const { return config.type == ModelType::kDecoder; }
   bool reads_images() const { return config.image.size > 0; }
@@ -50,7 +50,7 @@ struct Architecture {
   Json to_json() const;
 
   ModelConfig config;
-  Interface interface;
+  TaskSpec task_spec;
   std::vector<Layer> layers;
   std::vector<Site> removed;
   std::vector<Site> frozen;

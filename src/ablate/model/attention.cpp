@@ -62,8 +62,8 @@ Tensor without_weights(const Scope& at, const Layer& layer, const AttentionInput
 
 }  // namespace
 
-Tensor visible(const Scope& at, const Layer& layer) {
-  return attention_mask(at.batch().slots, at.batch().shape.rows, options_of(at, layer));
+Tensor attention_mask(const Scope& at, const Layer& layer) {
+  return attention_mask(at.batch().segment_ids, at.batch().shape.rows, options_of(at, layer));
 }
 
 Units head_units(const Architecture& model, const Layer& layer) {
@@ -83,9 +83,9 @@ Tensor attend(const Scope& at, const Layer& layer, const Tensor& x) {
   AttentionInputs inputs = {
       .rows = at.batch().shape.rows,
       .values = for_each_head(by_head(at, projected[0], false), model, layer),
-      .segment_ids = at.batch().slots,
+      .segment_ids = at.batch().segment_ids,
       .positions = at.batch().positions,
-      .dropout_keys = options.dropout > 0 ? (at / "weights").noise() : zeros_like(at.batch().noise)};
+      .dropout_keys = options.dropout > 0 ? (at / "weights").dropout_keys() : zeros_like(at.batch().dropout_keys)};
   if (layer.mixing != Mixing::kAverage) {
     const bool rotary = config.position == Position::kRotary;
     inputs.queries = by_head(at, projected[1], rotary);
@@ -93,7 +93,7 @@ Tensor attend(const Scope& at, const Layer& layer, const Tensor& x) {
   }
   // A graph costs nothing until something reads it.
   const Tensor plain = attention_weights(inputs, options);
-  const Tensor weights = at.hook(Point::kAttentionWeights, plain);
+  const Tensor weights = at.hook(HookPoint::kAttentionWeights, plain);
   const Tensor output = &weights.node() == &plain.node() ? without_weights(at, layer, inputs, options) : Tensor();
   return output ? output : attention_output(weights, inputs, options);
 }

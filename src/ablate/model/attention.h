@@ -10,6 +10,6 @@ Units head_units(const Architecture& model, const Layer& layer);
 Tensor attend(const Scope& at, const Layer& layer, const Tensor& x);
 
 // [rows, 1, queries, keys]. Padding sees the row's other padding, so no row of it is empty.
-Tensor visible(const Scope& at, const Layer& layer);
+Tensor attention_mask(const Scope& at, const Layer& layer);
 
 }  // namespace ablate

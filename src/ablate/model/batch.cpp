@@ -15,7 +15,7 @@ bool has_values(Task task) { return task == Task::kMultilabel || task == Task::k
 
 int64_t item_count(const Architecture& model, const BatchShape& shape) {
   if (!labels_tokens(model.task())) return shape.examples;
-  return shape.reads > 0 ? shape.reads : shape.tokens();
+  return shape.outputs > 0 ? shape.outputs : shape.tokens();
 }
 
 int32_t padding_of(std::string_view input) {
@@ -61,11 +61,11 @@ void check_example(const Architecture& model, const Split& split, int64_t exampl
   const int64_t row = (split.rows.empty() ? example : split.rows[example]) + 1;
   for (int64_t token = split.offsets[example]; token < split.offsets[example + 1]; ++token) {
     const int32_t id = std::max(split.ids[token], is_language_model(model.task()) ? token_label(split, token) : 0);
-    if (id >= model.interface.vocabulary) {
+    if (id >= model.task_spec.vocabulary) {
       reject(
           "row {} has the token id {}, but the model has only {} tokens; its tokenizer has tokens that it lacks, so "
           "resize its embeddings or change the text",
-          row, id, model.interface.vocabulary);
+          row, id, model.task_spec.vocabulary);
     }
     if (model.has_token_types() && !split.types.empty() && split.types[token] >= model.config.token_types) {
       reject(
@@ -82,11 +82,11 @@ Shape pixel_shape(const Architecture& model, const BatchShape& shape) {
 }
 
 HostArray pixels_of(const Architecture& model, const HostBatch& batch, const Split& split,
-                    std::span<const Random> noise, const AugmentConfig& augment) {
+                    std::span<const Random> dropout_keys, const AugmentConfig& augment) {
   // Less than this is quicker to decode than a thread is to start.
   constexpr int64_t kPixelsForAThread = 100'000;
   const std::vector<Packing::Place>& places = batch.packing.places;
-  if (batch.shape.row_length != model.interface.max_length || std::ssize(split.images) != split.size())
+  if (batch.shape.row_length != model.task_spec.max_length || std::ssize(split.images) != split.size())
     fail("the batch does not have one image in each row");
   HostArray pixels(DType::kU8, pixel_shape(model, batch.shape));
   int64_t work = pixels.size();
@@ -94,7 +94,7 @@ HostArray pixels_of(const Architecture& model, const HostBatch& batch, const Spl
   const auto fill_row = [&](int64_t row) {
     const int64_t example = places[row].example;
     const Picture view = view_of(split.images[example]->decode(), model.config.image, augment,
-                                 noise.empty() ? Random(0) : noise[example].at("image"));
+                                 dropout_keys.empty() ? Random(0) : dropout_keys[example].at("image"));
     std::ranges::copy(view.pixels, pixels.mutable_values<uint8_t>().begin() + row * std::ssize(view.pixels));
   };
   parallel_for(std::ssize(places), fill_row, std::min<int64_t>(core_count(), work / kPixelsForAThread));
@@ -130,35 +130,35 @@ PaddingUse find_padding(const Architecture& model, const Split& split) {
 
 BatchShape BatchShape::covering(const BatchShape& other) const {
   return {std::max(rows, other.rows), std::max(row_length, other.row_length), std::max(examples, other.examples),
-          std::max(reads, other.reads)};
+          std::max(outputs, other.outputs)};
 }
 
 BatchShape BatchShape::for_devices(int64_t devices) const {
-  return {round_up(rows, devices), row_length, round_up(examples, devices), round_up(reads, devices)};
+  return {round_up(rows, devices), row_length, round_up(examples, devices), round_up(outputs, devices)};
 }
 
 Batch::Batch(const Architecture& model, const BatchShape& size) : shape(size) {
   if (model.reads_images()) {
-    shape.row_length = model.interface.max_length;
+    shape.row_length = model.task_spec.max_length;
     pixels = input("batch/pixels", DType::kU8, pixel_shape(model, shape), 0);
   }
   const auto column = [](const char* name, int64_t count) { return input(name, DType::kI32, {count}, 0); };
   ids = column("batch/ids", shape.tokens());
   types = column("batch/types", shape.tokens());
   positions = column("batch/positions", shape.tokens());
-  slots = column("batch/slots", shape.tokens());
-  noise = input("batch/noise", DType::kU32, {shape.tokens()}, 0);
+  segment_ids = column("batch/slots", shape.tokens());
+  dropout_keys = input("batch/noise", DType::kU32, {shape.tokens()}, 0);
   starts = column("batch/starts", shape.examples);
   lengths = column("batch/lengths", shape.examples);
   const int64_t items = item_count(model, shape);
-  if (labels_tokens(model.task()) ? shape.reads > 0 : model.config.pooling != Pooling::kMean)
-    reads = column("batch/reads", items);
+  if (labels_tokens(model.task()) ? shape.outputs > 0 : model.config.pooling != Pooling::kMean)
+    output_indices = column("batch/reads", items);
   labels = column("batch/labels", items);
   if (has_values(model.task())) values = input("batch/values", DType::kF32, {items, model.outputs()}, 0);
 }
 
 HostBatch::HostBatch(const Architecture& model, const BatchShape& size, const Split& split, Packing placed,
-                     std::span<const Random> noise, const AugmentConfig& augment)
+                     std::span<const Random> dropout_keys, const AugmentConfig& augment)
     : shape(size), packing(std::move(placed)), items(item_count(model, size)) {
   if (packing.rows > shape.rows || std::ssize(packing.places) > shape.examples)
     fail("the examples do not fit their batch");
@@ -170,16 +170,16 @@ HostBatch::HostBatch(const Architecture& model, const BatchShape& size, const Sp
   const auto ids = column("batch/ids", shape.tokens());
   const auto types = column("batch/types", shape.tokens());
   const auto positions = column("batch/positions", shape.tokens());
-  const auto slots = column("batch/slots", shape.tokens());
+  const auto segment_ids = column("batch/slots", shape.tokens());
   const auto keys = column("batch/noise", shape.tokens(), DType::kU32);
   const auto starts = column("batch/starts", shape.examples);
   const auto lengths = column("batch/lengths", shape.examples);
-  const auto reads = column("batch/reads", std::ssize(items));
+  const auto output_indices = column("batch/reads", std::ssize(items));
   const auto labels = column("batch/labels", std::ssize(items));
 
   const auto add_item = [&](int64_t index, const Item& item, int64_t start) {
     items.at(index) = item;
-    reads[index] = static_cast<int32_t>(start + item.position);
+    output_indices[index] = static_cast<int32_t>(start + item.position);
     labels[index] = item.label;
     targets += item.label != kNoLabel ? 1 : 0;
   };
@@ -194,12 +194,12 @@ HostBatch::HostBatch(const Architecture& model, const BatchShape& size, const Sp
       const int64_t to = start + position;
       ids[to] = split.ids[from];
       positions[to] = takes_no_position(model.config, ids[to], position) ? -1 : counted++;
-      slots[to] = slot;
+      segment_ids[to] = slot;
       if (!split.types.empty()) types[to] = split.types[from];
-      if (!noise.empty()) keys[to] = static_cast<int32_t>(noise[example].at(position).bits());
+      if (!dropout_keys.empty()) keys[to] = static_cast<int32_t>(dropout_keys[example].at(position).bits());
       const int32_t label = token_label(split, from);
-      if (labels_tokens(model.task()) && (shape.reads == 0 || label != kNoLabel)) {
-        add_item(shape.reads == 0 ? to : targets, {example, position, label}, start);
+      if (labels_tokens(model.task()) && (shape.outputs == 0 || label != kNoLabel)) {
+        add_item(shape.outputs == 0 ? to : targets, {example, position, label}, start);
       }
     }
     if (!labels_tokens(model.task())) {
@@ -208,7 +208,7 @@ HostBatch::HostBatch(const Architecture& model, const BatchShape& size, const Sp
     }
   }
 
-  if (model.reads_images()) arrays["batch/pixels"] = pixels_of(model, *this, split, noise, augment);
+  if (model.reads_images()) arrays["batch/pixels"] = pixels_of(model, *this, split, dropout_keys, augment);
   if (!has_values(model.task())) return;
   const int64_t width = model.outputs();
   const auto values =
@@ -238,8 +238,8 @@ BatchPlan plan_batches(const Split& split, const BatchPlanOptions& options) {
   BatchPlan plan{{1, row_length, 1, options.read_labelled_only ? 1 : 0},
                  deal_rows(pack(lengths_of(split), row_length, options.share_rows), row_length, most_rows)};
   for (const Packing& batch : plan.batches) {
-    const int64_t reads = options.read_labelled_only ? labelled_tokens(split, batch) : 0;
-    plan.shape = plan.shape.covering({batch.rows, row_length, std::ssize(batch.places), reads});
+    const int64_t outputs = options.read_labelled_only ? labelled_tokens(split, batch) : 0;
+    plan.shape = plan.shape.covering({batch.rows, row_length, std::ssize(batch.places), outputs});
   }
   plan.shape = plan.shape.for_devices(options.devices);
   return plan;

@@ -15,7 +15,7 @@ struct BatchShape {
   int64_t rows = 1;
   int64_t row_length = 1;
   int64_t examples = 1;
-  int64_t reads = 0;  // above 0, a task that labels tokens reads only the labelled ones, and at most this many
+  int64_t outputs = 0;  // above 0, a task that labels tokens reads only the labelled ones, and at most this many
 
   int64_t tokens() const { return rows * row_length; }
   // Large enough for both, and divisible among the devices.
@@ -32,24 +32,24 @@ struct Batch {
   // One entry a token.
   Tensor ids;
   Tensor types;
-  Tensor positions;  // within its example
-  Tensor slots;      // its example's place in the batch, or -1 for padding
-  Tensor noise;      // u32 key of its dropout
+  Tensor positions;     // within its example
+  Tensor segment_ids;   // its example's place in the batch, or -1 for padding
+  Tensor dropout_keys;  // u32 key of its dropout
   // One entry an example, 0 in an unused slot.
   Tensor starts;
   Tensor lengths;
   // One entry a row, for images, each of which fills a row: u8 [rows, height, width, channels].
   Tensor pixels;
   // One entry an item.
-  Tensor reads;   // its token; empty when the head reads every token
-  Tensor labels;  // its class or token; 0 where `values` has the targets; -1 when it has none or is padding
-  Tensor values;  // [items, outputs], for multilabel and regress
+  Tensor output_indices;  // its token; empty when the head reads every token
+  Tensor labels;          // its class or token; 0 where `values` has the targets; -1 when it has none or is padding
+  Tensor values;          // [items, outputs], for multilabel and regress
 };
 
 struct HostBatch {
-  // `noise` has a random source for each example of `split`, or none when there is no dropout or augmentation.
+  // `dropout_keys` has a random source for each example of `split`, or none when there is no dropout or augmentation.
   HostBatch(const Architecture& model, const BatchShape& size, const Split& split, Packing placed,
-            std::span<const Random> noise = {}, const AugmentConfig& augment = {});
+            std::span<const Random> dropout_keys = {}, const AugmentConfig& augment = {});
 
   Arrays upload(const Mesh& mesh) const;
 

@@ -34,13 +34,13 @@ void check_custom_blocks(const ModelConfig& config, const Origins& origins) {
   }
 }
 
-Tensor run_custom_block(const std::string& name, const Scope& at, const Tensor& x, const Tensor& visible) {
+Tensor run_custom_block(const std::string& name, const Scope& at, const Tensor& x, const Tensor& attention_mask) {
   std::unique_lock lock(registry_mutex);
   const CustomBlock& block = registry.at(name);
   lock.unlock();
   const OpLabel named = at.label();
   try {
-    Tensor y = block(at, widen(x), visible);
+    Tensor y = block(at, to_f32(x), attention_mask);
     if (y.shape() != x.shape()) fail("it must give the shape {}, not {}", shape_text(x.shape()), shape_text(y.shape()));
     return y;
   } catch (const std::exception& error) {
@@ -50,7 +50,7 @@ Tensor run_custom_block(const std::string& name, const Scope& at, const Tensor& 
 
 std::string digest_of_custom_blocks(const Architecture& model) {
   if (model.config.blocks.attention.empty() && model.config.blocks.ffn.empty()) return {};
-  Transformer transformer(model, {1, model.interface.max_length}, {.dropout = true});
+  Transformer transformer(model, {1, model.task_spec.max_length}, {.dropout = true});
   Computation forward;
   forward.output("logits", transformer.logits());
   Sha256 hash;

@@ -130,7 +130,7 @@ Tensor fused_attention(const Tensor& queries, const Tensor& keys, const Tensor& 
                                padded_to(own_starts, rows, call.segments + 1), static_cast<double>(rows * call.length));
   const Tensor offsets = starts * static_cast<double>(call.heads * call.size);
   // cuDNN leaves the memory of padding as it found it.
-  const Tensor real = reshape(at_least(batch.slots, 0), {shape.rows, call.length, 1, 1});
+  const Tensor real = reshape(at_least(batch.segment_ids, 0), {shape.rows, call.length, 1, 1});
 
   const Tensor q = reshape(queries, layout);
   const Tensor k = reshape(keys, layout);

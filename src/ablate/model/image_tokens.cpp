@@ -6,7 +6,7 @@ namespace ablate {
 
 Split as_tokens_of(const Architecture& model, Split split) {
   if (split.images.empty()) return split;
-  split = with_image_tokens(std::move(split), model.interface.max_length);
+  split = with_image_tokens(std::move(split), model.task_spec.max_length);
   for (int64_t example = 0; example < split.size() && model.config.image.class_token; ++example)
     split.roles[split.offsets[example]] = TokenRole::kSpecial;
   return split;

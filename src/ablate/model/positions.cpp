@@ -41,8 +41,8 @@ Tensor rotate(const Tensor& x, const Tensor& positions, const RotaryConfig& conf
         stretched(std::pow(config.theta, -static_cast<double>(i) / static_cast<double>(half)), config)));
   }
   const Tensor angles = unsqueeze(angles_of(positions, frequencies), 1);
-  const Tensor a = widen(slice(x, 2, 0, half));
-  const Tensor b = widen(slice(x, 2, half, 2 * half));
+  const Tensor a = to_f32(slice(x, 2, 0, half));
+  const Tensor b = to_f32(slice(x, 2, half, 2 * half));
   return convert(concat({a * cos(angles) - b * sin(angles), b * cos(angles) + a * sin(angles)}, 2), x.dtype());
 }
 

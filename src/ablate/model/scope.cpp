@@ -34,7 +34,7 @@ Tensor for_each_row(const Scope& at, const Tensor& vector, const Tensor& x) {
 
 // Adding in float32 also makes the bias's gradient a float32 sum.
 Tensor plus_bias(const Scope& at, const Tensor& y, const Tensor& bias) {
-  return convert(widen(y) + for_each_row(at, bias, y), y.dtype());
+  return convert(to_f32(y) + for_each_row(at, bias, y), y.dtype());
 }
 
 }  // namespace
@@ -53,13 +53,13 @@ Scope Scope::layer(int64_t number) const {
 
 Scope Scope::narrowed(const Tensor& tokens) const {
   Scope inner = *this;
-  inner.noise_ = take(batch().noise, tokens);
+  inner.dropout_keys_ = take(batch().dropout_keys, tokens);
   return inner;
 }
 
 Tensor Scope::parameter(const std::string& name, std::vector<Units> axes, Init init) const {
   const std::string full = path_ + "." + name;
-  auto& [parameter, tensor] = pass_->parameters[full];
+  auto& [parameter, tensor] = context_->parameters[full];
   if (!tensor) {
     parameter = {full, layer_, std::move(axes), init};
     tensor = input(full, DType::kF32, parameter.shape(), parameter.split_axis(options().weight_shards));
@@ -77,16 +77,18 @@ Tensor Scope::for_product(const Tensor& weight) const {
   return constrain(converted, kReplicated);
 }
 
-Tensor Scope::hook(Point point, const Tensor& value) const {
+Tensor Scope::hook(HookPoint point, const Tensor& value) const {
   return options().hook ? options().hook(point, layer_, value) : value;
 }
 
-Tensor Scope::noise() const { return hash_pair(noise_, static_cast<double>(Random(0).at(path_).bits() >> 32U)); }
+Tensor Scope::dropout_keys() const {
+  return hash_pair(dropout_keys_, static_cast<double>(Random(0).at(path_).bits() >> 32U));
+}
 
 Tensor Scope::dropout(const Tensor& x, double rate) const {
   if (!drops(rate)) return x;
   const OpLabel named = label();
-  return ablate::dropout(x, hash_pair(unsqueeze(noise(), 1), iota(DType::kU32, {1, x.dim(1)}, 1)), rate);
+  return ablate::dropout(x, hash_pair(unsqueeze(dropout_keys(), 1), iota(DType::kU32, {1, x.dim(1)}, 1)), rate);
 }
 
 Tensor linear(const Scope& at, const Tensor& x, const Units& outputs, const Units& inputs) {
@@ -130,13 +132,13 @@ Tensor norm(const Scope& at, const Tensor& x) {
   const bool centre = config.norm == Norm::kLayer;
   if (at.options().forms.norm) {
     const Tensor bias = centre && config.bias ? at.parameter("bias", {width}, Init::kZeros) : Tensor();
-    return cpu_norm(widen(x), at.parameter("weight", {width}, Init::kOnes), bias, config.norm_epsilon, centre);
+    return cpu_norm(to_f32(x), at.parameter("weight", {width}, Init::kOnes), bias, config.norm_epsilon, centre);
   }
   const auto form = at.options().few_kernels ? normalize_in_one_pass : normalize;
   const auto learned = [&](const char* name, Init init) {
     return for_each_row(at, at.parameter(name, {width}, init), x);
   };
-  const Tensor scaled = form(widen(x), config.norm_epsilon, centre) * learned("weight", Init::kOnes);
+  const Tensor scaled = form(to_f32(x), config.norm_epsilon, centre) * learned("weight", Init::kOnes);
   return centre && config.bias ? scaled + learned("bias", Init::kZeros) : scaled;
 }
 

@@ -11,7 +11,7 @@
 namespace ablate {
 
 // Where a hook sees the model's values. Each is [tokens, features], unless it says otherwise.
-enum class Point : uint8_t {
+enum class HookPoint : uint8_t {
   kPositionEmbedding,
   kAttentionWeights,  // [rows, heads, queries, keys]; in the plain form, which a hook that changes them brings back
   kHeads,             // the heads' outputs side by side, before the output projection
@@ -21,7 +21,7 @@ enum class Point : uint8_t {
 };
 
 // Gives the value to go on with. `layer` is -1 outside the layers.
-using Hook = std::function<Tensor(Point point, int64_t layer, const Tensor& value)>;
+using Hook = std::function<Tensor(HookPoint point, int64_t layer, const Tensor& value)>;
 
 struct ForwardOptions {
   DType compute = DType::kF32;  // of the products; weights, the residual stream and statistics stay float32
@@ -41,7 +41,7 @@ inline Forms forms_for(Platform platform, int64_t devices = 1) {
 }
 
 // One pass over a batch, and the parameters that it has asked for.
-struct Pass {
+struct ForwardContext {
   const Architecture& model;
   Batch batch;
   ForwardOptions options;
@@ -53,37 +53,37 @@ struct Pass {
 // A place in the model: it names the parameters, the dropout draws and the ops made there.
 class Scope {
  public:
-  explicit Scope(Pass& pass) : pass_(&pass), noise_(pass.batch.noise) {}
+  explicit Scope(ForwardContext& pass) : context_(&pass), dropout_keys_(pass.batch.dropout_keys) {}
 
   Scope operator/(const std::string& name) const;
   Scope layer(int64_t number) const;
   // For values that have a row for each of these tokens only.
   Scope narrowed(const Tensor& tokens) const;
 
-  const Architecture& model() const { return pass_->model; }
-  const ModelConfig& config() const { return pass_->model.config; }
-  const Batch& batch() const { return pass_->batch; }
-  const ForwardOptions& options() const { return pass_->options; }
+  const Architecture& model() const { return context_->model; }
+  const ModelConfig& config() const { return context_->model.config; }
+  const Batch& batch() const { return context_->batch; }
+  const ForwardOptions& options() const { return context_->options; }
   OpLabel label() const { return OpLabel(path_); }
 
   // The float32 input of that name, created on first use.
   Tensor parameter(const std::string& name, std::vector<Units> axes, Init init) const;
   // In the compute type, and whole on each device.
   Tensor for_product(const Tensor& weight) const;
-  Tensor hook(Point point, const Tensor& value) const;
-  void track(const Tensor& statistic, const Tensor& next) const { pass_->statistics.emplace_back(statistic, next); }
-  void note_output(const OutputLayer& layer) const { pass_->output = layer; }
+  Tensor hook(HookPoint point, const Tensor& value) const;
+  void track(const Tensor& statistic, const Tensor& next) const { context_->statistics.emplace_back(statistic, next); }
+  void note_output(const OutputLayer& layer) const { context_->output = layer; }
 
   bool drops(double rate) const { return options().dropout && rate > 0; }
   // A u32 for each token, particular to this place.
-  Tensor noise() const;
+  Tensor dropout_keys() const;
   Tensor dropout(const Tensor& x, double rate) const;
 
  private:
-  Pass* pass_;
+  ForwardContext* context_;
   std::string path_;
   int64_t layer_ = -1;
-  Tensor noise_;
+  Tensor dropout_keys_;
 };
 
 // x·Wᵀ + b in the compute type. With no inputs, as when every head is gone, only the bias is left.

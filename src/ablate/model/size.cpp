@@ -46,7 +46,7 @@ int64_t ffn_width_matching(const Architecture& model, int64_t target) {
   const auto count_at = [&](int64_t width) {
     ModelConfig config = model.config;
     config.ffn_width = width;
-    return parameter_count(Architecture(config, model.interface, {}));
+    return parameter_count(Architecture(config, model.task_spec, {}));
   };
   // The count is linear in the width, once the FFN is wide enough for the neurons that selectors name.
   int64_t narrowest = 1;

@@ -133,7 +133,7 @@ StoredModel open_model(const std::string& name, const std::string& revision, con
   if (images && !is_own(config)) config[kProcessorFile] = read_processor(folder);
   model.tokenizer = std::make_shared<Tokenizer>(images ? Tokenizer() : read_tokenizer(folder, config, model.warnings));
   (is_own(config) ? read_own_format : read_checkpoint)(files, config, source, model);
-  int64_t& length = model.architecture.interface.max_length;
+  int64_t& length = model.architecture.task_spec.max_length;
   if (!images) length = length_limit(length, *model.tokenizer, config);
   if (!is_own(config)) warn_of_word_spaces(model);
   return model;
@@ -158,7 +158,7 @@ StoredTokenizer open_tokenizer(const std::string& name, const std::string& revis
   try {
     stored.max_length = (is_own(config) ? own_architecture(config, source)
                                         : read_config(family_of(config, source), HeadKind::kSequence, config, source))
-                            .interface.max_length;
+                            .task_spec.max_length;
   } catch (const InputError& error) {
     log_debug("the model's limit is unknown: {}", error.what());
   }

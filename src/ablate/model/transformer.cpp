@@ -29,7 +29,7 @@ Tensor feed_forward(const Scope& at, const Tensor& x, const Units& neurons) {
   if (neurons.length() == 0) return linear(at / "down", x, width, neurons);
   const Tensor up = linear(at / "up", x, neurons, width);
   Tensor hidden = is_gated(kind) ? activate(linear(at / "gate", x, neurons, width), kind) * up : activate(up, kind);
-  if (neurons.kind == Units::Kind::kNeurons) hidden = at.hook(Point::kNeurons, hidden);
+  if (neurons.kind == Units::Kind::kNeurons) hidden = at.hook(HookPoint::kNeurons, hidden);
   return linear(at / "down", hidden, width, neurons);
 }
 
@@ -75,7 +75,7 @@ Tensor task_head(const Scope& at, Tensor x) {
   const HeadConfig& head = at.config().head;
   if (head.pooler != Pooler::kNone && !labels_tokens(at.model().task())) {
     if (head.dropout_before_pooler) x = (at / "pooler").dropout(x, *head.dropout);
-    x = widen(linear(at / "pooler", x, x.dim(1)));
+    x = to_f32(linear(at / "pooler", x, x.dim(1)));
     x = head.pooler == Pooler::kTanh ? tanh(x) : relu(x);
   }
   for (size_t i = 0; i < head.layers.size(); ++i) {
@@ -88,15 +88,15 @@ Tensor task_head(const Scope& at, Tensor x) {
 }  // namespace
 
 Transformer::Transformer(const Architecture& model, const BatchShape& shape, ForwardOptions options)
-    : pass_{model, Batch(model, shape), std::move(options)} {}
+    : context_{model, Batch(model, shape), std::move(options)} {}
 
 Tensor Transformer::embed() {
-  const Scope at = Scope(pass_) / "embeddings";
+  const Scope at = Scope(context_) / "embeddings";
   const OpLabel named = at.label();
   const ModelConfig& config = at.config();
   Tensor x = at.model().reads_images()
                  ? embed_patches(at)
-                 : take(embedding_table(at / "token", at.model().interface.vocabulary), batch().ids);
+                 : take(embedding_table(at / "token", at.model().task_spec.vocabulary), batch().ids);
   if (config.position == Position::kSinusoidal) x = x * std::sqrt(static_cast<double>(config.width));
   if (at.model().has_token_types()) x = x + take(embedding_table(at / "type", config.token_types), batch().types);
   if (at.model().adds_positions()) {
@@ -104,7 +104,7 @@ Tensor Transformer::embed() {
                                  ? sinusoidal_positions(batch().positions, config.width)
                                  : take(embedding_table(at / "position", config.max_positions),
                                         batch().positions + static_cast<double>(config.position_offset));
-    x = x + at.hook(Point::kPositionEmbedding, positions);
+    x = x + at.hook(HookPoint::kPositionEmbedding, positions);
   }
   if (config.embedding_norm) x = norm(at / "norm", x);
   return at.dropout(x, *config.embedding_dropout);
@@ -112,17 +112,18 @@ Tensor Transformer::embed() {
 
 Tensor Transformer::heads(const Layer& layer, const Tensor& x) {
   if (layer.heads.empty()) return {};
-  const Scope at = Scope(pass_).layer(layer.number);
+  const Scope at = Scope(context_).layer(layer.number);
   return attend(at / "attention", layer, enter_block(at / "attention_norm", x));
 }
 
 bool Transformer::narrows(const Layer& layer) const {
-  return batch().reads && layer.number == pass_.model.layers.back().number;
+  return batch().output_indices && layer.number == context_.model.layers.back().number;
 }
 
 Tensor Transformer::finish_layer(const Layer& layer, const Tensor& x, const Tensor& heads) {
-  const auto rows = [&](const Tensor& all) { return narrows(layer) ? take(all, batch().reads) : all; };
-  const Scope at = (narrows(layer) ? Scope(pass_).narrowed(batch().reads) : Scope(pass_)).layer(layer.number);
+  const auto rows = [&](const Tensor& all) { return narrows(layer) ? take(all, batch().output_indices) : all; };
+  const Scope at =
+      (narrows(layer) ? Scope(context_).narrowed(batch().output_indices) : Scope(context_)).layer(layer.number);
   const OpLabel named = at.label();
   const ModelConfig& config = at.config();
   Tensor state = rows(x);
@@ -132,17 +133,17 @@ Tensor Transformer::finish_layer(const Layer& layer, const Tensor& x, const Tens
     const Scope block = at / "attention";
     if (!config.blocks.attention.empty()) {
       // It mixes all the tokens, also where the layer goes on with only some.
-      const Scope whole = Scope(pass_).layer(layer.number);
+      const Scope whole = Scope(context_).layer(layer.number);
       mixed = rows(run_custom_block(config.blocks.attention, whole / "attention",
-                                    enter_block(whole / "attention_norm", x), visible(whole, layer)));
+                                    enter_block(whole / "attention_norm", x), attention_mask(whole, layer)));
     } else if (layer.mixing == Mixing::kFfn) {
       mixed = feed_forward(block, enter_block(at / "attention_norm", state), Units::plain(config.ffn_width));
     } else {
-      mixed = linear(block / "output", heads ? at.hook(Point::kHeads, rows(heads)) : state, Units::plain(config.width),
-                     head_units(at.model(), layer));
+      mixed = linear(block / "output", heads ? at.hook(HookPoint::kHeads, rows(heads)) : state,
+                     Units::plain(config.width), head_units(at.model(), layer));
     }
-    mixed =
-        block.dropout(widen(at.hook(Point::kAttention, mixed)), config.dropout_after_attention ? config.dropout : 0);
+    mixed = block.dropout(to_f32(at.hook(HookPoint::kAttention, mixed)),
+                          config.dropout_after_attention ? config.dropout : 0);
   }
   state = leave_block(at / "attention_norm", state, mixed);
 
@@ -152,7 +153,7 @@ Tensor Transformer::finish_layer(const Layer& layer, const Tensor& x, const Tens
     fed = config.blocks.ffn.empty()
               ? feed_forward(at / "ffn", entering, {Units::Kind::kNeurons, config.ffn_width, layer.neurons})
               : run_custom_block(config.blocks.ffn, at / "ffn", entering);
-    fed = (at / "ffn").dropout(widen(at.hook(Point::kFfn, fed)), config.dropout);
+    fed = (at / "ffn").dropout(to_f32(at.hook(HookPoint::kFfn, fed)), config.dropout);
   }
   return leave_block(at / "ffn_norm", state, fed);
 }
@@ -162,29 +163,30 @@ Tensor Transformer::pool(const Tensor& x, Pooling pooling) const {
   if (pooling != Pooling::kMean)
     return take(x, pooling == Pooling::kFirst ? in.starts : in.starts + maximum(in.lengths - 1, 0));
   // A sum by product has a fixed order on every device, which a scatter has not.
-  const Tensor members = convert(equal(iota(DType::kI32, {in.shape.examples, 1}, 0), in.slots), DType::kF32);
+  const Tensor members = convert(equal(iota(DType::kI32, {in.shape.examples, 1}, 0), in.segment_ids), DType::kF32);
   return matmul(members, x) / unsqueeze(convert(maximum(in.lengths, 1), DType::kF32), 1);
 }
 
 Tensor Transformer::read_out(const Tensor& x) {
-  const Architecture& model = pass_.model;
-  const Scope root(pass_);
+  const Architecture& model = context_.model;
+  const Scope root(context_);
   const OpLabel named("head");
-  Tensor state = batch().reads && model.layers.empty() ? take(x, batch().reads) : x;
+  Tensor state = batch().output_indices && model.layers.empty() ? take(x, batch().output_indices) : x;
   if (model.has_final_norm()) state = norm(root / "final_norm", state);
   if (is_language_model(model.task())) return language_head(root, state);
   if (labels_tokens(model.task()))
-    return task_head((batch().reads ? root.narrowed(batch().reads) : root) / "head", state);
-  return task_head(root.narrowed(batch().starts) / "head", batch().reads ? state : pool(state, Pooling::kMean));
+    return task_head((batch().output_indices ? root.narrowed(batch().output_indices) : root) / "head", state);
+  return task_head(root.narrowed(batch().starts) / "head",
+                   batch().output_indices ? state : pool(state, Pooling::kMean));
 }
 
 Tensor Transformer::logits() {
-  const Scope root(pass_);
-  if (pass_.model.is_resnet()) return task_head(root.narrowed(batch().starts) / "head", resnet_features(root));
+  const Scope root(context_);
+  if (context_.model.is_resnet()) return task_head(root.narrowed(batch().starts) / "head", resnet_features(root));
   Tensor x = embed();
-  for (const Layer& layer : pass_.model.layers) {
+  for (const Layer& layer : context_.model.layers) {
     const auto run = [&] { return finish_layer(layer, x, heads(layer, x)); };
-    x = pass_.options.recompute ? recompute(run) : run();
+    x = context_.options.recompute ? recompute(run) : run();
   }
   return read_out(x);
 }
@@ -193,7 +195,7 @@ std::vector<std::pair<Parameter, Tensor>> Transformer::parameters_of(const Tenso
   std::unordered_set<const Node*> reached;
   for (const Tensor& x : topological_order({output})) reached.insert(&x.node());
   std::vector<std::pair<Parameter, Tensor>> used;
-  for (const auto& [name, parameter] : pass_.parameters) {
+  for (const auto& [name, parameter] : context_.parameters) {
     if (reached.contains(&parameter.second.node())) used.push_back(parameter);
   }
   return used;

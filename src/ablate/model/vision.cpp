@@ -35,7 +35,7 @@ Tensor batch_norm(const Scope& at, const Tensor& x) {
   Tensor centred = x - running_mean;
   Tensor variance = running_variance;
   if (at.options().dropout && !is_frozen(at.model(), input_name(running_mean))) {
-    const Tensor real = at_least(slice(reshape(at.batch().slots, {x.dim(0), 1, 1, -1}), 3, 0, 1), 0);
+    const Tensor real = at_least(slice(reshape(at.batch().segment_ids, {x.dim(0), 1, 1, -1}), 3, 0, 1), 0);
     const Tensor count = sum(convert(real, DType::kF32)) * static_cast<double>(x.dim(1) * x.dim(2));
     const Tensor mean = sum(select(real, x, 0), {0, 1, 2}) / count;
     // Left alone, padding could grow from layer to layer until it overflowed.
@@ -54,7 +54,7 @@ Tensor convolve_and_norm(const Scope& at, const Tensor& x, int64_t outputs, int6
   const OpLabel named = at.label();
   const Tensor kernel = at.parameter("convolution.weight", kernel_axes(outputs, x.dim(3), size), Init::kFanOut);
   return batch_norm(at / "normalization",
-                    widen(convolve(convert(x, at.options().compute), at.for_product(kernel), stride, size / 2)));
+                    to_f32(convolve(convert(x, at.options().compute), at.for_product(kernel), stride, size / 2)));
 }
 
 // A bottleneck strides in its 3 × 3 convolution, as in ResNet v1.5.

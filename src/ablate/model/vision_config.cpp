@@ -83,20 +83,20 @@ void check_image_task(Task task, const Origins& origins) {
   reject_at(origins.of("task"), "task {} is for texts; images take classify, multilabel or regress", task_name(task));
 }
 
-void fill_in_vision(ModelConfig& config, Interface& interface, const Origins& origins) {
+void fill_in_vision(ModelConfig& config, TaskSpec& task_spec, const Origins& origins) {
   const bool is_resnet = config.backbone != Backbone::kTransformer;
   if (config.image.size == 0) {
     if (is_resnet) reject_at(origins.of("model.backbone"), "a ResNet reads images; name their column in data.image");
     return;
   }
-  check_image_task(interface.task, origins);
+  check_image_task(task_spec.task, origins);
   check_image(config.image, origins);
   if (is_resnet) config = resnet_of(config, origins);
   // Batches are sized in tokens, so a ResNet's image counts as much as a usual ViT's.
   const int64_t side = divide_up(config.image.size, 16);
-  interface.max_length = is_resnet ? side * side : fill_in_patches(config.image, origins);
-  interface.vocabulary = 1;
-  config.max_positions = interface.max_length;
+  task_spec.max_length = is_resnet ? side * side : fill_in_patches(config.image, origins);
+  task_spec.vocabulary = 1;
+  config.max_positions = task_spec.max_length;
   config.position_offset = 0;
 }
 

@@ -6,7 +6,7 @@ namespace ablate {
 
 // Architecture's first step: fills in and checks the keys of images and ResNets, and sets the length of an example.
 // Throws InputError.
-void fill_in_vision(ModelConfig& config, Interface& interface, const Origins& origins);
+void fill_in_vision(ModelConfig& config, TaskSpec& task_spec, const Origins& origins);
 
 void check_image_task(Task task, const Origins& origins);
 

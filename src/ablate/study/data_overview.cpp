@@ -126,7 +126,7 @@ std::string overview_of(const Variant& variant) {
     add(data.task == Task::kClassify ? "classes" : (data.task == Task::kTag ? "tags" : "labels"),
         strf("{}; in {}: {}", data.labels.size(), where, label_counts(data, shown)));
   }
-  if (shown.size() > 0) add("example", first_example(data, shown, variant.model.interface.max_length));
+  if (shown.size() > 0) add("example", first_example(data, shown, variant.model.task_spec.max_length));
   return text;
 }
 

@@ -71,7 +71,7 @@ void fit_images_to_model(Variant& variant) {
     reject_at(variant.origins.of("train.augment.shift"), "a shift of {} can leave nothing of {} pixels; lower it",
               train.augment.shift, variant.model.config.image.size);
   }
-  variant.config.data.max_length = variant.model.interface.max_length;
+  variant.config.data.max_length = variant.model.task_spec.max_length;
   const auto data = std::make_shared<Dataset>(*variant.data);
   for (Split* split : {&data->train, &data->validation, &data->test})
     *split = as_tokens_of(variant.model, std::move(*split));

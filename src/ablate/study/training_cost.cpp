@@ -17,7 +17,7 @@ double forward_and_backward_flops(const Variant& variant, int64_t length) {
   const Architecture& model = variant.model;
   BatchShape shape = {1, length};
   if (model.task() == Task::kMaskedLm)
-    shape.reads = std::max<int64_t>(1, std::llround(variant.config.train.masking.rate * static_cast<double>(length)));
+    shape.outputs = std::max<int64_t>(1, std::llround(variant.config.train.masking.rate * static_cast<double>(length)));
   Transformer transformer(model, shape, {.forms = {.attention = true}});
   const Tensor loss = sum(item_losses(model, transformer.batch(), transformer.logits()));
   Tensors trained;

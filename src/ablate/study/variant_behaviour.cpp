@@ -70,9 +70,9 @@ Architecture fitted_to_data(const Variant& variant) {
   for (const Split* split : {&data.train, &data.validation, &data.test}) {
     for (int64_t i = 0; i < split->size(); ++i) longest = std::max(longest, split->length(i));
   }
-  model.interface.max_length = std::min(model.interface.max_length, longest);
+  model.task_spec.max_length = std::min(model.task_spec.max_length, longest);
   for (Layer& layer : model.layers) {
-    if (layer.mixing == Mixing::kWindow && model.config.window >= model.interface.max_length)
+    if (layer.mixing == Mixing::kWindow && model.config.window >= model.task_spec.max_length)
       layer.mixing = Mixing::kAttention;
   }
   return model;
@@ -116,7 +116,7 @@ Architecture renumbered(const Architecture& model) {
 }
 
 std::string digest_of_graph(const Architecture& model, bool trains) {
-  Transformer transformer(model, {1, model.interface.max_length}, {.dropout = trains});
+  Transformer transformer(model, {1, model.task_spec.max_length}, {.dropout = trains});
   Computation forward;
   forward.output("losses", item_losses(model, transformer.batch(), transformer.logits()));
   Sha256 hash;

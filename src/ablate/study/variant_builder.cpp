@@ -135,7 +135,7 @@ void VariantBuilder::complete(Variant& variant, const VariantSpec& spec) {
   load_data(variant);
   fit_model_to_images(variant);
   const int64_t vocabulary =
-      variant.source ? variant.source->architecture.interface.vocabulary : variant.data->tokenizer->vocabulary_size();
+      variant.source ? variant.source->architecture.task_spec.vocabulary : variant.data->tokenizer->vocabulary_size();
   variant.model = Architecture(config.model, {config.task, vocabulary, variant.data->labels, config.data.max_length},
                                variant.origins);
   fit_images_to_model(variant);
@@ -212,7 +212,7 @@ void VariantBuilder::load_data(Variant& variant) {
   if (variant.source) {
     context.tokenizer = variant.source->tokenizer;
     if (variant.source->architecture.task() == variant.config.task)
-      context.known_labels = variant.source->architecture.interface.labels;
+      context.known_labels = variant.source->architecture.task_spec.labels;
   }
   const std::string key = compact_json({fields_of(variant.config.data).values(),
                                         context.tokenizer ? context.tokenizer->cache_key() : "", context.known_labels});
@@ -231,7 +231,7 @@ void VariantBuilder::match_parameters(Variant& variant, const VariantSpec& spec)
     reject_at(spec.where, "variants.{}: `match: parameters` resizes the FFN, and this variant has none; remove the key",
               spec.name);
   }
-  variant.model = Architecture(variant.config.model, variant.model.interface, variant.origins);
+  variant.model = Architecture(variant.config.model, variant.model.task_spec, variant.origins);
   variant.parameter_gap = parameter_count(variant.model) - target;
   variant.changes += strf(" (FFN width {})", variant.config.model.ffn_width);
 }

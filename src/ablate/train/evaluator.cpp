@@ -57,7 +57,7 @@ Evaluator::Evaluator(const Architecture& model, std::vector<const Split*> splits
       model.task() == Task::kMaskedLm || (setup_.token_logits && is_language_model(model.task()))};
   for (const Split* split : splits_)
     options.row_length = std::max(options.row_length, row_length_for(*split, setup_.packing));
-  if (model.reads_images()) options.row_length = model.interface.max_length;
+  if (model.reads_images()) options.row_length = model.task_spec.max_length;
   for (const Split* split : splits_) {
     BatchPlan plan = plan_batches(*split, options);
     shape_ = shape_.covering(plan.shape);

@@ -58,7 +58,7 @@ HostBatch Feeder::batch_of(int64_t step, std::span<const int64_t> examples) cons
   const Split& train = recipe_.data->train;
   const int64_t width = std::ssize(train.values) / train.size();
   Split chosen;
-  std::vector<Random> noise;
+  std::vector<Random> dropout_keys;
   for (const int64_t example : examples) {
     const int64_t first = train.long_text ? example : train.offsets[example];
     const int64_t length = length_of(example);
@@ -67,14 +67,14 @@ HostBatch Feeder::batch_of(int64_t step, std::span<const int64_t> examples) cons
     append(chosen.classes, train.classes, example, 1);
     append(chosen.images, train.images, example, 1);
     append(chosen.values, train.values, example * width, width);
-    noise.push_back(random_.at("dropout").at(step).at(example));
+    dropout_keys.push_back(random_.at("dropout").at(step).at(example));
     if (recipe_.model.task() == Task::kMaskedLm) {
       mask_example(chosen, chosen.size() - 1, recipe_.config.masking, *recipe_.data->tokenizer,
                    random_.at("masks").at(step).at(example));
     }
   }
   auto [packing, bucket] = packing_of(examples);
-  return {recipe_.model, recipe_.shape_for(bucket), chosen, std::move(packing), noise, recipe_.config.augment};
+  return {recipe_.model, recipe_.shape_for(bucket), chosen, std::move(packing), dropout_keys, recipe_.config.augment};
 }
 
 std::vector<HostBatch> Feeder::batches(int64_t step) {

@@ -36,8 +36,8 @@ Tensor disagreement(const Architecture& model) {
   Tensors results;
   for (const bool fused : {false, true}) {
     Transformer transformer(model, kShape, {.compute = DType::kBF16, .dropout = fused, .fused_attention = fused});
-    const Tensor real = unsqueeze(at_least(transformer.batch().slots, 0), 1);
-    const Tensor heads = select(real, widen(transformer.heads(model.layers[0], x)), 0);
+    const Tensor real = unsqueeze(at_least(transformer.batch().segment_ids, 0), 1);
+    const Tensor heads = select(real, to_f32(transformer.heads(model.layers[0], x)), 0);
     results.insert(results.end(), {heads, gradients(sum(heads * stop_gradient(cos(x * 5))), {x})[0]});
   }
   const auto error = [](const Tensor& plain, const Tensor& fused) {
@@ -53,10 +53,10 @@ void add_dropout_sums(Computation& check, const Architecture& model) {
   };
   const Tensor values = operand(1.3721);
   const Tensor output =
-      widen(fused_attention(operand(0.7315), operand(0.2917), values, Batch(model, kShape), {.dropout = 0.5}));
+      to_f32(fused_attention(operand(0.7315), operand(0.2917), values, Batch(model, kShape), {.dropout = 0.5}));
   const Tensor squares = sum(output * stop_gradient(output));
   check.output("forward", squares);
-  check.output("backward", sum(widen(gradients(squares, {values})[0]) * widen(values)));
+  check.output("backward", sum(to_f32(gradients(squares, {values})[0]) * to_f32(values)));
 }
 
 Computation check_program() {

@@ -122,7 +122,7 @@ class Answers {
 
   Json label(const Predictions& predictions, int64_t item) const {
     const std::span<const float> logits = logits_of(predictions, item);
-    const std::vector<std::string>& names = model_.interface.labels;
+    const std::vector<std::string>& names = model_.task_spec.labels;
     if (std::ranges::any_of(logits, [](float value) { return std::isnan(value); })) return nullptr;
     if (is_language_model(model_.task())) return tokenizer_.decode(std::span(predictions.classes).subspan(item, 1));
     if (model_.task() == Task::kRegress) {

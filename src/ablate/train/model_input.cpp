@@ -23,17 +23,17 @@ ModelInput::ModelInput(ModelRequest asked)
     if (request.data.image.empty()) request.data.image = "image";
     return;
   }
-  if (request.data.max_length == 0) request.data.max_length = model.interface.max_length;
+  if (request.data.max_length == 0) request.data.max_length = model.task_spec.max_length;
   const int64_t limit = model.config.max_positions - model.config.position_offset;
   if (model.config.position == Position::kLearned && request.data.max_length > limit) {
     reject("--max-length is {}, but {} has only {} positions; lower it", request.data.max_length, stored.name, limit);
   }
-  model.interface.max_length = request.data.max_length;
+  model.task_spec.max_length = request.data.max_length;
 }
 
 Split ModelInput::labelled(const fs::path& file) const {
   Split split =
-      load_examples(file, request.data, model.task(), *stored.tokenizer, model.interface.labels, request.origins, true);
+      load_examples(file, request.data, model.task(), *stored.tokenizer, model.task_spec.labels, request.origins, true);
   if (model.task() == Task::kMaskedLm) {
     if (!stored.tokenizer->special().mask) reject("{}: the tokenizer has no mask token; set mask_token", stored.name);
     split = with_evaluation_masks(std::move(split), request.masking, *stored.tokenizer);

@@ -20,7 +20,7 @@ Cells header_of(const Architecture& model) {
   if (is_language_model(task)) return {"row", "loss", "tokens", "correct"};
   if (task == Task::kTag) return {"row", "loss", "label", "prediction"};
   Cells header = task == Task::kClassify ? Cells{"row", "loss", "label", "prediction"} : Cells{"row", "loss"};
-  const Cells& labels = model.interface.labels;
+  const Cells& labels = model.task_spec.labels;
   for (auto label = labels.end() - model.outputs(); label != labels.end(); ++label) {
     if (task != Task::kClassify) header.push_back("label_" + *label);
     header.push_back((task == Task::kRegress ? "prediction_" : "logit_") + *label);
@@ -42,8 +42,8 @@ Cells row_of(const Architecture& model, const Split& split, const Predictions& a
     ++targets;
     correct += all.labels[i] == all.classes[i] ? 1 : 0;
     if (model.task() != Task::kClassify && model.task() != Task::kTag) continue;
-    labels.push_back(model.interface.labels.at(all.labels[i]));
-    answers.push_back(model.interface.labels.at(all.classes[i]));
+    labels.push_back(model.task_spec.labels.at(all.labels[i]));
+    answers.push_back(model.task_spec.labels.at(all.classes[i]));
   }
   Cells row = {std::to_string(split.rows[example]),
                targets > 0 ? number(static_cast<float>(loss / static_cast<double>(targets))) : ""};
@@ -62,7 +62,7 @@ Cells row_of(const Architecture& model, const Split& split, const Predictions& a
 // For multilabel, the label and the prediction are JSON lists of names.
 Cells top_row_of(const Architecture& model, const Split& split, const Predictions& all, int64_t example, int64_t top) {
   const int64_t width = model.outputs();
-  const std::span<const std::string> names = std::span(model.interface.labels).last(width);
+  const std::span<const std::string> names = std::span(model.task_spec.labels).last(width);
   const std::span<const float> logits = std::span(all.logits).subspan(example * width, width);
   Cells row = {std::to_string(split.rows[example]), number(all.losses[example])};
   if (model.task() == Task::kClassify) {

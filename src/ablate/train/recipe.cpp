@@ -48,9 +48,9 @@ Recipe::Recipe(Architecture architecture, TrainConfig settings, std::shared_ptr<
       config(std::move(settings)),
       data(std::move(dataset)),
       placement(hardware),
-      schedule(config, data->train, model.interface.max_length),
+      schedule(config, data->train, model.task_spec.max_length),
       pass_size(std::min(config.micro_batch_size > 0 ? config.micro_batch_size : config.batch_size, config.batch_size)),
-      row_length(data->train.long_text ? model.interface.max_length : row_length_for(data->train, config.packing)),
+      row_length(data->train.long_text ? model.task_spec.max_length : row_length_for(data->train, config.packing)),
       trained(trained_parameters(model)),
       statistics(tracked_statistics(model)),
       buckets(choose_buckets()),
@@ -106,7 +106,7 @@ BatchShape Recipe::shape_for(const Bucket& bucket) const {
   BatchShape shape = {bucket.rows, bucket.row_length, pass_size};
   // Each example rounds its count of masks up by at most one.
   if (model.task() == Task::kMaskedLm) {
-    shape.reads =
+    shape.outputs =
         std::min(shape.tokens(),
                  static_cast<int64_t>(config.masking.rate * static_cast<double>(shape.tokens())) + 1 + pass_size);
   }

@@ -101,7 +101,7 @@ Values task_scores(const Architecture& model, const Labelled& items, bool with_a
   values["f1_macro"] = f1_score(items.labels, items.classes, Average::kMacro);
   values["f1_weighted"] = f1_score(items.labels, items.classes, Average::kWeighted);
   if (model.task() == Task::kTag) {
-    values["f1_entity"] = entity_f1(items.labels, items.classes, items.lengths, model.interface.labels);
+    values["f1_entity"] = entity_f1(items.labels, items.classes, items.lengths, model.task_spec.labels);
   } else {
     values["roc_auc"] = with_auc ? class_auc(items, model.outputs()) : std::nullopt;
   }

@@ -170,7 +170,7 @@ void read_checkpoint(const ModelFiles& files, const Json& config, const std::str
     if (const auto tensor = finder.find(parameter, HeadKind::kSequence)) model.tensors[parameter.name] = *tensor;
   }
   if (!model.has_head) {
-    Interface bare = {Task::kClassify, classifier.interface.vocabulary, {}, classifier.interface.max_length};
+    TaskSpec bare = {Task::kClassify, classifier.task_spec.vocabulary, {}, classifier.task_spec.max_length};
     model.architecture = {with_head(classifier.config, family, Task::kClassify, config, source), bare, {}};
   }
   model.unused = finder.unused();

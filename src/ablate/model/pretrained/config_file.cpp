@@ -103,12 +103,12 @@ void write_rotary(const RotaryConfig& rotary, const Json& settings, Json& file) 
 }
 
 void read_backbone(const Family& family, const Json& file, const std::string& source, ModelConfig& config,
-                   Interface& interface) {
+                   TaskSpec& task_spec) {
   check_only(R"({"quantization_config": null, "auto_map": null, "add_cross_attention": false, "pruned_heads": {}})",
              file, source);
   check_only(family.only, file, source);
   Fields fields = fields_of(config);
-  fields.add("vocabulary", interface.vocabulary, "", {1, 1e8});
+  fields.add("vocabulary", task_spec.vocabulary, "", {1, 1e8});
   fields.assign_all(Json::parse(family.settings), {source});
   std::map<std::string, std::pair<std::string, Json>> earlier;
   for (const ConfigKey& key : family.keys) {
@@ -133,8 +133,8 @@ void read_backbone(const Family& family, const Json& file, const std::string& so
     read_image_processor(member(file, kProcessorFile), named.empty() ? family.processor : named, beside, config.image);
     return;
   }
-  interface.max_length = config.max_positions - config.position_offset;
-  if (interface.max_length < 1) reject("{}: the model has no positions for tokens; fix the file", source);
+  task_spec.max_length = config.max_positions - config.position_offset;
+  if (task_spec.max_length < 1) reject("{}: the model has no positions for tokens; fix the file", source);
 }
 
 std::vector<std::string> read_labels(const Json& file, const std::string& source) {
@@ -168,7 +168,7 @@ Task read_task(HeadKind kind, const Json& file, const std::string& source) {
 
 // One logit under a sigmoid is what Transformers calls multi-label, with one label.
 void write_labels(const Architecture& model, Json& file) {
-  std::span<const std::string> labels = model.interface.labels;
+  std::span<const std::string> labels = model.task_spec.labels;
   if (model.config.head.one_logit) {
     file[kNotes]["other_label"] = labels.front();
     labels = labels.last(1);
@@ -227,24 +227,24 @@ ModelConfig with_head(ModelConfig config, const Family& family, Task task, const
 
 Architecture read_config(const Family& family, HeadKind kind, const Json& file, const std::string& source) {
   ModelConfig config;
-  Interface interface{read_task(kind, file, source)};
-  read_backbone(family, file, source, config, interface);
-  config = with_head(config, family, interface.task, file, source);
-  if (!is_language_model(interface.task)) interface.labels = read_labels(file, source);
+  TaskSpec task_spec{read_task(kind, file, source)};
+  read_backbone(family, file, source, config, task_spec);
+  config = with_head(config, family, task_spec.task, file, source);
+  if (!is_language_model(task_spec.task)) task_spec.labels = read_labels(file, source);
 
   const Json notes = member(file, kNotes);
   if (!notes.is_null()) parse_record(compact_json(notes), source, kNotesFormat);
   if (const Json length = member(notes, "max_length"); length.is_number_integer() && length > 1) {
-    interface.max_length = config.position == Position::kLearned ? std::min(interface.max_length, length.get<int64_t>())
+    task_spec.max_length = config.position == Position::kLearned ? std::min(task_spec.max_length, length.get<int64_t>())
                                                                  : length.get<int64_t>();
   }
-  if (interface.task == Task::kClassify && interface.labels.size() == 1) {
+  if (task_spec.task == Task::kClassify && task_spec.labels.size() == 1) {
     const Json other = member(notes, "other_label");
-    interface.labels.insert(interface.labels.begin(),
-                            other.is_string() ? other.get<std::string>() : "not " + interface.labels.front());
+    task_spec.labels.insert(task_spec.labels.begin(),
+                            other.is_string() ? other.get<std::string>() : "not " + task_spec.labels.front());
     config.head.one_logit = true;
   }
-  return {config, interface, Origins({source})};
+  return {config, task_spec, Origins({source})};
 }
 
 Json write_config(const Family& family, const Architecture& model) {
@@ -257,7 +257,7 @@ Json write_config(const Family& family, const Architecture& model) {
   if (!head->dropout_keys.empty()) file[head->dropout_keys.front()] = settings["model.head.dropout"];
   if (model.config.position == Position::kRotary) write_rotary(model.config.rotary, settings, file);
   if (family.reads_images()) file[kProcessorFile] = write_image_processor(model.config.image);
-  file[kNotes] = {{"format", kNotesFormat}, {"max_length", model.interface.max_length}};
+  file[kNotes] = {{"format", kNotesFormat}, {"max_length", model.task_spec.max_length}};
   if (!is_language_model(model.task())) write_labels(model, file);
   return file;
 }

@@ -46,7 +46,7 @@ Json their_config(const Translation& translation, const Tokenizer& tokenizer) {
   Json config = write_config(*translation.family, translation.model);
   if (translation.model.reads_images()) return config;
   const auto id = [&](std::optional<int32_t> token) {
-    return token && *token < translation.model.interface.vocabulary ? Json(*token) : Json();
+    return token && *token < translation.model.task_spec.vocabulary ? Json(*token) : Json();
   };
   const SpecialIds& special = tokenizer.special();
   config["bos_token_id"] = id(special.begin);

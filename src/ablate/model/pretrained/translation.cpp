@@ -49,7 +49,7 @@ Architecture compacted(const Architecture& model) {
   ModelConfig config = model.config;
   config.remove.clear();
   config.freeze.clear();
-  if (model.is_resnet()) return {config, model.interface, {}};
+  if (model.is_resnet()) return {config, model.task_spec, {}};
   config.layers = std::ssize(model.layers);
   if (!model.layers.empty()) {
     const Layer& first = model.layers.front();
@@ -60,7 +60,7 @@ Architecture compacted(const Architecture& model) {
     for (const Layer& layer : model.layers) config.mixing.push_back(layer.mixing);
   }
   if (std::ranges::count(config.mixing, config.mixing[0]) == std::ssize(config.mixing)) config.mixing.resize(1);
-  return {config, model.interface, {}};
+  return {config, model.task_spec, {}};
 }
 
 // Equal for models that compute the same logits from the same weights. The graph says which keys matter, so that a
