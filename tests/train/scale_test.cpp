@@ -1,6 +1,6 @@
 #include "ablate/train/checkpoint.h"
 #include "ablate/train/fused_check.h"
-#include "ablate/train/learner.h"
+#include "ablate/train/train_state.h"
 #include "support/backend.h"
 #include "support/scratch.h"
 
@@ -15,22 +15,22 @@ Mesh host_mesh(int64_t host) {
   return mesh;
 }
 
-std::shared_ptr<Recipe> small_recipe(const Placement& placement, bool recompute = false) {
+std::shared_ptr<TrainStep> small_train_step(const Placement& placement, bool recompute = false) {
   const auto data =
       std::make_shared<Dataset>(load_dataset({.synthetic = Synthetic::kOrder, .examples = 240}, Task::kClassify, {}));
   const Architecture model({.layers = recompute || placement.devices == 1 ? 4 : 1, .width = 32},
                            {Task::kClassify, 101, data->labels, 32}, {});
-  return std::make_shared<Recipe>(model, TrainConfig{.precision = Precision::kF32, .recompute = recompute}, data,
-                                  placement);
+  return std::make_shared<TrainStep>(model, TrainConfig{.precision = Precision::kF32, .recompute = recompute}, data,
+                                     placement);
 }
 
 TEST(Deterministic, ReachesEveryProgramAndRulesOutCudnn) {
-  const auto usual = small_recipe({});
+  const auto usual = small_train_step({});
   for (const bool deterministic : {false, true}) {
     const TrainConfig config = {.precision = Precision::kBf16, .deterministic = deterministic};
-    const Recipe recipe(usual->model, config, usual->data, {Platform::kGpu});
-    for (const Computation& program :
-         {recipe.gradient_program({8, recipe.row_length}), recipe.update_program(), recipe.evaluation_program()})
+    const TrainStep train_step(usual->model, config, usual->data, {Platform::kGpu});
+    for (const Computation& program : {train_step.gradient_program({8, train_step.row_length}),
+                                       train_step.update_program(), train_step.evaluation_program()})
       EXPECT_EQ(program.deterministic, deterministic) << program.name;
     EXPECT_NE(may_fuse_attention(config), deterministic);
   }
@@ -38,20 +38,20 @@ TEST(Deterministic, ReachesEveryProgramAndRulesOutCudnn) {
 
 TEST(Sharding, LeavesAQuarterOfTheStateOnEachOfFourDevices) {
   const auto bytes_on_each = [](bool sharded) {
-    TrainingPrograms programs(test_backend(), small_recipe({Platform::kCpu, 4, sharded}), 0);
+    TrainingPrograms programs(test_backend(), small_train_step({Platform::kCpu, 4, sharded}), 0);
     const Mesh mesh = test_backend().all_devices();
-    Learner learner(programs, mesh, {}, 0);
-    learner.step(StepInputs(*programs.recipe, mesh, Feeder(*programs.recipe, 0).batches(0), 0.01, 0));
+    TrainState state(programs, mesh, {}, 0);
+    state.step(StepInputs(*programs.train_step, mesh, DataLoader(*programs.train_step, 0).batches(0), 0.01, 0));
     double total = 0;
-    for (const auto& [name, array] : learner.state) total += static_cast<double>(array.bytes_on_each_device());
+    for (const auto& [name, array] : state.arrays) total += static_cast<double>(array.bytes_on_each_device());
     return total;
   };
   EXPECT_NEAR(bytes_on_each(true) / bytes_on_each(false), 0.25, 0.01);
 }
 
 TEST(Hosts, EachUploadsItsOwnRowsOfTheBatch) {
-  const auto recipe = small_recipe({Platform::kCpu, 4});
-  const HostBatch batch = Feeder(*recipe, 0).batches(0).front();
+  const auto train_step = small_train_step({Platform::kCpu, 4});
+  const HostBatch batch = DataLoader(*train_step, 0).batches(0).front();
   const Arrays first = batch.upload(host_mesh(0));
   const Arrays second = batch.upload(host_mesh(1));
   for (const auto& [name, whole] : batch.arrays) {
@@ -95,7 +95,10 @@ TEST(Hosts, EachWritesItsOwnPartOfACheckpointWhichOneDeviceCanResume) {
 
 TEST(Recomputation, NeedsLessMemory) {
   const auto temporaries = [](bool recompute) {
-    return test_backend().compile(small_recipe({}, recompute)->gradient_program({32, 64})).memory_need().temporaries;
+    return test_backend()
+        .compile(small_train_step({}, recompute)->gradient_program({32, 64}))
+        .memory_need()
+        .temporaries;
   };
   EXPECT_LT(temporaries(true), 0.6 * temporaries(false));
 }

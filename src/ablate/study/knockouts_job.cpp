@@ -66,15 +66,15 @@ class KnockoutJob : public Job {
   std::string label() const override {
     return strf("knockout {} ({}) seed {}", printable(entry_.listing.name), entry_.listing.part, seed_);
   }
-  std::string group() const override { return entry_.listing.digest; }
+  std::string program_key() const override { return entry_.listing.digest; }
   double cost() const override { return cost_; }
   bool spreads(const Backend& backend) const override { return backend.hosts() > 1 || alike_ < backend.device_count(); }
-  void prepare(const Workplace&) override {}
+  void prepare(const JobContext&) override {}
 
   // Its programs each take one device, so the other hosts of a slice only wait.
-  void run(const Workplace& workplace) override {
-    if (workplace.team.leads()) examine(workplace);
-    workplace.team.meet();
+  void run(const JobContext& context) override {
+    if (context.process_group.leads()) examine(context);
+    context.process_group.barrier();
   }
 
   void record_crash(const std::string& cause) override {
@@ -87,7 +87,7 @@ class KnockoutJob : public Job {
     if (!study_.trains) study_.baseline().source->digest();
   }
 
-  void examine(const Workplace& workplace) const {
+  void examine(const JobContext& context) const {
     const double started = monotonic_seconds();
     const Variant& baseline = study_.baseline();
     const std::string run = run_folder(baseline.name, seed_);
@@ -104,8 +104,8 @@ class KnockoutJob : public Job {
     const SourceTensors tensors =
         study_.trains ? open_model(intact_model(store_, run)).tensors : baseline.starting_tensors(*baseline.source);
     SubjectOptions options{compute_type(baseline)};
-    if (workplace.mesh.size() == 1) options.only_device = workplace.mesh;
-    const Subject subject(workplace.backend, baseline.model, tensors, options);
+    if (context.mesh.size() == 1) options.only_device = context.mesh;
+    const Subject subject(context.backend, baseline.model, tensors, options);
     const Tokenizer& tokenizer = *baseline.data->tokenizer;
     if (record.is_null()) {
       record = run_knockout(subject, tokenizer, entry_.knockout, entry_.with, *entry_.data,

@@ -103,8 +103,8 @@ Precision best_precision(Platform platform) {
   return parse_number(trim(split(listing, '\n').front())).value_or(8) < 8 ? Precision::kF32 : Precision::kBf16;
 }
 
-std::shared_ptr<const Recipe> recipe_of(const Variant& variant, const Placement& placement) {
-  return std::make_shared<Recipe>(variant.model, variant.config.train, variant.data, placement);
+std::shared_ptr<const TrainStep> train_step_of(const Variant& variant, const Placement& placement) {
+  return std::make_shared<TrainStep>(variant.model, variant.config.train, variant.data, placement);
 }
 
 }  // namespace ablate

@@ -2,7 +2,7 @@
 
 #include "ablate/runtime/backend.h"
 #include "ablate/study/study.h"
-#include "ablate/train/recipe.h"
+#include "ablate/train/train_step.h"
 
 namespace ablate {
 
@@ -39,6 +39,6 @@ int64_t cpu_devices_for_knockouts(const Study& study, int64_t asked, int64_t kno
 // What `precision: auto` means on this machine's devices of that platform.
 Precision best_precision(Platform platform);
 
-std::shared_ptr<const Recipe> recipe_of(const Variant& variant, const Placement& placement);
+std::shared_ptr<const TrainStep> train_step_of(const Variant& variant, const Placement& placement);
 
 }  // namespace ablate

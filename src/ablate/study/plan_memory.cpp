@@ -73,7 +73,7 @@ class MemoryPlanner {
         plan_.variants[index].group_is_too_large ? 1 : most_together(variant, place(study_, variant, target_.machine));
     const int64_t each_lane = runs * variants_on_one_device_ / lanes_for(runs);
     std::vector<int64_t> sizes;
-    for (int64_t left = runs; left > 0; left -= sizes.back()) sizes.push_back(company_size(left, most, each_lane));
+    for (int64_t left = runs; left > 0; left -= sizes.back()) sizes.push_back(group_size(left, most, each_lane));
     return sizes;
   }
 
@@ -89,7 +89,7 @@ class MemoryPlanner {
     own.fused_attention = placement.fused_attention;
     for (const int64_t size : sizes) {
       own.together = placement.together = size;
-      listed_.push_back({&own.compiled, programs_of(recipe_of(variant, placement), seeds_), limit});
+      listed_.push_back({&own.compiled, programs_of(train_step_of(variant, placement), seeds_), limit});
     }
   }
 

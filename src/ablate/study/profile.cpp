@@ -10,8 +10,8 @@
 #include "ablate/study/placement.h"
 #include "ablate/study/run_memory.h"
 #include "ablate/tracking/timeline.h"
-#include "ablate/train/learner.h"
 #include "ablate/train/step_parts.h"
+#include "ablate/train/train_state.h"
 
 namespace ablate {
 namespace {
@@ -25,10 +25,10 @@ const Variant& find_variant(const Study& study, const std::string& name) {
   reject("--variant: the study has no variant '{}'; {}", name, suggest(name, names));
 }
 
-std::shared_ptr<const Recipe> recipe_on(Backend& backend, const Study& study, const Variant& variant) {
+std::shared_ptr<const TrainStep> train_step_on(Backend& backend, const Study& study, const Variant& variant) {
   const Placement placement = place_with_attention(study, variant, machine_of(backend));
   refuse_obvious_misfit(variant, placement, backend.memory_limit().value_or(cpu_memory(study) / placement.devices));
-  return recipe_of(variant, placement);
+  return train_step_of(variant, placement);
 }
 
 class StepProfiler {
@@ -36,11 +36,11 @@ class StepProfiler {
   StepProfiler(const Study& study, const Variant& variant, const ProfileOptions& options)
       : study_(study),
         backend_(options.backend),
-        recipe_(recipe_on(backend_, study, variant)),
-        mesh_(recipe_->placement.devices > 1 ? backend_.all_devices() : backend_.device(0)),
+        train_step_(train_step_on(backend_, study, variant)),
+        mesh_(train_step_->placement.devices > 1 ? backend_.all_devices() : backend_.device(0)),
         seed_(study.file.seeds.front()),
         profile_{variant.name, strf("{} x {}", mesh_.size(), backend_.device_kind()), options.steps,
-                 recipe_->schedule.steps, recipe_->schedule.evaluations()} {}
+                 train_step_->schedule.steps, train_step_->schedule.evaluations()} {}
 
   Profile run() {
     prepare_inputs();
@@ -71,11 +71,11 @@ class StepProfiler {
 
   // The learning rate is 0, which costs the same and cannot diverge.
   void prepare_inputs() {
-    Feeder feeder(*recipe_, seed_);
+    DataLoader loader(*train_step_, seed_);
     std::map<Bucket, int64_t> uses;
     for (int64_t step = 0; step < profile_.steps; ++step) {
       profile_.input_seconds += per_step(timed("input", [&] {
-        inputs_.emplace_back(*recipe_, mesh_, feeder.batches(step % recipe_->schedule.steps), 0, step);
+        inputs_.emplace_back(*train_step_, mesh_, loader.batches(step % train_step_->schedule.steps), 0, step);
       }));
       for (const auto& [bucket, batch] : inputs_.back().passes) ++uses[bucket];
     }
@@ -91,20 +91,20 @@ class StepProfiler {
 
   // Waits for every program, so that no compile runs beside what is timed.
   void compile(TrainingPrograms& programs) {
-    std::vector<Bucket> buckets = Feeder(*recipe_, seed_).upcoming_buckets();
+    std::vector<Bucket> buckets = DataLoader(*train_step_, seed_).upcoming_buckets();
     for (const StepInputs& step : inputs_) {
       for (const auto& [bucket, batch] : step.passes) buckets.push_back(bucket);
     }
     int64_t most = programs.evaluate.memory_need().total();
     for (const Bucket& bucket : buckets) most = std::max(most, programs.gradients(bucket).memory_need().total());
-    profile_.memory_bytes = std::max(most + recipe_->optimizer_bytes(), programs.update.memory_need().total());
+    profile_.memory_bytes = std::max(most + train_step_->optimizer_bytes(), programs.update.memory_need().total());
   }
 
   // As a run takes them: the host is some steps ahead of an accelerator.
-  void take_steps(Learner& learner, size_t count) const {
+  void take_steps(TrainState& state, size_t count) const {
     std::deque<Array> in_flight;
     for (const StepInputs& step : std::span(inputs_).first(std::min(count, inputs_.size()))) {
-      in_flight.push_back(learner.step(step).gradient_norms);
+      in_flight.push_back(state.step(step).gradient_norms);
       for (; in_flight.size() > steps_in_flight(backend_.platform()); in_flight.pop_front()) in_flight.front().wait();
     }
     for (const Array& norm : in_flight) norm.wait();
@@ -115,28 +115,28 @@ class StepProfiler {
     constexpr size_t kUntimedSteps = 3;
     log_info("compiling {} for {}", profile_.variant, profile_.device);
     std::optional<TrainingPrograms> programs;
-    profile_.compile_seconds = timed("compile", [&] { compile(programs.emplace(backend_, recipe_, seed_)); });
-    Learner learner(*programs, mesh_, {}, seed_);
-    take_steps(learner, kUntimedSteps);
+    profile_.compile_seconds = timed("compile", [&] { compile(programs.emplace(backend_, train_step_, seed_)); });
+    TrainState state(*programs, mesh_, {}, seed_);
+    take_steps(state, kUntimedSteps);
 
     log_info("timing {} steps", profile_.steps);
     for (const StepInputs& step : inputs_) {
-      Learner::Outcome outcome;
-      profile_.gradient_seconds += per_step(timed("gradients", [&] { learner.find_gradients(step).wait(); }));
+      TrainState::Outcome outcome;
+      profile_.gradient_seconds += per_step(timed("gradients", [&] { state.find_gradients(step).wait(); }));
       profile_.update_seconds +=
-          per_step(timed("update", [&] { (outcome = learner.update(step)).gradient_norms.wait(); }));
+          per_step(timed("update", [&] { (outcome = state.update(step)).gradient_norms.wait(); }));
       profile_.examples += per_step(outcome.work.examples);
       profile_.tokens += per_step(outcome.work.tokens);
       profile_.flops += per_step(outcome.work.flops);
     }
-    profile_.step_seconds = per_step(timed("whole steps", [&] { take_steps(learner, inputs_.size()); }));
-    profile_.validation_seconds = timed("validation", [&] { learner.predict(Recipe::kValidation); });
+    profile_.step_seconds = per_step(timed("whole steps", [&] { take_steps(state, inputs_.size()); }));
+    profile_.validation_seconds = timed("validation", [&] { state.predict(TrainStep::kValidation); });
 
     // Tracing slows the steps, so these are others.
     try {
       const auto trace = PluginTrace::start(backend_.platform());
       if (!trace) return std::nullopt;
-      take_steps(learner, kUntimedSteps);
+      take_steps(state, kUntimedSteps);
       return trace->finish();
     } catch (const Error& error) {
       log_warning("the trace will have no ops: {}", error.what());
@@ -146,7 +146,7 @@ class StepProfiler {
 
   void time_parts() {
     std::vector<Program> programs;
-    for (const StepPart& part : parts_of_step(*recipe_, {profile_.rows, profile_.row_length})) {
+    for (const StepPart& part : parts_of_step(*train_step_, {profile_.rows, profile_.row_length})) {
       profile_.parts.push_back(
           {part.name, part.parameters, part.program.flops(), part.state_bytes, part.activation_bytes});
       if (mesh_.size() == 1) programs.push_back(backend_.compile(part.program));
@@ -179,7 +179,7 @@ class StepProfiler {
 
   const Study& study_;
   Backend backend_;
-  std::shared_ptr<const Recipe> recipe_;
+  std::shared_ptr<const TrainStep> train_step_;
   Mesh mesh_;
   int64_t seed_;
   Arrays usual_batch_;

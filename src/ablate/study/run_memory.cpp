@@ -10,7 +10,7 @@
 #include "ablate/runtime/host_memory.h"
 #include "ablate/runtime/memory_budget.h"
 #include "ablate/study/outline.h"
-#include "ablate/train/feeder.h"
+#include "ablate/train/data_loader.h"
 
 namespace ablate {
 namespace {
@@ -39,13 +39,13 @@ int64_t bytes_of(const Split& split) {
                                     split.classes, split.values));
 }
 
-// A seed may meet a batch that is larger than any in the recipe's sample.
-std::set<Bucket> buckets_of(const Recipe& recipe, const std::vector<int64_t>& seeds) {
-  const std::vector<Bucket> usual = recipe.buckets.usual();
+// A seed may meet a batch that is larger than any in the sample that chose the buckets.
+std::set<Bucket> buckets_of(const TrainStep& train_step, const std::vector<int64_t>& seeds) {
+  const std::vector<Bucket> usual = train_step.buckets.usual();
   std::set<Bucket> buckets(usual.begin(), usual.end());
-  if (recipe.placement.together > 1) return buckets;
+  if (train_step.placement.together > 1) return buckets;
   for (const int64_t seed : seeds) {
-    for (const Bucket& bucket : Feeder(recipe, seed).upcoming_buckets()) buckets.insert(bucket);
+    for (const Bucket& bucket : DataLoader(train_step, seed).upcoming_buckets()) buckets.insert(bucket);
   }
   return buckets;
 }
@@ -56,33 +56,34 @@ std::string Misfit::sentence(const std::string& name) const {
   return strf("{} does not fit: {}. To make it fit, {}", name, problem, advice);
 }
 
-std::vector<PlannedProgram> programs_of(const std::shared_ptr<const Recipe>& recipe,
+std::vector<PlannedProgram> programs_of(const std::shared_ptr<const TrainStep>& train_step,
                                         const std::vector<int64_t>& seeds) {
-  std::vector<PlannedProgram> programs = {{[recipe] { return recipe->evaluation_program(); }}};
-  if (recipe->schedule.steps == 0) return programs;
-  const int64_t runs = recipe->placement.together;
-  const int64_t weights = kFloatBytes * parameter_count(recipe->model) / recipe->weight_shards();
+  std::vector<PlannedProgram> programs = {{[train_step] { return train_step->evaluation_program(); }}};
+  if (train_step->schedule.steps == 0) return programs;
+  const int64_t runs = train_step->placement.together;
+  const int64_t weights = kFloatBytes * parameter_count(train_step->model) / train_step->weight_shards();
   int64_t trained = 0;
-  for (const Trained& each : recipe->trained) trained += kFloatBytes * each.parameter.count();
-  trained /= recipe->weight_shards();
-  const int64_t slots = recipe->optimizer_bytes();
+  for (const Trained& each : train_step->trained) trained += kFloatBytes * each.parameter.count();
+  trained /= train_step->weight_shards();
+  const int64_t slots = train_step->optimizer_bytes();
 
   // Each run of a group evaluates a copy of its state, beside the group's state and gradients.
-  int64_t beside = runs > 1 ? runs * (2 * trained + 2 * slots) : slots + (recipe->accumulates() ? trained : 0);
+  int64_t beside = runs > 1 ? runs * (2 * trained + 2 * slots) : slots + (train_step->accumulates() ? trained : 0);
   // The copy of the weights that is saved lies in the same memory.
-  if (recipe->placement.platform == Platform::kCpu) beside = std::max(beside, weights);
+  if (train_step->placement.platform == Platform::kCpu) beside = std::max(beside, weights);
   programs.front().also_held = beside;
   programs.front().copies = runs;
 
   const auto for_all = [runs](const Computation& single) { return runs > 1 ? vectorize(single, runs) : single; };
-  programs.push_back(
-      {.build = [=] { return for_all(recipe->update_program()); }, .also_held = weights - trained, .runs_a_step = 1});
-  const auto passes = static_cast<double>(divide_up(recipe->config.batch_size, recipe->pass_size));
-  for (const Bucket& bucket : buckets_of(*recipe, seeds)) {
-    const bool is_usual = std::ranges::count(recipe->buckets.usual(), bucket) > 0;
-    programs.push_back({.build = [=] { return for_all(recipe->gradient_program(bucket)); },
+  programs.push_back({.build = [=] { return for_all(train_step->update_program()); },
+                      .also_held = weights - trained,
+                      .runs_a_step = 1});
+  const auto passes = static_cast<double>(divide_up(train_step->config.batch_size, train_step->pass_size));
+  for (const Bucket& bucket : buckets_of(*train_step, seeds)) {
+    const bool is_usual = std::ranges::count(train_step->buckets.usual(), bucket) > 0;
+    programs.push_back({.build = [=] { return for_all(train_step->gradient_program(bucket)); },
                         .also_held = runs * slots,
-                        .runs_a_step = is_usual ? passes * recipe->buckets.share_of(bucket) : 0});
+                        .runs_a_step = is_usual ? passes * train_step->buckets.share_of(bucket) : 0});
   }
   return programs;
 }
@@ -145,22 +146,22 @@ int64_t cpu_memory(const Study& study) {
 }
 
 std::shared_ptr<const void> reserve_cpu_memory(Backend& backend, const Study& study, const Variant& variant,
-                                               const std::shared_ptr<const Recipe>& recipe, int64_t seed) {
+                                               const std::shared_ptr<const TrainStep>& train_step, int64_t seed) {
   static const int64_t kLimit = cpu_memory(study);
   static MemoryBudget budget(kLimit);
-  const Placement& placement = recipe->placement;
+  const Placement& placement = train_step->placement;
   // The compiler's count makes the first step wait for every program, so it is asked only when the answer may matter.
-  const int64_t tokens = std::max<int64_t>(2048, recipe->pass_size * variant.config.data.max_length);
+  const int64_t tokens = std::max<int64_t>(2048, train_step->pass_size * variant.config.data.max_length);
   const double ample = ample_memory(variant, tokens, /*plain_forms=*/true) * static_cast<double>(placement.together);
   if (variant.blocks_digest.empty() &&
       ample * static_cast<double>(backend.device_count()) < static_cast<double>(kLimit))
-    return budget.reserve(recipe.get(), static_cast<int64_t>(ample) * placement.devices);
+    return budget.reserve(train_step.get(), static_cast<int64_t>(ample) * placement.devices);
 
   int64_t need = 0;
-  for (const PlannedProgram& program : programs_of(recipe, {seed}))
+  for (const PlannedProgram& program : programs_of(train_step, {seed}))
     need = std::max(need, placement.devices * program.memory(backend.compile(program.build()).memory_need()));
   if (need > kLimit) throw OutOfMemory(strf("it needs {}, and there is room for {}", in_bytes(need), in_bytes(kLimit)));
-  return budget.reserve(recipe.get(), need);
+  return budget.reserve(train_step.get(), need);
 }
 
 }  // namespace ablate

@@ -2,7 +2,7 @@
 
 #include "ablate/runtime/backend.h"
 #include "ablate/study/study.h"
-#include "ablate/train/recipe.h"
+#include "ablate/train/train_step.h"
 
 // What a run needs of a device's memory. `plan` reports these counts, and `run` goes by them.
 namespace ablate {
@@ -39,7 +39,8 @@ struct CompiledPlan {
 };
 
 // Those of the runs with these seeds. For runs that step together, the memory is the whole group's.
-std::vector<PlannedProgram> programs_of(const std::shared_ptr<const Recipe>& recipe, const std::vector<int64_t>& seeds);
+std::vector<PlannedProgram> programs_of(const std::shared_ptr<const TrainStep>& train_step,
+                                        const std::vector<int64_t>& seeds);
 
 // Found at once, without the compiler, when the weights, the optimizer and one layer's input exceed a device's `limit`.
 std::optional<Misfit> obvious_misfit(const Variant& variant, const Placement& placement, int64_t limit);
@@ -58,6 +59,6 @@ int64_t cpu_memory(const Study& study);
 // Waits until the host has room for the run beside the others in this process, and keeps it while the result lives.
 // Throws OutOfMemory if it never will. An accelerator refuses an allocation, but the host would kill the process.
 std::shared_ptr<const void> reserve_cpu_memory(Backend& backend, const Study& study, const Variant& variant,
-                                               const std::shared_ptr<const Recipe>& recipe, int64_t seed);
+                                               const std::shared_ptr<const TrainStep>& train_step, int64_t seed);
 
 }  // namespace ablate

@@ -11,26 +11,26 @@ namespace ablate {
 
 class TrainingPrograms;
 
-// Jobs of one group that run at the same time on one device, each on its own thread.
-struct Company {
-  int64_t size = 1;
+// Jobs that share their programs and run at the same time on one device, each on its own thread.
+struct RunGroup {
+  std::vector<size_t> jobs;
   std::shared_ptr<TrainingPrograms> programs;  // made by the first to be prepared
   std::mutex alone;                            // for those that cannot go on together
 };
 
-// Of the next company from a group that has `left` jobs, when `each_lane` jobs in all come to a device. Companies are
+// Of the next group, when `left` jobs could join it and `each_lane` jobs in all come to a device. Groups are
 // as even as can be, and never so large that a device is left without one.
-inline int64_t company_size(int64_t left, int64_t most_together, int64_t each_lane) {
+inline int64_t group_size(int64_t left, int64_t most_together, int64_t each_lane) {
   return divide_up(left, divide_up(left, std::max<int64_t>(1, std::min(most_together, each_lane))));
 }
 
 // What the worker lends to a job.
-struct Workplace {
+struct JobContext {
   Backend& backend;
   Mesh mesh;
-  Team team;
+  ProcessGroup process_group;
   bool careful = false;  // the job has crashed before, so it should take no optional risk
-  Company* company = nullptr;
+  RunGroup* group = nullptr;
   std::function<void(double share)> report_progress = [](double) {};
 };
 
@@ -40,18 +40,18 @@ class Job {
   virtual ~Job() = default;
 
   virtual std::string label() const = 0;
-  // Jobs of one group share their programs.
-  virtual std::string group() const = 0;
+  // Jobs with one key share their programs.
+  virtual std::string program_key() const = 0;
   // Its share of the time, in any unit.
   virtual double cost() const = 0;
   // Whether it takes all the devices, or one.
   virtual bool spreads(const Backend& backend) const = 0;
-  // The largest company that it would join.
+  // The largest group that it would join.
   virtual int64_t most_together(const Backend& /*backend*/) const { return 1; }
 
   // Starts its compiles and returns. It may be called more than once, but from one thread at a time.
-  virtual void prepare(const Workplace& workplace) = 0;
-  virtual void run(const Workplace& workplace) = 0;
+  virtual void prepare(const JobContext& context) = 0;
+  virtual void run(const JobContext& context) = 0;
   // In either process.
   virtual void record_crash(const std::string& cause) = 0;
 };

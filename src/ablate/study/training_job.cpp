@@ -86,16 +86,16 @@ int64_t TrainingJob::most_together(const Backend& backend) const {
   return ablate::most_together(variant_, place_on(backend));
 }
 
-void TrainingJob::prepare(const Workplace& workplace) {
-  Company& company = *workplace.company;
-  if (!company.programs) {
-    Placement placement = place_on(workplace.backend);
-    if (const auto limit = workplace.backend.memory_limit()) refuse_obvious_misfit(variant_, placement, *limit);
-    if (!workplace.careful) placement = place_with_attention(study_, variant_, machine_of(workplace.backend));
-    placement.together = company.size;
-    company.programs = std::make_shared<TrainingPrograms>(workplace.backend, recipe_of(variant_, placement), seed_);
+void TrainingJob::prepare(const JobContext& context) {
+  RunGroup& group = *context.group;
+  if (!group.programs) {
+    Placement placement = place_on(context.backend);
+    if (const auto limit = context.backend.memory_limit()) refuse_obvious_misfit(variant_, placement, *limit);
+    if (!context.careful) placement = place_with_attention(study_, variant_, machine_of(context.backend));
+    placement.together = std::ssize(group.jobs);
+    group.programs = std::make_shared<TrainingPrograms>(context.backend, train_step_of(variant_, placement), seed_);
   }
-  programs_ = company.programs;
+  programs_ = group.programs;
 }
 
 Json TrainingJob::config_values() const {
@@ -115,9 +115,9 @@ void TrainingJob::write_config() const {
   write_run_config(store_, folder_, hash_, description);
 }
 
-TrackingRequest TrainingJob::tracking_request(const Workplace& workplace) const {
+TrackingRequest TrainingJob::tracking_request(const JobContext& context) const {
   const TrackConfig& config = study_.file.track;
-  if (!workplace.team.leads() || !config.enabled) return {};
+  if (!context.process_group.leads() || !config.enabled) return {};
   const std::string group = is_tuning() ? label() : printable(variant_.name);
   // TensorBoard averages all the runs of a name, superseded ones and other studies' too.
   RunDescription description = {strf("{} {}", group, variant_.run_hash(0, lr_).substr(0, 8))};
@@ -133,13 +133,13 @@ TrackingRequest TrainingJob::tracking_request(const Workplace& workplace) const 
       entry = printable(value.is_string() ? value.get<std::string>() : compact_json(value));
     }
   }
-  const double peak = config.peak_tflops > 0 ? config.peak_tflops * 1e12 : peak_flops(workplace.backend).value_or(0);
+  const double peak = config.peak_tflops > 0 ? config.peak_tflops * 1e12 : peak_flops(context.backend).value_or(0);
   // The hash keeps apart the runs of studies that share a name.
   return {config,
           description,
           {config.wandb, study_.file.name, label(), group},
           strf("{}/{}-{}", folder_name(study_.file.name), folder_, hash_.substr(0, 8)),
-          peak * static_cast<double>(workplace.mesh.size())};
+          peak * static_cast<double>(context.mesh.size())};
 }
 
 SourceTensors TrainingJob::starting_tensors() const {
@@ -162,81 +162,81 @@ void TrainingJob::check_source() const {
   if (variant_.source && !variant_.stage && variant_.config.from.weights) variant_.source->digest();
 }
 
-void TrainingJob::score_kept_model(TrainingPrograms& programs, const Workplace& workplace) const {
+void TrainingJob::score_kept_model(TrainingPrograms& programs, const JobContext& context) const {
   const RunRecord record = read_run(store_, folder_, hash_);
   const SourceTensors weights =
       study_.trains ? open_model(store_.local_path(folder_ + "/model")).tensors : starting_tensors();
-  workplace.team.meet();
-  if (workplace.team.leads() && has_damaged_predictions(record))
+  context.process_group.barrier();
+  if (context.process_group.leads() && has_damaged_predictions(record))
     copy_to_superseded(store_, folder_ + "/predictions.csv");
   const RunResult scored = score_again(programs, {.seed = seed_,
                                                   .source = weights,
                                                   .metric = study_.metric,
                                                   .store = &store_,
                                                   .folder = folder_,
-                                                  .mesh = workplace.mesh,
-                                                  .team = workplace.team});
-  if (workplace.team.leads()) amend_run_result(store_, folder_, scored);
-  workplace.team.meet();
+                                                  .mesh = context.mesh,
+                                                  .process_group = context.process_group});
+  if (context.process_group.leads()) amend_run_result(store_, folder_, scored);
+  context.process_group.barrier();
   log_info("{} was scored again, from its model", label());
 }
 
-void TrainingJob::run(const Workplace& workplace) {
+void TrainingJob::run(const JobContext& context) {
   const std::shared_ptr<TrainingPrograms> programs = std::move(programs_);
   std::unique_ptr<Claim> claim;
-  if (workplace.team.leads()) {
+  if (context.process_group.leads()) {
     claim = store_.claim(folder_, true);
     store_.sweep(folder_);
   }
-  workplace.team.meet();
-  if (needs_scoring()) return score_kept_model(*programs, workplace);
+  context.process_group.barrier();
+  if (needs_scoring()) return score_kept_model(*programs, context);
   // Another process may have done it while this one waited.
   if (is_done()) return;
   if (const std::string held = stored_hash(store_, folder_); !held.empty() && held != hash_) {
     reject("{} now holds another run; another `ablate run` with other settings is using this folder",
            store_.describe(folder_));
   }
-  if (!workplace.team.leads()) return train_or_fall_back(*programs, workplace, nullptr);
+  if (!context.process_group.leads()) return train_or_fall_back(*programs, context, nullptr);
   write_config();
   LogFile log(store_, folder_);
   const LogCopy copy([&](LogLevel level, std::string_view message) { log.write(level, message); });
-  log_quietly(strf("{} starts on {} x {}", label(), workplace.mesh.size(), workplace.backend.device_kind()));
+  log_quietly(strf("{} starts on {} x {}", label(), context.mesh.size(), context.backend.device_kind()));
   try {
-    train_or_fall_back(*programs, workplace, &log);
+    train_or_fall_back(*programs, context, &log);
   } catch (const std::exception& error) {
     log.write_error(error.what());
     throw;
   }
 }
 
-void TrainingJob::train_or_fall_back(TrainingPrograms& programs, const Workplace& workplace, LogFile* log) const {
+void TrainingJob::train_or_fall_back(TrainingPrograms& programs, const JobContext& context, LogFile* log) const {
   try {
-    const auto memory = workplace.backend.platform() == Platform::kCpu
-                            ? reserve_cpu_memory(workplace.backend, study_, variant_, programs.recipe, seed_)
+    const auto memory = context.backend.platform() == Platform::kCpu
+                            ? reserve_cpu_memory(context.backend, study_, variant_, programs.train_step, seed_)
                             : nullptr;
-    train_and_record(programs, workplace, log);
+    train_and_record(programs, context, log);
   } catch (const InputError&) {
     throw;
   } catch (const WriteError&) {
     throw;
   } catch (const Error& error) {
-    const Placement& placement = programs.recipe->placement;
+    const Placement& placement = programs.train_step->placement;
     if (placement.together == 1 && dynamic_cast<const OutOfMemory*>(&error) != nullptr)
       fail("it does not fit in the device's memory; {} ({})", kMemoryAdvice, error.what());
-    // A company may be too large. cuDNN passed its check, but may still refuse this model's shapes.
+    // A group may be too large. cuDNN passed its check, but may still refuse this model's shapes.
     if (placement.together == 1 && !placement.fused_attention) throw;
     log_warning("{} is tried {}: {}", label(), placement.together > 1 ? "alone" : "without cuDNN's attention",
                 split(error.what(), '\n').front());
-    const std::scoped_lock one_at_a_time(workplace.company->alone);
-    TrainingPrograms plain(workplace.backend, recipe_of(variant_, place_on(workplace.backend)), seed_);
-    train_or_fall_back(plain, workplace, log);
+    const std::scoped_lock one_at_a_time(context.group->alone);
+    TrainingPrograms plain(context.backend, train_step_of(variant_, place_on(context.backend)), seed_);
+    train_or_fall_back(plain, context, log);
   }
 }
 
-void TrainingJob::train_and_record(TrainingPrograms& programs, const Workplace& workplace, LogFile* log) const {
+void TrainingJob::train_and_record(TrainingPrograms& programs, const JobContext& context, LogFile* log) const {
   constexpr double kStatusSeconds = 3;
-  const Recipe& recipe = *programs.recipe;
-  const auto steps = static_cast<double>(recipe.schedule.steps);
+  const TrainStep& train_step = *programs.train_step;
+  const auto steps = static_cast<double>(train_step.schedule.steps);
   const double started = monotonic_seconds();
   double status_due = started;
   std::optional<ProgressBar> bar;
@@ -245,16 +245,16 @@ void TrainingJob::train_and_record(TrainingPrograms& programs, const Workplace& 
     if (!bar && step > 0) log_info("{} goes on from step {}", label(), step);
     if (!bar) bar.emplace(label(), steps, static_cast<double>(step));
     bar->update(static_cast<double>(step),
-                strf("step {}/{}  loss {:.4f}", step, recipe.schedule.steps, loss.value_or(0)));
-    workplace.report_progress(static_cast<double>(step) / steps);
+                strf("step {}/{}  loss {:.4f}", step, train_step.schedule.steps, loss.value_or(0)));
+    context.report_progress(static_cast<double>(step) / steps);
     log_debug("{} step {} at {:.3f} s", label(), step, monotonic_seconds() - started);
-    if (!workplace.team.leads() || monotonic_seconds() < status_due) return;
+    if (!context.process_group.leads() || monotonic_seconds() < status_due) return;
     write_run_status(store_, folder_, step);
     log->refresh();
     status_due = monotonic_seconds() + kStatusSeconds;
   };
-  TrackingRequest tracking = tracking_request(workplace);
-  tracking.peak_flops /= static_cast<double>(recipe.placement.together);
+  TrackingRequest tracking = tracking_request(context);
+  tracking.peak_flops /= static_cast<double>(train_step.placement.together);
   const RunResult result = train(programs, {.seed = seed_,
                                             .lr = lr_,
                                             .source = starting_tensors(),
@@ -264,24 +264,24 @@ void TrainingJob::train_and_record(TrainingPrograms& programs, const Workplace& 
                                             .metric = is_tuning() ? "" : study_.metric,
                                             .store = &store_,
                                             .folder = folder_,
-                                            .mesh = workplace.mesh,
-                                            .team = workplace.team,
+                                            .mesh = context.mesh,
+                                            .process_group = context.process_group,
                                             .tracking = &tracking,
                                             .on_step = on_step});
   bar.reset();
   check_source();
 
-  if (workplace.team.leads()) {
+  if (context.process_group.leads()) {
     write_run_result(store_, folder_, result,
-                     {{"device", workplace.backend.device_kind()},
-                      {"devices", workplace.mesh.size()},
-                      {"together", recipe.placement.together},
-                      {"plugin", workplace.backend.version()},
-                      {"cudnn_attention", recipe.placement.fused_attention},
+                     {{"device", context.backend.device_kind()},
+                      {"devices", context.mesh.size()},
+                      {"together", train_step.placement.together},
+                      {"plugin", context.backend.version()},
+                      {"cudnn_attention", train_step.placement.fused_attention},
                       {"plain", environment("ABLATE_PLAIN").value_or("")}});
     tidy();
   }
-  workplace.team.meet();
+  context.process_group.barrier();
   if (!result.divergence.empty()) {
     log_warning("{} diverged: {}", label(), result.divergence);
     return;

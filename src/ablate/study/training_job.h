@@ -2,7 +2,7 @@
 
 #include "ablate/study/study.h"
 #include "ablate/study/supervisor.h"
-#include "ablate/train/learner.h"
+#include "ablate/train/train_state.h"
 
 namespace ablate {
 
@@ -16,12 +16,12 @@ class TrainingJob : public Job {
   TrainingJob(const Study& study, const Variant& variant, int64_t seed, double lr, Store& store);
 
   std::string label() const override;
-  std::string group() const override { return variant_.name; }
+  std::string program_key() const override { return variant_.name; }
   double cost() const override { return cost_; }
   bool spreads(const Backend& backend) const override;
   int64_t most_together(const Backend& backend) const override;
-  void prepare(const Workplace& workplace) override;
-  void run(const Workplace& workplace) override;
+  void prepare(const JobContext& context) override;
+  void run(const JobContext& context) override;
   void record_crash(const std::string& cause) override;
 
   const Variant& variant() const { return variant_; }
@@ -40,13 +40,13 @@ class TrainingJob : public Job {
   Placement place_on(const Backend& backend) const;
   Json config_values() const;
   void write_config() const;
-  TrackingRequest tracking_request(const Workplace& workplace) const;
+  TrackingRequest tracking_request(const JobContext& context) const;
   SourceTensors starting_tensors() const;
   void check_source() const;
   bool has_damaged_predictions(const RunRecord& record) const;
-  void score_kept_model(TrainingPrograms& programs, const Workplace& workplace) const;
-  void train_or_fall_back(TrainingPrograms& programs, const Workplace& workplace, LogFile* log) const;
-  void train_and_record(TrainingPrograms& programs, const Workplace& workplace, LogFile* log) const;
+  void score_kept_model(TrainingPrograms& programs, const JobContext& context) const;
+  void train_or_fall_back(TrainingPrograms& programs, const JobContext& context, LogFile* log) const;
+  void train_and_record(TrainingPrograms& programs, const JobContext& context, LogFile* log) const;
 
   const Study& study_;
   const Variant& variant_;

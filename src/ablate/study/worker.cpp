@@ -27,7 +27,7 @@ void tell(int pipe, Event event, std::string text) {
 }
 
 // Hosts meet in a sum over all the devices.
-Team team_of(Backend& backend, const Rendezvous& rendezvous) {
+ProcessGroup process_group_of(Backend& backend, const Rendezvous& rendezvous) {
   if (backend.hosts() != rendezvous.hosts) {
     reject(
         "the devices are on {0} hosts; start the same command on each with --host I/{0}, or to use one TPU host alone "
@@ -43,17 +43,14 @@ Team team_of(Backend& backend, const Rendezvous& rendezvous) {
           [mesh, ones, program = backend.compile(total)] { program.run(mesh, {&ones}).at("total").wait(); }};
 }
 
-struct Party {
-  std::vector<size_t> numbers;
-  std::unique_ptr<Company> company = std::make_unique<Company>();
-};
+using RunGroups = std::vector<std::unique_ptr<RunGroup>>;
 
 class Worker {
  public:
   Worker(const Jobs& jobs, const BackendOptions& options, bool careful, int pipe, const PluginLog& plugin_log)
       : jobs_(jobs),
         backend_(options),
-        team_(team_of(backend_, options.rendezvous)),
+        process_group_(process_group_of(backend_, options.rendezvous)),
         careful_(careful),
         pipe_(pipe),
         plugin_log_(plugin_log),
@@ -75,62 +72,63 @@ class Worker {
   }
 
  private:
-  std::vector<Party> in_parties(const std::vector<size_t>& numbers, int64_t lanes) const {
-    std::vector<Party> parties;
+  RunGroups in_groups(const std::vector<size_t>& numbers, int64_t lanes) const {
+    RunGroups groups;
     for (auto first = numbers.begin(); first != numbers.end();) {
       const Job& job = *jobs_[*first];
-      const auto other =
-          std::find_if(first, numbers.end(), [&](size_t number) { return jobs_[number]->group() != job.group(); });
+      const auto other = std::find_if(first, numbers.end(),
+                                      [&](size_t number) { return jobs_[number]->program_key() != job.program_key(); });
       const int64_t size =
-          company_size(other - first, careful_ ? 1 : job.most_together(backend_), std::ssize(numbers) / lanes);
-      parties.push_back({{first, first + size}});
-      parties.back().company->size = size;
+          group_size(other - first, careful_ ? 1 : job.most_together(backend_), std::ssize(numbers) / lanes);
+      groups.emplace_back(std::make_unique<RunGroup>())->jobs.assign(first, first + size);
       first += size;
     }
-    return parties;
+    return groups;
   }
 
   void run_side_by_side(const std::vector<size_t>& numbers, int64_t lanes, bool spread) {
-    std::vector<Party> parties = in_parties(numbers, lanes);
+    RunGroups groups = in_groups(numbers, lanes);
     size_t next = 0;
     const auto run_lane = [&](int64_t lane) {
-      Workplace place = {backend_, spread ? backend_.all_devices() : backend_.device(lane), team_, careful_};
+      JobContext context = {backend_, spread ? backend_.all_devices() : backend_.device(lane), process_group_,
+                            careful_};
       std::unique_lock lock(queue_mutex_);
-      while (next < parties.size()) {
-        Party party = std::move(parties[next++]);
-        place.company = party.company.get();
+      while (next < groups.size()) {
+        const std::unique_ptr<RunGroup> group = std::move(groups[next++]);
+        context.group = group.get();
         std::vector<bool> ready;
-        for (const size_t number : party.numbers) {
+        for (const size_t number : group->jobs) {
           tell(pipe_, Event::kStarted, std::to_string(number));
-          ready.push_back(attempt(number, [&] { jobs_[number]->prepare(place); }));
+          ready.push_back(attempt(number, [&] { jobs_[number]->prepare(context); }));
         }
-        if (!careful_) compile_ahead(std::span(parties).subspan(next), jobs_[party.numbers.front()]->group(), place);
+        if (!careful_)
+          compile_ahead(std::span(groups).subspan(next), jobs_[group->jobs.front()]->program_key(), context);
         lock.unlock();
-        const auto size = std::ssize(party.numbers);
-        parallel_for(size, [&](int64_t i) { carry_out(party.numbers[i], ready[i], place); }, static_cast<int>(size));
+        const auto size = std::ssize(group->jobs);
+        parallel_for(size, [&](int64_t i) { carry_out(group->jobs[i], ready[i], context); }, static_cast<int>(size));
         lock.lock();
       }
     };
     parallel_for(lanes, run_lane, static_cast<int>(lanes));
   }
 
-  void carry_out(size_t number, bool ready, Workplace place) {
-    place.report_progress = [&](double share) { advance(number, share); };
-    if (ready) attempt(number, [&] { jobs_[number]->run(place); });
+  void carry_out(size_t number, bool ready, JobContext context) {
+    context.report_progress = [&](double share) { advance(number, share); };
+    if (ready) attempt(number, [&] { jobs_[number]->run(context); });
     advance(number, 1);
     tell(pipe_, Event::kEnded, std::to_string(number));
   }
 
-  // The next party keeps this group's programs alive, and the next groups' compile while this one trains.
-  void compile_ahead(std::span<const Party> waiting, std::string group, Workplace place) {
-    int64_t groups = 0;
+  // The next group keeps this one's programs alive, and those of later groups compile while this one trains.
+  void compile_ahead(std::span<const std::unique_ptr<RunGroup>> waiting, std::string key, JobContext context) {
+    int64_t started = 0;
     try {
-      for (const Party& party : waiting) {
-        Job& job = *jobs_[party.numbers.front()];
-        const bool is_new = std::exchange(group, job.group()) != job.group();
-        if (is_new && ++groups > backend_.compilers()) return;
-        place.company = party.company.get();
-        if (is_new || &party == waiting.data()) job.prepare(place);
+      for (const auto& group : waiting) {
+        Job& job = *jobs_[group->jobs.front()];
+        const bool is_new = std::exchange(key, job.program_key()) != job.program_key();
+        if (is_new && ++started > backend_.compilers()) return;
+        context.group = group.get();
+        if (is_new || &group == waiting.data()) job.prepare(context);
       }
     } catch (const std::exception& error) {
       log_debug("not compiled ahead, and will fail in its turn: {}", error.what());
@@ -148,7 +146,7 @@ class Worker {
         throw;
       } catch (const std::exception& error) {
         // The other hosts would wait for this one for ever.
-        if (team_.hosts > 1) throw;
+        if (process_group_.hosts > 1) throw;
         const std::string cause = plugin_log_.explain(error.what());
         log_warning("{} crashed: {}", jobs_[number]->label(), cause);
         jobs_[number]->record_crash(cause);
@@ -168,7 +166,7 @@ class Worker {
 
   const Jobs& jobs_;
   Backend backend_;
-  Team team_;
+  ProcessGroup process_group_;
   bool careful_;
   int pipe_;
   const PluginLog& plugin_log_;

@@ -84,8 +84,8 @@ void load_parts(const Store& store, const std::string& prefix,
   }
 }
 
-Checkpoints::Checkpoints(Store& store, const std::string& run, Mesh mesh, Team team)
-    : store_(store), folder_(run + "/checkpoints"), mesh_(std::move(mesh)), team_(std::move(team)) {}
+Checkpoints::Checkpoints(Store& store, const std::string& run, Mesh mesh, ProcessGroup process_group)
+    : store_(store), folder_(run + "/checkpoints"), mesh_(std::move(mesh)), process_group_(std::move(process_group)) {}
 
 std::string Checkpoints::step_prefix(int64_t step) const { return strf("{}/step-{}", folder_, step); }
 
@@ -145,8 +145,8 @@ std::optional<Progress> Checkpoints::restore(Arrays& state) const {
       throw;
     } catch (const std::exception& error) {
       log_warning("{} is damaged, so the run goes back further: {}", store_.describe(step_prefix(step)), error.what());
-      team_.meet();
-      if (team_.leads()) store_.remove(step_prefix(step));
+      process_group_.barrier();
+      if (process_group_.leads()) store_.remove(step_prefix(step));
       continue;
     }
     load_into(step_prefix(step), state);
@@ -158,8 +158,8 @@ std::optional<Progress> Checkpoints::restore(Arrays& state) const {
 void Checkpoints::save(const Progress& progress, const std::map<std::string, Arrays>& groups, int64_t keep) {
   const std::string prefix = step_prefix(progress.step);
   for (const auto& [name, arrays] : groups) save_part(store_, prefix, name, mesh_, arrays);
-  team_.meet();
-  if (team_.leads()) {
+  process_group_.barrier();
+  if (process_group_.leads()) {
     store_.write(prefix + "/progress.json", sealed_json({{"format", kCheckpointFormat},
                                                          {"best_step", progress.best_step},
                                                          {"best_value", progress.best_value},
@@ -173,14 +173,14 @@ void Checkpoints::save(const Progress& progress, const std::map<std::string, Arr
 
 void Checkpoints::save_best(const Progress& progress, const Arrays& weights, int64_t keep) {
   save_part(store_, best_prefix(progress.step), "weights", mesh_, weights);
-  team_.meet();
+  process_group_.barrier();
   prune(std::max<int64_t>(1, keep), progress.step);
 }
 
 void Checkpoints::restore_best(int64_t step, Arrays& state) const { load_into(best_prefix(step), state); }
 
 void Checkpoints::prune(int64_t keep, int64_t best_step) {
-  if (team_.leads()) {
+  if (process_group_.leads()) {
     std::set<std::string> needed = {best_prefix(best_step)};
     for (const int64_t step : complete_steps()) {
       try {
@@ -194,7 +194,7 @@ void Checkpoints::prune(int64_t keep, int64_t best_step) {
     }
     remove_checkpoints(store_, folder_, needed);
   }
-  team_.meet();
+  process_group_.barrier();
 }
 
 }  // namespace ablate

@@ -8,10 +8,10 @@
 namespace ablate {
 
 // The hosts that carry out one run together. Host 0 leads: it writes whatever is not split among them.
-struct Team {
+struct ProcessGroup {
   int64_t host = 0;
   int64_t hosts = 1;
-  std::function<void()> meet = [] {};  // returns when every host has called it
+  std::function<void()> barrier = [] {};  // returns when every host has called it
 
   bool leads() const { return host == 0; }
 };
@@ -38,7 +38,7 @@ struct Progress {
 // A run's checkpoints/ folder. step-N/ counts once its progress.json is there; best-N/ holds the chosen weights.
 class Checkpoints {
  public:
-  Checkpoints(Store& store, const std::string& run, Mesh mesh, Team team);
+  Checkpoints(Store& store, const std::string& run, Mesh mesh, ProcessGroup process_group);
 
   bool any() const { return !complete_steps().empty(); }
   // The newest checkpoint that can be read. It replaces the arrays of `state` that it has, keeping their splits.
@@ -62,7 +62,7 @@ class Checkpoints {
   Store& store_;
   std::string folder_;
   Mesh mesh_;
-  Team team_;
+  ProcessGroup process_group_;
 };
 
 }  // namespace ablate

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ablate/train/recipe.h"
+#include "ablate/train/train_step.h"
 
 namespace ablate {
 

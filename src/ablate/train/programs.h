@@ -1,26 +1,26 @@
 #pragma once
 
 #include "ablate/runtime/backend.h"
-#include "ablate/train/recipe.h"
+#include "ablate/train/train_step.h"
 
 namespace ablate {
 
-class Cohort;
+class RunGroupState;
 
-// A recipe's compiled programs. Making this starts their compiles in the background.
+// A train step's compiled programs. Making this starts their compiles in the background.
 class TrainingPrograms {
  public:
-  TrainingPrograms(Backend& backend, std::shared_ptr<const Recipe> plan, int64_t seed);
+  TrainingPrograms(Backend& backend, std::shared_ptr<const TrainStep> plan, int64_t seed);
   ~TrainingPrograms();
 
   const Program& gradients(const Bucket& bucket);
   // Of one run's matrix products in that program.
   double flops(const Bucket& bucket) const { return flops_.at(bucket); }
 
-  const std::shared_ptr<const Recipe> recipe;
+  const std::shared_ptr<const TrainStep> train_step;
   Program update;
   Program evaluate;
-  std::unique_ptr<Cohort> cohort;  // when the recipe is for several runs together
+  std::unique_ptr<RunGroupState> group;  // when the step is for several runs together
 
  private:
   Program compile_for_all(const Computation& computation) const;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ablate/train/recipe.h"
+#include "ablate/train/train_step.h"
 
 namespace ablate {
 
@@ -14,7 +14,7 @@ struct StepPart {
   Computation program;           // its ops alone; what they took from other parts are now inputs
 };
 
-// Cuts the recipe's gradient program up by the sites that its ops are labelled with. In the model's order.
-std::vector<StepPart> parts_of_step(const Recipe& recipe, const Bucket& bucket);
+// Cuts the gradient program up by the sites that its ops are labelled with. In the model's order.
+std::vector<StepPart> parts_of_step(const TrainStep& train_step, const Bucket& bucket);
 
 }  // namespace ablate

@@ -36,18 +36,18 @@ Scalars final_scalars(const RunResult& result) {
 }
 
 // Gives `result` its scores, and writes predictions.csv. `validation` is there if these weights have predicted it.
-void score_final_weights(const Learner& learner, const Recipe& recipe, const RunRequest& request,
+void score_final_weights(const TrainState& state, const TrainStep& train_step, const RunRequest& request,
                          std::optional<Predictions> validation, RunResult& result) {
-  if (!validation) validation = learner.predict(Recipe::kValidation);
-  const std::vector<std::string> wanted = {recipe.config.select, request.metric};
-  result.validation = score_wanted(recipe.model, recipe.split(Recipe::kValidation), *validation, wanted);
+  if (!validation) validation = state.predict(TrainStep::kValidation);
+  const std::vector<std::string> wanted = {train_step.config.select, request.metric};
+  result.validation = score_wanted(train_step.model, train_step.split(TrainStep::kValidation), *validation, wanted);
 
-  const bool tests = request.tests && recipe.split(Recipe::kTest).size() > 0;
-  const Split& reported = recipe.split(tests ? Recipe::kTest : Recipe::kValidation);
-  const Predictions predictions = tests ? learner.predict(Recipe::kTest) : std::move(*validation);
-  if (tests) result.test = score_wanted(recipe.model, reported, predictions, wanted);
-  const std::string csv = predictions_csv(recipe.model, reported, predictions, recipe.config.top_logits);
-  if (request.team.leads()) request.store->write(request.folder + "/predictions.csv", csv);
+  const bool tests = request.tests && train_step.split(TrainStep::kTest).size() > 0;
+  const Split& reported = train_step.split(tests ? TrainStep::kTest : TrainStep::kValidation);
+  const Predictions predictions = tests ? state.predict(TrainStep::kTest) : std::move(*validation);
+  if (tests) result.test = score_wanted(train_step.model, reported, predictions, wanted);
+  const std::string csv = predictions_csv(train_step.model, reported, predictions, train_step.config.top_logits);
+  if (request.process_group.leads()) request.store->write(request.folder + "/predictions.csv", csv);
   result.files["predictions.csv"] = checksum(csv);
 }
 
@@ -55,11 +55,11 @@ class Trainer {
  public:
   Trainer(TrainingPrograms& programs, const RunRequest& request)
       : request_(request),
-        recipe_(*programs.recipe),
-        config_(recipe_.config),
-        schedule_(recipe_.schedule),
-        learner_(programs, request.mesh, request.source, request.seed),
-        checkpoints_(*request.store, request.folder, request.mesh, request.team),
+        train_step_(*programs.train_step),
+        config_(train_step_.config),
+        schedule_(train_step_.schedule),
+        state_(programs, request.mesh, request.source, request.seed),
+        checkpoints_(*request.store, request.folder, request.mesh, request.process_group),
         tracker_(*request.tracking, *request.store, request.folder, request.mesh, schedule_.steps) {}
 
   RunResult run() {
@@ -78,7 +78,7 @@ class Trainer {
 
  private:
   void write(const std::string& name, std::string_view bytes) {
-    if (request_.team.leads()) request_.store->write(request_.folder + "/" + name, bytes);
+    if (request_.process_group.leads()) request_.store->write(request_.folder + "/" + name, bytes);
     result_.files[name] = checksum(bytes);
   }
 
@@ -96,28 +96,28 @@ class Trainer {
 
   void start() {
     std::vector<std::string> header = {"step", "epoch", "lr", "loss", "gradient_norm"};
-    for (const std::string& metric : metric_names(recipe_.model.task())) header.push_back("validation_" + metric);
-    if (checkpoints_.any()) learner_.start_optimizer();
-    progress_ = checkpoints_.restore(learner_.state).value_or(Progress{.log = csv_row(header)});
+    for (const std::string& metric : metric_names(train_step_.model.task())) header.push_back("validation_" + metric);
+    if (checkpoints_.any()) state_.start_optimizer();
+    progress_ = checkpoints_.restore(state_.arrays).value_or(Progress{.log = csv_row(header)});
     // A killed run may have left parts from other devices under the names that this one will write.
     checkpoints_.prune(std::max<int64_t>(1, config_.checkpoint.keep), progress_.best_step);
     request_.on_step(progress_.step, std::nullopt);
     int64_t parameters = 0;
-    for (const Trained& each : recipe_.trained) parameters += each.parameter.count();
+    for (const Trained& each : train_step_.trained) parameters += each.parameter.count();
     tracker_.start(progress_.step, progress_.log, parameters);
     next_checkpoint_ = monotonic_seconds() + config_.checkpoint.seconds;
   }
 
   // The host prepares a step ahead and reads results some steps behind, so the device never waits for it.
   void take_steps() {
-    const size_t most_in_flight = steps_in_flight(recipe_.placement.platform);
-    Feeder feeder(recipe_, request_.seed);
+    const size_t most_in_flight = steps_in_flight(train_step_.placement.platform);
+    DataLoader loader(train_step_, request_.seed);
     const auto prepare = [&](int64_t step) {
       return std::async(std::launch::async, [&, step] {
-        return StepInputs(recipe_, request_.mesh, feeder.batches(step), lr_at(step), step);
+        return StepInputs(train_step_, request_.mesh, loader.batches(step), lr_at(step), step);
       });
     };
-    std::deque<Learner::Outcome> in_flight;
+    std::deque<TrainState::Outcome> in_flight;
     std::future<StepInputs> next = prepare(progress_.step);
     tracker_.meter.resume();
     bool stops = is_over();
@@ -128,17 +128,17 @@ class Trainer {
       if (step < schedule_.steps) next = prepare(step);
       const bool shows_tensors = !is_over() && tracker_.wants_histograms(step);
       const bool may_stop = config_.patience > 0 && schedule_.evaluates_at(step);
-      in_flight.push_back(learner_.step(inputs, shows_tensors || may_stop));
+      in_flight.push_back(state_.step(inputs, shows_tensors || may_stop));
       const bool saves = checkpoint_is_due(step);
       const bool all_hosts_pause = saves || schedule_.evaluates_at(step);
       const bool pauses = all_hosts_pause || shows_tensors;
-      if (pauses) learner_.fetch_state();
+      if (pauses) state_.fetch_state();
       const size_t lag = pauses ? 0 : most_in_flight;
       for (; in_flight.size() > lag && !is_over(); in_flight.pop_front()) {
-        const Learner::Outcome& outcome = in_flight.front();
+        const TrainState::Outcome& outcome = in_flight.front();
         record(outcome);
         if (!outcome.gradients.empty() && (shows_tensors || is_over()))
-          tracker_.add_histograms(step, learner_.state, outcome.gradients);
+          tracker_.add_histograms(step, state_.arrays, outcome.gradients);
         tracker_.refresh(progress_.step, progress_.log, is_over());
       }
       if (saves && result_.divergence.empty()) save_checkpoint();
@@ -151,7 +151,7 @@ class Trainer {
       log_quietly(strf("step {}: stopped, with {} queued", progress_.step, count_of(std::ssize(in_flight), "step")));
   }
 
-  void record(const Learner::Outcome& outcome) {
+  void record(const TrainState::Outcome& outcome) {
     const double loss = outcome.loss();
     const float gradient_norm = outcome.gradient_norm();
     tracker_.meter.count(outcome.work);
@@ -183,13 +183,14 @@ class Trainer {
   }
 
   Scores validate() {
-    Predictions predictions = learner_.predict(Recipe::kValidation);
-    Scores scores = score_wanted(recipe_.model, recipe_.split(Recipe::kValidation), predictions, {config_.select});
+    Predictions predictions = state_.predict(TrainStep::kValidation);
+    Scores scores =
+        score_wanted(train_step_.model, train_step_.split(TrainStep::kValidation), predictions, {config_.select});
     if (!std::ranges::all_of(predictions.losses, [](float loss) { return std::isfinite(loss); })) {
       result_.divergence = strf("the validation loss is not finite at step {}", progress_.step);
       return scores;
     }
-    const Metric metric = find_metric(config_.select, recipe_.model.task(), "train.select", {});
+    const Metric metric = find_metric(config_.select, train_step_.model.task(), "train.select", {});
     const std::optional<double> value = score_of(scores, metric.name);
     // Where the metric is undefined nothing can choose, so the latest weights stand.
     const double merit = value ? *value * (metric.higher_is_better ? 1 : -1) : kUndefined;
@@ -201,8 +202,8 @@ class Trainer {
     progress_.best_value = merit;
     progress_.evaluations_since_best = 0;
     best_predictions_ = std::move(predictions);
-    if (!is_over() || config_.checkpoint.keep > 0 || request_.team.hosts > 1) {
-      checkpoints_.save_best(progress_, learner_.group(""), config_.checkpoint.keep);
+    if (!is_over() || config_.checkpoint.keep > 0 || request_.process_group.hosts > 1) {
+      checkpoints_.save_best(progress_, state_.arrays_of(""), config_.checkpoint.keep);
     }
     return scores;
   }
@@ -212,13 +213,13 @@ class Trainer {
     if (step == schedule_.steps) return config_.checkpoint.keep > 0;
     if (config_.checkpoint.every > 0) return step % config_.checkpoint.every == 0;
     // Hosts must agree, and their clocks do not.
-    if (request_.team.hosts > 1) return step % kStepsWithoutClock == 0;
+    if (request_.process_group.hosts > 1) return step % kStepsWithoutClock == 0;
     return monotonic_seconds() >= next_checkpoint_;
   }
 
   void save_checkpoint() {
-    std::map<std::string, Arrays> groups = {{"weights", learner_.group("")}};
-    for (const std::string& slot : optimizer_slots(config_.optimizer)) groups[slot] = learner_.group(slot);
+    std::map<std::string, Arrays> groups = {{"weights", state_.arrays_of("")}};
+    for (const std::string& slot : optimizer_slots(config_.optimizer)) groups[slot] = state_.arrays_of(slot);
     checkpoints_.save(progress_, groups, config_.checkpoint.keep);
     write_metrics();
     log_quietly(strf("step {}: saved a checkpoint", progress_.step));
@@ -226,29 +227,29 @@ class Trainer {
   }
 
   void conclude() {
-    learner_.finish();
+    state_.finish();
     result_.best_step = progress_.best_step;
     if (progress_.step < schedule_.steps) log_quietly(strf("step {}: stopped early", progress_.step));
     if (progress_.best_step > 0) log_quietly(strf("the weights of step {} are kept", progress_.best_step));
-    if (progress_.best_step != progress_.step) checkpoints_.restore_best(progress_.best_step, learner_.state);
-    score_final_weights(learner_, recipe_, request_, std::move(best_predictions_), result_);
-    if (!request_.keeps_model || !request_.team.leads()) return;
-    const Checksums saved = save_model(*request_.store, request_.folder + "/model", recipe_.model, final_weights(),
-                                       *recipe_.data->tokenizer, request_.family);
+    if (progress_.best_step != progress_.step) checkpoints_.restore_best(progress_.best_step, state_.arrays);
+    score_final_weights(state_, train_step_, request_, std::move(best_predictions_), result_);
+    if (!request_.keeps_model || !request_.process_group.leads()) return;
+    const Checksums saved = save_model(*request_.store, request_.folder + "/model", train_step_.model, final_weights(),
+                                       *train_step_.data->tokenizer, request_.family);
     for (const auto& [name, sum] : saved) result_.files["model/" + name] = sum;
   }
 
   HostArrays final_weights() const {
     HostArrays weights;
-    if (request_.team.hosts > 1) {
+    if (request_.process_group.hosts > 1) {
       load_parts(*request_.store, checkpoints_.best_prefix(progress_.best_step),
                  [&](const std::string& name, const HostArray& value) { weights[name] = value; });
     } else {
-      for (const auto& [name, array] : learner_.state) weights[name] = array.to_host();
+      for (const auto& [name, array] : state_.arrays) weights[name] = array.to_host();
     }
-    for (const Parameter& parameter : parameters_of(recipe_.model)) {
+    for (const Parameter& parameter : parameters_of(train_step_.model)) {
       if (!weights.contains(parameter.name))
-        weights[parameter.name] = starting_value(recipe_.model, parameter, request_.source, request_.seed);
+        weights[parameter.name] = starting_value(train_step_.model, parameter, request_.source, request_.seed);
     }
     return weights;
   }
@@ -256,10 +257,10 @@ class Trainer {
   static constexpr double kUndefined = std::numeric_limits<double>::lowest();
 
   const RunRequest& request_;
-  const Recipe& recipe_;
+  const TrainStep& train_step_;
   const TrainConfig& config_;
   const Schedule& schedule_;
-  Learner learner_;
+  TrainState state_;
   Checkpoints checkpoints_;
   RunTracker tracker_;
   Progress progress_;
@@ -274,7 +275,7 @@ RunResult train(TrainingPrograms& programs, const RunRequest& request) { return 
 
 RunResult score_again(TrainingPrograms& programs, const RunRequest& request) {
   RunResult result;
-  score_final_weights(Learner(programs, request.mesh, request.source, request.seed), *programs.recipe, request,
+  score_final_weights(TrainState(programs, request.mesh, request.source, request.seed), *programs.train_step, request,
                       std::nullopt, result);
   return result;
 }

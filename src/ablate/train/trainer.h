@@ -2,8 +2,8 @@
 
 #include "ablate/io/checksum.h"
 #include "ablate/train/checkpoint.h"
-#include "ablate/train/learner.h"
 #include "ablate/train/scoring.h"
+#include "ablate/train/train_state.h"
 
 namespace ablate {
 
@@ -21,7 +21,7 @@ struct RunRequest {
   Store* store = nullptr;
   std::string folder;  // the run's prefix in it
   Mesh mesh;
-  Team team;
+  ProcessGroup process_group;
   const TrackingRequest* tracking = nullptr;
   // Called after each step, and first with the step at which the run starts or resumes.
   std::function<void(int64_t step, std::optional<double> loss)> on_step = [](int64_t, std::optional<double>) {};

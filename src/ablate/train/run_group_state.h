@@ -6,26 +6,26 @@
 
 namespace ablate {
 
-// Runs of one recipe that take their steps in one program, since a small model alone leaves a GPU waiting for the next
+// Runs of one variant that take their steps in one program, since a small model alone leaves a GPU waiting for the next
 // kernel. Their arrays are stacked along a new first axis. Each run keeps its own thread, step, batch and learning
-// rate, and comes and goes as it likes: a step starts when every run that has a seat has asked for one.
-class Cohort {
+// rate, and comes and goes as it likes: a step starts when every run that has a slot has asked for one.
+class RunGroupState {
  public:
-  Cohort(Backend& backend, TrainingPrograms& programs);
+  RunGroupState(Backend& backend, TrainingPrograms& programs);
 
-  // Of all the seats.
+  // Of all the slots.
   struct Step {
     Array losses;
     Array gradient_norms;
     double flops = 0;  // of each
   };
 
-  class Seat {
+  class Slot {
    public:
-    Seat(Cohort& cohort, const Mesh& mesh, const Arrays& state);
-    Seat(const Seat&) = delete;
-    Seat& operator=(const Seat&) = delete;
-    ~Seat();
+    Slot(RunGroupState& group, const Mesh& mesh, const Arrays& state);
+    Slot(const Slot&) = delete;
+    Slot& operator=(const Slot&) = delete;
+    ~Slot();
 
     int64_t number() const { return number_; }
     // Returns when the step has started, or throws what stopped it.
@@ -35,12 +35,12 @@ class Cohort {
     Arrays gradients() const;
 
    private:
-    Cohort& cohort_;
+    RunGroupState& group_;
     int64_t number_;
   };
 
  private:
-  struct Place {
+  struct Member {
     bool taken = false;
     Bucket bucket;
     const HostArrays* inputs = nullptr;  // while its run waits for a step
@@ -50,8 +50,8 @@ class Cohort {
   void step_if_all_wait();
   void give_up();
   Arrays stacked_inputs(const Program& gradients) const;
-  Arrays number_of(int64_t seat) const;
-  Arrays copy_out(int64_t seat, const Arrays& stacks, const std::string& prefix) const;
+  Arrays number_of(int64_t slot) const;
+  Arrays copy_out(int64_t slot, const Arrays& stacks, const std::string& prefix) const;
 
   TrainingPrograms& programs_;
   std::vector<std::string> weights_;
@@ -61,7 +61,7 @@ class Cohort {
 
   std::mutex mutex_;
   std::condition_variable stepped_;
-  std::vector<Place> places_;
+  std::vector<Member> members_;
   Mesh mesh_;
   Arrays state_;
   Arrays gradients_;

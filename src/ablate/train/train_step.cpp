@@ -1,4 +1,4 @@
-#include "ablate/train/recipe.h"
+#include "ablate/train/train_step.h"
 
 #include <algorithm>
 #include <cmath>
@@ -30,7 +30,7 @@ std::vector<Split> mask_for_evaluation(const Dataset& data) {
 
 // How much work equals one compile, roughly: its seconds, times the FLOPs that the device does in a second.
 double flops_per_compile(const Architecture& model, Platform platform) {
-  // An accelerator's host has the cores to compile the heights side by side, so one more adds little to the wait.
+  // An accelerator's host has the cores to compile the buckets side by side, so one more adds little to the wait.
   constexpr double kSideBySide = 8;
   const auto layers = static_cast<double>(model.layers.size());
   switch (platform) {
@@ -42,8 +42,8 @@ double flops_per_compile(const Architecture& model, Platform platform) {
 
 }  // namespace
 
-Recipe::Recipe(Architecture architecture, TrainConfig settings, std::shared_ptr<const Dataset> dataset,
-               const Placement& hardware)
+TrainStep::TrainStep(Architecture architecture, TrainConfig settings, std::shared_ptr<const Dataset> dataset,
+                     const Placement& hardware)
     : model(std::move(architecture)),
       config(std::move(settings)),
       data(std::move(dataset)),
@@ -60,12 +60,12 @@ Recipe::Recipe(Architecture architecture, TrainConfig settings, std::shared_ptr<
                 {forward_options(false), placement.devices,
                  schedule.steps > 0 ? buckets.largest_common().tokens() : 2048, config.packing}) {}
 
-const Split& Recipe::split(EvaluationSplit which) const {
+const Split& TrainStep::split(EvaluationSplit which) const {
   if (!masked_splits.empty()) return masked_splits[which];
   return which == kTest ? data->test : data->validation;
 }
 
-ForwardOptions Recipe::forward_options(bool training) const {
+ForwardOptions TrainStep::forward_options(bool training) const {
   Forms forms = forms_for(placement.platform, placement.devices);
   forms.attention = forms.attention && config.fused_attention;
   return {.compute = config.precision == Precision::kBf16 ? DType::kBF16 : DType::kF32,
@@ -80,7 +80,7 @@ ForwardOptions Recipe::forward_options(bool training) const {
 
 // From a fixed sample, not the runs' own batches: a run's shapes, and so its rounding, must not depend on which other
 // seeds the study has.
-ShapeBuckets Recipe::choose_buckets() const {
+ShapeBuckets TrainStep::choose_buckets() const {
   constexpr double kAssumedSeeds = 2;
   const Split& train = data->train;
   if (train.long_text || schedule.steps == 0) return {{pass_size, row_length}, placement.devices};
@@ -102,7 +102,7 @@ ShapeBuckets Recipe::choose_buckets() const {
   return {lengths_of(train), samples, {config.packing, placement.devices, placement.together, price}};
 }
 
-BatchShape Recipe::shape_for(const Bucket& bucket) const {
+BatchShape TrainStep::shape_for(const Bucket& bucket) const {
   BatchShape shape = {bucket.rows, bucket.row_length, pass_size};
   // Each example rounds its count of masks up by at most one.
   if (model.task() == Task::kMaskedLm) {
@@ -113,7 +113,7 @@ BatchShape Recipe::shape_for(const Bucket& bucket) const {
   return shape.for_devices(placement.devices);
 }
 
-Computation Recipe::gradient_program(const Bucket& bucket) const {
+Computation TrainStep::gradient_program(const Bucket& bucket) const {
   Transformer transformer(model, shape_for(bucket), forward_options(true));
   const Tensor logits = transformer.logits();
   const Tensor loss = total_loss(transformer, logits, input("step/scale", DType::kF32, {}));
@@ -121,7 +121,7 @@ Computation Recipe::gradient_program(const Bucket& bucket) const {
   for (const auto& [parameter, tensor] : transformer.parameters_of(logits)) inputs[parameter.name] = tensor;
   Tensors weights;
   for (const Trained& each : trained) weights.push_back(inputs.at(each.parameter.name));
-  const Tensors slopes = gradients(loss, weights);
+  const Tensors grads = gradients(loss, weights);
 
   Computation result{.name = "gradients", .devices = placement.devices, .deterministic = config.deterministic};
   const Tensor first = greater(input("step/first", DType::kF32, {}), 0);
@@ -132,25 +132,25 @@ Computation Recipe::gradient_program(const Bucket& bucket) const {
   for (const auto& [statistic, next] : transformer.statistics()) result.update(statistic, next);
   give("loss", loss, kReplicated);
   for (size_t i = 0; i < trained.size(); ++i) {
-    give("gradient/" + trained[i].parameter.name, slopes[i], trained[i].parameter.split_axis(weight_shards()));
+    give("gradient/" + trained[i].parameter.name, grads[i], trained[i].parameter.split_axis(weight_shards()));
   }
   return result;
 }
 
-Computation Recipe::update_program() const {
+Computation TrainStep::update_program() const {
   Computation result =
       optimizer_step(config.optimizer, trained, placement.devices, weight_shards(), placement.platform);
   result.deterministic = config.deterministic;
   return result;
 }
 
-Computation Recipe::evaluation_program() const {
+Computation TrainStep::evaluation_program() const {
   Computation result = evaluator.computation();
   result.deterministic = config.deterministic;
   return result;
 }
 
-int64_t Recipe::optimizer_bytes() const {
+int64_t TrainStep::optimizer_bytes() const {
   int64_t count = 0;
   for (const Trained& each : trained) {
     count += each.parameter.count() / (each.parameter.split_axis(weight_shards()) == kReplicated ? 1 : weight_shards());

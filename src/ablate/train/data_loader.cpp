@@ -1,4 +1,4 @@
-#include "ablate/train/feeder.h"
+#include "ablate/train/data_loader.h"
 
 #include <algorithm>
 
@@ -21,41 +21,41 @@ std::vector<std::span<const int64_t>> in_passes(std::span<const int64_t> example
 
 }  // namespace
 
-std::vector<int64_t> Feeder::examples_of(int64_t step) {
-  const Split& train = recipe_.data->train;
-  const TrainConfig& config = recipe_.config;
+std::vector<int64_t> DataLoader::examples_of(int64_t step) {
+  const Split& train = train_step_.data->train;
+  const TrainConfig& config = train_step_.config;
   if (train.long_text) {
-    const int64_t starts = train.length(0) - recipe_.row_length;
+    const int64_t starts = train.length(0) - train_step_.row_length;
     std::vector<int64_t> windows(config.batch_size);
     for (int64_t i = 0; i < config.batch_size; ++i) {
       windows[i] = config.shuffle ? random_.at("windows").at(step).at(i).below(starts)
-                                  : (step * config.batch_size + i) * recipe_.row_length % starts;
+                                  : (step * config.batch_size + i) * train_step_.row_length % starts;
     }
     return windows;
   }
-  if (const int64_t epoch = step / recipe_.schedule.steps_per_epoch; epoch != epoch_) {
+  if (const int64_t epoch = step / train_step_.schedule.steps_per_epoch; epoch != epoch_) {
     order_ = config.shuffle ? random_.at("order").at(epoch).permutation(train.size()) : axis_range(0, train.size());
     epoch_ = epoch;
   }
-  const int64_t first = step % recipe_.schedule.steps_per_epoch * config.batch_size;
+  const int64_t first = step % train_step_.schedule.steps_per_epoch * config.batch_size;
   return {order_.begin() + first, order_.begin() + std::min(first + config.batch_size, train.size())};
 }
 
-int64_t Feeder::length_of(int64_t example) const {
-  return recipe_.data->train.long_text ? recipe_.row_length : recipe_.data->train.length(example);
+int64_t DataLoader::length_of(int64_t example) const {
+  return train_step_.data->train.long_text ? train_step_.row_length : train_step_.data->train.length(example);
 }
 
-std::pair<Packing, Bucket> Feeder::packing_of(std::span<const int64_t> examples) const {
+std::pair<Packing, Bucket> DataLoader::packing_of(std::span<const int64_t> examples) const {
   std::vector<int64_t> lengths;
   for (const int64_t example : examples) lengths.push_back(length_of(example));
-  const int64_t row_length = recipe_.buckets.row_length_for(std::ranges::max(lengths));
-  Packing packing = pack(lengths, row_length, recipe_.config.packing);
-  const Bucket bucket = recipe_.buckets.fitting(packing.rows, row_length);
+  const int64_t row_length = train_step_.buckets.row_length_for(std::ranges::max(lengths));
+  Packing packing = pack(lengths, row_length, train_step_.config.packing);
+  const Bucket bucket = train_step_.buckets.fitting(packing.rows, row_length);
   return {std::move(packing), bucket};
 }
 
-HostBatch Feeder::batch_of(int64_t step, std::span<const int64_t> examples) const {
-  const Split& train = recipe_.data->train;
+HostBatch DataLoader::batch_of(int64_t step, std::span<const int64_t> examples) const {
+  const Split& train = train_step_.data->train;
   const int64_t width = std::ssize(train.values) / train.size();
   Split chosen;
   std::vector<Random> dropout_keys;
@@ -68,29 +68,30 @@ HostBatch Feeder::batch_of(int64_t step, std::span<const int64_t> examples) cons
     append(chosen.images, train.images, example, 1);
     append(chosen.values, train.values, example * width, width);
     dropout_keys.push_back(random_.at("dropout").at(step).at(example));
-    if (recipe_.model.task() == Task::kMaskedLm) {
-      mask_example(chosen, chosen.size() - 1, recipe_.config.masking, *recipe_.data->tokenizer,
+    if (train_step_.model.task() == Task::kMaskedLm) {
+      mask_example(chosen, chosen.size() - 1, train_step_.config.masking, *train_step_.data->tokenizer,
                    random_.at("masks").at(step).at(example));
     }
   }
   auto [packing, bucket] = packing_of(examples);
-  return {recipe_.model, recipe_.shape_for(bucket), chosen, std::move(packing), dropout_keys, recipe_.config.augment};
+  return {train_step_.model, train_step_.shape_for(bucket), chosen, std::move(packing),
+          dropout_keys,      train_step_.config.augment};
 }
 
-std::vector<HostBatch> Feeder::batches(int64_t step) {
+std::vector<HostBatch> DataLoader::batches(int64_t step) {
   const std::vector<int64_t> examples = examples_of(step);
   std::vector<HostBatch> passes;
-  for (const auto pass : in_passes(examples, recipe_.pass_size)) passes.push_back(batch_of(step, pass));
+  for (const auto pass : in_passes(examples, train_step_.pass_size)) passes.push_back(batch_of(step, pass));
   return passes;
 }
 
-std::vector<Bucket> Feeder::upcoming_buckets() {
+std::vector<Bucket> DataLoader::upcoming_buckets() {
   constexpr int64_t kExamplesAhead = 100'000;
   std::vector<Bucket> buckets;
-  for (int64_t step = 0; step < std::min(recipe_.schedule.steps, divide_up(kExamplesAhead, recipe_.config.batch_size));
-       ++step) {
+  for (int64_t step = 0;
+       step < std::min(train_step_.schedule.steps, divide_up(kExamplesAhead, train_step_.config.batch_size)); ++step) {
     const std::vector<int64_t> examples = examples_of(step);
-    for (const auto pass : in_passes(examples, recipe_.pass_size)) {
+    for (const auto pass : in_passes(examples, train_step_.pass_size)) {
       const Bucket bucket = packing_of(pass).second;
       if (std::ranges::count(buckets, bucket) == 0) buckets.push_back(bucket);
     }

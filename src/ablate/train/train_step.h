@@ -18,14 +18,14 @@ struct Placement {
 };
 
 // How a model is trained on a data set: its programs and their shapes. Seeds and learning rates are run-time inputs,
-// so all the runs of a variant share one recipe.
-class Recipe {
+// so all the runs of a variant share one train step.
+class TrainStep {
  public:
   // `settings.precision` is not auto.
-  Recipe(Architecture architecture, TrainConfig settings, std::shared_ptr<const Dataset> dataset,
-         const Placement& hardware);
-  Recipe(const Recipe&) = delete;
-  Recipe& operator=(const Recipe&) = delete;
+  TrainStep(Architecture architecture, TrainConfig settings, std::shared_ptr<const Dataset> dataset,
+            const Placement& hardware);
+  TrainStep(const TrainStep&) = delete;
+  TrainStep& operator=(const TrainStep&) = delete;
 
   // Gives "loss" and "gradient/NAME" for one pass of that size, times the input "step/scale". When a step has several
   // passes it adds to the same inputs, unless "step/first" is 1.

@@ -2,8 +2,8 @@
 
 #include "ablate/model/weights.h"
 #include "ablate/tracking/speed_meter.h"
-#include "ablate/train/cohort.h"
-#include "ablate/train/feeder.h"
+#include "ablate/train/data_loader.h"
+#include "ablate/train/run_group_state.h"
 
 namespace ablate {
 
@@ -12,61 +12,62 @@ inline size_t steps_in_flight(Platform platform) { return platform == Platform::
 
 // What one step reads, already on the devices.
 struct StepInputs {
-  StepInputs(const Recipe& recipe, const Mesh& mesh, const std::vector<HostBatch>& batches, double lr, int64_t step);
+  StepInputs(const TrainStep& train_step, const Mesh& mesh, const std::vector<HostBatch>& batches, double lr,
+             int64_t step);
 
   std::vector<std::pair<Bucket, Arrays>> passes;
   Arrays settings;
-  HostArrays for_cohort;  // all of those, for a run whose cohort uploads them
+  HostArrays for_group;  // all of those, for a run whose group uploads them
   int64_t examples = 0;
   int64_t tokens = 0;  // without padding
 };
 
 // A model and its optimizer on the devices.
-class Learner {
+class TrainState {
  public:
-  Learner(TrainingPrograms& programs, Mesh mesh, const SourceTensors& source, int64_t seed);
+  TrainState(TrainingPrograms& programs, Mesh mesh, const SourceTensors& source, int64_t seed);
 
   struct Outcome {
-    float loss() const { return losses.to_host().values<float>()[seat]; }
-    float gradient_norm() const { return gradient_norms.to_host().values<float>()[seat]; }
+    float loss() const { return losses.to_host().values<float>()[slot]; }
+    float gradient_norm() const { return gradient_norms.to_host().values<float>()[slot]; }
 
-    // Of this run, or of all in its cohort.
+    // Of this run, or of all in its group.
     Array losses;
     Array gradient_norms;
-    int64_t seat = 0;
+    int64_t slot = 0;
     StepWork work;
     Arrays gradients;  // by parameter, before clipping; good until the next step
   };
 
   // Returns before the step is done.
   Outcome step(const StepInputs& inputs, bool keeps_gradients = false);
-  // Brings `state` up to date. A run in a cohort keeps it there, and must call this before it reads it.
+  // Brings `arrays` up to date. A run in a group keeps it there, and must call this before it reads it.
   void fetch_state();
   // The two halves of a lone run's step. The first gives the loss.
   Array find_gradients(const StepInputs& inputs);
   Outcome update(const StepInputs& inputs, bool keeps_gradients = false);
-  Predictions predict(Recipe::EvaluationSplit split) const;
+  Predictions predict(TrainStep::EvaluationSplit split) const;
 
   // Gives the optimizer its slots, which a step does when it first needs them.
   void start_optimizer();
-  // The arrays of `state` in one optimizer slot, or for "" the trained weights.
-  Arrays group(const std::string& slot) const;
+  // The arrays of `arrays` in one optimizer slot, or for "" the trained weights.
+  Arrays arrays_of(const std::string& slot) const;
   // Frees the optimizer's memory, after which only `predict` works.
   void finish();
 
   Arrays frozen;
-  Arrays state;  // the trained weights, their batch norms' statistics and the optimizer's slots
+  Arrays arrays;  // the trained weights, their batch norms' statistics and the optimizer's slots
 
  private:
   Array zeros_for(const Parameter& parameter) const;
-  Outcome step_in_cohort(const StepInputs& inputs, bool keeps_gradients);
+  Outcome step_in_group(const StepInputs& inputs, bool keeps_gradients);
 
   TrainingPrograms& programs_;
-  const Recipe& recipe_;
+  const TrainStep& train_step_;
   Mesh mesh_;
   Arrays totals_;  // of the loss and gradients, when a step has several passes
   bool has_slots_ = false;
-  std::optional<Cohort::Seat> seat_;
+  std::optional<RunGroupState::Slot> slot_;
 };
 
 }  // namespace ablate

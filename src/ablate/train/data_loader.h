@@ -1,13 +1,13 @@
 #pragma once
 
-#include "ablate/train/recipe.h"
+#include "ablate/train/train_step.h"
 
 namespace ablate {
 
 // A run's training batches. Each depends only on the seed and the step, so a run can resume anywhere.
-class Feeder {
+class DataLoader {
  public:
-  Feeder(const Recipe& recipe, int64_t seed) : recipe_(recipe), random_(seed) {}
+  DataLoader(const TrainStep& train_step, int64_t seed) : train_step_(train_step), random_(seed) {}
 
   // The passes of one step.
   std::vector<HostBatch> batches(int64_t step);
@@ -21,7 +21,7 @@ class Feeder {
   std::pair<Packing, Bucket> packing_of(std::span<const int64_t> examples) const;
   HostBatch batch_of(int64_t step, std::span<const int64_t> examples) const;
 
-  const Recipe& recipe_;
+  const TrainStep& train_step_;
   Random random_;
   int64_t epoch_ = -1;
   std::vector<int64_t> order_;

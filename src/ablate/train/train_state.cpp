@@ -1,0 +1,137 @@
+#include "ablate/train/train_state.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "ablate/base/log.h"
+
+namespace ablate {
+namespace {
+
+Bucket bucket_of(const HostBatch& batch) { return {batch.shape.rows, batch.shape.row_length}; }
+
+}  // namespace
+
+StepInputs::StepInputs(const TrainStep& train_step, const Mesh& mesh, const std::vector<HostBatch>& batches, double lr,
+                       int64_t step) {
+  int64_t targets = 0;
+  for (const HostBatch& batch : batches) {
+    targets += batch.targets;
+    examples += std::ssize(batch.packing.places);
+    for (const int32_t length : batch.arrays.at("batch/lengths").values<int32_t>()) tokens += length;
+  }
+  // One divisor for the whole step, so that passes of unequal lengths add up to the one big batch.
+  const HostArray scale = HostArray::scalar(1 / static_cast<double>(std::max<int64_t>(1, targets)));
+  const HostArray rates = optimizer_settings(train_step.config, lr, step);
+  if (train_step.placement.together > 1) {
+    for_group = batches.front().arrays;
+    for_group.insert({{"step/scale", scale}, {"step/settings", rates}});
+    passes.emplace_back(bucket_of(batches.front()), Arrays());
+    return;
+  }
+  settings["step/settings"] = Array(mesh, rates);
+  const Array shared_scale(mesh, scale);
+  for (const HostBatch& batch : batches) {
+    Arrays inputs = batch.upload(mesh);
+    inputs["step/scale"] = shared_scale;
+    if (train_step.accumulates()) inputs["step/first"] = Array(mesh, HostArray::scalar(passes.empty() ? 1 : 0));
+    passes.emplace_back(bucket_of(batch), std::move(inputs));
+  }
+}
+
+TrainState::TrainState(TrainingPrograms& programs, Mesh mesh, const SourceTensors& source, int64_t seed)
+    : frozen(upload_weights(mesh, programs.train_step->model, source, seed, programs.train_step->weight_shards())),
+      programs_(programs),
+      train_step_(*programs.train_step),
+      mesh_(std::move(mesh)) {
+  if (train_step_.schedule.steps == 0) return;
+  for (const std::string& name : train_step_.statistics) arrays.insert(frozen.extract(name));
+  for (const auto& [parameter, part] : train_step_.trained) {
+    arrays.insert(frozen.extract(parameter.name));
+    if (train_step_.accumulates()) totals_["gradient/" + parameter.name] = zeros_for(parameter);
+  }
+}
+
+Array TrainState::zeros_for(const Parameter& parameter) const {
+  return {mesh_, HostArray(DType::kF32, parameter.shape()), parameter.split_axis(train_step_.weight_shards())};
+}
+
+void TrainState::start_optimizer() {
+  if (std::exchange(has_slots_, true)) return;
+  for (const auto& [parameter, part] : train_step_.trained) {
+    for (const std::string& slot : optimizer_slots(train_step_.config.optimizer))
+      arrays[slot + "/" + parameter.name] = zeros_for(parameter);
+  }
+}
+
+TrainState::Outcome TrainState::step(const StepInputs& inputs, bool keeps_gradients) {
+  if (programs_.group) return step_in_group(inputs, keeps_gradients);
+  find_gradients(inputs);
+  if (!has_slots_) log_debug("step 1 starts");
+  return update(inputs, keeps_gradients);
+}
+
+TrainState::Outcome TrainState::step_in_group(const StepInputs& inputs, bool keeps_gradients) {
+  start_optimizer();
+  if (!slot_) slot_.emplace(*programs_.group, mesh_, arrays);
+  arrays.clear();
+  const RunGroupState::Step step = slot_->step(inputs.passes.front().first, inputs.for_group);
+  return {step.losses,
+          step.gradient_norms,
+          slot_->number(),
+          {static_cast<double>(inputs.examples), static_cast<double>(inputs.tokens), step.flops},
+          keeps_gradients ? slot_->gradients() : Arrays()};
+}
+
+void TrainState::fetch_state() {
+  if (slot_) arrays = slot_->state();
+}
+
+Array TrainState::find_gradients(const StepInputs& inputs) {
+  // The last step's loss is still to be read, so it cannot be donated.
+  if (train_step_.accumulates()) totals_["loss"] = Array(mesh_, HostArray::scalar(0));
+  for (const auto& [bucket, batch] : inputs.passes) {
+    totals_ = programs_.gradients(bucket).run(mesh_, {&arrays, &frozen, &batch, &totals_});
+  }
+  return totals_.at("loss");
+}
+
+TrainState::Outcome TrainState::update(const StepInputs& inputs, bool keeps_gradients) {
+  start_optimizer();
+  arrays = programs_.update.run(mesh_, {&arrays, &totals_, &inputs.settings});
+  for (const std::string& name : train_step_.statistics) arrays.insert(totals_.extract(name));
+  Outcome outcome = {totals_.at("loss"),
+                     arrays.extract("gradient_norm").mapped(),
+                     0,
+                     {static_cast<double>(inputs.examples), static_cast<double>(inputs.tokens)}};
+  for (const auto& [bucket, batch] : inputs.passes) outcome.work.flops += programs_.flops(bucket);
+  if (keeps_gradients) {
+    for (const auto& [parameter, part] : train_step_.trained)
+      outcome.gradients[parameter.name] = totals_.at("gradient/" + parameter.name);
+  }
+  if (!train_step_.accumulates()) totals_.clear();
+  return outcome;
+}
+
+Predictions TrainState::predict(TrainStep::EvaluationSplit split) const {
+  Arrays weights = arrays;
+  weights.insert(frozen.begin(), frozen.end());
+  return train_step_.evaluator.run(programs_.evaluate, mesh_, weights, split);
+}
+
+Arrays TrainState::arrays_of(const std::string& slot) const {
+  Arrays chosen;
+  for (const auto& [name, array] : arrays) {
+    const size_t slash = name.find('/');
+    if (slot == (slash == std::string::npos ? "" : name.substr(0, slash))) chosen[name] = array;
+  }
+  return chosen;
+}
+
+void TrainState::finish() {
+  arrays = arrays_of("");
+  totals_.clear();
+  slot_.reset();
+}
+
+}  // namespace ablate
