@@ -16,7 +16,7 @@ case ${1:-} in
     run_pytest reference tests/reference "${in_parallel[@]}" "${@:2}"
     ;;
   gpu-compile)
-    build ablate
+    build ablate ops_probe
     "$build_dir/bin/ablate" backend install cuda-compiler >/dev/null
     run_isolated test tests/gpu --numprocesses "$jobs" --maxprocesses 4 "${@:2}"
     ;;

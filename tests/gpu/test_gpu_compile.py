@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -185,6 +186,11 @@ def test_vision_models_compile(plan, tmp_path, name):
     study = {"task": "classify", "data": {"train": "images", "image": "image"}, "model": IMAGE_MODELS[name], "seeds": 1}
     (tmp_path / "study.yaml").write_text(json.dumps(study))
     assert_compiled(plan(tmp_path / "study.yaml")["variants"][0])
+
+
+@pytest.mark.parametrize("devices", [1, 4])
+def test_sorts_gathers_and_scans_compile(bin_dir, devices):
+    assert int(subprocess.check_output([bin_dir / "ops_probe", str(devices), "h100"])) > 4 * 5 * 70 * 4
 
 
 def test_knockouts_compile(plan, tmp_path):

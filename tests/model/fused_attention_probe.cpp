@@ -4,7 +4,7 @@
 #include <iostream>
 
 #include "ablate/graph/gradient.h"
-#include "ablate/graph/ops.h"
+#include "ablate/graph/inspect.h"
 #include "ablate/model/fused_attention.h"
 #include "ablate/runtime/backend.h"
 
@@ -26,7 +26,7 @@ Computation attention_with_gradients(const Batch& batch, int64_t heads, int64_t 
 void print_integer_operands(const Computation& attention, const HostBatch& batch) {
   Computation integers{"integers"};
   for (const Tensor& call : attention.ops()) {
-    if (call->op != Op::kCustomCall) continue;
+    if (op_name(call) != "custom_call") continue;
     for (const Tensor& x : call->inputs) {
       if (x.dtype() == DType::kI32) integers.output(std::to_string(integers.outputs.size()), x);
     }

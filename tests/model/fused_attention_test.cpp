@@ -1,6 +1,6 @@
 #include "ablate/model/fused_attention.h"
 
-#include "ablate/graph/ops.h"
+#include "ablate/graph/inspect.h"
 #include "support/backend.h"
 #include "support/scratch.h"
 
@@ -20,7 +20,7 @@ TEST(FusedAttention, GivesEachDeviceTheExamplesInItsOwnRows) {
   const HostBatch batch(model, shape, split, pack(lengths_of(split), shape.row_length));
   const Tensor x = constant(0, DType::kBF16, {shape.tokens(), 2, 8});
   const Tensors ops = needed_ops({fused_attention(x, x, x, Batch(model, shape), {.devices = kDevices})});
-  const Tensor call = *std::ranges::find(ops, Op::kOnEachDevice, [](const Tensor& op) { return op->op; });
+  const Tensor call = *std::ranges::find(ops, "on_each_device", op_name);
   Computation lists{"lists", kDevices};
   lists.output("lengths", call->inputs[3]);
   lists.output("offsets", call->inputs[5]);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "ablate/graph/ops.h"
 
 // Images are [batch, height, width, channels], and kernels [outputs, inputs, height, width] as in PyTorch.
@@ -11,13 +13,17 @@ Tensor convolve(const Tensor& images, const Tensor& kernel, int64_t stride, int6
 // The largest value of each 3 × 3 window, at a stride of 2 and with a border of 1 that never wins.
 Tensor max_pool(const Tensor& images);
 
-// Op::kConvolve has the numbers {what it gives, stride, padding}. Each of the three is computed from the other two:
-// the output from the images and the kernel, and either gradient from that of the output and the other input.
+// Each of the three is computed from the other two: the output from the images and the kernel, and either gradient
+// from that of the output and the other input.
 enum class Convolved : uint8_t { kOutput, kImageGradient, kKernelGradient };
 
-Tensors convolution_gradients(const Tensor& y, const Tensor& gradient);
-double convolution_flops(const Tensor& y);
-// StableHLO's attributes, but for the precision. For kImageGradient the kernel must be mirrored first.
-std::string convolution_attributes(const Tensor& y);
+struct ConvolutionAttributes {
+  Convolved gives;
+  int64_t stride;
+  int64_t padding;
+};
+
+// Empty for any other op.
+std::optional<ConvolutionAttributes> convolution_attributes(const Tensor& x);
 
 }  // namespace ablate

@@ -6,70 +6,87 @@
 #include <unordered_set>
 
 #include "ablate/base/error.h"
-#include "ablate/graph/gradient_rules.h"
-#include "ablate/graph/ops.h"
+#include "ablate/graph/inspect.h"
+#include "ablate/graph/op.h"
 
 namespace ablate {
 namespace {
 
 using NodeSet = std::unordered_set<const Node*>;
 
-NodeSet nodes_of(const Tensors& tensors) {
-  NodeSet nodes;
-  for (const Tensor& tensor : tensors) nodes.insert(&tensor.node());
-  return nodes;
+void add_gradient(Tensor& total, const Tensor& part) { total = total ? total + part : part; }
+
+// The tensors through which a gradient can flow back to `inputs`.
+NodeSet active_nodes(const Tensors& inputs, const Tensors& order) {
+  NodeSet active;
+  for (const Tensor& x : inputs) {
+    if (is_float(x.dtype())) active.insert(&x.node());
+  }
+  for (const Tensor& y : order) {
+    if (is_stop_gradient(y) || (y->results.empty() && !is_float(y.dtype()))) continue;
+    if (std::ranges::any_of(y->inputs, [&](const Tensor& x) { return active.contains(&x.node()); })) {
+      active.insert(&y.node());
+    }
+  }
+  return active;
 }
 
-// Sends `seed`, the gradient of `output`, back to those of `inputs` that it reaches. `order` lists the graph.
-Tensors backpropagate(const Tensor& output, const Tensor& seed, const Tensors& inputs, const Tensors& order) {
-  NodeSet active = nodes_of(inputs);
-  for (const Tensor& tensor : order) {
-    const bool several = !tensor->results.empty();
-    if (tensor->op == Op::kStopGradient || (!several && !is_float(tensor.dtype()))) continue;
-    if (std::ranges::any_of(tensor->inputs, [&](const Tensor& x) { return active.contains(&x.node()); })) {
-      active.insert(&tensor.node());
-    }
+// Sends `seeds`, the gradients of `outputs`, back to those of `inputs` that they reach. `order` lists the graph.
+Tensors backpropagate(const Tensors& outputs, const Tensors& seeds, const Tensors& inputs, const Tensors& order) {
+  const NodeSet active = active_nodes(inputs, order);
+  // One gradient for each of a node's results.
+  std::unordered_map<const Node*, Tensors> found;
+  const auto grads_of = [&](const Tensor& x) -> Tensors& {
+    return found.try_emplace(&x.node(), std::max<size_t>(1, x->results.size())).first->second;
+  };
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (is_float(outputs[i].dtype())) add_gradient(grads_of(outputs[i])[0], seeds.at(i));
   }
 
-  std::unordered_map<const Node*, Tensor> found = {{&output.node(), seed}};
-  for (const Tensor& tensor : std::views::reverse(order)) {
-    const auto own = found.find(&tensor.node());
-    const auto is_active = [&](const Tensor& x) { return active.contains(&x.node()); };
-    if (own == found.end() || std::ranges::none_of(tensor->inputs, is_active)) continue;
-    const OpLabel label(tensor->label.empty() ? "" : tensor->label + "/gradient");
-    const Tensors parts = input_gradients(tensor, own->second);
+  for (const Tensor& y : std::views::reverse(order)) {
+    std::vector<bool> wanted;
+    for (const Tensor& x : y->inputs) wanted.push_back(active.contains(&x.node()));
+    if (!found.contains(&y.node()) || std::ranges::none_of(wanted, std::identity())) continue;
+    const OpLabel label(y->label.empty() ? "" : y->label + "/gradient");
+    const Tensors parts = y->op->gradients(y, grads_of(y), wanted);
+    const std::optional<int64_t> result = result_index(y);
     for (size_t i = 0; i < parts.size(); ++i) {
-      const Tensor& source = tensor->inputs.at(i);
-      if (!parts[i] || !is_active(source)) continue;
-      if (parts[i].shape() != source.shape() || parts[i].dtype() != source.dtype()) {
-        fail("gradient: op {} gives {} for its input {}", static_cast<int>(tensor->op), parts[i].describe(),
-             source.describe());
+      const Tensor& x = y->inputs.at(i);
+      if (!parts[i] || !wanted[i]) continue;
+      if (!result && parts[i].type() != x.type()) {
+        fail("gradient: {} gives {} for its input {}", op_name(y), parts[i].describe(), x.describe());
       }
-      Tensor& total = found[&source.node()];
-      total = total ? total + parts[i] : parts[i];
+      add_gradient(grads_of(x)[result.value_or(0)], parts[i]);
     }
   }
 
-  Tensors result;
-  for (const Tensor& source : inputs) result.push_back(found[&source.node()]);
-  return result;
+  Tensors grads;
+  for (const Tensor& x : inputs) grads.push_back(grads_of(x)[0]);
+  return grads;
 }
 
 }  // namespace
 
-Tensors gradients(const Tensor& scalar, const Tensors& inputs) {
-  if (scalar.rank() != 0) fail("gradients: {} is not a scalar", scalar.describe());
-  Tensors result = backpropagate(scalar, constant(1, scalar.dtype()), inputs, topological_order({scalar}));
+Tensors vjp(const Tensors& outputs, const Tensors& grads, const Tensors& inputs) {
+  if (!std::ranges::equal(outputs, grads, {}, &Tensor::type, &Tensor::type)) {
+    fail("vjp: each output needs a gradient of its own type");
+  }
+  Tensors result = backpropagate(outputs, grads, inputs, topological_order(outputs));
   for (size_t i = 0; i < result.size(); ++i) {
     if (!result[i]) result[i] = zeros_like(inputs[i]);
   }
   return result;
 }
 
+Tensors gradients(const Tensor& scalar, const Tensors& inputs) {
+  if (scalar.rank() != 0) fail("gradients: {} is not a scalar", scalar.describe());
+  return vjp({scalar}, {constant(1, scalar.dtype())}, inputs);
+}
+
 Tensor recompute(const std::function<Tensor()>& function) {
   const uint64_t first = next_serial();
   Tensor value = function();
-  const auto inside = [first](const Tensor& x) { return x->serial >= first && x->op != Op::kInput; };
+  const auto inside = [first](const Tensor& x) { return x->serial >= first && !is_input(x); };
   if (!inside(value)) return value;
   Tensors sources;
   Tensors body;
@@ -95,7 +112,7 @@ Tensor recompute(const std::function<Tensor()>& function) {
       for (const Tensor& x : original->inputs) copied.push_back(copies.at(&x.node()));
       order.push_back(copies[&original.node()] = with_inputs(original, copied));
     }
-    return backpropagate(order.back(), seed, held, order);
+    return backpropagate({order.back()}, {seed}, held, order);
   };
   return with_gradient(value, sources, rule);
 }

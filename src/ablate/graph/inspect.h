@@ -7,8 +7,12 @@
 // What made a tensor, for code that analyses or rewrites a graph. Each is defined beside its op.
 namespace ablate {
 
+// As in error messages: "matmul".
+std::string op_name(const Tensor& x);
+
 bool is_stop_gradient(const Tensor& x);
 bool is_custom_gradient(const Tensor& x);
+bool is_argument(const Tensor& x);  // of a region
 bool is_broadcast(const Tensor& x);
 bool is_reshape(const Tensor& x);
 // The product of a tensor with itself.

@@ -4,7 +4,8 @@
 
 #include "ablate/graph/tensor.h"
 
-// The primitive ops. Binary ops broadcast as NumPy does, and a negative axis counts from the end.
+// The primitive ops, whose rules are in ops/. Binary ops broadcast as NumPy does, and a negative axis counts from the
+// end.
 namespace ablate {
 
 // An argument of the program, bound by name when it runs. `split_axis` spreads it over the devices.
@@ -54,6 +55,9 @@ Tensor equal(const Operand& a, const Operand& b);
 Tensor less(const Operand& a, const Operand& b);
 Tensor greater(const Operand& a, const Operand& b);
 Tensor at_least(const Operand& a, const Operand& b);
+// IEEE 754's, in which -0 is less than 0, and a NaN lies beyond the infinity of its sign.
+Tensor less_in_total_order(const Tensor& a, const Tensor& b);
+Tensor greater_in_total_order(const Tensor& a, const Tensor& b);
 Tensor select(const Tensor& condition, const Operand& a, const Operand& b);
 Tensor convert(const Tensor& x, DType dtype);
 
@@ -91,6 +95,8 @@ Sorted sort(const Tensor& x, int64_t axis, SortOrder order = SortOrder::kAscendi
 Sorted top_k(const Tensor& x, int64_t k, int64_t axis = -1);
 
 enum class Transposed : uint8_t { kNeither, kLeft, kRight, kBoth };
+inline bool transposes_left(Transposed which) { return which == Transposed::kLeft || which == Transposed::kBoth; }
+inline bool transposes_right(Transposed which) { return which == Transposed::kRight || which == Transposed::kBoth; }
 
 // Products of the last two axes; the axes before them must agree. float32 runs at full precision on all hardware.
 Tensor matmul(const Tensor& a, const Tensor& b, Transposed transposed = Transposed::kNeither);

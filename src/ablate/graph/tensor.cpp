@@ -5,6 +5,8 @@
 #include <unordered_set>
 #include <utility>
 
+#include "ablate/graph/inspect.h"
+
 namespace ablate {
 namespace {
 
@@ -18,9 +20,11 @@ Tensor::Tensor(Node node) : node_(new Node(std::move(node)), Node::release) {
   node_->serial = serials++;
 }
 
-DType Tensor::dtype() const { return node_->dtype; }
+const TensorType& Tensor::type() const { return node_->type; }
 
-const Shape& Tensor::shape() const { return node_->shape; }
+DType Tensor::dtype() const { return type().dtype; }
+
+const Shape& Tensor::shape() const { return type().shape; }
 
 std::string Tensor::describe() const { return dtype_name(dtype()) + shape_text(shape()); }
 
@@ -72,20 +76,11 @@ Tensors needed_ops(const Tensors& outputs) {
   for (const Tensor& output : outputs) needed.insert(&output.node());
   for (const Tensor& x : std::views::reverse(order)) {
     if (!needed.contains(&x.node())) continue;
-    const size_t count = x->op == Op::kCustomGradient ? 1 : x->inputs.size();
+    const size_t count = is_custom_gradient(x) ? 1 : x->inputs.size();
     for (size_t i = 0; i < count; ++i) needed.insert(&x->inputs[i].node());
   }
   std::erase_if(order, [&](const Tensor& x) { return !needed.contains(&x.node()); });
   return order;
-}
-
-Tensors results_of(Node node) {
-  const Tensor call(std::move(node));
-  Tensors results;
-  for (const Tensor& type : call->results) {
-    results.emplace_back(Node{Op::kResult, type.dtype(), type.shape(), {call}, {std::ssize(results)}});
-  }
-  return results;
 }
 
 Tensor with_inputs(const Tensor& original, Tensors inputs) {

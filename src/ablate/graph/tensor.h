@@ -9,23 +9,9 @@
 
 namespace ablate {
 
-// clang-format off
-enum class Op : uint8_t {
-  kInput, kArgument, kConstant, kLiteral, kIota,
-  // Element by element, on inputs of one shape.
-  kNegate, kAbs, kExp, kLog, kLog1p, kSqrt, kRsqrt, kTanh, kLogistic, kErf, kSin, kCos,
-  kAdd, kSubtract, kMultiply, kDivide, kMaximum, kMinimum, kAnd, kOr, kXor, kShiftRight,
-  kCompare, kSelect, kConvert,
-  kBroadcast, kReshape, kTranspose, kSlice, kPad, kConcat, kDynamicSlice, kDynamicUpdate,
-  kSum, kMax, kMatmul, kConvolve, kTake, kScatterAdd,
-  // These have the value of their first input.
-  kStopGradient, kCustomGradient, kConstrain,
-  // These have several results, which kResult picks from.
-  kBarrier, kCustomCall, kKernel, kLoop, kOnEachDevice, kResult,
-};
-// clang-format on
-
+class Op;
 struct Node;
+struct TensorType;
 
 // A value in a graph that is yet to be compiled. Cheap to copy; the graph lives as long as its tensors.
 class Tensor {
@@ -37,6 +23,7 @@ class Tensor {
   const Node& node() const { return *node_; }
   const Node* operator->() const { return node_.get(); }
 
+  const TensorType& type() const;
   DType dtype() const;
   const Shape& shape() const;
   int64_t rank() const { return static_cast<int64_t>(shape().size()); }
@@ -54,26 +41,19 @@ using Tensors = std::vector<Tensor>;
 // its arguments, since recomputation calls it on a copy of the graph.
 using GradientRule = std::function<Tensors(const Tensors& inputs, const Tensor& output, const Tensor& gradient)>;
 
-// A graph inside an op. It reads nothing but its arguments, one for each of the op's inputs.
-struct Region {
-  Tensors arguments;
-  Tensors results;
-};
-
-struct Node {
-  Op op;
+struct TensorType {
   DType dtype;
   Shape shape;
+
+  bool operator==(const TensorType&) const = default;
+};
+
+// An op, applied to inputs.
+struct Node {
+  std::shared_ptr<const Op> op;
   Tensors inputs;
-  // Axes, a permutation, {axis, offset} for a slice or pad, a matmul's transposes, a split axis, a count of turns or
-  // devices, or a kernel's words.
-  std::vector<int64_t> numbers;
-  double scalar = 0;  // a constant's value, or a kernel's FLOPs
-  // An input's or kernel's name, a literal's bytes, a comparison's direction or a custom call's attributes.
-  std::string text;
-  Tensors results;  // stand-ins that give the types of an op with several results
-  GradientRule rule;
-  std::shared_ptr<const Region> region;
+  TensorType type;
+  std::vector<TensorType> results;  // in place of `type`, if the op is a TupleOp
 
   // Filled in by Tensor.
   std::string label;
@@ -104,10 +84,7 @@ Tensors topological_order(const Tensors& outputs, const std::function<bool(const
 // As topological_order, without the tensors that only a custom gradient's rule would read.
 Tensors needed_ops(const Tensors& outputs);
 
-// Makes an op that has several results, and gives them.
-Tensors results_of(Node node);
-
-// The same op on other inputs.
+// The same op on other inputs of the same types.
 Tensor with_inputs(const Tensor& original, Tensors inputs);
 
 }  // namespace ablate

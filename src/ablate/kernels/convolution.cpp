@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "ablate/graph/convolution.h"
 #include "ablate/kernels/gemm.h"
 #include "ablate/kernels/simd/rows.h"
 
@@ -78,10 +77,10 @@ struct Patches {
 
 }  // namespace
 
-Tensor cpu_convolution(const Tensor& op) {
+Tensor cpu_convolution(const Tensor& op, const ConvolutionAttributes& attributes) {
   constexpr int64_t kCachedNumbers = 4'000'000;
   if (op.dtype() != DType::kF32 && op.dtype() != DType::kBF16) return op;
-  const auto gives = static_cast<Convolved>(op->numbers[0]);
+  const Convolved gives = attributes.gives;
   const Tensor left = convert(op->inputs[0], DType::kF32);
   Tensor right = convert(op->inputs[1], DType::kF32);
   Tensor result = constant(0, DType::kF32, op.shape());
@@ -92,8 +91,9 @@ Tensor cpu_convolution(const Tensor& op) {
   const int64_t each_image =
       roles.outputs.dim(1) * roles.outputs.dim(2) * element_count(filters.shape()) / filters.dim(0);
   const int64_t images = std::clamp<int64_t>(kCachedNumbers / each_image, 1, roles.images.dim(0));
-  const Tensor y = kernel_call("convolution", {left, right}, {result, constant(0, DType::kF32, {images, each_image})},
-                               op->numbers)[0];
+  const std::vector<int64_t> settings = {static_cast<int64_t>(gives), attributes.stride, attributes.padding};
+  const Tensor y =
+      kernel_call("convolution", {left, right}, {result, constant(0, DType::kF32, {images, each_image})}, settings)[0];
   return convert(gives == Convolved::kKernelGradient ? transpose(y, {0, 3, 1, 2}) : y, op.dtype());
 }
 

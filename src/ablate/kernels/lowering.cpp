@@ -1,5 +1,6 @@
 #include "ablate/kernels/lowering.h"
 
+#include "ablate/graph/inspect.h"
 #include "ablate/graph/regions.h"
 #include "ablate/kernels/convolution.h"
 #include "ablate/kernels/product.h"
@@ -12,9 +13,12 @@ Computation with_kernels(Computation computation, const Forms& forms) {
   Tensors values;
   for (const Computation::Output& output : computation.outputs) values.push_back(output.value);
   values = rewrite(values, [&](const Tensor& op) {
-    if (op->op == Op::kMatmul && forms.products) return cpu_product(op);
-    if (op->op == Op::kConvolve && forms.products) return cpu_convolution(op);
-    return op->op == Op::kSum && forms.sums ? cpu_sum(op) : op;
+    if (const auto transposed = matmul_transposes(op); transposed && forms.products)
+      return cpu_product(op, *transposed);
+    if (const auto attributes = convolution_attributes(op); attributes && forms.products)
+      return cpu_convolution(op, *attributes);
+    const auto axes = summed_axes(op);
+    return axes && forms.sums ? cpu_sum(op, *axes) : op;
   });
   for (size_t i = 0; i < values.size(); ++i) computation.outputs[i].value = values[i];
   return computation;

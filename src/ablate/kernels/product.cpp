@@ -6,13 +6,14 @@ namespace ablate {
 
 Tensor as_product_operand(const Tensor& x) { return has_bf16_products() ? x : convert(x, DType::kF32); }
 
-Tensor cpu_product(const Tensor& matmul) {
+Tensor cpu_product(const Tensor& matmul, Transposed transposed) {
   const Tensor& a = matmul->inputs[0];
   const Tensor& b = matmul->inputs[1];
   if (a.dtype() != DType::kF32 && a.dtype() != DType::kBF16) return matmul;
   if (element_count(a.shape()) == 0 || element_count(b.shape()) == 0) return matmul;
   const Tensor type = constant(0, DType::kF32, matmul.shape());
-  return convert(kernel_call("product", {as_product_operand(a), as_product_operand(b)}, {type}, matmul->numbers)[0],
+  const std::vector<int64_t> settings = {transposes_left(transposed) ? 1 : 0, transposes_right(transposed) ? 1 : 0};
+  return convert(kernel_call("product", {as_product_operand(a), as_product_operand(b)}, {type}, settings)[0],
                  matmul.dtype());
 }
 

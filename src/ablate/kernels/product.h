@@ -6,7 +6,7 @@
 namespace ablate {
 
 // The kernel for a matmul op, or the op itself where its types have none.
-Tensor cpu_product(const Tensor& matmul);
+Tensor cpu_product(const Tensor& matmul, Transposed transposed);
 
 // In the type that this processor multiplies it in. bf16 values are exact in float32.
 Tensor as_product_operand(const Tensor& x);

@@ -3,16 +3,16 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ablate/graph/inspect.h"
 #include "ablate/kernels/simd/rows.h"
 
 namespace ablate {
 
-Tensor cpu_sum(const Tensor& sum) {
+Tensor cpu_sum(const Tensor& sum, const Axes& axes) {
   constexpr int64_t kWorthACall = 4096;
   const Tensor& x = sum->inputs[0];
   if (x.dtype() != DType::kF32 || element_count(x.shape()) < kWorthACall) return sum;
-  const Axes& axes = sum->numbers;
-  if (x->op == Op::kMultiply && &x->inputs[0].node() == &x->inputs[1].node() && sum.rank() == 0) {
+  if (is_square(x) && sum.rank() == 0) {
     return kernel_call("sum_of_squares", {x->inputs[0]}, {zeros_like(sum)}, {})[0];
   }
   if (x.rank() == 2 && axes == Axes{0}) return kernel_call("column_sums", {x}, {zeros_like(sum)}, {})[0];

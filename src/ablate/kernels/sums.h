@@ -7,7 +7,7 @@
 namespace ablate {
 
 // The kernel for a sum op, or the op itself where it has none.
-Tensor cpu_sum(const Tensor& sum);
+Tensor cpu_sum(const Tensor& sum, const Axes& axes);
 
 // Writes the sum of the rows to `sums`, or with `adds` adds it.
 void sum_columns(const float* x, int64_t rows, int64_t width, float* sums, bool adds, const Threads& threads);
