@@ -9,6 +9,7 @@
 #include "ablate/data/spool.h"
 #include "ablate/data/synthetic.h"
 #include "support/scratch.h"
+#include "support/task_formats.h"
 
 namespace ablate {
 namespace {
@@ -25,19 +26,19 @@ class DatasetTest : public testing::Test {
     context.origins = Origins({"study.yaml", 3});
   }
 
-  Dataset load(Task task, const std::string& name, std::string_view bytes) {
+  Dataset load(const TaskFormat& task, const std::string& name, std::string_view bytes) {
     config.train = scratch.write(name, bytes).filename();
     return load_dataset(config, task, context);
   }
 
   // The file is its own validation split, so that both keep all the rows.
-  Dataset load_whole(Task task, const std::string& name, std::string_view bytes) {
+  Dataset load_whole(const TaskFormat& task, const std::string& name, std::string_view bytes) {
     config.validation = name;
     return load(task, name, bytes);
   }
 
   Dataset classify(std::string_view rows) {
-    return load_whole(Task::kClassify, "train.csv", "text,label\n" + std::string(rows));
+    return load_whole(formats::kClassify, "train.csv", "text,label\n" + std::string(rows));
   }
   std::string refusal(std::string_view rows) {
     return error_of([&] { classify(rows); });
@@ -78,7 +79,7 @@ std::string random_words(size_t bytes) {
 
 TEST_F(DatasetTest, FractionsAreStratifiedDisjointAndSeeded) {
   config.test = "0.2";
-  const Dataset data = load(Task::kClassify, "a.csv", skewed_rows());
+  const Dataset data = load(formats::kClassify, "a.csv", skewed_rows());
   std::set<int64_t> rows;
   for (const auto& [split, size] : {std::pair{&data.train, 140}, {&data.validation, 20}, {&data.test, 40}}) {
     EXPECT_EQ(split->size(), size);
@@ -87,16 +88,16 @@ TEST_F(DatasetTest, FractionsAreStratifiedDisjointAndSeeded) {
   }
   EXPECT_EQ(rows.size(), 200);
   config.validation = "30%";
-  EXPECT_EQ(load_dataset(config, Task::kClassify, context).test.rows, data.test.rows);
+  EXPECT_EQ(load_dataset(config, formats::kClassify, context).test.rows, data.test.rows);
   config.split_seed = 1;
-  EXPECT_NE(load_dataset(config, Task::kClassify, context).test.rows, data.test.rows);
+  EXPECT_NE(load_dataset(config, formats::kClassify, context).test.rows, data.test.rows);
 }
 
 TEST_F(DatasetTest, SamplesNestAndShareAVocabulary) {
   config.sample = 0.5;
-  const Dataset half = load(Task::kClassify, "a.csv", skewed_rows());
+  const Dataset half = load(formats::kClassify, "a.csv", skewed_rows());
   config.sample = 10;
-  const Dataset ten = load_dataset(config, Task::kClassify, context);
+  const Dataset ten = load_dataset(config, formats::kClassify, context);
   EXPECT_EQ(half.train.size(), 90);
   EXPECT_EQ(ten.train.size(), 10);
   EXPECT_EQ(std::ranges::count(ten.train.classes, 1), 1);
@@ -104,19 +105,19 @@ TEST_F(DatasetTest, SamplesNestAndShareAVocabulary) {
   EXPECT_EQ(ten.tokenizer->digest(), half.tokenizer->digest());
   EXPECT_NE(ten.digest, half.digest);
   config.sample = 181;
-  EXPECT_THAT(error_of([&] { load_dataset(config, Task::kClassify, context); }), HasSubstr("has 180 examples"));
+  EXPECT_THAT(error_of([&] { load_dataset(config, formats::kClassify, context); }), HasSubstr("has 180 examples"));
 }
 
 TEST_F(DatasetTest, TheTokenizerSeesOnlyTheTrainingSplit) {
   config.validation = scratch.write("v.csv", "text,label\nz,0\n");
-  const Dataset data = load(Task::kClassify, "a.csv", "text,label\na,0\nb,1\n");
+  const Dataset data = load(formats::kClassify, "a.csv", "text,label\na,0\nb,1\n");
   EXPECT_EQ(data.validation.ids.back(), data.tokenizer->special().unknown);
 }
 
 TEST_F(DatasetTest, TheDigestFollowsContentsNotSpelling) {
   const std::string digest = classify("\"a\nb\",1\nc,0\nd,1\n").digest;
   EXPECT_EQ(classify("\"a\nb\",1.0\nc,FALSE\nd, true\n").digest, digest);
-  EXPECT_EQ(load_whole(Task::kClassify, "b.txt", "1;\"a\r\nb\"\r\n0;\"c\"\r\n1;\"d\"\r\n").digest, digest);
+  EXPECT_EQ(load_whole(formats::kClassify, "b.txt", "1;\"a\r\nb\"\r\n0;\"c\"\r\n1;\"d\"\r\n").digest, digest);
   EXPECT_NE(classify("\"a\nb\",1\nc,0\nd,0\n").digest, digest);
   EXPECT_NE(classify("\"a\nb\",1\nd,0\nc,1\n").digest, digest);
 }
@@ -179,13 +180,13 @@ TEST_F(DatasetTest, RefusesWrongKeysAtTheirLine) {
 TEST_F(DatasetTest, PairsHaveTypes) {
   use_pretrained(true);
   config.text_pair = "other";
-  const Dataset data = load_whole(Task::kClassify, "a.csv", "text,other,label\na,b,0\nb,a,1\n");
+  const Dataset data = load_whole(formats::kClassify, "a.csv", "text,other,label\na,b,0\nb,a,1\n");
   EXPECT_THAT(data.train.ids, ElementsAre(1, 3, 2, 5, 2, 1, 5, 2, 3, 2));
   EXPECT_THAT(data.train.types, ElementsAre(0, 0, 0, 1, 1, 0, 0, 0, 1, 1));
 }
 
 TEST_F(DatasetTest, MultilabelReadsListsOrColumns) {
-  const Dataset lists = load_whole(Task::kMultilabel, "a.jsonl",
+  const Dataset lists = load_whole(formats::kMultilabel, "a.jsonl",
                                    R"({"text":"a","label":["y","x"]})"
                                    "\n"
                                    R"({"text":"b","label":[]})"
@@ -193,21 +194,21 @@ TEST_F(DatasetTest, MultilabelReadsListsOrColumns) {
                                    R"({"text":"c","label":["y"]})");
   EXPECT_THAT(lists.labels, ElementsAre("x", "y"));
   EXPECT_THAT(lists.train.values, ElementsAre(1, 1, 0, 0, 0, 1));
-  EXPECT_EQ(load_whole(Task::kMultilabel, "b.csv", "text,label\na,\"['y', 'x']\"\nb,[]\nc,['y']\n").digest,
+  EXPECT_EQ(load_whole(formats::kMultilabel, "b.csv", "text,label\na,\"['y', 'x']\"\nb,[]\nc,['y']\n").digest,
             lists.digest);
-  EXPECT_EQ(load_whole(Task::kMultilabel, "c.csv", "text,label\na,y|x\nb,\"\"\nc,y\n").digest, lists.digest);
+  EXPECT_EQ(load_whole(formats::kMultilabel, "c.csv", "text,label\na,y|x\nb,\"\"\nc,y\n").digest, lists.digest);
   config.label = {"x", "y"};
-  EXPECT_EQ(load_whole(Task::kMultilabel, "d.csv", "text,Y,X\na,1,true\nb,0,0\nc,1.0,0\n").digest, lists.digest);
-  EXPECT_THAT(error_of([&] { load_whole(Task::kMultilabel, "e.csv", "text,x,y\na,1,-1\n"); }),
+  EXPECT_EQ(load_whole(formats::kMultilabel, "d.csv", "text,Y,X\na,1,true\nb,0,0\nc,1.0,0\n").digest, lists.digest);
+  EXPECT_THAT(error_of([&] { load_whole(formats::kMultilabel, "e.csv", "text,x,y\na,1,-1\n"); }),
               HasSubstr("e.csv:2: '-1' in the column 'y'"));
   const Split named =
-      load_examples(scratch.path() / "d.csv", {}, Task::kMultilabel, *lists.tokenizer, {"y", "x"}, {}, true);
+      load_examples(scratch.path() / "d.csv", {}, formats::kMultilabel, *lists.tokenizer, {"y", "x"}, {}, true);
   EXPECT_THAT(named.values, ElementsAre(1, 1, 0, 0, 1, 0));
 }
 
 TEST_F(DatasetTest, MultiHotListsHaveAValueForEachOutput) {
   const auto lists = [&](std::string_view rows) {
-    return load_whole(Task::kMultilabel, "a.tsv", "text\tlabel\n" + std::string(rows));
+    return load_whole(formats::kMultilabel, "a.tsv", "text\tlabel\n" + std::string(rows));
   };
   const Dataset data = lists("a\t[0, 1, 0]\nb\t[1, 0.5, 0]\nc\t-1\n");
   EXPECT_THAT(data.labels, ElementsAre("0", "1", "2"));
@@ -269,56 +270,56 @@ TEST_F(DatasetTest, EveryTaskKnowsTheMarks) {
   use_pretrained(false);
   for (const Streaming stream : {Streaming::kNever, Streaming::kAlways}) {
     config.stream = stream;
-    const Dataset tags = load_whole(Task::kTag, "a.tsv", "text\tlabel\na b c d\t[1, -100, None, 0]\ne\t[-100]\n");
+    const Dataset tags = load_whole(formats::kTag, "a.tsv", "text\tlabel\na b c d\t[1, -100, None, 0]\ne\t[-100]\n");
     EXPECT_THAT(tags.labels, ElementsAre("0", "1"));
     EXPECT_THAT(tags.validation.token_labels, ElementsAre(1, kNoLabel, kNoLabel, 0));
     EXPECT_THAT(tags.warnings, testing::Not(Contains(HasSubstr("were cut off"))));
-    const Dataset names = load_whole(Task::kMultilabel, "b.csv", "text,label\na,x;y\nb,-\nc,y\n");
+    const Dataset names = load_whole(formats::kMultilabel, "b.csv", "text,label\na,x;y\nb,-\nc,y\n");
     EXPECT_THAT(names.train.values, ElementsAre(1, 1, 0, 0, 0, 1));
   }
-  const Dataset scores = load_whole(Task::kRegress, "c.csv", "text,label\na,0.5\nb,-\nc,-1.0\n");
+  const Dataset scores = load_whole(formats::kRegress, "c.csv", "text,label\na,0.5\nb,-\nc,-1.0\n");
   EXPECT_THAT(scores.train.values, ElementsAre(0.5, -1));
   EXPECT_THAT(scores.warnings, Contains(HasSubstr("set data.no_label: ['-', -1], and if not, data.no_label: ['-']")));
-  EXPECT_THAT(load_whole(Task::kRegress, "c.csv", "text,label\na,-0.5\nc,-1\n").warnings,
+  EXPECT_THAT(load_whole(formats::kRegress, "c.csv", "text,label\na,-0.5\nc,-1\n").warnings,
               testing::Not(Contains(HasSubstr("no_label"))));
-  EXPECT_THAT(error_of([&] { load_whole(Task::kRegress, "c.csv", "text,label\na,-1\nb,-1.0\n"); }),
+  EXPECT_THAT(error_of([&] { load_whole(formats::kRegress, "c.csv", "text,label\na,-1\nb,-1.0\n"); }),
               HasSubstr("kept secret"));
   config.label = {"x", "y"};
-  EXPECT_THAT(load_whole(Task::kMultilabel, "d.csv", "text,x,y\na,-1,-1\nb,0,1\n").train.values, ElementsAre(0, 1));
+  EXPECT_THAT(load_whole(formats::kMultilabel, "d.csv", "text,x,y\na,-1,-1\nb,0,1\n").train.values, ElementsAre(0, 1));
   config.no_label = {"-1"};
-  EXPECT_THAT(load_whole(Task::kMultilabel, "d.csv", "text,x,y\na,1,-1\nb,0,1\n").train.values, ElementsAre(0, 1));
+  EXPECT_THAT(load_whole(formats::kMultilabel, "d.csv", "text,x,y\na,1,-1\nb,0,1\n").train.values, ElementsAre(0, 1));
 }
 
 TEST_F(DatasetTest, ASentenceInBracketsIsNoList) {
   use_pretrained(false);
   const std::string rows = "text\tlabel\n( 1 , 2 )\tP N P N P\n[ 1 ]\tP N P\n[...]\tP\n(1,2)\tN\n";
-  EXPECT_EQ(load_whole(Task::kTag, "a.tsv", rows).train.size(), 4);
+  EXPECT_EQ(load_whole(formats::kTag, "a.tsv", rows).train.size(), 4);
 }
 
 TEST_F(DatasetTest, RegressReadsNumbers) {
-  EXPECT_THAT(load_whole(Task::kRegress, "a.csv", "text;label\na;[0.5 -2. ]\n").train.values, ElementsAre(0.5, -2));
-  EXPECT_THAT(load_whole(Task::kRegress, "a.csv", "text;label\na;0,5\nb;-2\n").train.values, ElementsAre(0.5, -2));
+  EXPECT_THAT(load_whole(formats::kRegress, "a.csv", "text;label\na;[0.5 -2. ]\n").train.values, ElementsAre(0.5, -2));
+  EXPECT_THAT(load_whole(formats::kRegress, "a.csv", "text;label\na;0,5\nb;-2\n").train.values, ElementsAre(0.5, -2));
   for (const char* value : {"1,234", "NaN", "1e60"}) {
-    EXPECT_THAT(error_of([&] { load_whole(Task::kRegress, "a.csv", strf("text;label\na;1\nb;{}\n", value)); }),
+    EXPECT_THAT(error_of([&] { load_whole(formats::kRegress, "a.csv", strf("text;label\na;1\nb;{}\n", value)); }),
                 HasSubstr(strf("a.csv:3: '{}'", value)));
   }
 }
 
 TEST_F(DatasetTest, TagsSitOnFirstTokens) {
   use_pretrained(true);
-  const Dataset data = load_whole(Task::kTag, "a.jsonl", R"({"text":["ab","c"],"label":["O","B"]})");
+  const Dataset data = load_whole(formats::kTag, "a.jsonl", R"({"text":["ab","c"],"label":["O","B"]})");
   EXPECT_THAT(data.train.token_labels, ElementsAre(kNoLabel, 1, kNoLabel, 0, kNoLabel));
-  EXPECT_EQ(load_whole(Task::kTag, "b.csv", "text,label\nab c,O B\n").digest, data.digest);
-  EXPECT_THAT(error_of([&] { load_whole(Task::kTag, "b.csv", "text,label\nab c,O\n"); }),
+  EXPECT_EQ(load_whole(formats::kTag, "b.csv", "text,label\nab c,O B\n").digest, data.digest);
+  EXPECT_THAT(error_of([&] { load_whole(formats::kTag, "b.csv", "text,label\nab c,O\n"); }),
               HasSubstr("b.csv:2: 2 words but 1 tags"));
   config.max_length = 4;
-  EXPECT_THAT(load_whole(Task::kTag, "b.csv", "text,label\nab c,O B\n").warnings,
+  EXPECT_THAT(load_whole(formats::kTag, "b.csv", "text,label\nab c,O B\n").warnings,
               Contains(HasSubstr("1 words were cut")));
 }
 
 TEST_F(DatasetTest, CausalRowsPredictWithinTheirRow) {
   use_pretrained(false);
-  const Dataset data = load_whole(Task::kCausalLm, "a.csv", "text\na b c\nd e\n");
+  const Dataset data = load_whole(formats::kCausalLm, "a.csv", "text\na b c\nd e\n");
   EXPECT_THAT(data.train.token_labels, ElementsAre(5, 7, kNoLabel, 11, kNoLabel));
 }
 
@@ -326,7 +327,7 @@ TEST_F(DatasetTest, ALongTextEndsInItsEvaluationSplits) {
   const std::string text = random_words(1000);
   config.test = "0.2";
   config.max_length = 32;
-  const Dataset data = load(Task::kCausalLm, "a.txt", text);
+  const Dataset data = load(formats::kCausalLm, "a.txt", text);
   EXPECT_TRUE(data.train.long_text);
   EXPECT_EQ(data.tokenizer->decode(data.train.ids), text.substr(0, 700));
   EXPECT_EQ(data.tokenizer->decode(std::span(data.train.token_labels).first(699)), text.substr(1, 699));
@@ -335,13 +336,13 @@ TEST_F(DatasetTest, ALongTextEndsInItsEvaluationSplits) {
   EXPECT_EQ(data.tokenizer->decode(data.validation.ids), text.substr(700, 99));
   EXPECT_EQ(data.tokenizer->decode(data.validation.token_labels), text.substr(701, 99));
   EXPECT_EQ(data.tokenizer->decode(data.test.token_labels), text.substr(801));
-  EXPECT_EQ(load(Task::kCausalLm, "b.txt", join(split(text, '\n'), "\r\n")).digest, data.digest);
+  EXPECT_EQ(load(formats::kCausalLm, "b.txt", join(split(text, '\n'), "\r\n")).digest, data.digest);
 }
 
 TEST_F(DatasetTest, MaskedWindowsCarrySpecialTokens) {
   use_pretrained(true);
   config.max_length = 4;
-  const Dataset data = load_whole(Task::kMaskedLm, "a.txt", "ab c");
+  const Dataset data = load_whole(formats::kMaskedLm, "a.txt", "ab c");
   EXPECT_FALSE(data.train.long_text);
   EXPECT_THAT(data.train.ids, ElementsAre(1, 3, 6, 2, 1, 7, 2));
   using enum TokenRole;
@@ -355,7 +356,7 @@ TEST_F(DatasetTest, ThreadsAndTheCacheChangeNoToken) {
   spool->append(text);
   const std::vector<std::string> lines = split(text.substr(0, 3000), '\n');
   for (const TokenizerKind kind : {TokenizerKind::kSentencePiece, TokenizerKind::kCharacters}) {
-    const Tokenizer tokenizer = train_tokenizer(kind, lines, 400, Task::kCausalLm);
+    const Tokenizer tokenizer = train_tokenizer(kind, lines, 400, formats::kCausalLm);
     const Encoding whole = tokenizer.encode(text, {.add_special = false});
     for (const char* cache : {"cold", "warm"}) {
       const Split pieces = encode_long_text({spool, 0, spool->size()}, tokenizer, 1 << 30);
@@ -388,7 +389,7 @@ TEST_F(DatasetTest, TheCacheSurvivesDamage) {
 TEST_F(DatasetTest, ExamplesNameLabelsAsTheModelDoesOrByIndex) {
   use_pretrained(true);
   const auto read = [&](std::string_view rows, const std::vector<std::string>& labels, bool with_labels = true) {
-    return load_examples(scratch.write("a.csv", rows), config, Task::kClassify, *context.tokenizer, labels, {},
+    return load_examples(scratch.write("a.csv", rows), config, formats::kClassify, *context.tokenizer, labels, {},
                          with_labels);
   };
   EXPECT_THAT(read("text,label\na,pos\nb,Neg\n", {"NEG", "POS"}).classes, ElementsAre(1, 0));
@@ -401,7 +402,7 @@ TEST_F(DatasetTest, ExamplesNameLabelsAsTheModelDoesOrByIndex) {
 
 TEST_F(DatasetTest, TheSyntheticTaskNeedsNoFile) {
   config = {.synthetic = Synthetic::kOrder};
-  const Dataset data = load_dataset(config, Task::kClassify, context);
+  const Dataset data = load_dataset(config, formats::kClassify, context);
   EXPECT_TRUE(data.synthetic);
   EXPECT_THAT((std::vector{data.train.size(), data.validation.size(), data.test.size()}), ElementsAre(6000, 500, 1000));
   EXPECT_THAT(data.warnings, testing::IsEmpty());

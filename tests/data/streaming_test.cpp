@@ -5,6 +5,7 @@
 #include "ablate/data/stored_tokens.h"
 #include "ablate/data/tokenizer/tokenizer.h"
 #include "support/scratch.h"
+#include "support/task_formats.h"
 
 namespace ablate {
 namespace {
@@ -17,12 +18,12 @@ class StreamingTest : public testing::Test {
  protected:
   StreamingTest() { config.tokenizer = TokenizerChoice::kCharacters; }
 
-  Dataset load(Task task, const std::string& name) {
+  Dataset load(const TaskFormat& task, const std::string& name) {
     config.train = name;
     return load_dataset(config, task, {.origins = Origins({"study.yaml"}), .folder = scratch.path()});
   }
 
-  void expect_same_from_disk(Task task, const std::string& name) {
+  void expect_same_from_disk(const TaskFormat& task, const std::string& name) {
     const Dataset kept = load(task, name);
     const DataConfig usual = config;
     config.stream = Streaming::kAlways;
@@ -63,17 +64,17 @@ TEST_F(StreamingTest, ChangesNoExample) {
   config.test = "0.2";
   config.sample = 0.8;
   config.max_length = 12;
-  for (const Task task : {Task::kCausalLm, Task::kMaskedLm}) {
+  for (const TaskFormat& task : {formats::kCausalLm, formats::kMaskedLm}) {
     for (const char* name : {"a.csv", "a.txt"}) expect_same_from_disk(task, name);
   }
   for (const auto& [task, label] :
-       {std::pair{Task::kTag, "tags"}, {Task::kMultilabel, "label"}, {Task::kRegress, "score"}}) {
+       {std::pair{formats::kTag, "tags"}, {formats::kMultilabel, "label"}, {formats::kRegress, "score"}}) {
     config.label = {label};
     expect_same_from_disk(task, "a.csv");
   }
   config.label = {"label"};
   config.text_pair = "other";
-  expect_same_from_disk(Task::kClassify, "a.csv");
+  expect_same_from_disk(formats::kClassify, "a.csv");
 }
 
 TEST_F(StreamingTest, NamesTheShardAndLineOfABadLabel) {
@@ -81,7 +82,7 @@ TEST_F(StreamingTest, NamesTheShardAndLineOfABadLabel) {
   scratch.write("s/2.csv", "label,text\n1,c\n\nn/a,d\n");
   for (const Streaming stream : {Streaming::kNever, Streaming::kAlways}) {
     config.stream = stream;
-    EXPECT_THAT(error_of([&] { load(Task::kClassify, "s/*.csv"); }), HasSubstr("s/2.csv:4: label 'n/a'"));
+    EXPECT_THAT(error_of([&] { load(formats::kClassify, "s/*.csv"); }), HasSubstr("s/2.csv:4: label 'n/a'"));
   }
 }
 
@@ -91,14 +92,14 @@ TEST_F(StreamingTest, TextFilesAreJoinedAtLineBreaks) {
   scratch.write("t/3.txt", "ef\n");
   config.validation = "t/1.txt";
   config.max_length = 2;
-  const Dataset data = load(Task::kCausalLm, "t");
+  const Dataset data = load(formats::kCausalLm, "t");
   EXPECT_EQ(data.tokenizer->decode(data.train.ids), "ab\ncd\nef\n");
 }
 
 TEST_F(StreamingTest, ALongRowBecomesWindowsThatLoseNoToken) {
   config.validation = scratch.write("a.csv", "text\nabcdefg\nhi\n");
   config.max_length = 3;
-  const Dataset causal = load(Task::kCausalLm, "a.csv");
+  const Dataset causal = load(formats::kCausalLm, "a.csv");
   EXPECT_EQ(causal.tokenizer->decode(causal.train.ids), "<s>abcdefg<s>hi");
   EXPECT_THAT(causal.train.offsets, ElementsAre(0, 3, 6, 8, 11));
   EXPECT_THAT(causal.train.rows, ElementsAre(0, 0, 0, 1));
@@ -106,21 +107,21 @@ TEST_F(StreamingTest, ALongRowBecomesWindowsThatLoseNoToken) {
   EXPECT_EQ(causal.train.token_labels[7], kNoLabel);
   EXPECT_THAT(causal.warnings, Contains(HasSubstr("train: 1 of 2 texts were cut into 3 windows")));
 
-  const Dataset masked = load(Task::kMaskedLm, "a.csv");
+  const Dataset masked = load(formats::kMaskedLm, "a.csv");
   EXPECT_EQ(masked.tokenizer->decode(masked.validation.ids), "<s>ab<s>cd<s>ef<s>g<s>hi");
   config.long_rows = LongRows::kTruncate;
-  EXPECT_EQ(masked.tokenizer->decode(load(Task::kMaskedLm, "a.csv").train.ids), "<s>ab<s>hi");
+  EXPECT_EQ(masked.tokenizer->decode(load(formats::kMaskedLm, "a.csv").train.ids), "<s>ab<s>hi");
 }
 
 TEST_F(StreamingTest, CleaningReachesRowsAndLongTexts) {
   config.clean = {Cleaning::kWhiteSpace, Cleaning::kHtml};
   config.validation = scratch.write("a.csv", "text,label\n a<br> <b>b</b> ,0\nc,1\n");
-  const Dataset rows = load(Task::kClassify, "a.csv");
+  const Dataset rows = load(formats::kClassify, "a.csv");
   EXPECT_EQ(rows.tokenizer->decode(rows.train.ids), "<s>a b<s>c");
   config.validation = scratch.write("a.txt", "a  b \n\n <i>c</i>\td");
   config.max_length = 2;
   config.table.piece_bytes = 6;
-  const Dataset text = load(Task::kCausalLm, "a.txt");
+  const Dataset text = load(formats::kCausalLm, "a.txt");
   EXPECT_EQ(text.tokenizer->decode(text.train.ids), "a b\nc d");
 }
 

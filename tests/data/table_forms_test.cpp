@@ -2,20 +2,21 @@
 #include "ablate/data/table.h"
 #include "data/workbook.h"
 #include "support/scratch.h"
+#include "support/task_formats.h"
 
 namespace ablate {
 namespace {
 
 // Each example as its words or text, and its labels.
-std::string examples_of(const std::string& name, std::string_view bytes, Task task, const DataConfig& config = {},
-                        std::vector<std::string>* notes = nullptr) {
+std::string examples_of(const std::string& name, std::string_view bytes, const TaskFormat& task,
+                        const DataConfig& config = {}, std::vector<std::string>* notes = nullptr) {
   std::vector<std::string> warnings;
   const Examples examples = read_examples(Scratch().write(name, bytes), config, {task, !is_language_model(task)},
                                           Origins({"study.yaml"}), notes != nullptr ? *notes : warnings);
   std::vector<std::string> rows;
   rows.reserve(examples.all.size());
   for (const Example& example : examples.all)
-    rows.push_back((task == Task::kTag ? join(example.words, "+") : example.text) + ">" + join(example.labels, "+"));
+    rows.push_back((labels_words(task) ? join(example.words, "+") : example.text) + ">" + join(example.labels, "+"));
   return examples.long_text ? "a long text" : join(rows, " | ");
 }
 
@@ -40,76 +41,77 @@ TEST(Conll, EachFormGivesTheSameSentences) {
         "# id = 1\nEU _ _ B-ORG\n\" _ _ O\n\n# id = 2\n# _ _ O\n, _ _ O\n",
         "#\tnews\n1\tEU\tB-ORG\tO\n2\t\"\tO\tO\n\n1\t#\tO\tO\n2\t,\tO\tO\n"}) {
     for (const char* name : {"a.conll", "a.txt", "a.tsv", "eng.train"})
-      EXPECT_EQ(examples_of(name, bytes, Task::kTag), "EU+\">B-ORG+O | #+,>O+O") << name << "\n" << bytes;
+      EXPECT_EQ(examples_of(name, bytes, formats::kTag), "EU+\">B-ORG+O | #+,>O+O") << name << "\n" << bytes;
   }
 }
 
 TEST(Conll, AnotherColumnMayBeTheTags) {
   std::vector<std::string> notes;
-  examples_of("a.txt", kConll2003, Task::kTag, {}, &notes);
+  examples_of("a.txt", kConll2003, formats::kTag, {}, &notes);
   EXPECT_THAT(notes, testing::ElementsAre(testing::HasSubstr("column 4 is taken as the tags")));
-  EXPECT_EQ(examples_of("a.txt", kConll2003, Task::kTag, with_columns("text", "2")), "EU+\">NNP+\" | #+,>#+,");
-  EXPECT_EQ(examples_of("a.conllu", kConllu, Task::kTag, with_columns("lemma", "xpos")), "eu+\">NN+Q | #+,>SYM+P");
-  EXPECT_EQ(examples_of("a.conllu", kConllu, Task::kCausalLm), "EU \"> | # ,>");
+  EXPECT_EQ(examples_of("a.txt", kConll2003, formats::kTag, with_columns("text", "2")), "EU+\">NNP+\" | #+,>#+,");
+  EXPECT_EQ(examples_of("a.conllu", kConllu, formats::kTag, with_columns("lemma", "xpos")), "eu+\">NN+Q | #+,>SYM+P");
+  EXPECT_EQ(examples_of("a.conllu", kConllu, formats::kCausalLm), "EU \"> | # ,>");
 }
 
 TEST(Conll, AWordWithoutItsTagIsNamed) {
-  EXPECT_THAT(error_of([] { examples_of("a.conll", "a O\nb O\n\nc\nd O\n", Task::kTag); }),
+  EXPECT_THAT(error_of([] { examples_of("a.conll", "a O\nb O\n\nc\nd O\n", formats::kTag); }),
               testing::HasSubstr("a.conll:4: this line has 1 column where others have 2"));
 }
 
 TEST(Conll, ATableWithBlankLinesStaysATable) {
-  EXPECT_EQ(examples_of("a.tsv", "text\tlabel\na b\tO O\nc\tO\n\nd e\tO B-X\nf g\tO O\n", Task::kTag),
+  EXPECT_EQ(examples_of("a.tsv", "text\tlabel\na b\tO O\nc\tO\n\nd e\tO B-X\nf g\tO O\n", formats::kTag),
             "a+b>O+O | c>O | d+e>O+B-X | f+g>O+O");
-  EXPECT_EQ(examples_of("a.tsv", "text\tlabel\na\tx\nb\ty\n\nc\tx\nd\ty\n", Task::kClassify), "a>x | b>y | c>x | d>y");
+  EXPECT_EQ(examples_of("a.tsv", "text\tlabel\na\tx\nb\ty\n\nc\tx\nd\ty\n", formats::kClassify),
+            "a>x | b>y | c>x | d>y");
   std::vector<std::string> notes;
-  examples_of("a.csv", "text,label\na,O\nb,B-X\n", Task::kTag, {}, &notes);
+  examples_of("a.csv", "text,label\na,O\nb,B-X\n", formats::kTag, {}, &notes);
   EXPECT_THAT(notes, testing::ElementsAre(testing::HasSubstr("each example is one word")));
 }
 
 TEST(FastText, LabelsMayStandAnywhereInALine) {
   for (const char* name : {"a.txt", "a.train", "a.csv"}) {
-    EXPECT_EQ(examples_of(name, "__label__x a, \"b\r\n\nc;  d __label__y\r\n__label__x\te\n", Task::kClassify),
+    EXPECT_EQ(examples_of(name, "__label__x a, \"b\r\n\nc;  d __label__y\r\n__label__x\te\n", formats::kClassify),
               "a, \"b>x | c;  d>y | e>x");
   }
-  EXPECT_EQ(examples_of("a.txt", "__label__x __label__y a b\n__label__y c\n", Task::kMultilabel), "a b>x+y | c>y");
-  EXPECT_EQ(examples_of("a.txt", "__label__x\u00a0a b\n__label__y c\n", Task::kClassify), "\u00a0a b>x | c>y");
+  EXPECT_EQ(examples_of("a.txt", "__label__x __label__y a b\n__label__y c\n", formats::kMultilabel), "a b>x+y | c>y");
+  EXPECT_EQ(examples_of("a.txt", "__label__x\u00a0a b\n__label__y c\n", formats::kClassify), "\u00a0a b>x | c>y");
 }
 
 TEST(FastText, SuchLabelsInATableStayAsTheyAre) {
   for (const char* bytes :
        {"text, label\na b, __label__x\nc, __label__y\n", "label\ttext\n__label__x\ta b\n__label__y\tc\n"})
-    EXPECT_EQ(examples_of("a.csv", bytes, Task::kClassify), "a b>__label__x | c>__label__y");
+    EXPECT_EQ(examples_of("a.csv", bytes, formats::kClassify), "a b>__label__x | c>__label__y");
 }
 
 TEST(TextFile, IsATableOnlyWhenItHasColumns) {
   const char* table = "id\ttext\n1\ta, b\n2\tc\n3\td\n";
-  EXPECT_EQ(examples_of("a.txt", table, Task::kCausalLm), "a, b> | c> | d>");
-  EXPECT_EQ(examples_of("a.txt", std::string("# Exported today\n") + table, Task::kCausalLm), "a, b> | c> | d>");
+  EXPECT_EQ(examples_of("a.txt", table, formats::kCausalLm), "a, b> | c> | d>");
+  EXPECT_EQ(examples_of("a.txt", std::string("# Exported today\n") + table, formats::kCausalLm), "a, b> | c> | d>");
   for (const char* bytes :
        {"Well, so\nYes, no\nOne, two\nUp, down\n", "a b;x\nc d;y\ne f;x\ng h;y\n", "text\nand more\n"})
-    EXPECT_EQ(examples_of("a.txt", bytes, Task::kCausalLm), "a long text") << bytes;
+    EXPECT_EQ(examples_of("a.txt", bytes, formats::kCausalLm), "a long text") << bytes;
 }
 
 TEST(UnnamedColumns, DoNotDisturbTheNamedOnes) {
   std::vector<std::string> notes;
-  EXPECT_EQ(examples_of("a.csv", "label,text,,\nx,a,,\ny,b, and more,\n", Task::kClassify, {}, &notes), "a>x | b>y");
+  EXPECT_EQ(examples_of("a.csv", "label,text,,\nx,a,,\ny,b, and more,\n", formats::kClassify, {}, &notes), "a>x | b>y");
   EXPECT_THAT(notes, testing::ElementsAre(testing::HasSubstr("a.csv:3: this row goes on in a column without a name")));
   for (const char* bytes :
        {",text,label\n0,a,x\n1,b,y\n", "\"text\",\"label\"\n\"1\",\"a\",\"x\"\n\"2\",\"b\",\"y\"\n"})
-    EXPECT_EQ(examples_of("a.csv", bytes, Task::kClassify), "a>x | b>y") << bytes;
+    EXPECT_EQ(examples_of("a.csv", bytes, formats::kClassify), "a>x | b>y") << bytes;
 }
 
 TEST(NestedFields, AreFoundByPath) {
   const char* rows = R"({"review": {"body": "a"}, "votes": [{"for": "x"}, {"for": "y"}], "a.b": {"c.d": 1}})"
                      "\n"
                      R"({"review": {"body": "b"}, "votes": [{"for": "y"}], "a.b": {"c.d": 2}})";
-  const auto labelled_by = [&](const char* path, Task task = Task::kClassify) {
+  const auto labelled_by = [&](const char* path, const TaskFormat& task = formats::kClassify) {
     return examples_of("a.jsonl", rows, task, with_columns("review.body", path));
   };
   EXPECT_EQ(labelled_by("votes[0].for"), "a>x | b>y");
   EXPECT_EQ(labelled_by("votes.-1.for"), "a>y | b>y");
-  EXPECT_EQ(labelled_by("votes.for", Task::kMultilabel), "a>x+y | b>y");
+  EXPECT_EQ(labelled_by("votes.for", formats::kMultilabel), "a>x+y | b>y");
   EXPECT_EQ(labelled_by("a.b.c.d"), "a>1 | b>2");
   EXPECT_THAT(error_of([&] { labelled_by("votes.1.for"); }), testing::HasSubstr("a.jsonl:2: no value"));
   EXPECT_THAT(error_of([&] { labelled_by("votes.fro"); }), testing::HasSubstr("votes.for"));
@@ -125,20 +127,20 @@ TEST(NestedFields, KeepTheirColumnWhenLaterRowsHaveNewKeys) {
 
 TEST(JsonTable, OneObjectIsATableUnlessItIsAnExample) {
   EXPECT_EQ(examples_of("a.json", R"({"v": 1, "rows": [{"text": "a", "label": 1.0}, {"label": 2, "text": "b"}]})",
-                        Task::kClassify),
+                        formats::kClassify),
             "a>1.0 | b>2");
-  EXPECT_EQ(examples_of("a.json", R"({"text": "a", "label": 1, "spans": [{"text": "b"}]})", Task::kClassify), "a>1");
+  EXPECT_EQ(examples_of("a.json", R"({"text": "a", "label": 1, "spans": [{"text": "b"}]})", formats::kClassify), "a>1");
   const char* lists = R"({"text": ["a", "b"], "label": ["x", "y"]})";
-  EXPECT_EQ(examples_of("a.json", lists, Task::kClassify), "a>x | b>y");
-  EXPECT_EQ(examples_of("a.json", lists, Task::kTag), "a+b>x+y");
-  EXPECT_THAT(error_of([] { examples_of("a.json", R"({"train": [{}], "test": [{}]})", Task::kClassify); }),
+  EXPECT_EQ(examples_of("a.json", lists, formats::kClassify), "a>x | b>y");
+  EXPECT_EQ(examples_of("a.json", lists, formats::kTag), "a+b>x+y");
+  EXPECT_THAT(error_of([] { examples_of("a.json", R"({"train": [{}], "test": [{}]})", formats::kClassify); }),
               testing::HasSubstr("several tables, under the keys train, test"));
 }
 
 TEST(Workbook, DamageIsNamed) {
   const std::string good = workbook_of(R"(<row><c t="str"><v>text</v></c><c t="str"><v>label</v></c></row>)"
                                        R"(<row><c t="str"><v>abc</v></c><c><v>1</v></c></row>)");
-  EXPECT_EQ(examples_of("a.bin", good, Task::kClassify), "abc>1");
+  EXPECT_EQ(examples_of("a.bin", good, formats::kClassify), "abc>1");
   std::string changed = good;
   changed[changed.find("abc")] = 'x';
   const std::vector<std::pair<std::string, std::string>> faults = {
@@ -148,7 +150,7 @@ TEST(Workbook, DamageIsNamed) {
       {workbook_of(R"(<row r="7"><c t="s"><v>3</v></c></row>)"), "a.xlsx:7: a cell of this row is damaged"},
       {zip_of({{"a.csv", "text,label\n"}}), "a zip archive and no .xlsx workbook"}};
   for (const auto& fault : faults)
-    EXPECT_THAT(error_of([&] { examples_of("a.xlsx", fault.first, Task::kClassify); }),
+    EXPECT_THAT(error_of([&] { examples_of("a.xlsx", fault.first, formats::kClassify); }),
                 testing::HasSubstr(fault.second));
 }
 

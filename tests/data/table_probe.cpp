@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "ablate/data/dataset.h"
+#include "support/task_formats.h"
 
 namespace ablate {
 namespace {
@@ -21,10 +22,9 @@ Json show_table(const std::vector<std::string>& arguments) {
 
 Json show_dataset(const std::vector<std::string>& arguments) {
   DataConfig config;
-  Task task = Task::kClassify;
-  Fields fields = fields_of(config);
-  fields.choice("task", task, task_names(), "");
-  fields.assign("task", arguments.at(1), {"--task"});
+  const TaskFormat& task = formats::named(arguments.at(1));
+  const Fields fields = fields_of(config);
+
   for (size_t i = 2; i < arguments.size(); ++i) {
     const size_t equals = arguments[i].find('=');
     fields.assign("data." + arguments[i].substr(0, equals), arguments[i].substr(equals + 1), {"probe"});

@@ -11,6 +11,7 @@
 #include "ablate/base/files.h"
 #include "ablate/base/log.h"
 #include "ablate/data/tokenizer/tokenizer.h"
+#include "support/task_formats.h"
 
 namespace ablate {
 namespace {
@@ -68,7 +69,7 @@ void train(const std::vector<std::string>& args) {
   for (std::string line; std::getline(std::cin, line);) texts.push_back(json::parse(line));
   const double start = monotonic_seconds();
   const Tokenizer tokenizer = train_tokenizer(choose<TokenizerKind>({"sentencepiece", "characters"}, args.at(2)), texts,
-                                              std::stoll(args.at(3)), choose<Task>(task_names(), args.at(4)));
+                                              std::stoll(args.at(3)), formats::named(args.at(4)));
   std::cout << json{{"seconds", monotonic_seconds() - start}, {"digest", tokenizer.digest()}} << '\n';
   for (const auto& [name, bytes] : tokenizer.files()) write_file(fs::path(args.at(1)) / name, bytes);
 }

@@ -3,6 +3,7 @@
 #include "ablate/base/parallel.h"
 #include "ablate/base/random.h"
 #include "support/scratch.h"
+#include "support/task_formats.h"
 
 namespace ablate {
 namespace {
@@ -19,7 +20,7 @@ constexpr const char* kModel = R"("model": {"type": "BPE", "vocab": {"a": 0, "b"
 Tokenizer bert() { return Tokenizer(TokenizerFiles{{"vocab.txt", kVocab}}); }
 
 Tokenizer trained(TokenizerKind kind, const std::vector<std::string>& texts, int64_t size = 100,
-                  Task task = Task::kClassify) {
+                  const TaskFormat& task = formats::kClassify) {
   return train_tokenizer(kind, texts, size, task);
 }
 
@@ -131,7 +132,7 @@ TEST(TokenizerFiles, UnsupportedPartsAreRefusedByName) {
 TEST(TrainedTokenizer, KeepsLineBreaksAndSpaces) {
   const std::string text = "First:\r\n\tto be,  or not ▅\n\n to be \n";
   for (const TokenizerKind kind : {kSentencePiece, kCharacters}) {
-    const Tokenizer tokenizer = trained(kind, {text}, 100, Task::kCausalLm);
+    const Tokenizer tokenizer = trained(kind, {text}, 100, formats::kCausalLm);
     EXPECT_EQ(tokenizer.decode(tokenizer.encode(text, {.add_special = false}).ids), text);
   }
 }
@@ -140,7 +141,7 @@ TEST(TrainedTokenizer, AddsTheSpecialTokensOfItsTask) {
   const Encoding pair = trained(kCharacters, {"ab"}).encode_pair("a", "b");
   EXPECT_THAT(pair.ids, ElementsAre(1, 4, 2, 5));
   EXPECT_THAT(pair.types, ElementsAre(0, 0, 0, 1));
-  EXPECT_THAT(trained(kCharacters, {"ab"}, 100, Task::kCausalLm).encode_pair("a", "b").ids, ElementsAre(1, 4, 5));
+  EXPECT_THAT(trained(kCharacters, {"ab"}, 100, formats::kCausalLm).encode_pair("a", "b").ids, ElementsAre(1, 4, 5));
 }
 
 TEST(TrainedTokenizer, StaysWithinItsLimitOnAnyCorpus) {

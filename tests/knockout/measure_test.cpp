@@ -3,6 +3,7 @@
 #include "ablate/graph/gradient.h"
 #include "support/forms.h"
 #include "support/scratch.h"
+#include "support/task_formats.h"
 
 namespace ablate {
 namespace {
@@ -11,7 +12,7 @@ TEST(Measure, HoldsOnlyPartOfALongRowsLogits) {
   constexpr int64_t kLength = 4200;
   constexpr int64_t kWords = 8000;
   const Architecture model({.type = ModelType::kDecoder, .layers = 1, .width = 4, .heads = 1},
-                           {Task::kCausalLm, kWords, {}, kLength}, {});
+                           {formats::kCausalLm, kWords, {}, kLength}, {});
   const auto measures = [&](const Forms& forms) {
     Transformer transformer(model, {1, kLength}, {.forms = forms});
     const Tensor state = input("state", DType::kF32, {kLength, 4});

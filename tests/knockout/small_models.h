@@ -13,11 +13,11 @@ constexpr int64_t kLongest = 8;
 
 // Three layers whose every weight, norm and bias is random and large, so that each site matters.
 struct SmallModel {
-  explicit SmallModel(Task task, const std::function<void(ModelConfig&)>& change = {},
+  explicit SmallModel(const TaskFormat& task, const std::function<void(ModelConfig&)>& change = {},
                       std::vector<std::string> labels = {"a", "b", "c"}) {
     ModelConfig config{.layers = 3, .width = 12, .heads = 3, .ffn_width = 10};
     config.pooling = Pooling::kFirst;
-    config.norm_position = task == Task::kCausalLm ? NormPosition::kPre : NormPosition::kPost;
+    config.norm_position = task.causal ? NormPosition::kPre : NormPosition::kPost;
     if (change) change(config);
     if (is_language_model(task)) labels.clear();
     model = Architecture(config, {task, kVocabulary, labels, 2 * kLongest}, {});
@@ -59,9 +59,10 @@ inline Split random_split(const Architecture& model, int64_t count, uint64_t see
       split.roles.push_back(TokenRole::kWordStart);
       const auto label = static_cast<int32_t>(random.at("labels").at(i).below(std::max<int64_t>(2, model.outputs())));
       if (labels_tokens(model.task())) split.token_labels.push_back(i == 1 ? kNoLabel : label);
-      if (i == 0 && model.task() == Task::kClassify) split.classes.push_back(label);
+      if (i == 0 && has_classes(model.task())) split.classes.push_back(label);
     }
-    for (int64_t i = 0; i < model.outputs() && (model.task() == Task::kMultilabel || model.task() == Task::kRegress);
+    for (int64_t i = 0; i < model.outputs() &&
+                        (model.task().labels == LabelType::kFlags || model.task().labels == LabelType::kNumbers);
          ++i) {
       split.values.push_back(static_cast<float>(random.at("values").at(i).below(2)));
     }

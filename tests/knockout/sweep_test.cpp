@@ -1,9 +1,10 @@
 #include <algorithm>
 
-#include "ablate/model/loss.h"
-#include "ablate/train/scoring.h"
+#include "ablate/tasks/loss.h"
+#include "ablate/tasks/scoring.h"
 #include "knockout/small_models.h"
 #include "support/scratch.h"
+#include "support/task_formats.h"
 
 namespace ablate {
 namespace {
@@ -155,18 +156,17 @@ class EachReplacement : public testing::TestWithParam<Replacement> {};
 
 // The classifier's sweep has several batches and one lane, and the language model's one batch and several lanes.
 TEST_P(EachReplacement, EqualsAWholePassForEachSite) {
-  for (const Task task : {Task::kClassify, Task::kCausalLm}) {
+  for (const TaskFormat& task : {formats::kClassify, formats::kCausalLm}) {
     const SmallModel small(task);
     KnockoutData data = random_data(small.model, 7);
     data.own_reference = {"reference", random_split(small.model, GetParam() == Replacement::kResample ? 1 : 5, 2)};
     SweepRequest request{small.each(kEveryKind), "loss", GetParam()};
     request.trials.push_back(small.sites("layers.2.heads.0,layers.0.ffn,layers.0.heads.1,embeddings.position"));
     request.trials.push_back(small.sites("layers.1.neurons.0-3,layers.1.heads.0-1,layers.2"));
-    if (task == Task::kCausalLm)
-      request.trials.insert(request.trials.end(), 2, small.sites("embeddings.position,layers.1"));
-    expect_plain(small, data, request, task == Task::kClassify ? 16 : 200);
+    if (task.causal) request.trials.insert(request.trials.end(), 2, small.sites("embeddings.position,layers.1"));
+    expect_plain(small, data, request, has_classes(task) ? 16 : 200);
     request.positions = Positions({"first,2-3", "-1"}, {});
-    expect_plain(small, data, request, task == Task::kClassify ? 16 : 200);
+    expect_plain(small, data, request, has_classes(task) ? 16 : 200);
   }
 }
 
@@ -176,7 +176,7 @@ INSTANTIATE_TEST_SUITE_P(Sweep, EachReplacement,
                          [](const auto& given) { return replacement_name(given.param); });
 
 TEST(Sweep, AnExampleIsNeverItsOwnDonor) {
-  const SmallModel small(Task::kClassify);
+  const SmallModel small(formats::kClassify);
   for (const int64_t seed : {0, 1, 2}) {
     expect_plain(small, random_data(small.model, 2),
                  {small.each("layers.*.ffn"), "loss", Replacement::kResample, {}, seed}, 16);
@@ -184,7 +184,7 @@ TEST(Sweep, AnExampleIsNeverItsOwnDonor) {
 }
 
 TEST(Sweep, ZeroingEqualsRemoving) {
-  const SmallModel small(Task::kClassify,
+  const SmallModel small(formats::kClassify,
                          [](ModelConfig& config) { config.remove = {"layers.1.heads.0", "layers.1.neurons.3"}; });
   const KnockoutData data = random_data(small.model, 9);
   SweepRequest request{
@@ -207,7 +207,7 @@ TEST(Sweep, EveryMetricOfEveryTaskEqualsTheEvaluators) {
     const Trial trial = small.sites("layers.0.heads.0-1");
     const Scores intact = evaluated(small.model, small.tensors, data.scored.split);
     for (const auto& [metric, value] : evaluated(small.model.without(trial), small.tensors, data.scored.split)) {
-      SCOPED_TRACE(task_name(small.model.task()) + " " + metric);
+      SCOPED_TRACE(small.model.task().name + " " + metric);
       const Effect effect = sweep(subject, data, {{trial}, metric}).at(0);
       EXPECT_NEAR(effect.value, value.value(), 1e-4 * (1 + std::abs(*value)));
       EXPECT_NEAR(effect.baseline, score_of(intact, metric).value(), 1e-4 * (1 + std::abs(*value)));
@@ -215,16 +215,16 @@ TEST(Sweep, EveryMetricOfEveryTaskEqualsTheEvaluators) {
     }
   };
   const auto shallow = [](ModelConfig& config) { config.layers = 1; };
-  for (const Task task : {Task::kClassify, Task::kMultilabel, Task::kRegress, Task::kMaskedLm})
+  for (const TaskFormat& task : {formats::kClassify, formats::kMultilabel, formats::kRegress, formats::kMaskedLm})
     check(SmallModel(task, shallow));
-  check(SmallModel(Task::kTag, shallow, {"O", "B-X", "I-X"}));
-  check(SmallModel(Task::kClassify, [](ModelConfig& config) { config.layers = 1, config.head.one_logit = true; },
+  check(SmallModel(formats::kTag, shallow, {"O", "B-X", "I-X"}));
+  check(SmallModel(formats::kClassify, [](ModelConfig& config) { config.layers = 1, config.head.one_logit = true; },
                    {"no", "yes"}));
 }
 
 // No CPU can run cuDNN's attention, so this reads the graph: what a hook gives must be all that leaves the fused call.
 TEST(Sweep, FusedAttentionCannotBypassAHeadsMask) {
-  const SmallModel small(Task::kClassify, [](ModelConfig& config) { config.layers = 1, config.width = 24; });
+  const SmallModel small(formats::kClassify, [](ModelConfig& config) { config.layers = 1, config.width = 24; });
   const auto calls_cudnn = [&](const Hook& hook) {
     Transformer model(small.model, {1, kLongest}, {.compute = DType::kBF16, .fused_attention = true, .hook = hook});
     Computation computation{"fused"};
@@ -238,7 +238,7 @@ TEST(Sweep, FusedAttentionCannotBypassAHeadsMask) {
 }
 
 TEST(Sweep, ASiteThatCannotReachTheAnswerIsNotTested) {
-  const SmallModel small(Task::kClassify);
+  const SmallModel small(formats::kClassify);
   const Subject subject(one_device(), small.model, small.tensors);
   for (const Effect& effect :
        sweep(subject, random_data(small.model, 7),
@@ -250,7 +250,7 @@ TEST(Sweep, ASiteThatCannotReachTheAnswerIsNotTested) {
 
 TEST(Sweep, ProgramsDoNotGrowWithSitesOrLayers) {
   const auto programs = [](int64_t layers, const std::string& selector) {
-    const SmallModel small(Task::kClassify, [&](ModelConfig& config) { config.layers = layers; });
+    const SmallModel small(formats::kClassify, [&](ModelConfig& config) { config.layers = layers; });
     Backend backend({.devices = 1});
     sweep(Subject(backend, small.model, small.tensors, {.most_tokens = 16}), random_data(small.model, 7),
           {small.each(selector)});
@@ -271,7 +271,7 @@ void expect_same(const std::vector<Effect>& found, const std::vector<Effect>& ex
 
 // On four devices most batches have one each, and the last two share.
 TEST(Sweep, DevicesChangeNoBit) {
-  const SmallModel small(Task::kClassify);
+  const SmallModel small(formats::kClassify);
   const Subject one(one_device(), small.model, small.tensors, {.most_tokens = 16});
   int64_t examples = 20;
   while (one.plan_answers(random_split(small.model, examples, 1), 16).batches.size() % 4 != 2) ++examples;
@@ -323,7 +323,7 @@ class Resume : public testing::TestWithParam<const char*> {
 
   Scratch scratch_;
   FailingStore store_{scratch_.path()};
-  SmallModel small_{Task::kClassify};
+  SmallModel small_{formats::kClassify};
   KnockoutData data_ = random_data(small_.model, 33);
   SweepRequest request_{small_.each(kEveryKind), GetParam()};
   std::string weights_ = "first";

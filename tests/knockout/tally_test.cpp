@@ -1,4 +1,5 @@
 #include "knockout/small_models.h"
+#include "support/task_formats.h"
 
 namespace ablate {
 namespace {
@@ -49,7 +50,7 @@ TEST(PairedSums, CoversWhenTokensAreCorrelated) {
 
 // Two classifiers that are equally good, and agree on most examples.
 TEST(Tally, JackknifeRejectsATrueNullOneTimeInTwenty) {
-  const SmallModel small(Task::kClassify, {}, {"no", "yes"});
+  const SmallModel small(formats::kClassify, {}, {"no", "yes"});
   for (const std::string metric : {"f1_macro", "roc_auc"}) {
     int rejected = 0;
     for (uint64_t trial = 0; trial < 300; ++trial) {
@@ -73,7 +74,7 @@ TEST(Tally, JackknifeRejectsATrueNullOneTimeInTwenty) {
 }
 
 TEST(Tally, AucOfOneClassIsUndefined) {
-  const SmallModel small(Task::kClassify, {}, {"no", "yes"});
+  const SmallModel small(formats::kClassify, {}, {"no", "yes"});
   Split split = random_split(small.model, 5, 0);
   split.classes.assign(5, 1);
   const std::string metric = "roc_auc";

@@ -5,6 +5,7 @@
 #include "ablate/model/transformer.h"
 #include "support/backend.h"
 #include "support/scratch.h"
+#include "support/task_formats.h"
 
 namespace ablate {
 namespace {
@@ -15,7 +16,7 @@ Architecture model_with(const BlocksConfig& blocks, ModelConfig config = {}) {
   config.width = 8;
   config.heads = 2;
   config.blocks = blocks;
-  return {config, {Task::kClassify, 11, {"a", "b"}, 8}, Origins({"study.yaml"})};
+  return {config, {formats::kClassify, 11, {"a", "b"}, 8}, Origins({"study.yaml"})};
 }
 
 // Under a name of its own, since a name is taken for good.

@@ -7,6 +7,7 @@
 #include "ablate/model/size.h"
 #include "ablate/model/transformer.h"
 #include "support/scratch.h"
+#include "support/task_formats.h"
 
 namespace ablate {
 namespace {
@@ -48,7 +49,7 @@ TEST(TunedForms, GiveThePlainFormsLogitsAndGradients) {
   rotary.position = Position::kRotary;
   rotary.bias = false;
   for (const ModelConfig& config : {usual, pruned, rotary}) {
-    const Architecture model(config, {Task::kClassify, 11, {"a", "b"}, kShape.row_length}, {});
+    const Architecture model(config, {formats::kClassify, 11, {"a", "b"}, kShape.row_length}, {});
     HostArrays values = inputs_for(model);
     const HostArray plain = run_plain(results_of(model, {.dropout = true}), values).at("all");
     // As a run alone has it, or as runs that step together do.
@@ -69,12 +70,12 @@ Architecture decoder(Mixing mixing, int64_t length) {
   config.position = Position::kRotary;
   config.mixing = {mixing};
   config.window = 64;
-  return {config, {Task::kCausalLm, 50, {}, length}, {}};
+  return {config, {formats::kCausalLm, 50, {}, length}, {}};
 }
 
 Computation gradients_of_one_row(const Architecture& model, const Forms& forms) {
   Transformer transformer(model, {1, model.task_spec.max_length}, {.dropout = true, .forms = forms});
-  const Tensor loss = total_loss(transformer, transformer.logits(), constant(1, DType::kF32));
+  const Tensor loss = vocabulary_loss(transformer, transformer.logits(), constant(1, DType::kF32));
   Computation result{"gradients"};
   result.output("table", gradients(loss, {transformer.parameters_of(loss).front().second})[0]);
   return result;
@@ -96,7 +97,7 @@ TEST(TunedForms, NeedMemoryThatGrowsWithTheLength) {
 TEST(TunedForms, FindNoGradientForAFrozenVocabulary) {
   ModelConfig config = decoder(Mixing::kAttention, 32).config;
   const auto flops = [&] {
-    return gradients_of_one_row({config, {Task::kCausalLm, 50, {}, 32}, {}}, forms_for(Platform::kCpu)).flops();
+    return gradients_of_one_row({config, {formats::kCausalLm, 50, {}, 32}, {}}, forms_for(Platform::kCpu)).flops();
   };
   const double trained = flops();
   config.freeze = {"embeddings"};

@@ -7,6 +7,7 @@
 #include "ablate/graph/inspect.h"
 #include "ablate/model/fused_attention.h"
 #include "ablate/runtime/backend.h"
+#include "support/task_formats.h"
 
 namespace ablate {
 namespace {
@@ -51,7 +52,7 @@ void probe(const std::vector<std::string>& words) {
 
   // A spare row and spare slots, as an epoch's last batch has.
   const BatchShape shape = {packing.rows + 1, row_length, examples.size() + 2};
-  const Architecture model({}, {Task::kClassify, 2, {"a", "b"}, row_length}, {});
+  const Architecture model({}, {formats::kClassify, 2, {"a", "b"}, row_length}, {});
   const Computation attention = attention_with_gradients(
       Batch(model, shape), std::stoll(words[0]), std::stoll(words[1]), {words.at(3) == "1", std::stod(words.at(4)), 0});
   const Module module = to_stablehlo(attention);

@@ -3,6 +3,7 @@
 #include "ablate/graph/inspect.h"
 #include "support/backend.h"
 #include "support/scratch.h"
+#include "support/task_formats.h"
 
 namespace ablate {
 namespace {
@@ -16,7 +17,7 @@ TEST(FusedAttention, GivesEachDeviceTheExamplesInItsOwnRows) {
   // The last device has only padding, and one has most of the examples.
   Split split{.offsets = {0, 16, 31, 45, 57, 62, 67, 71, 73, 74, 75}};
   split.ids.resize(split.offsets.back());
-  const Architecture model({}, {Task::kClassify, 2, {"a", "b"}, shape.row_length}, {});
+  const Architecture model({}, {formats::kClassify, 2, {"a", "b"}, shape.row_length}, {});
   const HostBatch batch(model, shape, split, pack(lengths_of(split), shape.row_length));
   const Tensor x = constant(0, DType::kBF16, {shape.tokens(), 2, 8});
   const Tensors ops = needed_ops({fused_attention(x, x, x, Batch(model, shape), {.devices = kDevices})});

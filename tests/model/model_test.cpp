@@ -5,6 +5,7 @@
 #include "ablate/model/weights.h"
 #include "support/backend.h"
 #include "support/scratch.h"
+#include "support/task_formats.h"
 
 namespace ablate {
 namespace {
@@ -13,7 +14,7 @@ using testing::ElementsAre;
 
 Architecture small(const std::vector<std::string>& remove = {}) {
   return {{.layers = 3, .width = 8, .heads = 4, .kv_heads = 2, .remove = remove},
-          {Task::kClassify, 11, {"a", "b"}, 16},
+          {formats::kClassify, 11, {"a", "b"}, 16},
           {}};
 }
 

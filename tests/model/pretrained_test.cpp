@@ -8,6 +8,7 @@
 #include "ablate/model/size.h"
 #include "ablate/model/stored_model.h"
 #include "support/scratch.h"
+#include "support/task_formats.h"
 
 namespace ablate {
 namespace {
@@ -75,9 +76,9 @@ TEST(WeightFiles, ADamagedDownloadIsNamed) {
 Architecture tiny(const std::string& family, const std::string& changes = "{}") {
   const Json file = {{"hidden_size", 32},      {"num_attention_heads", 4}, {"num_key_value_heads", 2},
                      {"num_hidden_layers", 2}, {"intermediate_size", 48},  {"vocab_size", 50}};
-  Json settings = read_config(*find_family(family), HeadKind::kSequence, file, "config.json").to_json();
+  Json settings = read_config(*find_family(family), HeadKind::kSequence, file, "config.json", formats::kAll).to_json();
   settings.update(Json::parse(changes));
-  return Architecture::from_json(settings, "test");
+  return Architecture::from_json(settings, "test", formats::kAll);
 }
 
 TEST(Translation, OnlySettingsThatChangeTheLogitsStandInTheWay) {
@@ -106,14 +107,14 @@ StoredModel saved(const Scratch& scratch, const Architecture& model, const std::
   const std::vector<std::string> texts = {"abc"};
   save_model(*open_store(scratch.path()), "", model, weights,
              train_tokenizer(TokenizerKind::kCharacters, texts, 50, model.task()), family);
-  return open_model(scratch.path());
+  return open_model(scratch.path(), formats::kAll);
 }
 
 TEST(StoredModel, OurOwnDecoderSuitsANewTask) {
   const Scratch scratch;
   const Architecture model({.layers = 2, .width = 8, .remove = {"layers.0"}, .freeze = {"layers.1"}},
-                           {Task::kCausalLm, 50, {}, 16}, {});
-  const ModelConfig config = saved(scratch, model, "").config_for(Task::kClassify);
+                           {formats::kCausalLm, 50, {}, 16}, {});
+  const ModelConfig config = saved(scratch, model, "").config_for(formats::kClassify);
   EXPECT_EQ(config.type, ModelType::kDecoder);
   EXPECT_EQ(config.pooling, Pooling::kLast);
   EXPECT_EQ(config.max_positions, 16);
@@ -127,7 +128,7 @@ TEST(StoredModel, AFineTunedModelKeepsItsFamilysHeads) {
   const Scratch scratch;
   const char* masked = R"({"task": "masked_lm", "labels": [], "model.pooling": "mean", "model.head.pooler": "none",
                            "model.head.dropout_before_pooler": false})";
-  const ModelConfig config = saved(scratch, tiny("roberta", masked), "roberta").config_for(Task::kRegress);
+  const ModelConfig config = saved(scratch, tiny("roberta", masked), "roberta").config_for(formats::kRegress);
   EXPECT_EQ(config.pooling, Pooling::kFirst);
   EXPECT_EQ(config.head.pooler, Pooler::kTanh);
   EXPECT_TRUE(config.head.dropout_before_pooler);

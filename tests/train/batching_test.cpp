@@ -6,6 +6,7 @@
 #include "ablate/data/tokenizer/tokenizer.h"
 #include "ablate/train/shape_buckets.h"
 #include "support/scratch.h"
+#include "support/task_formats.h"
 
 namespace ablate {
 namespace {
@@ -68,7 +69,7 @@ class Masking : public testing::Test {
   }
 
   const std::vector<std::string> texts = {"abcdefghijklmnopqrstuvwxyz"};
-  const Tokenizer tokenizer = train_tokenizer(TokenizerKind::kCharacters, texts, 100, Task::kMaskedLm);
+  const Tokenizer tokenizer = train_tokenizer(TokenizerKind::kCharacters, texts, 100, formats::kMaskedLm);
 };
 
 TEST_F(Masking, HidesItsShareOfTokensAndNoSpecialOne) {

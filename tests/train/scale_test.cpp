@@ -3,6 +3,7 @@
 #include "ablate/train/train_state.h"
 #include "support/backend.h"
 #include "support/scratch.h"
+#include "support/task_formats.h"
 
 namespace ablate {
 namespace {
@@ -16,10 +17,10 @@ Mesh host_mesh(int64_t host) {
 }
 
 std::shared_ptr<TrainStep> small_train_step(const Placement& placement, bool recompute = false) {
-  const auto data =
-      std::make_shared<Dataset>(load_dataset({.synthetic = Synthetic::kOrder, .examples = 240}, Task::kClassify, {}));
+  const auto data = std::make_shared<Dataset>(
+      load_dataset({.synthetic = Synthetic::kOrder, .examples = 240}, formats::kClassify, {}));
   const Architecture model({.layers = recompute || placement.devices == 1 ? 4 : 1, .width = 32},
-                           {Task::kClassify, 101, data->labels, 32}, {});
+                           {formats::kClassify, 101, data->labels, 32}, {});
   return std::make_shared<TrainStep>(model, TrainConfig{.precision = Precision::kF32, .recompute = recompute}, data,
                                      placement);
 }

@@ -71,6 +71,8 @@ class Chosen {
   const std::string& name(size_t layer = 0) const { return entries()[chosen_[layer % chosen_.size()]].name; }
   const Interface& operator*() const { return at(0); }
   const Interface* operator->() const { return &at(0); }
+  // The first that is chosen, for filling in its automatic keys.
+  Interface& edit() { return *kinds_[chosen_.front()]; }
   // Chosen or not.
   const Interface& named(std::string_view name) const { return *kinds_[index_of(name)]; }
 

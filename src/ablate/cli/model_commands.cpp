@@ -1,10 +1,10 @@
 #include <nlohmann/json.hpp>
 
 #include "ablate/cli/model_flags.h"
+#include "ablate/infer/inference.h"
 #include "ablate/model/pretrained/export.h"
 #include "ablate/model/pretrained/family.h"
 #include "ablate/report/text_table.h"
-#include "ablate/train/inference.h"
 
 namespace ablate {
 namespace {
@@ -23,6 +23,7 @@ void add_predict(const Command& command) {
   ModelFlags& flags = command.action<ModelFlags>(
       [](const ModelFlags& given) { predict_file(given.request(), given.backend_options(), print); });
   flags.add_to(command);
+  flags.add_task_to(command);
   flags.add_compute_to(command);
 }
 
@@ -32,6 +33,7 @@ void add_evaluate(const Command& command) {
     print(given.json ? scores.json() : scores.table());
   });
   flags.model.add_to(command);
+  flags.model.add_task_to(command);
   flags.model.add_label_to(command);
   flags.model.add_compute_to(command);
   command.flag("--json", flags.json, "print one JSON object");
@@ -39,7 +41,7 @@ void add_evaluate(const Command& command) {
 
 void add_export(const Command& command) {
   ExportFlags& flags = command.action<ExportFlags>([](const ExportFlags& given) {
-    print(strf("{}: {}\n", given.folder, export_stored_model(given.run, given.folder).summary()));
+    print(strf("{}: {}\n", given.folder, export_stored_model(given.run, given.folder, task_formats()).summary()));
   });
   command.argument("RUN", flags.run, "a run folder, such as DIR/runs/baseline/seed-0");
   command.argument("DIR", flags.folder, "a new or empty folder, or an earlier export");
@@ -50,8 +52,8 @@ void list_models(bool as_json) {
   TextTable table({{"model_type"}, {"reads"}, {"tasks"}, {"for example"}});
   for (const Family& family : families()) {
     std::vector<std::string> tasks;
-    for (size_t task = 0; task < task_names().size(); ++task) {
-      if (family.head(head_kind(static_cast<Task>(task))) != nullptr) tasks.push_back(task_names()[task]);
+    for (const TaskFormat& task : task_formats()) {
+      if (family.head(head_kind(task)) != nullptr) tasks.push_back(task.name);
     }
     const char* input = family.reads_images() ? "images" : "text";
     records.push_back({{"model_type", family.type}, {"reads", input}, {"tasks", tasks}, {"example", family.example}});

@@ -4,8 +4,8 @@
 
 #include "ablate/base/log.h"
 #include "ablate/data/readers/lists.h"
+#include "ablate/infer/run_settings.h"
 #include "ablate/study/placement.h"
-#include "ablate/train/run_settings.h"
 
 namespace ablate {
 namespace {
@@ -23,10 +23,13 @@ Json list_in(std::string_view text) {
 
 // The keys of a study file that have a meaning here and no flag of their own.
 void apply_set(const std::string& setting, ModelRequest& request) {
-  Fields fields = fields_of(request.masking);
+  Fields fields;
+  request.task.describe(fields, "task", "");
   std::vector<std::string> known = {"data.separator", "data.header",    "data.encoding", "data.quotes", "data.missing",
                                     "data.clean",     "data.long_rows", "data.no_label", "data.sheet"};
-  for (const Field& field : fields.all()) known.push_back(field.key);
+  MaskingConfig masking;
+  const Fields masks = fields_of(masking);
+  for (const Field& field : masks.all()) known.push_back(field.key);
   request.data.describe(fields);
   request.origins.set(assign_setting(setting, fields, known), {"--set"});
 }
@@ -66,6 +69,10 @@ void ModelFlags::add_label_to(const Command& command) {
   command.option("--label", labels, "the column of labels, by default label; repeat it for several outputs");
 }
 
+void ModelFlags::add_task_to(const Command& command) {
+  command.option("--task", task, "by default the model's own; a task that has no head suits any model of texts");
+}
+
 ModelRequest ModelFlags::request() const {
   if (!precision.empty() && precision != "f32" && precision != "bf16")
     reject("--precision cannot be '{}'; choose from f32, bf16", precision);
@@ -85,6 +92,12 @@ ModelRequest ModelFlags::request() const {
   if (!labels.empty()) {
     asked.data.label = labels;
     asked.origins.set("data.label", {"--label"});
+  }
+  if (!task.empty()) {
+    Fields fields;
+    asked.task.describe(fields, "task", "");
+    fields.assign("task", task, {"--task"});
+    asked.origins.set("task", {"--task"});
   }
   for (const std::string& setting : sets) apply_set(setting, asked);
   take_run_settings(model, asked.origins, asked.data);

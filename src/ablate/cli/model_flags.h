@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ablate/cli/command.h"
-#include "ablate/train/model_input.h"
+#include "ablate/infer/model_input.h"
 
 namespace ablate {
 
@@ -15,6 +15,7 @@ struct ModelFlags {
   // --image, --precision, --device and --devices.
   void add_compute_to(const Command& command);
   void add_label_to(const Command& command);
+  void add_task_to(const Command& command);
 
   // Throws InputError.
   ModelRequest request() const;
@@ -23,6 +24,7 @@ struct ModelFlags {
 
   std::string model;
   std::string revision;
+  std::string task;
   std::string data;
   std::string text = "text";
   std::string text_pair;

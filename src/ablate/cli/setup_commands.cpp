@@ -2,6 +2,7 @@
 #include "ablate/cli/completion.h"
 #include "ablate/study/schema.h"
 #include "ablate/study/starter.h"
+#include "ablate/tasks/task.h"
 
 namespace ablate {
 namespace {
@@ -10,8 +11,7 @@ void add_init(const Command& command) {
   auto& request = command.action<StarterRequest>(write_starter);
   command.option("FILE", request.file, "the study file to write; it must not exist");
   command.option("--data", request.data, "the training data, whose columns are then guessed; without it, the demo");
-  command.option("--task", request.task,
-                 "classify, multilabel, regress, tag, causal_lm or masked_lm; by default a guess");
+  command.option("--task", request.task, "one of " + join(Task::registry().names()) + "; by default a guess");
   command.option("--text", request.text, "the column of texts, by name or by number from 1");
   command.option("--text-pair", request.text_pair, "the column of second texts, for sentence pairs");
   command.option("--label", request.labels, "the column of labels; repeat it for several outputs");

@@ -24,19 +24,21 @@
 namespace ablate {
 namespace {
 
-void check_max_length(const DataConfig& config, const Tokenizer& tokenizer, const Origins& origins) {
+void check_max_length(const DataConfig& config, const TaskFormat& task, const Tokenizer& tokenizer,
+                      const Origins& origins) {
   if (!config.image.empty()) return;
-  const size_t added = (config.text_pair.empty() ? tokenizer.encode("") : tokenizer.encode_pair("", "")).ids.size();
+  const bool joins = !config.text_pair.empty() && task.pairs != TextPairs::kApart;
+  const size_t added = (joins ? tokenizer.encode_pair("", "") : tokenizer.encode("")).ids.size();
   if (config.max_length > static_cast<int64_t>(added)) return;
   reject_at(origins.of("data.max_length"), "data.max_length is {}, and special tokens alone take {}; raise it",
             config.max_length, added);
 }
 
-Split into_windows(Split text, Task task, int64_t max_length, const Tokenizer& tokenizer, int64_t most_in_memory,
-                   const std::string& name) {
+Split into_windows(Split text, const TaskFormat& task, int64_t max_length, const Tokenizer& tokenizer,
+                   int64_t most_in_memory, const std::string& name) {
   constexpr int64_t kTokensAtOnce = 1 << 22;
   if (text.length(0) < 2) reject("{}: the text is shorter than two tokens; give more text", name);
-  if (task == Task::kCausalLm) return causal_windows(std::move(text), max_length);
+  if (task.causal) return causal_windows(std::move(text), max_length);
   const Frame frame(tokenizer);
   const int64_t room = max_length - frame.size();
   SplitBuilder builder(most_in_memory);
@@ -47,9 +49,14 @@ Split into_windows(Split text, Task task, int64_t max_length, const Tokenizer& t
   return windows;
 }
 
+// Of a file that was asked for them.
+bool has_labels(const Examples& examples, const TaskFormat& task) {
+  return !is_language_model(task) && !(task.optional_labels && examples.label_columns.empty());
+}
+
 // A split that is scored, not trained on. It is always in memory.
-Split encode_for_scoring(const Examples& examples, Task task, const Tokenizer& tokenizer, const DataConfig& config,
-                         const std::string& name, std::vector<std::string>& warnings) {
+Split encode_for_scoring(const Examples& examples, const TaskFormat& task, const Tokenizer& tokenizer,
+                         const DataConfig& config, const std::string& name, std::vector<std::string>& warnings) {
   if (examples.size() == 0) return {};
   const int64_t any = memory_allowance(Streaming::kNever);
   Split split;
@@ -77,7 +84,7 @@ void hash_tokens(Sha256& hash, const Split& split, std::vector<T> Split::* colum
 
 std::string digest_of(const Dataset& dataset) {
   Sha256 hash;
-  hash.field(task_name(dataset.task)).field(dataset.tokenizer->digest());
+  hash.field(dataset.task.name).field(dataset.tokenizer->digest());
   for (const Split* split : {&dataset.train, &dataset.validation, &dataset.test}) {
     hash.field(bytes_of(split->offsets));
     hash_tokens(hash, *split, &Split::ids);
@@ -96,14 +103,17 @@ std::string digest_of(const Dataset& dataset) {
 
 class Loader {
  public:
-  Loader(const DataConfig& config, Task task, const DataContext& context)
+  Loader(const DataConfig& config, const TaskFormat& task, const DataContext& context)
       : config_(config), context_(context), random_(config.split_seed), task_(task) {}
 
   Dataset load() {
     const bool synthetic = config_.synthetic != Synthetic::kNone;
     synthetic ? generate() : read_files();
+    if (task_.optional_labels && labels_.names.empty() && context_.origins.has("data.label"))
+      reject_at(at("data.label"), "data.label: no file has the column '{}'; correct the key, or remove it",
+                config_.label[0]);
     const std::shared_ptr<const Tokenizer> tokenizer = choose_tokenizer();
-    check_max_length(config_, *tokenizer, context_.origins);
+    check_max_length(config_, task_, *tokenizer, context_.origins);
 
     Dataset dataset{.task = task_, .labels = labels_.names, .tokenizer = tokenizer, .synthetic = synthetic};
     dataset.files = {{"train", train_.source}, {"validation", validation_.source}, {"test", test_.source}};
@@ -125,11 +135,13 @@ class Loader {
 
  private:
   Location at(const std::string& key) const { return context_.origins.of(key); }
-  bool stratified() const { return task_ == Task::kClassify; }
+  bool stratified() const { return has_classes(task_); }
 
   void generate() {
-    const Task needed = config_.synthetic == Synthetic::kOrder ? Task::kClassify : Task::kCausalLm;
-    if (task_ != needed) reject_at(at("data.synthetic"), "data.synthetic needs task: {}", task_name(needed));
+    if (config_.synthetic == Synthetic::kOrder && !has_classes(task_))
+      reject_at(at("data.synthetic"), "data.synthetic needs task: classify");
+    if (config_.synthetic == Synthetic::kIndirectObject && !task_.causal)
+      reject_at(at("data.synthetic"), "data.synthetic needs task: causal_lm");
     if (!config_.train.empty()) reject_at(at("data.train"), "data.synthetic reads no file; remove it or data.train");
     for (const char* key : {"data.validation", "data.test"}) {
       if (context_.origins.has(key)) reject_at(at(key), "data.synthetic makes its own splits; remove {}", key);
@@ -153,11 +165,11 @@ class Loader {
   }
 
   Examples read(const std::string& key, const std::string& name) {
-    const ExampleRequest request{task_, !is_language_model(task_),
-                                 key == "data.train" ? config_.labels : labels_.names};
+    const ExampleRequest request{task_, !is_language_model(task_), key == "data.train" ? config_.labels : labels_.names,
+                                 nullptr, task_.optional_labels};
     Examples examples = gather_examples(open(key, name), config_, request, context_.origins, warnings_);
     const KnownLabels known{request.outputs.empty() ? config_.labels : request.outputs, context_.known_labels};
-    if (request.with_labels) drop_unlabelled(examples, task_, config_, known, warnings_);
+    if (has_labels(examples, task_)) drop_unlabelled(examples, task_, config_, known, warnings_);
     return examples;
   }
 
@@ -181,7 +193,8 @@ class Loader {
       // Classes that the training file declares have both names and numbers.
       if (!train_.class_names.empty()) {
         model_labels(examples, labels_.names).apply(examples, task_);
-      } else if (!is_language_model(task_)) {
+      } else if (has_labels(examples, task_)) {
+        if (labels_.names.empty()) labels_.names = examples.label_columns;
         labels_.apply(examples, task_);
       }
       return examples;
@@ -208,7 +221,7 @@ class Loader {
         continue;
       }
       *examples = read(key, *file);
-      if (is_language_model(task_)) continue;
+      if (!has_labels(*examples, task_)) continue;
       labels_ = labels_.names.empty() ? find_labels(*examples, task_, config_, context_.origins, {}, warnings_)
                                       : model_labels(*examples, labels_.names);
       labels_.apply(*examples, task_);
@@ -224,7 +237,7 @@ class Loader {
       reject_at(at("data.validation"), "checkpoints are chosen on data.validation; give a file or a fraction above 0");
     }
     train_ = read("data.train", config_.train);
-    if (!is_language_model(task_)) {
+    if (has_labels(train_, task_)) {
       labels_ = find_labels(train_, task_, config_, context_.origins, context_.known_labels, warnings_);
       labels_.apply(train_, task_);
     }
@@ -275,8 +288,7 @@ class Loader {
       text.roles.resize(count);
     }
     text.offsets.back() = count;
-    if (task_ == Task::kMaskedLm)
-      return into_windows(std::move(text), task_, config_.max_length, tokenizer, allowance, "train");
+    if (task_.masked) return into_windows(std::move(text), task_, config_.max_length, tokenizer, allowance, "train");
     if (count <= config_.max_length) {
       reject_at(at("data.max_length"), "the training text has {} tokens, too few for a window of {}; lower {}", count,
                 config_.max_length, "data.max_length or give more text");
@@ -305,7 +317,7 @@ class Loader {
   const DataConfig& config_;
   const DataContext& context_;
   Random random_;
-  Task task_;
+  const TaskFormat& task_;
   Examples train_;
   Examples validation_;
   Examples test_;
@@ -315,19 +327,20 @@ class Loader {
 
 }  // namespace
 
-Dataset load_dataset(const DataConfig& config, Task task, const DataContext& context) {
+Dataset load_dataset(const DataConfig& config, const TaskFormat& task, const DataContext& context) {
   return Loader(config, task, context).load();
 }
 
-Split load_examples(const fs::path& path, const DataConfig& config, Task task, const Tokenizer& tokenizer,
+Split load_examples(const fs::path& path, const DataConfig& config, const TaskFormat& task, const Tokenizer& tokenizer,
                     const std::vector<std::string>& labels, const Origins& origins, bool with_labels) {
-  check_max_length(config, tokenizer, origins);
-  const ExampleRequest request{task, with_labels && !is_language_model(task), labels};
+  check_max_length(config, task, tokenizer, origins);
+  const ExampleRequest request{task, with_labels && !is_language_model(task), labels, nullptr,
+                               task.optional_labels && !origins.has("data.label")};
   std::vector<std::string> warnings;
   Examples examples = gather_examples(open_source(path.string()), config, request, origins, warnings);
-  if (request.with_labels) {
+  if (with_labels && has_labels(examples, task)) {
     drop_unlabelled(examples, task, config, {labels}, warnings);
-    model_labels(examples, labels).apply(examples, task);
+    model_labels(examples, task.optional_labels ? examples.label_columns : labels).apply(examples, task);
   }
   Split split = encode_for_scoring(examples, task, tokenizer, config, examples.source, warnings);
   for (const std::string& warning : warnings) log_warning("{}", warning);

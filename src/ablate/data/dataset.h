@@ -9,7 +9,7 @@
 #include "ablate/base/files.h"
 #include "ablate/data/config.h"
 #include "ablate/data/split.h"
-#include "ablate/data/task.h"
+#include "ablate/data/task_format.h"
 
 namespace ablate {
 
@@ -24,7 +24,7 @@ struct DataContext {
 };
 
 struct Dataset {
-  Task task = Task::kClassify;
+  TaskFormat task;
   Split train;
   Split validation;
   Split test;                       // may be empty
@@ -38,11 +38,11 @@ struct Dataset {
 };
 
 // Reads, splits and tokenizes. No thread outlives the call. Throws InputError.
-Dataset load_dataset(const DataConfig& config, Task task, const DataContext& context);
+Dataset load_dataset(const DataConfig& config, const TaskFormat& task, const DataContext& context);
 
 // One file for a trained model, whose `labels` the file may give by name, in any letter case, or by index.
 // Warnings go to the log. A language model's targets come from the text, whatever `with_labels` says.
-Split load_examples(const fs::path& path, const DataConfig& config, Task task, const Tokenizer& tokenizer,
+Split load_examples(const fs::path& path, const DataConfig& config, const TaskFormat& task, const Tokenizer& tokenizer,
                     const std::vector<std::string>& labels, const Origins& origins, bool with_labels);
 
 }  // namespace ablate

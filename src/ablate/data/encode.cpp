@@ -79,11 +79,12 @@ enum class Fit : uint8_t { kWhole, kTruncated, kEmpty, kFirstWindow, kLaterWindo
 
 // What to do with each row.
 struct RowPlan {
-  Task task;
+  const TaskFormat& task;
   int64_t max_length;
   bool windows;
 
-  bool by_words() const { return task == Task::kTag; }
+  bool by_words() const { return labels_words(task); }
+  bool apart() const { return task.pairs == TextPairs::kApart; }
 };
 
 // Encodings end to end, in the form that the cache holds.
@@ -104,7 +105,7 @@ struct Encoded {
   // Each window of a masked model's text has the special tokens; a causal model's text has them once.
   void add_windows(const Encoding& whole, const RowPlan& plan, const Frame& frame) {
     const Frame none;
-    const Frame& each = plan.task == Task::kMaskedLm ? frame : none;
+    const Frame& each = plan.task.masked ? frame : none;
     const auto inside = [&](const auto& entries) {
       return std::span(entries).subspan(each.before.size(), entries.size() - each.size());
     };
@@ -139,6 +140,20 @@ Encoding placeholder(const Tokenizer& tokenizer, bool with_words) {
   return {{id}, {0}, {TokenRole::kSpecial}, std::vector<int32_t>(with_words ? 1 : 0, -1)};
 }
 
+// Each text as if it were alone, with its number for the type of its tokens.
+Encoding encode_apart(const Example& example, const Tokenizer& tokenizer, const EncodeOptions& options) {
+  Encoding both;
+  for (const std::string* text : {&example.text, &example.pair}) {
+    Encoding alone = tokenizer.encode(*text, options);
+    if (alone.ids.empty()) alone = placeholder(tokenizer, false);
+    append(both.ids, alone.ids);
+    append(both.roles, alone.roles);
+    both.types.resize(both.ids.size(), text == &example.text ? 0 : 1);
+    both.truncated = both.truncated || alone.truncated;
+  }
+  return both;
+}
+
 Encoded encode_each(const Examples& examples, const RowPlan& plan, const Tokenizer& tokenizer) {
   constexpr int64_t kBlock = 16384;  // bounds the memory held in separate encodings
   const EncodeOptions options{.max_length = plan.windows ? 0 : plan.max_length};
@@ -150,13 +165,14 @@ Encoded encode_each(const Examples& examples, const RowPlan& plan, const Tokeniz
     parallel_for(std::ssize(block), [&](int64_t i) {
       const Example& example = examples.all[start + i];
       block[i] = by_words         ? tokenizer.encode_words(example.words, options)
+                 : plan.apart()   ? encode_apart(example, tokenizer, options)
                  : examples.pairs ? tokenizer.encode_pair(example.text, example.pair, options)
                                   : tokenizer.encode(example.text, options);
     });
     for (const Encoding& encoding : block) {
       if (encoding.ids.empty()) {
         encoded.add(placeholder(tokenizer, by_words), Fit::kEmpty);
-      } else if (std::ssize(encoding.ids) > plan.max_length) {
+      } else if (plan.windows && std::ssize(encoding.ids) > plan.max_length) {
         encoded.add_windows(encoding, plan, frame);
       } else {
         encoded.add(encoding, encoding.truncated ? Fit::kTruncated : Fit::kWhole);
@@ -227,20 +243,20 @@ struct RowTally {
 Split encode_piece(const Examples& examples, const RowPlan& plan, const Tokenizer& tokenizer, RowTally& tally) {
   Sha256 hash;
   hash.field(strf("rows {} {} {} {}", tokenizer.cache_key(), plan.max_length, plan.by_words(),
-                  plan.windows ? task_name(plan.task) : ""));
+                  plan.windows || plan.apart() ? plan.task.name : ""));
   const int64_t bytes = hash_texts(hash, examples);
   auto [split, words, fits] =
       Encoded::from_blobs(cached(hash.hex(), bytes, [&] { return encode_each(examples, plan, tokenizer).to_blobs(); }));
 
-  if (plan.task == Task::kCausalLm) label_next_tokens(split);
+  if (plan.task.causal) label_next_tokens(split);
   for (int64_t i = 0, row = -1; i < split.size(); ++i) {
     ++tally.fits[fits[i]];
     const bool later = fits[i] == Fit::kLaterWindow;
     const Example& example = examples.all[later ? row : ++row];
     split.rows.push_back(example.row);
-    if (plan.task == Task::kClassify) append(split.classes, example.classes);
+    if (has_classes(plan.task)) append(split.classes, example.classes);
     append(split.values, example.values);
-    if (later && plan.task == Task::kCausalLm) split.token_labels[split.offsets[i] - 1] = split.ids[split.offsets[i]];
+    if (later && plan.task.causal) split.token_labels[split.offsets[i] - 1] = split.ids[split.offsets[i]];
   }
   if (plan.by_words() && std::ranges::any_of(examples.all, [](const Example& e) { return !e.classes.empty(); })) {
     tally.lost_words += place_tags(examples, words, split);
@@ -304,10 +320,10 @@ Split encode_pieces(const std::vector<std::string_view>& pieces, const Tokenizer
 
 }  // namespace
 
-Tokenizer fit_tokenizer(TokenizerKind kind, const Examples& train, int64_t vocabulary, Task task) {
+Tokenizer fit_tokenizer(TokenizerKind kind, const Examples& train, int64_t vocabulary, const TaskFormat& task) {
   const std::vector<std::string> texts = training_texts(train);
   Sha256 hash;
-  hash.field(strf("tokenizer {} {} {}", static_cast<int>(kind), vocabulary, task_name(task)));
+  hash.field(strf("tokenizer {} {} {}", static_cast<int>(kind), vocabulary, task.name));
   int64_t bytes = 0;
   for (const std::string& text : texts) {
     hash.field(text);
@@ -325,8 +341,9 @@ Tokenizer fit_tokenizer(TokenizerKind kind, const Examples& train, int64_t vocab
   return Tokenizer(std::move(files), {}, train.long_text ? std::nullopt : std::optional(ModelHints()));
 }
 
-Split encode_rows(const Examples& examples, Task task, const Tokenizer& tokenizer, const DataConfig& config,
-                  int64_t most_in_memory, const std::string& name, std::vector<std::string>& warnings) {
+Split encode_rows(const Examples& examples, const TaskFormat& task, const Tokenizer& tokenizer,
+                  const DataConfig& config, int64_t most_in_memory, const std::string& name,
+                  std::vector<std::string>& warnings) {
   const RowPlan plan{task, config.max_length, is_language_model(task) && config.long_rows == LongRows::kWindows};
   SplitBuilder builder(most_in_memory);
   RowTally tally;

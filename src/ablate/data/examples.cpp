@@ -20,7 +20,18 @@ struct Columns {
   std::vector<int64_t> labels;
 };
 
-bool has_outputs(Task task) { return task == Task::kMultilabel || task == Task::kRegress; }
+// Those that nothing reads may be labels under another name.
+void warn_of_spare_columns(const Table& table, const Columns& columns, const std::string& label,
+                           std::vector<std::string>& warnings) {
+  std::vector<std::string> spare;
+  for (int64_t column = 0; column < std::ssize(table.columns); ++column) {
+    if (column != columns.text && column != columns.pair) spare.push_back(table.columns[column]);
+  }
+  if (spare.empty()) return;
+  warnings.push_back(
+      strf("{}: there is no column '{}', so the rows have no labels; data.label or --label can name one of {}",
+           table.source, label, join(spare)));
+}
 
 int64_t longer_column(const Table& table) {
   std::array<size_t, 2> bytes{};
@@ -48,8 +59,12 @@ Columns choose_columns(const Table& table, const DataConfig& config, const Examp
   if (!request.with_labels) return columns;
 
   const bool absent = config.label.size() == 1 && !present(config.label[0]);
+  if (absent && request.may_lack_labels) {
+    warn_of_spare_columns(table, columns, config.label[0], warnings);
+    return columns;
+  }
   const bool by_outputs =
-      absent && has_outputs(request.task) && !request.outputs.empty() && std::ranges::all_of(request.outputs, present);
+      absent && has_values(request.task) && !request.outputs.empty() && std::ranges::all_of(request.outputs, present);
   if (absent && unnamed_pair) return {columns.text, std::nullopt, {1 - columns.text}};
   for (const std::string& name : by_outputs ? request.outputs : config.label) {
     const int64_t column = find(name, "data.label");
@@ -86,10 +101,10 @@ struct ListForm {
 
 ListForm find_list_form(const Table& table, const std::vector<int64_t>& columns, const DataConfig& config,
                         const ExampleRequest& request) {
-  if (columns.size() != 1 || request.task == Task::kClassify) return {};
-  const LabelLists lists(table, columns[0], request.task == Task::kTag);
-  if (request.task == Task::kTag) return {lists};
-  if (request.task == Task::kRegress) {
+  if (columns.size() != 1 || has_classes(request.task) || request.task.optional_labels) return {};
+  const LabelLists lists(table, columns[0], labels_words(request.task));
+  if (labels_words(request.task)) return {lists};
+  if (request.task.labels == LabelType::kNumbers) {
     const size_t length = first_list_length(table, columns[0]);
     return length > 0 ? ListForm{lists, length} : ListForm{};
   }
@@ -115,15 +130,15 @@ class RowReader {
     if (!is_complete()) return std::nullopt;
     Example example{.row = row, .line = table_.lines[row]};
     example.labels = labels();
-    if (task_ == Task::kTag) example.words = words_in(table_, row, columns_.text, example.labels.size());
+    if (labels_words(task_)) example.words = words_in(table_, row, columns_.text, example.labels.size());
     for (std::string& word : example.words) clean_text(word, clean_);
     if (images_ != nullptr) {
       example.image = images_->add(cell(columns_.text), table_.where(row));
     } else {
-      example.text = task_ == Task::kTag ? join(example.words, " ") : cleaned_text(columns_.text);
+      example.text = labels_words(task_) ? join(example.words, " ") : cleaned_text(columns_.text);
     }
     if (columns_.pair) example.pair = cleaned_text(*columns_.pair);
-    if (task_ == Task::kTag && !columns_.labels.empty() && example.labels.size() != example.words.size()) {
+    if (labels_words(task_) && !columns_.labels.empty() && example.labels.size() != example.words.size()) {
       reject_at(table_.where(row), "{} words but {} tags; give each word one tag", example.words.size(),
                 example.labels.size());
     }
@@ -167,7 +182,7 @@ class RowReader {
     if (found.kind == Cell::Kind::kList) {
       reject_at(table_.where(row_),
                 "the column '{}' holds a list, where task {} takes one value; see tag and multilabel",
-                table_.columns[column], task_name(task_));
+                table_.columns[column], task_.name);
     }
     return table_.crlf ? crlf_to_lf(found.text) : found.text;
   }
@@ -190,7 +205,7 @@ class RowReader {
     if (form_.lists) return form_.length > 0 ? values() : form_.lists->read(table_, row_);
     std::vector<std::string> cells;
     cells.reserve(columns_.labels.size());
-    for (const int64_t column : columns_.labels) cells.push_back(has_outputs(task_) ? number(column) : text(column));
+    for (const int64_t column : columns_.labels) cells.push_back(has_values(task_) ? number(column) : text(column));
     return cells;
   }
 
@@ -210,7 +225,7 @@ class RowReader {
   const ListForm& form_;
   MissingCells missing_;
   const std::vector<Cleaning>& clean_;
-  Task task_;
+  const TaskFormat& task_;
   ImageIntake* images_;
   int64_t row_ = 0;
 };
@@ -263,7 +278,7 @@ class PieceReader {
     head_.pairs = columns_.pair.has_value();
     head_.by_position = form_.length > 0;
     for (size_t place = 0; place < form_.length; ++place) head_.label_columns.push_back(std::to_string(place));
-    if (!has_outputs(request_.task) || form_.lists) return;
+    if (!has_values(request_.task) || form_.lists) return;
     // The config's spelling, so that the names do not depend on the header's.
     for (const int64_t column : columns_.labels) head_.label_columns.push_back(table.columns[column]);
     for (size_t i = 0; i < std::min(columns_.labels.size(), config_.label.size()); ++i) {
@@ -296,14 +311,20 @@ class PieceReader {
 }  // namespace
 
 void check_columns(const DataConfig& config, const ExampleRequest& request, const Origins& origins) {
-  if (!config.text_pair.empty() && labels_tokens(request.task)) {
-    reject_at(origins.of("data.text_pair"), "task {} takes no data.text_pair; remove it", task_name(request.task));
+  if (config.text_pair.empty() && request.task.pairs == TextPairs::kApart) {
+    reject_at(origins.of("data.text_pair"), "task {} reads pairs; name the second texts' column in data.text_pair",
+              request.task.name);
+  }
+  if (!config.text_pair.empty() && request.task.pairs == TextPairs::kRefused) {
+    reject_at(origins.of("data.text_pair"), "task {} takes no data.text_pair; remove it", request.task.name);
   }
   if (!request.with_labels) return;
   if (config.label.empty()) reject_at(origins.of("data.label"), "data.label is empty; name a column");
-  if (config.label.size() > 1 && !has_outputs(request.task)) {
+  if (config.label.size() > 1 && request.task.optional_labels)
+    reject_at(origins.of("data.label"), "task {} takes one data.label column; name one", request.task.name);
+  if (config.label.size() > 1 && !has_values(request.task)) {
     reject_at(origins.of("data.label"), "task {} takes one data.label column; for several, set task: multilabel",
-              task_name(request.task));
+              request.task.name);
   }
 }
 
@@ -311,7 +332,7 @@ void stream_examples(const DataSource& source, const DataConfig& config, const E
                      const Origins& origins, std::vector<std::string>& warnings,
                      const std::function<void(Examples&)>& sink) {
   TableOptions options = config.table;
-  options.for_tagging = request.task == Task::kTag;
+  options.for_tagging = labels_words(request.task);
   options.expected = {config.text};
   if (!config.text_pair.empty()) options.expected.push_back(config.text_pair);
   if (request.with_labels) options.expected.insert(options.expected.end(), config.label.begin(), config.label.end());

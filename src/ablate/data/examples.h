@@ -9,7 +9,7 @@
 
 #include "ablate/data/config.h"
 #include "ablate/data/long_text.h"
-#include "ablate/data/task.h"
+#include "ablate/data/task_format.h"
 
 namespace ablate {
 
@@ -57,10 +57,11 @@ struct Examples {
 };
 
 struct ExampleRequest {
-  Task task = Task::kClassify;
+  TaskFormat task;
   bool with_labels = true;
   std::vector<std::string> outputs;  // the model's labels, if known: they may name the label columns
   ImageIntake* images = nullptr;     // takes the cells of the text column, if they are images
+  bool may_lack_labels = false;
 };
 
 // Refuses columns that do not suit the task, before any file is read.

@@ -142,7 +142,7 @@ bool has_decimal_commas(const Examples& examples, size_t column) {
   return certain;
 }
 
-void apply_columns(const LabelSet& set, Examples& examples, Task task) {
+void apply_columns(const LabelSet& set, Examples& examples, const TaskFormat& task) {
   const std::vector<std::string>& columns = examples.label_columns;
   if (columns.size() != set.names.size() && examples.by_position) {
     reject("{}: each list of labels has {}, but the outputs are {}: {}; give one value for each", examples.source,
@@ -166,10 +166,10 @@ void apply_columns(const LabelSet& set, Examples& examples, Task task) {
       std::string written = example.labels[column];
       if (decimal_commas) std::ranges::replace(written, ',', '.');
       const auto value = static_cast<float>(parse_number(canonical(written)).value_or(NAN));
-      if (task == Task::kRegress ? !std::isfinite(value) : !(value >= 0 && value <= 1)) {
+      if (task.labels == LabelType::kNumbers ? !std::isfinite(value) : !(value >= 0 && value <= 1)) {
         reject_at(examples.where(example), "'{}' {} is not {}; fix the row{}", example.labels[column],
                   examples.by_position ? "in the list of labels" : strf("in the column '{}'", columns[column]),
-                  task == Task::kRegress ? "a number such as 1234.5" : "0, 1 or a number in between",
+                  task.labels == LabelType::kNumbers ? "a number such as 1234.5" : "0, 1 or a number in between",
                   mark_advice(written));
       }
       example.values.resize(columns.size());
@@ -200,13 +200,13 @@ void warn_of_lone_labels(const std::map<std::string, Use>& uses, const std::vect
 }
 
 // A list may be something else than the task takes it for.
-void warn_of_lists(const Examples& train, Task task, const std::vector<std::string>& names,
+void warn_of_lists(const Examples& train, const TaskFormat& task, const std::vector<std::string>& names,
                    std::vector<std::string>& warnings) {
-  if (task == Task::kClassify && std::ranges::all_of(names, [](const auto& name) { return !!parse_list(name); })) {
+  if (has_classes(task) && std::ranges::all_of(names, [](const auto& name) { return !!parse_list(name); })) {
     warnings.push_back(strf("{}: each list, such as {}, is taken as one class; task: multilabel reads its items",
                             train.source, names.back()));
   }
-  if (task != Task::kMultilabel) return;
+  if (task.labels != LabelType::kFlags) return;
   int64_t repeating = 0;
   train.for_each_piece([&](const Examples& piece) {
     for (const Example& example : piece.all) {
@@ -243,7 +243,7 @@ std::map<std::string, std::optional<int32_t>> resolve_classes(const LabelSet& se
 
 std::string label_key(std::string_view label) { return canonical(fold_name(label)); }
 
-void LabelSet::apply(Examples& examples, Task task) const {
+void LabelSet::apply(Examples& examples, const TaskFormat& task) const {
   if (examples.spool) {
     examples.on_load = [set = *this, task](Examples& piece) { set.apply(piece, task); };
     examples.for_each_piece([](const Examples& /*checked*/) {});
@@ -257,7 +257,7 @@ void LabelSet::apply(Examples& examples, Task task) const {
   for (const std::string& mark : examples.marks) resolved[mark] = kNoLabel;
   const LabelIndex index(*this);
   for (Example& example : examples.all) {
-    if (task == Task::kMultilabel) example.values.assign(names.size(), 0);
+    if (task.labels == LabelType::kFlags) example.values.assign(names.size(), 0);
     for (const std::string& label : example.labels) {
       const auto [entry, added] = resolved.try_emplace(label);
       if (added) entry->second = index.find(label);
@@ -267,13 +267,13 @@ void LabelSet::apply(Examples& examples, Task task) const {
                   any_case ? "write the model's labels by name or by number from 0," : "set data.labels",
                   mark_advice(label));
       }
-      if (task == Task::kMultilabel && *entry->second != kNoLabel) example.values[*entry->second] = 1;
-      if (task != Task::kMultilabel) example.classes.push_back(*entry->second);
+      if (task.labels == LabelType::kFlags && *entry->second != kNoLabel) example.values[*entry->second] = 1;
+      if (task.labels != LabelType::kFlags) example.classes.push_back(*entry->second);
     }
   }
 }
 
-LabelSet find_labels(const Examples& train, Task task, const DataConfig& config, const Origins& origins,
+LabelSet find_labels(const Examples& train, const TaskFormat& task, const DataConfig& config, const Origins& origins,
                      const std::vector<std::string>& known, std::vector<std::string>& warnings) {
   check_given(config.labels, origins.of("data.labels"));
   if (!train.label_columns.empty()) {
@@ -283,7 +283,7 @@ LabelSet find_labels(const Examples& train, Task task, const DataConfig& config,
   const std::map<std::string, Use> uses = count_labels(train);
   LabelSet set = config.labels.empty() ? LabelSet{likely_names(uses)} : by_name_or_index(uses, config.labels, false);
   if (config.labels.empty() && !train.class_names.empty()) set = {train.class_names};
-  if (set.names.size() < (task == Task::kMultilabel ? 1 : 2)) {
+  if (set.names.size() < (task.labels == LabelType::kFlags ? 1 : 2)) {
     reject_at(origins.of("data.label"),
               "{} has too few labels to learn from ({}); check data.label, or set data.labels", train.source,
               set.names.empty() ? "none" : listing(set.names));

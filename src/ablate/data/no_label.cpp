@@ -84,7 +84,7 @@ enum class MarkVerdict : uint8_t { kLabel, kDoubtful, kNoLabel };
 
 class MarkJudge {
  public:
-  MarkJudge(const Examples& examples, Task task, const LabelCensus& census, const KnownLabels& known)
+  MarkJudge(const Examples& examples, const TaskFormat& task, const LabelCensus& census, const KnownLabels& known)
       : task_(task),
         has_classes_(examples.label_columns.empty()),
         census_(census),
@@ -111,7 +111,7 @@ class MarkJudge {
   // A word such as NaN is left to be refused, as a missing cell is.
   MarkVerdict among_values(const std::string& mark, MarkKind kind) const {
     if (kind == MarkKind::kWord) return MarkVerdict::kLabel;
-    if (kind == MarkKind::kSign || task_ == Task::kMultilabel || is_all(mark)) return MarkVerdict::kNoLabel;
+    if (kind == MarkKind::kSign || task_.labels == LabelType::kFlags || is_all(mark)) return MarkVerdict::kNoLabel;
     return census_.lowest > *parse_number(mark) / 10 ? MarkVerdict::kDoubtful : MarkVerdict::kLabel;
   }
 
@@ -130,7 +130,7 @@ class MarkJudge {
     const auto is_sign = [](const std::string& label) {
       return std::ranges::all_of(label, [](unsigned char c) { return std::ispunct(c) != 0; });
     };
-    const bool may_be_real = task_ == Task::kTag || (task_ == Task::kClassify && census_.others.size() == 1) ||
+    const bool may_be_real = labels_words(task_) || (has_classes(task_) && census_.others.size() == 1) ||
                              std::ranges::any_of(census_.others, is_sign);
     return may_be_real ? MarkVerdict::kDoubtful : MarkVerdict::kNoLabel;
   }
@@ -142,7 +142,7 @@ class MarkJudge {
     return is_mark ? MarkVerdict::kNoLabel : MarkVerdict::kDoubtful;
   }
 
-  Task task_;
+  const TaskFormat& task_;
   bool has_classes_;
   const LabelCensus& census_;
   const std::vector<std::string>& settled_;
@@ -150,8 +150,9 @@ class MarkJudge {
 };
 
 // The rows that stay. A guess never drops a row that has some values, which is refused instead: -1 may be its "no".
-std::vector<int64_t> labelled_rows(Examples& examples, Task task, const std::set<std::string>& marks, bool guessed) {
-  const bool has_lists = examples.label_columns.empty() && task != Task::kClassify;
+std::vector<int64_t> labelled_rows(Examples& examples, const TaskFormat& task, const std::set<std::string>& marks,
+                                   bool guessed) {
+  const bool has_lists = examples.label_columns.empty() && !has_classes(task);
   std::set<std::string> spellings;
   std::vector<int64_t> kept;
   int64_t row = 0;
@@ -164,7 +165,7 @@ std::vector<int64_t> labelled_rows(Examples& examples, Task task, const std::set
         spellings.insert(label);
       }
       const bool is_bare = marked > 0 && (marked == example.labels.size() || (!has_lists && !guessed));
-      if (!is_bare || (has_lists && task == Task::kMultilabel)) kept.push_back(row);
+      if (!is_bare || (has_lists && task.labels == LabelType::kFlags)) kept.push_back(row);
       ++row;
     }
   });
@@ -172,10 +173,10 @@ std::vector<int64_t> labelled_rows(Examples& examples, Task task, const std::set
   return kept;
 }
 
-std::string describe_mark(const std::string& mark, const LabelCensus& census, Task task) {
+std::string describe_mark(const std::string& mark, const LabelCensus& census, const TaskFormat& task) {
   const MarkUse& use = census.marks.at(mark);
   return strf("{}: {} of the file's {} {} {} {}", use.first.str(), use.count, census.total,
-              task == Task::kTag ? "tags" : "labels", use.count == 1 ? "is" : "are",
+              labels_words(task) ? "tags" : "labels", use.count == 1 ? "is" : "are",
               mark.empty() ? "empty" : strf("'{}'", mark));
 }
 
@@ -194,7 +195,7 @@ std::string mark_advice(std::string_view label) {
   return strf("; if it stands for no label, set {}", no_label_setting({mark_key(label)}));
 }
 
-void drop_unlabelled(Examples& examples, Task task, const DataConfig& config, const KnownLabels& known,
+void drop_unlabelled(Examples& examples, const TaskFormat& task, const DataConfig& config, const KnownLabels& known,
                      std::vector<std::string>& warnings) {
   const LabelCensus census(examples, config);
   const MarkJudge judge(examples, task, census, known);
@@ -224,11 +225,11 @@ void drop_unlabelled(Examples& examples, Task task, const DataConfig& config, co
   }
   const std::vector<int64_t> kept = labelled_rows(examples, task, dropped, guesses);
   if (kept.empty()) reject("{}: every row has a value of data.no_label; take it out of that key", examples.source);
-  const bool has_lists = examples.label_columns.empty() && task != Task::kClassify;
+  const bool has_lists = examples.label_columns.empty() && !has_classes(task);
   for (const std::string& mark : dropped) {
     warnings.push_back(strf("{}, which is taken as no label (data.no_label): {}", describe_mark(mark, census, task),
                             !has_lists           ? strf("{} of {} rows stay", kept.size(), examples.size())
-                            : task == Task::kTag ? "such words are read, but not trained on or scored"
+                            : labels_words(task) ? "such words are read, but not trained on or scored"
                                                  : "a row keeps its other labels, if it has any"));
   }
   if (std::ssize(kept) < examples.size()) examples = examples.subset(kept);

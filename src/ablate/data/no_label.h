@@ -21,7 +21,7 @@ struct KnownLabels {
 
 // Drops the rows that have no label, and sets `examples.marks` for the tags and items that have none. Warns of those,
 // and of marks that it keeps since they may be real. Throws InputError when no label is left.
-void drop_unlabelled(Examples& examples, Task task, const DataConfig& config, const KnownLabels& known,
+void drop_unlabelled(Examples& examples, const TaskFormat& task, const DataConfig& config, const KnownLabels& known,
                      std::vector<std::string>& warnings);
 
 }  // namespace ablate

@@ -1,6 +1,7 @@
 #include "ablate/data/scored_text.h"
 
 #include <algorithm>
+#include <numbers>
 
 #include "ablate/base/hash.h"
 #include "ablate/data/windows.h"
@@ -65,12 +66,18 @@ std::string digest_of_texts(const Examples& examples) {
 
 }  // namespace
 
-void measure_text(const Examples& examples, Task task, const Tokenizer& tokenizer, const DataConfig& config,
-                  Split& split) {
+void measure_text(const Examples& examples, const TaskFormat& task, const Tokenizer& tokenizer,
+                  const DataConfig& config, Split& split) {
   split.text_digest = digest_of_texts(examples);
-  if (task != Task::kCausalLm) return;
+  if (!task.causal) return;
   split.text_bytes = examples.long_text ? examples.text.size() - unscored_opening(split, 0, tokenizer)
                                         : bytes_in_rows(examples, tokenizer, config, split);
+}
+
+double loss_to_bits_per_byte(const Split& split) {
+  if (split.text_bytes <= 0) return 0;
+  const int64_t targets = std::ssize(split.token_labels) - std::ranges::count(split.token_labels, kNoLabel);
+  return static_cast<double>(targets) / (std::numbers::ln2 * static_cast<double>(split.text_bytes));
 }
 
 ByteCounts spelled_bytes(const Split& split, const Tokenizer& tokenizer) {

@@ -23,13 +23,13 @@ struct Split {
   // One entry a token.
   std::vector<int32_t> ids;
   std::vector<TokenRole> roles;
-  std::vector<uint8_t> types;         // the tokenizer's type ids; empty when all are 0
-  std::vector<int32_t> token_labels;  // tag: the word's tag on its first token; causal_lm: the next token; or kNoLabel
+  std::vector<uint8_t> types;         // the tokenizer's type ids, or of texts apart the text's number; empty when all 0
+  std::vector<int32_t> token_labels;  // a word's label on its first token, a token's target, or kNoLabel
 
   // One entry an example. Labels are empty when the file has none.
-  std::vector<int64_t> rows;     // the example's row in its file, from 0
-  std::vector<int32_t> classes;  // classify
-  std::vector<float> values;     // multilabel and regress: one for each output of each example
+  std::vector<int64_t> rows;  // the example's row in its file, from 0
+  std::vector<int32_t> classes;
+  std::vector<float> values;  // one for each output of each example
   // For a model that reads images. All examples then have as many tokens as it makes of one, and their ids spell the
   // image's digest, so that whatever compares ids tells images apart.
   std::vector<std::shared_ptr<const Image>> images;
@@ -41,9 +41,10 @@ struct Split {
 
   // Of a split that is scored. See scored_text.h.
   std::string text_digest;  // of its texts, before they are tokenized
-  int64_t text_bytes = 0;   // causal_lm: the UTF-8 bytes that its targets stand for
+  int64_t text_bytes = 0;   // for a causal model, the UTF-8 bytes that its targets stand for
 
   int64_t size() const { return static_cast<int64_t>(offsets.size()) - 1; }
+  bool has_labels() const { return !classes.empty() || !values.empty() || !token_labels.empty(); }
   int64_t length(int64_t example) const { return offsets[example + 1] - offsets[example]; }
   std::span<const int32_t> tokens(int64_t example) const {
     return std::span(ids).subspan(offsets[example], length(example));

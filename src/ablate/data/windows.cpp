@@ -35,8 +35,8 @@ Frame::Frame(const Tokenizer& tokenizer) {
   after.assign(framed.ids.end() - (added - opening), framed.ids.end());
 }
 
-Frame frame_of_long_text(const Tokenizer& tokenizer, Task task) {
-  return task == Task::kCausalLm && tokenizer.hints() ? Frame(tokenizer) : Frame();
+Frame frame_of_long_text(const Tokenizer& tokenizer, const TaskFormat& task) {
+  return task.causal && tokenizer.hints() ? Frame(tokenizer) : Frame();
 }
 
 Split masked_windows(std::span<const int32_t> ids, std::span<const TokenRole> roles, int64_t max_length,

@@ -26,7 +26,7 @@ struct Frame {
 
 // What surrounds the whole of a long text, as in Transformers. Nothing for a masked model, which has a frame on each
 // window, nor for a tokenizer without hints, whose model learned from a long text without one.
-Frame frame_of_long_text(const Tokenizer& tokenizer, Task task);
+Frame frame_of_long_text(const Tokenizer& tokenizer, const TaskFormat& task);
 
 // Cuts a long text into consecutive examples, each in the frame.
 Split masked_windows(std::span<const int32_t> ids, std::span<const TokenRole> roles, int64_t max_length,

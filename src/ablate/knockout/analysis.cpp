@@ -71,10 +71,9 @@ class Recorder {
 
  private:
   void state_metric(const std::string& metric) {
-    const Task task =
-        config_.analysis == Analysis::kProbe && metric == "accuracy" ? Task::kClassify : subject_.model.task();
-    record_.update(
-        {{"metric", metric}, {"higher_is_better", higher_is_better(metric, task)}, {"alpha", knockout_.alpha}});
+    // A probe's classes need not be the model's own.
+    const bool is_higher = metric == "accuracy" || higher_is_better(metric, subject_.model.task());
+    record_.update({{"metric", metric}, {"higher_is_better", is_higher}, {"alpha", knockout_.alpha}});
   }
 
   void state_reference() {

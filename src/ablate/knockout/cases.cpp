@@ -142,7 +142,7 @@ KnockoutData prepare_cases(const Knockout& knockout, const CaseReader& reader, C
     }
     if (!config.paired.empty() && is_scored) read_paired(knockout, reader, source.table(), cases);
     const bool unlabelled =
-        cases.split.classes.empty() && cases.split.values.empty() && reader.model.task() != Task::kTag;
+        cases.split.classes.empty() && cases.split.values.empty() && !labels_words(reader.model.task());
     if (config.analysis == Analysis::kProbe && unlabelled) read_classes(reader, source.table(), classes, cases);
     return cases;
   };

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ablate/train/scoring.h"
+#include "ablate/tasks/scoring.h"
 
 namespace ablate {
 namespace {
@@ -72,6 +72,12 @@ void KnockoutConfig::describe(Fields& fields) {
 
 Knockout::Knockout(KnockoutConfig settings, const Architecture& model, Origins written, bool from_flags)
     : config(std::move(settings)), origins(std::move(written)), flags(from_flags) {
+  if (model.task().sequences() > 1) {
+    reject_at(
+        origins.of("each"),
+        "knockouts take one text at a time, and task {} reads two apart; to test a part, use model.remove in a study",
+        model.task().name);
+  }
   if (model.is_resnet())
     reject_at(origins.of("each"),
               "knockouts are for Transformers; to test a ResNet's stages, use model.remove in a study");
@@ -148,38 +154,37 @@ void Knockout::check_prompts(const Architecture& model) {
   };
   const bool prompts = !config.answer.empty();
   require("answer", is_language_model(model.task()),
-          strf("is for language models, and this one's task is {}; remove it", task_name(model.task())));
+          strf("is for language models, and this one's task is {}; remove it", model.task().name));
   require("wrong_answer", prompts, strf("needs {} too", spelled("answer")));
-  require("leading_space", prompts && model.task() == Task::kCausalLm,
+  require("leading_space", prompts && model.task().causal,
           strf("is for a causal language model with {}; remove it", spelled("answer")));
   if (!config.paired.empty() && !origins.has("with")) config.with = {Replacement::kPaired};
   require("paired", uses(Replacement::kPaired), strf("is not used; set {} to paired", spelled("with")));
   require("paired", !model.reads_images(), "is for texts; use resample");
-  require("paired", model.task() != Task::kTag, "does not work with task tag; use resample");
-  require("paired", prompts || model.task() != Task::kMaskedLm,
-          strf("needs {} in a masked language model", spelled("answer")));
+  require("paired", !labels_words(model.task()), "does not work with task tag; use resample");
+  require("paired", prompts || !model.task().masked, strf("needs {} in a masked language model", spelled("answer")));
   require("with", !uses(Replacement::kPaired) || !config.paired.empty(),
           strf("paired needs the column of paired texts; name it with {}", spelled("paired")));
 }
 
 void Knockout::choose_metric(const Architecture& model) {
-  const Task task = model.task();
+  const TaskFormat& task = model.task();
   const bool two_answers = !config.wrong_answer.empty();
   if (config.metric.empty()) config.metric = two_answers ? "logit_difference" : "loss";
   const Location where = origins.of("metric");
   std::vector<std::string> names = metric_names(task);
   // A knockout keeps the tokens, so the loss says the same.
   std::erase(names, "bits_per_byte");
-  if (task != Task::kRegress) names.emplace_back("kl");
-  if (task != Task::kRegress && task != Task::kMultilabel) names.emplace_back("probability");
-  if (two_answers || (task == Task::kClassify && model.task_spec.labels.size() == 2)) {
+  if (task.labels != LabelType::kNumbers) names.emplace_back("kl");
+  if (task.labels != LabelType::kNumbers && task.labels != LabelType::kFlags) names.emplace_back("probability");
+  if (two_answers || (has_classes(task) && model.task_spec.labels.size() == 2)) {
     names.emplace_back("logit_difference");
   } else if (config.metric == "logit_difference") {
     reject_at(where, "logit_difference needs a classifier of two classes, or a language model with {} and {}",
               spelled("answer"), spelled("wrong_answer"));
   }
   if (!has(names, config.metric))
-    reject_at(where, "{} has no metric '{}'; {}", task_name(task), config.metric, suggest(config.metric, names));
+    reject_at(where, "{} has no metric '{}'; {}", task.name, config.metric, suggest(config.metric, names));
   if (config.analysis == Analysis::kImportance && !has({"loss", "probability", "logit_difference"}, config.metric))
     reject_at(where, "importance is a gradient of loss, probability or logit_difference, not of {}", config.metric);
 }

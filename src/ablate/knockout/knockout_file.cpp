@@ -13,14 +13,14 @@ namespace {
 
 CaseSource source_of(const Knockout& knockout, const ModelInput& input, const std::string& file, bool is_scored) {
   const KnockoutConfig& config = knockout.config;
-  const Task task = input.model.task();
+  const TaskFormat& task = input.model.task();
   bool labelled = false;
   if (config.analysis == Analysis::kProbe) {
     // Classes are read from the table, so they need not be the model's own.
-    labelled = task != Task::kClassify && !is_language_model(task);
+    labelled = !has_classes(task) && !is_language_model(task);
   } else if (knockout.measures_answers() && config.answer.empty()) {
     labelled = is_language_model(task) || config.analysis == Analysis::kPruning ||
-               (is_scored && (config.metric != "kl" || task == Task::kTag));
+               (is_scored && (config.metric != "kl" || labels_words(task)));
   }
   return {file, labelled ? input.labelled(file) : input.unlabelled(file), table_reader(file, input.request.data)};
 }

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "ablate/infer/model_input.h"
 #include "ablate/knockout/config.h"
-#include "ablate/train/model_input.h"
 
 namespace ablate {
 

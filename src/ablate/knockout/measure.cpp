@@ -4,17 +4,14 @@
 
 #include "ablate/graph/functions.h"
 #include "ablate/model/loss.h"
-#include "ablate/train/scoring.h"
+#include "ablate/tasks/loss.h"
+#include "ablate/tasks/scoring.h"
 
 namespace ablate {
 namespace {
 
-Tensor likeliest(const Architecture& model, const Tensor& logits) {
-  return model.config.head.one_logit ? convert(greater(reshape(logits, {-1}), 0), DType::kI32) : argmax(logits);
-}
-
 Tensor is_right(const Architecture& model, const Batch& batch, const Tensor& logits) {
-  if (!batch.values) return convert(equal(likeliest(model, logits), batch.labels), DType::kF32);
+  if (!batch.values) return convert(equal(likeliest_classes(model, logits), batch.labels), DType::kF32);
   return 1 -
          max(abs(convert(greater(logits, 0), DType::kF32) - convert(at_least(batch.values, 0.5), DType::kF32)), {-1});
 }
@@ -22,7 +19,7 @@ Tensor is_right(const Architecture& model, const Batch& batch, const Tensor& log
 // Of the edited model from the intact one: the expectation is under the intact one.
 Tensor divergence(const Architecture& model, const Tensor& logits) {
   const Tensor intact = input("intact/logits", DType::kF32, logits.shape());
-  if (model.task() == Task::kMultilabel || model.config.head.one_logit)
+  if (model.task().labels == LabelType::kFlags || model.config.head.one_logit)
     return mean(sigmoid(intact) * (intact - logits) + (softplus(logits) - softplus(intact)));
   const Tensor expected = log_softmax(intact);
   return sum(exp(expected) * (expected - log_softmax(logits)), {-1});
@@ -44,7 +41,7 @@ Tensor from_logits(const std::string& metric, const Transformer& transformer, co
   if (metric == "probability") return exp(-item_losses(model, batch, logits));
   if (metric == "logit_difference") return logit_difference(model, batch, logits);
   if (is_mean_metric(metric)) return item_losses(model, batch, logits);
-  const Tensor classes = unsqueeze(convert(likeliest(model, logits), DType::kF32), 1);
+  const Tensor classes = unsqueeze(convert(likeliest_classes(model, logits), DType::kF32), 1);
   return labels_tokens(model.task()) ? classes : concat({classes, logits}, 1);
 }
 
@@ -63,7 +60,7 @@ bool is_mean_metric(const std::string& metric) {
   return kMeans.contains(metric);
 }
 
-bool higher_is_better(const std::string& metric, Task task) {
+bool higher_is_better(const std::string& metric, const TaskFormat& task) {
   if (metric == "probability" || metric == "logit_difference") return true;
   return metric != "kl" && find_metric(metric, task, "metric", {}).higher_is_better;
 }
@@ -78,7 +75,7 @@ Tensor measure_items(const std::string& metric, const Transformer& transformer, 
 
 Tensor total_measure(const std::string& metric, const Transformer& transformer, const Tensor& logits) {
   if (is_loss(metric) && are_too_many(transformer, logits))
-    return total_loss(transformer, logits, constant(1, DType::kF32));
+    return vocabulary_loss(transformer, logits, constant(1, DType::kF32));
   return sum(select(less(transformer.batch().labels, 0), 0, from_logits(metric, transformer, logits)));
 }
 

@@ -7,7 +7,7 @@ namespace ablate {
 
 // Whether the metric is the mean of a number for each item, or follows from that. The others need every prediction.
 bool is_mean_metric(const std::string& metric);
-bool higher_is_better(const std::string& metric, Task task);
+bool higher_is_better(const std::string& metric, const TaskFormat& task);
 
 // [items] for a mean metric. For the others [items, width]: the likeliest class, then the logits of an example.
 // kl reads the input "intact/logits", and a language model's logit_difference the input "batch/wrong".

@@ -12,12 +12,12 @@ namespace {
 // The labels of a split's items: its examples, or for tag its tagged tokens.
 class Labels {
  public:
-  Labels(Task task, const Split& split)
-      : task_(task), split_(split), classes_(task == Task::kTag ? split.token_labels : split.classes) {}
+  Labels(const TaskFormat& task, const Split& split)
+      : task_(task), split_(split), classes_(labels_words(task) ? split.token_labels : split.classes) {}
 
   std::vector<int64_t> items() const {
-    std::vector<int64_t> all = axis_range(0, task_ == Task::kTag ? std::ssize(split_.ids) : split_.size());
-    if (task_ == Task::kTag) std::erase_if(all, [&](int64_t item) { return classes_[item] == kNoLabel; });
+    std::vector<int64_t> all = axis_range(0, labels_words(task_) ? std::ssize(split_.ids) : split_.size());
+    if (labels_words(task_)) std::erase_if(all, [&](int64_t item) { return classes_[item] == kNoLabel; });
     return all;
   }
 
@@ -28,7 +28,7 @@ class Labels {
   // Each item of the example in this slot, with its row of the features.
   std::vector<std::pair<int64_t, int64_t>> rows_of(const Packing& packing, int64_t slot) const {
     const auto [example, start] = packing.places[slot];
-    if (task_ != Task::kTag) return {{example, slot}};
+    if (!labels_words(task_)) return {{example, slot}};
     std::vector<std::pair<int64_t, int64_t>> rows;
     for (int64_t i = 0; i < split_.length(example); ++i) {
       if (classes_[split_.offsets[example] + i] != kNoLabel) rows.emplace_back(split_.offsets[example] + i, start + i);
@@ -50,11 +50,12 @@ class Labels {
       squares += (guess[i] - wanted) * (guess[i] - wanted);
       right = right && (guess[i] > 0.5) == (wanted >= 0.5);
     }
-    return task_ == Task::kRegress ? squares / static_cast<double>(guess.size()) : static_cast<double>(right);
+    return task_.labels == LabelType::kNumbers ? squares / static_cast<double>(guess.size())
+                                               : static_cast<double>(right);
   }
 
  private:
-  Task task_;
+  TaskFormat task_;
   const Split& split_;
   const std::vector<int32_t>& classes_;
 };
@@ -63,7 +64,7 @@ class Labels {
 void for_features(const Subject& subject, const Split& split,
                   const std::function<void(int64_t stage, const Packing&, const HostArray&)>& use) {
   const auto observe = [&](const StageView& view, Computation& computation) {
-    computation.output("features", subject.model.task() == Task::kTag
+    computation.output("features", labels_words(subject.model.task())
                                        ? view.state
                                        : view.model.transformer().pool(view.state, Pooling::kMean));
   };
@@ -75,7 +76,7 @@ void for_features(const Subject& subject, const Split& split,
 
 }  // namespace
 
-std::string probe_metric(Task task) { return task == Task::kRegress ? "mse" : "accuracy"; }
+std::string probe_metric(const TaskFormat& task) { return task.labels == LabelType::kNumbers ? "mse" : "accuracy"; }
 
 std::vector<Effect> probe_stages(const Subject& subject, const KnockoutData& data, int64_t seed, double alpha) {
   const int64_t width = subject.model.config.width;

@@ -6,7 +6,7 @@
 namespace ablate {
 
 // accuracy, or mse for a regression.
-std::string probe_metric(Task task);
+std::string probe_metric(const TaskFormat& task);
 
 // For each stage, a linear map from its state to the label, fitted on the reference. An effect's baseline is the
 // control: the same map fitted to shuffled labels.

@@ -32,7 +32,7 @@ class Prompt {
   Prompt(const Knockout& knockout, const CaseReader& reader, std::string text, Location where)
       : knockout_(knockout),
         tokenizer_(reader.tokenizer),
-        masked_(reader.model.task() == Task::kMaskedLm),
+        masked_(reader.model.task().masked),
         text_(std::move(text)),
         where_(std::move(where)) {
     masked_ ? encode_masked() : encode_causal();

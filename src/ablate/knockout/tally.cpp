@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ablate/stats/student_t.h"
-#include "ablate/train/scoring.h"
+#include "ablate/tasks/scoring.h"
 
 namespace ablate {
 namespace {
@@ -110,7 +110,7 @@ Effect Tally::effect(int64_t trial, double alpha) const {
 
   const double size = std::abs(sums[trial].baseline / sums[trial].items);
   const Effect mean =
-      sums[trial].effect(alpha, kRounding * (model_.task() == Task::kRegress ? size : std::max(1.0, size)));
+      sums[trial].effect(alpha, kRounding * (model_.task().labels == LabelType::kNumbers ? size : std::max(1.0, size)));
   return metric_ == "perplexity" ? as_perplexity(mean) : mean;
 }
 

@@ -54,8 +54,7 @@ Architecture::Architecture(ModelConfig settings, TaskSpec data, const Origins& o
 }
 
 void Architecture::fill_in(const Origins& origins) {
-  if (config.type == ModelType::kAuto)
-    config.type = task() == Task::kCausalLm ? ModelType::kDecoder : ModelType::kEncoder;
+  if (config.type == ModelType::kAuto) config.type = task().causal ? ModelType::kDecoder : ModelType::kEncoder;
   if (config.head_size == 0 && config.width % config.heads != 0) {
     reject_at(later_of(origins, "model.heads", "model.width"),
               "model.heads ({}) does not divide model.width ({}); use {} heads, or a width of {}", config.heads,
@@ -101,7 +100,7 @@ void Architecture::check(const Origins& origins) const {
         "model.mixing has {} entries for {} layers; give one, one for each layer, or a pattern that repeats evenly",
         config.mixing.size(), config.layers);
   }
-  if (task() == Task::kCausalLm && !is_causal()) {
+  if (task().causal && !is_causal()) {
     reject_at(later_of(origins, "task", "model.type"),
               "an encoder would see the tokens that causal_lm asks it to predict; use a decoder, or masked_lm");
   }
@@ -109,10 +108,14 @@ void Architecture::check(const Origins& origins) const {
     reject_at(later_of(origins, "model.pooling", "model.type"),
               "a decoder's first token sees nothing of the text; set model.pooling to last or mean");
   }
-  if (config.head.one_logit && (task() != Task::kClassify || task_spec.labels.size() != 2)) {
+  if (config.head.one_logit && (!has_classes(task()) || task_spec.labels.size() != 2)) {
     reject_at(origins.of("model.head.one_logit"),
-              "one logit needs task: classify with 2 classes, not {} with {}; remove the key", task_name(task()),
+              "one logit needs task: classify with 2 classes, not {} with {}; remove the key", task().name,
               task_spec.labels.size());
+  }
+  if (!task().has_head && (!config.head.layers.empty() || config.head.pooler != Pooler::kNone)) {
+    const char* key = config.head.layers.empty() ? "model.head.pooler" : "model.head.layers";
+    reject_at(origins.of(key), "task {} has no head, only the pooled state; remove {}", task().name, key);
   }
   if (is_language_model(task()) && !config.head.layers.empty()) {
     reject_at(origins.of("model.head.layers"),
@@ -171,6 +174,7 @@ bool Architecture::has_final_norm() const {
 }
 
 int64_t Architecture::outputs() const {
+  if (!task().has_head) return task().sequences() * config.width;
   if (is_language_model(task())) return task_spec.vocabulary;
   return config.head.one_logit ? 1 : std::ssize(task_spec.labels);
 }
@@ -186,9 +190,13 @@ std::vector<int64_t> Architecture::kv_heads_of(const std::vector<int64_t>& heads
 
 namespace {
 
-Fields stored_fields(ModelConfig& config, TaskSpec& task_spec) {
+Fields stored_fields(ModelConfig& config, TaskSpec& task_spec, const TaskFormats& tasks) {
+  Field::Choice task = {
+      .get = [&] { return std::vector{static_cast<int>(std::ranges::find(tasks, task_spec.task) - tasks.begin())}; },
+      .set = [&](const std::vector<int>& chosen) { task_spec.task = tasks.at(chosen.front()); }};
+  for (const TaskFormat& format : tasks) task.names.push_back(format.name);
   Fields fields;
-  fields.choice("task", task_spec.task, task_names(), "");
+  fields.add("task", std::move(task), "");
   fields.add("vocabulary", task_spec.vocabulary, "", {1, 1e8});
   fields.add("labels", task_spec.labels, "");
   fields.add("max_length", task_spec.max_length, "", {1, 1e8});
@@ -198,18 +206,18 @@ Fields stored_fields(ModelConfig& config, TaskSpec& task_spec) {
 
 }  // namespace
 
-Architecture Architecture::from_json(const Json& record, const std::string& source) {
+Architecture Architecture::from_json(const Json& record, const std::string& source, const TaskFormats& tasks) {
   if (!record.is_object()) reject("{}: the model's description is missing", source);
   ModelConfig config;
-  TaskSpec task_spec;
-  stored_fields(config, task_spec).assign_all(record, {source});
+  TaskSpec task_spec = {tasks.at(0)};
+  stored_fields(config, task_spec, tasks).assign_all(record, {source});
   return {config, task_spec, Origins({source})};
 }
 
 Json Architecture::to_json() const {
   ModelConfig settings = config;
   TaskSpec data = task_spec;
-  return stored_fields(settings, data).values();
+  return stored_fields(settings, data, {task()}).values();
 }
 
 }  // namespace ablate

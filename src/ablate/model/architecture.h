@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ablate/data/task.h"
+#include "ablate/data/task_format.h"
 #include "ablate/model/config.h"
 #include "ablate/model/site.h"
 
@@ -18,7 +18,7 @@ struct Layer {
 
 // What the data asks of a model.
 struct TaskSpec {
-  Task task = Task::kClassify;
+  TaskFormat task;
   int64_t vocabulary = 0;
   std::vector<std::string> labels;
   int64_t max_length = 0;
@@ -33,8 +33,10 @@ struct Architecture {
   // The same model with more parts taken out.
   Architecture without(const std::vector<Site>& sites) const;
 
-  Task task() const { return task_spec.task; }
+  const TaskFormat& task() const { return task_spec.task; }
   int64_t outputs() const;
+  // How many of a split's `values` each example has.
+  int64_t label_width() const { return task().optional_labels ? 1 : outputs(); }
   bool is_causal() const { return config.type == ModelType::kDecoder; }
   bool reads_images() const { return config.image.size > 0; }
   // Its layers are then its stages, which have neither attention nor an FFN.
@@ -46,7 +48,7 @@ struct Architecture {
   std::vector<int64_t> kv_heads_of(const std::vector<int64_t>& heads) const;
 
   // The inverse of to_json. `source` names the file in errors.
-  static Architecture from_json(const Json& record, const std::string& source);
+  static Architecture from_json(const Json& record, const std::string& source, const TaskFormats& tasks);
   Json to_json() const;
 
   ModelConfig config;

@@ -11,8 +11,6 @@
 namespace ablate {
 namespace {
 
-bool has_values(Task task) { return task == Task::kMultilabel || task == Task::kRegress; }
-
 int64_t item_count(const Architecture& model, const BatchShape& shape) {
   if (!labels_tokens(model.task())) return shape.examples;
   return shape.outputs > 0 ? shape.outputs : shape.tokens();
@@ -27,10 +25,20 @@ int32_t token_label(const Split& split, int64_t token) {
   return split.token_labels.empty() ? kNoLabel : split.token_labels[token];
 }
 
-int32_t example_label(const Split& split, int64_t example) {
+// Where labels are optional, an example without one still has a loss.
+int32_t example_label(const TaskFormat& task, const Split& split, int64_t example) {
   if (!split.classes.empty()) return split.classes[example];
-  return split.values.empty() ? kNoLabel : 0;
+  return split.values.empty() && !task.optional_labels ? kNoLabel : 0;
 }
+
+// The place after that sequence of an example.
+int64_t sequence_end(const TaskFormat& task, const Split& split, int64_t example, int64_t sequence) {
+  if (sequence + 1 == task.sequences()) return split.length(example);
+  const auto types = std::span(split.types).subspan(split.offsets[example], split.length(example));
+  return std::ranges::upper_bound(types, sequence) - types.begin();
+}
+
+bool reads_types(const TaskFormat& task, const Split& split) { return !split.types.empty() && task.sequences() == 1; }
 
 int64_t labelled_tokens(const Split& split, const Packing& packing) {
   int64_t count = 0;
@@ -67,7 +75,7 @@ void check_example(const Architecture& model, const Split& split, int64_t exampl
           "resize its embeddings or change the text",
           row, id, model.task_spec.vocabulary);
     }
-    if (model.has_token_types() && !split.types.empty() && split.types[token] >= model.config.token_types) {
+    if (model.has_token_types() && reads_types(model.task(), split) && split.types[token] >= model.config.token_types) {
       reject(
           "row {} has the token type {}, but the model has only {} (model.token_types); give single texts, or a "
           "model that tells the texts of a pair apart",
@@ -122,7 +130,8 @@ PaddingUse find_padding(const Architecture& model, const Split& split) {
       ++end;
       if (id != model.config.padding_id) continue;
       use.occurs = true;
-      use.moves_pooling = use.moves_pooling || (pools_last && std::ranges::binary_search(split.offsets, end));
+      const bool may_end = model.task().sequences() > 1 || std::ranges::binary_search(split.offsets, end);
+      use.moves_pooling = use.moves_pooling || (pools_last && may_end);
     }
   });
   return use;
@@ -143,18 +152,19 @@ Batch::Batch(const Architecture& model, const BatchShape& size) : shape(size) {
     pixels = input("batch/pixels", DType::kU8, pixel_shape(model, shape), 0);
   }
   const auto column = [](const char* name, int64_t count) { return input(name, DType::kI32, {count}, 0); };
+  const int64_t sequences = model.task().sequences();
   ids = column("batch/ids", shape.tokens());
   types = column("batch/types", shape.tokens());
   positions = column("batch/positions", shape.tokens());
   segment_ids = column("batch/slots", shape.tokens());
   dropout_keys = input("batch/noise", DType::kU32, {shape.tokens()}, 0);
-  starts = column("batch/starts", shape.examples);
-  lengths = column("batch/lengths", shape.examples);
+  starts = column("batch/starts", shape.examples * sequences);
+  lengths = column("batch/lengths", shape.examples * sequences);
   const int64_t items = item_count(model, shape);
   if (labels_tokens(model.task()) ? shape.outputs > 0 : model.config.pooling != Pooling::kMean)
-    output_indices = column("batch/reads", items);
+    output_indices = column("batch/reads", items * sequences);
   labels = column("batch/labels", items);
-  if (has_values(model.task())) values = input("batch/values", DType::kF32, {items, model.outputs()}, 0);
+  if (has_values(model.task())) values = input("batch/values", DType::kF32, {items, model.label_width()}, 0);
 }
 
 HostBatch::HostBatch(const Architecture& model, const BatchShape& size, const Split& split, Packing placed,
@@ -167,50 +177,60 @@ HostBatch::HostBatch(const Architecture& model, const BatchShape& size, const Sp
     std::ranges::fill(values, padding_of(name));
     return values;
   };
+  const TaskFormat& task = model.task();
+  const int64_t sequences = task.sequences();
   const auto ids = column("batch/ids", shape.tokens());
   const auto types = column("batch/types", shape.tokens());
   const auto positions = column("batch/positions", shape.tokens());
   const auto segment_ids = column("batch/slots", shape.tokens());
   const auto keys = column("batch/noise", shape.tokens(), DType::kU32);
-  const auto starts = column("batch/starts", shape.examples);
-  const auto lengths = column("batch/lengths", shape.examples);
-  const auto output_indices = column("batch/reads", std::ssize(items));
+  const auto starts = column("batch/starts", shape.examples * sequences);
+  const auto lengths = column("batch/lengths", shape.examples * sequences);
+  const auto output_indices = column("batch/reads", std::ssize(items) * sequences);
   const auto labels = column("batch/labels", std::ssize(items));
 
-  const auto add_item = [&](int64_t index, const Item& item, int64_t start) {
+  const auto add_item = [&](int64_t index, const Item& item) {
     items.at(index) = item;
-    output_indices[index] = static_cast<int32_t>(start + item.position);
     labels[index] = item.label;
     targets += item.label != kNoLabel ? 1 : 0;
   };
-  for (int32_t slot = 0; slot < std::ssize(packing.places); ++slot) {
-    const auto [example, start] = packing.places[slot];
-    check_example(model, split, example);
-    const int64_t length = split.length(example);
-    starts[slot] = static_cast<int32_t>(start);
-    lengths[slot] = static_cast<int32_t>(length);
-    for (int32_t position = 0, counted = 0; position < length; ++position) {
+  // The example's tokens from `first` to `end`.
+  const auto add_sequence = [&](int32_t segment, const Packing::Place& place, int64_t first, int64_t end) {
+    const auto [example, start] = place;
+    starts[segment] = static_cast<int32_t>(start + first);
+    lengths[segment] = static_cast<int32_t>(end - first);
+    for (int32_t position = first, counted = 0; position < end; ++position) {
       const int64_t from = split.offsets[example] + position;
       const int64_t to = start + position;
       ids[to] = split.ids[from];
-      positions[to] = takes_no_position(model.config, ids[to], position) ? -1 : counted++;
-      segment_ids[to] = slot;
-      if (!split.types.empty()) types[to] = split.types[from];
+      positions[to] = takes_no_position(model.config, ids[to], position - first) ? -1 : counted++;
+      segment_ids[to] = segment;
+      if (reads_types(task, split)) types[to] = split.types[from];
       if (!dropout_keys.empty()) keys[to] = static_cast<int32_t>(dropout_keys[example].at(position).bits());
       const int32_t label = token_label(split, from);
-      if (labels_tokens(model.task()) && (shape.outputs == 0 || label != kNoLabel)) {
-        add_item(shape.outputs == 0 ? to : targets, {example, position, label}, start);
-      }
+      if (!labels_tokens(task) || (shape.outputs > 0 && label == kNoLabel)) continue;
+      const int64_t index = shape.outputs == 0 ? to : targets;
+      add_item(index, {example, position, label});
+      output_indices[index] = static_cast<int32_t>(to);
     }
-    if (!labels_tokens(model.task())) {
-      add_item(slot, {example, pooled_position(model.config, split.tokens(example)), example_label(split, example)},
-               start);
+    if (labels_tokens(task)) return;
+    const int64_t pooled = first + pooled_position(model.config, split.tokens(example).subspan(first, end - first));
+    output_indices[segment] = static_cast<int32_t>(start + pooled);
+    if (first == 0) add_item(segment / sequences, {example, pooled, example_label(task, split, example)});
+  };
+  int32_t segment = 0;
+  for (const Packing::Place& place : packing.places) {
+    check_example(model, split, place.example);
+    for (int64_t sequence = 0, first = 0; sequence < sequences; ++sequence) {
+      const int64_t end = sequence_end(task, split, place.example, sequence);
+      add_sequence(segment++, place, first, end);
+      first = end;
     }
   }
 
   if (model.reads_images()) arrays["batch/pixels"] = pixels_of(model, *this, split, dropout_keys, augment);
   if (!has_values(model.task())) return;
-  const int64_t width = model.outputs();
+  const int64_t width = model.label_width();
   const auto values =
       (arrays["batch/values"] = HostArray(DType::kF32, {shape.examples, width})).mutable_values<float>();
   for (int64_t slot = 0; slot < std::ssize(packing.places) && !split.values.empty(); ++slot) {

@@ -32,18 +32,18 @@ struct Batch {
   // One entry a token.
   Tensor ids;
   Tensor types;
-  Tensor positions;     // within its example
-  Tensor segment_ids;   // its example's place in the batch, or -1 for padding
+  Tensor positions;     // within its sequence
+  Tensor segment_ids;   // its sequence's place in the batch, or -1 for padding
   Tensor dropout_keys;  // u32 key of its dropout
-  // One entry an example, 0 in an unused slot.
+  // One entry a sequence, 0 in an unused slot. An example is one sequence, or as many as it has texts apart.
   Tensor starts;
   Tensor lengths;
   // One entry a row, for images, each of which fills a row: u8 [rows, height, width, channels].
   Tensor pixels;
   // One entry an item.
-  Tensor output_indices;  // its token; empty when the head reads every token
+  Tensor output_indices;  // its token, or that of each sequence; empty when the head reads every token
   Tensor labels;          // its class or token; 0 where `values` has the targets; -1 when it has none or is padding
-  Tensor values;          // [items, outputs], for multilabel and regress
+  Tensor values;          // [items, label width], where the labels are flags or numbers
 };
 
 struct HostBatch {

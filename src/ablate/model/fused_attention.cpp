@@ -117,9 +117,12 @@ Tensor fused_attention(const Tensor& queries, const Tensor& keys, const Tensor& 
                        const FusedAttentionOptions& options) {
   const BatchShape& shape = batch.shape;
   const int64_t rows = shape.rows / options.devices;
-  const Call call = {
-      rows,   shape.row_length, queries.dim(1), queries.dim(2), std::max<int64_t>(2, divide_up(shape.examples, rows)),
-      options};
+  const Call call = {rows,
+                     shape.row_length,
+                     queries.dim(1),
+                     queries.dim(2),
+                     std::max<int64_t>(2, divide_up(batch.starts.dim(0), rows)),
+                     options};
   const Shape layout = {shape.rows, call.length, call.heads, call.size};
   const Tensor result_type = constant(0, DType::kBF16, {call.rows, call.heads, call.length, call.size});
 

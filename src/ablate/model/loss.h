@@ -4,13 +4,10 @@
 
 namespace ablate {
 
-// One loss for each item, and 0 for one without a label: cross-entropy, or for multilabel and regress the mean over
-// the outputs of the binary cross-entropy or the squared error.
-Tensor item_losses(const Architecture& model, const Batch& batch, const Tensor& logits);
-
-// These take the transformer's logits, but over a vocabulary they find them in chunks instead, where its forms allow.
-ItemScores item_scores(const Transformer& transformer, const Tensor& logits);
-// The sum of the items' losses, times `scale`.
-Tensor total_loss(const Transformer& transformer, const Tensor& logits, const Tensor& scale);
+// The cross-entropy of a language model's items. These take the transformer's logits, but find them in chunks instead,
+// where its forms allow.
+ItemScores vocabulary_scores(const Transformer& transformer, const Tensor& logits);
+// The sum of the losses, times `scale`.
+Tensor vocabulary_loss(const Transformer& transformer, const Tensor& logits, const Tensor& scale);
 
 }  // namespace ablate

@@ -39,7 +39,7 @@ Tokenizer read_tokenizer(const ModelFolder& folder, const Json& config, std::vec
 }
 
 void warn_of_word_spaces(StoredModel& model) {
-  if (model.architecture.task() != Task::kTag) return;
+  if (!labels_words(model.architecture.task())) return;
   const std::string word = "a";
   if (model.tokenizer->encode_words({&word, 1}).ids == model.tokenizer->encode(word).ids) return;
   model.warnings.push_back(model.name +
@@ -53,13 +53,15 @@ int64_t length_limit(int64_t of_model, const Tokenizer& tokenizer, const Json& c
   return of_model == 0 ? tokenizer.max_length() : std::min(of_model, tokenizer.max_length());
 }
 
-Architecture own_architecture(const Json& config, const std::string& source) {
-  return Architecture::from_json(parse_record(compact_json(config), source, kModelFormat)["architecture"], source);
+Architecture own_architecture(const Json& config, const std::string& source, const TaskFormats& tasks) {
+  return Architecture::from_json(parse_record(compact_json(config), source, kModelFormat)["architecture"], source,
+                                 tasks);
 }
 
 // Also refuses an unsupported model, before any more of it is downloaded.
-bool reads_images(const Json& config, const std::string& source) {
-  return is_own(config) ? own_architecture(config, source).reads_images() : family_of(config, source).reads_images();
+bool reads_images(const Json& config, const std::string& source, const TaskFormats& tasks) {
+  return is_own(config) ? own_architecture(config, source, tasks).reads_images()
+                        : family_of(config, source).reads_images();
 }
 
 Json read_processor(const ModelFolder& folder) {
@@ -76,10 +78,10 @@ Json read_processor(const ModelFolder& folder) {
 }
 
 // A head that serves the new task as it is stays, since its weights were trained that way.
-ModelConfig own_config_for(const Architecture& stored, const Family* family, Task task) {
+ModelConfig own_config_for(const Architecture& stored, const Family* family, const TaskFormat& task) {
   ModelConfig config = with_automatic_sizes(stored.config);
   config.freeze.clear();
-  config.head.one_logit = config.head.one_logit && task == Task::kClassify;
+  config.head.one_logit = config.head.one_logit && has_classes(task);
   const bool same_head = head_kind(task) == head_kind(stored.task());
   if (family != nullptr) return same_head ? config : with_head(config, *family, task, Json::object(), family->type);
 
@@ -108,9 +110,10 @@ void warn_of_changes(const ModelFiles& files, const std::string& source) {
   }
 }
 
-void read_own_format(const ModelFiles& files, const Json& config, const std::string& source, StoredModel& model) {
+void read_own_format(const ModelFiles& files, const Json& config, const std::string& source, const TaskFormats& tasks,
+                     StoredModel& model) {
   warn_of_changes(files, source);
-  model.architecture = own_architecture(config, source);
+  model.architecture = own_architecture(config, source, tasks);
   if (config.contains("family") && config["family"].is_string()) model.family = config["family"];
   const WeightFiles weights(files);
   HostArrays arrays;
@@ -122,17 +125,18 @@ void read_own_format(const ModelFiles& files, const Json& config, const std::str
 
 }  // namespace
 
-StoredModel open_model(const std::string& name, const std::string& revision, const fs::path& base) {
+StoredModel open_model(const std::string& name, const TaskFormats& tasks, const std::string& revision,
+                       const fs::path& base) {
   const ModelFolder folder(name, revision, base);
   const ModelFiles& files = *folder.files;
   StoredModel model{files.name(), files.commit()};
   if (const auto warning = check_adapter(files)) model.warnings.push_back(model.name + ": " + *warning);
   const std::string source = files.require("config.json");
   Json config = parse_json(read_file(source), source);
-  const bool images = reads_images(config, source);
+  const bool images = reads_images(config, source, tasks);
   if (images && !is_own(config)) config[kProcessorFile] = read_processor(folder);
   model.tokenizer = std::make_shared<Tokenizer>(images ? Tokenizer() : read_tokenizer(folder, config, model.warnings));
-  (is_own(config) ? read_own_format : read_checkpoint)(files, config, source, model);
+  (is_own(config) ? read_own_format : read_checkpoint)(files, config, source, tasks, model);
   int64_t& length = model.architecture.task_spec.max_length;
   if (!images) length = length_limit(length, *model.tokenizer, config);
   if (!is_own(config)) warn_of_word_spaces(model);
@@ -147,7 +151,7 @@ void require_head(const StoredModel& model) {
       model.name, model.unused.empty() ? "" : strf(" (not used: {})", join(model.unused)));
 }
 
-StoredTokenizer open_tokenizer(const std::string& name, const std::string& revision) {
+StoredTokenizer open_tokenizer(const std::string& name, const TaskFormats& tasks, const std::string& revision) {
   const ModelFolder folder(name, revision, {});
   const std::optional<fs::path> path = folder.files->file("config.json");
   const std::string source = path.value_or("config.json");
@@ -156,9 +160,10 @@ StoredTokenizer open_tokenizer(const std::string& name, const std::string& revis
   StoredTokenizer stored{read_tokenizer(folder, config, warnings)};
   for (const std::string& warning : warnings) log_warning("{}", warning);
   try {
-    stored.max_length = (is_own(config) ? own_architecture(config, source)
-                                        : read_config(family_of(config, source), HeadKind::kSequence, config, source))
-                            .task_spec.max_length;
+    stored.max_length =
+        (is_own(config) ? own_architecture(config, source, tasks)
+                        : read_config(family_of(config, source), HeadKind::kSequence, config, source, tasks))
+            .task_spec.max_length;
   } catch (const InputError& error) {
     log_debug("the model's limit is unknown: {}", error.what());
   }
@@ -166,8 +171,9 @@ StoredTokenizer open_tokenizer(const std::string& name, const std::string& revis
   return stored;
 }
 
-std::function<ModelConfig(Task)> configs_from(const Architecture& trained, const std::string& family) {
-  return [trained, known = find_family(family)](Task task) { return own_config_for(trained, known, task); };
+std::function<ModelConfig(const TaskFormat&)> configs_from(const Architecture& trained, const std::string& family) {
+  return
+      [trained, known = find_family(family)](const TaskFormat& task) { return own_config_for(trained, known, task); };
 }
 
 ModelConfig with_automatic_sizes(ModelConfig config) {

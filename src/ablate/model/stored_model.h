@@ -11,7 +11,7 @@ struct StoredModel {
   std::string name;    // for messages
   std::string commit;  // on the hub; else empty
   std::string family;  // the model_type of Transformers that it came from, also through fine-tuning; else empty
-  // As stored. A checkpoint with no head that we know has task classify, no labels, and `has_head` off.
+  // As stored. A checkpoint with no head that we know has the first task, no labels, and `has_head` off.
   Architecture architecture;
   bool has_head = true;
   std::shared_ptr<const Tokenizer> tokenizer;
@@ -24,11 +24,12 @@ struct StoredModel {
   std::function<std::string()> digest;
 
   // The family's config with the head that Transformers would give it for `task`.
-  std::function<ModelConfig(Task task)> config_for;
+  std::function<ModelConfig(const TaskFormat& task)> config_for;
 };
 
 // `name` is a hub name, a model folder, a run folder or a Trainer's; folders are relative to `base`. Throws InputError.
-StoredModel open_model(const std::string& name, const std::string& revision = "", const fs::path& base = {});
+StoredModel open_model(const std::string& name, const TaskFormats& tasks, const std::string& revision = "",
+                       const fs::path& base = {});
 
 // Throws InputError unless the model has a trained head, so that nothing is ever scored with a random one.
 void require_head(const StoredModel& model);
@@ -39,10 +40,10 @@ struct StoredTokenizer {
   int64_t max_length = 0;  // the model's, if there is one that we know
 };
 
-StoredTokenizer open_tokenizer(const std::string& name, const std::string& revision = "");
+StoredTokenizer open_tokenizer(const std::string& name, const TaskFormats& tasks, const std::string& revision = "");
 
 // The `config_for` of a model that ablate has trained, or is about to.
-std::function<ModelConfig(Task)> configs_from(const Architecture& trained, const std::string& family);
+std::function<ModelConfig(const TaskFormat&)> configs_from(const Architecture& trained, const std::string& family);
 
 // Turns the sizes that equal their automatic value back into 0, so that they follow a variant's heads or width.
 ModelConfig with_automatic_sizes(ModelConfig config);

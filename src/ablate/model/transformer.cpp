@@ -63,7 +63,7 @@ Tensor output_layer(const Scope& at, const Tensor& x, Tensor weight, bool bias) 
 
 Tensor language_head(const Scope& root, Tensor x) {
   const Scope at = root / "head";
-  const bool masked = root.model().task() == Task::kMaskedLm;
+  const bool masked = root.model().task().masked;
   if (masked) x = norm(at / "transform_norm", activate(linear(at / "transform", x, x.dim(1)), at.config().ffn));
   const Tensor tied =
       at.config().tie_embeddings ? embedding_table(root / "embeddings.token", root.model().outputs()) : Tensor();
@@ -163,7 +163,7 @@ Tensor Transformer::pool(const Tensor& x, Pooling pooling) const {
   if (pooling != Pooling::kMean)
     return take(x, pooling == Pooling::kFirst ? in.starts : in.starts + maximum(in.lengths - 1, 0));
   // A sum by product has a fixed order on every device, which a scatter has not.
-  const Tensor members = convert(equal(iota(DType::kI32, {in.shape.examples, 1}, 0), in.segment_ids), DType::kF32);
+  const Tensor members = convert(equal(iota(DType::kI32, {in.starts.dim(0), 1}, 0), in.segment_ids), DType::kF32);
   return matmul(members, x) / unsqueeze(convert(maximum(in.lengths, 1), DType::kF32), 1);
 }
 
@@ -176,8 +176,9 @@ Tensor Transformer::read_out(const Tensor& x) {
   if (is_language_model(model.task())) return language_head(root, state);
   if (labels_tokens(model.task()))
     return task_head((batch().output_indices ? root.narrowed(batch().output_indices) : root) / "head", state);
-  return task_head(root.narrowed(batch().starts) / "head",
-                   batch().output_indices ? state : pool(state, Pooling::kMean));
+  const Tensor pooled = batch().output_indices ? state : pool(state, Pooling::kMean);
+  if (!model.task().has_head) return reshape(to_f32(pooled), {-1, model.outputs()});
+  return task_head(root.narrowed(batch().starts) / "head", pooled);
 }
 
 Tensor Transformer::logits() {

@@ -78,9 +78,9 @@ ModelConfig resnet_of(const ModelConfig& given, const Origins& origins) {
 
 }  // namespace
 
-void check_image_task(Task task, const Origins& origins) {
-  if (!labels_tokens(task)) return;
-  reject_at(origins.of("task"), "task {} is for texts; images take classify, multilabel or regress", task_name(task));
+void check_image_task(const TaskFormat& task, const Origins& origins) {
+  if (!labels_tokens(task) && task.sequences() == 1) return;
+  reject_at(origins.of("task"), "task {} is for texts; images take classify, multilabel or regress", task.name);
 }
 
 void fill_in_vision(ModelConfig& config, TaskSpec& task_spec, const Origins& origins) {

@@ -8,7 +8,7 @@ namespace ablate {
 // Throws InputError.
 void fill_in_vision(ModelConfig& config, TaskSpec& task_spec, const Origins& origins);
 
-void check_image_task(Task task, const Origins& origins);
+void check_image_task(const TaskFormat& task, const Origins& origins);
 
 // Whether a `model.` key has an effect on a ResNet.
 bool applies_to_resnet(const std::string& key);

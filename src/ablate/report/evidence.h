@@ -2,10 +2,12 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "ablate/data/task_format.h"
 #include "ablate/report/drawing/charts.h"
 #include "ablate/report/provenance.h"
 
@@ -39,6 +41,7 @@ struct Evidence {
   // A file of a variant's run, or nothing if it is absent. Called from several threads.
   std::function<std::string(const std::string& variant, int64_t seed, const std::string& file)> read;
   std::vector<std::string> texts;  // of the baseline's reported examples, in order; may be empty
+  std::optional<TaskFormat> task;  // absent if this program does not know the study's
 };
 
 }  // namespace ablate

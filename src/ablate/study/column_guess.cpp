@@ -7,6 +7,7 @@
 #include "ablate/data/readers/readers.h"
 #include "ablate/data/table_stream.h"
 #include "ablate/study/column_sample.h"
+#include "ablate/tasks/task.h"
 
 namespace ablate {
 namespace {
@@ -89,7 +90,7 @@ const SampledColumn* guess_input(const Candidates& columns) {
 
 class LabelGuess {
  public:
-  LabelGuess(const ColumnSample& sample, std::optional<Task> task) : sample_(sample), task_(task) {}
+  LabelGuess(const ColumnSample& sample, std::optional<TaskFormat> task) : sample_(sample), task_(std::move(task)) {}
 
   std::vector<std::string> among(const Candidates& columns) const {
     for (const char* name : {"goldlabel", "label", "labels", "nertags", "target", "class", "tags"}) {
@@ -106,7 +107,7 @@ class LabelGuess {
     const Candidates flags = those_that(columns, [&](const SampledColumn& column) {
       return column.is_binary && !is_metadata(column) && is_full(column);
     });
-    if (flags.size() > 1 && task_.value_or(Task::kMultilabel) == Task::kMultilabel &&
+    if (flags.size() > 1 && (!task_ || task_->labels == LabelType::kFlags) &&
         std::ranges::all_of(likely, &SampledColumn::is_binary)) {
       return column_names(flags);
     }
@@ -124,7 +125,7 @@ class LabelGuess {
 
   bool fits(const SampledColumn& column) const {
     if (is_metadata(column) || !is_full(column)) return false;
-    if (task_ == Task::kRegress) return column.is_numeric && column.values.size() > 1;
+    if (task_ && task_->labels == LabelType::kNumbers) return column.is_numeric && column.values.size() > 1;
     return (column.has_classes() && !column.has_prose()) || column.has_lists() || (column.has_amounts() && !task_);
   }
 
@@ -141,22 +142,21 @@ class LabelGuess {
   }
 
   const ColumnSample& sample_;
-  std::optional<Task> task_;
+  std::optional<TaskFormat> task_;
 };
 
-Task guess_task(const ColumnSample& sample, const SampledColumn& input, const std::vector<std::string>& labels) {
+const char* guess_task(const ColumnSample& sample, const SampledColumn& input, const std::vector<std::string>& labels) {
   Candidates columns;
   for (const std::string& name : labels) columns.push_back(&sample.find(name, "--label"));
   const SampledColumn& label = *columns.front();
-  if (label.has_lists()) return input.has_lists() ? Task::kTag : Task::kMultilabel;
-  if (std::ranges::any_of(columns, &SampledColumn::has_amounts)) return Task::kRegress;
-  if (columns.size() > 1)
-    return std::ranges::all_of(columns, &SampledColumn::is_binary) ? Task::kMultilabel : Task::kRegress;
+  if (label.has_lists()) return input.has_lists() ? "tag" : "multilabel";
+  if (std::ranges::any_of(columns, &SampledColumn::has_amounts)) return "regress";
+  if (columns.size() > 1) return std::ranges::all_of(columns, &SampledColumn::is_binary) ? "multilabel" : "regress";
   if (label.is_numeric && label.values.size() > SampledColumn::kMostClasses && !label.is_named({"label", "class"})) {
     reject("{}: the column '{}' has more than {} whole numbers; give --task regress or --task classify",
            sample.head.source, label.name, SampledColumn::kMostClasses);
   }
-  return Task::kClassify;
+  return "classify";
 }
 
 }  // namespace
@@ -164,16 +164,15 @@ Task guess_task(const ColumnSample& sample, const SampledColumn& input, const st
 ColumnRoles guess_columns(const std::string& data, ColumnRoles given) {
   const DataSource source = open_source(data, {}, "train");
   if (holds_images(source))
-    return {.task = given.task.value_or(Task::kClassify), .image = "image", .labels = {"label"}};
+    return {.task = given.task.value_or(format_named(kDefaultTask)), .image = "image", .labels = {"label"}};
   TableOptions options{.expected = {given.text.empty() ? "text" : given.text}};
-  if (given.task) options.for_tagging = given.task == Task::kTag;
+  if (given.task) options.for_tagging = labels_words(*given.task);
   const bool needs_labels = given.task ? !is_language_model(*given.task) : !given.labels.empty();
-  const bool takes_pair = !given.task || !labels_tokens(*given.task);
-  if (!needs_labels && !given.labels.empty()) reject("--label: {} takes no labels; drop it", task_name(*given.task));
-  if (!takes_pair && !given.text_pair.empty())
-    reject("--text-pair: {} takes one text; drop it", task_name(*given.task));
+  const bool takes_pair = !given.task || given.task->pairs != TextPairs::kRefused;
+  if (!needs_labels && !given.labels.empty()) reject("--label: {} takes no labels; drop it", given.task->name);
+  if (!takes_pair && !given.text_pair.empty()) reject("--text-pair: {} takes one text; drop it", given.task->name);
   if (!needs_labels && given.text.empty() && is_plain_text(source, options))
-    return {given.task.value_or(Task::kCausalLm)};
+    return {given.task.value_or(format_named("causal_lm"))};
 
   if (!given.text_pair.empty()) options.expected.push_back(given.text_pair);
   options.expected.insert(options.expected.end(), given.labels.begin(), given.labels.end());
@@ -209,9 +208,13 @@ ColumnRoles guess_columns(const std::string& data, ColumnRoles given) {
   const bool is_image = given.text.empty() && (input->has_bytes || input->is_named({"image"}));
   (is_image ? given.image : given.text) = input->name;
   if (given.task && !needs_labels) return given;
+  if (given.task && given.task->pairs == TextPairs::kApart && given.text_pair.empty())
+    reject("{}: {} reads pairs; name their columns with --text and --text-pair", source.name, given.task->name);
+  const auto is_number = [](const SampledColumn* column) { return column->is_numeric && !is_metadata(*column); };
+  if (given.task && given.task->optional_labels && std::ranges::none_of(unused, is_number)) return given;
 
   if (given.labels.empty()) given.labels = LabelGuess(sample, given.task).among(unused);
-  if (!given.task) given.task = guess_task(sample, *input, given.labels);
+  if (!given.task) given.task = format_named(guess_task(sample, *input, given.labels));
   if (is_image || labels_tokens(*given.task) || !given.text_pair.empty()) return given;
   given.other_texts = column_names(those_that(unused, [&](const SampledColumn& column) {
     return column.has_prose() && !is_metadata(column) && std::ranges::count(given.labels, column.name) == 0;

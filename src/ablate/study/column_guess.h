@@ -4,13 +4,13 @@
 #include <string>
 #include <vector>
 
-#include "ablate/data/task.h"
+#include "ablate/data/task_format.h"
 
 namespace ablate {
 
 // What a data file's columns are for. Whatever is empty is not known yet, or not needed.
 struct ColumnRoles {
-  std::optional<Task> task;
+  std::optional<TaskFormat> task;
   std::string text;
   std::string text_pair;
   std::string image;

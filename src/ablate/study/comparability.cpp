@@ -2,12 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 
 #include "ablate/data/masking.h"
 #include "ablate/data/scored_text.h"
-#include "ablate/data/stored_tokens.h"
-#include "ablate/stats/constant_answer.h"
+#include "ablate/tasks/task.h"
 
 namespace ablate {
 namespace {
@@ -16,15 +14,14 @@ namespace {
 std::vector<int32_t> targets_of(const Dataset& data) {
   const Split& split = reported_split(data);
   std::vector<int32_t> targets = labels_tokens(data.task) ? split.token_labels : split.classes;
-  if (data.task == Task::kMaskedLm) targets = with_evaluation_masks(split, {}, *data.tokenizer).token_labels;
-  std::erase(targets, kNoLabel);
-  return targets;
+  if (data.task.masked) targets = with_evaluation_masks(split, {}, *data.tokenizer).token_labels;
+  return given_labels(std::move(targets));
 }
 
 // By their spelling, since two vocabularies may number the same tokens differently.
 bool have_same_tokens(const Dataset& a, const Dataset& b) {
   const auto is_same = [&](int32_t x, int32_t y) { return a.tokenizer->token(x) == b.tokenizer->token(y); };
-  if (a.task == Task::kCausalLm) return std::ranges::equal(targets_of(a), targets_of(b), is_same);
+  if (a.task.causal) return std::ranges::equal(targets_of(a), targets_of(b), is_same);
   // The masks follow from the examples' lengths.
   const Split& ours = reported_split(a);
   const Split& theirs = reported_split(b);
@@ -41,7 +38,7 @@ bool have_same_examples(const Dataset& a, const Dataset& b) {
 
 // Labels may be renamed, or listed in another order.
 bool have_same_labels(const Dataset& a, const Dataset& b) {
-  if (a.task == Task::kClassify || a.task == Task::kTag) {
+  if (a.task.labels == LabelType::kClass) {
     const std::vector<int32_t> ours = targets_of(a);
     const std::vector<int32_t> theirs = targets_of(b);
     const auto is_same = [&](int32_t x, int32_t y) { return a.labels.at(x) == b.labels.at(y); };
@@ -90,48 +87,14 @@ std::string reason_against_tokens(const Dataset& ours, const Dataset& baseline, 
   if (reported_split(ours).text_digest != reported_split(baseline).text_digest)
     return "scored on other examples than the baseline, or on other text of them";
   if (ours.tokenizer->cache_key() == baseline.tokenizer->cache_key()) {
-    return ours.task == Task::kCausalLm
-               ? "scored on other parts of the text than the baseline, since rows are cut short"
-               : "scored on other masked tokens than the baseline, since the text is cut elsewhere";
+    return ours.task.causal ? "scored on other parts of the text than the baseline, since rows are cut short"
+                            : "scored on other masked tokens than the baseline, since the text is cut elsewhere";
   }
-  if (ours.task == Task::kMaskedLm)
+  if (ours.task.masked)
     return "scored on other tokens than the baseline; compare the two on a task that follows, with model.from.study";
   if (metric == "bits_per_byte") return reason_against_bytes(ours, baseline);
   return strf("scored on other tokens than the baseline, so its {} does not compare; set compare.metric: bits_per_byte",
               metric);
-}
-
-// With the frequencies of the training split. Those of a short text itself would be better than any model could know.
-double unigram_loss(const Dataset& data, const std::vector<int32_t>& targets) {
-  constexpr int64_t kMostCounted = 1 << 22;
-  Split sample;
-  copy_tokens(data.train, 0, std::min(kMostCounted, data.train.offsets.back()), sample);
-  std::vector<double> counts(data.tokenizer->vocabulary_size(), 0.5);
-  double total = 0.5 * static_cast<double>(counts.size());
-  for (size_t i = 0; i < sample.ids.size(); ++i) {
-    const int32_t masked = sample.roles[i] == TokenRole::kSpecial ? kNoLabel : sample.ids[i];
-    const int32_t target = data.task == Task::kCausalLm ? sample.token_labels[i] : masked;
-    if (target == kNoLabel) continue;
-    ++counts.at(target);
-    ++total;
-  }
-  double loss = 0;
-  for (const int32_t target : targets) loss -= std::log(counts.at(target) / total);
-  return loss / static_cast<double>(targets.size());
-}
-
-ConstantScores constant_scores(const Dataset& data) {
-  const std::vector<float>& values = reported_split(data).values;
-  if (data.task == Task::kMultilabel) return constant_multilabel_scores(values, std::ssize(data.labels));
-  if (data.task == Task::kRegress) return constant_regression_scores(values, std::ssize(data.labels));
-  const std::vector<int32_t> targets = targets_of(data);
-  ConstantScores scores = constant_class_scores(targets);
-  if (!is_language_model(data.task) || targets.empty()) return scores;
-  const double loss = unigram_loss(data, targets);
-  return {{"accuracy", scores.at("accuracy")},
-          {"loss", loss},
-          {"perplexity", std::exp(loss)},
-          {"bits_per_byte", loss * loss_to_bits_per_byte(data)}};
 }
 
 }  // namespace
@@ -149,19 +112,12 @@ std::string reason_not_to_compare(const Dataset& ours, const Dataset& baseline, 
     return "scored on other examples than the baseline; to compare two forms of one text, make them columns of one "
            "file";
   if (have_same_labels(ours, baseline)) return "";
-  return ours.task == Task::kTag ? "scored on other tags than the baseline, or on other words where rows are cut short"
+  return labels_words(ours.task) ? "scored on other tags than the baseline, or on other words where rows are cut short"
                                  : "scored on other labels than the baseline";
 }
 
-double loss_to_bits_per_byte(const Dataset& data) {
-  const Split& split = reported_split(data);
-  if (split.text_bytes <= 0) return 0;
-  const int64_t targets = std::ssize(split.token_labels) - std::ranges::count(split.token_labels, kNoLabel);
-  return static_cast<double>(targets) / (std::numbers::ln2 * static_cast<double>(split.text_bytes));
-}
-
 std::optional<double> constant_answer_score(const Dataset& data, const std::string& metric) {
-  const ConstantScores scores = constant_scores(data);
+  const ConstantScores scores = task_of(data.task)->constant_scores(data, reported_split(data));
   const auto found = scores.find(metric);
   return found == scores.end() ? std::nullopt : std::optional(found->second);
 }

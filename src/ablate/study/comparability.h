@@ -13,8 +13,6 @@ bool have_other_tokens(const Dataset& ours, const Dataset& baseline);
 // Empty when they compare.
 std::string reason_not_to_compare(const Dataset& ours, const Dataset& baseline, const std::string& metric);
 
-// What turns a causal model's loss on the reported split into bits_per_byte; 0 for another task.
-double loss_to_bits_per_byte(const Dataset& data);
 // The metric on the reported split for an answer that ignores the input. See docs/statistics.md.
 std::optional<double> constant_answer_score(const Dataset& data, const std::string& metric);
 

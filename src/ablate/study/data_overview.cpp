@@ -30,7 +30,7 @@ std::vector<int64_t> count_labels(const Dataset& data, const Split& split) {
     }
   };
   count(split.classes);
-  if (data.task == Task::kTag) for_each_block(split, 1 << 20, [&](const Split& block) { count(block.token_labels); });
+  if (labels_words(data.task)) for_each_block(split, 1 << 20, [&](const Split& block) { count(block.token_labels); });
   for (size_t i = 0; i < split.values.size(); ++i) counts[i % counts.size()] += split.values[i] >= 0.5F ? 1 : 0;
   return counts;
 }
@@ -80,24 +80,24 @@ std::string first_tokens(const Dataset& data, const Split& split, int64_t max_le
     std::string& token = tokens.emplace_back(data.tokenizer->token(first.ids[i]));
     if (token == "\n") token = "\\n";
     if (token == " ") token = "\u2581";
-    if (data.task == Task::kTag && first.token_labels[i] != kNoLabel) token += "/" + data.labels[first.token_labels[i]];
+    if (labels_words(data.task) && first.token_labels[i] != kNoLabel) token += "/" + data.labels[first.token_labels[i]];
   }
   return join(tokens, " ");
 }
 
 std::string first_target(const Dataset& data, const Split& split) {
-  if (data.task == Task::kClassify) return data.labels.at(split.classes.at(0));
+  if (has_classes(data.task)) return data.labels.at(split.classes.at(0));
   std::vector<std::string> items;
   for (size_t i = 0; i < data.labels.size(); ++i) {
-    if (data.task == Task::kRegress) items.push_back(strf("{}", split.values.at(i)));
-    if (data.task == Task::kMultilabel && split.values.at(i) >= 0.5F) items.push_back(data.labels[i]);
+    if (data.task.labels == LabelType::kNumbers) items.push_back(strf("{}", split.values.at(i)));
+    if (data.task.labels == LabelType::kFlags && split.values.at(i) >= 0.5F) items.push_back(data.labels[i]);
   }
-  return data.task == Task::kRegress ? abridged_list(items, items.size())
-                                     : "[" + abridged_list(items, items.size()) + "]";
+  return data.task.labels == LabelType::kNumbers ? abridged_list(items, items.size())
+                                                 : "[" + abridged_list(items, items.size()) + "]";
 }
 
 std::string first_example(const Dataset& data, const Split& split, int64_t max_length) {
-  const std::string target = labels_tokens(data.task) ? "" : " -> " + first_target(data, split);
+  const std::string target = labels_tokens(data.task) || !split.has_labels() ? "" : " -> " + first_target(data, split);
   if (split.images.empty()) return first_tokens(data, split, max_length) + target;
   const ImageFacts& image = split.images.front()->facts;
   return strf("an image of {} by {} pixels, as {}{}", image.width, image.height, count_of(split.length(0), "token"),
@@ -120,13 +120,16 @@ std::string overview_of(const Variant& variant) {
   const bool trains = data.train.size() > 0;
   const Split& shown = trains ? data.train : (data.test.size() > 0 ? data.test : data.validation);
   const char* where = trains ? "train" : (data.test.size() > 0 ? "test" : "validation");
-  if (data.task == Task::kRegress) {
+  if (data.task.optional_labels && !shown.has_labels()) {
+    add("labels", strf("none in {}", where));
+  } else if (data.task.labels == LabelType::kNumbers) {
     add("outputs", strf("in {}: {}", where, value_ranges(data, shown)));
   } else if (!is_language_model(data.task)) {
-    add(data.task == Task::kClassify ? "classes" : (data.task == Task::kTag ? "tags" : "labels"),
+    add(has_classes(data.task) ? "classes" : (labels_words(data.task) ? "tags" : "labels"),
         strf("{}; in {}: {}", data.labels.size(), where, label_counts(data, shown)));
   }
-  if (shown.size() > 0) add("example", first_example(data, shown, variant.model.task_spec.max_length));
+  if (shown.size() > 0)
+    add("example", first_example(data, shown, variant.model.task_spec.max_length * data.task.sequences()));
   return text;
 }
 

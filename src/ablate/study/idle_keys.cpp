@@ -39,14 +39,14 @@ std::vector<Condition> conditions_of(const Variant& variant) {
       {!labels_tokens(model.task()), {"model.pooling", "model.head.pooler"}},
       {variant.skips_padding, {"model.padding_id"}},
       {config.head.pooler != Pooler::kNone, {"model.head.dropout_before_pooler"}},
-      {model.task() == Task::kClassify, {"model.head.one_logit"}},
+      {has_classes(model.task()), {"model.head.one_logit"}},
       {train.steps == 0, {"train.epochs"}},
       {train.steps > 0, {"train.steps"}},
       {train.optimizer == Optimizer::kAdamW, {"train.beta", "train.epsilon"}},
       {train.optimizer == Optimizer::kSgd, {"train.momentum"}},
       {train.schedule != Decay::kConstant, {"train.final_lr"}},
-      {model.task() == Task::kMaskedLm, {"train.masking."}},
-      {train.masking.unit == MaskUnit::kSpan, {"train.masking.span"}},
+      {model.task().has_head, {"model.head."}},
+      {train.task->masking().unit == MaskUnit::kSpan, {"train.masking.span"}},
   };
 }
 

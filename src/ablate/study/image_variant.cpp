@@ -34,7 +34,7 @@ void choose_input(Variant& variant, const std::vector<KeySetting>& own) {
   }
   const bool images = !config.data.image.empty();
   const bool is_resnet = config.model.backbone != Backbone::kTransformer;
-  if (images) check_image_task(config.task, origins);
+  if (images) check_image_task(config.task(), origins);
   const Fields fields = fields_of(config);
   for (const Field& field : fields.all()) {
     if (!origins.has(field.key) || !(images ? is_for_texts(field.key) : is_for_images(field.key))) continue;

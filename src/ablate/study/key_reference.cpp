@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "ablate/study/study_keys.h"
-#include "ablate/train/scoring.h"
+#include "ablate/tasks/task.h"
 
 namespace ablate {
 namespace {
@@ -67,9 +67,10 @@ std::string metrics_section() {
       "--- |\n";
   for (const Metric& metric : all_metrics()) {
     std::vector<std::string> tasks;
-    tasks.reserve(metric.tasks.size());
-    for (const Task task : metric.tasks)
-      tasks.push_back(default_metric(task) == metric.name ? "**" + task_name(task) + "**" : task_name(task));
+    for (const TaskFormat& task : task_formats()) {
+      if (std::ranges::count(metric_names(task), metric.name) > 0)
+        tasks.push_back(default_metric(task) == metric.name ? "**" + task.name + "**" : task.name);
+    }
     text += strf("| `{}` | {} | {} | {} |\n", metric.name, metric.higher_is_better ? "higher" : "lower", join(tasks),
                  sentence(metric.doc));
   }

@@ -53,7 +53,7 @@ CaseSource source_of(const Study& study, const Knockout& knockout, const std::st
               table_reader(path, config)};
   }
   source.split = as_tokens_of(baseline.model, std::move(source.split));
-  if (data.task == Task::kMaskedLm && knockout.measures_answers() && knockout.config.answer.empty())
+  if (data.task.masked && knockout.measures_answers() && knockout.config.answer.empty())
     source.split = with_evaluation_masks(std::move(source.split), {}, *data.tokenizer);
   return source;
 }

@@ -101,8 +101,8 @@ class KnockoutJob : public Job {
     const std::string unfinished = entry_.listing.file(seed_, "-unfinished");
 
     check_source();
-    const SourceTensors tensors =
-        study_.trains ? open_model(intact_model(store_, run)).tensors : baseline.starting_tensors(*baseline.source);
+    const SourceTensors tensors = study_.trains ? open_model(intact_model(store_, run), task_formats()).tensors
+                                                : baseline.starting_tensors(*baseline.source);
     SubjectOptions options{compute_type(baseline)};
     if (context.mesh.size() == 1) options.only_device = context.mesh;
     const Subject subject(context.backend, baseline.model, tensors, options);

@@ -3,14 +3,15 @@
 #include <algorithm>
 #include <set>
 
+#include "ablate/data/scored_text.h"
 #include "ablate/model/size.h"
 #include "ablate/report/caveats.h"
 #include "ablate/study/comparability.h"
 #include "ablate/study/provenance.h"
 #include "ablate/study/training_cost.h"
 #include "ablate/study/tuning.h"
+#include "ablate/tasks/scoring.h"
 #include "ablate/train/schedule.h"
-#include "ablate/train/scoring.h"
 
 namespace ablate {
 namespace {
@@ -51,13 +52,17 @@ std::vector<std::string> notes_on(const Study& study) {
   return notes;
 }
 
+int64_t longest_example(const Variant& variant) {
+  return variant.config.data.max_length * variant.model.task().sequences();
+}
+
 int64_t mean_length_in(const Split& split, int64_t most) {
   return std::min(most, (split.offsets.back() + split.size() / 2) / split.size());
 }
 
 // On the reported split, so that a variant which only trains on other rows costs the same.
 double example_flops(const Variant& variant) {
-  return forward_flops(variant.model, mean_length_in(reported_split(*variant.data), variant.config.data.max_length));
+  return forward_flops(variant.model, mean_length_in(reported_split(*variant.data), longest_example(variant)));
 }
 
 }  // namespace
@@ -65,7 +70,7 @@ double example_flops(const Variant& variant) {
 int64_t mean_length(const Variant& variant) {
   const Dataset& data = *variant.data;
   const Split& split = data.train.size() > 0 ? data.train : reported_split(data);
-  return mean_length_in(split, variant.config.data.max_length);
+  return mean_length_in(split, longest_example(variant));
 }
 
 Manifest outline_of(const Study& study, const Store& store) {
@@ -75,7 +80,7 @@ Manifest outline_of(const Study& study, const Store& store) {
   Manifest manifest{
       study.automatic_precision,
       {.name = study.file.name,
-       .task = task_name(data.task),
+       .task = data.task.name,
        .metric = study.metric,
        .higher_is_better = find_metric(study.metric, data.task, "compare.metric", {}).higher_is_better,
        .metric_step = counts_examples && study.trains ? 1 / static_cast<double>(reported_split(data).size()) : 0,
@@ -103,7 +108,7 @@ Manifest outline_of(const Study& study, const Store& store) {
                        .training = training_cost(variant),
                        .constant_answer = variant.constant_answer,
                        .incomparable = variant.incomparable,
-                       .loss_to_bits_per_byte = loss_to_bits_per_byte(*variant.data)};
+                       .loss_to_bits_per_byte = loss_to_bits_per_byte(reported_split(*variant.data))};
     const int64_t steps = Schedule(variant.config.train, variant.data->train, variant.config.data.max_length).steps;
     std::vector<std::string>& hashes = manifest.hashes.emplace_back();
     for (const int64_t seed : study.file.seeds) {

@@ -31,7 +31,7 @@ void count_runs(VariantPlan& plan, const Study& study, const Variant& variant, c
 void estimate_disk(VariantPlan& plan, const Study& study, const Variant& variant) {
   const TrainConfig& config = variant.config.train;
   const int64_t examples = (study.has_test() ? variant.data->test : variant.data->validation).size();
-  const int64_t logs = examples * (24 + (labels_tokens(variant.config.task) ? 0 : 12 * variant.model.outputs())) +
+  const int64_t logs = examples * (24 + (labels_tokens(variant.config.task()) ? 0 : 12 * variant.model.label_width())) +
                        60 * std::min<int64_t>(plan.steps, 2000);
   int64_t model = 4 * plan.parameters;
   for (const auto& [name, bytes] : variant.data->tokenizer->files()) model += std::ssize(bytes);

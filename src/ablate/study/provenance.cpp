@@ -14,7 +14,7 @@ std::string describe_model(const Study& study) {
   const std::string text =
       strf("The baseline is a {} with {} parameters for the task {}, starting from ",
            baseline.model.is_resnet() ? "ResNet" : "Transformer",
-           human_count(static_cast<double>(parameter_count(baseline.model))), task_name(baseline.config.task));
+           human_count(static_cast<double>(parameter_count(baseline.model))), baseline.config.task().name);
   if (!baseline.source || !baseline.config.from.weights) return text + "random weights.";
   return text + (baseline.stage ? "the study " + baseline.stage->file.name : baseline.config.from.model) + ".";
 }

@@ -13,6 +13,7 @@
 #include "ablate/study/outputs.h"
 #include "ablate/study/run_folder.h"
 #include "ablate/study/study.h"
+#include "ablate/tasks/task.h"
 
 namespace ablate {
 namespace {
@@ -61,7 +62,10 @@ std::vector<Section> sections_of(const Store& store, const Manifest& manifest, c
   const auto read = [&](const std::string& variant, int64_t seed, const std::string& file) {
     return read_run_table(store, run_folder(variant, seed), file);
   };
-  const Evidence evidence = {manifest.provenance, read, read_texts(store, manifest.provenance.data_digest)};
+  Evidence evidence = {manifest.provenance, read, read_texts(store, manifest.provenance.data_digest)};
+  for (const TaskFormat& task : task_formats()) {
+    if (task.name == comparison.study.task) evidence.task = task;
+  }
   std::vector<Section> sections = {effect_figures(comparison, evidence), learning_curves(comparison, evidence)};
   std::ranges::move(knockout_sections(comparison.study), std::back_inserter(sections));
   sections.push_back(prediction_figures(comparison, evidence));

@@ -5,7 +5,6 @@
 namespace ablate {
 
 void RunConfig::describe(Fields& fields) {
-  fields.choice("task", task, task_names(), "what the model learns");
   data.describe(fields);
   // A run is keyed by the contents of its starting weights, not by where they are.
   const size_t first_unhashed = fields.all().size();

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "ablate/data/config.h"
-#include "ablate/data/task.h"
 #include "ablate/model/config.h"
 #include "ablate/train/config.h"
 
@@ -20,12 +19,12 @@ struct SourceConfig {
 
 // Every key that a variant may override.
 struct RunConfig {
-  Task task = Task::kClassify;
   DataConfig data;
   SourceConfig from;
   ModelConfig model;
   TrainConfig train;
 
+  TaskFormat task() const { return format_of(train.task); }
   void describe(Fields& fields);
 
   Json values() const;

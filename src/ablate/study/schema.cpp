@@ -7,7 +7,7 @@
 #include "ablate/study/key_reference.h"
 #include "ablate/study/seed_limits.h"
 #include "ablate/study/study_keys.h"
-#include "ablate/train/scoring.h"
+#include "ablate/tasks/scoring.h"
 
 namespace ablate {
 namespace {

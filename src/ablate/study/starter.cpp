@@ -10,7 +10,7 @@
 #include "ablate/io/locate.h"
 #include "ablate/study/column_guess.h"
 #include "ablate/study/schema.h"
-#include "ablate/train/scoring.h"
+#include "ablate/tasks/task.h"
 
 namespace ablate {
 namespace {
@@ -79,7 +79,9 @@ constexpr const char* kPretrainedVariants = R"(  no-pretraining: {model.pretrain
 constexpr const char* kSearches = R"(
 # grid: {model.layers: [1, 4]}  # every combination becomes a variant
 # tune: {lr: [1e-4, 1e-3]}      # gives each variant its best learning rate
+)";
 
+constexpr const char* kKnockouts = R"(
 # Parts to switch off in the trained baseline, one at a time and without training again.
 knockouts:
   heads:
@@ -113,13 +115,16 @@ ColumnRoles roles_of(const StarterRequest& request) {
   ColumnRoles given{.text = request.text, .text_pair = request.text_pair, .labels = request.labels};
   if (!request.task.empty()) {
     Fields fields;
-    fields.choice("task", given.task.emplace(), task_names(), "").assign(request.task, {"--task"});
+    Chosen<Task> task(kDefaultTask);
+    task.describe(fields, "task", "");
+    fields.assign("task", request.task, {"--task"});
+    given.task = format_of(task);
   }
   if (!request.data.empty()) return guess_columns(request.data, given);
   if (given.task || !request.text.empty() || !request.text_pair.empty() || !request.labels.empty() ||
       !request.from.empty())
     reject("--task, --text, --text-pair, --label and --from need --data FILE; without them all, the study is the demo");
-  return {Task::kClassify};
+  return {format_named(kDefaultTask)};
 }
 
 std::string data_section(const StarterRequest& request, const ColumnRoles& roles) {
@@ -146,16 +151,22 @@ std::string model_sections(const StarterRequest& request) {
 
 std::string starter_text(const StarterRequest& request, const ColumnRoles& roles) {
   const bool is_demo = request.data.empty();
-  const std::string metric = default_metric(*roles.task);
+  const Chosen<Task> task = task_of(*roles.task);
+  const MetricSet metrics = roles.labels.empty() ? task->unlabelled_metrics() : task->metrics();
   std::string text = strf("# yaml-language-server: $schema={}\n{}\n", kSchemaFile, kIntroduction);
   text += line("name: " + scalar(fs::path(request.file).stem()), "results go to results/NAME");
-  text += line("task: " + task_name(*roles.task), "one of " + join(task_names()));
+  text += line("task: " + roles.task->name, "one of " + join(Task::registry().names()));
   text += is_demo ? kDemo : data_section(request, roles) + model_sections(request);
   text += strf("{}{}{}", kVariantsHeading, request.from.empty() ? kFreshVariants : kPretrainedVariants, kSearches);
-  // A long text may give the reported split a single window, and so nothing to resample.
-  text += line(is_language_model(*roles.task) ? "    with: zero" : "    with: resample", "zero, mean or resample");
-  text += strf("    metric: {}\n\ncompare:\n", metric);
-  text += line("  metric: " + metric, "one of " + join(metric_names(*roles.task)));
+  if (roles.task->sequences() == 1) {
+    text += kKnockouts;
+    // A long text may give the reported split a single window, and so nothing to resample.
+    text += line(is_language_model(*roles.task) ? "    with: zero" : "    with: resample", "zero, mean or resample");
+    text += strf("    metric: {}\n", metrics.usual);
+  }
+  std::vector<std::string> names;
+  for (const Metric& metric : metrics.all) names.push_back(metric.name);
+  text += "\ncompare:\n" + line("  metric: " + metrics.usual, "one of " + join(names));
   return text + line("  equivalent_within: 0.01", "the largest difference that does not matter");
 }
 
@@ -174,7 +185,7 @@ void write_starter(const StarterRequest& request) {
 
   if (!request.data.empty()) {
     const std::string& input = roles.image.empty() ? roles.text : roles.image;
-    log_info("the task is {}{}{}{}; if that is wrong, edit the study", task_name(*roles.task),
+    log_info("the task is {}{}{}{}; if that is wrong, edit the study", roles.task->name,
              input.empty() ? "" : strf(", from column '{}'", input),
              roles.text_pair.empty() ? "" : strf(" and '{}'", roles.text_pair),
              roles.labels.empty() ? "" : strf(" to '{}'", join(roles.labels, "', '")));

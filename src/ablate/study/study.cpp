@@ -10,8 +10,8 @@
 #include "ablate/study/outputs.h"
 #include "ablate/study/variant_behaviour.h"
 #include "ablate/study/variant_builder.h"
+#include "ablate/tasks/scoring.h"
 #include "ablate/train/schedule.h"
-#include "ablate/train/scoring.h"
 
 namespace ablate {
 namespace {
@@ -36,11 +36,14 @@ void check_splits(const Study& study, const Variant& variant, const VariantSpec&
 // Variants share their data sets, so each is examined once.
 void settle_metric(Study& study) {
   const Dataset& usual = *study.baseline().data;
+  const std::string& named = study.file.compare.metric;
+  study.metric = named.empty() ? default_metric(usual.task, &reported_split(usual)) : named;
+  find_metric(study.metric, usual.task, "compare.metric", study.file.origins.of("compare.metric"),
+              &reported_split(usual));
   std::map<const Dataset*, const Variant*> first_users;
   for (const Variant& variant : study.variants) first_users.emplace(variant.data.get(), &variant);
   const auto differs = [&](const auto& user) { return have_other_tokens(*user.first, usual); };
-  if (study.file.compare.metric.empty() && usual.task == Task::kCausalLm && std::ranges::any_of(first_users, differs))
-    study.metric = "bits_per_byte";
+  if (named.empty() && usual.task.causal && std::ranges::any_of(first_users, differs)) study.metric = "bits_per_byte";
   for (Variant& variant : study.variants) {
     const Variant& first = *first_users.at(variant.data.get());
     const bool is_first = &first == &variant;
@@ -51,7 +54,7 @@ void settle_metric(Study& study) {
 
 void check_overrides(const Study& study, const VariantSpec& spec, const Variant& variant) {
   for (const KeySetting& setting : spec.overrides) {
-    if (setting.key == "task" && variant.config.task != study.baseline().config.task) {
+    if (setting.key == "task" && variant.config.task() != study.baseline().config.task()) {
       reject_at(setting.where, "variants.{}: results on another task do not compare; give it a study of its own",
                 spec.name);
     }
@@ -83,9 +86,9 @@ void add_variants(Study& study, VariantBuilder& builder) {
   std::vector<Variant> configured;
   configured.reserve(specs.size());
   for (const VariantSpec& spec : specs) configured.push_back(builder.configure(spec));
-  const Task task = configured.front().config.task;
-  study.metric = study.file.compare.metric.empty() ? default_metric(task) : study.file.compare.metric;
-  find_metric(study.metric, task, "compare.metric", study.file.origins.of("compare.metric"));
+  if (!study.file.compare.metric.empty())
+    find_metric(study.file.compare.metric, configured.front().config.task(), "compare.metric",
+                study.file.origins.of("compare.metric"));
   const bool mentions_training = study.file.sections.contains("train") || !study.file.tune.lr.empty();
   study.trains = mentions_training || configured.front().config.from.model.empty();
   // A model that is only examined gives the same answers whatever the seed.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ablate/study/yaml_source.h"
+#include "ablate/tasks/task.h"
 
 namespace ablate {
 namespace {
@@ -20,7 +21,7 @@ enum class Repeat : uint8_t { kRefuse, kGiveWay, kReplace };
 const std::map<std::string, std::string>& section_examples() {
   static const std::map<std::string, std::string> examples = {
       {"name", "emotion"},
-      {"task", "classify"},
+      {"task", kDefaultTask},
       {"seeds", "5"},
       {"data", "{train: train.csv, text: text, label: label}"},
       {"model", "{layers: 2, width: 128}"},

@@ -5,8 +5,8 @@
 
 #include "ablate/graph/computation.h"
 #include "ablate/graph/gradient.h"
-#include "ablate/model/loss.h"
 #include "ablate/model/transformer.h"
+#include "ablate/tasks/loss.h"
 #include "ablate/train/schedule.h"
 
 namespace ablate {
@@ -16,8 +16,9 @@ namespace {
 double forward_and_backward_flops(const Variant& variant, int64_t length) {
   const Architecture& model = variant.model;
   BatchShape shape = {1, length};
-  if (model.task() == Task::kMaskedLm)
-    shape.outputs = std::max<int64_t>(1, std::llround(variant.config.train.masking.rate * static_cast<double>(length)));
+  if (model.task().masked)
+    shape.outputs =
+        std::max<int64_t>(1, std::llround(variant.config.train.task->masking().rate * static_cast<double>(length)));
   Transformer transformer(model, shape, {.forms = {.attention = true}});
   const Tensor loss = sum(item_losses(model, transformer.batch(), transformer.logits()));
   Tensors trained;

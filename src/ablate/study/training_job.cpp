@@ -21,7 +21,7 @@ namespace {
 // The layers' products and the output's, which is near enough to weigh one run against another.
 double rough_cost(const Variant& variant) {
   const ModelConfig& model = variant.model.config;
-  int64_t per_token = model.width * (is_language_model(variant.config.task) ? variant.model.outputs() : 1);
+  int64_t per_token = model.width * (is_language_model(variant.config.task()) ? variant.model.outputs() : 1);
   for (const Layer& layer : variant.model.layers) {
     per_token += model.width * (4 * std::ssize(layer.heads) * model.head_size + 2 * std::ssize(layer.neurons));
   }
@@ -154,7 +154,7 @@ SourceTensors TrainingJob::starting_tensors() const {
   const RunState state = lr ? read_run(*store, folder, earlier.run_hash(stage_seed(), *lr)).state : RunState::kPending;
   if (state != RunState::kFinished)
     fail("it starts from {}, whose state is {}", store->describe(folder), run_state_name(state));
-  return variant_.starting_tensors(open_model(intact_model(*store, folder)));
+  return variant_.starting_tensors(open_model(intact_model(*store, folder), task_formats()));
 }
 
 // The run's hash stands for the weights as they were when the study was loaded.
@@ -165,7 +165,7 @@ void TrainingJob::check_source() const {
 void TrainingJob::score_kept_model(TrainingPrograms& programs, const JobContext& context) const {
   const RunRecord record = read_run(store_, folder_, hash_);
   const SourceTensors weights =
-      study_.trains ? open_model(store_.local_path(folder_ + "/model")).tensors : starting_tensors();
+      study_.trains ? open_model(store_.local_path(folder_ + "/model"), task_formats()).tensors : starting_tensors();
   context.process_group.barrier();
   if (context.process_group.leads() && has_damaged_predictions(record))
     copy_to_superseded(store_, folder_ + "/predictions.csv");

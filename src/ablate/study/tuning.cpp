@@ -10,7 +10,7 @@ namespace ablate {
 ChosenRate choose_rate(const Study& study, const Variant& variant, const Store& store) {
   const TuneConfig& tune = study.file.tune;
   if (tune.lr.empty()) return {variant.config.train.lr};
-  const Metric metric = find_metric(variant.config.train.select, variant.config.task, "train.select", {});
+  const Metric metric = find_metric(variant.config.train.select, variant.config.task(), "train.select", {});
   constexpr double kDiverged = -std::numeric_limits<double>::infinity();
   std::vector<double> merits;
   for (const double lr : tune.lr) {

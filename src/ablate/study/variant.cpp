@@ -8,7 +8,8 @@ SourceTensors Variant::starting_tensors(const StoredModel& stored) const {
   const TaskSpec& theirs = stored.architecture.task_spec;
   SourceTensors tensors = stored.tensors;
   // A single value cannot be mixed up with another, whatever the data calls its column.
-  const bool one_value = model.task() == Task::kRegress && theirs.labels.size() == 1 && model.outputs() == 1;
+  const bool one_value =
+      model.task().labels == LabelType::kNumbers && theirs.labels.size() == 1 && model.outputs() == 1;
   if (theirs.task != model.task() || (theirs.labels != model.task_spec.labels && !one_value)) {
     std::erase_if(tensors, [](const auto& entry) {
       return entry.first.starts_with("head.output.") || entry.first.starts_with("head.layers.");

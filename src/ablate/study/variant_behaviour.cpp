@@ -5,9 +5,9 @@
 
 #include "ablate/base/hash.h"
 #include "ablate/graph/computation.h"
-#include "ablate/model/loss.h"
 #include "ablate/model/transformer.h"
 #include "ablate/study/idle_keys.h"
+#include "ablate/tasks/loss.h"
 #include "ablate/train/schedule.h"
 
 namespace ablate {
@@ -48,11 +48,11 @@ TrainConfig effective_training(const Variant& variant, const TuneConfig& tune) {
 // The settings that act outside the graph.
 std::string settings_of(const Variant& variant, const TuneConfig& tune) {
   const Architecture& model = variant.model;
-  RunConfig rest = {.task = model.task(), .train = effective_training(variant, tune)};
+  RunConfig rest = {.train = effective_training(variant, tune)};
   if (!loads_weights(variant) || !plan_transfer(model, variant.starting_tensors(*variant.source)).fresh.empty())
     rest.model.init_std = model.config.init_std;
   rest.model.image = {.crop = model.config.image.crop, .resample = model.config.image.resample};
-  if (!labels_tokens(rest.task)) rest.model.pooling = model.config.pooling;
+  if (!labels_tokens(model.task())) rest.model.pooling = model.config.pooling;
   if (variant.skips_padding) rest.model.padding_id = model.config.padding_id;
   return Sha256()
       .field(rest.canonical())

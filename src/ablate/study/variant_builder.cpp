@@ -8,7 +8,7 @@
 #include "ablate/model/pretrained/family.h"
 #include "ablate/model/size.h"
 #include "ablate/study/image_variant.h"
-#include "ablate/train/scoring.h"
+#include "ablate/tasks/scoring.h"
 
 namespace ablate {
 namespace {
@@ -53,10 +53,8 @@ void check_training(const Variant& variant, bool trains) {
   if (config.train.steps > 0 && origins.has("train.epochs")) {
     reject_at(origins.of("train.steps"), "train.steps and train.epochs both set the length of a run; keep one");
   }
-  find_metric(config.train.select, config.task, "train.select", origins.of("train.select"));
-  if (config.task == Task::kMaskedLm && !variant.data->tokenizer->special().mask) {
-    reject_at(origins.of("task"), "masked_lm needs a mask token, and this model's tokenizer has none; use causal_lm");
-  }
+  find_metric(config.train.select, config.task(), "train.select", origins.of("train.select"),
+              &variant.data->validation);
   if (trains && trainable_count(variant.model) == 0) {
     reject_at(origins.of("model.freeze"),
               "every parameter is frozen, so there is nothing to train; leave at least the head");
@@ -126,23 +124,26 @@ void VariantBuilder::complete(Variant& variant, const VariantSpec& spec) {
   }
   if (variant.source) take_source_defaults(variant, spec);
   if (!study_.trains) config.train.epochs = 0;
-  if (config.train.select.empty()) config.train.select = default_metric(config.task);
+
   if (config.train.precision == Precision::kAuto) config.train.precision = study_.automatic_precision;
 
   std::vector<KeySetting> own = spec.overrides;
   if (study_.variants.empty()) own = study_.file.baseline;
   choose_input(variant, own);
   load_data(variant);
+  if (config.train.select.empty()) config.train.select = default_metric(config.task(), &variant.data->validation);
   fit_model_to_images(variant);
   const int64_t vocabulary =
       variant.source ? variant.source->architecture.task_spec.vocabulary : variant.data->tokenizer->vocabulary_size();
-  variant.model = Architecture(config.model, {config.task, vocabulary, variant.data->labels, config.data.max_length},
+  variant.model = Architecture(config.model, {config.task(), vocabulary, variant.data->labels, config.data.max_length},
                                variant.origins);
   fit_images_to_model(variant);
   if (spec.match_parameters) match_parameters(variant, spec);
   variant.blocks_digest = digest_of_custom_blocks(variant.model);
   note_padding(variant, study_.trains);
   warn_of_tokenizers_limit(variant);
+  config.train.task.edit().settle(
+      {*variant.data, config.train.batch_size, config.train.micro_batch_size, variant.origins});
   check_training(variant, study_.trains);
   check_tokens(variant.model, variant.data->train, "data.train");
   check_tokens(variant.model, variant.data->validation, "data.validation");
@@ -154,7 +155,8 @@ void VariantBuilder::open_source(Variant& variant) {
   auto& [model, digest] = sources_[from.model + "\n" + from.revision];
   if (!model) {
     try {
-      model = std::make_shared<StoredModel>(open_model(from.model, from.revision, study_.file.path.parent_path()));
+      model = std::make_shared<StoredModel>(
+          open_model(from.model, task_formats(), from.revision, study_.file.path.parent_path()));
     } catch (const InputError& error) {
       reject_at(variant.origins.of("model.from"), "{}", error.what());
     }
@@ -189,7 +191,7 @@ void VariantBuilder::open_stage(Variant& variant, const VariantSpec& spec) {
 
 void VariantBuilder::take_source_defaults(Variant& variant, const VariantSpec& spec) const {
   RunConfig& config = variant.config;
-  config.model = variant.source->config_for(config.task);
+  config.model = variant.source->config_for(config.task());
   config.train.lr = 5e-5;
   config.train.batch_size = 32;
   const std::vector<std::string> gone = config.model.remove;
@@ -211,13 +213,13 @@ void VariantBuilder::load_data(Variant& variant) {
   context.trains = study_.trains;
   if (variant.source) {
     context.tokenizer = variant.source->tokenizer;
-    if (variant.source->architecture.task() == variant.config.task)
+    if (variant.source->architecture.task() == variant.config.task())
       context.known_labels = variant.source->architecture.task_spec.labels;
   }
   const std::string key = compact_json({fields_of(variant.config.data).values(),
                                         context.tokenizer ? context.tokenizer->cache_key() : "", context.known_labels});
   std::shared_ptr<const Dataset>& data = datasets_[key];
-  if (!data) data = std::make_shared<Dataset>(load_dataset(variant.config.data, variant.config.task, context));
+  if (!data) data = std::make_shared<Dataset>(load_dataset(variant.config.data, variant.config.task(), context));
   variant.data = data;
 }
 

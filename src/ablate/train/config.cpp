@@ -26,7 +26,7 @@ void TrainConfig::describe(Fields& fields) {
   fields.add("train.select", select,
              "the validation metric that chooses the weights to keep; by default the task's own");
   fields.add("train.patience", patience, "stop after this many evaluations without a better one; 0 never stops early");
-  masking.describe(fields);
+  task.describe(fields, "task", "what the model learns");
   augment.describe(fields);
   fields.choice(
       "train.precision", precision, {"auto", "f32", "bf16"},

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ablate/data/images/config.h"
-#include "ablate/data/masking.h"
+#include "ablate/tasks/task.h"
 
 namespace ablate {
 
@@ -37,7 +37,7 @@ struct TrainConfig {
   int64_t evaluate_every = 0;
   std::string select;
   int64_t patience = 0;
-  MaskingConfig masking;
+  Chosen<Task> task{kDefaultTask};
   AugmentConfig augment;
   Precision precision = Precision::kAuto;
   bool fused_attention = true;

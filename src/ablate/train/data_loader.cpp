@@ -68,8 +68,8 @@ HostBatch DataLoader::batch_of(int64_t step, std::span<const int64_t> examples) 
     append(chosen.images, train.images, example, 1);
     append(chosen.values, train.values, example * width, width);
     dropout_keys.push_back(random_.at("dropout").at(step).at(example));
-    if (train_step_.model.task() == Task::kMaskedLm) {
-      mask_example(chosen, chosen.size() - 1, train_step_.config.masking, *train_step_.data->tokenizer,
+    if (train_step_.model.task().masked) {
+      mask_example(chosen, chosen.size() - 1, train_step_.config.task->masking(), *train_step_.data->tokenizer,
                    random_.at("masks").at(step).at(example));
     }
   }

@@ -22,7 +22,7 @@ const BatchShape kShape = {4, 64, 8};
 // Wide weights make the attention sharp, so that a wrong mask shows.
 Architecture one_layer(ModelType type, double dropout = 0) {
   return {{.type = type, .layers = 1, .width = kWidth, .heads = kHeads, .attention_dropout = dropout, .init_std = 0.1},
-          {Task::kClassify, 2, {"a", "b"}, kShape.row_length},
+          {TaskFormat(), 2, {"a", "b"}, kShape.row_length},
           {}};
 }
 

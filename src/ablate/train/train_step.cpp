@@ -5,9 +5,9 @@
 
 #include "ablate/graph/functions.h"
 #include "ablate/graph/gradient.h"
-#include "ablate/model/loss.h"
 #include "ablate/model/size.h"
 #include "ablate/model/transformer.h"
+#include "ablate/tasks/loss.h"
 
 namespace ablate {
 namespace {
@@ -23,7 +23,7 @@ std::vector<Trained> trained_parameters(const Architecture& model) {
 
 // Always the default masks, so that variants of the masking are judged on one task.
 std::vector<Split> mask_for_evaluation(const Dataset& data) {
-  if (data.task != Task::kMaskedLm) return {};
+  if (!data.task.masked) return {};
   return {with_evaluation_masks(data.validation, {}, *data.tokenizer),
           with_evaluation_masks(data.test, {}, *data.tokenizer)};
 }
@@ -105,10 +105,10 @@ ShapeBuckets TrainStep::choose_buckets() const {
 BatchShape TrainStep::shape_for(const Bucket& bucket) const {
   BatchShape shape = {bucket.rows, bucket.row_length, pass_size};
   // Each example rounds its count of masks up by at most one.
-  if (model.task() == Task::kMaskedLm) {
-    shape.outputs =
-        std::min(shape.tokens(),
-                 static_cast<int64_t>(config.masking.rate * static_cast<double>(shape.tokens())) + 1 + pass_size);
+  if (model.task().masked) {
+    shape.outputs = std::min(
+        shape.tokens(),
+        static_cast<int64_t>(config.task->masking().rate * static_cast<double>(shape.tokens())) + 1 + pass_size);
   }
   return shape.for_devices(placement.devices);
 }
@@ -116,7 +116,7 @@ BatchShape TrainStep::shape_for(const Bucket& bucket) const {
 Computation TrainStep::gradient_program(const Bucket& bucket) const {
   Transformer transformer(model, shape_for(bucket), forward_options(true));
   const Tensor logits = transformer.logits();
-  const Tensor loss = total_loss(transformer, logits, input("step/scale", DType::kF32, {}));
+  const Tensor loss = training_loss(*config.task, transformer, logits, input("step/scale", DType::kF32, {}));
   std::map<std::string, Tensor> inputs;
   for (const auto& [parameter, tensor] : transformer.parameters_of(logits)) inputs[parameter.name] = tensor;
   Tensors weights;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ablate/data/dataset.h"
-#include "ablate/train/evaluator.h"
+#include "ablate/infer/evaluator.h"
 #include "ablate/train/optimizer.h"
 #include "ablate/train/schedule.h"
 #include "ablate/train/shape_buckets.h"

@@ -11,7 +11,6 @@
 #include "ablate/model/size.h"
 #include "ablate/model/stored_model.h"
 #include "ablate/tracking/run_tracker.h"
-#include "ablate/train/predictions_csv.h"
 
 namespace ablate {
 namespace {
@@ -46,7 +45,8 @@ void score_final_weights(const TrainState& state, const TrainStep& train_step, c
   const Split& reported = train_step.split(tests ? TrainStep::kTest : TrainStep::kValidation);
   const Predictions predictions = tests ? state.predict(TrainStep::kTest) : std::move(*validation);
   if (tests) result.test = score_wanted(train_step.model, reported, predictions, wanted);
-  const std::string csv = predictions_csv(train_step.model, reported, predictions, train_step.config.top_logits);
+  const std::string csv =
+      train_step.config.task->predictions_csv(train_step.model, reported, predictions, train_step.config.top_logits);
   if (request.process_group.leads()) request.store->write(request.folder + "/predictions.csv", csv);
   result.files["predictions.csv"] = checksum(csv);
 }
@@ -96,7 +96,8 @@ class Trainer {
 
   void start() {
     std::vector<std::string> header = {"step", "epoch", "lr", "loss", "gradient_norm"};
-    for (const std::string& metric : metric_names(train_step_.model.task())) header.push_back("validation_" + metric);
+    for (const std::string& metric : metric_names(train_step_.model.task(), &train_step_.data->validation))
+      header.push_back("validation_" + metric);
     if (checkpoints_.any()) state_.start_optimizer();
     progress_ = checkpoints_.restore(state_.arrays).value_or(Progress{.log = csv_row(header)});
     // A killed run may have left parts from other devices under the names that this one will write.

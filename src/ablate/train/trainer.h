@@ -1,8 +1,8 @@
 #pragma once
 
 #include "ablate/io/checksum.h"
+#include "ablate/tasks/scoring.h"
 #include "ablate/train/checkpoint.h"
-#include "ablate/train/scoring.h"
 #include "ablate/train/train_state.h"
 
 namespace ablate {

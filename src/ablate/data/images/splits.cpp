@@ -7,12 +7,12 @@
 
 namespace ablate {
 
-Split encode_images(const Examples& examples, Task task) {
+Split encode_images(const Examples& examples, const TaskFormat& task) {
   Split split;
   for (const Example& example : examples.all) {
     split.images.push_back(example.image);
     split.rows.push_back(example.row);
-    if (task == Task::kClassify && !example.classes.empty()) split.classes.push_back(example.classes.front());
+    if (has_classes(task) && !example.classes.empty()) split.classes.push_back(example.classes.front());
     split.values.insert(split.values.end(), example.values.begin(), example.values.end());
   }
   return with_image_tokens(std::move(split), 1);

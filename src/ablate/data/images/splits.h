@@ -7,7 +7,7 @@
 namespace ablate {
 
 // Examples that have images, each as one token until a model says how many it makes.
-Split encode_images(const Examples& examples, Task task);
+Split encode_images(const Examples& examples, const TaskFormat& task);
 
 // The same images as `tokens` tokens each.
 Split with_image_tokens(Split split, int64_t tokens);

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "ablate/data/split.h"
-#include "ablate/data/task.h"
+#include "ablate/data/task_format.h"
 
 namespace ablate {
 
@@ -98,6 +98,7 @@ enum class TokenizerKind : uint8_t { kSentencePiece, kCharacters };
 
 // The same texts give the same tokenizer on any machine. `vocabulary_size` is an upper limit that counts the special
 // tokens. Encodings open with the begin token, and a separator stands between the texts of a pair.
-Tokenizer train_tokenizer(TokenizerKind kind, std::span<const std::string> texts, int64_t vocabulary_size, Task task);
+Tokenizer train_tokenizer(TokenizerKind kind, std::span<const std::string> texts, int64_t vocabulary_size,
+                          const TaskFormat& task);
 
 }  // namespace ablate

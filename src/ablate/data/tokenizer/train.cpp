@@ -151,14 +151,13 @@ std::string characters_model_json(const std::set<char32_t>& alphabet) {
   return strf(R"({{"type": "BPE", "unk_token": "<unk>", "vocab": {{{}}}, "merges": []}})", join(vocab));
 }
 
-std::string post_processor_json(Task task) {
+std::string post_processor_json(const TaskFormat& task) {
   const auto piece = [](std::string_view kind, std::string_view id, int type) {
     return strf(R"({{"{}": {{"id": "{}", "type_id": {}}}}})", kind, id, type);
   };
   const std::string first = join({piece("SpecialToken", "<s>", 0), piece("Sequence", "A", 0)});
-  const std::string second = task == Task::kCausalLm
-                                 ? piece("Sequence", "B", 0)
-                                 : join({piece("SpecialToken", "</s>", 0), piece("Sequence", "B", 1)});
+  const std::string second =
+      task.causal ? piece("Sequence", "B", 0) : join({piece("SpecialToken", "</s>", 0), piece("Sequence", "B", 1)});
   return strf(R"({{"type": "TemplateProcessing", "single": [{0}], "pair": [{0}, {1}], "special_tokens": {{)"
               R"("<s>": {{"id": "<s>", "ids": [1], "tokens": ["<s>"]}}, )"
               R"("</s>": {{"id": "</s>", "ids": [2], "tokens": ["</s>"]}}}}}})",
@@ -191,7 +190,8 @@ constexpr std::string_view kPipeline = R"({{
 
 }  // namespace
 
-Tokenizer train_tokenizer(TokenizerKind kind, std::span<const std::string> texts, int64_t vocabulary_size, Task task) {
+Tokenizer train_tokenizer(TokenizerKind kind, std::span<const std::string> texts, int64_t vocabulary_size,
+                          const TaskFormat& task) {
   constexpr int64_t kLargest = 1 << 23;
   const int64_t room = std::min(vocabulary_size, kLargest) - std::ssize(kSpecials);
   if (room < 1)

@@ -145,15 +145,16 @@ std::optional<HeadKind> declared_head(const Family& family, const Json& config) 
 
 }  // namespace
 
-void read_checkpoint(const ModelFiles& files, const Json& config, const std::string& source, StoredModel& model) {
+void read_checkpoint(const ModelFiles& files, const Json& config, const std::string& source, const TaskFormats& tasks,
+                     StoredModel& model) {
   const Family& family = family_of(config, source);
-  const Architecture classifier = read_config(family, HeadKind::kSequence, config, source);
+  const Architecture classifier = read_config(family, HeadKind::kSequence, config, source, tasks);
   const WeightFiles weights(files, text_setting(config, "transformers_weights"));
   TensorFinder finder(family, weights);
   const HeadKind kind =
       declared_head(family, config).value_or(family.reads_images() ? HeadKind::kSequence : finder.language_head());
   model.family = family.type;
-  model.architecture = read_config(family, kind, config, source);
+  model.architecture = read_config(family, kind, config, source, tasks);
 
   for (const Parameter& parameter : parameters_of(model.architecture)) {
     if (!parameter.name.starts_with("head.")) {
@@ -170,8 +171,9 @@ void read_checkpoint(const ModelFiles& files, const Json& config, const std::str
     if (const auto tensor = finder.find(parameter, HeadKind::kSequence)) model.tensors[parameter.name] = *tensor;
   }
   if (!model.has_head) {
-    TaskSpec bare = {Task::kClassify, classifier.task_spec.vocabulary, {}, classifier.task_spec.max_length};
-    model.architecture = {with_head(classifier.config, family, Task::kClassify, config, source), bare, {}};
+    const TaskFormat& task = tasks.at(0);
+    const TaskSpec bare = {task, classifier.task_spec.vocabulary, {}, classifier.task_spec.max_length};
+    model.architecture = {with_head(classifier.config, family, task, config, source), bare, {}};
   }
   model.unused = finder.unused();
   model.dtype = text_setting(config, config.contains("dtype") ? "dtype" : "torch_dtype");
@@ -180,9 +182,9 @@ void read_checkpoint(const ModelFiles& files, const Json& config, const std::str
         strf("{}: ablate does not follow {} in config.json, so Transformers' logits may differ", model.name, key));
   }
   model.digest = [weights] { return weights.digest(); };
-  model.config_for = [&family, config, source, stored = model.architecture](Task task) {
+  model.config_for = [&family, config, source, stored = model.architecture](const TaskFormat& task) {
     ModelConfig settings = with_head(with_automatic_sizes(stored.config), family, task, config, source);
-    settings.head.one_logit = stored.config.head.one_logit && task == Task::kClassify;
+    settings.head.one_logit = stored.config.head.one_logit && has_classes(task);
     return settings;
   };
 }

@@ -152,18 +152,25 @@ std::vector<std::string> read_labels(const Json& file, const std::string& source
   return labels;
 }
 
-Task read_task(HeadKind kind, const Json& file, const std::string& source) {
-  if (kind == HeadKind::kToken) return Task::kTag;
-  if (kind != HeadKind::kSequence) return kind == HeadKind::kMaskedLm ? Task::kMaskedLm : Task::kCausalLm;
+LabelType read_label_type(HeadKind kind, const Json& file, const std::string& source) {
+  if (kind != HeadKind::kSequence) return kind == HeadKind::kToken ? LabelType::kClass : LabelType::kNone;
   const Json problem = member(file, "problem_type");
   const std::vector<std::string> labels = read_labels(file, source);
-  if (problem.is_null()) return labels.size() == 1 ? Task::kRegress : Task::kClassify;
-  if (problem == "regression") return Task::kRegress;
-  if (problem == "single_label_classification") return Task::kClassify;
+  if (problem.is_null()) return labels.size() == 1 ? LabelType::kNumbers : LabelType::kClass;
+  if (problem == "regression") return LabelType::kNumbers;
+  if (problem == "single_label_classification") return LabelType::kClass;
   if (problem != "multi_label_classification") {
     refuse(source, "problem_type", problem, "regression, single_label_classification or multi_label_classification");
   }
-  return labels.size() == 1 && member(file, kNotes).contains("other_label") ? Task::kClassify : Task::kMultilabel;
+  return labels.size() == 1 && member(file, kNotes).contains("other_label") ? LabelType::kClass : LabelType::kFlags;
+}
+
+const TaskFormat& read_task(HeadKind kind, const Json& file, const std::string& source, const TaskFormats& tasks) {
+  const LabelType labels = read_label_type(kind, file, source);
+  for (const TaskFormat& task : tasks) {
+    if (head_kind(task) == kind && (task.labels == labels || !task.has_head)) return task;
+  }
+  reject("{}: no task has this model's head", source);
 }
 
 // One logit under a sigmoid is what Transformers calls multi-label, with one label.
@@ -177,11 +184,11 @@ void write_labels(const Architecture& model, Json& file) {
     file["id2label"][std::to_string(id)] = labels[id];
     file["label2id"][labels[id]] = id;
   }
-  if (model.task() == Task::kTag) return;
-  const bool sigmoid = model.task() == Task::kMultilabel || model.config.head.one_logit;
-  file["problem_type"] = model.task() == Task::kRegress ? "regression"
-                         : sigmoid                      ? "multi_label_classification"
-                                                        : "single_label_classification";
+  if (labels_tokens(model.task())) return;
+  const bool sigmoid = model.task().labels == LabelType::kFlags || model.config.head.one_logit;
+  file["problem_type"] = model.task().labels == LabelType::kNumbers ? "regression"
+                         : sigmoid                                  ? "multi_label_classification"
+                                                                    : "single_label_classification";
 }
 
 }  // namespace
@@ -211,7 +218,7 @@ std::vector<std::string> unfollowed_keys(const Architecture& model, const Json& 
 
 bool states_max_length(const Json& file) { return member(file, kNotes).contains("max_length"); }
 
-ModelConfig with_head(ModelConfig config, const Family& family, Task task, const Json& file,
+ModelConfig with_head(ModelConfig config, const Family& family, const TaskFormat& task, const Json& file,
                       const std::string& source) {
   config.head = {.dropout = config.dropout};
   const FamilyHead* head = family.head(head_kind(task));
@@ -225,12 +232,13 @@ ModelConfig with_head(ModelConfig config, const Family& family, Task task, const
   return config;
 }
 
-Architecture read_config(const Family& family, HeadKind kind, const Json& file, const std::string& source) {
+Architecture read_config(const Family& family, HeadKind kind, const Json& file, const std::string& source,
+                         const TaskFormats& tasks) {
   ModelConfig config;
-  TaskSpec task_spec{read_task(kind, file, source)};
+  TaskSpec task_spec{read_task(kind, file, source, tasks)};
   read_backbone(family, file, source, config, task_spec);
   config = with_head(config, family, task_spec.task, file, source);
-  if (!is_language_model(task_spec.task)) task_spec.labels = read_labels(file, source);
+  if (kind == HeadKind::kSequence || kind == HeadKind::kToken) task_spec.labels = read_labels(file, source);
 
   const Json notes = member(file, kNotes);
   if (!notes.is_null()) parse_record(compact_json(notes), source, kNotesFormat);
@@ -238,7 +246,7 @@ Architecture read_config(const Family& family, HeadKind kind, const Json& file, 
     task_spec.max_length = config.position == Position::kLearned ? std::min(task_spec.max_length, length.get<int64_t>())
                                                                  : length.get<int64_t>();
   }
-  if (task_spec.task == Task::kClassify && task_spec.labels.size() == 1) {
+  if (has_classes(task_spec.task) && task_spec.labels.size() == 1) {
     const Json other = member(notes, "other_label");
     task_spec.labels.insert(task_spec.labels.begin(),
                             other.is_string() ? other.get<std::string>() : "not " + task_spec.labels.front());
@@ -258,7 +266,7 @@ Json write_config(const Family& family, const Architecture& model) {
   if (model.config.position == Position::kRotary) write_rotary(model.config.rotary, settings, file);
   if (family.reads_images()) file[kProcessorFile] = write_image_processor(model.config.image);
   file[kNotes] = {{"format", kNotesFormat}, {"max_length", model.task_spec.max_length}};
-  if (!is_language_model(model.task())) write_labels(model, file);
+  if (head->kind == HeadKind::kSequence || head->kind == HeadKind::kToken) write_labels(model, file);
   return file;
 }
 

@@ -138,7 +138,7 @@ std::string Exported::summary() const {
                              : "exported for Transformers, as " + model_class;
 }
 
-Exported export_stored_model(const std::string& name, const std::string& folder) {
+Exported export_stored_model(const std::string& name, const std::string& folder, const TaskFormats& tasks) {
   std::error_code absent;
   if (folder.empty() || fs::is_regular_file(folder, absent)) reject("'{}' is not a folder; name a new one", folder);
   if (fs::equivalent(name, folder, absent))
@@ -147,7 +147,7 @@ Exported export_stored_model(const std::string& name, const std::string& folder)
   if (!store->exists(kMarker) && !store->list("").empty())
     reject("{}: this folder is not empty, and is not an earlier export; name a new one", store->describe(""));
   refuse_changed_export(*store);
-  const StoredModel stored = open_model(name);
+  const StoredModel stored = open_model(name, tasks);
   require_head(stored);
   for (const std::string& warning : stored.warnings) log_warning("{}", warning);
   HostArrays weights;

@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "ablate/data/task_format.h"
+
 namespace ablate {
 
 struct Exported {
@@ -14,6 +16,6 @@ struct Exported {
 // Writes a folder that Transformers loads if it can express the model exactly, and else one in our own format.
 // Throws InputError when `folder` holds anything but an earlier export.
 // `name` is what open_model takes.
-Exported export_stored_model(const std::string& name, const std::string& folder);
+Exported export_stored_model(const std::string& name, const std::string& folder, const TaskFormats& tasks);
 
 }  // namespace ablate

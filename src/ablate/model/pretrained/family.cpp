@@ -305,12 +305,15 @@ Family such_as(const std::string& example, Family family) {
 
 }  // namespace
 
-HeadKind head_kind(Task task) {
-  if (is_language_model(task)) return task == Task::kMaskedLm ? kMaskedLm : kCausalLm;
-  return task == Task::kTag ? kToken : kSequence;
+HeadKind head_kind(const TaskFormat& task) {
+  if (!task.has_head) return HeadKind::kNone;
+  if (is_language_model(task)) return task.masked ? kMaskedLm : kCausalLm;
+  return labels_tokens(task) ? kToken : kSequence;
 }
 
 const FamilyHead* Family::head(HeadKind kind) const {
+  static const FamilyHead kBase = {HeadKind::kNone, "Model"};
+  if (kind == HeadKind::kNone && !reads_images()) return &kBase;
   const auto found = std::ranges::find(heads, kind, &FamilyHead::kind);
   return found == heads.end() ? nullptr : &*found;
 }

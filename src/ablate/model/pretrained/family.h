@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "ablate/data/task.h"
+#include "ablate/data/task_format.h"
 
 // How each model_type of Transformers spells a configuration of our Transformer. Import and export read these tables.
 namespace ablate {
@@ -27,9 +27,10 @@ struct TensorName {
   bool batched = false;  // theirs has a further first axis, of size 1
 };
 
-enum class HeadKind : uint8_t { kSequence, kToken, kMaskedLm, kCausalLm };
+// Transformers' classes. With kNone it is the base model.
+enum class HeadKind : uint8_t { kSequence, kToken, kMaskedLm, kCausalLm, kNone };
 
-HeadKind head_kind(Task task);
+HeadKind head_kind(const TaskFormat& task);
 
 struct FamilyHead {
   HeadKind kind;

@@ -87,7 +87,7 @@ std::vector<std::string> differences(const Architecture& ours, const Architectur
     Json changed = settings;
     changed[key] = others[key];
     try {
-      if (function_of(Architecture::from_json(changed, key)) == function) continue;
+      if (function_of(Architecture::from_json(changed, key, {ours.task()})) == function) continue;
     } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): a value that is not even valid here matters
     }
     keys.push_back(strf("with {}: {}", key, value.is_string() ? value.get<std::string>() : compact_json(value)));
@@ -97,12 +97,13 @@ std::vector<std::string> differences(const Architecture& ours, const Architectur
 
 Translation translate_to(const Architecture& model, const Family& family) {
   const HeadKind kind = head_kind(model.task());
-  if (family.head(kind) == nullptr) return {&family, model, {"for " + task_name(model.task())}};
+  if (family.head(kind) == nullptr) return {&family, model, {"for " + model.task().name}};
   if (const auto removal = lasting_removal(model, family)) return {&family, model, {*removal}};
   const Architecture compact = compacted(model);
   try {
-    return {&family, compact,
-            differences(compact, read_config(family, kind, write_config(family, compact), "config.json"))};
+    return {
+        &family, compact,
+        differences(compact, read_config(family, kind, write_config(family, compact), "config.json", {model.task()}))};
   } catch (const InputError&) {
     // The reader's complaint would be about a config.json that the user never wrote.
     return {&family, model, {"of this design"}};

@@ -64,12 +64,8 @@ class Reader {
     }
   }
 
-  Answers read(const std::string& task) {
-    const auto add = task == "classify"     ? &Reader::add_class
-                     : task == "multilabel" ? (outputs_.empty() ? &Reader::add_listed_labels : &Reader::add_labels)
-                     : task == "regress"    ? &Reader::add_values
-                     : task == "tag"        ? &Reader::add_tags
-                                            : &Reader::add_tokens;
+  Answers read(const TaskFormat& task) {
+    const auto add = reader_of(task);
     scores_.resize(outputs_.size());
     while (table_.next()) (this->*add)(answers_.examples.emplace_back(parse_integer(table_.text(0)).value_or(0)));
     count_outcomes();
@@ -83,6 +79,17 @@ class Reader {
     size_t column;                     // its label, if it has its own, is in the one before
     std::array<double, 4> outcomes{};  // for multilabel, how often each of kLabelOutcomes came
   };
+
+  using RowReader = void (Reader::*)(Answer&);
+  RowReader reader_of(const TaskFormat& task) const {
+    switch (task.labels) {
+      case LabelType::kNone: return &Reader::add_tokens;
+      case LabelType::kClass: return labels_tokens(task) ? &Reader::add_tags : &Reader::add_class;
+      case LabelType::kFlags: return outputs_.empty() ? &Reader::add_listed_labels : &Reader::add_labels;
+      case LabelType::kNumbers: break;
+    }
+    return outputs_.empty() ? &Reader::add_loss : &Reader::add_values;
+  }
 
   void add_class(Answer& answer) {
     answer.truth = table_.text(label_);
@@ -173,6 +180,10 @@ class Reader {
 
   void add_tokens(Answer& answer) {
     answer.truth = table_.text(table_.column("tokens"));
+    add_loss(answer);
+  }
+
+  void add_loss(Answer& answer) {
     answer.error = parse_number(table_.text(table_.column("loss"))).value_or(0);
     answer.given = strf("loss {:.3g}", answer.error);
   }
@@ -191,7 +202,7 @@ class Reader {
 
 }  // namespace
 
-Answers read_answers(std::string_view csv, const std::string& task, bool with_roc) {
+Answers read_answers(std::string_view csv, const TaskFormat& task, bool with_roc) {
   return Reader(csv, with_roc).read(task);
 }
 

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "ablate/data/task_format.h"
 #include "ablate/report/drawing/charts.h"
 
 namespace ablate {
@@ -28,6 +29,6 @@ struct Answers {
   std::vector<ChartPoint> roc;  // the mean over classes or labels, at the same false positive rates for every run
 };
 
-Answers read_answers(std::string_view csv, const std::string& task, bool with_roc);
+Answers read_answers(std::string_view csv, const TaskFormat& task, bool with_roc);
 
 }  // namespace ablate

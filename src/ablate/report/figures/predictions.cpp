@@ -16,8 +16,7 @@ using AnswersBySeed = std::map<int64_t, Answers>;
 constexpr size_t kMostClasses = 20;
 constexpr size_t kMostExamples = 8;
 
-AnswersBySeed read_seeds(const VariantOutcome& variant, size_t most, const std::string& task,
-                         const Evidence& evidence) {
+AnswersBySeed read_seeds(const VariantOutcome& variant, size_t most, const TaskFormat& task, const Evidence& evidence) {
   AnswersBySeed seeds;
   std::vector<const RunOutcome*> runs;
   for (const RunOutcome& run : variant.runs) {
@@ -67,8 +66,8 @@ std::vector<std::string> classes_to_draw(const Confusion& counts, bool multilabe
   return classes;
 }
 
-Figure confusion_figure(const std::string& variant, const AnswersBySeed& seeds, size_t pen, const std::string& task) {
-  const bool multilabel = task == "multilabel";
+Figure confusion_figure(const std::string& variant, const AnswersBySeed& seeds, size_t pen, const TaskFormat& task) {
+  const bool multilabel = task.labels == LabelType::kFlags;
   Confusion counts;
   for (const auto& [seed, answers] : seeds) {
     for (const auto& [cell, count] : answers.confusion) counts[cell] += count;
@@ -97,7 +96,7 @@ Figure confusion_figure(const std::string& variant, const AnswersBySeed& seeds, 
   }
   Figure figure = {
       strf("confusion-{}", pen), "Confusion matrix of " + variant,
-      strf("{}, as a mean over {}. The shade is the share of {}.", task == "tag" ? "Words" : "Examples",
+      strf("{}, as a mean over {}. The shade is the share of {}.", labels_words(task) ? "Words" : "Examples",
            count_of(std::ssize(seeds), "seed"), multilabel ? "those with the label, or of those without" : "the row")};
   if (leaves_out)
     figure.caption += strf(" The {} labels in the most mistakes are drawn; the CSV has all.", kMostClasses);
@@ -149,9 +148,9 @@ Changes changes_between(const AnswersBySeed& baseline, const AnswersBySeed& vari
 }
 
 Listing list_changes(const std::string& variant, const Changes& changes, const Evidence& evidence,
-                     const std::string& task) {
-  const bool has_labels = !task.ends_with("_lm");
-  const bool has_right_answers = has_labels && task != "regress";
+                     const TaskFormat& task) {
+  const bool has_labels = !is_language_model(task);
+  const bool has_right_answers = has_labels && task.labels != LabelType::kNumbers;
   const std::vector<Change>& examples = changes.examples;
   const auto mean_of = [&](int64_t Change::* count) {
     double total = 0;
@@ -191,6 +190,8 @@ Listing list_changes(const std::string& variant, const Changes& changes, const E
 }  // namespace
 
 Section prediction_figures(const Comparison& comparison, const Evidence& evidence) {
+  if (!evidence.task) return {};
+  const TaskFormat& task = *evidence.task;
   const StudyOutcome& study = comparison.study;
   const std::vector<size_t> featured = featured_variants(comparison);
   // A file of predictions can have many megabytes.
@@ -199,21 +200,20 @@ Section prediction_figures(const Comparison& comparison, const Evidence& evidenc
   if (study.variants.front().runs.size() > most_seeds)
     section.paragraphs.push_back(strf("This section reads each variant's first {} finished seeds.", most_seeds));
 
-  const bool has_right_answers = study.task == "classify" || study.task == "multilabel" || study.task == "tag";
+  const bool has_right_answers = task.labels == LabelType::kClass || task.labels == LabelType::kFlags;
   Chart roc = {.x_title = "false positive rate", .y_title = "true positive rate", .diagonal = true};
   std::vector<Figure> matrices;
   AnswersBySeed baseline;
   for (size_t pen = 0; pen < featured.size(); ++pen) {
     const VariantOutcome& variant = study.variants[featured[pen]];
-    AnswersBySeed seeds = read_seeds(variant, most_seeds, study.task, evidence);
+    AnswersBySeed seeds = read_seeds(variant, most_seeds, task, evidence);
     if (seeds.empty()) continue;
     roc.series.push_back(roc_series(variant, seeds, pen));
-    if (!seeds.begin()->second.confusion.empty())
-      matrices.push_back(confusion_figure(variant.name, seeds, pen, study.task));
+    if (!seeds.begin()->second.confusion.empty()) matrices.push_back(confusion_figure(variant.name, seeds, pen, task));
     if (pen == 0) {
       baseline = std::move(seeds);
     } else if (const Changes changes = changes_between(baseline, seeds, has_right_answers); changes.seeds > 0) {
-      section.listings.push_back(list_changes(variant.name, changes, evidence, study.task));
+      section.listings.push_back(list_changes(variant.name, changes, evidence, task));
     }
   }
   add_chart(section,

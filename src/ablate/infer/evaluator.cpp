@@ -1,21 +1,22 @@
-#include "ablate/train/evaluator.h"
+#include "ablate/infer/evaluator.h"
 
 #include <algorithm>
 #include <tuple>
 
-#include "ablate/model/loss.h"
 #include "ablate/model/transformer.h"
+#include "ablate/tasks/loss.h"
 
 namespace ablate {
 namespace {
 
-bool is_answered(Task task, const Split& split, const HostBatch::Item& item) {
+bool is_answered(const TaskFormat& task, const Split& split, const HostBatch::Item& item) {
   if (item.example < 0) return false;
   if (!labels_tokens(task) || item.label != kNoLabel) return true;
-  return task == Task::kTag && split.roles[split.offsets[item.example] + item.position] == TokenRole::kWordStart;
+  return labels_words(task) && split.roles[split.offsets[item.example] + item.position] == TokenRole::kWordStart;
 }
 
-void collect(Predictions& all, Task task, const Split& split, const HostBatch& batch, const Arrays& results) {
+void collect(Predictions& all, const TaskFormat& task, const Split& split, const HostBatch& batch,
+             const Arrays& results) {
   const HostArray losses = results.at("losses").to_host();
   const HostArray classes = results.at("classes").to_host();
   const HostArray logits = results.contains("logits") ? results.at("logits").to_host() : HostArray();
@@ -52,9 +53,8 @@ Predictions in_example_order(const Predictions& all) {
 
 Evaluator::Evaluator(const Architecture& model, std::vector<const Split*> splits, EvaluationSetup setup)
     : model_(model), splits_(std::move(splits)), setup_(std::move(setup)) {
-  BatchPlanOptions options = {
-      0, setup_.most_tokens, setup_.devices, setup_.packing,
-      model.task() == Task::kMaskedLm || (setup_.token_logits && is_language_model(model.task()))};
+  BatchPlanOptions options = {0, setup_.most_tokens, setup_.devices, setup_.packing,
+                              model.task().masked || (setup_.token_logits && is_language_model(model.task()))};
   for (const Split* split : splits_)
     options.row_length = std::max(options.row_length, row_length_for(*split, setup_.packing));
   if (model.reads_images()) options.row_length = model.task_spec.max_length;

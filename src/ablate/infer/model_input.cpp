@@ -1,4 +1,4 @@
-#include "ablate/train/model_input.h"
+#include "ablate/infer/model_input.h"
 
 #include <algorithm>
 
@@ -8,9 +8,31 @@
 
 namespace ablate {
 
+namespace {
+
+// Only a task that has no head needs no training for it.
+Architecture for_other_task(const StoredModel& stored, const TaskFormat& task) {
+  if (task.has_head) {
+    require_head(stored);
+    reject("--task: the head of {} is for {}, not {}; drop the flag, or fine-tune the model first", stored.name,
+           stored.architecture.task().name, task.name);
+  }
+  const TaskSpec& own = stored.architecture.task_spec;
+  return {stored.config_for(task), {task, own.vocabulary, {}, own.max_length}, Origins({"--task"})};
+}
+
+}  // namespace
+
 ModelInput::ModelInput(ModelRequest asked)
-    : request(std::move(asked)), stored(open_model(request.model, request.revision)), model(stored.architecture) {
-  if (request.needs_head) require_head(stored);
+    : request(std::move(asked)),
+      stored(open_model(request.model, task_formats(), request.revision)),
+      model(stored.architecture) {
+  if (request.origins.has("task") && (request.task.name() != model.task().name || !stored.has_head)) {
+    model = for_other_task(stored, format_of(request.task));
+  } else if (request.needs_head) {
+    require_head(stored);
+  }
+  request.task.choose(model.task().name);
   for (const std::string& warning : stored.warnings) log_warning("{}", warning);
   if (!stored.dtype.empty() && stored.dtype != "float32" && request.compute == DType::kF32)
     log_info("{}: computed in float32; Transformers' default is the checkpoint's dtype, {}", stored.name, stored.dtype);
@@ -34,9 +56,9 @@ ModelInput::ModelInput(ModelRequest asked)
 Split ModelInput::labelled(const fs::path& file) const {
   Split split =
       load_examples(file, request.data, model.task(), *stored.tokenizer, model.task_spec.labels, request.origins, true);
-  if (model.task() == Task::kMaskedLm) {
+  if (model.task().masked) {
     if (!stored.tokenizer->special().mask) reject("{}: the tokenizer has no mask token; set mask_token", stored.name);
-    split = with_evaluation_masks(std::move(split), request.masking, *stored.tokenizer);
+    split = with_evaluation_masks(std::move(split), request.task->masking(), *stored.tokenizer);
   }
   if (labels_tokens(model.task()) &&
       std::ranges::count(split.token_labels, kNoLabel) == std::ssize(split.token_labels)) {
@@ -47,7 +69,8 @@ Split ModelInput::labelled(const fs::path& file) const {
 }
 
 Split ModelInput::unlabelled(const fs::path& file) const {
-  const Task rows = is_language_model(model.task()) ? Task::kClassify : model.task();
+  TaskFormat rows = model.task();
+  if (is_language_model(rows)) rows = {.name = rows.name, .pairs = TextPairs::kJoined};
   Split split = load_examples(file, request.data, rows, *stored.tokenizer, {}, request.origins, false);
   check_tokens(model, split, file);
   return as_tokens_of(model, std::move(split));

@@ -2,21 +2,9 @@
 
 #include "ablate/model/scope.h"
 #include "ablate/runtime/backend.h"
+#include "ablate/tasks/predictions.h"
 
 namespace ablate {
-
-// A model's answers on a split: one entry for each item, in the order of the examples. An item is an example; in a
-// language model, a token that has a target; in `tag`, a token that has a tag or begins a word.
-struct Predictions {
-  std::vector<int64_t> examples;
-  std::vector<int64_t> positions;
-  std::vector<int32_t> labels;   // kNoLabel where there is none; 0 where the split's `values` has the targets
-  std::vector<int32_t> classes;  // the likeliest
-  std::vector<float> losses;
-  std::vector<float> logits;  // [items, outputs]; empty for a language model, unless asked for
-
-  int64_t size() const { return std::ssize(examples); }
-};
 
 struct EvaluationSetup {
   ForwardOptions forward;
@@ -29,7 +17,7 @@ struct EvaluationSetup {
 // Runs a model over whole splits with one program. Each example counts once, whatever the devices and batches.
 class Evaluator {
  public:
-  // The model and the splits must outlive this. A masked_lm split must have its masks already.
+  // The model and the splits must outlive this. A split of a masked task must have its masks already.
   Evaluator(const Architecture& model, std::vector<const Split*> splits, EvaluationSetup setup);
 
   Computation computation() const;

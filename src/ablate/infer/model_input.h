@@ -1,9 +1,9 @@
 #pragma once
 
 #include "ablate/data/config.h"
-#include "ablate/data/masking.h"
+#include "ablate/infer/evaluator.h"
 #include "ablate/model/stored_model.h"
-#include "ablate/train/evaluator.h"
+#include "ablate/tasks/task.h"
 
 namespace ablate {
 
@@ -13,7 +13,7 @@ struct ModelRequest {
   std::string revision;
   fs::path file;
   DataConfig data = {.max_length = 0};  // a max_length of 0 is the model's
-  MaskingConfig masking;
+  Chosen<Task> task{kDefaultTask};      // the choice counts if `origins` has it; otherwise it is the model's
   Origins origins;
   DType compute = DType::kF32;
   bool needs_head = true;  // off for work that reads only the layers

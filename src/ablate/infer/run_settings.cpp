@@ -1,4 +1,4 @@
-#include "ablate/train/run_settings.h"
+#include "ablate/infer/run_settings.h"
 
 #include <limits>
 #include <nlohmann/json.hpp>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ablate/train/model_input.h"
-#include "ablate/train/scoring.h"
+#include "ablate/infer/model_input.h"
+#include "ablate/tasks/scoring.h"
 
 // What a trained model says about a file.
 namespace ablate {

@@ -1,0 +1,1 @@
+ablate_module(infer ablate_tasks)

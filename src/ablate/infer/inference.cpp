@@ -1,0 +1,178 @@
+#include "ablate/infer/inference.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "ablate/base/log.h"
+#include "ablate/base/parallel.h"
+#include "ablate/data/examples.h"
+#include "ablate/data/images/image.h"
+#include "ablate/data/source.h"
+
+namespace ablate {
+namespace {
+
+// Runs of examples that each have about `most` items to answer, so that only one run's logits are in memory.
+std::vector<Split> in_parts(const Split& all, int64_t most) {
+  std::vector<Split> parts;
+  int64_t items = most;
+  for (int64_t example = 0; example < all.size(); ++example) {
+    if (items >= most) {
+      parts.emplace_back();
+      items = 0;
+    }
+    Split& part = parts.back();
+    const auto copy = [&](const auto& from, auto& to) {
+      if (!from.empty())
+        to.insert(to.end(), from.begin() + all.offsets[example], from.begin() + all.offsets[example + 1]);
+    };
+    copy(all.ids, part.ids);
+    copy(all.roles, part.roles);
+    copy(all.types, part.types);
+    copy(all.token_labels, part.token_labels);
+    part.offsets.push_back(std::ssize(part.ids));
+    part.rows.push_back(all.rows[example]);
+    if (!all.images.empty()) part.images.push_back(all.images[example]);
+    items += all.token_labels.empty()
+                 ? 1
+                 : std::count(part.token_labels.end() - all.length(example), part.token_labels.end(), 0);
+  }
+  return parts;
+}
+
+Questions questions_for(const ModelInput& input) {
+  const ModelRequest& request = input.request;
+  const TaskFormat& task = input.model.task();
+  Questions questions{input.model, *input.stored.tokenizer, input.stored.name, request.file,
+                      input.unlabelled(request.file)};
+  if (!labels_tokens(task)) return questions;
+  if (labels_words(task)) {
+    std::vector<std::string> shown_before;
+    for (Example& example : read_examples(request.file, request.data, {task, false}, request.origins, shown_before).all)
+      questions.words.push_back(std::move(example.words));
+  }
+  questions.split.token_labels.assign(questions.split.ids.size(), kNoLabel);
+  request.task->ask(questions);
+  return questions;
+}
+
+// The members that say which example a line is about.
+std::string example_members(const Split& split, int64_t example) {
+  const bool has_path = !split.images.empty() && !split.images[example]->path.empty();
+  return strf("\"row\":{}{}", split.rows[example],
+              has_path ? ",\"image\":" + compact_json(split.images[example]->path) : "");
+}
+
+}  // namespace
+
+void tokenize_file(const ModelRequest& request, const LineSink& sink) {
+  const StoredTokenizer stored = open_tokenizer(request.model, task_formats(), request.revision);
+  DataConfig data = request.data;
+  if (data.max_length == 0) data.max_length = stored.max_length;
+  // Not load_examples, which gives a text without tokens a placeholder.
+  std::vector<std::string> warnings;
+  std::atomic<int64_t> cut = 0;
+  int64_t rows = 0;
+  const auto print_ids = [&](const Examples& examples) {
+    std::vector<std::string> lines(examples.size());
+    parallel_for(examples.size(), [&](int64_t i) {
+      const Example& example = examples.all[i];
+      const Encoding encoding = examples.pairs
+                                    ? stored.tokenizer.encode_pair(example.text, example.pair, {data.max_length})
+                                    : stored.tokenizer.encode(example.text, {data.max_length});
+      cut += encoding.truncated ? 1 : 0;
+      lines[i] = strf("{{\"row\":{},\"ids\":[{}]}}\n", example.row,
+                      join_numbers({encoding.ids.begin(), encoding.ids.end()}, ","));
+    });
+    rows += examples.size();
+    sink(join(lines, ""));
+  };
+  stream_examples(open_source(request.file.string()), data, {format_named(kDefaultTask), false}, request.origins,
+                  warnings, print_ids);
+  for (const std::string& warning : warnings) log_warning("{}", warning);
+  if (cut > 0)
+    log_warning("{}: {} of {} examples were cut to {} tokens (--max-length)", request.file.string(), cut.load(), rows,
+                data.max_length);
+}
+
+void predict_file(const ModelRequest& request, const BackendOptions& devices, const LineSink& sink) {
+  constexpr int64_t kMostLogits = 50'000'000;
+  constexpr int64_t kMostItems = 20'000;
+  ModelInput input(request);
+  // Texts that are read apart may as well come one at a time.
+  if (TextPairs& pairs = input.model.task_spec.task.pairs; pairs == TextPairs::kApart && request.data.text_pair.empty())
+    pairs = TextPairs::kRefused;
+  const Questions questions = questions_for(input);
+  const std::vector<Split> parts =
+      in_parts(questions.split, std::clamp<int64_t>(kMostLogits / input.model.outputs(), 1, kMostItems));
+  std::vector<const Split*> splits;
+  splits.reserve(parts.size());
+  for (const Split& part : parts) splits.push_back(&part);
+
+  Backend backend(devices);
+  EvaluationSetup setup = input.setup(backend);
+  setup.token_logits = true;
+  setup.forward.forms.loss = false;  // it would find those logits a second time
+  const Evaluator evaluator(input.model, splits, setup);
+  const Program program = backend.compile(evaluator.computation());
+  const Mesh mesh = backend.all_devices();
+  const Arrays weights = upload_weights(mesh, input.model, input.stored.tensors);
+  int64_t done = 0;
+  for (size_t part = 0; part < parts.size(); ++part) {
+    const Predictions predictions = evaluator.run(program, mesh, weights, part);
+    std::vector<std::vector<int64_t>> items(parts[part].size());
+    for (int64_t item = 0; item < predictions.size(); ++item) {
+      if (!labels_tokens(input.model.task()) || predictions.labels[item] != kNoLabel) {
+        items[predictions.examples[item]].push_back(item);
+      }
+    }
+    for (const std::vector<int64_t>& own : items) {
+      sink(strf("{{{},{}}}\n", example_members(questions.split, done),
+                input.request.task->answer(questions, done, predictions, own)));
+      ++done;
+    }
+  }
+}
+
+FileScores evaluate_file(const ModelRequest& request, const BackendOptions& devices) {
+  const ModelInput input(request);
+  if (is_language_model(input.model.task()) && request.origins.has("data.label")) {
+    reject(
+        "{} is a language model, with no head for --label; drop the flag to score the text itself, or fine-tune "
+        "the model first",
+        input.stored.name);
+  }
+  const Split split = input.labelled(request.file);
+  Backend backend(devices);
+  const Evaluator evaluator(input.model, {&split}, input.setup(backend));
+  const Program program = backend.compile(evaluator.computation());
+  const Mesh mesh = backend.all_devices();
+  const Predictions predictions =
+      evaluator.run(program, mesh, upload_weights(mesh, input.model, input.stored.tensors), 0);
+  // The windows of a long row are one example.
+  const int64_t rows = std::ssize(std::set(split.rows.begin(), split.rows.end()));
+  FileScores result{rows, std::nullopt, score(input.model, split, predictions)};
+  if (labels_tokens(input.model.task()))
+    result.tokens = predictions.size() - std::ranges::count(predictions.labels, kNoLabel);
+  return result;
+}
+
+std::string FileScores::json() const {
+  Json record = {{"examples", examples}};
+  if (tokens) record["tokens"] = *tokens;
+  for (const auto& [name, value] : scores) record[name] = value ? Json(*value) : Json();
+  return compact_json(record) + "\n";
+}
+
+std::string FileScores::table() const {
+  const auto row = [](std::string_view name, const std::string& value) { return strf("{:<13} {:>9}\n", name, value); };
+  std::string text = row("examples", std::to_string(examples));
+  if (tokens) text += row("tokens", std::to_string(*tokens));
+  for (const auto& [name, value] : scores) text += row(name, value ? strf("{:.4f}", *value) : "undefined");
+  return text;
+}
+
+}  // namespace ablate

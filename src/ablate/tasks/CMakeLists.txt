@@ -1,0 +1,1 @@
+ablate_module(tasks ablate_model ablate_stats)
