@@ -87,11 +87,12 @@ TEST(Hosts, EachWritesItsOwnPartOfACheckpointWhichOneDeviceCanResume) {
   HostArrays zeros;
   for (const auto& [name, value] : whole) zeros[name] = HostArray(DType::kF32, value.shape());
   Arrays state = state_on(single, zeros);
-  EXPECT_EQ(Checkpoints(*store, "run", single, {}).restore(state).value().step, 7);
+  const Checkpoints checkpoints(*store, "run", single, {});
+  EXPECT_EQ(checkpoints.restore(checkpoints.complete_steps(), state).value().step, 7);
   for (const auto& [name, value] : whole) EXPECT_EQ(state.at(name).to_host().bytes(), value.bytes()) << name;
 
   store->remove(second_part);
-  EXPECT_FALSE(Checkpoints(*store, "run", single, {}).restore(state));
+  EXPECT_FALSE(checkpoints.restore(checkpoints.complete_steps(), state));
 }
 
 TEST(Recomputation, NeedsLessMemory) {

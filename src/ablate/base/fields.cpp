@@ -112,6 +112,7 @@ Location Origins::of(std::string key) const {
 }
 
 void Field::assign(const Json& value, const Location& where) const {
+  for (const Field& copy : copies) copy.assign(value, where);
   const Reader read(*this, where);
   const auto assign_choice = [&](const Choice& choice) {
     const auto option = [&](const Json& item) { return read.option(item, choice.names); };
@@ -158,6 +159,24 @@ std::string Field::type() const {
           [](const Choice& choice) { return (choice.many ? "one or a list of " : "one of ") + join(choice.names); },
       },
       member);
+}
+
+void Fields::merge_repeats(size_t count) {
+  const auto start = static_cast<std::ptrdiff_t>(count);
+  for (auto later = fields_.begin() + start; later != fields_.end();) {
+    const auto first = std::ranges::find(fields_.begin() + start, later, later->key, &Field::key);
+    if (first == later) {
+      ++later;
+      continue;
+    }
+    if (first->doc.find(later->doc) == std::string::npos) first->doc += "; " + later->doc;
+    if (first->idle && !later->idle) {
+      std::swap(first->member, later->member);
+      first->idle = false;
+    }
+    first->copies.push_back(std::move(*later));
+    later = fields_.erase(later);
+  }
 }
 
 const Field* Fields::find(std::string_view key) const {

@@ -55,6 +55,7 @@ struct Field {
   bool shapes_results = true;  // false keeps the key out of a run's hash
   bool idle = false;           // whether it belongs to a kind that was not chosen when the config was described
   std::function<std::string()> methods;  // sentences on its value, for the methods paragraph; may be absent
+  std::vector<Field> copies;             // other kinds' members for the same key, which are set with this one
 
   // Scalars may come as text ("1e-3", "true"), as YAML and flags give them. A lone value stands for a list of one.
   void assign(const Json& value, const Location& where) const;
@@ -107,6 +108,10 @@ class Fields {
   void mark_idle(size_t count) {
     for (size_t i = count; i < fields_.size(); ++i) fields_[i].idle = true;
   }
+
+  // Makes one key of each that several kinds declared since then. It reads as the first that is not idle, so the kinds
+  // may differ in their defaults.
+  void merge_repeats(size_t count);
 
   const std::vector<Field>& all() const { return fields_; }
   const Field* find(std::string_view key) const;

@@ -42,9 +42,6 @@ std::vector<Condition> conditions_of(const Variant& variant) {
       {has_classes(model.task()), {"model.head.one_logit"}},
       {train.steps == 0, {"train.epochs"}},
       {train.steps > 0, {"train.steps"}},
-      {train.optimizer == Optimizer::kAdamW, {"train.beta", "train.epsilon"}},
-      {train.optimizer == Optimizer::kSgd, {"train.momentum"}},
-      {train.schedule != Decay::kConstant, {"train.final_lr"}},
       {model.task().has_head, {"model.head."}},
       {train.task->masking().unit == MaskUnit::kSpan, {"train.masking.span"}},
   };

@@ -61,8 +61,7 @@ void fit_model_to_images(Variant& variant) {
 void fit_images_to_model(Variant& variant) {
   if (!variant.model.reads_images()) return;
   const TrainConfig& train = variant.config.train;
-  if (train.micro_batch_size > 0 && train.micro_batch_size < train.batch_size &&
-      !tracked_statistics(variant.model).empty()) {
+  if (train.accumulates() && !tracked_statistics(variant.model).empty()) {
     reject_at(variant.origins.of("train.micro_batch_size"),
               "batch norm measures a whole step, so train.micro_batch_size would change the results; remove it, and "
               "to save memory set train.recompute or lower train.batch_size");

@@ -56,9 +56,8 @@ Placement place_with_attention(const Study& study, const Variant& variant, const
 int64_t most_together(const Variant& variant, const Placement& placement) {
   constexpr int64_t kUsual = 8;
   const TrainConfig& train = variant.config.train;
-  const bool accumulates = train.micro_batch_size > 0 && train.micro_batch_size < train.batch_size;
   // Who else is in the program changes a run's padding, and so its last bits. cuDNN's calls cannot be stacked.
-  if (placement.devices > 1 || train.deterministic || accumulates || variant.model.is_resnet() ||
+  if (placement.devices > 1 || train.deterministic || train.accumulates() || variant.model.is_resnet() ||
       !variant.model.config.freeze.empty() || train.epochs == 0 || wants_fused_attention(variant, placement))
     return 1;
   if (train.together > 0) return train.together;

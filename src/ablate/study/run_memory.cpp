@@ -19,10 +19,6 @@ constexpr int64_t kFloatBytes = 4;
 
 std::string in_bytes(int64_t count) { return human_bytes(static_cast<double>(count)); }
 
-int64_t examples_in_pass(const TrainConfig& train) {
-  return train.micro_batch_size > 0 ? std::min(train.micro_batch_size, train.batch_size) : train.batch_size;
-}
-
 // For one image. Each stage after the first has a quarter of the pixels of the one before.
 int64_t resnet_activations(const ModelConfig& model) {
   const ResNetConfig& resnet = model.resnet;
@@ -65,10 +61,12 @@ std::vector<PlannedProgram> programs_of(const std::shared_ptr<const TrainStep>& 
   int64_t trained = 0;
   for (const Trained& each : train_step->trained) trained += kFloatBytes * each.parameter.count();
   trained /= train_step->weight_shards();
-  const int64_t slots = train_step->optimizer_bytes();
+  const int64_t state = train_step->optimizer_bytes();
 
-  // Each run of a group evaluates a copy of its state, beside the group's state and gradients.
-  int64_t beside = runs > 1 ? runs * (2 * trained + 2 * slots) : slots + (train_step->accumulates() ? trained : 0);
+  // Each run of a group evaluates a copy of its weights, or saves one of all its state, beside the group's state and
+  // gradients.
+  int64_t beside =
+      runs > 1 ? runs * (2 * trained + 2 * state) : state + (train_step->config.accumulates() ? trained : 0);
   // The copy of the weights that is saved lies in the same memory.
   if (train_step->placement.platform == Platform::kCpu) beside = std::max(beside, weights);
   programs.front().also_held = beside;
@@ -82,7 +80,7 @@ std::vector<PlannedProgram> programs_of(const std::shared_ptr<const TrainStep>& 
   for (const Bucket& bucket : buckets_of(*train_step, seeds)) {
     const bool is_usual = std::ranges::count(train_step->buckets.usual(), bucket) > 0;
     programs.push_back({.build = [=] { return for_all(train_step->gradient_program(bucket)); },
-                        .also_held = runs * slots,
+                        .also_held = runs * state,
                         .runs_a_step = is_usual ? passes * train_step->buckets.share_of(bucket) : 0});
   }
   return programs;
@@ -94,7 +92,9 @@ std::optional<Misfit> obvious_misfit(const Variant& variant, const Placement& pl
   const bool trains = Schedule(train, split, variant.config.data.max_length).steps > 0;
   const int64_t parameters = parameter_count(variant.model);
   const int64_t for_training =
-      trains ? trainable_count(variant.model) * (1 + std::ssize(optimizer_slots(train.optimizer))) : 0;
+      trains ? trainable_count(variant.model) +
+                   optimizer_state_size(update_program(*train.optimizer, trained_parameters(variant.model)))
+             : 0;
   const int64_t state = kFloatBytes * (parameters + for_training) / (placement.shard_weights ? placement.devices : 1);
   if (state > limit) {
     return Misfit{strf("its {} parameters need at least {}, and there is room for {}",
@@ -102,8 +102,9 @@ std::optional<Misfit> obvious_misfit(const Variant& variant, const Placement& pl
                   "lower model.width or model.layers, or use train.parallel: sharded on several accelerators"};
   }
   if (!trains || variant.model.is_resnet()) return std::nullopt;
-  const int64_t tokens = (split.long_text ? examples_in_pass(train) : std::min(examples_in_pass(train), split.size())) *
-                         mean_length(variant);
+  const int64_t tokens =
+      (split.long_text ? train.examples_in_pass() : std::min(train.examples_in_pass(), split.size())) *
+      mean_length(variant);
   const int64_t each_token = variant.model.layers.empty() ? 4 : byte_size(DType::kBF16) * variant.model.config.width;
   const double least = static_cast<double>(state) +
                        static_cast<double>(divide_up(tokens, placement.devices)) * static_cast<double>(each_token);

@@ -6,6 +6,7 @@
 #include "ablate/graph/computation.h"
 #include "ablate/graph/gradient.h"
 #include "ablate/model/transformer.h"
+#include "ablate/optim/update.h"
 #include "ablate/tasks/loss.h"
 #include "ablate/train/schedule.h"
 
@@ -48,8 +49,10 @@ TrainingCost training_cost(const Variant& variant) {
                                         : static_cast<double>(train.offsets.back()) / static_cast<double>(train.size());
   const int64_t whole = std::llround(length);
   const double tokens = examples * length;
+  const double update = update_program(*variant.config.train.optimizer, trained_parameters(variant.model)).flops();
   return {examples, variant.model.reads_images() ? 0 : std::round(tokens),
-          forward_and_backward_flops(variant, whole) * tokens / static_cast<double>(whole)};
+          forward_and_backward_flops(variant, whole) * tokens / static_cast<double>(whole) +
+              update * static_cast<double>(schedule.steps)};
 }
 
 }  // namespace ablate

@@ -32,10 +32,7 @@ TrainConfig effective_training(const Variant& variant, const TuneConfig& tune) {
   train.epochs = usual.epochs;
   train.steps = schedule.steps;
   train.warmup = static_cast<double>(schedule.warmup_steps());
-  if (train.final_lr == 1 || schedule.warmup_steps() >= schedule.steps) {
-    train.schedule = Decay::kConstant;
-    train.final_lr = usual.final_lr;
-  }
+  if (schedule.is_constant()) train.schedule = Chosen<LrSchedule>("constant");
   train.evaluate_every =
       std::min(schedule.steps, train.evaluate_every > 0 ? train.evaluate_every : schedule.steps_per_epoch);
   // The first evaluation is always the best so far, and stopping at the last saves nothing.

@@ -46,14 +46,27 @@ bool is_checkpoint(std::string_view name) {
   return (name.starts_with("step-") || name.starts_with("best-")) && parse_integer(name.substr(5));
 }
 
+// Of the `keys` that were listed in the folder. Returns whether any is left.
+bool remove_checkpoints_among(Store& store, const std::string& folder, const std::vector<std::string>& keys,
+                              const std::set<std::string>& kept) {
+  std::set<std::string> prefixes;
+  for (const std::string& key : keys) prefixes.insert(key.substr(0, key.find('/', folder.size() + 1)));
+  bool any_left = false;
+  for (const std::string& prefix : prefixes) {
+    if (is_checkpoint(fs::path(prefix).filename().native()) && !kept.contains(prefix)) {
+      store.remove(prefix);
+    } else {
+      any_left = true;
+    }
+  }
+  return any_left;
+}
+
 }  // namespace
 
-void remove_checkpoints(Store& store, const std::string& folder, const std::set<std::string>& kept) {
-  std::set<std::string> prefixes;
-  for (const std::string& key : store.list(folder)) prefixes.insert(key.substr(0, key.find('/', folder.size() + 1)));
-  for (const std::string& prefix : prefixes) {
-    if (is_checkpoint(fs::path(prefix).filename().native()) && !kept.contains(prefix)) store.remove(prefix);
-  }
+void remove_checkpoints(Store& store, const std::string& folder) {
+  // With the empty folders that a kill may have left.
+  if (!remove_checkpoints_among(store, folder, store.list(folder), {})) store.remove(folder);
 }
 
 void load_parts(const Store& store, const std::string& prefix,
@@ -91,9 +104,9 @@ std::string Checkpoints::step_prefix(int64_t step) const { return strf("{}/step-
 
 std::string Checkpoints::best_prefix(int64_t step) const { return strf("{}/best-{}", folder_, step); }
 
-std::vector<int64_t> Checkpoints::complete_steps() const {
+std::vector<int64_t> Checkpoints::complete_steps(const std::vector<std::string>& keys) const {
   std::vector<int64_t> steps;
-  for (const std::string& key : store_.list(folder_)) {
+  for (const std::string& key : keys) {
     const std::vector<std::string> parts = split(key.substr(folder_.size() + 1), '/');
     if (!parts[0].starts_with("step-") || parts.back() != "progress.json") continue;
     if (const auto step = parse_integer(parts[0].substr(5))) steps.push_back(*step);
@@ -123,8 +136,8 @@ void Checkpoints::load_into(const std::string& prefix, Arrays& state) const {
   });
 }
 
-std::optional<Progress> Checkpoints::restore(Arrays& state) const {
-  for (const int64_t step : complete_steps()) {
+std::optional<Progress> Checkpoints::restore(const std::vector<int64_t>& steps, Arrays& state) const {
+  for (const int64_t step : steps) {
     // All is checked before anything is replaced, so that a damaged checkpoint leaves a clean start.
     Progress progress;
     try {
@@ -182,7 +195,8 @@ void Checkpoints::restore_best(int64_t step, Arrays& state) const { load_into(be
 void Checkpoints::prune(int64_t keep, int64_t best_step) {
   if (process_group_.leads()) {
     std::set<std::string> needed = {best_prefix(best_step)};
-    for (const int64_t step : complete_steps()) {
+    const std::vector<std::string> keys = store_.list(folder_);
+    for (const int64_t step : complete_steps(keys)) {
       try {
         if (keep > 0) needed.insert({best_prefix(read_progress(step).best_step), step_prefix(step)});
       } catch (const DamagedFile& error) {
@@ -192,7 +206,7 @@ void Checkpoints::prune(int64_t keep, int64_t best_step) {
       if (!needed.contains(step_prefix(step))) store_.remove(step_prefix(step) + "/progress.json");
       if (needed.contains(step_prefix(step))) --keep;
     }
-    remove_checkpoints(store_, folder_, needed);
+    remove_checkpoints_among(store_, folder_, keys, needed);
   }
   process_group_.barrier();
 }

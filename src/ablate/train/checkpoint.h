@@ -1,7 +1,5 @@
 #pragma once
 
-#include <set>
-
 #include "ablate/io/store.h"
 #include "ablate/runtime/array.h"
 
@@ -21,8 +19,8 @@ struct ProcessGroup {
 void load_parts(const Store& store, const std::string& prefix,
                 const std::function<void(const std::string&, const HostArray&)>& use);
 
-// Deletes step-N/ and best-N/ in a run's checkpoints/ `folder`, but for the prefixes that are `kept`.
-void remove_checkpoints(Store& store, const std::string& folder, const std::set<std::string>& kept = {});
+// Deletes step-N/ and best-N/ in a run's checkpoints/ `folder`, and the folder if it has nothing else.
+void remove_checkpoints(Store& store, const std::string& folder);
 
 // All that a run needs to go on, besides its arrays.
 struct Progress {
@@ -40,9 +38,10 @@ class Checkpoints {
  public:
   Checkpoints(Store& store, const std::string& run, Mesh mesh, ProcessGroup process_group);
 
-  bool any() const { return !complete_steps().empty(); }
-  // The newest checkpoint that can be read. It replaces the arrays of `state` that it has, keeping their splits.
-  std::optional<Progress> restore(Arrays& state) const;
+  // Newest first.
+  std::vector<int64_t> complete_steps() const { return complete_steps(store_.list(folder_)); }
+  // The first of those that can be read. It replaces the arrays of `state` that it has, keeping their splits.
+  std::optional<Progress> restore(const std::vector<int64_t>& steps, Arrays& state) const;
   // Each group becomes a file, and only one at a time is on the host.
   void save(const Progress& progress, const std::map<std::string, Arrays>& groups, int64_t keep);
 
@@ -55,7 +54,7 @@ class Checkpoints {
 
  private:
   std::string step_prefix(int64_t step) const;
-  std::vector<int64_t> complete_steps() const;  // newest first
+  std::vector<int64_t> complete_steps(const std::vector<std::string>& keys) const;
   Progress read_progress(int64_t step) const;
   void load_into(const std::string& prefix, Arrays& state) const;
 

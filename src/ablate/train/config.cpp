@@ -3,24 +3,18 @@
 namespace ablate {
 
 void TrainConfig::describe(Fields& fields) {
-  constexpr Range kBelowOne{0, 0.999999};
   fields.add("train.epochs", epochs, "passes over the training split; may be a fraction", {1e-9, 1e6});
   fields.add("train.steps", steps, "optimizer steps, in place of epochs; 0 uses epochs", {0, 1e12});
   fields.add("train.batch_size", batch_size, "examples in a step, whatever the devices; 32 by default with `from`",
              {1, 1e6});
   fields.add("train.shuffle", shuffle, "a new order each epoch; false takes the file's order");
-  fields.choice("train.optimizer", optimizer, {"adamw", "sgd"}, "both follow PyTorch's definitions");
   fields.add("train.lr", lr, "peak learning rate; 5e-5 by default with `from`");
-  fields.add("train.beta1", beta1, "AdamW's decay of the mean gradient", kBelowOne);
-  fields.add("train.beta2", beta2, "AdamW's decay of the mean squared gradient", kBelowOne);
-  fields.add("train.epsilon", epsilon, "added to AdamW's denominator", {1e-30, 1});
-  fields.add("train.momentum", momentum, "SGD's momentum", kBelowOne);
+  optimizer.describe(fields, "train.optimizer", "each follows PyTorch's definition");
   fields.add("train.weight_decay", weight_decay, "on matrices and embeddings, never on biases and norms");
   fields.add("train.clip", clip, "largest norm of the whole gradient; 0 does not clip");
   fields.add("train.warmup", warmup, "steps in which the rate rises from 0; below 1, that share of all steps",
              {0, 1e12});
-  fields.choice("train.schedule", schedule, {"linear", "cosine", "constant"}, "how the rate falls after the warm-up");
-  fields.add("train.final_lr", final_lr, "where it falls to, as a share of train.lr", {0, 1});
+  schedule.describe(fields, "train.schedule", "how the rate falls after the warm-up");
   fields.add("train.evaluate_every", evaluate_every,
              "steps between evaluations on validation; 0 is each epoch. The last step always has one");
   fields.add("train.select", select,

@@ -1,12 +1,13 @@
 #pragma once
 
+#include "ablate/base/kinds.h"
 #include "ablate/data/images/config.h"
+#include "ablate/optim/lr_schedule.h"
+#include "ablate/optim/optimizer.h"
 #include "ablate/tasks/task.h"
 
 namespace ablate {
 
-enum class Optimizer : uint8_t { kAdamW, kSgd };
-enum class Decay : uint8_t { kLinear, kCosine, kConstant };
 enum class Precision : uint8_t { kAuto, kF32, kBf16 };
 enum class Parallel : uint8_t { kAuto, kRuns, kData, kSharded };
 
@@ -22,17 +23,12 @@ struct TrainConfig {
   int64_t batch_size = 64;
   bool shuffle = true;
 
-  Optimizer optimizer = Optimizer::kAdamW;
   double lr = 1e-3;
-  double beta1 = 0.9;
-  double beta2 = 0.999;
-  double epsilon = 1e-8;
-  double momentum = 0.9;
+  Chosen<Optimizer> optimizer{"adamw"};
   double weight_decay = 0.01;
   double clip = 1;
   double warmup = 0.1;
-  Decay schedule = Decay::kLinear;
-  double final_lr = 0;
+  Chosen<LrSchedule> schedule{"linear"};
 
   int64_t evaluate_every = 0;
   std::string select;
@@ -54,6 +50,11 @@ struct TrainConfig {
   CheckpointConfig checkpoint;
 
   void describe(Fields& fields);
+  // In one forward and backward pass.
+  int64_t examples_in_pass() const {
+    return micro_batch_size > 0 ? std::min(micro_batch_size, batch_size) : batch_size;
+  }
+  bool accumulates() const { return examples_in_pass() < batch_size; }
 };
 
 }  // namespace ablate

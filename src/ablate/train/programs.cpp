@@ -15,7 +15,9 @@ TrainingPrograms::TrainingPrograms(Backend& backend, std::shared_ptr<const Train
       together ? train_step->buckets.usual() : DataLoader(*train_step, seed).upcoming_buckets();
   if (!buckets.empty()) {
     gradients(buckets.front());
-    update = compile_for_all(train_step->update_program());
+    const Computation computation = train_step->update_program();
+    update_flops = computation.flops();
+    update = compile_for_all(computation);
   }
   for (const Bucket& bucket : buckets) gradients(bucket);
   evaluate = backend.compile(train_step->evaluation_program());

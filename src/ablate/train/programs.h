@@ -19,6 +19,7 @@ class TrainingPrograms {
 
   const std::shared_ptr<const TrainStep> train_step;
   Program update;
+  double update_flops = 0;  // of one run
   Program evaluate;
   std::unique_ptr<RunGroupState> group;  // when the step is for several runs together
 

@@ -9,34 +9,43 @@ namespace ablate {
 
 RunGroupState::RunGroupState(Backend& backend, TrainingPrograms& programs)
     : programs_(programs), members_(programs.train_step->placement.together) {
-  for (const std::string& slot : optimizer_slots(programs.train_step->config.optimizer))
-    prefixes_.push_back(slot + "/");
-  // The slots and the gradients have the weights' shapes, so one pair of programs serves them all.
+  std::map<std::string, std::vector<std::pair<std::string, Shape>>> arrays;
+  for (const auto& [parameter, part] : programs.train_step->trained)
+    arrays[""].emplace_back(parameter.name, parameter.shape());
+  for (const Port& array : programs.train_step->optimizer_state) {
+    const size_t name = array.name.find('/') + 1;
+    arrays[array.name.substr(0, name)].emplace_back(array.name.substr(name), array.shape);
+  }
+  // Those of the same shapes, as AdamW's all are, share their programs.
+  for (const auto& [prefix, shapes] : arrays) copiers_[prefix] = compile_copier(backend, shapes);
+}
+
+RunGroupState::Copier RunGroupState::compile_copier(Backend& backend,
+                                                    const std::vector<std::pair<std::string, Shape>>& arrays) const {
   Computation in{"join"};
   Computation out{"look"};
   const Tensor slot = input("slot", DType::kI32, {1});
   const Tensor is_slot = equal(iota(DType::kI32, {std::ssize(members_)}, 0), slot);
-  for (const auto& [parameter, part] : programs.train_step->trained) {
-    weights_.push_back(parameter.name);
-    const Tensor stack =
-        input("stack/" + parameter.name, DType::kF32, prepend(std::ssize(members_), parameter.shape()));
-    const Tensor own = input(parameter.name, DType::kF32, parameter.shape());
-    in.update(stack, select(broadcast(is_slot, stack.shape(), {0}), own, stack));
-    out.output(parameter.name, reshape(take(stack, slot), parameter.shape()));
+  std::vector<std::string> parameters;
+  for (const auto& [name, shape] : arrays) {
+    parameters.push_back(name);
+    const Tensor stack = input("stack/" + name, DType::kF32, prepend(std::ssize(members_), shape));
+    in.update(stack, select(broadcast(is_slot, stack.shape(), {0}), input(name, DType::kF32, shape), stack));
+    out.output(name, reshape(take(stack, slot), shape));
   }
-  copy_in_ = backend.compile(in);
-  copy_out_ = backend.compile(out);
+  return {parameters, backend.compile(in), backend.compile(out)};
 }
 
 Arrays RunGroupState::number_of(int64_t slot) const {
   return {{"slot", Array(mesh_, HostArray::vector(std::vector{static_cast<int32_t>(slot)}))}};
 }
 
-Arrays RunGroupState::copy_out(int64_t slot, const Arrays& stacks, const std::string& prefix) const {
+Arrays RunGroupState::copy_out(const Copier& copier, int64_t slot, const Arrays& stacks,
+                               const std::string& prefix) const {
   if (failure_) std::rethrow_exception(failure_);
   Arrays inputs = number_of(slot);
-  for (const std::string& name : weights_) inputs["stack/" + name] = stacks.at(prefix + name);
-  return copy_out_.run(mesh_, {&inputs});
+  for (const std::string& name : copier.parameters) inputs["stack/" + name] = stacks.at(prefix + name);
+  return copier.out.run(mesh_, {&inputs});
 }
 
 // An empty slot repeats another's inputs, and nobody reads what comes of them.
@@ -81,7 +90,8 @@ void RunGroupState::step_if_all_wait() {
     gradients_.clear();
     gradients_ = gradients.run(mesh_, {&state_, &inputs});
     state_ = programs_.update.run(mesh_, {&state_, &gradients_, &inputs});
-    last_ = {gradients_.at("loss"), state_.extract("gradient_norm").mapped(), programs_.flops(bucket)};
+    last_ = {gradients_.at("loss"), state_.extract("gradient_norm").mapped(),
+             programs_.flops(bucket) + programs_.update_flops};
   } catch (...) {
     give_up();
   }
@@ -96,17 +106,17 @@ RunGroupState::Slot::Slot(RunGroupState& group, const Mesh& mesh, const Arrays& 
   Member& member = group.members_.at(number_);
   group.mesh_ = mesh;
   try {
-    for (const std::string& prefix : group.prefixes_) {
+    for (const auto& [prefix, copier] : group.copiers_) {
       Arrays inputs = group.number_of(number_);
-      for (const std::string& name : group.weights_) {
+      for (const std::string& name : copier.parameters) {
         const Array& own = inputs[name] = state.at(prefix + name);
         if (!group.state_.contains(prefix + name))
           group.state_[prefix + name] =
               Array(mesh, HostArray(DType::kF32, prepend(std::ssize(group.members_), own.shape())));
         inputs["stack/" + name] = group.state_.at(prefix + name);
       }
-      const Arrays stacks = group.copy_in_.run(mesh, {&inputs});
-      for (const std::string& name : group.weights_) group.state_[prefix + name] = stacks.at("stack/" + name);
+      const Arrays stacks = copier.in.run(mesh, {&inputs});
+      for (const std::string& name : copier.parameters) group.state_[prefix + name] = stacks.at("stack/" + name);
     }
   } catch (...) {
     // The others' arrays may be used up.
@@ -133,18 +143,25 @@ RunGroupState::Step RunGroupState::Slot::step(const Bucket& bucket, const HostAr
   return group_.last_;
 }
 
-Arrays RunGroupState::Slot::state() const {
+Arrays RunGroupState::Slot::weights() const {
+  const std::scoped_lock lock(group_.mutex_);
+  return group_.copy_out(group_.copiers_.at(""), number_, group_.state_, "");
+}
+
+Arrays RunGroupState::Slot::optimizer_state() const {
   const std::scoped_lock lock(group_.mutex_);
   Arrays state;
-  for (const std::string& prefix : group_.prefixes_) {
-    for (const auto& [name, array] : group_.copy_out(number_, group_.state_, prefix)) state[prefix + name] = array;
+  for (const auto& [prefix, copier] : group_.copiers_) {
+    if (prefix.empty()) continue;
+    for (const auto& [name, array] : group_.copy_out(copier, number_, group_.state_, prefix))
+      state[prefix + name] = array;
   }
   return state;
 }
 
 Arrays RunGroupState::Slot::gradients() const {
   const std::scoped_lock lock(group_.mutex_);
-  return group_.copy_out(number_, group_.gradients_, "gradient/");
+  return group_.copy_out(group_.copiers_.at(""), number_, group_.gradients_, "gradient/");
 }
 
 }  // namespace ablate

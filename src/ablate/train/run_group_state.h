@@ -31,7 +31,8 @@ class RunGroupState {
     // Returns when the step has started, or throws what stopped it.
     Step step(const Bucket& bucket, const HostArrays& inputs);
     // Copies of this run's, after its last step.
-    Arrays state() const;
+    Arrays weights() const;
+    Arrays optimizer_state() const;
     Arrays gradients() const;
 
    private:
@@ -46,18 +47,24 @@ class RunGroupState {
     const HostArrays* inputs = nullptr;  // while its run waits for a step
   };
 
+  // Copies one run's arrays into their stacks, and out.
+  struct Copier {
+    std::vector<std::string> parameters;
+    Program in;
+    Program out;
+  };
+
+  Copier compile_copier(Backend& backend, const std::vector<std::pair<std::string, Shape>>& arrays) const;
+
   // These need the lock.
   void step_if_all_wait();
   void give_up();
   Arrays stacked_inputs(const Program& gradients) const;
   Arrays number_of(int64_t slot) const;
-  Arrays copy_out(int64_t slot, const Arrays& stacks, const std::string& prefix) const;
+  Arrays copy_out(const Copier& copier, int64_t slot, const Arrays& stacks, const std::string& prefix) const;
 
   TrainingPrograms& programs_;
-  std::vector<std::string> weights_;
-  std::vector<std::string> prefixes_ = {""};  // of the weights and of each optimizer slot
-  Program copy_in_;
-  Program copy_out_;
+  std::map<std::string, Copier> copiers_;  // by prefix: "" for the weights, and KEY/ for the optimizer's state
 
   std::mutex mutex_;
   std::condition_variable stepped_;

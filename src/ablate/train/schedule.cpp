@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 
 #include "ablate/graph/shape.h"
 
@@ -20,8 +19,7 @@ Schedule::Schedule(const TrainConfig& config, const Split& train, int64_t max_le
     : steps_per_epoch(std::max<int64_t>(
           1, divide_up(train.long_text ? train.length(0) / max_length : train.size(), config.batch_size))),
       steps(config.steps > 0 ? config.steps : std::max<int64_t>(1, share_of(config.epochs, steps_per_epoch))),
-      decay_(config.schedule),
-      floor_(config.final_lr),
+      lr_schedule_(config.schedule),
       warmup_(config.warmup < 1 ? share_of(config.warmup, steps) : std::llround(config.warmup)),
       evaluate_every_(config.evaluate_every > 0 ? config.evaluate_every : steps_per_epoch),
       log_every_(config.log_every > 0 ? config.log_every : divide_up(steps, 2000)) {
@@ -30,9 +28,17 @@ Schedule::Schedule(const TrainConfig& config, const Split& train, int64_t max_le
 
 double Schedule::lr_share(int64_t step) const {
   if (step < warmup_) return static_cast<double>(step) / static_cast<double>(warmup_);
-  if (decay_ == Decay::kConstant) return 1;
-  const double done = static_cast<double>(step - warmup_) / static_cast<double>(std::max<int64_t>(1, steps - warmup_));
-  return floor_ + (1 - floor_) * (decay_ == Decay::kLinear ? 1 - done : (1 + std::cos(std::numbers::pi * done)) / 2);
+  return lr_schedule_->factor({step, warmup_, steps});
+}
+
+bool Schedule::is_constant() const {
+  constexpr int64_t kMostChecked = 10'000'000;
+  if (warmup_ >= steps) return true;
+  if (steps - warmup_ > kMostChecked) return false;
+  for (int64_t step = steps; step >= warmup_; --step) {
+    if (lr_share(step) != 1) return false;
+  }
+  return true;
 }
 
 }  // namespace ablate

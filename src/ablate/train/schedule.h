@@ -12,6 +12,8 @@ class Schedule {
 
   // As a share of the peak. The curves are those of Transformers.
   double lr_share(int64_t step) const;
+  // Whether the rate never changes after the warm-up.
+  bool is_constant() const;
   int64_t warmup_steps() const { return warmup_; }
   bool evaluates_at(int64_t step) const { return step == steps || step % evaluate_every_ == 0; }
   int64_t evaluations() const { return (steps + evaluate_every_ - 1) / evaluate_every_; }
@@ -21,8 +23,7 @@ class Schedule {
   int64_t steps;
 
  private:
-  Decay decay_;
-  double floor_;
+  Chosen<LrSchedule> lr_schedule_;
   int64_t warmup_;
   int64_t evaluate_every_;
   int64_t log_every_;

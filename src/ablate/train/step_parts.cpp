@@ -108,16 +108,19 @@ std::vector<StepPart> parts_of_step(const TrainStep& train_step, const Bucket& b
   const Cutter cutter(train_step.gradient_program(bucket));
   std::map<std::string, int64_t> activations = cutter.activation_bytes();
   const std::vector<Parameter> parameters = parameters_of(train_step.model);
-  const int64_t trained_copies = 2 + std::ssize(optimizer_slots(train_step.config.optimizer));
 
   std::vector<StepPart> parts;
   for (const std::string& name : part_names(train_step.model)) {
     StepPart part = {.name = name, .activation_bytes = activations[name], .program = cutter.program_of(name)};
     for (const Parameter& parameter : parameters) {
       if (parameter.is_statistic() || part_named_by(parameter.name) != name) continue;
-      const int64_t copies = trainable_part(train_step.model, parameter).count > 0 ? trained_copies : 1;
+      const int64_t copies = trainable_part(train_step.model, parameter).count > 0 ? 2 : 1;
       part.parameters += parameter.count();
       part.state_bytes += copies * parameter.count() * byte_size(DType::kF32);
+    }
+    for (const Port& array : train_step.optimizer_state) {
+      if (part_named_by(array.name.substr(array.name.find('/') + 1)) == name)
+        part.state_bytes += element_count(array.shape) * byte_size(array.dtype);
     }
     if (!part.program.outputs.empty()) parts.push_back(std::move(part));
   }

@@ -9,7 +9,7 @@ namespace ablate {
 struct StepPart {
   std::string name;
   int64_t parameters = 0;
-  int64_t state_bytes = 0;       // its weights, and for those that train, the gradients and the optimizer's slots
+  int64_t state_bytes = 0;       // its weights, and for those that train, the gradients and the optimizer's state
   int64_t activation_bytes = 0;  // what the backward pass reads of its forward pass, before the compiler's savings
   Computation program;           // its ops alone; what they took from other parts are now inputs
 };

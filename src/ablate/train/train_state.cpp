@@ -22,7 +22,8 @@ StepInputs::StepInputs(const TrainStep& train_step, const Mesh& mesh, const std:
   }
   // One divisor for the whole step, so that passes of unequal lengths add up to the one big batch.
   const HostArray scale = HostArray::scalar(1 / static_cast<double>(std::max<int64_t>(1, targets)));
-  const HostArray rates = optimizer_settings(train_step.config, lr, step);
+  const TrainConfig& config = train_step.config;
+  const HostArray rates = update_settings(*config.optimizer, {lr, config.weight_decay, config.clip}, step);
   if (train_step.placement.together > 1) {
     for_group = batches.front().arrays;
     for_group.insert({{"step/scale", scale}, {"step/settings", rates}});
@@ -34,7 +35,7 @@ StepInputs::StepInputs(const TrainStep& train_step, const Mesh& mesh, const std:
   for (const HostBatch& batch : batches) {
     Arrays inputs = batch.upload(mesh);
     inputs["step/scale"] = shared_scale;
-    if (train_step.accumulates()) inputs["step/first"] = Array(mesh, HostArray::scalar(passes.empty() ? 1 : 0));
+    if (config.accumulates()) inputs["step/first"] = Array(mesh, HostArray::scalar(passes.empty() ? 1 : 0));
     passes.emplace_back(bucket_of(batch), std::move(inputs));
   }
 }
@@ -48,26 +49,22 @@ TrainState::TrainState(TrainingPrograms& programs, Mesh mesh, const SourceTensor
   for (const std::string& name : train_step_.statistics) arrays.insert(frozen.extract(name));
   for (const auto& [parameter, part] : train_step_.trained) {
     arrays.insert(frozen.extract(parameter.name));
-    if (train_step_.accumulates()) totals_["gradient/" + parameter.name] = zeros_for(parameter);
+    if (!train_step_.config.accumulates()) continue;
+    totals_["gradient/" + parameter.name] =
+        Array(mesh_, HostArray(DType::kF32, parameter.shape()), parameter.split_axis(train_step_.weight_shards()));
   }
-}
-
-Array TrainState::zeros_for(const Parameter& parameter) const {
-  return {mesh_, HostArray(DType::kF32, parameter.shape()), parameter.split_axis(train_step_.weight_shards())};
 }
 
 void TrainState::start_optimizer() {
-  if (std::exchange(has_slots_, true)) return;
-  for (const auto& [parameter, part] : train_step_.trained) {
-    for (const std::string& slot : optimizer_slots(train_step_.config.optimizer))
-      arrays[slot + "/" + parameter.name] = zeros_for(parameter);
-  }
+  if (std::exchange(has_optimizer_state_, true)) return;
+  for (const Port& array : train_step_.optimizer_state)
+    arrays[array.name] = Array(mesh_, HostArray(array.dtype, array.shape), array.split_axis);
 }
 
 TrainState::Outcome TrainState::step(const StepInputs& inputs, bool keeps_gradients) {
   if (programs_.group) return step_in_group(inputs, keeps_gradients);
   find_gradients(inputs);
-  if (!has_slots_) log_debug("step 1 starts");
+  if (!has_optimizer_state_) log_debug("step 1 starts");
   return update(inputs, keeps_gradients);
 }
 
@@ -83,13 +80,13 @@ TrainState::Outcome TrainState::step_in_group(const StepInputs& inputs, bool kee
           keeps_gradients ? slot_->gradients() : Arrays()};
 }
 
-void TrainState::fetch_state() {
-  if (slot_) arrays = slot_->state();
+void TrainState::fetch_weights() {
+  if (slot_) arrays = slot_->weights();
 }
 
 Array TrainState::find_gradients(const StepInputs& inputs) {
   // The last step's loss is still to be read, so it cannot be donated.
-  if (train_step_.accumulates()) totals_["loss"] = Array(mesh_, HostArray::scalar(0));
+  if (train_step_.config.accumulates()) totals_["loss"] = Array(mesh_, HostArray::scalar(0));
   for (const auto& [bucket, batch] : inputs.passes) {
     totals_ = programs_.gradients(bucket).run(mesh_, {&arrays, &frozen, &batch, &totals_});
   }
@@ -100,36 +97,42 @@ TrainState::Outcome TrainState::update(const StepInputs& inputs, bool keeps_grad
   start_optimizer();
   arrays = programs_.update.run(mesh_, {&arrays, &totals_, &inputs.settings});
   for (const std::string& name : train_step_.statistics) arrays.insert(totals_.extract(name));
-  Outcome outcome = {totals_.at("loss"),
-                     arrays.extract("gradient_norm").mapped(),
-                     0,
-                     {static_cast<double>(inputs.examples), static_cast<double>(inputs.tokens)}};
+  Outcome outcome = {
+      totals_.at("loss"),
+      arrays.extract("gradient_norm").mapped(),
+      0,
+      {static_cast<double>(inputs.examples), static_cast<double>(inputs.tokens), programs_.update_flops}};
   for (const auto& [bucket, batch] : inputs.passes) outcome.work.flops += programs_.flops(bucket);
   if (keeps_gradients) {
     for (const auto& [parameter, part] : train_step_.trained)
       outcome.gradients[parameter.name] = totals_.at("gradient/" + parameter.name);
   }
-  if (!train_step_.accumulates()) totals_.clear();
+  if (!train_step_.config.accumulates()) totals_.clear();
   return outcome;
 }
 
 Predictions TrainState::predict(TrainStep::EvaluationSplit split) const {
-  Arrays weights = arrays;
-  weights.insert(frozen.begin(), frozen.end());
-  return train_step_.evaluator.run(programs_.evaluate, mesh_, weights, split);
+  Arrays all = arrays;
+  all.insert(frozen.begin(), frozen.end());
+  return train_step_.evaluator.run(programs_.evaluate, mesh_, all, split);
 }
 
-Arrays TrainState::arrays_of(const std::string& slot) const {
-  Arrays chosen;
-  for (const auto& [name, array] : arrays) {
-    const size_t slash = name.find('/');
-    if (slot == (slash == std::string::npos ? "" : name.substr(0, slash))) chosen[name] = array;
+Arrays TrainState::weights() const {
+  Arrays found = arrays;
+  for (const Port& array : train_step_.optimizer_state) found.erase(array.name);
+  return found;
+}
+
+std::map<std::string, Arrays> TrainState::checkpoint() const {
+  std::map<std::string, Arrays> files = {{"weights", weights()}};
+  for (const auto& [name, array] : slot_ ? slot_->optimizer_state() : arrays) {
+    if (const size_t slash = name.find('/'); slash != std::string::npos) files[name.substr(0, slash)][name] = array;
   }
-  return chosen;
+  return files;
 }
 
 void TrainState::finish() {
-  arrays = arrays_of("");
+  arrays = weights();
   totals_.clear();
   slot_.reset();
 }

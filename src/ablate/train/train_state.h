@@ -41,32 +41,33 @@ class TrainState {
 
   // Returns before the step is done.
   Outcome step(const StepInputs& inputs, bool keeps_gradients = false);
-  // Brings `arrays` up to date. A run in a group keeps it there, and must call this before it reads it.
-  void fetch_state();
+  // A run in a group keeps its arrays there, and must call this before it reads its weights.
+  void fetch_weights();
   // The two halves of a lone run's step. The first gives the loss.
   Array find_gradients(const StepInputs& inputs);
   Outcome update(const StepInputs& inputs, bool keeps_gradients = false);
   Predictions predict(TrainStep::EvaluationSplit split) const;
 
-  // Gives the optimizer its slots, which a step does when it first needs them.
+  // Gives the optimizer its state, which a step does when it first needs it.
   void start_optimizer();
-  // The arrays of `arrays` in one optimizer slot, or for "" the trained weights.
-  Arrays arrays_of(const std::string& slot) const;
+  // The trained ones, with their batch norms' statistics.
+  Arrays weights() const;
+  // A checkpoint's files: "weights", and one for each key of the optimizer's state.
+  std::map<std::string, Arrays> checkpoint() const;
   // Frees the optimizer's memory, after which only `predict` works.
   void finish();
 
   Arrays frozen;
-  Arrays arrays;  // the trained weights, their batch norms' statistics and the optimizer's slots
+  Arrays arrays;  // the trained weights, their batch norms' statistics and the optimizer's state
 
  private:
-  Array zeros_for(const Parameter& parameter) const;
   Outcome step_in_group(const StepInputs& inputs, bool keeps_gradients);
 
   TrainingPrograms& programs_;
   const TrainStep& train_step_;
   Mesh mesh_;
   Arrays totals_;  // of the loss and gradients, when a step has several passes
-  bool has_slots_ = false;
+  bool has_optimizer_state_ = false;
   std::optional<RunGroupState::Slot> slot_;
 };
 

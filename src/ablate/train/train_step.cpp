@@ -12,15 +12,6 @@
 namespace ablate {
 namespace {
 
-std::vector<Trained> trained_parameters(const Architecture& model) {
-  std::vector<Trained> trained;
-  for (const Parameter& parameter : parameters_of(model)) {
-    const Trainable part = trainable_part(model, parameter);
-    if (part.count > 0) trained.push_back({parameter, part});
-  }
-  return trained;
-}
-
 // Always the default masks, so that variants of the masking are judged on one task.
 std::vector<Split> mask_for_evaluation(const Dataset& data) {
   if (!data.task.masked) return {};
@@ -49,9 +40,10 @@ TrainStep::TrainStep(Architecture architecture, TrainConfig settings, std::share
       data(std::move(dataset)),
       placement(hardware),
       schedule(config, data->train, model.task_spec.max_length),
-      pass_size(std::min(config.micro_batch_size > 0 ? config.micro_batch_size : config.batch_size, config.batch_size)),
+      pass_size(config.examples_in_pass()),
       row_length(data->train.long_text ? model.task_spec.max_length : row_length_for(data->train, config.packing)),
       trained(trained_parameters(model)),
+      optimizer_state(optimizer_state_of(update_program())),
       statistics(tracked_statistics(model)),
       buckets(choose_buckets()),
       masked_splits(mask_for_evaluation(*data)),
@@ -127,7 +119,8 @@ Computation TrainStep::gradient_program(const Bucket& bucket) const {
   const Tensor first = greater(input("step/first", DType::kF32, {}), 0);
   const auto give = [&](const std::string& name, const Tensor& value, int64_t split_axis) {
     const Tensor total = input(name, DType::kF32, value.shape(), split_axis);
-    accumulates() ? result.update(total, select(first, 0, total) + value) : result.output(name, value, split_axis);
+    config.accumulates() ? result.update(total, select(first, 0, total) + value)
+                         : result.output(name, value, split_axis);
   };
   for (const auto& [statistic, next] : transformer.statistics()) result.update(statistic, next);
   give("loss", loss, kReplicated);
@@ -139,7 +132,8 @@ Computation TrainStep::gradient_program(const Bucket& bucket) const {
 
 Computation TrainStep::update_program() const {
   Computation result =
-      optimizer_step(config.optimizer, trained, placement.devices, weight_shards(), placement.platform);
+      ablate::update_program(*config.optimizer, trained,
+                             {placement.platform, placement.devices, weight_shards(), forward_options(true).compute});
   result.deterministic = config.deterministic;
   return result;
 }
@@ -150,12 +144,6 @@ Computation TrainStep::evaluation_program() const {
   return result;
 }
 
-int64_t TrainStep::optimizer_bytes() const {
-  int64_t count = 0;
-  for (const Trained& each : trained) {
-    count += each.parameter.count() / (each.parameter.split_axis(weight_shards()) == kReplicated ? 1 : weight_shards());
-  }
-  return count * byte_size(DType::kF32) * std::ssize(optimizer_slots(config.optimizer));
-}
+int64_t TrainStep::optimizer_bytes() const { return optimizer_state_size(update_program()) * byte_size(DType::kF32); }
 
 }  // namespace ablate

@@ -2,7 +2,7 @@
 
 #include "ablate/data/dataset.h"
 #include "ablate/infer/evaluator.h"
-#include "ablate/train/optimizer.h"
+#include "ablate/optim/update.h"
 #include "ablate/train/schedule.h"
 #include "ablate/train/shape_buckets.h"
 
@@ -34,10 +34,9 @@ class TrainStep {
   Computation evaluation_program() const;
 
   BatchShape shape_for(const Bucket& bucket) const;
-  int64_t weight_shards() const { return placement.shard_weights ? placement.devices : 1; }
-  bool accumulates() const { return pass_size < config.batch_size; }
   // What a device holds for the optimizer, beside the weights and gradients.
   int64_t optimizer_bytes() const;
+  int64_t weight_shards() const { return placement.shard_weights ? placement.devices : 1; }
 
   enum EvaluationSplit : uint8_t { kValidation, kTest };
   const Split& split(EvaluationSplit which) const;
@@ -50,6 +49,7 @@ class TrainStep {
   const int64_t pass_size;   // examples in one forward and backward pass
   const int64_t row_length;  // that holds the longest example
   const std::vector<Trained> trained;
+  const std::vector<Port> optimizer_state;    // each is KEY/PARAMETER
   const std::vector<std::string> statistics;  // of batch norms, which the gradient program updates in place
   const ShapeBuckets buckets;
   const std::vector<Split> masked_splits;  // masked_lm: the evaluation splits under their masks

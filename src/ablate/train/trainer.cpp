@@ -98,8 +98,9 @@ class Trainer {
     std::vector<std::string> header = {"step", "epoch", "lr", "loss", "gradient_norm"};
     for (const std::string& metric : metric_names(train_step_.model.task(), &train_step_.data->validation))
       header.push_back("validation_" + metric);
-    if (checkpoints_.any()) state_.start_optimizer();
-    progress_ = checkpoints_.restore(state_.arrays).value_or(Progress{.log = csv_row(header)});
+    const std::vector<int64_t> saved = checkpoints_.complete_steps();
+    if (!saved.empty()) state_.start_optimizer();
+    progress_ = checkpoints_.restore(saved, state_.arrays).value_or(Progress{.log = csv_row(header)});
     // A killed run may have left parts from other devices under the names that this one will write.
     checkpoints_.prune(std::max<int64_t>(1, config_.checkpoint.keep), progress_.best_step);
     request_.on_step(progress_.step, std::nullopt);
@@ -133,7 +134,7 @@ class Trainer {
       const bool saves = checkpoint_is_due(step);
       const bool all_hosts_pause = saves || schedule_.evaluates_at(step);
       const bool pauses = all_hosts_pause || shows_tensors;
-      if (pauses) state_.fetch_state();
+      if (pauses) state_.fetch_weights();
       const size_t lag = pauses ? 0 : most_in_flight;
       for (; in_flight.size() > lag && !is_over(); in_flight.pop_front()) {
         const TrainState::Outcome& outcome = in_flight.front();
@@ -204,7 +205,7 @@ class Trainer {
     progress_.evaluations_since_best = 0;
     best_predictions_ = std::move(predictions);
     if (!is_over() || config_.checkpoint.keep > 0 || request_.process_group.hosts > 1) {
-      checkpoints_.save_best(progress_, state_.arrays_of(""), config_.checkpoint.keep);
+      checkpoints_.save_best(progress_, state_.weights(), config_.checkpoint.keep);
     }
     return scores;
   }
@@ -219,9 +220,7 @@ class Trainer {
   }
 
   void save_checkpoint() {
-    std::map<std::string, Arrays> groups = {{"weights", state_.arrays_of("")}};
-    for (const std::string& slot : optimizer_slots(config_.optimizer)) groups[slot] = state_.arrays_of(slot);
-    checkpoints_.save(progress_, groups, config_.checkpoint.keep);
+    checkpoints_.save(progress_, state_.checkpoint(), config_.checkpoint.keep);
     write_metrics();
     log_quietly(strf("step {}: saved a checkpoint", progress_.step));
     next_checkpoint_ = monotonic_seconds() + config_.checkpoint.seconds;
@@ -284,8 +283,6 @@ RunResult score_again(TrainingPrograms& programs, const RunRequest& request) {
 void drop_checkpoints(Store& store, const std::string& folder, const CheckpointConfig& config) {
   if (config.keep > 0) return;
   remove_checkpoints(store, folder + "/checkpoints");
-  // With the empty folders that a kill may have left.
-  if (store.list(folder + "/checkpoints").empty()) store.remove(folder + "/checkpoints");
   // Scripts count on the folder, and a store has no empty ones.
   store.write(folder + "/checkpoints/.keep", "");
 }

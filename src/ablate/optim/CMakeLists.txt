@@ -1,0 +1,1 @@
+ablate_module(optim ablate_model)

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "ablate/graph/computation.h"
+#include "ablate/model/parameters.h"
+#include "ablate/optim/optimizer.h"
+#include "ablate/runtime/hardware.h"
+
+namespace ablate {
+
+// A parameter that training changes.
+struct Trained {
+  Parameter parameter;
+  Trainable part;
+};
+
+std::vector<Trained> trained_parameters(const Architecture& model);
+
+struct UpdateOptions {
+  Platform platform = Platform::kCpu;
+  int64_t devices = 1;
+  int64_t weight_shards = 1;
+  DType compute = DType::kF32;
+};
+
+// Clips the inputs gradient/NAME, updates the weights NAME and the optimizer's state KEY/NAME in place, and gives
+// "gradient_norm".
+Computation update_program(const Optimizer& optimizer, const std::vector<Trained>& trained,
+                           const UpdateOptions& options = {});
+
+// The optimizer's state in that program.
+std::vector<Port> optimizer_state_of(const Computation& update);
+// In numbers, on one of the devices that share it out.
+int64_t optimizer_state_size(const Computation& update);
+
+// What holds for every optimizer in a step.
+struct UpdateSettings {
+  double lr;
+  double weight_decay;
+  double clip;  // 0 does not clip
+};
+
+// The program's input "step/settings", after `step` steps.
+HostArray update_settings(const Optimizer& optimizer, const UpdateSettings& settings, int64_t step);
+
+}  // namespace ablate
