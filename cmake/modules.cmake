@@ -1,5 +1,5 @@
 add_library(ablate_options INTERFACE)
-target_include_directories(ablate_options INTERFACE ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(ablate_options INTERFACE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(ablate_options INTERFACE -Wall -Wextra -Wshadow -Werror -Wno-missing-field-initializers)
 
 if(BUILD_TESTING)

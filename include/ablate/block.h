@@ -85,6 +85,12 @@ class BlockSite {
   // one in a decoder, and for one beyond the window of `model.mixing: window`. A token always sees itself.
   Value visible() const;
 
+  // The study's model.position, which a block in attention's place must apply itself. Pass queries and keys, as
+  // [tokens, heads, size], through the first; it changes nothing unless the positions are rotary. Add the second,
+  // [rows, heads, length, length], to the scores; it is 0 unless they are ALiBi's.
+  Value rotate(const Value& x) const;
+  Value position_bias() const;
+
  private:
   friend struct ValueAccess;
   struct State;

@@ -11,7 +11,7 @@ namespace {
 TEST(Measure, HoldsOnlyPartOfALongRowsLogits) {
   constexpr int64_t kLength = 4200;
   constexpr int64_t kWords = 8000;
-  const Architecture model({.type = ModelType::kDecoder, .layers = 1, .width = 4, .heads = 1},
+  const Architecture model({.type = ModelType::kDecoder, .layers = 1, .width = 4, .layer = {.heads = 1}},
                            {formats::kCausalLm, kWords, {}, kLength}, {});
   const auto measures = [&](const Forms& forms) {
     Transformer transformer(model, {1, kLength}, {.forms = forms});

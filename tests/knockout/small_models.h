@@ -15,9 +15,9 @@ constexpr int64_t kLongest = 8;
 struct SmallModel {
   explicit SmallModel(const TaskFormat& task, const std::function<void(ModelConfig&)>& change = {},
                       std::vector<std::string> labels = {"a", "b", "c"}) {
-    ModelConfig config{.layers = 3, .width = 12, .heads = 3, .ffn_width = 10};
+    ModelConfig config{.layers = 3, .width = 12, .layer = {.heads = 3, .ffn_width = 10}};
     config.pooling = Pooling::kFirst;
-    config.norm_position = task.causal ? NormPosition::kPre : NormPosition::kPost;
+    config.layer.norm_position = task.causal ? NormPosition::kPre : NormPosition::kPost;
     if (change) change(config);
     if (is_language_model(task)) labels.clear();
     model = Architecture(config, {task, kVocabulary, labels, 2 * kLongest}, {});

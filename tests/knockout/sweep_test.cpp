@@ -24,13 +24,14 @@ class PlainModel {
       return select(greater(input("mask " + name, DType::kF32, value.shape()), 0),
                     input("rows " + name, DType::kF32, value.shape()), value);
     };
-    const std::map<HookPoint, SiteKind> kinds = {{HookPoint::kPositionEmbedding, SiteKind::kPositionEmbedding},
-                                                 {HookPoint::kHeads, SiteKind::kHead},
-                                                 {HookPoint::kAttention, SiteKind::kAttention},
-                                                 {HookPoint::kNeurons, SiteKind::kNeurons},
-                                                 {HookPoint::kFfn, SiteKind::kFfn}};
-    Transformer layers(wide_, kShape, {.hook = [&](HookPoint point, int64_t layer, const Tensor& value) {
-                         return kinds.contains(point) ? tap(kinds.at(point), layer, value) : value;
+    const std::map<std::string_view, SiteKind> kinds = {{"embeddings.position", SiteKind::kPositionEmbedding},
+                                                        {"attention.heads", SiteKind::kHead},
+                                                        {"attention", SiteKind::kAttention},
+                                                        {"ffn.neurons", SiteKind::kNeurons},
+                                                        {"ffn", SiteKind::kFfn}};
+    Transformer layers(wide_, kShape, {.hook = [&](const HookPoint& point, const Tensor& value) {
+                         const auto kind = kinds.find(point.name_in_layer());
+                         return kind != kinds.end() ? tap(kind->second, point.layer, value) : value;
                        }});
     Tensor x = layers.embed();
     for (const Layer& layer : model_.layers)
@@ -105,8 +106,10 @@ class PlainModel {
   void add_edit(HostArrays& edits, const KnockoutData& data, int64_t example, const Site& site, Replacement with,
                 const Positions& positions) const {
     const ModelConfig& config = model_.config;
-    const int64_t width = site.kind == SiteKind::kNeurons ? config.ffn_width : config.width;
-    const int64_t unit = site.kind == SiteKind::kHead ? config.head_size : site.kind == SiteKind::kNeurons ? 1 : width;
+    const int64_t width = site.kind == SiteKind::kNeurons ? config.layer.ffn_width : config.width;
+    const int64_t unit = site.kind == SiteKind::kHead      ? config.layer.head_size
+                         : site.kind == SiteKind::kNeurons ? 1
+                                                           : width;
     const auto array = [&](const char* role) {
       return edits.try_emplace(role + name_of(site), DType::kF32, Shape{kLongest, width})
           .first->second.mutable_values<float>();
@@ -232,8 +235,8 @@ TEST(Sweep, FusedAttentionCannotBypassAHeadsMask) {
     return to_stablehlo(computation).text.find("__cudnn$fmha") != std::string::npos;
   };
   EXPECT_TRUE(calls_cudnn({}));
-  EXPECT_FALSE(calls_cudnn([](HookPoint point, int64_t, const Tensor& value) {
-    return point == HookPoint::kHeads ? constant(0, value.dtype(), value.shape()) : value;
+  EXPECT_FALSE(calls_cudnn([](const HookPoint& point, const Tensor& value) {
+    return point.name == "layers.0.attention.heads" ? constant(0, value.dtype(), value.shape()) : value;
   }));
 }
 

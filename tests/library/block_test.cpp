@@ -1,6 +1,6 @@
 #include "ablate/block.h"
 
-#include "ablate/model/custom_block.h"
+#include "ablate/model/custom_layers.h"
 #include "ablate/model/size.h"
 #include "ablate/model/transformer.h"
 #include "support/backend.h"
@@ -14,8 +14,8 @@ using testing::HasSubstr;
 
 Architecture model_with(const BlocksConfig& blocks, ModelConfig config = {}) {
   config.width = 8;
-  config.heads = 2;
-  config.blocks = blocks;
+  config.layer.heads = 2;
+  config.layer.blocks = blocks;
   return {config, {formats::kClassify, 11, {"a", "b"}, 8}, Origins({"study.yaml"})};
 }
 
@@ -67,7 +67,7 @@ TEST(OwnBlocks, CanRebuildTheUsualOnes) {
   const BlocksConfig own = {registered(usual_attention), registered(usual_ffn)};
   // The last two narrow their last layer to one token of each text.
   for (const ModelConfig& config :
-       {ModelConfig{}, ModelConfig{.norm_position = NormPosition::kPost, .pooling = Pooling::kFirst},
+       {ModelConfig{}, ModelConfig{.layer = {.norm_position = NormPosition::kPost}, .pooling = Pooling::kFirst},
         ModelConfig{.type = ModelType::kDecoder, .pooling = Pooling::kLast}}) {
     EXPECT_THAT(logits_of(model_with(own, config)),
                 testing::Pointwise(testing::FloatNear(1e-4), logits_of(model_with({}, config))));

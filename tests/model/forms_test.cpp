@@ -1,5 +1,7 @@
 #include "support/forms.h"
 
+#include <nlohmann/json.hpp>
+
 #include "ablate/graph/functions.h"
 #include "ablate/graph/gradient.h"
 #include "ablate/graph/vectorize.h"
@@ -39,15 +41,15 @@ Computation results_of(const Architecture& model, const ForwardOptions& options)
 }
 
 TEST(TunedForms, GiveThePlainFormsLogitsAndGradients) {
-  const ModelConfig usual = {.layers = 2, .width = 8, .heads = 4};
+  const ModelConfig usual = {.layers = 2, .width = 8, .layer = {.heads = 4}};
   ModelConfig pruned = usual;
-  pruned.norm_position = NormPosition::kPost;
-  pruned.kv_heads = 2;
+  pruned.layer.norm_position = NormPosition::kPost;
+  pruned.layer.kv_heads = 2;
   pruned.remove = {"layers.0.heads.0-2"};
   ModelConfig rotary = usual;
-  rotary.norm = Norm::kRms;
-  rotary.position = Position::kRotary;
-  rotary.bias = false;
+  rotary.layer.norm = Norm::kRms;
+  rotary.layer.position = Position::kRotary;
+  rotary.layer.bias = false;
   for (const ModelConfig& config : {usual, pruned, rotary}) {
     const Architecture model(config, {formats::kClassify, 11, {"a", "b"}, kShape.row_length}, {});
     HostArrays values = inputs_for(model);
@@ -57,7 +59,7 @@ TEST(TunedForms, GiveThePlainFormsLogitsAndGradients) {
     for (auto& [name, value] : values) value = together ? value.reshape(prepend(1, value.shape())) : value;
     for (const bool on_gpu : {true, false}) {
       const Computation tuned = results_of(model, {.dropout = true,
-                                                   .recompute = !config.bias,
+                                                   .recompute = !config.layer.bias,
                                                    .few_kernels = on_gpu,
                                                    .forms = forms_for(on_gpu ? Platform::kGpu : Platform::kCpu)});
       EXPECT_LT(relative_error(run_on_host(together ? vectorize(tuned, 1) : tuned, values).at("all"), plain), 1e-4);
@@ -65,11 +67,10 @@ TEST(TunedForms, GiveThePlainFormsLogitsAndGradients) {
   }
 }
 
-Architecture decoder(Mixing mixing, int64_t length) {
-  ModelConfig config = {.type = ModelType::kDecoder, .layers = 1, .width = 16, .heads = 2};
-  config.position = Position::kRotary;
-  config.mixing = {mixing};
-  config.window = 64;
+Architecture decoder(const std::string& mixing, int64_t length) {
+  ModelConfig config = {.type = ModelType::kDecoder, .layers = 1, .width = 16, .layer = {.heads = 2}};
+  config.layer.position = Position::kRotary;
+  fields_of(config).assign_all({{"model.mixing", mixing}, {"model.window", 64}}, {});
   return {config, {formats::kCausalLm, 50, {}, length}, {}};
 }
 
@@ -84,7 +85,7 @@ Computation gradients_of_one_row(const Architecture& model, const Forms& forms) 
 TEST(TunedForms, NeedMemoryThatGrowsWithTheLength) {
   const auto growth = [](const Forms& forms) {
     const auto scratch = [&](int64_t length) {
-      const Program program = test_backend().compile(gradients_of_one_row(decoder(Mixing::kAttention, length), forms));
+      const Program program = test_backend().compile(gradients_of_one_row(decoder("attention", length), forms));
       return static_cast<double>(program.memory_need().temporaries);
     };
     return scratch(8192) / scratch(2048);
@@ -95,7 +96,7 @@ TEST(TunedForms, NeedMemoryThatGrowsWithTheLength) {
 }
 
 TEST(TunedForms, FindNoGradientForAFrozenVocabulary) {
-  ModelConfig config = decoder(Mixing::kAttention, 32).config;
+  ModelConfig config = decoder("attention", 32).config;
   const auto flops = [&] {
     return gradients_of_one_row({config, {formats::kCausalLm, 50, {}, 32}, {}}, forms_for(Platform::kCpu)).flops();
   };
@@ -105,8 +106,8 @@ TEST(TunedForms, FindNoGradientForAFrozenVocabulary) {
 }
 
 TEST(Window, CostsWhatItSees) {
-  const Architecture window = decoder(Mixing::kWindow, 4096);
-  const Architecture full = decoder(Mixing::kAttention, 4096);
+  const Architecture window = decoder("window", 4096);
+  const Architecture full = decoder("attention", 4096);
   // Two products of the width for each query and key, less for the keys beyond the window.
   EXPECT_EQ(forward_flops(full, 4096) - forward_flops(window, 4096), 4.0 * 16 * 4096 * (4096 - 64));
   EXPECT_EQ(forward_flops(full, 64), forward_flops(window, 64));

@@ -5,7 +5,8 @@
 
 #include "ablate/graph/gradient.h"
 #include "ablate/graph/inspect.h"
-#include "ablate/model/fused_attention.h"
+#include "ablate/model/batch.h"
+#include "ablate/nn/fused_attention.h"
 #include "ablate/runtime/backend.h"
 #include "support/task_formats.h"
 

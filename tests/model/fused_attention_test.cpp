@@ -1,6 +1,7 @@
-#include "ablate/model/fused_attention.h"
+#include "ablate/nn/fused_attention.h"
 
 #include "ablate/graph/inspect.h"
+#include "ablate/model/batch.h"
 #include "support/backend.h"
 #include "support/scratch.h"
 #include "support/task_formats.h"

@@ -13,7 +13,7 @@ namespace {
 using testing::ElementsAre;
 
 Architecture small(const std::vector<std::string>& remove = {}) {
-  return {{.layers = 3, .width = 8, .heads = 4, .kv_heads = 2, .remove = remove},
+  return {{.layers = 3, .width = 8, .layer = {.heads = 4, .kv_heads = 2}, .remove = remove},
           {formats::kClassify, 11, {"a", "b"}, 16},
           {}};
 }
@@ -66,7 +66,7 @@ TEST(Transfer, CutsWhatFitsAndDrawsTheRest) {
   const SourceTensors source = as_source(trained, weights, "");
   ModelConfig config = small({"layers.1.heads.0-2"}).config;
   config.layers = 2;
-  config.ffn = Ffn::kSwiglu;
+  config.layer.ffn.choose("swiglu");
   const Architecture next(config, trained.task_spec, {});
   const WeightTransfer plan = plan_transfer(next, source);
   EXPECT_THAT(plan.fresh, testing::AllOf(testing::SizeIs(4), testing::Each(testing::HasSubstr("ffn.gate"))));

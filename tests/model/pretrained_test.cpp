@@ -118,8 +118,8 @@ TEST(StoredModel, OurOwnDecoderSuitsANewTask) {
   EXPECT_EQ(config.type, ModelType::kDecoder);
   EXPECT_EQ(config.pooling, Pooling::kLast);
   EXPECT_EQ(config.max_positions, 16);
-  EXPECT_EQ(config.kv_heads + config.head_size + config.ffn_width, 0);
-  EXPECT_FALSE(config.attention_dropout);
+  EXPECT_EQ(config.layer.kv_heads + config.layer.head_size + config.layer.ffn_width, 0);
+  EXPECT_FALSE(config.layer.attention_dropout);
   EXPECT_THAT(config.remove, ElementsAre("layers.0"));
   EXPECT_THAT(config.freeze, IsEmpty());
 }

@@ -13,7 +13,7 @@ void fuzz_one(std::string_view input) {
     ModelConfig config;
     config.layers = 2;
     config.width = 8;
-    config.heads = 2;
+    config.layer.heads = 2;
     return Architecture(config, {.vocabulary = 16, .labels = {"a", "b"}, .max_length = 8}, {});
   }();
   const std::vector<Site> sites = select_sites(model, std::string(input), {"fuzz"});

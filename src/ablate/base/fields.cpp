@@ -100,6 +100,47 @@ std::string advice_on(const std::string& key, const std::vector<Field>& fields) 
                                                            : suggest(key, siblings);
 }
 
+// The shortest list that repeats to the same.
+void shorten(std::vector<std::string>& entries) {
+  for (size_t period = 1; period < entries.size(); ++period) {
+    const auto shifted = entries.begin() + static_cast<int64_t>(period);
+    if (entries.size() % period == 0 && std::equal(shifted, entries.end(), entries.begin())) entries.resize(period);
+  }
+}
+
+bool takes_several(const Field& field) {
+  const auto* choice = std::get_if<Field::Choice>(&field.member);
+  return choice != nullptr && choice->many;
+}
+
+Field without_layers(Field field) {
+  field.by_layer = nullptr;
+  return field;
+}
+
+void assign_by_layer(const Field& field, const Json& value, const Location& where) {
+  const Json items = value.is_array() ? value : Json::array({value});
+  if (items.empty()) reject_at(where, "{} is empty; give one value, or a list that repeats over the layers", field.key);
+  const Field plain = without_layers(field);
+  std::vector<std::string> entries;
+  for (const Json& item : items) {
+    plain.assign(takes_several(field) ? Json::array({item}) : item, where);
+    entries.push_back(compact_json(takes_several(field) ? plain.value().front() : plain.value()));
+  }
+  plain.assign(takes_several(field) ? items : items.front(), where);
+  shorten(entries);
+  field.by_layer->erase(field.key);
+  if (entries.size() > 1) field.by_layer->emplace(field.key, entries);
+}
+
+// One value where the layers agree, so that its hash and stored form are those of a key that takes no list.
+Json value_by_layer(const Field& field) {
+  const auto list = field.by_layer->find(field.key);
+  if (list != field.by_layer->end()) return Json::parse("[" + join(list->second) + "]");
+  const Json value = without_layers(field).value();
+  return takes_several(field) ? value.front() : value;
+}
+
 }  // namespace
 
 Location Origins::of(std::string key) const {
@@ -112,6 +153,10 @@ Location Origins::of(std::string key) const {
 }
 
 void Field::assign(const Json& value, const Location& where) const {
+  if (by_layer != nullptr) {
+    assign_by_layer(*this, value, where);
+    return;
+  }
   for (const Field& copy : copies) copy.assign(value, where);
   const Reader read(*this, where);
   const auto assign_choice = [&](const Choice& choice) {
@@ -136,6 +181,7 @@ void Field::assign(const Json& value, const Location& where) const {
 }
 
 Json Field::value() const {
+  if (by_layer != nullptr) return value_by_layer(*this);
   const auto names = [](const Choice& choice) {
     Json chosen = Json::array();
     for (const int index : choice.get()) chosen.push_back(choice.names.at(index));
@@ -176,6 +222,15 @@ void Fields::merge_repeats(size_t count) {
     }
     first->copies.push_back(std::move(*later));
     later = fields_.erase(later);
+  }
+}
+
+void Fields::mark_by_layer(size_t count, LayerLists& lists) {
+  for (size_t i = count; i < fields_.size(); ++i) {
+    const bool is_list =
+        std::visit(Overloaded{[]<class Item>(std::vector<Item>*) { return true; }, [](const auto&) { return false; }},
+                   fields_[i].member);
+    if (!is_list) fields_[i].by_layer = &lists;
   }
 }
 

@@ -35,6 +35,9 @@ struct Range {
   double max = std::numeric_limits<double>::infinity();
 };
 
+// For each key whose value differs by layer, the entries of its list as JSON. Its member holds the first.
+using LayerLists = std::map<std::string, std::vector<std::string>>;
+
 // One key of a config, bound to the member that holds it.
 struct Field {
   // One of `names`, or with `many` a list of them.
@@ -56,6 +59,8 @@ struct Field {
   bool idle = false;           // whether it belongs to a kind that was not chosen when the config was described
   std::function<std::string()> methods;  // sentences on its value, for the methods paragraph; may be absent
   std::vector<Field> copies;             // other kinds' members for the same key, which are set with this one
+  LayerLists* by_layer = nullptr;        // set if it also takes a list, which repeats over the layers
+  bool custom = false;                   // a program's own key, which other programs do not know
 
   // Scalars may come as text ("1e-3", "true"), as YAML and flags give them. A lone value stands for a list of one.
   void assign(const Json& value, const Location& where) const;
@@ -112,6 +117,9 @@ class Fields {
   // Makes one key of each that several kinds declared since then. It reads as the first that is not idle, so the kinds
   // may differ in their defaults.
   void merge_repeats(size_t count);
+
+  // Lets those of them that hold one value, or choose among kinds, take a list by layer.
+  void mark_by_layer(size_t count, LayerLists& lists);
 
   const std::vector<Field>& all() const { return fields_; }
   const Field* find(std::string_view key) const;

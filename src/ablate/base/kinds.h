@@ -67,6 +67,8 @@ class Chosen {
 
   void choose(std::string_view name) { chosen_ = {index_of(name)}; }
 
+  // The length of the list.
+  size_t period() const { return chosen_.size(); }
   const Interface& at(size_t layer) const { return *kinds_[chosen_[layer % chosen_.size()]]; }
   const std::string& name(size_t layer = 0) const { return entries()[chosen_[layer % chosen_.size()]].name; }
   const Interface& operator*() const { return at(0); }

@@ -1,4 +1,4 @@
-// A run with a C++ block is keyed on these very ops (model/custom_block.cpp), so even an equal form would retrain it.
+// A run with a C++ block is keyed on these very ops (model/custom_layers.cpp), so even an equal form would retrain it.
 
 #include "ablate/graph/attention.h"
 
@@ -35,13 +35,18 @@ int64_t AttentionOptions::span(int64_t length) const {
 
 AttentionBlock AttentionBlock::whole(const AttentionInputs& inputs) {
   const auto by_row = [&](const Tensor& x) {
-    return x ? transpose(reshape(x, {inputs.rows, inputs.length(), x.dim(1), x.dim(2)}), {0, 2, 1, 3}) : x;
+    return x ? transpose(reshape(x, {inputs.rows, -1, x.dim(1), x.dim(2)}), {0, 2, 1, 3}) : x;
   };
-  return {by_row(inputs.queries), by_row(inputs.keys), by_row(inputs.values), inputs.segment_ids,
-          inputs.segment_ids,     inputs.dropout_keys, inputs.positions};
+  return {by_row(inputs.queries),
+          by_row(inputs.keys),
+          by_row(inputs.values),
+          inputs.segment_ids,
+          inputs.key_segment_ids ? inputs.key_segment_ids : inputs.segment_ids,
+          inputs.dropout_keys,
+          inputs.key_positions ? inputs.key_positions : inputs.positions};
 }
 
-Tensor AttentionBlock::weights(const AttentionOptions& options) const {
+Tensor AttentionBlock::weights(const AttentionOptions& options, const ScoresEdit& edit) const {
   const Tensor allowed = mask_of(*this, values.dim(0), options);
   const Shape shape = {allowed.dim(2), allowed.dim(3)};
   if (!queries)
@@ -51,7 +56,7 @@ Tensor AttentionBlock::weights(const AttentionOptions& options) const {
   if (!options.slopes.empty())
     scores =
         scores - reshape(literal(options.slopes), {-1, 1, 1}) * convert(abs(distances(shape, offset)), DType::kF32);
-  return masked_softmax(scores, allowed);
+  return masked_softmax(edit ? edit(scores) : scores, allowed);
 }
 
 Tensor AttentionBlock::output(const Tensor& weights, const AttentionOptions& options) const {
@@ -67,8 +72,8 @@ Tensor AttentionBlock::output(const Tensor& weights, const AttentionOptions& opt
 
 Tensor merge_heads(const Tensor& x) { return reshape(transpose(x, {0, 2, 1, 3}), {x.dim(0) * x.dim(2), -1}); }
 
-Tensor attention_weights(const AttentionInputs& inputs, const AttentionOptions& options) {
-  return AttentionBlock::whole(inputs).weights(options);
+Tensor attention_weights(const AttentionInputs& inputs, const AttentionOptions& options, const ScoresEdit& edit) {
+  return AttentionBlock::whole(inputs).weights(options, edit);
 }
 
 Tensor attention_output(const Tensor& weights, const AttentionInputs& inputs, const AttentionOptions& options) {

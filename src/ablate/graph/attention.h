@@ -27,13 +27,19 @@ struct AttentionInputs {
   Tensor segment_ids;  // -1 for padding, whose output is finite and means nothing
   Tensor positions;
   Tensor dropout_keys;  // u32
+  // Of the keys and values, if they are of other tokens than the queries. Only the plain form takes these.
+  Tensor key_segment_ids;
+  Tensor key_positions;
 
   int64_t length() const { return values.dim(0) / rows; }
 };
 
+// Gives the scores to go on with. They are yet to be masked.
+using ScoresEdit = std::function<Tensor(const Tensor& scores)>;
+
 // The plain form, whose memory grows with the square of the length, is these two. The weights are float32
 // [rows, heads, queries, keys], and the output is [tokens, heads × size].
-Tensor attention_weights(const AttentionInputs& inputs, const AttentionOptions& options);
+Tensor attention_weights(const AttentionInputs& inputs, const AttentionOptions& options, const ScoresEdit& edit = {});
 Tensor attention_output(const Tensor& weights, const AttentionInputs& inputs, const AttentionOptions& options);
 
 // [rows, 1, queries, keys]. Padding sees the row's other padding, so no row of it is empty.

@@ -20,7 +20,7 @@ struct AttentionBlock {
   // All of each row.
   static AttentionBlock whole(const AttentionInputs& inputs);
 
-  Tensor weights(const AttentionOptions& options) const;
+  Tensor weights(const AttentionOptions& options, const ScoresEdit& edit = {}) const;
   // In the layout of the queries.
   Tensor output(const Tensor& weights, const AttentionOptions& options) const;
 };

@@ -4,12 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "ablate/tensor.h"
+
 namespace ablate {
-
-enum class DType : uint8_t { kBool, kU8, kI32, kU32, kBF16, kF16, kF32, kF64 };
-
-using Shape = std::vector<int64_t>;
-using Axes = std::vector<int64_t>;
 
 // As a split axis: every device holds the whole tensor.
 constexpr int64_t kReplicated = -1;

@@ -10,32 +10,6 @@
 namespace ablate {
 
 class Op;
-struct Node;
-struct TensorType;
-
-// A value in a graph that is yet to be compiled. Cheap to copy; the graph lives as long as its tensors.
-class Tensor {
- public:
-  Tensor() = default;
-  explicit Tensor(Node node);
-
-  explicit operator bool() const { return node_ != nullptr; }
-  const Node& node() const { return *node_; }
-  const Node* operator->() const { return node_.get(); }
-
-  const TensorType& type() const;
-  DType dtype() const;
-  const Shape& shape() const;
-  int64_t rank() const { return static_cast<int64_t>(shape().size()); }
-  int64_t dim(int64_t axis) const { return shape().at(axis < 0 ? axis + rank() : axis); }
-  std::string describe() const;  // f32[2, 3]
-
- private:
-  friend struct Node;
-  std::shared_ptr<Node> node_;
-};
-
-using Tensors = std::vector<Tensor>;
 
 // The gradient for each input, given that of the output; an empty tensor where there is none. A rule must use only
 // its arguments, since recomputation calls it on a copy of the graph.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "ablate/model/transformer.h"
+#include "ablate/model/network.h"
 #include "ablate/tasks/loss.h"
 
 namespace ablate {
@@ -66,10 +66,10 @@ Evaluator::Evaluator(const Architecture& model, std::vector<const Split*> splits
 }
 
 Computation Evaluator::computation() const {
-  Transformer transformer(model_, shape_, setup_.forward);
-  const Tensor logits = transformer.logits();
+  const std::unique_ptr<Network> network = make_network(model_, shape_, setup_.forward);
+  const Tensor logits = network->logits();
   Computation result{"evaluate", setup_.devices};
-  const ItemScores scores = item_scores(transformer, logits);
+  const ItemScores scores = item_scores(*network, logits);
   result.output("losses", scores.losses);
   result.output("classes", scores.classes);
   if (setup_.token_logits || !is_language_model(model_.task())) result.output("logits", logits);

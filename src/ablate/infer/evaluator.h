@@ -1,6 +1,7 @@
 #pragma once
 
-#include "ablate/model/scope.h"
+#include "ablate/model/batch.h"
+#include "ablate/nn/scope.h"
 #include "ablate/runtime/backend.h"
 #include "ablate/tasks/predictions.h"
 

@@ -47,7 +47,7 @@ ModelInput::ModelInput(ModelRequest asked)
   }
   if (request.data.max_length == 0) request.data.max_length = model.task_spec.max_length;
   const int64_t limit = model.config.max_positions - model.config.position_offset;
-  if (model.config.position == Position::kLearned && request.data.max_length > limit) {
+  if (model.config.layer.position == Position::kLearned && request.data.max_length > limit) {
     reject("--max-length is {}, but {} has only {} positions; lower it", request.data.max_length, stored.name, limit);
   }
   model.task_spec.max_length = request.data.max_length;

@@ -46,8 +46,7 @@ EditedModel::EditedModel(const Architecture& model, const BatchShape& shape, con
       transformer_(model, shape,
                    {.compute = options.compute,
                     .forms = options.forms,
-                    .hook = [this](HookPoint point, int64_t, const Tensor& value) { return at_point(point, value); }}) {
-}
+                    .hook = [this](const HookPoint& point, const Tensor& value) { return at_point(point, value); }}) {}
 
 Tensor EditedModel::state_input(const std::string& name, int64_t stage) const {
   const bool narrowed = stage == stage_count(model_) && stage > 1 && batch().output_indices;
@@ -70,15 +69,15 @@ Tensor EditedModel::finish(int64_t stage, const Tensor& state, const Tensor& hea
   return &replaced.node() == &added.node() ? output : output + (replaced - added);
 }
 
-Tensor EditedModel::at_point(HookPoint point, const Tensor& value) {
-  switch (point) {
-    case HookPoint::kPositionEmbedding: return edited(SiteKind::kPositionEmbedding, value);
-    case HookPoint::kHeads: return edited(SiteKind::kHead, value);
-    case HookPoint::kAttention: return edited(SiteKind::kAttention, value);
-    case HookPoint::kNeurons: return edited(SiteKind::kNeurons, value);
-    case HookPoint::kFfn: return edited(SiteKind::kFfn, value);
-    default: return attention_weights_ = value;
-  }
+Tensor EditedModel::at_point(const HookPoint& point, const Tensor& value) {
+  const std::string_view name = point.name_in_layer();
+  if (name == "embeddings.position") return edited(SiteKind::kPositionEmbedding, value);
+  if (name == "attention.heads") return edited(SiteKind::kHead, value);
+  if (name == "attention") return edited(SiteKind::kAttention, value);
+  if (name == "ffn.neurons") return edited(SiteKind::kNeurons, value);
+  if (name == "ffn") return edited(SiteKind::kFfn, value);
+  if (name == "attention.weights") attention_weights_ = value;
+  return value;
 }
 
 Tensor EditedModel::edited(SiteKind kind, const Tensor& value) const {

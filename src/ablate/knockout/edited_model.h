@@ -58,7 +58,7 @@ class EditedModel {
   const Tensor& attention_weights() const { return attention_weights_; }
 
  private:
-  Tensor at_point(HookPoint point, const Tensor& value);
+  Tensor at_point(const HookPoint& point, const Tensor& value);
   Tensor edited(SiteKind kind, const Tensor& value) const;
   Tensor output_indices() const;
 

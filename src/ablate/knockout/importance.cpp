@@ -80,7 +80,7 @@ std::vector<Importance> importance(const Subject& subject, const Cases& cases, c
   };
   for_each_batch(subject, plan, "importance", [&](int64_t device, const Packing& packing) {
     HostBatch batch = batch_of(model, plan.shape, cases, packing);
-    batch.arrays["slots"] = batch.arrays.at("batch/slots");
+    batch.arrays["slots"] = batch.arrays.at("batch/segment_ids");
     for (const Port& port : program.inputs()) {
       if (wanted.contains(port.name)) batch.arrays[port.name] = HostArray(port.dtype, port.shape);
     }

@@ -68,7 +68,8 @@ int64_t Subject::token_budget() const {
   if (platform == Platform::kCpu) return 2048;
   // A sweep keeps each layer's state and heads, and perhaps a donor's values, which may be as wide as the FFN.
   constexpr int64_t kKeptBytes = int64_t{4} << 30;
-  const int64_t each_token = 4 * (model.config.layers + 1) * (2 * model.config.width + model.config.ffn_width);
+  const int64_t each_token =
+      4 * (model.config.layers + 1) * (2 * model.config.width + model.most(&LayerConfig::ffn_width));
   return std::clamp<int64_t>(kKeptBytes / each_token, 1024, 32768);
 }
 

@@ -3,8 +3,9 @@
 #include <deque>
 #include <mutex>
 
-#include "ablate/model/scope.h"
+#include "ablate/model/batch.h"
 #include "ablate/model/weights.h"
+#include "ablate/nn/scope.h"
 #include "ablate/runtime/backend.h"
 
 namespace ablate {

@@ -1,5 +1,4 @@
 # What include/ablate declares.
 ablate_module(library ablate_study KIND light)
-target_include_directories(ablate_library PUBLIC ${PROJECT_SOURCE_DIR}/include)
 # A program that adds this repository as a subdirectory, or finds it installed, uses the same name.
 add_library(ablate::ablate ALIAS ablate_library)

@@ -4,7 +4,10 @@
 
 #include "ablate/graph/functions.h"
 #include "ablate/library/errors.h"
-#include "ablate/model/custom_block.h"
+#include "ablate/nn/custom_block.h"
+#include "ablate/nn/linear.h"
+#include "ablate/nn/norm.h"
+#include "ablate/nn/positions.h"
 
 namespace ablate {
 
@@ -111,7 +114,7 @@ Value concat(const std::vector<Value>& parts, int64_t axis) {
 }
 Value matmul(const Value& a, const Value& b) { return out(matmul(in(a), in(b))); }
 
-int64_t BlockSite::width() const { return state_->at.config().width; }
+int64_t BlockSite::width() const { return state_->at.width(); }
 int64_t BlockSite::heads() const { return state_->at.config().heads; }
 int64_t BlockSite::ffn_width() const { return state_->at.config().ffn_width; }
 
@@ -149,11 +152,16 @@ Value BlockSite::visible() const {
   return out(convert(reshape(allowed, {allowed.dim(0), allowed.dim(2), allowed.dim(3)}), DType::kF32));
 }
 
+Value BlockSite::rotate(const Value& x) const { return out(with_rotary_positions(state_->at, in(x))); }
+
+Value BlockSite::position_bias() const { return out(ablate::position_bias(state_->at)); }
+
 void register_block(const std::string& name, BlockFunction block) {
   with_standard_errors([&] {
-    add_custom_block(name, [function = std::move(block)](const Scope& at, const Tensor& x, const Tensor& visible) {
-      return ValueAccess::run(function, at, x, visible);
-    });
+    add_custom_block({name, [function = std::move(block)](const Scope& at, const Tensor& x, const Tensor& mask,
+                                                          const std::vector<CustomKey>& /*keys*/) {
+                        return ValueAccess::run(function, at, x, mask);
+                      }});
   });
 }
 

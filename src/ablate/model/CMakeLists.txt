@@ -1,1 +1,1 @@
-ablate_module(model ablate_runtime ablate_data ablate_io CUTS p pretrained/f)
+ablate_module(model ablate_nn ablate_data ablate_io CUTS n)

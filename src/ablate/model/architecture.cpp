@@ -4,8 +4,8 @@
 #include <nlohmann/json.hpp>
 
 #include "ablate/graph/shape.h"
-#include "ablate/model/custom_block.h"
 #include "ablate/model/vision_config.h"
+#include "ablate/nn/custom_block.h"
 
 namespace ablate {
 namespace {
@@ -19,12 +19,55 @@ std::string nearby_divisors(int64_t whole, int64_t wanted) {
   return below == above ? std::to_string(below) : strf("{} or {}", below, above);
 }
 
-// Of two keys that clash, the one written later is likelier the mistake: a variant comes after its baseline.
-Location later_of(const Origins& origins, const std::string& first, const std::string& second) {
-  if (!origins.has(first) || !origins.has(second)) return origins.of(origins.has(second) ? second : first);
-  const Location a = origins.of(first);
-  const Location b = origins.of(second);
-  return b.line == 0 || (a.line != 0 && b.line > a.line) ? b : a;
+void fill_in_layer(LayerConfig& layer, const ModelConfig& config, const Origins& origins) {
+  if (layer.head_size == 0 && config.width % layer.heads != 0) {
+    reject_at(later_of(origins, "model.heads", "model.width"),
+              "model.heads ({}) does not divide model.width ({}); use {} heads, or a width of {}", layer.heads,
+              config.width, nearby_divisors(config.width, layer.heads), round_up(config.width, layer.heads));
+  }
+  if (layer.head_size == 0) layer.head_size = config.width / layer.heads;
+  if (layer.kv_heads == 0) layer.kv_heads = layer.heads;
+  if (layer.ffn_width == 0) layer.ffn_width = 4 * config.width;
+  layer.attention_dropout = layer.attention_dropout.value_or(layer.dropout);
+}
+
+void check_layer(const LayerConfig& layer, const ModelConfig& config, const Origins& origins) {
+  // Fifteen times Llama 3 405B's. Each neuron is listed, so a slip of the finger would otherwise fill the memory.
+  constexpr int64_t kMostNeurons = 100'000'000;
+  if (config.layers * layer.ffn_width > kMostNeurons) {
+    reject_at(later_of(origins, "model.layers", origins.has("model.ffn_width") ? "model.ffn_width" : "model.width"),
+              "{} layers of {} neurons are too many; lower model.layers, model.width or model.ffn_width", config.layers,
+              layer.ffn_width);
+  }
+  if (layer.heads % layer.kv_heads != 0) {
+    reject_at(later_of(origins, "model.kv_heads", "model.heads"),
+              "model.kv_heads ({}) does not divide model.heads ({}); use {}", layer.kv_heads, layer.heads,
+              nearby_divisors(layer.heads, layer.kv_heads));
+  }
+  if (layer.position == Position::kRotary && layer.head_size % 2 != 0) {
+    reject_at(origins.of("model.position"),
+              "rotary positions need an even head size, not {}; change model.width or model.heads", layer.head_size);
+  }
+  if (layer.rotary.low_frequency >= layer.rotary.high_frequency) {
+    reject_at(origins.of("model.rotary.low_frequency"),
+              "model.rotary.low_frequency must be below model.rotary.high_frequency");
+  }
+  const bool is_embedded = layer.position == Position::kLearned || layer.position == Position::kSinusoidal;
+  if (is_embedded && config.by_layer.contains("model.position")) {
+    reject_at(origins.of("model.position"),
+              "learned and sinusoidal positions are added to the embeddings, so no layer can do without them; list "
+              "only rotary, alibi and none");
+  }
+  check_custom_blocks(layer.blocks, origins);
+  layer.mixing->check(layer, origins);
+  layer.ffn->check(layer, origins);
+}
+
+Layer whole_layer(int64_t number, const LayerConfig& config) {
+  Layer layer = {number, config};
+  if (layer.mixer().mixes() == Mixer::Mixes::kHeads) layer.heads = axis_range(0, config.heads);
+  if (layer.ffn().has_neurons()) layer.neurons = axis_range(0, config.ffn_width);
+  return layer;
 }
 
 }  // namespace
@@ -34,14 +77,9 @@ Architecture::Architecture(ModelConfig settings, TaskSpec data, const Origins& o
   fill_in_vision(config, task_spec, origins);
   fill_in(origins);
   check(origins);
-  check_custom_blocks(config, origins);
   for (int64_t number = 0; number < config.layers; ++number) {
-    const Mixing mixing = config.mixing[number % config.mixing.size()];
-    layers.push_back({number, mixing, true, true, axis_range(0, mixing == Mixing::kFfn ? 0 : config.heads),
-                      axis_range(0, config.ffn_width)});
-    if (!config.blocks.attention.empty()) layers.back().heads.clear();
-    if (!config.blocks.ffn.empty()) layers.back().neurons.clear();
-    if (is_resnet()) layers.back() = {.number = number, .has_mixing = false, .has_ffn = false};
+    const LayerConfig& own = pattern[number % pattern.size()];
+    layers.push_back(is_resnet() ? Layer{number, own, false, false} : whole_layer(number, own));
   }
   // Every selector is matched against the whole model, so their order does not matter and they may overlap.
   for (const std::string& selector : config.remove) {
@@ -55,50 +93,20 @@ Architecture::Architecture(ModelConfig settings, TaskSpec data, const Origins& o
 
 void Architecture::fill_in(const Origins& origins) {
   if (config.type == ModelType::kAuto) config.type = task().causal ? ModelType::kDecoder : ModelType::kEncoder;
-  if (config.head_size == 0 && config.width % config.heads != 0) {
-    reject_at(later_of(origins, "model.heads", "model.width"),
-              "model.heads ({}) does not divide model.width ({}); use {} heads, or a width of {}", config.heads,
-              config.width, nearby_divisors(config.width, config.heads), round_up(config.width, config.heads));
-  }
-  if (config.head_size == 0) config.head_size = config.width / config.heads;
-  if (config.kv_heads == 0) config.kv_heads = config.heads;
-  if (config.ffn_width == 0) config.ffn_width = 4 * config.width;
+  pattern = config.pattern(origins);
+  for (LayerConfig& layer : pattern) fill_in_layer(layer, config, origins);
+  config.set_pattern(pattern);
   if (config.max_positions == 0) config.max_positions = task_spec.max_length + config.position_offset;
-  for (std::optional<double>* rate : {&config.attention_dropout, &config.embedding_dropout, &config.head.dropout}) {
-    *rate = rate->value_or(config.dropout);
-  }
+  config.embedding_dropout = config.embedding_dropout.value_or(pattern.front().dropout);
+  config.head.dropout = config.head.dropout.value_or(pattern.back().dropout);
 }
 
 void Architecture::check(const Origins& origins) const {
-  // Fifteen times Llama 3 405B's. Each neuron is listed, so a slip of the finger would otherwise fill the memory.
-  constexpr int64_t kMostNeurons = 100'000'000;
-  if (config.layers * config.ffn_width > kMostNeurons) {
-    reject_at(later_of(origins, "model.layers", origins.has("model.ffn_width") ? "model.ffn_width" : "model.width"),
-              "{} layers of {} neurons are too many; lower model.layers, model.width or model.ffn_width", config.layers,
-              config.ffn_width);
-  }
-  if (config.heads % config.kv_heads != 0) {
-    reject_at(later_of(origins, "model.kv_heads", "model.heads"),
-              "model.kv_heads ({}) does not divide model.heads ({}); use {}", config.kv_heads, config.heads,
-              nearby_divisors(config.heads, config.kv_heads));
-  }
-  if (config.position == Position::kRotary && config.head_size % 2 != 0) {
-    reject_at(origins.of("model.position"),
-              "rotary positions need an even head size, not {}; change model.width or model.heads", config.head_size);
-  }
-  if (config.rotary.low_frequency >= config.rotary.high_frequency) {
-    reject_at(origins.of("model.rotary.low_frequency"),
-              "model.rotary.low_frequency must be below model.rotary.high_frequency");
-  }
-  if (config.position == Position::kLearned && task_spec.max_length + config.position_offset > config.max_positions) {
+  for (const LayerConfig& layer : pattern) check_layer(layer, config, origins);
+  if (config.layer.position == Position::kLearned &&
+      task_spec.max_length + config.position_offset > config.max_positions) {
     reject_at(origins.of("data.max_length"), "data.max_length is {}, but the model has only {} positions; lower it",
               task_spec.max_length, config.max_positions - config.position_offset);
-  }
-  if (config.mixing.empty() || config.layers % std::ssize(config.mixing) != 0) {
-    reject_at(
-        later_of(origins, "model.mixing", "model.layers"),
-        "model.mixing has {} entries for {} layers; give one, one for each layer, or a pattern that repeats evenly",
-        config.mixing.size(), config.layers);
   }
   if (task().causal && !is_causal()) {
     reject_at(later_of(origins, "task", "model.type"),
@@ -144,7 +152,9 @@ void Architecture::remove(const Site& site, const Location& where) {
       break;
     case SiteKind::kHead: erase_units(layer->heads); break;
     case SiteKind::kNeurons: erase_units(layer->neurons); break;
-    default: reject_at(where, "a model cannot do without '{}'; freeze it instead", site.name());
+    case SiteKind::kEmbeddings:
+    case SiteKind::kTokenEmbedding:
+    case SiteKind::kTaskHead: reject_at(where, "a model cannot do without '{}'; freeze it instead", site.name());
   }
 }
 
@@ -163,14 +173,15 @@ Architecture Architecture::without(const std::vector<Site>& sites) const {
 bool Architecture::lacks(SiteKind kind) const { return std::ranges::count(removed, kind, &Site::kind) > 0; }
 
 bool Architecture::adds_positions() const {
-  return (config.position == Position::kLearned || config.position == Position::kSinusoidal) &&
+  return (config.layer.position == Position::kLearned || config.layer.position == Position::kSinusoidal) &&
          !lacks(SiteKind::kPositionEmbedding);
 }
 
 bool Architecture::has_token_types() const { return config.token_types > 0 && !lacks(SiteKind::kTypeEmbedding); }
 
 bool Architecture::has_final_norm() const {
-  return config.norm_position == NormPosition::kPre && config.norm != Norm::kNone && !lacks(SiteKind::kFinalNorm);
+  return pattern.back().norm_position == NormPosition::kPre && pattern.back().norm != Norm::kNone &&
+         !lacks(SiteKind::kFinalNorm);
 }
 
 int64_t Architecture::outputs() const {
@@ -179,14 +190,7 @@ int64_t Architecture::outputs() const {
   return config.head.one_logit ? 1 : std::ssize(task_spec.labels);
 }
 
-std::vector<int64_t> Architecture::kv_heads_of(const std::vector<int64_t>& heads) const {
-  std::vector<int64_t> groups;
-  for (const int64_t head : heads) {
-    const int64_t group = head / (config.heads / config.kv_heads);
-    if (groups.empty() || groups.back() != group) groups.push_back(group);
-  }
-  return groups;
-}
+int64_t Architecture::most(int64_t LayerConfig::* key) const { return std::ranges::max(pattern, {}, key).*key; }
 
 namespace {
 
@@ -217,7 +221,13 @@ Architecture Architecture::from_json(const Json& record, const std::string& sour
 Json Architecture::to_json() const {
   ModelConfig settings = config;
   TaskSpec data = task_spec;
-  return stored_fields(settings, data, {task()}).values();
+  const Fields fields = stored_fields(settings, data, {task()});
+  Json record = fields.values();
+  // A program's kinds must not keep other programs from reading a model that has none of them.
+  for (const Field& field : fields.all()) {
+    if (field.custom && field.idle) record.erase(field.key);
+  }
+  return record;
 }
 
 }  // namespace ablate

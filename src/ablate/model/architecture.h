@@ -6,16 +6,6 @@
 
 namespace ablate {
 
-// What is left of a layer after removals. Numbers are those of the whole model.
-struct Layer {
-  int64_t number = 0;
-  Mixing mixing = Mixing::kAttention;
-  bool has_mixing = true;
-  bool has_ffn = true;
-  std::vector<int64_t> heads;  // none when an FFN stands in attention's place
-  std::vector<int64_t> neurons;
-};
-
 // What the data asks of a model.
 struct TaskSpec {
   TaskFormat task;
@@ -44,8 +34,8 @@ struct Architecture {
   bool adds_positions() const;
   bool has_token_types() const;
   bool has_final_norm() const;
-  // The key-value heads that serve these heads.
-  std::vector<int64_t> kv_heads_of(const std::vector<int64_t>& heads) const;
+  // The greatest value of a layer's key.
+  int64_t most(int64_t LayerConfig::* key) const;
 
   // The inverse of to_json. `source` names the file in errors.
   static Architecture from_json(const Json& record, const std::string& source, const TaskFormats& tasks);
@@ -53,6 +43,7 @@ struct Architecture {
 
   ModelConfig config;
   TaskSpec task_spec;
+  std::vector<LayerConfig> pattern;  // of the config, so with the layers that were removed
   std::vector<Layer> layers;
   std::vector<Site> removed;
   std::vector<Site> frozen;

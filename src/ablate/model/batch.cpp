@@ -17,7 +17,7 @@ int64_t item_count(const Architecture& model, const BatchShape& shape) {
 }
 
 int32_t padding_of(std::string_view input) {
-  if (input == "batch/slots") return -1;
+  if (input == "batch/segment_ids") return -1;
   return input == "batch/labels" ? kNoLabel : 0;
 }
 
@@ -53,7 +53,7 @@ int64_t labelled_tokens(const Split& split, const Packing& packing) {
 // RoBERTa gives its padding token the row before the first position, even inside a text, and does not count it. That
 // row's number is the token's id. An example's first token is never padding.
 bool takes_no_position(const ModelConfig& config, int32_t id, int32_t place) {
-  return place > 0 && config.position == Position::kLearned && id == config.position_offset - 1;
+  return place > 0 && config.layer.position == Position::kLearned && id == config.position_offset - 1;
 }
 
 // The place of the token that stands for an example.
@@ -137,16 +137,7 @@ PaddingUse find_padding(const Architecture& model, const Split& split) {
   return use;
 }
 
-BatchShape BatchShape::covering(const BatchShape& other) const {
-  return {std::max(rows, other.rows), std::max(row_length, other.row_length), std::max(examples, other.examples),
-          std::max(outputs, other.outputs)};
-}
-
-BatchShape BatchShape::for_devices(int64_t devices) const {
-  return {round_up(rows, devices), row_length, round_up(examples, devices), round_up(outputs, devices)};
-}
-
-Batch::Batch(const Architecture& model, const BatchShape& size) : shape(size) {
+Batch::Batch(const Architecture& model, const BatchShape& size) : Tokens{size} {
   if (model.reads_images()) {
     shape.row_length = model.task_spec.max_length;
     pixels = input("batch/pixels", DType::kU8, pixel_shape(model, shape), 0);
@@ -156,13 +147,13 @@ Batch::Batch(const Architecture& model, const BatchShape& size) : shape(size) {
   ids = column("batch/ids", shape.tokens());
   types = column("batch/types", shape.tokens());
   positions = column("batch/positions", shape.tokens());
-  segment_ids = column("batch/slots", shape.tokens());
-  dropout_keys = input("batch/noise", DType::kU32, {shape.tokens()}, 0);
+  segment_ids = column("batch/segment_ids", shape.tokens());
+  dropout_keys = input("batch/dropout_keys", DType::kU32, {shape.tokens()}, 0);
   starts = column("batch/starts", shape.examples * sequences);
   lengths = column("batch/lengths", shape.examples * sequences);
   const int64_t items = item_count(model, shape);
   if (labels_tokens(model.task()) ? shape.outputs > 0 : model.config.pooling != Pooling::kMean)
-    output_indices = column("batch/reads", items * sequences);
+    output_indices = column("batch/output_indices", items * sequences);
   labels = column("batch/labels", items);
   if (has_values(model.task())) values = input("batch/values", DType::kF32, {items, model.label_width()}, 0);
 }
@@ -182,11 +173,11 @@ HostBatch::HostBatch(const Architecture& model, const BatchShape& size, const Sp
   const auto ids = column("batch/ids", shape.tokens());
   const auto types = column("batch/types", shape.tokens());
   const auto positions = column("batch/positions", shape.tokens());
-  const auto segment_ids = column("batch/slots", shape.tokens());
-  const auto keys = column("batch/noise", shape.tokens(), DType::kU32);
+  const auto segment_ids = column("batch/segment_ids", shape.tokens());
+  const auto keys = column("batch/dropout_keys", shape.tokens(), DType::kU32);
   const auto starts = column("batch/starts", shape.examples * sequences);
   const auto lengths = column("batch/lengths", shape.examples * sequences);
-  const auto output_indices = column("batch/reads", std::ssize(items) * sequences);
+  const auto output_indices = column("batch/output_indices", std::ssize(items) * sequences);
   const auto labels = column("batch/labels", std::ssize(items));
 
   const auto add_item = [&](int64_t index, const Item& item) {

@@ -3,41 +3,21 @@
 #include "ablate/base/random.h"
 #include "ablate/data/packing.h"
 #include "ablate/data/split.h"
-#include "ablate/graph/tensor.h"
 #include "ablate/model/architecture.h"
+#include "ablate/nn/tokens.h"
 #include "ablate/runtime/array.h"
 
 // A batch on the host and in the graph. The model answers for a batch's "items": its examples, or for a task that
 // labels tokens, the tokens that are read.
 namespace ablate {
 
-struct BatchShape {
-  int64_t rows = 1;
-  int64_t row_length = 1;
-  int64_t examples = 1;
-  int64_t outputs = 0;  // above 0, a task that labels tokens reads only the labelled ones, and at most this many
-
-  int64_t tokens() const { return rows * row_length; }
-  // Large enough for both, and divisible among the devices.
-  BatchShape covering(const BatchShape& other) const;
-  BatchShape for_devices(int64_t devices) const;
-  auto operator<=>(const BatchShape&) const = default;
-};
-
 // The graph's inputs, each split over the devices along its first axis.
-struct Batch {
+struct Batch : Tokens {
   Batch(const Architecture& model, const BatchShape& size);
 
-  BatchShape shape;
   // One entry a token.
   Tensor ids;
   Tensor types;
-  Tensor positions;     // within its sequence
-  Tensor segment_ids;   // its sequence's place in the batch, or -1 for padding
-  Tensor dropout_keys;  // u32 key of its dropout
-  // One entry a sequence, 0 in an unused slot. An example is one sequence, or as many as it has texts apart.
-  Tensor starts;
-  Tensor lengths;
   // One entry a row, for images, each of which fills a row: u8 [rows, height, width, channels].
   Tensor pixels;
   // One entry an item.

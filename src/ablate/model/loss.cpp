@@ -2,28 +2,29 @@
 
 #include "ablate/graph/functions.h"
 #include "ablate/kernels/vocabulary_loss.h"
+#include "ablate/model/parameters.h"
 
 namespace ablate {
 
-ItemScores vocabulary_scores(const Transformer& transformer, const Tensor& logits) {
+ItemScores vocabulary_scores(const Network& network, const Tensor& logits) {
   const OpLabel named("loss");
-  const Forms& forms = transformer.options().forms;
-  const Tensor& labels = transformer.batch().labels;
-  if (forms.loss) return cpu_vocabulary_scores(transformer.output(), labels);
-  if (forms.blocks) return chunked_scores(transformer.output(), labels, {forms.devices});
+  const Forms& forms = network.options().forms;
+  const Tensor& labels = network.batch().labels;
+  if (forms.loss) return cpu_vocabulary_scores(network.output(), labels);
+  if (forms.blocks) return chunked_scores(network.output(), labels, {forms.devices});
   return {cross_entropy(logits, labels), argmax(logits)};
 }
 
-Tensor vocabulary_loss(const Transformer& transformer, const Tensor& logits, const Tensor& scale) {
+Tensor vocabulary_loss(const Network& network, const Tensor& logits, const Tensor& scale) {
   const OpLabel named("loss");
-  const Forms& forms = transformer.options().forms;
-  const Tensor& labels = transformer.batch().labels;
+  const Forms& forms = network.options().forms;
+  const Tensor& labels = network.batch().labels;
   if (forms.loss) {
-    const OutputLayer& layer = transformer.output();
-    const std::string table = transformer.parameters_of(layer.weight).at(0).first.name;
-    return cpu_vocabulary_loss(layer, labels, scale, is_frozen(transformer.model(), table));
+    const OutputLayer& layer = network.output();
+    const std::string table = network.parameters_of(layer.weight).at(0).first.name;
+    return cpu_vocabulary_loss(layer, labels, scale, is_frozen(network.model(), table));
   }
-  if (forms.blocks) return chunked_loss(transformer.output(), labels, scale, {forms.devices});
+  if (forms.blocks) return chunked_loss(network.output(), labels, scale, {forms.devices});
   return sum(cross_entropy(logits, labels)) * scale;
 }
 

@@ -1,53 +1,9 @@
 #pragma once
 
 #include "ablate/model/architecture.h"
-#include "ablate/runtime/array.h"
+#include "ablate/nn/parameter.h"
 
 namespace ablate {
-
-// kFanOut is He's, for a convolution before a ReLU.
-enum class Init : uint8_t { kNormal, kZeros, kOnes, kFanOut };
-
-// A batch norm's statistics are stored like parameters, but are neither counted nor given to the optimizer.
-constexpr const char* kRunningMean = "running_mean";
-constexpr const char* kRunningVariance = "running_var";
-
-// The heads or neurons that lie along one axis of a tensor.
-struct Units {
-  enum class Kind : uint8_t { kNone, kHeads, kKvHeads, kNeurons };
-
-  Kind kind = Kind::kNone;
-  int64_t whole = 0;          // how many the model had before removals
-  std::vector<int64_t> kept;  // which are left
-  int64_t size = 1;           // entries for each
-
-  // An axis with nothing to remove.
-  static Units plain(int64_t length) { return {Kind::kNone, 1, {0}, length}; }
-
-  int64_t length() const { return std::ssize(kept) * size; }
-  // For each entry that is left, its place on the whole axis.
-  std::vector<int64_t> entries() const;
-};
-
-// A weight tensor. Matrices are [outputs, inputs], as in PyTorch.
-struct Parameter {
-  std::string name;  // layers.0.attention.query.weight
-  int64_t layer = -1;
-  std::vector<Units> axes;
-  Init init = Init::kNormal;
-
-  Shape shape() const;
-  int64_t count() const { return element_count(shape()); }
-  bool is_statistic() const { return name.ends_with(kRunningMean) || name.ends_with(kRunningVariance); }
-  // Biases and norms do not decay.
-  bool decays() const { return axes.size() > 1; }
-  // The axis that `shards` devices share out, or kReplicated when none divides.
-  int64_t split_axis(int64_t shards) const;
-};
-
-// Each element depends on the seed, the name and its place in the whole tensor, so removing or adding units changes
-// no other.
-HostArray initial_value(const Parameter& parameter, double std_dev, int64_t seed);
 
 // How much of a parameter training may change.
 struct Trainable {

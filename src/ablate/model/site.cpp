@@ -49,9 +49,10 @@ class Selector {
     if (numbered && parts_.size() < 4) refuse(strf("say which, as in {0}.0 or {0}.*", text_));
     if (parts_.size() > (numbered ? 4 : 3))
       refuse(strf("nothing follows '{}'; a head is layers.0.heads.1", parts_[numbered ? 3 : 2]));
-    const Span units =
-        numbered ? span(parts_[3], parts_[2], kind == SiteKind::kHead ? model_.config.heads : model_.config.ffn_width)
-                 : Span();
+    const Span units = numbered
+                           ? span(parts_[3], parts_[2],
+                                  model_.most(kind == SiteKind::kHead ? &LayerConfig::heads : &LayerConfig::ffn_width))
+                           : Span();
 
     std::vector<Site> found;
     for (const Layer& layer : model_.layers) {

@@ -3,15 +3,14 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ablate/model/transformer.h"
+#include "ablate/model/network.h"
 
 namespace ablate {
 
 std::vector<Parameter> parameters_of(const Architecture& model) {
-  Transformer transformer(model, {});
+  const std::unique_ptr<Network> network = make_network(model, {});
   std::vector<Parameter> parameters;
-  for (auto& [parameter, tensor] : transformer.parameters_of(transformer.logits()))
-    parameters.push_back(std::move(parameter));
+  for (auto& [parameter, tensor] : network->parameters(network->logits())) parameters.push_back(std::move(parameter));
   return parameters;
 }
 
@@ -38,14 +37,14 @@ std::vector<std::string> tracked_statistics(const Architecture& model) {
 double forward_flops(const Architecture& model, int64_t length) {
   Computation forward;
   // The kernel counts what a window sees, where the plain form multiplies the whole square.
-  forward.output("logits", Transformer(model, {1, length}, {.forms = {.attention = true}}).logits());
+  forward.output("logits", make_network(model, {1, length}, {.forms = {.attention = true}})->logits());
   return forward.flops();
 }
 
 int64_t ffn_width_matching(const Architecture& model, int64_t target) {
   const auto count_at = [&](int64_t width) {
     ModelConfig config = model.config;
-    config.ffn_width = width;
+    config.edit_layers([&](LayerConfig& layer) { layer.ffn_width = width; });
     return parameter_count(Architecture(config, model.task_spec, {}));
   };
   // The count is linear in the width, once the FFN is wide enough for the neurons that selectors name.
@@ -55,7 +54,7 @@ int64_t ffn_width_matching(const Architecture& model, int64_t target) {
       if (site.kind == SiteKind::kNeurons) narrowest = std::max(narrowest, site.last + 1);
     }
   }
-  const int64_t wide = std::max(narrowest, model.config.ffn_width) + 1;
+  const int64_t wide = std::max(narrowest, model.most(&LayerConfig::ffn_width)) + 1;
   const int64_t slope = count_at(wide + 1) - count_at(wide);
   if (slope == 0) return 0;
   return std::max<int64_t>(

@@ -85,10 +85,12 @@ ModelConfig own_config_for(const Architecture& stored, const Family* family, con
   const bool same_head = head_kind(task) == head_kind(stored.task());
   if (family != nullptr) return same_head ? config : with_head(config, *family, task, Json::object(), family->type);
 
-  if (config.position != Position::kLearned) config.max_positions = 0;
-  for (std::optional<double>* rate : {&config.attention_dropout, &config.embedding_dropout, &config.head.dropout}) {
-    if (*rate == config.dropout) rate->reset();
-  }
+  if (config.layer.position != Position::kLearned) config.max_positions = 0;
+  config.edit_layers([](LayerConfig& layer) {
+    if (layer.attention_dropout == layer.dropout) layer.attention_dropout.reset();
+  });
+  if (config.embedding_dropout == stored.pattern.front().dropout) config.embedding_dropout.reset();
+  if (config.head.dropout == stored.pattern.back().dropout) config.head.dropout.reset();
   if (same_head) return config;
   config.head = {};
   if (stored.is_causal() && !labels_tokens(task)) config.pooling = Pooling::kLast;
@@ -177,9 +179,11 @@ std::function<ModelConfig(const TaskFormat&)> configs_from(const Architecture& t
 }
 
 ModelConfig with_automatic_sizes(ModelConfig config) {
-  if (config.kv_heads == config.heads) config.kv_heads = 0;
-  if (config.head_size * config.heads == config.width) config.head_size = 0;
-  if (config.ffn_width == 4 * config.width) config.ffn_width = 0;
+  config.edit_layers([&](LayerConfig& layer) {
+    if (layer.kv_heads == layer.heads) layer.kv_heads = 0;
+    if (layer.head_size * layer.heads == config.width) layer.head_size = 0;
+    if (layer.ffn_width == 4 * config.width) layer.ffn_width = 0;
+  });
   return config;
 }
 

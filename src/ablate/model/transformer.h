@@ -1,20 +1,19 @@
 #pragma once
 
-#include "ablate/model/scope.h"
+#include "ablate/model/network.h"
 
 namespace ablate {
 
-// The one Transformer, as a graph over a batch. `logits` is all of it; the stages let a sweep start part-way.
-// The state between stages is float32 [tokens, width]. Where the head reads only some tokens (Batch::output_indices),
-// the last layer keeps just those after its attention, and its hooks and result have a row for each of them.
-class Transformer {
+// The one Transformer. `logits` is all of it; the stages let a sweep start part-way.
+// The state between stages is the residual stream, float32 [tokens, width], and has passed the hook on the next
+// layer's input. Where the head reads only some tokens (Batch::output_indices), the last layer keeps just those after
+// its attention, and its later hooks and its result have a row for each of them.
+class Transformer : public Network {
  public:
   // `model` must outlive this.
   Transformer(const Architecture& model, const BatchShape& shape, ForwardOptions options = {});
 
-  const Architecture& model() const { return context_.model; }
-  const ForwardOptions& options() const { return context_.options; }
-  const Batch& batch() const { return context_.batch; }
+  Tensor logits() override;
 
   Tensor embed();
   // A layer's first half: its heads' outputs for every token. Empty when it has no heads.
@@ -22,22 +21,15 @@ class Transformer {
   // Its second half, from its input and its heads' outputs.
   Tensor finish_layer(const Layer& layer, const Tensor& x, const Tensor& heads);
   bool narrows(const Layer& layer) const;
-  // Float32 [items, outputs], from the last layer's result.
+  // The final norm and the head, on a state that has the rows of the last layer's result.
   Tensor read_out(const Tensor& x);
-  // The mean, first or last state of each example, for a state of every token.
+  // The mean, first or last state of each sequence, for a state of every token.
   Tensor pool(const Tensor& x, Pooling pooling) const;
 
-  // A ResNet has only this: its backbone stands in the place of the stages.
-  Tensor logits();
-  // What the last call of `logits` or `read_out` made them from.
-  const OutputLayer& output() const { return context_.output; }
-  const std::vector<std::pair<Tensor, Tensor>>& statistics() const { return context_.statistics; }
-
-  // Those that `output` depends on, by name, each with its input.
-  std::vector<std::pair<Parameter, Tensor>> parameters_of(const Tensor& output) const;
-
  private:
-  ForwardContext context_;
+  Tensor kept_rows(const Layer& layer, const Tensor& x) const;
+  Tensor mixer_output(const Scope& at, const Tensor& x, const Tensor& state, const Tensor& heads);
+  Tensor enter_layer_after(int64_t number, const Tensor& x);
 };
 
 }  // namespace ablate

@@ -53,14 +53,16 @@ ModelConfig resnet_of(const ModelConfig& given, const Origins& origins) {
   ModelConfig config{.backbone = given.backbone,
                      .image = given.image,
                      .resnet = given.resnet,
-                     .position = Position::kNone,
-                     .norm = Norm::kNone,
-                     .residual = given.residual,
-                     .dropout = given.dropout,
+                     .layer = {.position = Position::kNone,
+                               .norm = Norm::kNone,
+                               .residual = given.layer.residual,
+                               .dropout = given.layer.dropout},
+                     .by_layer = given.by_layer,
                      .head = given.head,
                      .init_std = given.init_std,
                      .remove = given.remove,
                      .freeze = given.freeze};
+  std::erase_if(config.by_layer, [](const auto& list) { return !applies_to_resnet(list.first); });
   config.image.patch = 0;
   config.image.class_token = ImageConfig().class_token;
   auto& [depths, widths, stem, stem_width] = config.resnet;

@@ -18,6 +18,7 @@ std::vector<Condition> conditions_of(const Variant& variant) {
   const DataConfig& data = variant.config.data;
   const TrainConfig& train = variant.config.train;
   const bool trains = train.epochs > 0;
+  const auto in_a_layer = [&](const auto& holds) { return std::ranges::any_of(model.pattern, holds); };
   return {
       {trains,
        {"train.", "data.validation", "data.sample", "model.dropout", "model.attention_dropout",
@@ -31,11 +32,11 @@ std::vector<Condition> conditions_of(const Variant& variant) {
       {model.reads_images(), {"model.backbone", "model.image.", "train.augment."}},
       {!model.reads_images(), {"data.text", "data.max_length", "model.token_types"}},
       {model.is_resnet(), {"model.resnet."}},
-      {config.position == Position::kLearned, {"model.max_positions", "model.position_offset"}},
-      {config.position == Position::kRotary, {"model.rotary."}},
-      {config.rotary.original_length > 0, {"model.rotary.low_frequency", "model.rotary.high_frequency"}},
-      {std::ranges::count(config.mixing, Mixing::kWindow) > 0, {"model.window"}},
-      {config.norm != Norm::kNone, {"model.norm_"}},
+      {config.layer.position == Position::kLearned, {"model.max_positions", "model.position_offset"}},
+      {in_a_layer([](auto& layer) { return layer.position == Position::kRotary; }), {"model.rotary."}},
+      {in_a_layer([](auto& layer) { return layer.rotary.original_length > 0; }),
+       {"model.rotary.low_frequency", "model.rotary.high_frequency"}},
+      {in_a_layer([](auto& layer) { return layer.norm != Norm::kNone; }), {"model.norm_"}},
       {!labels_tokens(model.task()), {"model.pooling", "model.head.pooler"}},
       {variant.skips_padding, {"model.padding_id"}},
       {config.head.pooler != Pooler::kNone, {"model.head.dropout_before_pooler"}},

@@ -15,6 +15,10 @@ constexpr const char* kReferenceOpening = R"(# The study file
 `--set model.layers=2` replaces either. Paths are relative to the file. [Running studies](running.md) shows the keys in
 use.
 
+A key marked "by layer" also takes a list, as `model.mixing` does. `position: [rotary, rotary, rotary, none]` repeats over
+the layers, so its length must divide their number. The embeddings have the first layer's norm, bias and dropout, and the
+final norm and the head have the last's.
+
 | Key | Default | Meaning |
 | --- | --- | --- |
 )";
@@ -34,10 +38,12 @@ std::string default_of(const Field& field) {
   return "`" + (shown.is_string() ? shown.get<std::string>() : shown.dump()) + "`";
 }
 
+std::string type_of(const Field& field) { return field.type() + (field.by_layer != nullptr ? "; by layer" : ""); }
+
 std::string key_table(const std::string& title, const std::vector<Field>& fields) {
   std::string text = strf("\n## {}\n\n| Key | Type | Default | Meaning |\n| --- | --- | --- | --- |\n", title);
   for (const Field& field : fields)
-    text += strf("| `{}` | {} | {} | {} |\n", field.key, field.type(), default_of(field), sentence(field.doc));
+    text += strf("| `{}` | {} | {} | {} |\n", field.key, type_of(field), default_of(field), sentence(field.doc));
   return text;
 }
 

@@ -122,12 +122,14 @@ void refuse_obvious_misfit(const Variant& variant, const Placement& placement, i
 double ample_memory(const Variant& variant, int64_t tokens, bool plain_forms) {
   const ModelConfig& model = variant.model.config;
   const int64_t length = variant.config.data.max_length;
-  const int64_t width = std::max(model.width, model.heads * model.head_size);
+  const int64_t heads = variant.model.most(&LayerConfig::heads);
+  const int64_t width = std::max(model.width, heads * variant.model.most(&LayerConfig::head_size));
   const int64_t layers = std::max<int64_t>(1, model.layers);
-  const int64_t weights_and_logits = plain_forms ? 4 * layers * model.heads * length + 3 * variant.model.outputs() : 0;
-  const int64_t each_token = variant.model.is_resnet()
-                                 ? resnet_activations(model) / length
-                                 : layers * (20 * width + 4 * model.ffn_width) + weights_and_logits;
+  const int64_t weights_and_logits = plain_forms ? 4 * layers * heads * length + 3 * variant.model.outputs() : 0;
+  const int64_t each_token =
+      variant.model.is_resnet()
+          ? resnet_activations(model) / length
+          : layers * (20 * width + 4 * variant.model.most(&LayerConfig::ffn_width)) + weights_and_logits;
   return kFloatBytes * (5 * static_cast<double>(parameter_count(variant.model)) +
                         static_cast<double>(each_token) * static_cast<double>(tokens));
 }

@@ -71,6 +71,12 @@ struct ValueSchema {
 
 Json field_schema(const Field& field) {
   Json schema = std::visit(ValueSchema{field.range}, field.member);
+  const auto* choice = std::get_if<Field::Choice>(&field.member);
+  if (field.by_layer != nullptr && (choice == nullptr || !choice->many)) {
+    Json list = list_of(schema);
+    list["minItems"] = 1;
+    schema = any_of(schema, list);
+  }
   if (field.key == "compare.metric" || field.key == "train.select") {
     std::vector<std::string> names;
     for (const Metric& metric : all_metrics()) names.push_back(metric.name);

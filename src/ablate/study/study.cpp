@@ -29,7 +29,7 @@ void check_splits(const Study& study, const Variant& variant, const VariantSpec&
   reject_at(spec.where, "variants.{}: it trains the very same model as the baseline; {}", spec.name,
             is_undone
                 ? strf("`match: parameters` widens the FFN to {}, which puts back what was removed, so drop `match`",
-                       variant.model.config.ffn_width)
+                       variant.model.config.layer.ffn_width)
                 : "change a key that has an effect, or remove the variant");
 }
 

@@ -5,7 +5,7 @@
 
 #include "ablate/graph/computation.h"
 #include "ablate/graph/gradient.h"
-#include "ablate/model/transformer.h"
+#include "ablate/model/network.h"
 #include "ablate/optim/update.h"
 #include "ablate/tasks/loss.h"
 #include "ablate/train/schedule.h"
@@ -20,10 +20,10 @@ double forward_and_backward_flops(const Variant& variant, int64_t length) {
   if (model.task().masked)
     shape.outputs =
         std::max<int64_t>(1, std::llround(variant.config.train.task->masking().rate * static_cast<double>(length)));
-  Transformer transformer(model, shape, {.forms = {.attention = true}});
-  const Tensor loss = sum(item_losses(model, transformer.batch(), transformer.logits()));
+  const std::unique_ptr<Network> network = make_network(model, shape, {.forms = {.attention = true}});
+  const Tensor loss = sum(item_losses(model, network->batch(), network->logits()));
   Tensors trained;
-  for (const auto& [parameter, tensor] : transformer.parameters_of(loss)) {
+  for (const auto& [parameter, tensor] : network->parameters_of(loss)) {
     if (trainable_part(model, parameter).count > 0) trained.push_back(tensor);
   }
   Computation step;

@@ -5,7 +5,7 @@
 
 #include "ablate/base/hash.h"
 #include "ablate/graph/computation.h"
-#include "ablate/model/transformer.h"
+#include "ablate/model/network.h"
 #include "ablate/study/idle_keys.h"
 #include "ablate/tasks/loss.h"
 #include "ablate/train/schedule.h"
@@ -69,17 +69,18 @@ Architecture fitted_to_data(const Variant& variant) {
   }
   model.task_spec.max_length = std::min(model.task_spec.max_length, longest);
   for (Layer& layer : model.layers) {
-    if (layer.mixing == Mixing::kWindow && model.config.window >= model.task_spec.max_length)
-      layer.mixing = Mixing::kAttention;
+    if (layer.config.mixing.name() == "window" && layer.config.mixing->window() >= model.task_spec.max_length)
+      layer.config.mixing.choose("attention");
   }
   return model;
 }
 
 // Numbers the heads from 0, each staying with those that share its keys and values.
-std::vector<int64_t> renumbered_heads(const Architecture& model, const std::vector<int64_t>& heads) {
+std::vector<int64_t> renumbered_heads(const Layer& layer) {
+  const std::vector<int64_t>& heads = layer.heads;
   // A head's number is its slope.
-  if (model.config.position == Position::kAlibi) return heads;
-  const int64_t group = model.config.heads / model.config.kv_heads;
+  if (layer.config.position == Position::kAlibi) return heads;
+  const int64_t group = layer.config.heads_per_group();
   std::vector<int64_t> numbers;
   for (size_t i = 0; i < heads.size(); ++i) {
     const bool opens_group = i > 0 && heads[i] / group != heads[i - 1] / group;
@@ -94,7 +95,7 @@ Architecture renumbered(const Architecture& model) {
   for (size_t i = 0; i < plain.layers.size(); ++i) {
     Layer& layer = plain.layers[i];
     layer.number = static_cast<int64_t>(i);
-    layer.heads = renumbered_heads(model, layer.heads);
+    layer.heads = renumbered_heads(layer);
     layer.neurons = axis_range(0, std::ssize(layer.neurons));
   }
   for (Site& site : plain.frozen) {
@@ -113,12 +114,15 @@ Architecture renumbered(const Architecture& model) {
 }
 
 std::string digest_of_graph(const Architecture& model, bool trains) {
-  Transformer transformer(model, {1, model.task_spec.max_length}, {.dropout = trains});
+  const std::unique_ptr<Network> network = make_network(model, {1, model.task_spec.max_length}, {.dropout = trains});
   Computation forward;
-  forward.output("losses", item_losses(model, transformer.batch(), transformer.logits()));
+  forward.output("losses", item_losses(model, network->batch(), network->logits()));
+  for (const AddedLoss& loss : network->added_losses()) {
+    if (trains) forward.output(loss.name, loss.each_row);
+  }
   Sha256 hash;
   hash.field(to_stablehlo(forward).digest);
-  for (const auto& [parameter, tensor] : transformer.parameters_of(forward.outputs[0].value)) {
+  for (const auto& [parameter, tensor] : network->parameters(forward.outputs[0].value)) {
     const Trainable part = trains ? trainable_part(model, parameter) : Trainable();
     hash.field(parameter.name).field(std::to_string(part.count)).field(HostArray::vector(part.mask).bytes());
     for (const Units& axis : parameter.axes)

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "ablate/model/batch.h"
-#include "ablate/model/custom_block.h"
+#include "ablate/model/custom_layers.h"
 #include "ablate/model/pretrained/family.h"
 #include "ablate/model/size.h"
 #include "ablate/study/image_variant.h"
@@ -140,6 +140,8 @@ void VariantBuilder::complete(Variant& variant, const VariantSpec& spec) {
   fit_images_to_model(variant);
   if (spec.match_parameters) match_parameters(variant, spec);
   variant.blocks_digest = digest_of_custom_blocks(variant.model);
+  for (const std::string& warning : warnings_of_ignored_positions(variant.model))
+    variant.source_warnings.push_back(variant.name + ": " + warning);
   note_padding(variant, study_.trains);
   warn_of_tokenizers_limit(variant);
   config.train.task.edit().settle(
@@ -196,9 +198,11 @@ void VariantBuilder::take_source_defaults(Variant& variant, const VariantSpec& s
   config.train.batch_size = 32;
   const std::vector<std::string> gone = config.model.remove;
   // One rate in the study means that rate everywhere, not beside the checkpoint's own.
-  if (variant.origins.has("model.dropout"))
-    config.model.attention_dropout = config.model.embedding_dropout = config.model.head.dropout = std::nullopt;
-  if (config.model.position == Position::kLearned) {
+  if (variant.origins.has("model.dropout")) {
+    config.model.edit_layers([](LayerConfig& layer) { layer.attention_dropout.reset(); });
+    config.model.embedding_dropout = config.model.head.dropout = std::nullopt;
+  }
+  if (config.model.layer.position == Position::kLearned) {
     config.data.max_length =
         std::min(config.data.max_length, config.model.max_positions - config.model.position_offset);
   }
@@ -227,15 +231,22 @@ void VariantBuilder::match_parameters(Variant& variant, const VariantSpec& spec)
   if (sets(spec.overrides, "model.ffn_width")) {
     reject_at(spec.where, "variants.{}: `match: parameters` chooses model.ffn_width; remove one of the two", spec.name);
   }
+  if (variant.config.model.by_layer.contains("model.ffn_width")) {
+    reject_at(
+        spec.where,
+        "variants.{}: `match: parameters` chooses one model.ffn_width for all layers, and the baseline has a list; "
+        "give the variant's widths in its place",
+        spec.name);
+  }
   const int64_t target = parameter_count(study_.baseline().model);
-  variant.config.model.ffn_width = ffn_width_matching(variant.model, target);
-  if (variant.config.model.ffn_width == 0) {
+  variant.config.model.layer.ffn_width = ffn_width_matching(variant.model, target);
+  if (variant.config.model.layer.ffn_width == 0) {
     reject_at(spec.where, "variants.{}: `match: parameters` resizes the FFN, and this variant has none; remove the key",
               spec.name);
   }
   variant.model = Architecture(variant.config.model, variant.model.task_spec, variant.origins);
   variant.parameter_gap = parameter_count(variant.model) - target;
-  variant.changes += strf(" (FFN width {})", variant.config.model.ffn_width);
+  variant.changes += strf(" (FFN width {})", variant.config.model.layer.ffn_width);
 }
 
 }  // namespace ablate

@@ -18,13 +18,12 @@ Tensor LanguageModelTask::item_losses(const Architecture& /*model*/, const Batch
   return cross_entropy(logits, batch.labels);
 }
 
-ItemScores LanguageModelTask::item_scores(const Transformer& transformer, const Tensor& logits) const {
-  return vocabulary_scores(transformer, logits);
+ItemScores LanguageModelTask::item_scores(const Network& network, const Tensor& logits) const {
+  return vocabulary_scores(network, logits);
 }
 
-Tensor LanguageModelTask::training_loss(const Transformer& transformer, const Tensor& logits,
-                                        const Tensor& scale) const {
-  return vocabulary_loss(transformer, logits, scale);
+Tensor LanguageModelTask::training_loss(const Network& network, const Tensor& logits, const Tensor& scale) const {
+  return vocabulary_loss(network, logits, scale);
 }
 
 MetricValues LanguageModelTask::score(const Architecture& /*model*/, const Split& split, const Predictions& predictions,

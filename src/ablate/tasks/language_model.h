@@ -8,8 +8,8 @@ namespace ablate {
 class LanguageModelTask : public Task {
  public:
   Tensor item_losses(const Architecture& model, const Batch& batch, const Tensor& logits) const override;
-  ItemScores item_scores(const Transformer& transformer, const Tensor& logits) const override;
-  Tensor training_loss(const Transformer& transformer, const Tensor& logits, const Tensor& scale) const override;
+  ItemScores item_scores(const Network& network, const Tensor& logits) const override;
+  Tensor training_loss(const Network& network, const Tensor& logits, const Tensor& scale) const override;
   MetricValues score(const Architecture& model, const Split& split, const Predictions& predictions,
                      bool with_auc) const override;
   std::string predictions_csv(const Architecture& model, const Split& split, const Predictions& predictions,

@@ -4,13 +4,13 @@
 
 namespace ablate {
 
-ItemScores Task::item_scores(const Transformer& transformer, const Tensor& logits) const {
-  const Architecture& model = transformer.model();
-  return {item_losses(model, transformer.batch(), logits), likeliest_classes(model, logits)};
+ItemScores Task::item_scores(const Network& network, const Tensor& logits) const {
+  const Architecture& model = network.model();
+  return {item_losses(model, network.batch(), logits), likeliest_classes(model, logits)};
 }
 
-Tensor Task::training_loss(const Transformer& transformer, const Tensor& logits, const Tensor& scale) const {
-  return sum(item_losses(transformer.model(), transformer.batch(), logits)) * scale;
+Tensor Task::training_loss(const Network& network, const Tensor& logits, const Tensor& scale) const {
+  return sum(item_losses(network.model(), network.batch(), logits)) * scale;
 }
 
 Tensor item_losses(const Architecture& model, const Batch& batch, const Tensor& logits) {
@@ -18,14 +18,14 @@ Tensor item_losses(const Architecture& model, const Batch& batch, const Tensor& 
   return task_of(model.task())->item_losses(model, batch, logits);
 }
 
-ItemScores item_scores(const Transformer& transformer, const Tensor& logits) {
+ItemScores item_scores(const Network& network, const Tensor& logits) {
   const OpLabel named("loss");
-  return task_of(transformer.model().task())->item_scores(transformer, logits);
+  return task_of(network.model().task())->item_scores(network, logits);
 }
 
-Tensor training_loss(const Task& task, const Transformer& transformer, const Tensor& logits, const Tensor& scale) {
+Tensor training_loss(const Task& task, const Network& network, const Tensor& logits, const Tensor& scale) {
   const OpLabel named("loss");
-  return task.training_loss(transformer, logits, scale);
+  return task.training_loss(network, logits, scale);
 }
 
 Tensor likeliest_classes(const Architecture& model, const Tensor& logits) {

@@ -1,14 +1,14 @@
 #pragma once
 
-#include "ablate/model/transformer.h"
+#include "ablate/model/network.h"
 #include "ablate/tasks/task.h"
 
 namespace ablate {
 
 // These call the model's task, and label their ops as the loss's.
 Tensor item_losses(const Architecture& model, const Batch& batch, const Tensor& logits);
-ItemScores item_scores(const Transformer& transformer, const Tensor& logits);
-Tensor training_loss(const Task& task, const Transformer& transformer, const Tensor& logits, const Tensor& scale);
+ItemScores item_scores(const Network& network, const Tensor& logits);
+Tensor training_loss(const Task& task, const Network& network, const Tensor& logits, const Tensor& scale);
 
 // For tasks to build on.
 

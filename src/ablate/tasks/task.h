@@ -12,7 +12,7 @@ struct Batch;
 struct Dataset;
 struct ItemScores;
 class Tensor;
-class Transformer;
+class Network;
 
 // A run that is about to be accepted.
 struct RunSetup {
@@ -42,9 +42,9 @@ class Task {
   // One loss for each item, and 0 for one without a label.
   virtual Tensor item_losses(const Architecture& model, const Batch& batch, const Tensor& logits) const = 0;
   // The same, with the likeliest classes.
-  virtual ItemScores item_scores(const Transformer& transformer, const Tensor& logits) const;
+  virtual ItemScores item_scores(const Network& network, const Tensor& logits) const;
   // Of one pass in training: the sum of the items' losses, times `scale`.
-  virtual Tensor training_loss(const Transformer& transformer, const Tensor& logits, const Tensor& scale) const;
+  virtual Tensor training_loss(const Network& network, const Tensor& logits, const Tensor& scale) const;
 
   virtual MetricSet metrics() const = 0;
   // Of a split that has no labels, if the format allows one.

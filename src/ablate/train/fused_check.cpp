@@ -7,9 +7,9 @@
 #include "ablate/base/log.h"
 #include "ablate/graph/functions.h"
 #include "ablate/graph/gradient.h"
-#include "ablate/model/fused_attention.h"
 #include "ablate/model/transformer.h"
 #include "ablate/model/weights.h"
+#include "ablate/nn/fused_attention.h"
 #include "ablate/runtime/compile_cache.h"
 
 namespace ablate {
@@ -21,7 +21,11 @@ const BatchShape kShape = {4, 64, 8};
 
 // Wide weights make the attention sharp, so that a wrong mask shows.
 Architecture one_layer(ModelType type, double dropout = 0) {
-  return {{.type = type, .layers = 1, .width = kWidth, .heads = kHeads, .attention_dropout = dropout, .init_std = 0.1},
+  return {{.type = type,
+           .layers = 1,
+           .width = kWidth,
+           .layer = {.heads = kHeads, .attention_dropout = dropout},
+           .init_std = 0.1},
           {TaskFormat(), 2, {"a", "b"}, kShape.row_length},
           {}};
 }

@@ -22,19 +22,22 @@ StepInputs::StepInputs(const TrainStep& train_step, const Mesh& mesh, const std:
   }
   // One divisor for the whole step, so that passes of unequal lengths add up to the one big batch.
   const HostArray scale = HostArray::scalar(1 / static_cast<double>(std::max<int64_t>(1, targets)));
+  const HostArray token_scale = HostArray::scalar(1 / static_cast<double>(std::max<int64_t>(1, tokens)));
   const TrainConfig& config = train_step.config;
   const HostArray rates = update_settings(*config.optimizer, {lr, config.weight_decay, config.clip}, step);
   if (train_step.placement.together > 1) {
     for_group = batches.front().arrays;
-    for_group.insert({{"step/scale", scale}, {"step/settings", rates}});
+    for_group.insert({{"step/scale", scale}, {"step/token_scale", token_scale}, {"step/settings", rates}});
     passes.emplace_back(bucket_of(batches.front()), Arrays());
     return;
   }
   settings["step/settings"] = Array(mesh, rates);
   const Array shared_scale(mesh, scale);
+  const Array shared_token_scale(mesh, token_scale);
   for (const HostBatch& batch : batches) {
     Arrays inputs = batch.upload(mesh);
     inputs["step/scale"] = shared_scale;
+    inputs["step/token_scale"] = shared_token_scale;
     if (config.accumulates()) inputs["step/first"] = Array(mesh, HostArray::scalar(passes.empty() ? 1 : 0));
     passes.emplace_back(bucket_of(batch), std::move(inputs));
   }

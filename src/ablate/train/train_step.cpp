@@ -5,8 +5,8 @@
 
 #include "ablate/graph/functions.h"
 #include "ablate/graph/gradient.h"
+#include "ablate/model/network.h"
 #include "ablate/model/size.h"
-#include "ablate/model/transformer.h"
 #include "ablate/tasks/loss.h"
 
 namespace ablate {
@@ -106,11 +106,13 @@ BatchShape TrainStep::shape_for(const Bucket& bucket) const {
 }
 
 Computation TrainStep::gradient_program(const Bucket& bucket) const {
-  Transformer transformer(model, shape_for(bucket), forward_options(true));
-  const Tensor logits = transformer.logits();
-  const Tensor loss = training_loss(*config.task, transformer, logits, input("step/scale", DType::kF32, {}));
+  const std::unique_ptr<Network> network = make_network(model, shape_for(bucket), forward_options(true));
+  const Tensor logits = network->logits();
+  const Tensor scale = input("step/scale", DType::kF32, {});
+  const Tensor loss = network->with_added_losses(training_loss(*config.task, *network, logits, scale),
+                                                 input("step/token_scale", DType::kF32, {}), scale);
   std::map<std::string, Tensor> inputs;
-  for (const auto& [parameter, tensor] : transformer.parameters_of(logits)) inputs[parameter.name] = tensor;
+  for (const auto& [parameter, tensor] : network->parameters(logits)) inputs[parameter.name] = tensor;
   Tensors weights;
   for (const Trained& each : trained) weights.push_back(inputs.at(each.parameter.name));
   const Tensors grads = gradients(loss, weights);
@@ -122,7 +124,7 @@ Computation TrainStep::gradient_program(const Bucket& bucket) const {
     config.accumulates() ? result.update(total, select(first, 0, total) + value)
                          : result.output(name, value, split_axis);
   };
-  for (const auto& [statistic, next] : transformer.statistics()) result.update(statistic, next);
+  for (const auto& [statistic, next] : network->statistics()) result.update(statistic, next);
   give("loss", loss, kReplicated);
   for (size_t i = 0; i < trained.size(); ++i) {
     give("gradient/" + trained[i].parameter.name, grads[i], trained[i].parameter.split_axis(weight_shards()));

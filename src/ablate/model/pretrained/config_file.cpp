@@ -53,7 +53,8 @@ Json to_our_value(const Family& family, const ConfigKey& key, const Json& value,
 Json to_their_value(const Family& family, const ConfigKey& key, const Architecture& model, const Json& value) {
   if (key.ours == "model.position_offset") return model.config.position_offset - 1;
   if (key.ours == "model.padding_id") return model.config.padding_id == kNoPadding ? Json() : value;
-  if (key.ours == "model.window") return std::ranges::count(model.config.mixing, Mixing::kWindow) > 0 ? value : Json();
+  const auto has_window = [](const LayerConfig& layer) { return layer.mixing->window() > 0; };
+  if (key.ours == "model.window") return std::ranges::any_of(model.pattern, has_window) ? value : Json();
   if (key.ours != "model.ffn" && key.ours != "model.backbone") return value;
   for (const auto& [theirs, ours] : family.activations) {
     if (value == ours) return theirs;
@@ -119,11 +120,12 @@ void read_backbone(const Family& family, const Json& file, const std::string& so
     const auto& [twin, twin_value] = earlier.try_emplace(key.ours, key.theirs, value).first->second;
     if (twin_value != value) refuse(source, key.theirs, value, "the same as " + twin);
     assign(fields, key.ours, to_our_value(family, key, value, source), source, name);
-    if (key.ours == "model.window") config.mixing = {Mixing::kWindow};
+    if (key.ours == "model.window") config.layer.mixing.choose("window");
   }
-  if (config.position == Position::kRotary) read_rotary(fields, file, source);
-  if (config.width % config.heads != 0) {
-    reject("{}: the {} heads do not divide the width of {}, as Transformers needs", source, config.heads, config.width);
+  if (config.layer.position == Position::kRotary) read_rotary(fields, file, source);
+  if (config.width % config.layer.heads != 0) {
+    reject("{}: the {} heads do not divide the width of {}, as Transformers needs", source, config.layer.heads,
+           config.width);
   }
   if (config.token_types == 0 && earlier.contains("model.token_types"))
     refuse(source, "type_vocab_size", 0, "at least 1");
@@ -220,11 +222,12 @@ bool states_max_length(const Json& file) { return member(file, kNotes).contains(
 
 ModelConfig with_head(ModelConfig config, const Family& family, const TaskFormat& task, const Json& file,
                       const std::string& source) {
-  config.head = {.dropout = config.dropout};
+  const double dropout = config.pattern().back().dropout;
+  config.head = {.dropout = dropout};
   const FamilyHead* head = family.head(head_kind(task));
   if (head == nullptr) return config;
   check_only(head->only, file, source);
-  config.head.dropout = head->dropout.value_or(config.dropout);
+  config.head.dropout = head->dropout.value_or(dropout);
   const Fields fields = fields_of(config);
   fields.assign_all(Json::parse(head->settings), {source});
   const auto key = std::ranges::find_if(head->dropout_keys, [&](auto& name) { return !member(file, name).is_null(); });
@@ -243,8 +246,9 @@ Architecture read_config(const Family& family, HeadKind kind, const Json& file, 
   const Json notes = member(file, kNotes);
   if (!notes.is_null()) parse_record(compact_json(notes), source, kNotesFormat);
   if (const Json length = member(notes, "max_length"); length.is_number_integer() && length > 1) {
-    task_spec.max_length = config.position == Position::kLearned ? std::min(task_spec.max_length, length.get<int64_t>())
-                                                                 : length.get<int64_t>();
+    task_spec.max_length = config.layer.position == Position::kLearned
+                               ? std::min(task_spec.max_length, length.get<int64_t>())
+                               : length.get<int64_t>();
   }
   if (has_classes(task_spec.task) && task_spec.labels.size() == 1) {
     const Json other = member(notes, "other_label");
@@ -263,7 +267,7 @@ Json write_config(const Family& family, const Architecture& model) {
                {"dtype", "float32"}};
   for (const ConfigKey& key : family.keys) file[key.theirs] = to_their_value(family, key, model, settings[key.ours]);
   if (!head->dropout_keys.empty()) file[head->dropout_keys.front()] = settings["model.head.dropout"];
-  if (model.config.position == Position::kRotary) write_rotary(model.config.rotary, settings, file);
+  if (model.config.layer.position == Position::kRotary) write_rotary(model.config.layer.rotary, settings, file);
   if (family.reads_images()) file[kProcessorFile] = write_image_processor(model.config.image);
   file[kNotes] = {{"format", kNotesFormat}, {"max_length", model.task_spec.max_length}};
   if (head->kind == HeadKind::kSequence || head->kind == HeadKind::kToken) write_labels(model, file);

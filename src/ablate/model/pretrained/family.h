@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <optional>
 #include <string>
 #include <vector>
@@ -61,13 +62,18 @@ struct Family {
 
   bool reads_images() const { return !processor.empty(); }
   const FamilyHead* head(HeadKind kind) const;
+  // Adds it, or replaces the one between the same two names.
+  void set_key(const ConfigKey& key);
 
   // Where a checkpoint with this head keeps our tensor, with the whole name in `theirs`. If there are several
   // places, the first that a checkpoint has is the one that counts.
   std::vector<TensorName> places_of(const std::string& name, HeadKind kind, bool with_prefix) const;
 };
 
-const std::vector<Family>& families();
+// The tables are in ../families.
+const std::deque<Family>& families();
+// Throws InputError when its type is taken.
+void add_family(Family family);
 const Family* find_family(const std::string& type);
 
 }  // namespace ablate

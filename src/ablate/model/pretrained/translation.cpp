@@ -4,8 +4,9 @@
 #include <nlohmann/json.hpp>
 
 #include "ablate/graph/computation.h"
+#include "ablate/model/custom_layers.h"
+#include "ablate/model/network.h"
 #include "ablate/model/pretrained/config_file.h"
-#include "ablate/model/transformer.h"
 
 namespace ablate {
 namespace {
@@ -15,11 +16,10 @@ bool has_key(const Family& family, const std::string& ours) {
 }
 
 // How many of a layer's heads each of its key-value heads serves.
-std::vector<int64_t> group_sizes(const Architecture& model, const Layer& layer) {
+std::vector<int64_t> group_sizes(const Layer& layer) {
+  const auto group_of = [&](int64_t head) { return head / layer.config.heads_per_group(); };
   std::vector<int64_t> sizes;
-  for (const int64_t group : model.kv_heads_of(layer.heads)) {
-    sizes.push_back(std::ranges::count(layer.heads, group, [&](int64_t head) { return model.kv_heads_of({head})[0]; }));
-  }
+  for (const int64_t group : layer.kv_heads()) sizes.push_back(std::ranges::count(layer.heads, group, group_of));
   return sizes;
 }
 
@@ -29,16 +29,16 @@ std::optional<std::string> lasting_removal(const Architecture& model, const Fami
     if (site.layer < 0 || model.is_resnet()) return "without " + site.name();
   }
   if (model.is_resnet()) return std::nullopt;
-  if (!model.config.blocks.attention.empty() || !model.config.blocks.ffn.empty()) return "with a block of your own";
+  if (has_custom_blocks(model)) return "with a block of your own";
   for (const Layer& layer : model.layers) {
     const Layer& first = model.layers.front();
     if (!layer.has_mixing || layer.heads.empty()) return strf("without layers.{}.attention", layer.number);
     if (!layer.has_ffn || layer.neurons.empty()) return strf("without layers.{}.ffn", layer.number);
     if (layer.neurons.size() != first.neurons.size()) return "whose layers differ in their number of neurons";
-    if (std::ssize(layer.heads) < model.config.heads && !has_key(family, "model.head_size"))
+    if (std::ssize(layer.heads) < layer.config.heads && !has_key(family, "model.head_size"))
       return "with heads removed";
-    const std::vector<int64_t> sizes = group_sizes(model, layer);
-    if (sizes != group_sizes(model, first) || std::ranges::min(sizes) != std::ranges::max(sizes)) {
+    const std::vector<int64_t> sizes = group_sizes(layer);
+    if (sizes != group_sizes(first) || std::ranges::min(sizes) != std::ranges::max(sizes)) {
       return "with heads removed unevenly";
     }
   }
@@ -51,15 +51,19 @@ Architecture compacted(const Architecture& model) {
   config.freeze.clear();
   if (model.is_resnet()) return {config, model.task_spec, {}};
   config.layers = std::ssize(model.layers);
-  if (!model.layers.empty()) {
-    const Layer& first = model.layers.front();
-    config.ffn_width = std::ssize(first.neurons);
-    config.heads = std::ssize(first.heads);
-    config.kv_heads = std::ssize(model.kv_heads_of(first.heads));
-    config.mixing.clear();
-    for (const Layer& layer : model.layers) config.mixing.push_back(layer.mixing);
+  std::vector<LayerConfig> pattern;
+  std::vector<std::string> mixers;
+  for (const Layer& layer : model.layers) {
+    LayerConfig& smaller = pattern.emplace_back(layer.config);
+    smaller.ffn_width = std::ssize(layer.neurons);
+    smaller.heads = std::ssize(layer.heads);
+    smaller.kv_heads = std::ssize(layer.kv_heads());
+    mixers.push_back(layer.config.mixing.name());
   }
-  if (std::ranges::count(config.mixing, config.mixing[0]) == std::ssize(config.mixing)) config.mixing.resize(1);
+  if (pattern.empty()) return {config, model.task_spec, {}};
+  config.set_pattern(pattern);
+  if (std::ranges::count(mixers, mixers[0]) == std::ssize(mixers)) mixers.resize(1);
+  fields_of(config).assign("model.mixing", mixers, {});
   return {config, model.task_spec, {}};
 }
 
@@ -67,7 +71,7 @@ Architecture compacted(const Architecture& model) {
 // key added later cannot be overlooked. Only the choice of the pooled token is made outside it.
 std::string function_of(const Architecture& model) {
   Computation forward;
-  forward.output("logits", Transformer(model, {1, 8}).logits());
+  forward.output("logits", make_network(model, {1, 8})->logits());
   std::string graph = to_stablehlo(forward).digest;
   if (labels_tokens(model.task())) return graph;
   const ModelConfig& config = model.config;
@@ -98,6 +102,9 @@ std::vector<std::string> differences(const Architecture& ours, const Architectur
 Translation translate_to(const Architecture& model, const Family& family) {
   const HeadKind kind = head_kind(model.task());
   if (family.head(kind) == nullptr) return {&family, model, {"for " + model.task().name}};
+  // The keys of a family are the same for every layer.
+  if (!model.config.by_layer.empty())
+    return {&family, model, {"whose layers differ in " + model.config.by_layer.begin()->first}};
   if (const auto removal = lasting_removal(model, family)) return {&family, model, {*removal}};
   const Architecture compact = compacted(model);
   try {

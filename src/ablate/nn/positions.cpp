@@ -1,4 +1,4 @@
-#include "ablate/model/positions.h"
+#include "ablate/nn/positions.h"
 
 #include <algorithm>
 #include <bit>
@@ -55,6 +55,20 @@ std::vector<float> alibi_slopes(const std::vector<int64_t>& heads, int64_t count
     slopes.push_back(static_cast<float>(std::exp2(-8 / power * (number < power ? number + 1 : number - power + 0.5))));
   }
   return slopes;
+}
+
+Tensor with_rotary_positions(const Scope& at, const Tensor& x) {
+  return at.config().position == Position::kRotary ? rotate(x, at.tokens().positions, at.config().rotary) : x;
+}
+
+Tensor position_bias(const Scope& at) {
+  const BatchShape& shape = at.tokens().shape;
+  const int64_t heads = at.config().heads;
+  if (at.config().position != Position::kAlibi)
+    return constant(0, DType::kF32, {shape.rows, heads, shape.row_length, shape.row_length});
+  const Tensor positions = convert(at.tokens().positions, DType::kF32);
+  const Tensor distances = abs(reshape(positions, {shape.rows, 1, -1, 1}) - reshape(positions, {shape.rows, 1, 1, -1}));
+  return -reshape(literal(alibi_slopes(axis_range(0, heads), heads)), {-1, 1, 1}) * distances;
 }
 
 }  // namespace ablate

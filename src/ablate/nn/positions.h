@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ablate/graph/ops.h"
-#include "ablate/model/config.h"
+#include "ablate/nn/scope.h"
 
 namespace ablate {
 
@@ -13,5 +13,11 @@ Tensor rotate(const Tensor& x, const Tensor& positions, const RotaryConfig& conf
 
 // ALiBi's penalty for each unit of distance, for some of a layer's `count` heads.
 std::vector<float> alibi_slopes(const std::vector<int64_t>& heads, int64_t count);
+
+// `x`, [tokens, heads, size], turned if the layer's positions are rotary.
+Tensor with_rotary_positions(const Scope& at, const Tensor& x);
+
+// What the layer's positions add to the scores of all its heads, [rows, heads, queries, keys]: ALiBi's, or else 0.
+Tensor position_bias(const Scope& at);
 
 }  // namespace ablate

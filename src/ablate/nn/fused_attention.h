@@ -1,6 +1,7 @@
 #pragma once
 
-#include "ablate/model/batch.h"
+#include "ablate/graph/attention.h"
+#include "ablate/nn/tokens.h"
 
 // cuDNN's flash attention over packed rows, for NVIDIA devices. The calls are not a public interface of XLA, so
 // `fused_attention_works` compares them with the plain form before anything relies on them.
@@ -13,10 +14,10 @@ struct FusedAttentionOptions {
   int64_t devices = 1;  // each takes its own rows
 };
 
-bool can_fuse_attention(const Architecture& model, const Layer& layer, DType compute);
+bool can_fuse_attention(const AttentionInputs& inputs, const AttentionOptions& options);
 
 // Takes bf16 [tokens, heads, size], and gives [tokens, heads × size].
-Tensor fused_attention(const Tensor& queries, const Tensor& keys, const Tensor& values, const Batch& batch,
+Tensor fused_attention(const Tensor& queries, const Tensor& keys, const Tensor& values, const Tokens& batch,
                        const FusedAttentionOptions& options);
 
 }  // namespace ablate

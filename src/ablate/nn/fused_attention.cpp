@@ -1,8 +1,9 @@
-#include "ablate/model/fused_attention.h"
+#include "ablate/nn/fused_attention.h"
 
 #include <algorithm>
 #include <cmath>
 
+#include "ablate/base/text.h"
 #include "ablate/graph/ops.h"
 #include "ablate/graph/regions.h"
 
@@ -81,7 +82,7 @@ Tensors call_cudnn(const Call& call, bool backward, const Tensors& operands, con
 }
 
 // The examples in each device's rows, as [devices, examples]. Starts count from the device's first token.
-std::pair<Tensor, Tensor> starts_and_lengths(const Batch& batch, const Call& call) {
+std::pair<Tensor, Tensor> starts_and_lengths(const Tokens& batch, const Call& call) {
   const int64_t devices = call.options.devices;
   if (devices == 1) return {unsqueeze(batch.starts, 0), unsqueeze(batch.lengths, 0)};
   const int64_t examples = batch.starts.dim(0);
@@ -105,15 +106,13 @@ Tensor padded_to(const Tensor& lists, int64_t rows, int64_t columns) {
 
 }  // namespace
 
-bool can_fuse_attention(const Architecture& model, const Layer& layer, DType compute) {
-  const ModelConfig& config = model.config;
-  // A row of patches and a class token has an odd length, with which the fused form has not been checked.
-  return compute == DType::kBF16 && !model.reads_images() && layer.mixing == Mixing::kAttention &&
-         !layer.heads.empty() && config.position != Position::kAlibi && config.head_size % 8 == 0 &&
-         config.head_size <= 128;
+bool can_fuse_attention(const AttentionInputs& inputs, const AttentionOptions& options) {
+  const int64_t size = inputs.values.dim(2);
+  return inputs.queries && inputs.values.dtype() == DType::kBF16 && options.window == 0 && options.slopes.empty() &&
+         size % 8 == 0 && size <= 128;
 }
 
-Tensor fused_attention(const Tensor& queries, const Tensor& keys, const Tensor& values, const Batch& batch,
+Tensor fused_attention(const Tensor& queries, const Tensor& keys, const Tensor& values, const Tokens& batch,
                        const FusedAttentionOptions& options) {
   const BatchShape& shape = batch.shape;
   const int64_t rows = shape.rows / options.devices;

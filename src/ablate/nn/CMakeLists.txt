@@ -1,0 +1,1 @@
+ablate_module(nn ablate_runtime)

@@ -1,0 +1,35 @@
+#include "ablate/graph/functions.h"
+#include "ablate/nn/linear.h"
+
+namespace ablate {
+namespace {
+
+// down(activation(up(x)))
+class Mlp : public Ffn {
+ public:
+  explicit Mlp(Tensor (*activation)(const Tensor&)) : activation_(activation) {}
+
+  void describe(Fields& /*fields*/) override {}
+  bool has_neurons() const override { return true; }
+  Tensor activate(const Tensor& x) const override { return activation_(x); }
+
+  Tensor forward(const Scope& at, const Tensor& x, const Units& neurons) const override {
+    const Units width = Units::plain(x.dim(1));
+    if (neurons.length() == 0) return linear(at / "down", x, width, neurons);
+    const Tensor hidden = activate(linear(at / "up", x, neurons, width));
+    return linear(at / "down", at.hook("neurons", hidden), width, neurons);
+  }
+
+ private:
+  Tensor (*activation_)(const Tensor&);
+};
+
+}  // namespace
+
+void add_mlp_ffn(Registry<Ffn>& ffns) {
+  ffns.add("gelu", Mlp(gelu));
+  ffns.add("gelu_tanh", Mlp(gelu_tanh));
+  ffns.add("relu", Mlp(relu));
+}
+
+}  // namespace ablate

@@ -1,0 +1,72 @@
+#pragma once
+
+#include "ablate/nn/ffn.h"
+#include "ablate/nn/mixer.h"
+
+namespace ablate {
+
+enum class Position : uint8_t { kLearned, kSinusoidal, kRotary, kAlibi, kNone };
+enum class Norm : uint8_t { kLayer, kRms, kNone };
+enum class NormPosition : uint8_t { kPre, kPost };
+
+struct RotaryConfig {
+  double theta = 10000;
+  double scale = 1;
+  int64_t original_length = 0;
+  double low_frequency = 1;
+  double high_frequency = 4;
+};
+
+// The names of a program's own blocks; see custom_block.h.
+struct BlocksConfig {
+  std::string attention;
+  std::string ffn;
+};
+
+// The keys in which layers may differ.
+struct LayerConfig {
+  int64_t heads = 4;
+  int64_t kv_heads = 0;
+  int64_t head_size = 0;
+  int64_t ffn_width = 0;
+
+  Position position = Position::kLearned;
+  RotaryConfig rotary;
+
+  Norm norm = Norm::kLayer;
+  NormPosition norm_position = NormPosition::kPre;
+  double norm_epsilon = 1e-5;
+  Chosen<Ffn> ffn{"gelu"};
+  Chosen<Mixer> mixing{"attention"};
+  BlocksConfig blocks;
+  bool residual = true;
+  bool bias = true;
+
+  double dropout = 0.1;
+  std::optional<double> attention_dropout;
+  bool dropout_after_attention = true;
+
+  int64_t heads_per_group() const { return heads / kv_heads; }
+};
+
+// A layer's spec: its keys, and what is left of it after removals. Numbers are those of the whole model.
+struct Layer {
+  int64_t number = 0;
+  LayerConfig config;
+  bool has_mixing = true;
+  bool has_ffn = true;
+  std::vector<int64_t> heads;  // none if its mixer has none
+  std::vector<int64_t> neurons;
+
+  // The program's block if the config names one, and else the chosen kind.
+  const Mixer& mixer() const;
+  const Ffn& ffn() const;
+
+  // The key-value heads that serve its heads.
+  std::vector<int64_t> kv_heads() const;
+  Units head_units() const { return {Units::Kind::kHeads, config.heads, heads, config.head_size}; }
+  Units kv_head_units() const { return {Units::Kind::kKvHeads, config.kv_heads, kv_heads(), config.head_size}; }
+  Units neuron_units() const { return {Units::Kind::kNeurons, config.ffn_width, neurons}; }
+};
+
+}  // namespace ablate

@@ -1,0 +1,91 @@
+#include "ablate/nn/linear.h"
+
+#include "ablate/graph/functions.h"
+
+namespace ablate {
+namespace {
+
+// x·Wᵀ in the compute type.
+Tensor product(const Scope& at, const Tensor& x, const Tensor& weight) {
+  const Tensor narrow = convert(x, at.options().compute);
+  const Tensor narrow_weight = at.for_product(weight);
+  Tensor y = matmul(narrow, narrow_weight, Transposed::kRight);
+  if (!at.options().few_kernels) return y;
+  // The product itself writes the weight's gradient in float32.
+  return with_gradient(y, {narrow, weight, narrow_weight}, [](const Tensors& in, const Tensor&, const Tensor& g) {
+    return Tensors{matmul(g, in[2]), matmul(g, in[0], Transposed::kLeft, in[1].dtype())};
+  });
+}
+
+// Adding in float32 also makes the bias's gradient a float32 sum.
+Tensor plus_bias(const Scope& at, const Tensor& y, const Tensor& bias) {
+  return convert(to_f32(y) + for_each_row(at, bias, y), y.dtype());
+}
+
+Tensor weight_of(const Scope& at, const Units& outputs, const Units& inputs) {
+  return at.parameter("weight", {outputs, inputs}, Init::kNormal);
+}
+
+Tensor bias_of(const Scope& at, const Units& outputs) { return at.parameter("bias", {outputs}, Init::kZeros); }
+
+// Each projection's part of one product.
+Tensors fused_outputs(const Scope& at, const Tensor& x, const std::vector<std::pair<std::string, Units>>& projections) {
+  Tensors weights;
+  Tensors biases;
+  for (const auto& [name, outputs] : projections) {
+    weights.push_back(weight_of(at / name, outputs, Units::plain(x.dim(1))));
+    if (at.config().bias) biases.push_back(bias_of(at / name, outputs));
+  }
+  Tensor all = product(at, x, concat(weights, 0));
+  if (!biases.empty()) all = plus_bias(at, all, concat(biases, 0));
+  Tensors parts;
+  for (int64_t first = 0; const Tensor& weight : weights) {
+    parts.push_back(slice(all, 1, first, first + weight.dim(0)));
+    first += weight.dim(0);
+  }
+  return parts;
+}
+
+// The one way from a projection's input to its output. `fused` is that output for `x`, if it is known already.
+Tensor projection(const Scope& at, const Tensor& x, const Units& outputs, const Units& inputs, const Tensor& fused) {
+  const OpLabel named = at.label();
+  const bool reads = inputs.length() > 0;
+  const Tensor given = reads ? at.hook("input", x) : x;
+  if (fused && is_same(given, x)) return at.hook(fused);
+  const Tensor y = reads ? product(at, given, weight_of(at, outputs, inputs))
+                         : constant(0, at.options().compute, {x.dim(0), outputs.length()});
+  return at.hook(at.config().bias ? plus_bias(at, y, bias_of(at, outputs)) : y);
+}
+
+}  // namespace
+
+Tensor linear(const Scope& at, const Tensor& x, const Units& outputs, const Units& inputs) {
+  return projection(at, x, outputs, inputs, {});
+}
+
+Tensor linear(const Scope& at, const Tensor& x, int64_t outputs) {
+  return linear(at, x, Units::plain(outputs), Units::plain(x.dim(1)));
+}
+
+Tensors linears(const Scope& at, const Tensor& x, const std::vector<std::pair<std::string, Units>>& projections) {
+  Tensors results = at.options().few_kernels ? fused_outputs(at, x, projections) : Tensors(projections.size());
+  for (size_t i = 0; i < results.size(); ++i)
+    results[i] = projection(at / projections[i].first, x, projections[i].second, Units::plain(x.dim(1)), results[i]);
+  return results;
+}
+
+// A GPU sums the gradient in a block for each 32 columns, which leaves most of the
+// chip idle unless the rows are first summed in groups.
+Tensor for_each_row(const Scope& at, const Tensor& vector, const Tensor& x) {
+  constexpr int64_t kMostGroups = 32;
+  constexpr int64_t kLeastRows = 32;
+  Tensor rows = broadcast_to(vector, x.shape());
+  int64_t groups = at.options().few_kernels ? std::min(kMostGroups, x.dim(0) / kLeastRows) : 1;
+  while (groups > 1 && x.dim(0) % groups != 0) --groups;
+  if (groups <= 1) return rows;
+  return with_gradient(rows, {vector}, [groups](const Tensors&, const Tensor&, const Tensor& g) {
+    return Tensors{sum(barrier({sum(reshape(g, {groups, -1, g.dim(1)}), {1})})[0], {0})};
+  });
+}
+
+}  // namespace ablate

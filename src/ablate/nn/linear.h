@@ -1,0 +1,17 @@
+#pragma once
+
+#include "ablate/nn/scope.h"
+
+// Every projection in a model's layers is made here, so that a hook on its input or output acts on every device.
+namespace ablate {
+
+// x·Wᵀ + b in the compute type. With no inputs, as when every head is gone, only the bias is left.
+Tensor linear(const Scope& at, const Tensor& x, const Units& outputs, const Units& inputs);
+Tensor linear(const Scope& at, const Tensor& x, int64_t outputs);
+// Several that read `x`, each given by its name below `at`. A GPU finds them in one product.
+Tensors linears(const Scope& at, const Tensor& x, const std::vector<std::pair<std::string, Units>>& projections);
+
+// A learned vector, once for each row of `x`.
+Tensor for_each_row(const Scope& at, const Tensor& vector, const Tensor& x);
+
+}  // namespace ablate

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "ablate/base/kinds.h"
+#include "ablate/graph/tensor.h"
+
+namespace ablate {
+
+class Scope;
+struct LayerConfig;
+
+// What stands in attention's place: a value of model.mixing. It has two halves, since a model's last layer may go on
+// with only some of the tokens, and a sweep over heads starts between them.
+class Mixer {
+ public:
+  // What its first half gives.
+  enum class Mixes : uint8_t {
+    kHeads,    // the outputs of the layer's heads side by side, each of which is a site
+    kWhole,    // any features
+    kNothing,  // no token reads another, and the second half is given the input
+  };
+
+  virtual ~Mixer() = default;
+  static Registry<Mixer>& registry();
+
+  virtual void describe(Fields& fields) = 0;
+  // Sentences for the methods paragraph, which has the kind's name and keys already.
+  virtual std::string methods() const { return {}; }
+  // Throws InputError for a layer that does not suit it.
+  virtual void check(const LayerConfig& /*layer*/, const Origins& /*origins*/) const {}
+
+  virtual Mixes mixes() const = 0;
+  // Above 0, a token sees only those that are fewer than this many places away.
+  virtual int64_t window() const { return 0; }
+
+  // From [tokens, width] to [tokens, features]. A token must read only its own sequence.
+  virtual Tensor mix(const Scope& at, const Tensor& x) const = 0;
+  // From some rows of that to [rows, width], each by itself.
+  virtual Tensor project(const Scope& at, const Tensor& mixed) const = 0;
+};
+
+}  // namespace ablate

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <map>
+
+#include "ablate/graph/output_layer.h"
+#include "ablate/kernels/forms.h"
+#include "ablate/nn/layer.h"
+#include "ablate/nn/tokens.h"
+#include "ablate/runtime/hardware.h"
+
+namespace ablate {
+
+// Where a hook sees one of the model's values. As in PyTorch, a part's name stands for its output, and NAME.input for
+// its input. docs/extending.md lists the names.
+struct HookPoint {
+  std::string name;  // layers.0.attention.heads
+  int64_t layer;     // -1 outside the layers
+  Tensor tokens;     // that the value's rows belong to; empty when every token has a row
+
+  // attention.heads; empty for the layer's own output, and the whole name outside the layers.
+  std::string_view name_in_layer() const;
+};
+
+// Gives the value to go on with, in the same shape.
+using Hook = std::function<Tensor(const HookPoint& point, const Tensor& value)>;
+
+struct ForwardOptions {
+  DType compute = DType::kF32;  // of the products; weights, the residual stream and statistics stay float32
+  bool dropout = false;         // a training pass, in which a batch norm also measures its batch
+  bool recompute = false;
+  bool fused_attention = false;  // cuDNN's, where a layer allows it
+  // The same sums, arranged for a GPU, where each kernel is a launch and a trip through memory.
+  bool few_kernels = false;
+  int64_t weight_shards = 1;
+  Forms forms;
+  Hook hook;
+};
+
+// For a program that this many devices share.
+inline Forms forms_for(Platform platform, int64_t devices = 1) {
+  return Forms::tuned(platform == Platform::kCpu, devices);
+}
+
+struct AddedLoss {
+  std::string name;
+  Tensor each_row;
+  bool narrowed;  // its rows are the tokens that the head reads, and not all
+};
+
+// One pass over a batch, and what its layers have asked for.
+struct ForwardContext {
+  Tokens tokens;
+  int64_t width = 0;  // of the residual stream
+  bool causal = false;
+  ForwardOptions options;
+
+  std::map<std::string, std::pair<Parameter, Tensor>> parameters;
+  std::vector<std::pair<Tensor, Tensor>> statistics;  // each input, with its value after this pass
+  std::vector<AddedLoss> losses;
+  OutputLayer output;  // what gave the logits
+};
+
+// A place in the model: it names the parameters, hooks, dropout draws and ops made there. What it is given must
+// outlive it.
+class Scope {
+ public:
+  // Outside the layers, where `config` gives the norms and biases.
+  Scope(ForwardContext& context, const LayerConfig& config);
+  Scope(ForwardContext& context, const Layer& layer);
+
+  Scope operator/(const std::string& name) const;
+  // For values that have a row for each of these tokens only.
+  Scope narrowed(const Tensor& tokens) const;
+
+  const LayerConfig& config() const { return *config_; }
+  const Layer& layer() const;
+  const Tokens& tokens() const { return context_->tokens; }
+  int64_t width() const { return context_->width; }
+  bool is_causal() const { return context_->causal; }
+  const ForwardOptions& options() const { return context_->options; }
+  const std::string& path() const { return path_; }
+  OpLabel label() const { return OpLabel(path_); }
+
+  // The float32 input of that name, created on first use.
+  Tensor parameter(const std::string& name, std::vector<Units> axes, Init init) const;
+  // In the compute type, and whole on each device.
+  Tensor for_product(const Tensor& weight) const;
+
+  // Gives what to go on with in place of `value`, which is this place's output or has this name below it.
+  Tensor hook(const Tensor& value) const;
+  Tensor hook(const std::string& name, const Tensor& value) const { return (*this / name).hook(value); }
+  // Training adds the mean of `each_row`, [rows], over all the tokens of a step that pass here, padding apart. So
+  // packing, accumulation and devices do not change it.
+  void add_loss(const std::string& name, const Tensor& each_row) const;
+
+  void track(const Tensor& statistic, const Tensor& next) const { context_->statistics.emplace_back(statistic, next); }
+  void note_output(const OutputLayer& layer) const { context_->output = layer; }
+
+  // A u32 for each row, particular to this place.
+  Tensor dropout_keys() const;
+  Tensor dropout(const Tensor& x, double rate) const;
+
+ private:
+  ForwardContext* context_;
+  const LayerConfig* config_;
+  const Layer* layer_ = nullptr;
+  std::string path_;
+  Tensor rows_;
+  Tensor dropout_keys_;
+};
+
+// Whether a hook left a value as it was.
+inline bool is_same(const Tensor& a, const Tensor& b) { return &a.node() == &b.node(); }
+
+}  // namespace ablate
