@@ -63,6 +63,17 @@ std::vector<std::string> idle_keys_of(DecayConfig config) {
 
 auto is_refused_with(const std::string& words) { return testing::ThrowsMessage<InputError>(testing::HasSubstr(words)); }
 
+TEST_F(Kinds, MayShareAKeyAndKeepTheirOwnDefaults) {
+  Decay::registry().add("slower", Sloped("slow.slope", 0.0625));
+  DecayConfig config;
+  EXPECT_THAT(idle_keys_of(config), testing::ElementsAre("slow.slope", "fast.slope"));
+  config.set("decay", "slower");
+  EXPECT_THAT(idle_keys_of(config), testing::ElementsAre("fast.slope"));
+  EXPECT_EQ(fields_of(config).values().at("slow.slope"), 0.0625);
+  config.set("slow.slope", 0.25);
+  for (const char* name : {"slow", "slower"}) EXPECT_EQ(config.decay.named(name).at(1), 0.75) << name;
+}
+
 TEST_F(Kinds, ListTheirKeysAfterTheOneThatChooses) {
   DecayConfig config;
   EXPECT_EQ(compact_json(fields_of(config).values()), R"({"decay":["flat"],"slow.slope":0.125,"fast.slope":0.5})");

@@ -113,7 +113,7 @@ class Reference:
         assert largest > 0.01
         assert_same_weights(ours, theirs, atol=1e-5 * largest, rtol=1e-4)
 
-    def train(self, settings, after_step=lambda: None):
+    def train(self, settings, after_step=lambda: None, make_optimizer=make_optimizer):
         """Takes the examples in their order, and returns the columns of metrics.csv."""
         train = DEFAULTS | settings
         optimizer = make_optimizer(self.model, train)
