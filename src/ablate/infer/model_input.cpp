@@ -17,8 +17,14 @@ Architecture for_other_task(const StoredModel& stored, const TaskFormat& task) {
     reject("--task: the head of {} is for {}, not {}; drop the flag, or fine-tune the model first", stored.name,
            stored.architecture.task().name, task.name);
   }
+  const SentenceModules modules = stored.sentence_modules();
+  for (const std::string& warning : modules.warnings) log_warning("{}", warning);
+  ModelConfig config = stored.config_for(task);
+  config.pooling = modules.pooling.value_or(config.pooling);
   const TaskSpec& own = stored.architecture.task_spec;
-  return {stored.config_for(task), {task, own.vocabulary, {}, own.max_length}, Origins({"--task"})};
+  int64_t length = modules.max_length > 0 ? modules.max_length : own.max_length;
+  if (config.position == Position::kLearned) length = std::min(length, config.max_positions - config.position_offset);
+  return {config, {task, own.vocabulary, {}, length}, Origins({"--task"})};
 }
 
 }  // namespace

@@ -56,10 +56,11 @@ bool takes_no_position(const ModelConfig& config, int32_t id, int32_t place) {
   return place > 0 && config.layer.position == Position::kLearned && id == config.position_offset - 1;
 }
 
-// The place of the token that stands for an example.
-int64_t pooled_position(const ModelConfig& config, std::span<const int32_t> ids) {
+// The place of the token that stands for an example. In Transformers it is a head that passes over padding.
+int64_t pooled_position(const Architecture& model, std::span<const int32_t> ids) {
+  const ModelConfig& config = model.config;
   int64_t position = config.pooling == Pooling::kLast ? std::ssize(ids) - 1 : 0;
-  while (position > 0 && ids[position] == config.padding_id) --position;
+  while (model.task().has_head && position > 0 && ids[position] == config.padding_id) --position;
   return position;
 }
 
@@ -123,15 +124,15 @@ void check_tokens(const Architecture& model, const Split& split, const std::stri
 PaddingUse find_padding(const Architecture& model, const Split& split) {
   PaddingUse use;
   if (model.config.padding_id == kNoPadding || model.reads_images()) return use;
-  const bool pools_last = model.config.pooling == Pooling::kLast && !labels_tokens(model.task());
+  const bool pools_last =
+      model.config.pooling == Pooling::kLast && !labels_tokens(model.task()) && model.task().has_head;
   int64_t end = 0;
   for_each_block(split, 1 << 20, [&](const Split& block) {
     for (const int32_t id : block.ids) {
       ++end;
       if (id != model.config.padding_id) continue;
       use.occurs = true;
-      const bool may_end = model.task().sequences() > 1 || std::ranges::binary_search(split.offsets, end);
-      use.moves_pooling = use.moves_pooling || (pools_last && may_end);
+      use.moves_pooling = use.moves_pooling || (pools_last && std::ranges::binary_search(split.offsets, end));
     }
   });
   return use;
@@ -205,7 +206,7 @@ HostBatch::HostBatch(const Architecture& model, const BatchShape& size, const Sp
       output_indices[index] = static_cast<int32_t>(to);
     }
     if (labels_tokens(task)) return;
-    const int64_t pooled = first + pooled_position(model.config, split.tokens(example).subspan(first, end - first));
+    const int64_t pooled = first + pooled_position(model, split.tokens(example).subspan(first, end - first));
     output_indices[segment] = static_cast<int32_t>(start + pooled);
     if (first == 0) add_item(segment / sequences, {example, pooled, example_label(task, split, example)});
   };

@@ -93,6 +93,7 @@ ModelConfig own_config_for(const Architecture& stored, const Family* family, con
   if (config.head.dropout == stored.pattern.back().dropout) config.head.dropout.reset();
   if (same_head) return config;
   config.head = {};
+  if (!task.has_head) config.pooling = Pooling::kMean;
   if (stored.is_causal() && !labels_tokens(task)) config.pooling = Pooling::kLast;
   return config;
 }
@@ -141,7 +142,9 @@ StoredModel open_model(const std::string& name, const TaskFormats& tasks, const 
   (is_own(config) ? read_own_format : read_checkpoint)(files, config, source, tasks, model);
   int64_t& length = model.architecture.task_spec.max_length;
   if (!images) length = length_limit(length, *model.tokenizer, config);
-  if (!is_own(config)) warn_of_word_spaces(model);
+  if (is_own(config)) return model;
+  warn_of_word_spaces(model);
+  model.sentence_modules = [shared = folder.files] { return read_sentence_modules(*shared); };
   return model;
 }
 

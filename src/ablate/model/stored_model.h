@@ -2,6 +2,7 @@
 
 #include "ablate/data/tokenizer/tokenizer.h"
 #include "ablate/io/checksum.h"
+#include "ablate/model/pretrained/sentence_modules.h"
 #include "ablate/model/weights.h"
 
 namespace ablate {
@@ -25,6 +26,8 @@ struct StoredModel {
 
   // The family's config with the head that Transformers would give it for `task`.
   std::function<ModelConfig(const TaskFormat& task)> config_for;
+  // For a task without a head. Read when asked, and empty unless it is a checkpoint of Sentence Transformers.
+  std::function<SentenceModules()> sentence_modules = [] { return SentenceModules(); };
 };
 
 // `name` is a hub name, a model folder, a run folder or a Trainer's; folders are relative to `base`. Throws InputError.

@@ -73,6 +73,14 @@ void note_padding(Variant& variant, bool trains) {
            data.tokenizer->token(static_cast<int32_t>(variant.model.config.padding_id))));
 }
 
+void follow_sentence_modules(Variant& variant) {
+  const SentenceModules modules = variant.source->sentence_modules();
+  RunConfig& config = variant.config;
+  config.model.pooling = modules.pooling.value_or(config.model.pooling);
+  if (modules.max_length > 0) config.data.max_length = modules.max_length;
+  std::ranges::copy(modules.warnings, std::back_inserter(variant.source_warnings));
+}
+
 void warn_of_tokenizers_limit(Variant& variant) {
   if (variant.model.reads_images() || variant.origins.has("data.max_length")) return;
   const int64_t limit = variant.data->tokenizer->max_length();
@@ -194,6 +202,7 @@ void VariantBuilder::open_stage(Variant& variant, const VariantSpec& spec) {
 void VariantBuilder::take_source_defaults(Variant& variant, const VariantSpec& spec) const {
   RunConfig& config = variant.config;
   config.model = variant.source->config_for(config.task());
+  if (!config.task().has_head) follow_sentence_modules(variant);
   config.train.lr = 5e-5;
   config.train.batch_size = 32;
   const std::vector<std::string> gone = config.model.remove;

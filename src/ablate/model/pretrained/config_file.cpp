@@ -224,6 +224,7 @@ ModelConfig with_head(ModelConfig config, const Family& family, const TaskFormat
                       const std::string& source) {
   const double dropout = config.pattern().back().dropout;
   config.head = {.dropout = dropout};
+  if (!task.has_head) config.pooling = config.type == ModelType::kDecoder ? Pooling::kLast : Pooling::kMean;
   const FamilyHead* head = family.head(head_kind(task));
   if (head == nullptr) return config;
   check_only(head->only, file, source);

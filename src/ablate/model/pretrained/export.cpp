@@ -23,7 +23,8 @@ HostArrays their_tensors(const Architecture& model, const HostArrays& weights, c
     if (parameter.layer >= 0) {
       name[1] = std::to_string(std::ranges::find(model.layers, parameter.layer, &Layer::number) - model.layers.begin());
     }
-    const std::vector<TensorName> places = family.places_of(join(name, "."), head_kind(model.task()), true);
+    const std::vector<TensorName> places =
+        family.places_of(join(name, "."), head_kind(model.task()), model.task().has_head);
     if (places.empty()) fail("{} has no place for {}", family.type, parameter.name);
     const HostArray& value = weights.at(parameter.name);
     for (const TensorName& place : places) {
@@ -76,6 +77,7 @@ TokenizerFiles their_tokenizer(const Tokenizer& tokenizer, const Architecture& m
 std::vector<std::string> exported_names() {
   std::vector<std::string> names = tokenizer_file_names();
   names.insert(names.end(), {"config.json", "model.safetensors", kProcessorFile});
+  std::ranges::copy(sentence_module_names(), std::back_inserter(names));
   return names;
 }
 
@@ -110,6 +112,7 @@ Exported export_model(Store& store, const Architecture& model, const HostArrays&
   write_marker(store, {});
   store.remove("config.json");
   for (const std::string& name : tokenizer_file_names()) store.remove(name);
+  for (const std::string& name : sentence_module_names()) store.remove(name);
   store.remove(kProcessorFile);
   if (!translation.obstacles.empty()) {
     write_marker(store, save_model(store, "", model, weights, tokenizer, family));
@@ -126,6 +129,9 @@ Exported export_model(Store& store, const Architecture& model, const HostArrays&
   written["model.safetensors"] = write_arrays(
       store, "model.safetensors", their_tensors(model, weights, *translation.family), {{"format", "pt"}}, false);
   for (const auto& [name, bytes] : their_tokenizer(tokenizer, model, family.empty())) write(name, bytes);
+  if (!model.task().has_head) {
+    for (const auto& [name, text] : write_sentence_modules(model)) write(name, text);
+  }
   write("config.json", pretty_json(config));
   write_marker(store, written);
   return {config["architectures"][0], ""};

@@ -76,7 +76,7 @@ std::string function_of(const Architecture& model) {
   if (labels_tokens(model.task())) return graph;
   const ModelConfig& config = model.config;
   return strf("{} {} {}", graph, static_cast<int>(config.pooling),
-              config.pooling == Pooling::kLast ? config.padding_id : 0);
+              config.pooling == Pooling::kLast && model.task().has_head ? config.padding_id : 0);
 }
 
 // The settings of `ours` that `theirs` lacks, and that matter.
@@ -108,9 +108,10 @@ Translation translate_to(const Architecture& model, const Family& family) {
   if (const auto removal = lasting_removal(model, family)) return {&family, model, {*removal}};
   const Architecture compact = compacted(model);
   try {
-    return {
-        &family, compact,
-        differences(compact, read_config(family, kind, write_config(family, compact), "config.json", {model.task()}))};
+    Architecture theirs = read_config(family, kind, write_config(family, compact), "config.json", {model.task()});
+    // A base model's pooling is in a file of its own.
+    if (kind == HeadKind::kNone) theirs.config.pooling = compact.config.pooling;
+    return {&family, compact, differences(compact, theirs)};
   } catch (const InputError&) {
     // The reader's complaint would be about a config.json that the user never wrote.
     return {&family, model, {"of this design"}};
