@@ -15,6 +15,7 @@ Registry<Task> built_in_tasks() {
   ABLATE_TASK(tag);
   ABLATE_TASK(causal_lm);
   ABLATE_TASK(masked_lm);
+  ABLATE_TASK(embed);
   return tasks;
 }
 
