@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "ablate/infer/evaluator.h"
 #include "ablate/tasks/loss.h"
 #include "ablate/tasks/scoring.h"
 #include "knockout/small_models.h"
