@@ -136,7 +136,7 @@ class PlainModel {
 void expect_plain(const SmallModel& small, const KnockoutData& data, const SweepRequest& request, int64_t most_tokens) {
   const PlainModel plain(small);
   const std::vector<Effect> effects =
-      sweep(Subject(one_device(), small.model, small.tensors, {.most_tokens = most_tokens}), data, request);
+      sweep(LoadedModel(one_device(), small.model, small.tensors, {.most_tokens = most_tokens}), data, request);
   ASSERT_EQ(effects.size(), request.trials.size());
   int64_t moved = 0;
   for (size_t i = 0; i < effects.size(); ++i) {
@@ -194,7 +194,7 @@ TEST(Sweep, ZeroingEqualsRemoving) {
   SweepRequest request{
       small.each("layers.1.heads.2,layers.2,layers.0.attention,layers.2.ffn,layers.1.neurons.2-5,embeddings.position")};
   request.trials.push_back(small.sites("layers.0.heads.*"));
-  const std::vector<Effect> effects = sweep(Subject(one_device(), small.model, small.tensors), data, request);
+  const std::vector<Effect> effects = sweep(LoadedModel(one_device(), small.model, small.tensors), data, request);
   for (size_t i = 0; i < effects.size(); ++i) {
     const Scores removed = evaluated(small.model.without(request.trials[i]), small.tensors, data.scored.split);
     EXPECT_NEAR(effects[i].value, score_of(removed, "loss").value(), 1e-5) << request.trials[i][0].name();
@@ -207,12 +207,12 @@ TEST(Sweep, ZeroingEqualsRemoving) {
 TEST(Sweep, EveryMetricOfEveryTaskEqualsTheEvaluators) {
   const auto check = [](const SmallModel& small) {
     const KnockoutData data = random_data(small.model, 60);
-    const Subject subject(one_device(), small.model, small.tensors, {.most_tokens = 200});
+    const LoadedModel loaded(one_device(), small.model, small.tensors, {.most_tokens = 200});
     const Trial trial = small.sites("layers.0.heads.0-1");
     const Scores intact = evaluated(small.model, small.tensors, data.scored.split);
     for (const auto& [metric, value] : evaluated(small.model.without(trial), small.tensors, data.scored.split)) {
       SCOPED_TRACE(small.model.task().name + " " + metric);
-      const Effect effect = sweep(subject, data, {{trial}, metric}).at(0);
+      const Effect effect = sweep(loaded, data, {{trial}, metric}).at(0);
       EXPECT_NEAR(effect.value, value.value(), 1e-4 * (1 + std::abs(*value)));
       EXPECT_NEAR(effect.baseline, score_of(intact, metric).value(), 1e-4 * (1 + std::abs(*value)));
       EXPECT_FALSE(effect.low >= effect.delta || effect.high <= effect.delta);
@@ -243,9 +243,9 @@ TEST(Sweep, FusedAttentionCannotBypassAHeadsMask) {
 
 TEST(Sweep, ASiteThatCannotReachTheAnswerIsNotTested) {
   const SmallModel small(formats::kClassify);
-  const Subject subject(one_device(), small.model, small.tensors);
+  const LoadedModel loaded(one_device(), small.model, small.tensors);
   for (const Effect& effect :
-       sweep(subject, random_data(small.model, 7),
+       sweep(loaded, random_data(small.model, 7),
              {small.each("layers.2.heads.*"), "loss", Replacement::kZero, Positions({"1"}, {})})) {
     EXPECT_NEAR(effect.delta, 0, 1e-6);
     EXPECT_TRUE(std::isnan(effect.p));
@@ -256,7 +256,7 @@ TEST(Sweep, ProgramsDoNotGrowWithSitesOrLayers) {
   const auto programs = [](int64_t layers, const std::string& selector) {
     const SmallModel small(formats::kClassify, [&](ModelConfig& config) { config.layers = layers; });
     Backend backend({.devices = 1});
-    sweep(Subject(backend, small.model, small.tensors, {.most_tokens = 16}), random_data(small.model, 7),
+    sweep(LoadedModel(backend, small.model, small.tensors, {.most_tokens = 16}), random_data(small.model, 7),
           {small.each(selector)});
     return backend.programs_requested();
   };
@@ -276,12 +276,12 @@ void expect_same(const std::vector<Effect>& found, const std::vector<Effect>& ex
 // On four devices most batches have one each, and the last two share.
 TEST(Sweep, DevicesChangeNoBit) {
   const SmallModel small(formats::kClassify);
-  const Subject one(one_device(), small.model, small.tensors, {.most_tokens = 16});
+  const LoadedModel one(one_device(), small.model, small.tensors, {.most_tokens = 16});
   int64_t examples = 20;
   while (one.plan_answers(random_split(small.model, examples, 1), 16).batches.size() % 4 != 2) ++examples;
   const KnockoutData data = random_data(small.model, examples);
   const SweepRequest request{small.each(kEveryKind), "loss", Replacement::kMean};
-  expect_same(sweep(Subject(test_backend(), small.model, small.tensors, {.most_tokens = 16}), data, request),
+  expect_same(sweep(LoadedModel(test_backend(), small.model, small.tensors, {.most_tokens = 16}), data, request),
               sweep(one, data, request));
 }
 
@@ -317,7 +317,7 @@ class Resume : public testing::TestWithParam<const char*> {
   int64_t run(Backend& backend, int64_t last_write = -1) {
     store_.writes = 0;
     store_.last_write = last_write;
-    effects_ = sweep(Subject(backend, small_.model, small_.tensors, {.most_tokens = 16}), data_, request_,
+    effects_ = sweep(LoadedModel(backend, small_.model, small_.tensors, {.most_tokens = 16}), data_, request_,
                      {&store_, "sweeps", [&] { return weights_; }, 0});
     return store_.writes;
   }

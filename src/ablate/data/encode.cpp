@@ -217,7 +217,7 @@ class Progress {
   int64_t done_ = 0;
 };
 
-struct RowTally {
+struct TruncationCounts {
   std::map<Fit, int64_t> fits;
   int64_t lost_words = 0;
 
@@ -240,7 +240,8 @@ struct RowTally {
   }
 };
 
-Split encode_piece(const Examples& examples, const RowPlan& plan, const Tokenizer& tokenizer, RowTally& tally) {
+Split encode_piece(const Examples& examples, const RowPlan& plan, const Tokenizer& tokenizer,
+                   TruncationCounts& counts) {
   Sha256 hash;
   hash.field(strf("rows {} {} {} {}", tokenizer.cache_key(), plan.max_length, plan.by_words(),
                   plan.windows || plan.apart() ? plan.task.name : ""));
@@ -250,7 +251,7 @@ Split encode_piece(const Examples& examples, const RowPlan& plan, const Tokenize
 
   if (plan.task.causal) label_next_tokens(split);
   for (int64_t i = 0, row = -1; i < split.size(); ++i) {
-    ++tally.fits[fits[i]];
+    ++counts.fits[fits[i]];
     const bool later = fits[i] == Fit::kLaterWindow;
     const Example& example = examples.all[later ? row : ++row];
     split.rows.push_back(example.row);
@@ -259,7 +260,7 @@ Split encode_piece(const Examples& examples, const RowPlan& plan, const Tokenize
     if (later && plan.task.causal) split.token_labels[split.offsets[i] - 1] = split.ids[split.offsets[i]];
   }
   if (plan.by_words() && std::ranges::any_of(examples.all, [](const Example& e) { return !e.classes.empty(); })) {
-    tally.lost_words += place_tags(examples, words, split);
+    counts.lost_words += place_tags(examples, words, split);
   }
   return std::move(split);
 }
@@ -346,13 +347,13 @@ Split encode_rows(const Examples& examples, const TaskFormat& task, const Tokeni
                   std::vector<std::string>& warnings) {
   const RowPlan plan{task, config.max_length, is_language_model(task) && config.long_rows == LongRows::kWindows};
   SplitBuilder builder(most_in_memory);
-  RowTally tally;
+  TruncationCounts counts;
   Progress progress(examples.size(), examples.spool != nullptr);
   examples.for_each_piece([&](const Examples& piece) {
-    builder.add(encode_piece(piece, plan, tokenizer, tally));
+    builder.add(encode_piece(piece, plan, tokenizer, counts));
     progress.add(piece.size());
   });
-  tally.warn(name, examples.size(), config.max_length, warnings);
+  counts.warn(name, examples.size(), config.max_length, warnings);
   return builder.take();
 }
 

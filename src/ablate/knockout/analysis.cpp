@@ -42,9 +42,9 @@ Json with_effects(Json rows, const std::vector<Effect>& effects) {
 
 class Recorder {
  public:
-  Recorder(const Subject& subject, const Tokenizer& tokenizer, const Knockout& knockout, const KnockoutData& data,
+  Recorder(const LoadedModel& loaded, const Tokenizer& tokenizer, const Knockout& knockout, const KnockoutData& data,
            const SweepStorage& storage)
-      : subject_(subject),
+      : loaded_(loaded),
         tokenizer_(tokenizer),
         knockout_(knockout),
         config_(knockout.config),
@@ -56,7 +56,7 @@ class Recorder {
                {"analysis", analysis_name(config_.analysis)},
                {"data", data_.scored.name},
                {"examples", data_.scored.split.size()},
-               {"precision", dtype_name(subject_.options.compute)}};
+               {"precision", dtype_name(loaded_.options.compute)}};
     if (knockout_.measures_answers()) state_metric(config_.metric);
     switch (config_.analysis) {
       case Analysis::kSweep: add_sweep(with); break;
@@ -72,7 +72,7 @@ class Recorder {
  private:
   void state_metric(const std::string& metric) {
     // A probe's classes need not be the model's own.
-    const bool is_higher = metric == "accuracy" || higher_is_better(metric, subject_.model.task());
+    const bool is_higher = metric == "accuracy" || higher_is_better(metric, loaded_.model.task());
     record_.update({{"metric", metric}, {"higher_is_better", is_higher}, {"alpha", knockout_.alpha}});
   }
 
@@ -91,7 +91,7 @@ class Recorder {
     const bool together = !config_.sites.empty();
     if (together) request.trials = {knockout_.sites};
     for (size_t i = 0; i < knockout_.sites.size() && !together; ++i) request.trials.push_back({knockout_.sites[i]});
-    const std::vector<Effect> effects = sweep(subject_, data_, request, storage_);
+    const std::vector<Effect> effects = sweep(loaded_, data_, request, storage_);
 
     record_.update(
         {{"with", replacement_name(with)}, {"positions", knockout_.positions.text()}, {"reference", nullptr}});
@@ -106,7 +106,7 @@ class Recorder {
   void add_importance() {
     Json& rows = record_["sites"] = site_rows();
     const std::vector<Importance> found =
-        importance(subject_, data_.scored, knockout_.sites, config_.metric, knockout_.alpha);
+        importance(loaded_, data_.scored, knockout_.sites, config_.metric, knockout_.alpha);
     for (size_t i = 0; i < found.size(); ++i) {
       const Interval ci = found[i].size.ci.value_or(Interval{NAN, NAN});
       rows[i].update({{"importance", number(found[i].size.delta.value_or(NAN))},
@@ -116,14 +116,14 @@ class Recorder {
   }
 
   void add_pruning() {
-    const PruningCurve curve = pruning_curve(subject_, data_, knockout_, storage_);
+    const PruningCurve curve = pruning_curve(loaded_, data_, knockout_, storage_);
     const std::span ranking(curve.ranking);
     Json rows = Json::array();
     std::vector<Effect> effects;
     for (const PruningPoint& point : curve.points) {
       rows.push_back({{"pruned", point.count},
                       {"parameters_if_removed",
-                       parameter_count(subject_.model.without({ranking.begin(), ranking.begin() + point.count}))}});
+                       parameter_count(loaded_.model.without({ranking.begin(), ranking.begin() + point.count}))}});
       effects.push_back(point.ranked);
     }
     rows = with_effects(rows, effects);
@@ -146,8 +146,8 @@ class Recorder {
   void add_heads() {
     record_["seed"] = config_.seed;
     Json& rows = record_["sites"] = site_rows();
-    const Split repeated = repeated_random_tokens(subject_.model, tokenizer_, config_.seed);
-    const std::vector<HeadScores> found = head_scores(subject_, data_.scored.split, repeated, knockout_.sites);
+    const Split repeated = repeated_random_tokens(loaded_.model, tokenizer_, config_.seed);
+    const std::vector<HeadScores> found = head_scores(loaded_, data_.scored.split, repeated, knockout_.sites);
     for (size_t i = 0; i < found.size(); ++i) {
       const HeadScores& head = found[i];
       rows[i].update({{"entropy", number(head.entropy)},
@@ -164,10 +164,10 @@ class Recorder {
     record_["example"] = config_.example;
     for (int64_t i = 0; i < example.length(0); ++i) {
       record_["tokens"].push_back(example.images.empty() ? std::string(tokenizer_.token(example.ids[i]))
-                                                         : image_token_name(subject_.model, i));
+                                                         : image_token_name(loaded_.model, i));
     }
     Json& rows = record_["sites"] = site_rows();
-    const std::vector<HostArray> maps = attention_maps(subject_, example, knockout_.sites);
+    const std::vector<HostArray> maps = attention_maps(loaded_, example, knockout_.sites);
     const size_t length = example.ids.size();
     for (size_t i = 0; i < maps.size(); ++i) {
       for (size_t query = 0; query < length; ++query) {
@@ -179,19 +179,19 @@ class Recorder {
   }
 
   void add_probe() {
-    const std::vector<Effect> effects = probe_stages(subject_, data_, config_.seed, knockout_.alpha);
+    const std::vector<Effect> effects = probe_stages(loaded_, data_, config_.seed, knockout_.alpha);
     Json rows = Json::array();
     for (size_t stage = 0; stage < effects.size(); ++stage) {
       const Site site =
-          stage == 0 ? Site{SiteKind::kEmbeddings} : Site{SiteKind::kLayer, subject_.model.layers[stage - 1].number};
+          stage == 0 ? Site{SiteKind::kEmbeddings} : Site{SiteKind::kLayer, loaded_.model.layers[stage - 1].number};
       rows.push_back({{"site", site.name()}, {"control", number(effects[stage].baseline)}});
     }
-    state_metric(probe_metric(subject_.model.task()));
+    state_metric(probe_metric(loaded_.model.task()));
     state_reference();
     record_.update({{"seed", config_.seed}, {"sites", with_effects(rows, effects)}});
   }
 
-  const Subject& subject_;
+  const LoadedModel& loaded_;
   const Tokenizer& tokenizer_;
   const Knockout& knockout_;
   const KnockoutConfig& config_;
@@ -202,9 +202,9 @@ class Recorder {
 
 }  // namespace
 
-Json run_knockout(const Subject& subject, const Tokenizer& tokenizer, const Knockout& knockout, Replacement with,
+Json run_knockout(const LoadedModel& loaded, const Tokenizer& tokenizer, const Knockout& knockout, Replacement with,
                   const KnockoutData& data, const SweepStorage& storage) {
-  return Recorder(subject, tokenizer, knockout, data, storage).record(with);
+  return Recorder(loaded, tokenizer, knockout, data, storage).record(with);
 }
 
 Json average_seeds(const Json& records) {

@@ -1,15 +1,15 @@
 #pragma once
 
-#include "ablate/knockout/cases.h"
+#include "ablate/knockout/loaded_model.h"
+#include "ablate/knockout/patching_data.h"
 #include "ablate/knockout/saved_sweep.h"
-#include "ablate/knockout/subject.h"
 
 namespace ablate {
 
 constexpr int kKnockoutFormat = 1;
 
 // Runs the knockout's analysis with one of its replacements, and gives the record that docs/knockouts.md describes.
-Json run_knockout(const Subject& subject, const Tokenizer& tokenizer, const Knockout& knockout, Replacement with,
+Json run_knockout(const LoadedModel& loaded, const Tokenizer& tokenizer, const Knockout& knockout, Replacement with,
                   const KnockoutData& data, const SweepStorage& storage = {});
 
 // One record from those of the same sweep on several seeds. Its intervals are over the seeds.

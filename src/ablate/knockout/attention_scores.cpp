@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "ablate/knockout/survey.h"
+#include "ablate/knockout/activation_cache.h"
 
 namespace ablate {
 namespace {
@@ -30,9 +30,9 @@ Tensor attention_totals(const Tensor& weights, const Batch& batch) {
   return concat(totals, 0);
 }
 
-std::vector<Means> attention_means(const Subject& subject, const Split& split, const std::vector<Site>& heads,
+std::vector<Means> attention_means(const LoadedModel& loaded, const Split& split, const std::vector<Site>& heads,
                                    const Lag& lag) {
-  const Architecture& model = subject.model;
+  const Architecture& model = loaded.model;
   double lagged = 0;
   for (const int64_t length : lengths_of(split)) {
     for (int64_t position = 0; position < length; ++position) lagged += lag(position, length) > 0 ? 1 : 0;
@@ -62,7 +62,8 @@ std::vector<Means> attention_means(const Subject& subject, const Split& split, c
       }
     }
   };
-  survey_split(subject, split, "attention", {stage_of(model, std::ranges::max(heads)) + 1, observe, inputs, collect});
+  collect_activations(loaded, split, "attention",
+                      {stage_of(model, std::ranges::max(heads)) + 1, observe, inputs, collect});
   return means;
 }
 
@@ -90,15 +91,15 @@ Split repeated_random_tokens(const Architecture& model, const Tokenizer& tokeniz
   return split;
 }
 
-std::vector<HeadScores> head_scores(const Subject& subject, const Split& split, const Split& repeated,
+std::vector<HeadScores> head_scores(const LoadedModel& loaded, const Split& split, const Split& repeated,
                                     const std::vector<Site>& heads) {
   std::vector<HeadScores> scores;
   for (const Means& means :
-       attention_means(subject, split, heads, [](int64_t position, int64_t) { return position > 0 ? 1 : 0; })) {
+       attention_means(loaded, split, heads, [](int64_t position, int64_t) { return position > 0 ? 1 : 0; })) {
     scores.push_back({means[kEntropy], means[kDistance], means[kLagged], means[kFirst], means[kSpecial], NAN});
   }
   if (repeated.size() == 0) return scores;
-  const std::vector<Means> induction = attention_means(subject, repeated, heads, [](int64_t position, int64_t length) {
+  const std::vector<Means> induction = attention_means(loaded, repeated, heads, [](int64_t position, int64_t length) {
     const int64_t period = length / 2;
     return position >= length - period ? period - 1 : 0;
   });
@@ -106,8 +107,8 @@ std::vector<HeadScores> head_scores(const Subject& subject, const Split& split, 
   return scores;
 }
 
-std::vector<HostArray> attention_maps(const Subject& subject, const Split& example, const std::vector<Site>& heads) {
-  const Architecture& model = subject.model;
+std::vector<HostArray> attention_maps(const LoadedModel& loaded, const Split& example, const std::vector<Site>& heads) {
+  const Architecture& model = loaded.model;
   const auto observe = [](const StageView& view, Computation& computation) {
     if (view.model.attention_weights()) computation.output("weights", view.model.attention_weights());
   };
@@ -120,7 +121,8 @@ std::vector<HostArray> attention_maps(const Subject& subject, const Split& examp
       maps.push_back(weights.slice(1, begin, end).slice(2, 0, length).slice(3, 0, length).reshape({length, length}));
     }
   };
-  survey_split(subject, example, "attention", {stage_of(model, std::ranges::max(heads)) + 1, observe, {}, collect});
+  collect_activations(loaded, example, "attention",
+                      {stage_of(model, std::ranges::max(heads)) + 1, observe, {}, collect});
   return maps;
 }
 

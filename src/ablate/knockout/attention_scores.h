@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ablate/knockout/cases.h"
-#include "ablate/knockout/subject.h"
+#include "ablate/knockout/loaded_model.h"
+#include "ablate/knockout/patching_data.h"
 
 namespace ablate {
 
@@ -20,10 +20,10 @@ struct HeadScores {
 Split repeated_random_tokens(const Architecture& model, const Tokenizer& tokenizer, int64_t seed);
 
 // `repeated` is from repeated_random_tokens.
-std::vector<HeadScores> head_scores(const Subject& subject, const Split& split, const Split& repeated,
+std::vector<HeadScores> head_scores(const LoadedModel& loaded, const Split& split, const Split& repeated,
                                     const std::vector<Site>& heads);
 
 // [queries, keys] for each head, on a split of one example.
-std::vector<HostArray> attention_maps(const Subject& subject, const Split& example, const std::vector<Site>& heads);
+std::vector<HostArray> attention_maps(const LoadedModel& loaded, const Split& example, const std::vector<Site>& heads);
 
 }  // namespace ablate

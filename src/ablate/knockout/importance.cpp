@@ -6,7 +6,7 @@
 
 #include "ablate/graph/functions.h"
 #include "ablate/graph/gradient.h"
-#include "ablate/knockout/survey.h"
+#include "ablate/knockout/activation_cache.h"
 
 namespace ablate {
 namespace {
@@ -14,13 +14,13 @@ namespace {
 std::string gate_name(int64_t stage, SiteKind kind) { return strf("{}/{}", name_for("gate", kind), stage); }
 
 // Each example has gates of its own, so one backward pass gives every example's gradient, as [examples, units].
-Computation gate_gradients(const Subject& subject, const BatchShape& shape, const std::set<std::string>& wanted,
+Computation gate_gradients(const LoadedModel& loaded, const BatchShape& shape, const std::set<std::string>& wanted,
                            const std::string& metric) {
-  const Architecture& model = subject.model;
+  const Architecture& model = loaded.model;
   std::vector<std::string> names;
   Tensors gates;
   const Tensor segment_ids = input("slots", DType::kI32, {shape.tokens()});
-  EditedModel gated(model, shape, subject.forward_options(), [&](const SiteValue& site) {
+  HookedModel gated(model, shape, loaded.forward_options(), [&](const SiteValue& site) {
     if (!wanted.contains(gate_name(site.stage, site.kind))) return site.value;
     names.push_back(gate_name(site.stage, site.kind));
     gates.push_back(input(names.back(), DType::kF32, {shape.examples, unit_count(model, site.stage, site.kind)}));
@@ -54,15 +54,15 @@ void normalize_in_layers(const std::vector<Site>& sites, std::vector<Importance>
 
 }  // namespace
 
-std::vector<Importance> importance(const Subject& subject, const Cases& cases, const std::vector<Site>& sites,
-                                   const std::string& metric, double alpha) {
-  const Architecture& model = subject.model;
+std::vector<Importance> importance(const LoadedModel& loaded, const PatchingData& patching,
+                                   const std::vector<Site>& sites, const std::string& metric, double alpha) {
+  const Architecture& model = loaded.model;
   // The backward pass keeps every layer's values.
   const BatchPlan plan =
-      subject.plan_answers(cases.split, std::max<int64_t>(1, subject.token_budget_for_answers(cases.split) / 2));
+      loaded.plan_answers(patching.split, std::max<int64_t>(1, loaded.token_budget_for_answers(patching.split) / 2));
   std::set<std::string> wanted;
   for (const Site& site : sites) wanted.insert(gate_name(stage_of(model, site), site.kind));
-  const Program program = subject.compile(gate_gradients(subject, plan.shape, wanted, metric));
+  const Program program = loaded.compile(gate_gradients(loaded, plan.shape, wanted, metric));
 
   std::vector<PairedMoments> moments(sites.size());
   const auto collect = [&](const HostBatch& batch, const HostArrays& slopes) {
@@ -78,14 +78,14 @@ std::vector<Importance> importance(const Subject& subject, const Cases& cases, c
       }
     }
   };
-  for_each_batch(subject, plan, "importance", [&](int64_t device, const Packing& packing) {
-    HostBatch batch = batch_of(model, plan.shape, cases, packing);
+  for_each_batch(loaded, plan, "importance", [&](int64_t device, const Packing& packing) {
+    HostBatch batch = batch_of(model, plan.shape, patching, packing);
     batch.arrays["slots"] = batch.arrays.at("batch/segment_ids");
     for (const Port& port : program.inputs()) {
       if (wanted.contains(port.name)) batch.arrays[port.name] = HostArray(port.dtype, port.shape);
     }
-    const Arrays inputs = subject.upload(device, batch.arrays);
-    const HostArrays slopes = download(program.run(subject.mesh(device), {&inputs, &subject.weights(device)}));
+    const Arrays inputs = loaded.upload(device, batch.arrays);
+    const HostArrays slopes = download(program.run(loaded.mesh(device), {&inputs, &loaded.weights(device)}));
     return [&collect, batch, slopes] { collect(batch, slopes); };
   });
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ablate/knockout/subject.h"
-#include "ablate/knockout/tally.h"
+#include "ablate/knockout/loaded_model.h"
+#include "ablate/knockout/metric_accumulator.h"
 
 namespace ablate {
 
@@ -13,7 +13,7 @@ struct Importance {
 
 // Michel, Levy and Neubig (2019): each site's output is multiplied by a gate of 1, and its importance is the mean
 // absolute gradient of an example's metric with respect to that gate. One pass serves all the sites.
-std::vector<Importance> importance(const Subject& subject, const Cases& cases, const std::vector<Site>& sites,
-                                   const std::string& metric, double alpha);
+std::vector<Importance> importance(const LoadedModel& loaded, const PatchingData& patching,
+                                   const std::vector<Site>& sites, const std::string& metric, double alpha);
 
 }  // namespace ablate

@@ -11,7 +11,7 @@
 namespace ablate {
 namespace {
 
-CaseSource source_of(const Knockout& knockout, const ModelInput& input, const std::string& file, bool is_scored) {
+PatchingSource source_of(const Knockout& knockout, const ModelInput& input, const std::string& file, bool is_scored) {
   const KnockoutConfig& config = knockout.config;
   const TaskFormat& task = input.model.task();
   bool labelled = false;
@@ -60,10 +60,10 @@ Json knockout_file(KnockoutRequest request) {
            input.stored.name);
   }
   const std::string& reference = knockout.config.reference;
-  const KnockoutData data =
-      prepare_cases(knockout, {input.model, tokenizer, input.request.data, input.request.origins},
-                    source_of(knockout, input, input.request.file, true),
-                    reference.empty() ? std::nullopt : std::optional(source_of(knockout, input, reference, false)));
+  const KnockoutData data = read_knockout_data(
+      knockout, {input.model, tokenizer, input.request.data, input.request.origins},
+      source_of(knockout, input, input.request.file, true),
+      reference.empty() ? std::nullopt : std::optional(source_of(knockout, input, reference, false)));
   if (!data.warning.empty()) log_warning("{}", data.warning);
 
   const auto store = open_store(request.out.empty() ? cache_directory().string() : request.out);
@@ -74,8 +74,8 @@ Json knockout_file(KnockoutRequest request) {
   if (request.backend.platform == Platform::kCpu && request.backend.devices == 0)
     request.backend.devices = cpu_devices_for(input.model);
   Backend backend(request.backend);
-  const Subject subject(backend, input.model, input.stored.tensors, {input.request.compute});
-  Json record = run_knockout(subject, tokenizer, knockout, knockout.config.with.front(), data,
+  const LoadedModel loaded(backend, input.model, input.stored.tensors, {input.request.compute});
+  Json record = run_knockout(loaded, tokenizer, knockout, knockout.config.with.front(), data,
                              {store.get(), "sweeps", input.stored.digest});
   record["model"] = input.stored.name;
 
@@ -86,7 +86,7 @@ Json knockout_file(KnockoutRequest request) {
   if (!request.pruned.empty()) {
     input.stored.digest();  // refuses weights that were overwritten during the work
     const std::vector<Site> removed = pruned_sites(input.model, record);
-    save_pruned(*open_store(request.pruned), "", subject, removed, tokenizer, input.stored.family);
+    save_pruned(*open_store(request.pruned), "", loaded, removed, tokenizer, input.stored.family);
     log_info("{}: {} parameters, down from {}", request.pruned,
              human_count(static_cast<double>(parameter_count(input.model.without(removed)))),
              human_count(static_cast<double>(parameter_count(input.model))));

@@ -83,13 +83,14 @@ int64_t measure_width(const std::string& metric, const Architecture& model) {
   return is_mean_metric(metric) || labels_tokens(model.task()) ? 1 : 1 + model.outputs();
 }
 
-HostBatch batch_of(const Architecture& model, const BatchShape& shape, const Cases& cases, const Packing& packing) {
-  HostBatch batch(model, shape, cases.split, packing);
-  if (cases.wrong_answers.empty()) return batch;
+HostBatch batch_of(const Architecture& model, const BatchShape& shape, const PatchingData& patching,
+                   const Packing& packing) {
+  HostBatch batch(model, shape, patching.split, packing);
+  if (patching.wrong_answers.empty()) return batch;
   std::vector<int32_t> wrong;
   wrong.reserve(batch.items.size());
   for (const HostBatch::Item& item : batch.items)
-    wrong.push_back(item.example < 0 ? kNoLabel : cases.wrong_answers[item.example]);
+    wrong.push_back(item.example < 0 ? kNoLabel : patching.wrong_answers[item.example]);
   batch.arrays["batch/wrong"] = HostArray::vector(wrong);
   return batch;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ablate/knockout/cases.h"
+#include "ablate/knockout/patching_data.h"
 #include "ablate/model/transformer.h"
 
 namespace ablate {
@@ -17,6 +17,7 @@ Tensor total_measure(const std::string& metric, const Transformer& transformer, 
 int64_t measure_width(const std::string& metric, const Architecture& model);
 
 // A batch with all the inputs that `measure_items` reads from the host.
-HostBatch batch_of(const Architecture& model, const BatchShape& shape, const Cases& cases, const Packing& packing);
+HostBatch batch_of(const Architecture& model, const BatchShape& shape, const PatchingData& patching,
+                   const Packing& packing);
 
 }  // namespace ablate

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "ablate/base/parallel.h"
+#include "ablate/knockout/activation_cache.h"
 #include "ablate/knockout/ridge.h"
-#include "ablate/knockout/survey.h"
 
 namespace ablate {
 namespace {
@@ -61,35 +61,35 @@ class Labels {
 };
 
 // Calls `use` with each stage's features for each batch; the stages run side by side.
-void for_features(const Subject& subject, const Split& split,
+void for_features(const LoadedModel& loaded, const Split& split,
                   const std::function<void(int64_t stage, const Packing&, const HostArray&)>& use) {
   const auto observe = [&](const StageView& view, Computation& computation) {
-    computation.output("features", labels_words(subject.model.task())
+    computation.output("features", labels_words(loaded.model.task())
                                        ? view.state
                                        : view.model.transformer().pool(view.state, Pooling::kMean));
   };
   const auto collect = [&](const HostBatch& batch, const std::vector<HostArrays>& stages) {
     parallel_for(std::ssize(stages), [&](int64_t stage) { use(stage, batch.packing, stages[stage].at("features")); });
   };
-  survey_split(subject, split, "probes", {stage_count(subject.model), observe, {}, collect});
+  collect_activations(loaded, split, "probes", {stage_count(loaded.model), observe, {}, collect});
 }
 
 }  // namespace
 
 std::string probe_metric(const TaskFormat& task) { return task.labels == LabelType::kNumbers ? "mse" : "accuracy"; }
 
-std::vector<Effect> probe_stages(const Subject& subject, const KnockoutData& data, int64_t seed, double alpha) {
-  const int64_t width = subject.model.config.width;
-  const Labels fitted(subject.model.task(), data.reference().split);
-  const Labels scored(subject.model.task(), data.scored.split);
+std::vector<Effect> probe_stages(const LoadedModel& loaded, const KnockoutData& data, int64_t seed, double alpha) {
+  const int64_t width = loaded.model.config.width;
+  const Labels fitted(loaded.model.task(), data.reference().split);
+  const Labels scored(loaded.model.task(), data.scored.split);
   const std::vector<int64_t> items = fitted.items();
   if (items.empty()) reject("{}: there is no label to fit a probe to", data.reference().name);
   const std::vector<int64_t> shuffled = Random(seed).at("shuffled labels").permutation(std::ssize(items));
   const int64_t outputs = fitted.outputs();
 
   // The probe and its control share their features, so they are the two halves of one regression's outputs.
-  std::vector<Ridge> probes(stage_count(subject.model), Ridge(width, 2 * outputs));
-  for_features(subject, data.reference().split, [&](int64_t stage, const Packing& packing, const HostArray& features) {
+  std::vector<Ridge> probes(stage_count(loaded.model), Ridge(width, 2 * outputs));
+  for_features(loaded, data.reference().split, [&](int64_t stage, const Packing& packing, const HostArray& features) {
     std::vector<float> targets(2 * outputs);
     for (int64_t slot = 0; slot < std::ssize(packing.places); ++slot) {
       for (const auto& [item, row] : fitted.rows_of(packing, slot)) {
@@ -100,11 +100,11 @@ std::vector<Effect> probe_stages(const Subject& subject, const KnockoutData& dat
       }
     }
   });
-  if (!subject.is_dry_run())
+  if (!loaded.is_dry_run())
     parallel_for(std::ssize(probes), [&](int64_t stage) { probes[stage].fit(static_cast<double>(width)); });
 
   std::vector<PairedSums> sums(probes.size());
-  for_features(subject, data.scored.split, [&](int64_t stage, const Packing& packing, const HostArray& features) {
+  for_features(loaded, data.scored.split, [&](int64_t stage, const Packing& packing, const HostArray& features) {
     for (int64_t slot = 0; slot < std::ssize(packing.places); ++slot) {
       const auto rows = scored.rows_of(packing, slot);
       double probe = 0;

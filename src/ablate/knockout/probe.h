@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ablate/knockout/subject.h"
-#include "ablate/knockout/tally.h"
+#include "ablate/knockout/loaded_model.h"
+#include "ablate/knockout/metric_accumulator.h"
 
 namespace ablate {
 
@@ -10,6 +10,6 @@ std::string probe_metric(const TaskFormat& task);
 
 // For each stage, a linear map from its state to the label, fitted on the reference. An effect's baseline is the
 // control: the same map fitted to shuffled labels.
-std::vector<Effect> probe_stages(const Subject& subject, const KnockoutData& data, int64_t seed, double alpha);
+std::vector<Effect> probe_stages(const LoadedModel& loaded, const KnockoutData& data, int64_t seed, double alpha);
 
 }  // namespace ablate

@@ -21,7 +21,7 @@ int64_t column_of(const Knockout& knockout, const Table& table, const std::strin
   return table.column(name, knockout.spelled(key), knockout.origins.of(key));
 }
 
-std::string cleaned_text(const CaseReader& reader, const Table& table, int64_t row, int64_t column) {
+std::string cleaned_text(const PatchingReader& reader, const Table& table, int64_t row, int64_t column) {
   std::string text = text_in(table, row, column);
   clean_text(text, reader.data.clean);
   return text;
@@ -29,7 +29,7 @@ std::string cleaned_text(const CaseReader& reader, const Table& table, int64_t r
 
 class Prompt {
  public:
-  Prompt(const Knockout& knockout, const CaseReader& reader, std::string text, Location where)
+  Prompt(const Knockout& knockout, const PatchingReader& reader, std::string text, Location where)
       : knockout_(knockout),
         tokenizer_(reader.tokenizer),
         masked_(reader.model.task().masked),
@@ -122,7 +122,8 @@ const std::string& text_in(const Table& table, int64_t row, int64_t column) {
   return cell.text;
 }
 
-void read_prompts(const Knockout& knockout, const CaseReader& reader, const Table& table, bool answered, Cases& cases) {
+void read_prompts(const Knockout& knockout, const PatchingReader& reader, const Table& table, bool answered,
+                  PatchingData& patching) {
   const KnockoutConfig& config = knockout.config;
   const int64_t texts =
       table.columns.size() == 1 ? 0 : table.column(reader.data.text, "data.text", reader.data_origins.of("data.text"));
@@ -130,21 +131,21 @@ void read_prompts(const Knockout& knockout, const CaseReader& reader, const Tabl
   const int64_t wrong =
       answered && !config.wrong_answer.empty() ? column_of(knockout, table, "wrong_answer", config.wrong_answer) : -1;
   Split prompts;
-  for (const int64_t row : cases.split.rows) {
+  for (const int64_t row : patching.split.rows) {
     const Prompt prompt(knockout, reader, cleaned_text(reader, table, row, texts), table.where(row));
     const int64_t read_at = prompts.offsets.back() + prompt.read_at();
     append(prompts, prompt.encoding(), row);
     prompts.token_labels.resize(prompts.ids.size(), kNoLabel);
     if (answers >= 0) prompts.token_labels[read_at] = prompt.token_of(text_in(table, row, answers));
     if (wrong < 0) continue;
-    cases.wrong_answers.push_back(prompt.token_of(text_in(table, row, wrong)));
-    if (cases.wrong_answers.back() == prompts.token_labels[read_at])
+    patching.wrong_answers.push_back(prompt.token_of(text_in(table, row, wrong)));
+    if (patching.wrong_answers.back() == prompts.token_labels[read_at])
       reject_at(table.where(row), "the answer and the wrong answer are the same token; fix the row");
   }
-  cases.split = std::move(prompts);
+  patching.split = std::move(prompts);
 }
 
-void read_paired(const Knockout& knockout, const CaseReader& reader, const Table& table, Cases& cases) {
+void read_paired(const Knockout& knockout, const PatchingReader& reader, const Table& table, PatchingData& patching) {
   const DataConfig& data = reader.data;
   const int64_t column = column_of(knockout, table, "paired", knockout.config.paired);
   const int64_t second = data.text_pair.empty()
@@ -157,13 +158,13 @@ void read_paired(const Knockout& knockout, const CaseReader& reader, const Table
     return second < 0 ? reader.tokenizer.encode(text, options)
                       : reader.tokenizer.encode_pair(text, cleaned_text(reader, table, row, second), options);
   };
-  for (int64_t example = 0; example < cases.split.size(); ++example) {
-    const int64_t row = cases.split.rows.at(example);
-    append(cases.paired, encode(row), row);
-    if (cases.paired.length(example) == cases.split.length(example)) continue;
+  for (int64_t example = 0; example < patching.split.size(); ++example) {
+    const int64_t row = patching.split.rows.at(example);
+    append(patching.paired, encode(row), row);
+    if (patching.paired.length(example) == patching.split.length(example)) continue;
     reject_at(table.where(row),
               "the text has {} tokens and its pair has {}; patching goes token by token, so make them equally long",
-              cases.split.length(example), cases.paired.length(example));
+              patching.split.length(example), patching.paired.length(example));
   }
 }
 

@@ -23,14 +23,14 @@ int64_t pruned_count(const Knockout& knockout) {
   return share == 0 ? 0 : std::max<int64_t>(1, std::llround(share * static_cast<double>(knockout.sites.size())));
 }
 
-PruningCurve pruning_curve(const Subject& subject, const KnockoutData& data, const Knockout& knockout,
+PruningCurve pruning_curve(const LoadedModel& loaded, const KnockoutData& data, const Knockout& knockout,
                            const SweepStorage& storage) {
   const KnockoutConfig& config = knockout.config;
   const std::vector<Site>& sites = knockout.sites;
   const int64_t total = std::ssize(sites);
   const std::string ranked_by = config.metric == "logit_difference" ? config.metric : "loss";
-  const std::vector<Importance> found = importance(subject, data.reference(), sites, ranked_by, knockout.alpha);
-  if (!subject.is_dry_run() &&
+  const std::vector<Importance> found = importance(loaded, data.reference(), sites, ranked_by, knockout.alpha);
+  if (!loaded.is_dry_run() &&
       std::ranges::any_of(found, [](const Importance& site) { return std::isnan(site.normalized); }))
     fail("the model's gradients on {} are not finite, so its sites cannot be ranked", data.reference().name);
   std::vector<std::vector<int64_t>> orders = {axis_range(0, total)};
@@ -54,7 +54,7 @@ PruningCurve pruning_curve(const Subject& subject, const KnockoutData& data, con
       if (trial_of.back() == request.trials.size()) request.trials.push_back(std::move(trial));
     }
   }
-  const std::vector<Effect> effects = sweep(subject, data, request, storage);
+  const std::vector<Effect> effects = sweep(loaded, data, request, storage);
 
   const double baseline = effects.front().baseline;
   PruningCurve curve{.points = {{0, {baseline, baseline, 0}, std::vector(config.orders, baseline)}}};
@@ -67,12 +67,12 @@ PruningCurve pruning_curve(const Subject& subject, const KnockoutData& data, con
   return curve;
 }
 
-void save_pruned(Store& store, const std::string& prefix, const Subject& subject, const std::vector<Site>& removed,
+void save_pruned(Store& store, const std::string& prefix, const LoadedModel& loaded, const std::vector<Site>& removed,
                  const Tokenizer& tokenizer, const std::string& family) {
-  const Architecture smaller = subject.model.without(removed);
+  const Architecture smaller = loaded.model.without(removed);
   HostArrays weights;
   for (const Parameter& parameter : parameters_of(smaller)) {
-    const std::optional<HostArray> value = transfer(parameter, subject.tensors);
+    const std::optional<HostArray> value = transfer(parameter, loaded.tensors);
     if (!value) fail("the model has no trained tensor '{}' to export", parameter.name);
     weights[parameter.name] = *value;
   }

@@ -12,9 +12,9 @@ int64_t donor_position(int64_t position, int64_t length, int64_t donor_length) {
 
 }  // namespace
 
-Replacements::Replacements(const Subject& subject, const KnockoutData& data, const BatchPlan& plan, Replacement with,
+Replacements::Replacements(const LoadedModel& loaded, const KnockoutData& data, const BatchPlan& plan, Replacement with,
                            const Positions& positions, int64_t seed, std::set<SiteKind> kinds, int64_t stages)
-    : subject_(subject), data_(data), shape_(plan.shape), kinds_(std::move(kinds)), stages_(stages) {
+    : loaded_(loaded), data_(data), shape_(plan.shape), kinds_(std::move(kinds)), stages_(stages) {
   if (with == Replacement::kMean) find_means(positions);
   if (with == Replacement::kMean || with == Replacement::kZero) return;
 
@@ -25,7 +25,7 @@ Replacements::Replacements(const Subject& subject, const KnockoutData& data, con
   for (const Packing& packing : plan.batches) {
     donor_shape_ = donor_shape_.covering({pack_donors(packing).rows, 1, shape_.examples});
   }
-  donor_walk_.emplace(subject, donor_shape_, stages, [&](const StageView& view, Computation& computation) {
+  donor_cache_.emplace(loaded, donor_shape_, stages, [&](const StageView& view, Computation& computation) {
     for (const auto& [kind, value] : view.values) {
       if (kinds_.contains(kind)) computation.output(name_for("donor", kind), value);
     }
@@ -54,7 +54,7 @@ void Replacements::find_means(const Positions& positions) {
       }
     }
   };
-  survey_split(subject_, reference, "means", {stages_, observe, masks, collect});
+  collect_activations(loaded_, reference, "means", {stages_, observe, masks, collect});
   for (const auto& stage : totals) {
     HostArrays& means = means_.emplace_back();
     for (const auto& [name, total] : stage)
@@ -83,15 +83,15 @@ Tensor Replacements::value_for(const SiteValue& site) const {
   const DType dtype = site.value.dtype();
   const int64_t features = site.value.dim(1);
   if (!means_.empty()) return convert(input(name_for("mean", site.kind), DType::kF32, {features}), dtype);
-  if (!donor_walk_) return constant(0, dtype);
+  if (!donor_cache_) return constant(0, dtype);
   return take(input(name_for("donor", site.kind), dtype, {donor_shape_.tokens(), features}),
               site.at_rows(input("donor/tokens", DType::kI32, {shape_.tokens()})));
 }
 
 std::vector<Arrays> Replacements::inputs(int64_t device, const Packing& packing) const {
   std::vector<Arrays> stages(stages_);
-  for (size_t stage = 0; stage < means_.size(); ++stage) stages[stage] = subject_.upload(device, means_[stage]);
-  if (!donor_walk_) return stages;
+  for (size_t stage = 0; stage < means_.size(); ++stage) stages[stage] = loaded_.upload(device, means_[stage]);
+  if (!donor_cache_) return stages;
 
   Packing donors = pack_donors(packing);
   std::vector<int32_t> tokens(shape_.tokens());
@@ -104,9 +104,9 @@ std::vector<Arrays> Replacements::inputs(int64_t device, const Packing& packing)
           static_cast<int32_t>(donor.start + donor_position(position, length, donors_->length(donor.example)));
     }
   }
-  stages = donor_walk_->run(
-      device, subject_.upload(device, HostBatch(subject_.every_token, donor_shape_, *donors_, donors).arrays));
-  const Array uploaded(subject_.mesh(device), HostArray::vector(tokens));
+  stages = donor_cache_->run(
+      device, loaded_.upload(device, HostBatch(loaded_.every_token, donor_shape_, *donors_, donors).arrays));
+  const Array uploaded(loaded_.mesh(device), HostArray::vector(tokens));
   for (Arrays& stage : stages) stage["donor/tokens"] = uploaded;
   return stages;
 }

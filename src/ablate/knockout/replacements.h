@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "ablate/knockout/cases.h"
-#include "ablate/knockout/survey.h"
+#include "ablate/knockout/activation_cache.h"
+#include "ablate/knockout/patching_data.h"
 
 namespace ablate {
 
@@ -12,7 +12,7 @@ class Replacements {
  public:
   // For the sites of these kinds in the first `stages` stages, and for the batches of `plan`. Computes the means,
   // which are over the reference's tokens at `positions`.
-  Replacements(const Subject& subject, const KnockoutData& data, const BatchPlan& plan, Replacement with,
+  Replacements(const LoadedModel& loaded, const KnockoutData& data, const BatchPlan& plan, Replacement with,
                const Positions& positions, int64_t seed, std::set<SiteKind> kinds, int64_t stages);
 
   // In the graph: one row for each of the site's rows, or one for all.
@@ -25,7 +25,7 @@ class Replacements {
   void choose_donors(int64_t seed);
   Packing pack_donors(const Packing& packing) const;
 
-  const Subject& subject_;
+  const LoadedModel& loaded_;
   const KnockoutData& data_;
   BatchShape shape_;
   std::set<SiteKind> kinds_;
@@ -35,7 +35,7 @@ class Replacements {
   const Split* donors_ = nullptr;
   std::vector<int64_t> donor_of_;  // each scored example
   BatchShape donor_shape_;
-  std::optional<Survey> donor_walk_;
+  std::optional<ActivationCache> donor_cache_;
 };
 
 }  // namespace ablate

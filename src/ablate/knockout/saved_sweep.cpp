@@ -51,7 +51,7 @@ void SavedSweep::save(const SweepProgress& progress) {
   for (const std::string& part : parts) body += part;
   try {
     storage_.store->write(key, std::vector<std::string_view>{kHeader, sha256(body), body});
-    // A large tally or a slow disk should not take more than a fiftieth of the time.
+    // A large accumulator or a slow disk should not take more than a fiftieth of the time.
     const double now = monotonic_seconds();
     due_ =
         now + (storage_.seconds_between_saves > 0 ? std::max(storage_.seconds_between_saves, 50 * (now - start)) : 0);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ablate/io/store.h"
-#include "ablate/knockout/tally.h"
+#include "ablate/knockout/metric_accumulator.h"
 
 namespace ablate {
 
@@ -14,7 +14,7 @@ struct SweepStorage {
   double seconds_between_saves = 2;
 };
 
-// How far a sweep has come. Its trials are taken in rounds, each of which fits one tally.
+// How far a sweep has come. Its trials are taken in rounds, each of which fits one accumulator.
 struct SweepProgress {
   std::vector<Effect> finished;       // the trials of the earlier rounds
   std::vector<int64_t> batches_done;  // by each trial of this round

@@ -10,7 +10,7 @@
 namespace ablate {
 namespace {
 
-// What a device is given at a time. The results are tallied, and may be saved, in between.
+// What a device is given at a time. The results are added up, and may be saved, in between.
 constexpr int64_t kGroupsInFlight = 4;
 
 // Consecutive trials that start in the same stage, and run in one call.
@@ -19,13 +19,13 @@ using Group = std::span<const Trial>;
 class Sweep {
  public:
   // The request's trials are in the order of their first stages.
-  Sweep(const Subject& subject, const KnockoutData& data, const SweepRequest& request, const SweepStorage& storage)
-      : subject_(subject),
+  Sweep(const LoadedModel& loaded, const KnockoutData& data, const SweepRequest& request, const SweepStorage& storage)
+      : loaded_(loaded),
         data_(data),
         request_(request),
-        budget_(subject.token_budget_for_answers(data.scored.split)),
-        plan_(subject.plan_answers(data.scored.split, budget_)),
-        round_size_(Tally::most_trials(subject.model, data.scored.split, request.metric)),
+        budget_(loaded.token_budget_for_answers(data.scored.split)),
+        plan_(loaded.plan_answers(data.scored.split, budget_)),
+        round_size_(MetricAccumulator::most_trials(loaded.model, data.scored.split, request.metric)),
         saved_(storage, key()) {}
 
   std::vector<Effect> run() {
@@ -33,17 +33,17 @@ class Sweep {
     int64_t stages = 0;
     for (const Trial& trial : request_.trials) {
       for (const Site& site : trial) kinds.insert(site.kind);
-      stages = std::max(stages, stage_of(subject_.model, std::ranges::max(trial, {}, &Site::layer)) + 1);
+      stages = std::max(stages, stage_of(loaded_.model, std::ranges::max(trial, {}, &Site::layer)) + 1);
     }
-    const Replacements replacements(subject_, data_, plan_, request_.with, request_.positions, request_.seed, kinds,
+    const Replacements replacements(loaded_, data_, plan_, request_.with, request_.positions, request_.seed, kinds,
                                     stages);
     const int64_t lanes = choose_lanes();
     std::vector<Group> groups;
     for (size_t first = 0; first < request_.trials.size(); first += round_size_) {
       std::ranges::copy(groups_of(round_from(first), lanes), std::back_inserter(groups));
     }
-    const SweepPrograms programs(subject_, plan_.shape, request_.metric, replacements, kinds, lanes, groups);
-    if (subject_.is_dry_run()) return std::vector<Effect>(request_.trials.size());
+    const SweepPrograms programs(loaded_, plan_.shape, request_.metric, replacements, kinds, lanes, groups);
+    if (loaded_.is_dry_run()) return std::vector<Effect>(request_.trials.size());
 
     progress_ = saved_.load().value_or(SweepProgress());
     const double total = work_of(request_.trials) * static_cast<double>(plan_.batches.size());
@@ -69,9 +69,9 @@ class Sweep {
 
   std::string key() const {
     Sha256 hash;
-    hash.field(compact_json(subject_.model.to_json())).field(data_.scored.digest()).field(data_.reference().digest());
+    hash.field(compact_json(loaded_.model.to_json())).field(data_.scored.digest()).field(data_.reference().digest());
     hash.field(strf("{} {} {} {} {} {} {} {} {}", request_.metric, replacement_name(request_.with),
-                    request_.positions.text(), request_.seed, request_.alpha, dtype_name(subject_.options.compute),
+                    request_.positions.text(), request_.seed, request_.alpha, dtype_name(loaded_.options.compute),
                     round_size_, plan_.shape.row_length, data_.own_reference.has_value()));
     for (const Packing& batch : plan_.batches) hash.field(to_blob(batch.places));
     for (const Trial& trial : request_.trials) {
@@ -90,7 +90,7 @@ class Sweep {
     std::vector<Group> groups;
     for (const Trial& trial : trials) {
       const bool joins = !groups.empty() && std::ssize(groups.back()) < lanes &&
-                         first_stage(subject_.model, trial) == first_stage(subject_.model, groups.back().front());
+                         first_stage(loaded_.model, trial) == first_stage(loaded_.model, groups.back().front());
       if (joins) groups.back() = Group(groups.back().data(), groups.back().size() + 1);
       if (!joins) groups.emplace_back(&trial, 1);
     }
@@ -100,7 +100,7 @@ class Sweep {
   // As many as fit, unless the idle lanes of part-filled groups would cost more than they gain.
   int64_t choose_lanes() const {
     constexpr double kMostWaste = 1.1;
-    const int64_t sharing = std::max<int64_t>(1, subject_.devices() / std::ssize(plan_.batches));
+    const int64_t sharing = std::max<int64_t>(1, loaded_.devices() / std::ssize(plan_.batches));
     int64_t lanes =
         std::min({budget_ / plan_.shape.tokens(), round_size_, std::ssize(request_.trials) / sharing, int64_t{64}});
     for (; lanes > 1; --lanes) {
@@ -115,7 +115,7 @@ class Sweep {
   // In layers run for one batch.
   double work_of(Group trials) const {
     int64_t layers = 0;
-    for (const Trial& trial : trials) layers += stage_count(subject_.model) - first_stage(subject_.model, trial);
+    for (const Trial& trial : trials) layers += stage_count(loaded_.model) - first_stage(loaded_.model, trial);
     return static_cast<double>(layers);
   }
 
@@ -135,40 +135,41 @@ class Sweep {
   }
 
   HostBatch host_batch(int64_t number) const {
-    HostBatch batch = batch_of(subject_.model, plan_.shape, data_.scored, plan_.batches[number]);
+    HostBatch batch = batch_of(loaded_.model, plan_.shape, data_.scored, plan_.batches[number]);
     batch.arrays["chosen"] = HostArray::vector(request_.positions.mask_of(data_.scored.split, batch));
     return batch;
   }
 
   void run_round(const SweepPrograms& programs, const std::vector<Group>& groups, ProgressBar& bar) {
-    Tally tally(subject_.model, data_.scored.split, request_.metric, std::ssize(round_));
+    MetricAccumulator accumulator(loaded_.model, data_.scored.split, request_.metric, std::ssize(round_));
     if (!progress_.batches_done.empty()) {
-      tally.sums = std::move(progress_.sums);
-      tally.predictions = std::move(progress_.predictions);
+      accumulator.sums = std::move(progress_.sums);
+      accumulator.predictions = std::move(progress_.predictions);
     }
     progress_.batches_done.resize(round_.size());
     for (int64_t first = 0; (first = std::ranges::min(progress_.batches_done)) < std::ssize(plan_.batches);) {
-      int64_t batches = std::min(subject_.devices(), std::ssize(plan_.batches) - first);
-      while (subject_.devices() % batches != 0) --batches;
+      int64_t batches = std::min(loaded_.devices(), std::ssize(plan_.batches) - first);
+      while (loaded_.devices() % batches != 0) --batches;
       std::vector<Worker> workers;
-      workers.reserve(subject_.devices());
-      for (int64_t device = 0; device < subject_.devices(); ++device) {
-        const int64_t number = first + device * batches / subject_.devices();
+      workers.reserve(loaded_.devices());
+      for (int64_t device = 0; device < loaded_.devices(); ++device) {
+        const int64_t number = first + device * batches / loaded_.devices();
         workers.push_back({number, host_batch(number)});
       }
-      const int64_t sharing = subject_.devices() / batches;
+      const int64_t sharing = loaded_.devices() / batches;
       for (std::span rest(groups); !rest.empty();) {
         const auto slice = rest.first(std::min(std::ssize(rest), sharing * kGroupsInFlight));
         rest = rest.subspan(slice.size());
-        Subject::on_devices(subject_.devices(),
-                            [&](int64_t device) { work(programs, slice, sharing, device, workers[device]); });
-        for (Worker& worker : workers) collect(worker, tally);
+        LoadedModel::on_devices(loaded_.devices(),
+                                [&](int64_t device) { work(programs, slice, sharing, device, workers[device]); });
+        for (Worker& worker : workers) collect(worker, accumulator);
         bar.update(work_done_);
-        if (saved_.is_due()) saved_.save({progress_.finished, progress_.batches_done, tally.sums, tally.predictions});
+        if (saved_.is_due())
+          saved_.save({progress_.finished, progress_.batches_done, accumulator.sums, accumulator.predictions});
       }
     }
     for (int64_t trial = 0; trial < std::ssize(round_); ++trial)
-      progress_.finished.push_back(tally.effect(trial, request_.alpha));
+      progress_.finished.push_back(accumulator.effect(trial, request_.alpha));
     progress_.batches_done.clear();
   }
 
@@ -184,13 +185,13 @@ class Sweep {
   }
 
   // The workers come in the order of their batches, so a trial's sums do not depend on the devices.
-  void collect(Worker& worker, Tally& tally) {
+  void collect(Worker& worker, MetricAccumulator& accumulator) {
     for (const auto& [group, measures] : worker.results) {
       const auto intact = worker.intact->measures.values<float>();
       for (size_t lane = 0; lane < group.size(); ++lane) {
         if (batches_done(group[lane]) != worker.batch_number) continue;
-        tally.add(&group[lane] - round_.data(), worker.batch, intact,
-                  measures.values<float>().subspan(lane * intact.size(), intact.size()));
+        accumulator.add(&group[lane] - round_.data(), worker.batch, intact,
+                        measures.values<float>().subspan(lane * intact.size(), intact.size()));
         ++batches_done(group[lane]);
         work_done_ += work_of(group.subspan(lane, 1));
       }
@@ -198,7 +199,7 @@ class Sweep {
     worker.results.clear();
   }
 
-  const Subject& subject_;
+  const LoadedModel& loaded_;
   const KnockoutData& data_;
   const SweepRequest& request_;
   int64_t budget_;
@@ -212,16 +213,16 @@ class Sweep {
 
 }  // namespace
 
-std::vector<Effect> sweep(const Subject& subject, const KnockoutData& data, const SweepRequest& request,
+std::vector<Effect> sweep(const LoadedModel& loaded, const KnockoutData& data, const SweepRequest& request,
                           const SweepStorage& storage) {
   std::vector<std::pair<int64_t, size_t>> order;
   order.reserve(request.trials.size());
-  for (const Trial& trial : request.trials) order.emplace_back(first_stage(subject.model, trial), order.size());
+  for (const Trial& trial : request.trials) order.emplace_back(first_stage(loaded.model, trial), order.size());
   std::ranges::sort(order);
   SweepRequest sorted = request;
   for (size_t i = 0; i < order.size(); ++i) sorted.trials[i] = request.trials[order[i].second];
 
-  const std::vector<Effect> found = Sweep(subject, data, sorted, storage).run();
+  const std::vector<Effect> found = Sweep(loaded, data, sorted, storage).run();
   std::vector<Effect> effects(found.size());
   for (size_t i = 0; i < order.size(); ++i) effects[order[i].second] = found[i];
   return effects;

@@ -11,19 +11,19 @@ int64_t first_stage(const Architecture& model, const Trial& trial) {
   return stage_of(model, std::ranges::min(trial, {}, &Site::layer));
 }
 
-SweepPrograms::SweepPrograms(const Subject& subject, const BatchShape& shape, const std::string& metric,
+SweepPrograms::SweepPrograms(const LoadedModel& loaded, const BatchShape& shape, const std::string& metric,
                              const Replacements& replacements, const std::set<SiteKind>& kinds, int64_t lanes,
                              const std::vector<std::span<const Trial>>& groups)
-    : subject_(subject),
+    : loaded_(loaded),
       shape_(shape),
       metric_(metric),
       replacements_(replacements),
       kinds_(kinds),
       lanes_(lanes),
-      read_out_(stage_count(subject.model)) {
+      read_out_(stage_count(loaded.model)) {
   const auto prepare = [&](Role role, int64_t stage) {
     if (!programs_.contains({role, stage}))
-      programs_[{role, stage}] = subject.compile(stage_computation(role, stage), role == Role::kIntact);
+      programs_[{role, stage}] = loaded.compile(stage_computation(role, stage), role == Role::kIntact);
   };
   for (int64_t stage = 0; stage <= read_out_; ++stage) prepare(Role::kIntact, stage);
   for (const auto& group : groups) {
@@ -34,7 +34,7 @@ SweepPrograms::SweepPrograms(const Subject& subject, const BatchShape& shape, co
 std::vector<std::pair<SweepPrograms::Role, int64_t>> SweepPrograms::steps_of(std::span<const Trial> group) const {
   std::set<int64_t> edited;
   for (const Trial& trial : group) {
-    for (const Site& site : trial) edited.insert(stage_of(subject_.model, site));
+    for (const Site& site : trial) edited.insert(stage_of(loaded_.model, site));
   }
   std::vector<std::pair<Role, int64_t>> steps = {{Role::kFirst, *edited.begin()}};
   for (int64_t stage = *edited.begin() + 1; stage <= read_out_; ++stage) {
@@ -54,13 +54,13 @@ Computation SweepPrograms::stage_computation(Role role, int64_t stage) const {
   const auto replace = [&](const SiteValue& site) {
     if (!kinds_.contains(site.kind)) return site.value;
     const Tensor mask =
-        in_lanes(input(name_for("mask", site.kind), DType::kI32, {unit_count(subject_.model, stage, site.kind)}));
+        in_lanes(input(name_for("mask", site.kind), DType::kI32, {unit_count(loaded_.model, stage, site.kind)}));
     const Tensor chosen = site.at_rows(input("chosen", DType::kI32, {shape_.tokens()}));
     return select(greater(unsqueeze(chosen, 1), 0) & greater(site.spread(mask), 0), replacements_.value_for(site),
                   site.value);
   };
   const bool edits = role == Role::kFirst || role == Role::kEdited;
-  EditedModel model(subject_.model, shape_, subject_.forward_options(), edits ? replace : EditedModel::Edit());
+  HookedModel model(loaded_.model, shape_, loaded_.forward_options(), edits ? replace : HookedModel::Edit());
   const Tensor state = model.state_input("state", stage);
   if (role == Role::kEdited || role == Role::kAbove) in_lanes(state);
 
@@ -84,7 +84,7 @@ Computation SweepPrograms::stage_computation(Role role, int64_t stage) const {
 }
 
 HostArrays SweepPrograms::masks_of(std::span<const Trial> group, int64_t stage) const {
-  const Architecture& model = subject_.model;
+  const Architecture& model = loaded_.model;
   HostArrays masks;
   for (const SiteKind kind : kinds_) {
     if ((kind == SiteKind::kPositionEmbedding) != (stage == 0)) continue;
@@ -104,12 +104,12 @@ HostArrays SweepPrograms::masks_of(std::span<const Trial> group, int64_t stage) 
 }
 
 IntactPass SweepPrograms::run_intact(int64_t device, const HostBatch& batch) const {
-  const Mesh mesh = subject_.mesh(device);
-  IntactPass pass{device, subject_.upload(device, batch.arrays), std::vector<Arrays>(read_out_ + 1),
+  const Mesh mesh = loaded_.mesh(device);
+  IntactPass pass{device, loaded_.upload(device, batch.arrays), std::vector<Arrays>(read_out_ + 1),
                   replacements_.inputs(device, batch.packing)};
   for (int64_t stage = 0; stage <= read_out_; ++stage) {
     Arrays results =
-        programs_.at({Role::kIntact, stage}).run(mesh, {&pass.stages[stage], &pass.inputs, &subject_.weights(device)});
+        programs_.at({Role::kIntact, stage}).run(mesh, {&pass.stages[stage], &pass.inputs, &loaded_.weights(device)});
     if (stage < read_out_) pass.stages[stage + 1].insert(results.extract("state"));
     if (stage == read_out_) pass.measures = results.at("measures").to_host();
     (stage < read_out_ ? pass.stages[stage] : pass.inputs).merge(results);
@@ -118,15 +118,15 @@ IntactPass SweepPrograms::run_intact(int64_t device, const HostBatch& batch) con
 }
 
 Array SweepPrograms::run(const IntactPass& intact, std::span<const Trial> group) const {
-  const Mesh mesh = subject_.mesh(intact.device);
+  const Mesh mesh = loaded_.mesh(intact.device);
   Arrays state;
   for (const auto& [role, stage] : steps_of(group)) {
     if (role == Role::kFirst) state = intact.stages[stage];
     if (role != Role::kAbove) {
-      state.merge(subject_.upload(intact.device, masks_of(group, stage)));
+      state.merge(loaded_.upload(intact.device, masks_of(group, stage)));
       state.insert(intact.replacements[stage].begin(), intact.replacements[stage].end());
     }
-    state = programs_.at({role, stage}).run(mesh, {&state, &intact.inputs, &subject_.weights(intact.device)});
+    state = programs_.at({role, stage}).run(mesh, {&state, &intact.inputs, &loaded_.weights(intact.device)});
   }
   return state.at("measures");
 }

@@ -20,7 +20,7 @@ struct IntactPass {
 class SweepPrograms {
  public:
   // `lanes` trials run in each call. Compiles, in the background, all that `groups` of them need.
-  SweepPrograms(const Subject& subject, const BatchShape& shape, const std::string& metric,
+  SweepPrograms(const LoadedModel& loaded, const BatchShape& shape, const std::string& metric,
                 const Replacements& replacements, const std::set<SiteKind>& kinds, int64_t lanes,
                 const std::vector<std::span<const Trial>>& groups);
 
@@ -41,7 +41,7 @@ class SweepPrograms {
   Computation stage_computation(Role role, int64_t stage) const;
   HostArrays masks_of(std::span<const Trial> group, int64_t stage) const;
 
-  const Subject& subject_;
+  const LoadedModel& loaded_;
   BatchShape shape_;
   std::string metric_;
   const Replacements& replacements_;

@@ -5,10 +5,10 @@
 #include <set>
 
 #include "ablate/cloud/rest.h"
-#include "ablate/server/recent.h"
 #include "ablate/server/resources.h"
 #include "ablate/server/study_view.h"
 #include "ablate/server/submissions.h"
+#include "ablate/server/ttl_cache.h"
 #include "ablate/study/reports.h"
 #include "ablate/study/run_folder.h"
 
@@ -79,11 +79,11 @@ Reply error_reply(int status, const std::string& message) {
 
 class Api::Routes {
  public:
-  Routes(const Shelf& shelf, const Guard& guard, int tensorboard_port)
-      : shelf_(shelf),
-        submissions_(shelf),
+  Routes(const StudyDirectory& directory, const Guard& guard, int tensorboard_port)
+      : directory_(directory),
+        submissions_(directory),
         about_({{"version", ABLATE_VERSION},
-                {"folder", shelf.location()},
+                {"folder", directory.location()},
                 {"allows_changes", guard.allows_changes()},
                 {"guards_reading", guard.guards_reading()},
                 {"tensorboard_port", tensorboard_port > 0 ? Json(tensorboard_port) : Json()}}) {}
@@ -117,14 +117,14 @@ class Api::Routes {
   }
 
   // A reply that every reader may have for a moment.
-  Handler shared(Recent<Reply>& recent, Reply (Routes::*make)(const Parts&)) {
-    return [this, &recent, make](const Request& request, const Parts& parts) {
-      return *recent.get(request.path, [&] { return (this->*make)(parts); });
+  Handler shared(TtlCache<Reply>& cache, Reply (Routes::*make)(const Parts&)) {
+    return [this, &cache, make](const Request& request, const Parts& parts) {
+      return *cache.get(request.path, [&] { return (this->*make)(parts); });
     };
   }
 
   std::shared_ptr<const Locations> locations() {
-    return locations_.get("", [&] { return shelf_.studies(); });
+    return locations_.get("", [&] { return directory_.studies(); });
   }
 
   // An id is only ever looked up, so nothing in a request becomes a path.
@@ -132,7 +132,7 @@ class Api::Routes {
     const auto known = locations();
     if (!known->contains(id))
       throw Refusal(404, "there is no such study, or it has not started; /api/v1/studies lists them");
-    return shelf_.open(known->at(id));
+    return directory_.open(known->at(id));
   }
 
   std::shared_ptr<const Json> view_of(const std::string& id) {
@@ -247,15 +247,15 @@ class Api::Routes {
     return changed(id, 200);
   }
 
-  Shelf shelf_;
+  StudyDirectory directory_;
   Submissions submissions_;
   Json about_;
   // A bucket is slow, and charges for each request.
-  Recent<Locations> locations_{shelf_.is_local() ? 0.25 : 60};
-  Recent<Json> views_{shelf_.is_local() ? 0.5 : 10};
-  Recent<Reply> replies_{shelf_.is_local() ? 0.5 : 5};
-  Recent<Reply> device_replies_{3};
-  Recent<Reply> cloud_replies_{60};
+  TtlCache<Locations> locations_{directory_.is_local() ? 0.25 : 60};
+  TtlCache<Json> views_{directory_.is_local() ? 0.5 : 10};
+  TtlCache<Reply> replies_{directory_.is_local() ? 0.5 : 5};
+  TtlCache<Reply> device_replies_{3};
+  TtlCache<Reply> cloud_replies_{60};
   std::vector<Route> table_ = {
       {"GET", "/", fixed(kPage, kHtml)},
       {"GET", "/dashboard.js", fixed(kScript, "text/javascript; charset=utf-8")},
@@ -281,8 +281,8 @@ class Api::Routes {
   };
 };
 
-Api::Api(const Shelf& shelf, const Guard& guard, int tensorboard_port)
-    : routes_(std::make_unique<Routes>(shelf, guard, tensorboard_port)) {}
+Api::Api(const StudyDirectory& directory, const Guard& guard, int tensorboard_port)
+    : routes_(std::make_unique<Routes>(directory, guard, tensorboard_port)) {}
 
 Api::~Api() = default;
 

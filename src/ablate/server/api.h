@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "ablate/server/guard.h"
-#include "ablate/server/shelf.h"
+#include "ablate/server/study_directory.h"
 
 namespace ablate::server {
 
@@ -11,7 +11,7 @@ namespace ablate::server {
 class Api {
  public:
   // `tensorboard_port` is 0 for none.
-  Api(const Shelf& shelf, const Guard& guard, int tensorboard_port);
+  Api(const StudyDirectory& directory, const Guard& guard, int tensorboard_port);
   ~Api();
 
   // For a request that the guard has admitted. Throws Refusal.

@@ -44,14 +44,15 @@ void serve(const ServeOptions& options, const std::function<void(const std::stri
     reject("--tensorboard needs the program tensorboard in PATH; install it with `pip install tensorboard`");
   const std::optional<Setting> token = Settings::load().find(kTokenKey);
   const Guard guard(options.host, token ? token->value : "", options.host_names);
-  const Shelf shelf(options.folder);
-  if (shelf.studies().empty()) log_info("{} holds no study yet; each will appear when it starts", shelf.location());
-  Api api(shelf, guard, tensorboard_port);
+  const StudyDirectory directory(options.folder);
+  if (directory.studies().empty())
+    log_info("{} holds no study yet; each will appear when it starts", directory.location());
+  Api api(directory, guard, tensorboard_port);
 
   // Nothing needs saving, and a container's first process ignores a signal that it does not handle.
   for (const int stop : {SIGINT, SIGTERM}) std::signal(stop, [](int) { ::_exit(0); });
   const auto on_listening = [&](int bound) {
-    if (options.tensorboard) start_tensorboard(shelf.location(), tensorboard_port);
+    if (options.tensorboard) start_tensorboard(directory.location(), tensorboard_port);
     if (!guard.allows_changes()) log_info("reading only; to submit and cancel studies, set {}", kTokenKey);
     const bool is_ipv6 = options.host.find(':') != std::string::npos;
     announce(strf("http://{}:{}/", is_ipv6 ? "[" + options.host + "]" : options.host, bound));

@@ -70,11 +70,11 @@ std::string Submission::state_name() const {
   return kNames.at(static_cast<size_t>(state));
 }
 
-Submissions::Submissions(Shelf shelf)
-    : shelf_(std::move(shelf)),
-      folder_(fs::weakly_canonical(shelf_.is_local()
-                                       ? fs::path(shelf_.location())
-                                       : cache_directory() / "submitted" / sha256(shelf_.location()).substr(0, 16))),
+Submissions::Submissions(StudyDirectory directory)
+    : directory_(std::move(directory)),
+      folder_(fs::weakly_canonical(directory_.is_local() ? fs::path(directory_.location())
+                                                         : cache_directory() / "submitted" /
+                                                               sha256(directory_.location()).substr(0, 16))),
       thread_([this] { work(); }) {}
 
 Submissions::~Submissions() {
@@ -89,7 +89,7 @@ Submissions::~Submissions() {
 fs::path Submissions::file_of(const std::string& id) const { return folder_ / (id + ".submitted.yaml"); }
 
 std::string Submissions::submit(const std::string& text) {
-  if (shelf_.is_one_study())
+  if (directory_.is_one_study())
     throw Refusal(409, "this server shows one study; to submit others, serve the folder that holds it");
   std::string id = checked_id(text, folder_);
   std::error_code absent;
@@ -157,7 +157,8 @@ void Submissions::run(const std::string& id) {
   log_info("running {}", id);
   int status = 1;
   try {
-    status = run_process({kThisProgram, "run", file_of(id), "--out=" + shelf_.location() + "/" + id}, options).status;
+    status =
+        run_process({kThisProgram, "run", file_of(id), "--out=" + directory_.location() + "/" + id}, options).status;
   } catch (const Error& error) {
     options.on_line(strf("error: {}\n", error.what()), true);
   }

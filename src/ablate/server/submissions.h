@@ -7,7 +7,7 @@
 #include <optional>
 #include <thread>
 
-#include "ablate/server/shelf.h"
+#include "ablate/server/study_directory.h"
 
 namespace ablate::server {
 
@@ -26,7 +26,7 @@ struct Submission {
 // the server, and go on from their checkpoints when they are sent again.
 class Submissions {
  public:
-  explicit Submissions(Shelf shelf);
+  explicit Submissions(StudyDirectory directory);
   ~Submissions();
 
   // Takes a study file's text, and gives the study's id. Both throw Refusal.
@@ -40,7 +40,7 @@ class Submissions {
   void work();
   void run(const std::string& id);
 
-  Shelf shelf_;
+  StudyDirectory directory_;
   fs::path folder_;  // of the study files, and so what their paths are relative to
   mutable std::mutex mutex_;
   std::condition_variable changed_;

@@ -60,7 +60,7 @@ std::vector<double> ranks_of(Numbers values) {
   return ranks;
 }
 
-struct Tally {
+struct ConfusionCounts {
   double hits = 0;
   double labelled = 0;
   double predicted = 0;
@@ -68,18 +68,18 @@ struct Tally {
   std::optional<double> f1() const { return ratio(2 * hits, labelled + predicted); }
 };
 
-std::optional<double> average_f1(const std::map<int64_t, Tally>& tallies, Average average) {
-  Tally total;
+std::optional<double> average_f1(const std::map<int64_t, ConfusionCounts>& by_class, Average average) {
+  ConfusionCounts total;
   double plain = 0;
   double weighted = 0;
-  for (const auto& [id, tally] : tallies) {
-    total = {total.hits + tally.hits, total.labelled + tally.labelled, total.predicted + tally.predicted};
-    plain += tally.f1().value_or(0);
-    weighted += tally.f1().value_or(0) * tally.labelled;
+  for (const auto& [id, counts] : by_class) {
+    total = {total.hits + counts.hits, total.labelled + counts.labelled, total.predicted + counts.predicted};
+    plain += counts.f1().value_or(0);
+    weighted += counts.f1().value_or(0) * counts.labelled;
   }
   if (average == Average::kMicro || !total.f1()) return total.f1();
   if (average == Average::kWeighted) return ratio(weighted, total.labelled).value_or(0);
-  return plain / static_cast<double>(tallies.size());
+  return plain / static_cast<double>(by_class.size());
 }
 
 template <class IsPositive>
@@ -119,29 +119,29 @@ std::optional<double> multilabel_accuracy(Ids labels, Ids predictions, int64_t c
 
 std::optional<double> f1_score(Ids labels, Ids predictions, Average average) {
   check_lengths(labels.size(), predictions.size());
-  std::map<int64_t, Tally> tallies;
+  std::map<int64_t, ConfusionCounts> by_class;
   for (size_t i = 0; i < labels.size(); ++i) {
-    ++tallies[labels[i]].labelled;
-    ++tallies[predictions[i]].predicted;
-    if (labels[i] == predictions[i]) ++tallies[labels[i]].hits;
+    ++by_class[labels[i]].labelled;
+    ++by_class[predictions[i]].predicted;
+    if (labels[i] == predictions[i]) ++by_class[labels[i]].hits;
   }
-  return average_f1(tallies, average);
+  return average_f1(by_class, average);
 }
 
 std::optional<double> multilabel_f1(Ids labels, Ids predictions, int64_t columns, Average average) {
   check_lengths(labels.size(), predictions.size());
   count_rows(labels.size(), columns);
-  std::vector<Tally> by_column(labels.empty() ? 0 : columns);
+  std::vector<ConfusionCounts> by_column(labels.empty() ? 0 : columns);
   for (size_t i = 0; i < labels.size(); ++i) {
     if (labels[i] == 0 && predictions[i] == 0) continue;
-    Tally& tally = by_column[i % columns];
-    if (labels[i] != 0) ++tally.labelled;
-    if (predictions[i] != 0) ++tally.predicted;
-    if (labels[i] != 0 && predictions[i] != 0) ++tally.hits;
+    ConfusionCounts& counts = by_column[i % columns];
+    if (labels[i] != 0) ++counts.labelled;
+    if (predictions[i] != 0) ++counts.predicted;
+    if (labels[i] != 0 && predictions[i] != 0) ++counts.hits;
   }
-  std::map<int64_t, Tally> tallies;
-  for (int64_t column = 0; column < std::ssize(by_column); ++column) tallies[column] = by_column[column];
-  return average_f1(tallies, average);
+  std::map<int64_t, ConfusionCounts> by_class;
+  for (int64_t column = 0; column < std::ssize(by_column); ++column) by_class[column] = by_column[column];
+  return average_f1(by_class, average);
 }
 
 // The area is the Mann-Whitney U statistic over the number of (positive, negative) pairs.

@@ -28,14 +28,14 @@ Knockout read_entry(const Study& study, const KnockoutSpec& spec) {
 }
 
 // `name` is a split's, or a file's.
-CaseSource source_of(const Study& study, const Knockout& knockout, const std::string& name) {
+PatchingSource source_of(const Study& study, const Knockout& knockout, const std::string& name) {
   const Variant& baseline = study.baseline();
   const Dataset& data = *baseline.data;
   const DataConfig& config = baseline.config.data;
   const Location where = knockout.origins.of("reference");
   const std::map<std::string, const Split*> splits = {
       {"train", &data.train}, {"validation", &data.validation}, {"test", &data.test}};
-  CaseSource source;
+  PatchingSource source;
   if (const auto found = splits.find(name); found != splits.end()) {
     if (found->second->size() == 0) reject_at(where, "the study has no {0} split; set data.{0}, or name a file", name);
     source = {strf("the {} split", name), in_memory(*found->second), table_reader(data.files.at(name), config)};
@@ -62,11 +62,11 @@ KnockoutData read_data(const Study& study, const Knockout& knockout) {
   const Variant& baseline = study.baseline();
   std::string reference = knockout.config.reference;
   if (reference.empty() && baseline.data->validation.size() > 0) reference = "validation";
-  return prepare_cases(knockout, {baseline.model, *baseline.data->tokenizer, baseline.config.data, baseline.origins},
-                       source_of(study, knockout, study.has_test() ? "test" : "validation"),
-                       knockout.needs_reference() && !reference.empty()
-                           ? std::optional(source_of(study, knockout, reference))
-                           : std::nullopt);
+  return read_knockout_data(
+      knockout, {baseline.model, *baseline.data->tokenizer, baseline.config.data, baseline.origins},
+      source_of(study, knockout, study.has_test() ? "test" : "validation"),
+      knockout.needs_reference() && !reference.empty() ? std::optional(source_of(study, knockout, reference))
+                                                       : std::nullopt);
 }
 
 // Keys at their default are left out, so that one added in a later release changes no digest.

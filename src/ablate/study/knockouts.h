@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ablate/knockout/cases.h"
+#include "ablate/knockout/patching_data.h"
 #include "ablate/study/knockouts_report.h"
 
 namespace ablate {

@@ -103,17 +103,17 @@ class KnockoutJob : public Job {
     check_source();
     const SourceTensors tensors = study_.trains ? open_model(intact_model(store_, run), task_formats()).tensors
                                                 : baseline.starting_tensors(*baseline.source);
-    SubjectOptions options{compute_type(baseline)};
+    LoadOptions options{compute_type(baseline)};
     if (context.mesh.size() == 1) options.only_device = context.mesh;
-    const Subject subject(context.backend, baseline.model, tensors, options);
+    const LoadedModel loaded(context.backend, baseline.model, tensors, options);
     const Tokenizer& tokenizer = *baseline.data->tokenizer;
     if (record.is_null()) {
-      record = run_knockout(subject, tokenizer, entry_.knockout, entry_.with, *entry_.data,
+      record = run_knockout(loaded, tokenizer, entry_.knockout, entry_.with, *entry_.data,
                             {&store_, unfinished, [this] { return hash_; }});
     }
     if (entry_.knockout.config.analysis == Analysis::kPruning) store_.remove(folder + "/model");
     if (entry_.knockout.config.prune > 0) {
-      save_pruned(store_, folder + "/model", subject, pruned_sites(baseline.model, record), tokenizer,
+      save_pruned(store_, folder + "/model", loaded, pruned_sites(baseline.model, record), tokenizer,
                   baseline.source ? baseline.source->family : "");
     }
     store_.remove(unfinished);
@@ -207,8 +207,8 @@ std::vector<PlannedProgram> knockout_programs(const Study& study, const StudyKno
     }
   };
   const bool spreads = std::ssize(study.file.seeds) < devices;
-  const Subject subject(platform, spreads ? devices : 1, baseline.model, compute_type(baseline), list);
-  run_knockout(subject, *baseline.data->tokenizer, entry.knockout, entry.with, *entry.data);
+  const LoadedModel loaded(platform, spreads ? devices : 1, baseline.model, compute_type(baseline), list);
+  run_knockout(loaded, *baseline.data->tokenizer, entry.knockout, entry.with, *entry.data);
   std::vector<PlannedProgram> programs;
   programs.reserve(by_digest.size());
   for (const auto& [digest, program] : by_digest) programs.push_back(program);

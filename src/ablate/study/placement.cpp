@@ -4,7 +4,7 @@
 
 #include "ablate/base/parallel.h"
 #include "ablate/base/process.h"
-#include "ablate/knockout/subject.h"
+#include "ablate/knockout/loaded_model.h"
 #include "ablate/model/size.h"
 #include "ablate/runtime/host_memory.h"
 #include "ablate/study/outline.h"

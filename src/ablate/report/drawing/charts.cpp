@@ -11,14 +11,14 @@
 namespace ablate {
 namespace {
 
-// At this width the lettering is still legible in one column of a paper, and on a phone.
+// At this width the text is still legible in one column of a paper, and on a phone.
 constexpr double kWidth = 460;
 constexpr double kRight = kWidth - 14;
 constexpr double kTop = 8;
 constexpr size_t kMostMarkers = 16;  // on a band's line
-constexpr Pen kGridPen = {.color = kFaint};
-constexpr Pen kAxisPen = {.color = kMuted};
-constexpr Pen kGuidePen = {.color = kMuted, .dashes = "3 3"};
+constexpr SeriesStyle kGridStyle = {.color = kFaint};
+constexpr SeriesStyle kAxisStyle = {.color = kMuted};
+constexpr SeriesStyle kGuideStyle = {.color = kMuted, .dashes = "3 3"};
 
 double widest(const std::vector<std::string>& labels, double size) {
   double width = 0;
@@ -26,64 +26,64 @@ double widest(const std::vector<std::string>& labels, double size) {
   return width;
 }
 
-void draw_x_axis(Svg& svg, const Scale& x, const std::vector<Scale::Tick>& ticks, Spot start,
+void draw_x_axis(Svg& svg, const Scale& x, const std::vector<Scale::Tick>& ticks, Point start,
                  const std::string& title) {
   double free_from = 0;
   for (const Scale::Tick& tick : ticks) {
     const double at = x(tick.value);
     const double half = text_width(tick.label, 11) / 2;
-    svg.line({{at, kTop}, {at, start.y}}, kGridPen);
+    svg.line({{at, kTop}, {at, start.y}}, kGridStyle);
     if (at - half < free_from) continue;
     svg.text({at, start.y + 12}, tick.label, {"middle", 11, kMuted});
     free_from = at + half + 4;
   }
-  svg.line({start, {kRight, start.y}}, kAxisPen);
+  svg.line({start, {kRight, start.y}}, kAxisStyle);
   const std::string shown = shortened(title, 64);
   svg.text({std::min((start.x + kRight) / 2, kWidth - text_width(shown) / 2), start.y + 31}, shown, {"middle"});
 }
 
 void draw_series(Svg& svg, const Series& series, const Scale& x, const Scale& y) {
-  const Pen pen = Pen::numbered(series.pen);
-  std::vector<Spot> spots;
-  spots.reserve(series.points.size());
-  for (const ChartPoint& point : series.points) spots.push_back({x(point.x), y(point.y)});
-  if (series.form != Series::Form::kDots) svg.line(spots, pen);
-  const bool has_bars = series.form != Series::Form::kBand || spots.size() == 1;
-  for (size_t i = 0; i < spots.size(); ++i) {
+  const SeriesStyle style = SeriesStyle::numbered(series.style);
+  std::vector<Point> points;
+  points.reserve(series.points.size());
+  for (const ChartPoint& point : series.points) points.push_back({x(point.x), y(point.y)});
+  if (series.form != Series::Form::kDots) svg.line(points, style);
+  const bool has_bars = series.form != Series::Form::kBand || points.size() == 1;
+  for (size_t i = 0; i < points.size(); ++i) {
     const ChartPoint& point = series.points[i];
     if (has_bars && std::isfinite(point.low + point.high))
-      svg.line({{spots[i].x, y(point.low)}, {spots[i].x, y(point.high)}}, {.color = pen.color, .width = 1.3});
-    if (has_bars || spots.size() <= kMostMarkers) svg.marker(spots[i], pen, has_bars ? 4 : 3);
+      svg.line({{points[i].x, y(point.low)}, {points[i].x, y(point.high)}}, {.color = style.color, .width = 1.3});
+    if (has_bars || points.size() <= kMostMarkers) svg.marker(points[i], style, has_bars ? 4 : 3);
   }
 }
 
 void draw_band(Svg& svg, const Series& series, const Scale& x, const Scale& y) {
-  std::vector<Spot> outline;
+  std::vector<Point> outline;
   for (const ChartPoint& point : series.points) {
     if (!std::isfinite(point.low + point.high)) continue;
     outline.insert(outline.begin(), {x(point.x), y(point.low)});
     outline.push_back({x(point.x), y(point.high)});
   }
-  if (outline.size() > 2) svg.area(outline, Pen::numbered(series.pen).color, 0.15);
+  if (outline.size() > 2) svg.area(outline, SeriesStyle::numbered(series.style).color, 0.15);
 }
 
 // Gives the bottom edge.
-double draw_legend(Svg& svg, const Chart& chart, Spot start) {
-  Spot at = start;
-  const auto add = [&](const std::string& label, const Pen& pen, bool has_line, bool has_marker) {
+double draw_legend(Svg& svg, const Chart& chart, Point start) {
+  Point at = start;
+  const auto add = [&](const std::string& label, const SeriesStyle& style, bool has_line, bool has_marker) {
     const double width = 32 + text_width(label, 11.5);
     if (at.x > start.x && at.x + width > kWidth) at = {start.x, at.y + 18};
-    if (has_line) svg.line({at, {at.x + 27, at.y}}, pen);
-    if (has_marker) svg.marker({at.x + (has_line ? 13.5 : 22), at.y}, pen, 3.5);
+    if (has_line) svg.line({at, {at.x + 27, at.y}}, style);
+    if (has_marker) svg.marker({at.x + (has_line ? 13.5 : 22), at.y}, style, 3.5);
     svg.text({at.x + 32, at.y}, label, {.size = 11.5});
     at.x += width + 12;
   };
   for (const Series& series : chart.series) {
     if (series.points.empty()) continue;
-    add(shortened(series.name, 44) + series.remark, Pen::numbered(series.pen), series.form != Series::Form::kDots,
-        series.form != Series::Form::kBand || series.points.size() <= kMostMarkers);
+    add(shortened(series.name, 44) + series.remark, SeriesStyle::numbered(series.style),
+        series.form != Series::Form::kDots, series.form != Series::Form::kBand || series.points.size() <= kMostMarkers);
   }
-  if (chart.level) add(chart.level_name, kGuidePen, true, false);
+  if (chart.level) add(chart.level_name, kGuideStyle, true, false);
   return at.y + 12;
 }
 
@@ -100,12 +100,12 @@ std::string chart_csv(const Chart& chart) {
 }
 
 void draw_forest_row(Svg& svg, const ForestRow& row, const Scale& x, double middle) {
-  const Pen pen = Pen::numbered(row.pen);
+  const SeriesStyle style = SeriesStyle::numbered(row.style);
   for (const double dot : row.dots) svg.marker({x(dot), middle + 8}, {.color = kMuted, .hollow = true}, 2.4);
   if (!row.dots.empty()) middle -= 3;
   if (std::isfinite(row.low + row.high))
-    svg.line({{x(row.low), middle}, {x(row.high), middle}}, {.color = pen.color, .width = 2.2});
-  if (std::isfinite(row.value)) svg.marker({x(row.value), middle}, pen, 4.5);
+    svg.line({{x(row.low), middle}, {x(row.high), middle}}, {.color = style.color, .width = 2.2});
+  if (std::isfinite(row.value)) svg.marker({x(row.value), middle}, style, 4.5);
 }
 
 std::string shade_color(double shade) {
@@ -122,7 +122,7 @@ struct GridLayout {
     double text = 0;
     for (const GridCell& entry : grid.cells) text = std::max(text, text_width(entry.text, 11));
     const double side = std::clamp(std::floor(200.0 / static_cast<double>(grid.columns.size())), 10.0, 18.0);
-    cell = text > 0 ? Spot{std::ceil(std::max(text + 10, 40.0)), 26} : Spot{side, side};
+    cell = text > 0 ? Point{std::ceil(std::max(text + 10, 40.0)), 26} : Point{side, side};
     size = text > 0 ? 11 : 9;
     for (const std::string& row : grid.rows) rows.push_back(shortened(row, text > 0 ? 24 : 12));
     for (const std::string& column : grid.columns) columns.push_back(shortened(column, text > 0 ? 24 : 12));
@@ -139,39 +139,39 @@ struct GridLayout {
 
   std::vector<std::string> rows;
   std::vector<std::string> columns;
-  Spot cell;
-  Spot corner;  // of the cells
-  Spot end;
-  Spot extent;
+  Point cell;
+  Point corner;  // of the cells
+  Point end;
+  Point extent;
   double size;
   bool turned;
 };
 
-void draw_grid(Svg& svg, const Grid& grid, const GridLayout& layout, Spot origin) {
-  const Spot cell = layout.cell;
+void draw_grid(Svg& svg, const Grid& grid, const GridLayout& layout, Point origin) {
+  const Point cell = layout.cell;
   const auto place = [&](double column, double row) {
-    return Spot{origin.x + layout.corner.x + cell.x * column, origin.y + layout.corner.y + cell.y * row};
+    return Point{origin.x + layout.corner.x + cell.x * column, origin.y + layout.corner.y + cell.y * row};
   };
   const auto rows = static_cast<double>(grid.rows.size());
   const auto columns = static_cast<double>(grid.columns.size());
   svg.box(place(0, 0), {cell.x * columns, cell.y * rows}, shade_color(0));
   for (const GridCell& entry : grid.cells) {
-    const Spot at = place(static_cast<double>(entry.column), static_cast<double>(entry.row));
+    const Point at = place(static_cast<double>(entry.column), static_cast<double>(entry.row));
     if (std::abs(entry.shade) > 0.005) svg.box(at, cell, shade_color(entry.shade));
     if (!entry.text.empty())
       svg.text({at.x + cell.x / 2, at.y + cell.y / 2}, entry.text,
                {"middle", 11, std::abs(entry.shade) > 0.62 ? "#fff" : kInk});
   }
   for (size_t i = 0; i < layout.rows.size(); ++i) {
-    const Spot at = place(0, static_cast<double>(i) + 0.5);
+    const Point at = place(0, static_cast<double>(i) + 0.5);
     svg.text({at.x - 5, at.y}, layout.rows[i], {"end", layout.size, kMuted});
   }
   for (size_t i = 0; i < layout.columns.size(); ++i) {
-    const Spot at = place(static_cast<double>(i) + 0.5, rows);
+    const Point at = place(static_cast<double>(i) + 0.5, rows);
     svg.text({at.x, at.y + (layout.turned ? 5 : 11)}, layout.columns[i],
              {layout.turned ? "end" : "middle", layout.size, kMuted, layout.turned ? -90.0 : 0.0});
   }
-  const Spot middle = place(columns / 2, rows / 2);
+  const Point middle = place(columns / 2, rows / 2);
   if (!grid.title.empty()) svg.text({place(0, 0).x, origin.y + 13}, grid.title);
   if (!grid.row_title.empty()) svg.text({origin.x + 9, middle.y}, grid.row_title, {"middle", 12, kInk, -90});
   if (!grid.column_title.empty()) svg.text({middle.x, origin.y + layout.extent.y - 11}, grid.column_title, {"middle"});
@@ -200,7 +200,7 @@ Drawing draw_chart(const Chart& chart, const std::string& title) {
 
   Svg svg;
   for (const Scale::Tick& tick : y.ticks()) {
-    svg.line({{left, y(tick.value)}, {kRight, y(tick.value)}}, kGridPen);
+    svg.line({{left, y(tick.value)}, {kRight, y(tick.value)}}, kGridStyle);
     svg.text({left - 6, y(tick.value)}, tick.label, {"end", 11, kMuted});
   }
   std::vector<Scale::Tick> ticks;
@@ -209,8 +209,8 @@ Drawing draw_chart(const Chart& chart, const std::string& title) {
   if (ticks.empty()) ticks = x.ticks(std::ranges::all_of(xs, [](double value) { return value == std::floor(value); }));
   draw_x_axis(svg, x, ticks, {left, kBottom}, chart.x_title + (log_x ? " (log scale)" : ""));
   svg.text({10, (kTop + kBottom) / 2}, chart.y_title + (log_y ? " (log scale)" : ""), {"middle", 12, kInk, -90});
-  if (chart.diagonal) svg.line({{x(0), y(0)}, {x(1), y(1)}}, kGuidePen);
-  if (chart.level) svg.line({{left, y(*chart.level)}, {kRight, y(*chart.level)}}, kGuidePen);
+  if (chart.diagonal) svg.line({{x(0), y(0)}, {x(1), y(1)}}, kGuideStyle);
+  if (chart.level) svg.line({{left, y(*chart.level)}, {kRight, y(*chart.level)}}, kGuideStyle);
   for (const Series& series : drawn) {
     if (series.form == Series::Form::kBand) draw_band(svg, series, x, y);
   }
@@ -262,8 +262,8 @@ Drawing draw_forest(Forest forest, const std::string& title) {
 
 Drawing draw_grids(const std::vector<Grid>& panels, const std::string& title) {
   Svg svg;
-  Spot at;
-  Spot size;
+  Point at;
+  Point size;
   for (const Grid& grid : panels) {
     const GridLayout layout(grid);
     if (at.x > 0 && at.x + layout.extent.x > 2.2 * kWidth) at = {0, size.y};

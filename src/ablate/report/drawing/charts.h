@@ -27,7 +27,7 @@ struct Series {
   enum class Form : uint8_t { kBand, kLineWithBars, kDots };
 
   std::string name;
-  size_t pen = 0;
+  size_t style = 0;
   Form form = Form::kBand;
   std::vector<ChartPoint> points;
   std::string remark;  // follows the name in the legend
@@ -54,7 +54,7 @@ struct ForestRow {
   double low = NAN;
   double high = NAN;
   std::vector<double> dots;
-  size_t pen = 0;
+  size_t style = 0;
 };
 
 struct Forest {

@@ -11,9 +11,9 @@
 namespace ablate {
 namespace {
 
-std::string points_of(const std::vector<Spot>& spots) {
+std::string points_of(const std::vector<Point>& points) {
   std::string text;
-  for (const Spot& spot : spots) text += strf("{}{:.1f},{:.1f}", text.empty() ? "" : " ", spot.x, spot.y);
+  for (const Point& point : points) text += strf("{}{:.1f},{:.1f}", text.empty() ? "" : " ", point.x, point.y);
   return text;
 }
 
@@ -45,7 +45,7 @@ std::string tick_label(double value, double step) {
 
 }  // namespace
 
-Pen Pen::numbered(size_t number) {
+SeriesStyle SeriesStyle::numbered(size_t number) {
   // Okabe and Ito's colours, which the colour-blind can tell apart.
   constexpr std::array<const char*, kColors> kPalette = {"#0072b2", "#d55e00", "#009e73",
                                                          "#cc79a7", "#e69f00", "#56b4e9"};
@@ -55,47 +55,47 @@ Pen Pen::numbered(size_t number) {
   return {kPalette.at(place), kDashes.at(place), place + 1, number > kColors, 1.8};
 }
 
-void Svg::text(Spot at, std::string_view words, const Lettering& lettering) {
+void Svg::text(Point at, std::string_view words, const TextStyle& style) {
   std::string attributes = strf(R"(x="{:.1f}" y="{:.1f}" font-size="{:g}" fill="{}" text-anchor="{}")", at.x,
-                                at.y + 0.35 * lettering.size, lettering.size, lettering.color, lettering.anchor);
-  if (lettering.turn != 0)
-    attributes += strf(R"x( transform="rotate({:g} {:.1f} {:.1f})")x", lettering.turn, at.x, at.y);
+                                at.y + 0.35 * style.size, style.size, style.color, style.anchor);
+  if (style.turn != 0) attributes += strf(R"x( transform="rotate({:g} {:.1f} {:.1f})")x", style.turn, at.x, at.y);
   body_ += element("text", xml_text(words), attributes) + "\n";
 }
 
-void Svg::line(const std::vector<Spot>& spots, const Pen& pen) {
-  const std::string dashes = *pen.dashes == 0 ? "" : strf(R"( stroke-dasharray="{}")", pen.dashes);
-  body_ += strf("<polyline points=\"{}\" fill=\"none\" stroke=\"{}\" stroke-width=\"{:g}\"{}/>\n", points_of(spots),
-                pen.color, pen.width, dashes);
+void Svg::line(const std::vector<Point>& points, const SeriesStyle& style) {
+  const std::string dashes = *style.dashes == 0 ? "" : strf(R"( stroke-dasharray="{}")", style.dashes);
+  body_ += strf("<polyline points=\"{}\" fill=\"none\" stroke=\"{}\" stroke-width=\"{:g}\"{}/>\n", points_of(points),
+                style.color, style.width, dashes);
 }
 
-void Svg::area(const std::vector<Spot>& spots, std::string_view color, double opacity) {
-  body_ += strf("<polygon points=\"{}\" fill=\"{}\" fill-opacity=\"{:g}\"/>\n", points_of(spots), color, opacity);
+void Svg::area(const std::vector<Point>& points, std::string_view color, double opacity) {
+  body_ += strf("<polygon points=\"{}\" fill=\"{}\" fill-opacity=\"{:g}\"/>\n", points_of(points), color, opacity);
 }
 
-void Svg::box(Spot corner, Spot size, std::string_view color) {
+void Svg::box(Point corner, Point size, std::string_view color) {
   body_ += strf("<rect x=\"{:g}\" y=\"{:g}\" width=\"{:g}\" height=\"{:g}\" fill=\"{}\"/>\n", corner.x, corner.y,
                 size.x, size.y, color);
 }
 
-void Svg::marker(Spot at, const Pen& pen, double radius) {
-  static const std::vector<std::vector<Spot>> kOutlines = {{{-0.85, -0.85}, {0.85, -0.85}, {0.85, 0.85}, {-0.85, 0.85}},
-                                                           {{0, -1.2}, {1.1, 0.8}, {-1.1, 0.8}},
-                                                           {{0, -1.25}, {1.1, 0}, {0, 1.25}, {-1.1, 0}},
-                                                           {{0, 1.2}, {1.1, -0.8}, {-1.1, -0.8}},
-                                                           {{1.2, 0}, {-0.8, 1.1}, {-0.8, -1.1}},
-                                                           {{-1.2, 0}, {0.8, 1.1}, {0.8, -1.1}}};
-  const std::string paint = strf(R"(fill="{}" stroke="{}")", pen.hollow ? "#fff" : pen.color, pen.color);
-  if (pen.shape == 0) {
+void Svg::marker(Point at, const SeriesStyle& style, double radius) {
+  static const std::vector<std::vector<Point>> kOutlines = {
+      {{-0.85, -0.85}, {0.85, -0.85}, {0.85, 0.85}, {-0.85, 0.85}},
+      {{0, -1.2}, {1.1, 0.8}, {-1.1, 0.8}},
+      {{0, -1.25}, {1.1, 0}, {0, 1.25}, {-1.1, 0}},
+      {{0, 1.2}, {1.1, -0.8}, {-1.1, -0.8}},
+      {{1.2, 0}, {-0.8, 1.1}, {-0.8, -1.1}},
+      {{-1.2, 0}, {0.8, 1.1}, {0.8, -1.1}}};
+  const std::string paint = strf(R"(fill="{}" stroke="{}")", style.hollow ? "#fff" : style.color, style.color);
+  if (style.shape == 0) {
     body_ += strf("<circle cx=\"{:.1f}\" cy=\"{:.1f}\" r=\"{:g}\" {}/>\n", at.x, at.y, radius, paint);
     return;
   }
-  std::vector<Spot> corners = kOutlines.at(pen.shape - 1);
-  for (Spot& corner : corners) corner = {at.x + radius * corner.x, at.y + radius * corner.y};
+  std::vector<Point> corners = kOutlines.at(style.shape - 1);
+  for (Point& corner : corners) corner = {at.x + radius * corner.x, at.y + radius * corner.y};
   body_ += strf("<polygon points=\"{}\" {}/>\n", points_of(corners), paint);
 }
 
-std::string Svg::finish(Spot size, std::string_view title) const {
+std::string Svg::finish(Point size, std::string_view title) const {
   return strf(
       "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{0:g}\" height=\"{1:g}\" viewBox=\"0 0 {0:g} {1:g}\" "
       "role=\"img\" font-family=\"Helvetica, Arial, sans-serif\" stroke-linejoin=\"round\">\n<title>{2}</title>\n"

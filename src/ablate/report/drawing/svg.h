@@ -7,7 +7,7 @@
 
 namespace ablate {
 
-struct Spot {
+struct Point {
   double x = 0;
   double y = 0;
 };
@@ -16,11 +16,11 @@ inline constexpr const char* kInk = "#1c2230";
 inline constexpr const char* kMuted = "#5b6474";
 inline constexpr const char* kFaint = "#e4e7ec";
 
-// Colour, dashes and marker all differ between pens, so that any one of them tells two series apart.
-struct Pen {
+// Colour, dashes and marker all differ between styles, so that any one of them tells two series apart.
+struct SeriesStyle {
   static constexpr size_t kColors = 6;
   // 0 is the baseline's. The colours come round again after kColors, with hollow markers.
-  static Pen numbered(size_t number);
+  static SeriesStyle numbered(size_t number);
 
   const char* color = kInk;
   const char* dashes = "";
@@ -29,7 +29,7 @@ struct Pen {
   double width = 1;
 };
 
-struct Lettering {
+struct TextStyle {
   const char* anchor = "start";
   double size = 12;
   const char* color = kInk;
@@ -40,13 +40,13 @@ struct Lettering {
 class Svg {
  public:
   // `at.y` is the middle of the line.
-  void text(Spot at, std::string_view words, const Lettering& lettering = {});
-  void line(const std::vector<Spot>& spots, const Pen& pen);
-  void area(const std::vector<Spot>& spots, std::string_view color, double opacity);
-  void box(Spot corner, Spot size, std::string_view color);
-  void marker(Spot at, const Pen& pen, double radius = 4);
+  void text(Point at, std::string_view words, const TextStyle& style = {});
+  void line(const std::vector<Point>& points, const SeriesStyle& style);
+  void area(const std::vector<Point>& points, std::string_view color, double opacity);
+  void box(Point corner, Point size, std::string_view color);
+  void marker(Point at, const SeriesStyle& style, double radius = 4);
 
-  std::string finish(Spot size, std::string_view title) const;
+  std::string finish(Point size, std::string_view title) const;
 
  private:
   std::string body_;

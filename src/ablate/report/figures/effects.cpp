@@ -88,22 +88,22 @@ void add_cost(Section& section, const Comparison& comparison) {
   const StudyOutcome& study = comparison.study;
   const std::vector<size_t> featured = featured_variants(comparison);
   const bool by_name = describe_featured(comparison).empty();
-  std::map<size_t, Series> by_pen;
+  std::map<size_t, Series> by_style;
   std::vector<double> flops;
   for (size_t i = 0; i < study.variants.size(); ++i) {
     const VariantOutcome& variant = study.variants[i];
     const VariantComparison& row = comparison.variants[i];
     if (!row.summary.mean || !variant.same_as.empty() || is_left_out(variant)) continue;
-    size_t pen = std::ranges::find(featured, i) - featured.begin();
-    if (!by_name && i > 0) pen = 1 + static_cast<size_t>(*row.verdict);
+    size_t style = std::ranges::find(featured, i) - featured.begin();
+    if (!by_name && i > 0) style = 1 + static_cast<size_t>(*row.verdict);
     const std::string name = by_name || i == 0 ? variant.name : std::string(verdict_name(*row.verdict));
-    Series& series = by_pen.try_emplace(pen, Series{name, pen, Series::Form::kDots}).first->second;
+    Series& series = by_style.try_emplace(style, Series{name, style, Series::Form::kDots}).first->second;
     series.points.emplace_back(mean_at(variant.flops, row.summary)).label = variant.name;
     flops.push_back(variant.flops);
   }
   if (flops.size() < 2) return;
   Chart chart = {"forward FLOPs per example", metric_title(study), spans_ratio(flops, 10)};
-  for (const auto& [pen, series] : by_pen) chart.series.push_back(series);
+  for (const auto& [style, series] : by_style) chart.series.push_back(series);
   const std::string title = "Result against cost";
   section.figures.push_back({"flops", title,
                              "Each variant's mean, ± one standard deviation over seeds." + describe_omissions(study),
@@ -145,7 +145,7 @@ Chart dose_chart(const Comparison& comparison, const Provenance& provenance, siz
 }
 
 void add_dose_responses(Section& section, const Comparison& comparison, const Provenance& provenance) {
-  constexpr size_t kMostLines = 2 * Pen::kColors;
+  constexpr size_t kMostLines = 2 * SeriesStyle::kColors;
   const size_t axes = provenance.grid.empty() ? 0 : provenance.grid.begin()->second.size();
   for (size_t axis = 0; axis < axes; ++axis) {
     Chart chart = dose_chart(comparison, provenance, axis);

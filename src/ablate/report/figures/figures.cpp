@@ -8,7 +8,7 @@
 namespace ablate {
 namespace {
 
-constexpr size_t kMostFeatured = 1 + 2 * Pen::kColors;
+constexpr size_t kMostFeatured = 1 + 2 * SeriesStyle::kColors;
 
 std::vector<size_t> comparable_with_own_runs(const StudyOutcome& study) {
   std::vector<size_t> indices;
@@ -46,9 +46,9 @@ void add_chart(Section& section, const Figure& heading, const Chart& chart) {
   for (const bool second : {false, true}) {
     Chart part = chart;
     std::erase_if(part.series, [&](const Series& series) {
-      return series.points.empty() || (series.pen > 0 && (series.pen > Pen::kColors) != second);
+      return series.points.empty() || (series.style > 0 && (series.style > SeriesStyle::kColors) != second);
     });
-    if (part.series.empty() || (second && part.series.back().pen == 0)) continue;
+    if (part.series.empty() || (second && part.series.back().style == 0)) continue;
     section.figures.push_back({heading.name + (second ? "-2" : ""), heading.title + (second ? ", continued" : ""),
                                heading.caption, draw_chart(part, heading.title)});
   }

@@ -13,7 +13,7 @@ Section learning_curves(const Comparison& comparison, const Evidence& evidence);
 Section prediction_figures(const Comparison& comparison, const Evidence& evidence);
 
 // The variants whose runs are read in detail, by index: the baseline, and up to twelve that compare with it and differ
-// most, in the study's order. A variant's place here is its pen.
+// most, in the study's order. A variant's place here is its style.
 std::vector<size_t> featured_variants(const Comparison& comparison);
 // A sentence if some were left out.
 std::vector<std::string> describe_featured(const Comparison& comparison);

@@ -66,8 +66,8 @@ Section learning_curves(const Comparison& comparison, const Evidence& evidence) 
   std::vector<Chart> charts = {{"step", "training loss"}, {"step", "validation " + study.metric}};
   const std::vector<size_t> featured = featured_variants(comparison);
   bool leaves_out = false;
-  for (size_t pen = 0; pen < featured.size(); ++pen) {
-    const VariantOutcome& variant = study.variants[featured[pen]];
+  for (size_t style = 0; style < featured.size(); ++style) {
+    const VariantOutcome& variant = study.variants[featured[style]];
     const std::vector<int64_t> seeds = seeds_to_draw(variant);
     leaves_out = leaves_out || seeds.size() < variant.runs.size();
     std::vector runs(charts.size(), std::vector<Curve>(seeds.size()));
@@ -77,7 +77,7 @@ Section learning_curves(const Comparison& comparison, const Evidence& evidence) 
     });
     for (size_t chart = 0; chart < charts.size(); ++chart)
       charts[chart].series.push_back(
-          {variant.name, pen, Series::Form::kBand, band_of(smoothed(std::move(runs[chart])))});
+          {variant.name, style, Series::Form::kBand, band_of(smoothed(std::move(runs[chart])))});
   }
   Section section = {.title = "Learning curves", .paragraphs = describe_featured(comparison)};
   if (leaves_out) {

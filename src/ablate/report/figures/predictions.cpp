@@ -34,7 +34,7 @@ AnswersBySeed read_seeds(const VariantOutcome& variant, size_t most, const TaskF
   return seeds;
 }
 
-Series roc_series(const VariantOutcome& variant, const AnswersBySeed& seeds, size_t pen) {
+Series roc_series(const VariantOutcome& variant, const AnswersBySeed& seeds, size_t style) {
   std::vector<std::vector<ChartPoint>> curves;
   PairedMoments areas;
   for (const RunOutcome& run : variant.runs) {
@@ -44,7 +44,7 @@ Series roc_series(const VariantOutcome& variant, const AnswersBySeed& seeds, siz
     if (const auto area = run.metrics.find("roc_auc"); area != run.metrics.end()) areas.add(area->second.value_or(NAN));
   }
   const std::optional<double> area = areas.summary().mean;
-  return {variant.name, pen, Series::Form::kBand, band_of(curves), area ? strf(" (AUC {:.3f})", *area) : ""};
+  return {variant.name, style, Series::Form::kBand, band_of(curves), area ? strf(" (AUC {:.3f})", *area) : ""};
 }
 
 // All of them, or those in the most mistakes; numbers by size, and then names.
@@ -66,7 +66,7 @@ std::vector<std::string> classes_to_draw(const Confusion& counts, bool multilabe
   return classes;
 }
 
-Figure confusion_figure(const std::string& variant, const AnswersBySeed& seeds, size_t pen, const TaskFormat& task) {
+Figure confusion_figure(const std::string& variant, const AnswersBySeed& seeds, size_t style, const TaskFormat& task) {
   const bool multilabel = task.labels == LabelType::kFlags;
   Confusion counts;
   for (const auto& [seed, answers] : seeds) {
@@ -95,7 +95,7 @@ Figure confusion_figure(const std::string& variant, const AnswersBySeed& seeds, 
         {row, column, count / totals[group_of(cell)], format_number(mean, mean < 10 && seeds.size() > 1 ? 1 : 0)});
   }
   Figure figure = {
-      strf("confusion-{}", pen), "Confusion matrix of " + variant,
+      strf("confusion-{}", style), "Confusion matrix of " + variant,
       strf("{}, as a mean over {}. The shade is the share of {}.", labels_words(task) ? "Words" : "Examples",
            count_of(std::ssize(seeds), "seed"), multilabel ? "those with the label, or of those without" : "the row")};
   if (leaves_out)
@@ -204,13 +204,14 @@ Section prediction_figures(const Comparison& comparison, const Evidence& evidenc
   Chart roc = {.x_title = "false positive rate", .y_title = "true positive rate", .diagonal = true};
   std::vector<Figure> matrices;
   AnswersBySeed baseline;
-  for (size_t pen = 0; pen < featured.size(); ++pen) {
-    const VariantOutcome& variant = study.variants[featured[pen]];
+  for (size_t style = 0; style < featured.size(); ++style) {
+    const VariantOutcome& variant = study.variants[featured[style]];
     AnswersBySeed seeds = read_seeds(variant, most_seeds, task, evidence);
     if (seeds.empty()) continue;
-    roc.series.push_back(roc_series(variant, seeds, pen));
-    if (!seeds.begin()->second.confusion.empty()) matrices.push_back(confusion_figure(variant.name, seeds, pen, task));
-    if (pen == 0) {
+    roc.series.push_back(roc_series(variant, seeds, style));
+    if (!seeds.begin()->second.confusion.empty())
+      matrices.push_back(confusion_figure(variant.name, seeds, style, task));
+    if (style == 0) {
       baseline = std::move(seeds);
     } else if (const Changes changes = changes_between(baseline, seeds, has_right_answers); changes.seeds > 0) {
       section.listings.push_back(list_changes(variant.name, changes, evidence, task));

@@ -10,23 +10,24 @@
 
 namespace ablate {
 
-struct SubjectOptions {
+struct LoadOptions {
   DType compute = DType::kF32;
   int64_t most_tokens = 0;          // in one program, over all of its sites; 0 suits the hardware and the model
   std::optional<Mesh> only_device;  // by default it uses all of this host's
 };
 
 // The model under examination, with a copy of its weights on each device that gets work.
-class Subject {
+class LoadedModel {
  public:
   // The first three must outlive this.
-  Subject(Backend& hardware, const Architecture& architecture, const SourceTensors& source,
-          SubjectOptions settings = {});
+  LoadedModel(Backend& hardware, const Architecture& architecture, const SourceTensors& source,
+              LoadOptions settings = {});
 
   // `kept` is whether a program's results stay on the device while others run.
   using ProgramList = std::function<void(const Computation&, bool kept)>;
   // For a dry run, which needs no device and no weights: an analysis lists its programs, and its results mean nothing.
-  Subject(Platform hardware, int64_t device_count, const Architecture& architecture, DType compute, ProgramList list);
+  LoadedModel(Platform hardware, int64_t device_count, const Architecture& architecture, DType compute,
+              ProgramList list);
 
   bool is_dry_run() const { return backend_ == nullptr; }
   Program compile(const Computation& computation, bool kept = false) const;
@@ -52,7 +53,7 @@ class Subject {
   // The same model, but its last layer keeps every token. Its head is not to be used.
   Architecture every_token;
   const SourceTensors& tensors;
-  SubjectOptions options;
+  LoadOptions options;
 
  private:
   struct Copy {

@@ -1,4 +1,4 @@
-#include "ablate/knockout/tally.h"
+#include "ablate/knockout/metric_accumulator.h"
 
 #include <algorithm>
 
@@ -55,7 +55,8 @@ Effect PairedSums::effect(double alpha, double rounding) const {
   return result;
 }
 
-Tally::Tally(const Architecture& model, const Split& split, const std::string& metric, int64_t trials)
+MetricAccumulator::MetricAccumulator(const Architecture& model, const Split& split, const std::string& metric,
+                                     int64_t trials)
     : model_(model), split_(split), metric_(metric), width_(measure_width(metric, model)) {
   if (is_mean_metric(metric)) {
     sums.resize(trials);
@@ -76,13 +77,14 @@ Tally::Tally(const Architecture& model, const Split& split, const std::string& m
   for (int64_t& group : groups_) group %= kJackknifeGroups;
 }
 
-int64_t Tally::most_trials(const Architecture& model, const Split& split, const std::string& metric) {
+int64_t MetricAccumulator::most_trials(const Architecture& model, const Split& split, const std::string& metric) {
   constexpr int64_t kMostNumbers = int64_t{1} << 25;
   if (is_mean_metric(metric)) return std::numeric_limits<int32_t>::max();
   return std::max<int64_t>(1, kMostNumbers / (item_count(model, split) * measure_width(metric, model)));
 }
 
-void Tally::add(int64_t trial, const HostBatch& batch, std::span<const float> intact, std::span<const float> edited) {
+void MetricAccumulator::add(int64_t trial, const HostBatch& batch, std::span<const float> intact,
+                            std::span<const float> edited) {
   const auto& items = batch.items;
   // An example's items are consecutive, and padding comes last.
   for (size_t first = 0, end = 0; first < items.size() && items[first].example >= 0; first = end) {
@@ -105,7 +107,7 @@ void Tally::add(int64_t trial, const HostBatch& batch, std::span<const float> in
   }
 }
 
-Effect Tally::effect(int64_t trial, double alpha) const {
+Effect MetricAccumulator::effect(int64_t trial, double alpha) const {
   if (sums.empty()) return jackknife(trial, alpha);
 
   const double size = std::abs(sums[trial].baseline / sums[trial].items);
@@ -114,7 +116,7 @@ Effect Tally::effect(int64_t trial, double alpha) const {
   return metric_ == "perplexity" ? as_perplexity(mean) : mean;
 }
 
-std::optional<double> Tally::score_without(int64_t row, int64_t group) const {
+std::optional<double> MetricAccumulator::score_without(int64_t row, int64_t group) const {
   Predictions kept;
   for (int64_t example = 0; example < split_.size(); ++example) {
     for (int64_t item = first_items_[example]; item < first_items_[example + 1] && groups_[example] != group; ++item) {
@@ -130,7 +132,7 @@ std::optional<double> Tally::score_without(int64_t row, int64_t group) const {
 }
 
 // The metric is computed again without each group of examples in turn, for both models alike.
-Effect Tally::jackknife(int64_t trial, double alpha) const {
+Effect MetricAccumulator::jackknife(int64_t trial, double alpha) const {
   const int64_t count = std::min(kJackknifeGroups, split_.size());
   for (int64_t group = kNoGroup + std::ssize(intact_scores_); group < count; ++group)
     intact_scores_.push_back(score_without(0, group));

@@ -36,13 +36,13 @@ struct SiteValue {
 };
 
 // The Transformer, with the output of every site passed through a function. A layer's output is what it adds.
-class EditedModel {
+class HookedModel {
  public:
   using Edit = std::function<Tensor(const SiteValue&)>;
 
-  EditedModel(const Architecture& model, const BatchShape& shape, const ForwardOptions& options, Edit edit = {});
-  EditedModel(const EditedModel&) = delete;
-  EditedModel& operator=(const EditedModel&) = delete;
+  HookedModel(const Architecture& model, const BatchShape& shape, const ForwardOptions& options, Edit edit = {});
+  HookedModel(const HookedModel&) = delete;
+  HookedModel& operator=(const HookedModel&) = delete;
 
   Transformer& transformer() { return transformer_; }
   const Batch& batch() const { return transformer_.batch(); }

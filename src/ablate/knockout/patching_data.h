@@ -10,28 +10,28 @@
 namespace ablate {
 
 // Examples, with all that a knockout needs to know of each.
-struct Cases {
+struct PatchingData {
   std::string name;  // for the report
   Split split;
   std::vector<int32_t> wrong_answers;  // one for each example, or none
   Split paired;                        // each as long as its example, or empty
 
-  Cases subset(const std::vector<int64_t>& examples, std::string subset_name) const;
+  PatchingData subset(const std::vector<int64_t>& examples, std::string subset_name) const;
   std::string digest() const;
 };
 
 struct KnockoutData {
-  Cases scored;
-  std::optional<Cases> own_reference;  // absent when the scored examples serve
-  std::string warning;                 // of what qualifies the intervals, or empty
+  PatchingData scored;
+  std::optional<PatchingData> own_reference;  // absent when the scored examples serve
+  std::string warning;                        // of what qualifies the intervals, or empty
 
-  const Cases& reference() const { return own_reference ? *own_reference : scored; }
+  const PatchingData& reference() const { return own_reference ? *own_reference : scored; }
 };
 
 int64_t labelled_token_count(const Split& split);
 
 // A split as it was loaded for the model's task, and the table that it came from.
-struct CaseSource {
+struct PatchingSource {
   std::string name;
   Split split;
   std::function<Table()> table;
@@ -40,7 +40,7 @@ struct CaseSource {
 std::function<Table()> table_reader(const fs::path& file, const DataConfig& data);
 
 // What is needed to read further columns as the model reads its texts.
-struct CaseReader {
+struct PatchingReader {
   const Architecture& model;
   const Tokenizer& tokenizer;
   const DataConfig& data;
@@ -49,7 +49,7 @@ struct CaseReader {
 
 // Reads the prompts, answers and paired texts. An analysis that must fit on other examples than it scores takes half
 // of them when there is no reference. A masked language model's splits must have their masks. Throws InputError.
-KnockoutData prepare_cases(const Knockout& knockout, const CaseReader& reader, CaseSource scored,
-                           std::optional<CaseSource> reference);
+KnockoutData read_knockout_data(const Knockout& knockout, const PatchingReader& reader, PatchingSource scored,
+                                std::optional<PatchingSource> reference);
 
 }  // namespace ablate

@@ -13,10 +13,10 @@ bool stays_inside(const fs::path& root, const fs::path& path);
 using Locations = std::map<std::string, std::string>;
 
 // The folder that is served: one study, or a folder of them, here or in a bucket.
-class Shelf {
+class StudyDirectory {
  public:
   // Throws InputError when a local folder is missing.
-  explicit Shelf(const std::string& location);
+  explicit StudyDirectory(const std::string& location);
 
   const std::string& location() const { return location_; }
   bool is_local() const { return !root_.empty(); }

@@ -13,9 +13,9 @@ namespace ablate::server {
 
 // Keeps each result, or its failure, for a while, so that a hundred readers cost the machine what one does.
 template <class T>
-class Recent {
+class TtlCache {
  public:
-  explicit Recent(double seconds) : seconds_(seconds) {}
+  explicit TtlCache(double seconds) : seconds_(seconds) {}
 
   std::shared_ptr<const T> get(const std::string& key, const std::function<T()>& compute) {
     const std::shared_ptr<Entry> entry = entry_for(key);

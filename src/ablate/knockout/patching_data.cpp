@@ -1,4 +1,4 @@
-#include "ablate/knockout/cases.h"
+#include "ablate/knockout/patching_data.h"
 
 #include <algorithm>
 #include <set>
@@ -50,7 +50,7 @@ std::vector<std::vector<int64_t>> examples_by_row(const Split& split) {
   return rows;
 }
 
-KnockoutData in_halves(const Knockout& knockout, const Cases& all) {
+KnockoutData in_halves(const Knockout& knockout, const PatchingData& all) {
   const std::vector<std::vector<int64_t>> rows = examples_by_row(all.split);
   const int64_t count = std::ssize(rows);
   if (count < 2) {
@@ -69,12 +69,13 @@ KnockoutData in_halves(const Knockout& knockout, const Cases& all) {
 }
 
 // A probe's classes need not be the model's own, so they are numbered as they come.
-void read_classes(const CaseReader& reader, const Table& table, std::map<std::string, int32_t>& known, Cases& cases) {
+void read_classes(const PatchingReader& reader, const Table& table, std::map<std::string, int32_t>& known,
+                  PatchingData& patching) {
   const int64_t column = table.column(reader.data.label.at(0), "data.label", reader.data_origins.of("data.label"));
   std::vector<int64_t> labelled;
   std::vector<int32_t> classes;
-  for (int64_t example = 0; example < cases.split.size(); ++example) {
-    const int64_t row = cases.split.rows[example];
+  for (int64_t example = 0; example < patching.split.size(); ++example) {
+    const int64_t row = patching.split.rows[example];
     const std::string label = text_in(table, row, column);
     if (is_given_mark(label, reader.data)) continue;
     const auto [entry, is_new] = known.emplace(label_key(label), std::ssize(known));
@@ -83,13 +84,13 @@ void read_classes(const CaseReader& reader, const Table& table, std::map<std::st
     labelled.push_back(example);
     classes.push_back(entry->second);
   }
-  if (labelled.empty()) reject("{}: every label is one of data.no_label; name a file that has labels", cases.name);
-  if (std::ssize(labelled) < cases.split.size()) cases = cases.subset(labelled, cases.name);
-  cases.split.classes = std::move(classes);
+  if (labelled.empty()) reject("{}: every label is one of data.no_label; name a file that has labels", patching.name);
+  if (std::ssize(labelled) < patching.split.size()) patching = patching.subset(labelled, patching.name);
+  patching.split.classes = std::move(classes);
 }
 
 // A probe could never be right about such a class.
-void check_classes_are_known(const Cases& scored, const Cases& reference, const CaseSource& source) {
+void check_classes_are_known(const PatchingData& scored, const PatchingData& reference, const PatchingSource& source) {
   const std::set<int32_t> known(reference.split.classes.begin(), reference.split.classes.end());
   for (size_t example = 0; example < scored.split.classes.size(); ++example) {
     if (known.contains(scored.split.classes[example])) continue;
@@ -111,14 +112,14 @@ std::function<Table()> table_reader(const fs::path& file, const DataConfig& data
   return [file, options] { return read_table(file, options); };
 }
 
-Cases Cases::subset(const std::vector<int64_t>& examples, std::string subset_name) const {
-  Cases some{std::move(subset_name), subset_of(split, examples), {}, subset_of(paired, examples)};
+PatchingData PatchingData::subset(const std::vector<int64_t>& examples, std::string subset_name) const {
+  PatchingData some{std::move(subset_name), subset_of(split, examples), {}, subset_of(paired, examples)};
   for (size_t i = 0; i < examples.size() && !wrong_answers.empty(); ++i)
     some.wrong_answers.push_back(wrong_answers[examples[i]]);
   return some;
 }
 
-std::string Cases::digest() const {
+std::string PatchingData::digest() const {
   Sha256 hash;
   for (const Split* part : {&split, &paired}) {
     hash.field(to_blob(part->offsets))
@@ -130,21 +131,21 @@ std::string Cases::digest() const {
   return hash.field(to_blob(wrong_answers)).hex();
 }
 
-KnockoutData prepare_cases(const Knockout& knockout, const CaseReader& reader, CaseSource scored,
-                           std::optional<CaseSource> reference) {
+KnockoutData read_knockout_data(const Knockout& knockout, const PatchingReader& reader, PatchingSource scored,
+                                std::optional<PatchingSource> reference) {
   const KnockoutConfig& config = knockout.config;
   const bool fits = knockout.fits();
   std::map<std::string, int32_t> classes;
-  const auto read = [&](CaseSource& source, bool is_scored) {
-    Cases cases{source.name, std::move(source.split)};
+  const auto read = [&](PatchingSource& source, bool is_scored) {
+    PatchingData patching{source.name, std::move(source.split)};
     if (!config.answer.empty()) {
-      read_prompts(knockout, reader, source.table(), is_scored || fits, cases);
+      read_prompts(knockout, reader, source.table(), is_scored || fits, patching);
     }
-    if (!config.paired.empty() && is_scored) read_paired(knockout, reader, source.table(), cases);
+    if (!config.paired.empty() && is_scored) read_paired(knockout, reader, source.table(), patching);
     const bool unlabelled =
-        cases.split.classes.empty() && cases.split.values.empty() && !labels_words(reader.model.task());
-    if (config.analysis == Analysis::kProbe && unlabelled) read_classes(reader, source.table(), classes, cases);
-    return cases;
+        patching.split.classes.empty() && patching.split.values.empty() && !labels_words(reader.model.task());
+    if (config.analysis == Analysis::kProbe && unlabelled) read_classes(reader, source.table(), classes, patching);
+    return patching;
   };
 
   KnockoutData data{read(scored, true)};

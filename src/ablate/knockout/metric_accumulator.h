@@ -37,12 +37,12 @@ struct PairedSums {
 };
 
 // What has been measured of several trials so far: a few sums each, or for F1, AUC and the like their predictions.
-class Tally {
+class MetricAccumulator {
  public:
   // The first three must outlive this.
-  Tally(const Architecture& model, const Split& split, const std::string& metric, int64_t trials);
+  MetricAccumulator(const Architecture& model, const Split& split, const std::string& metric, int64_t trials);
 
-  // How many trials to tally at once.
+  // How many trials one can hold.
   static int64_t most_trials(const Architecture& model, const Split& split, const std::string& metric);
 
   // `intact` and `edited` are results of measure_items.

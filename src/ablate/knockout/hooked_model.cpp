@@ -1,4 +1,4 @@
-#include "ablate/knockout/edited_model.h"
+#include "ablate/knockout/hooked_model.h"
 
 #include <algorithm>
 
@@ -40,7 +40,7 @@ Tensor SiteValue::spread(const Tensor& each_unit) const {
   return reshape(broadcast(each_unit, repeated, axis_range(0, each_unit.rank())), flat);
 }
 
-EditedModel::EditedModel(const Architecture& model, const BatchShape& shape, const ForwardOptions& options, Edit edit)
+HookedModel::HookedModel(const Architecture& model, const BatchShape& shape, const ForwardOptions& options, Edit edit)
     : model_(model),
       edit_(std::move(edit)),
       transformer_(model, shape,
@@ -48,18 +48,18 @@ EditedModel::EditedModel(const Architecture& model, const BatchShape& shape, con
                     .forms = options.forms,
                     .hook = [this](const HookPoint& point, const Tensor& value) { return at_point(point, value); }}) {}
 
-Tensor EditedModel::state_input(const std::string& name, int64_t stage) const {
+Tensor HookedModel::state_input(const std::string& name, int64_t stage) const {
   const bool narrowed = stage == stage_count(model_) && stage > 1 && batch().output_indices;
   return input(name, DType::kF32,
                {narrowed ? batch().output_indices.dim(0) : batch().shape.tokens(), model_.config.width});
 }
 
-Tensor EditedModel::heads(int64_t stage, const Tensor& state) {
+Tensor HookedModel::heads(int64_t stage, const Tensor& state) {
   attention_weights_ = {};
   return stage == 0 ? Tensor() : transformer_.heads(model_.layers[stage - 1], state);
 }
 
-Tensor EditedModel::finish(int64_t stage, const Tensor& state, const Tensor& heads) {
+Tensor HookedModel::finish(int64_t stage, const Tensor& state, const Tensor& heads) {
   stage_ = stage;
   if (stage == 0) return transformer_.embed();
   const Tensor output = transformer_.finish_layer(model_.layers[stage - 1], state, heads);
@@ -69,7 +69,7 @@ Tensor EditedModel::finish(int64_t stage, const Tensor& state, const Tensor& hea
   return &replaced.node() == &added.node() ? output : output + (replaced - added);
 }
 
-Tensor EditedModel::at_point(const HookPoint& point, const Tensor& value) {
+Tensor HookedModel::at_point(const HookPoint& point, const Tensor& value) {
   const std::string_view name = point.name_in_layer();
   if (name == "embeddings.position") return edited(SiteKind::kPositionEmbedding, value);
   if (name == "attention.heads") return edited(SiteKind::kHead, value);
@@ -80,11 +80,11 @@ Tensor EditedModel::at_point(const HookPoint& point, const Tensor& value) {
   return value;
 }
 
-Tensor EditedModel::edited(SiteKind kind, const Tensor& value) const {
+Tensor HookedModel::edited(SiteKind kind, const Tensor& value) const {
   return edit_ ? edit_({kind, stage_, value, output_indices()}) : value;
 }
 
-Tensor EditedModel::output_indices() const {
+Tensor HookedModel::output_indices() const {
   return stage_ > 0 && transformer_.narrows(model_.layers[stage_ - 1]) ? batch().output_indices : Tensor();
 }
 

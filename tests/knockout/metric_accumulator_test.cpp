@@ -49,7 +49,7 @@ TEST(PairedSums, CoversWhenTokensAreCorrelated) {
 }
 
 // Two classifiers that are equally good, and agree on most examples.
-TEST(Tally, JackknifeRejectsATrueNullOneTimeInTwenty) {
+TEST(MetricAccumulator, JackknifeRejectsATrueNullOneTimeInTwenty) {
   const SmallModel small(formats::kClassify, {}, {"no", "yes"});
   for (const std::string metric : {"f1_macro", "roc_auc"}) {
     int rejected = 0;
@@ -65,24 +65,24 @@ TEST(Tally, JackknifeRejectsATrueNullOneTimeInTwenty) {
           measures.at(side).insert(measures.at(side).end(), {margin > 0 ? 1.0F : 0.0F, 0, margin});
         }
       }
-      Tally tally(small.model, split, metric, 1);
-      tally.add(0, batch, measures[0], measures[1]);
-      rejected += tally.effect(0, 0.05).p < 0.05 ? 1 : 0;
+      MetricAccumulator accumulator(small.model, split, metric, 1);
+      accumulator.add(0, batch, measures[0], measures[1]);
+      rejected += accumulator.effect(0, 0.05).p < 0.05 ? 1 : 0;
     }
     EXPECT_NEAR(rejected, 15, 10) << metric;
   }
 }
 
-TEST(Tally, AucOfOneClassIsUndefined) {
+TEST(MetricAccumulator, AucOfOneClassIsUndefined) {
   const SmallModel small(formats::kClassify, {}, {"no", "yes"});
   Split split = random_split(small.model, 5, 0);
   split.classes.assign(5, 1);
   const std::string metric = "roc_auc";
-  Tally tally(small.model, split, metric, 1);
+  MetricAccumulator accumulator(small.model, split, metric, 1);
   const std::vector<float> measures = to_vector(random_array({15}, Random(0)));
-  tally.add(0, whole(small.model, split), measures, measures);
-  EXPECT_TRUE(std::isnan(tally.effect(0, 0.05).value));
-  EXPECT_TRUE(std::isnan(tally.effect(0, 0.05).p));
+  accumulator.add(0, whole(small.model, split), measures, measures);
+  EXPECT_TRUE(std::isnan(accumulator.effect(0, 0.05).value));
+  EXPECT_TRUE(std::isnan(accumulator.effect(0, 0.05).p));
 }
 
 TEST(Positions, CountFromEitherEnd) {

@@ -1,4 +1,4 @@
-#include "ablate/server/shelf.h"
+#include "ablate/server/study_directory.h"
 
 #include <algorithm>
 
@@ -51,7 +51,8 @@ bool stays_inside(const fs::path& root, const fs::path& path) {
   return !error && std::ranges::mismatch(root, real).in1 == root.end() && !fs::is_symlink(real, error);
 }
 
-Shelf::Shelf(const std::string& location) : location_(without_slash(location)), store_(open_study_folder(location)) {
+StudyDirectory::StudyDirectory(const std::string& location)
+    : location_(without_slash(location)), store_(open_study_folder(location)) {
   if (is_address(location)) return;
   if (!fs::is_directory(location))
     reject("{}: there is no such folder; name a study's folder, or one that holds studies, such as results", location);
@@ -59,7 +60,7 @@ Shelf::Shelf(const std::string& location) : location_(without_slash(location)), 
   store_ = open(location_);
 }
 
-Locations Shelf::studies() const {
+Locations StudyDirectory::studies() const {
   if (is_one_study()) return {{(is_local() ? root_ : fs::path(location_)).filename(), location_}};
   Locations found;
   const auto add = [&](const std::string& name) { found.emplace(name, location_ + "/" + name); };
@@ -78,7 +79,7 @@ Locations Shelf::studies() const {
   return found;
 }
 
-std::shared_ptr<Store> Shelf::open(const std::string& study_location) const {
+std::shared_ptr<Store> StudyDirectory::open(const std::string& study_location) const {
   return is_local() ? std::make_shared<ConfinedStore>(root_, study_location) : open_store(study_location);
 }
 

@@ -1,10 +1,10 @@
-#include "ablate/knockout/subject.h"
+#include "ablate/knockout/loaded_model.h"
 
 #include <algorithm>
 
 #include "ablate/base/parallel.h"
 #include "ablate/base/process.h"
-#include "ablate/knockout/cases.h"
+#include "ablate/knockout/patching_data.h"
 #include "ablate/model/size.h"
 #include "ablate/runtime/host_memory.h"
 
@@ -20,8 +20,8 @@ Architecture with_every_token(Architecture model) {
 
 }  // namespace
 
-Subject::Subject(Backend& hardware, const Architecture& architecture, const SourceTensors& source,
-                 SubjectOptions settings)
+LoadedModel::LoadedModel(Backend& hardware, const Architecture& architecture, const SourceTensors& source,
+                         LoadOptions settings)
     : platform(hardware.platform()),
       model(architecture),
       every_token(with_every_token(architecture)),
@@ -30,8 +30,8 @@ Subject::Subject(Backend& hardware, const Architecture& architecture, const Sour
       backend_(&hardware),
       copies_(options.only_device ? 1 : hardware.device_count()) {}
 
-Subject::Subject(Platform hardware, int64_t device_count, const Architecture& architecture, DType compute,
-                 ProgramList list)
+LoadedModel::LoadedModel(Platform hardware, int64_t device_count, const Architecture& architecture, DType compute,
+                         ProgramList list)
     : platform(hardware),
       model(architecture),
       every_token(with_every_token(architecture)),
@@ -40,30 +40,30 @@ Subject::Subject(Platform hardware, int64_t device_count, const Architecture& ar
       list_(std::move(list)),
       copies_(device_count) {}
 
-Program Subject::compile(const Computation& computation, bool kept) const {
+Program LoadedModel::compile(const Computation& computation, bool kept) const {
   if (!is_dry_run()) return backend_->compile(computation);
   list_(computation, kept);
   return {};
 }
 
-const Arrays& Subject::weights(int64_t device) const {
+const Arrays& LoadedModel::weights(int64_t device) const {
   Copy& copy = copies_.at(device);
   std::call_once(copy.uploaded, [&] { copy.weights = upload_weights(mesh(device), model, tensors); });
   return copy.weights;
 }
 
-Arrays Subject::upload(int64_t device, const HostArrays& arrays) const {
+Arrays LoadedModel::upload(int64_t device, const HostArrays& arrays) const {
   const Mesh target = mesh(device);
   Arrays uploaded;
   for (const auto& [name, host] : arrays) uploaded[name] = Array(target, host);
   return uploaded;
 }
 
-void Subject::on_devices(int64_t count, const std::function<void(int64_t)>& work) {
+void LoadedModel::on_devices(int64_t count, const std::function<void(int64_t)>& work) {
   parallel_for(count, work, static_cast<int>(count));
 }
 
-int64_t Subject::token_budget() const {
+int64_t LoadedModel::token_budget() const {
   if (options.most_tokens > 0) return options.most_tokens;
   if (platform == Platform::kCpu) return 2048;
   // A sweep keeps each layer's state and heads, and perhaps a donor's values, which may be as wide as the FFN.
@@ -73,7 +73,7 @@ int64_t Subject::token_budget() const {
   return std::clamp<int64_t>(kKeptBytes / each_token, 1024, 32768);
 }
 
-int64_t Subject::token_budget_for_answers(const Split& split) const {
+int64_t LoadedModel::token_budget_for_answers(const Split& split) const {
   if (!labels_tokens(model.task())) return token_budget();
   const double most_logits = platform == Platform::kCpu ? 0x1p25 : 0x1p27;
   const auto tokens = static_cast<double>(split.ids.size());
@@ -82,7 +82,7 @@ int64_t Subject::token_budget_for_answers(const Split& split) const {
   return std::clamp<int64_t>(static_cast<int64_t>(fitting), 1, token_budget());
 }
 
-BatchPlan Subject::plan_answers(const Split& split, int64_t most_tokens) const {
+BatchPlan LoadedModel::plan_answers(const Split& split, int64_t most_tokens) const {
   return plan_batches(split, {.most_tokens = most_tokens, .read_labelled_only = labels_tokens(model.task())});
 }
 
