@@ -31,7 +31,7 @@ def copy_code(source: Path, target: Path, search_path: str) -> None:
 
 
 def copy_licences(libraries: set[Path], environment: Path, folder: Path) -> None:
-    header_only = {"cli11", "cpp-httplib", "libboost-headers", "nlohmann_json"}
+    header_only = {"cli11", "cpp-httplib", "eigen", "libboost-headers", "nlohmann_json"}
     folder.mkdir(parents=True, exist_ok=True)
     lines = []
     for record in sorted(environment.glob("conda-meta/*.json")):

@@ -81,11 +81,19 @@ class Chosen {
   // Adds the key that chooses, which with `many` takes a list, and then each kind's own. Those of a kind that is not
   // chosen are marked idle. Several kinds may declare the same key.
   void describe(Fields& fields, std::string key, std::string doc, bool many = false) {
+    describe_choice(fields, std::move(key), std::move(doc), many);
+    describe_kinds(fields);
+  }
+
+  // Its two halves, for a config that lists other keys between them.
+  void describe_choice(Fields& fields, std::string key, std::string doc, bool many = false) {
     const auto get = [this] { return chosen_; };
     const auto set = [this](const std::vector<int>& chosen) { chosen_ = chosen; };
     [[maybe_unused]] Field& choice =
         fields.add(std::move(key), Field::Choice{Interface::registry().names(), many, get, set, false}, std::move(doc));
     if constexpr (requires(const Interface& kind) { kind.methods(); }) choice.methods = [this] { return methods(); };
+  }
+  void describe_kinds(Fields& fields) {
     const size_t first_of_all = fields.all().size();
     for (size_t i = 0; i < kinds_.size(); ++i) {
       const size_t first = fields.all().size();

@@ -3,7 +3,6 @@
 
 #include "ablate/cli/model_flags.h"
 #include "ablate/knockout/knockout_file.h"
-#include "ablate/knockout/render.h"
 #include "ablate/report/render.h"
 
 namespace ablate {
@@ -28,11 +27,11 @@ void knockout(const KnockoutFlags& flags) {
     request.origins.set(key, {flag_of(key)});
     fields.assign(key, values.size() == 1 ? Json(values[0]) : Json(values), {flag_of(key)});
   }
-  const Json record = knockout_file(request);
+  const std::unique_ptr<AnalysisResult> result = knockout_file(request);
   const TextForm form = stdout_takes_color() ? TextForm::kColor : TextForm::kPlain;
-  print(flags.json  ? pretty_json(record)
-        : flags.csv ? knockout_csv(record)
-                    : knockout_caption(record, form) + "\n" + knockout_figures(record, form));
+  print(flags.json  ? pretty_json(result->to_json())
+        : flags.csv ? result->csv()
+                    : paragraph(result->caption(), form) + "\n" + result->text(form));
 }
 
 }  // namespace

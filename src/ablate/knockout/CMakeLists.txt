@@ -1,1 +1,1 @@
-ablate_module(knockout ablate_train ablate_report CUTS f p s)
+ablate_module(knockout ablate_train ablate_report CUTS m analyses/p)

@@ -7,32 +7,24 @@
 namespace ablate {
 namespace {
 
-std::vector<std::string> analysis_names() { return {"sweep", "importance", "pruning", "heads", "attention", "probe"}; }
 std::vector<std::string> replacement_names() { return {"zero", "mean", "resample", "paired"}; }
 
-std::vector<std::string> keys_of(Analysis analysis) {
-  switch (analysis) {
-    case Analysis::kSweep:
-      return {"each",   "sites",        "with",   "metric",        "positions", "reference",
-              "answer", "wrong_answer", "paired", "leading_space", "seed"};
-    case Analysis::kImportance: return {"each", "metric", "answer", "wrong_answer", "leading_space"};
-    case Analysis::kPruning:
-      return {"each",          "metric", "reference", "answer", "wrong_answer",
-              "leading_space", "steps",  "orders",    "prune",  "seed"};
-    case Analysis::kHeads: return {"each", "seed"};
-    case Analysis::kAttention: return {"each", "example"};
-    default: return {"reference", "seed"};
+std::string analyses_doc(const Chosen<Analysis>& analyses) {
+  std::vector<std::string> all = Analysis::registry().names();
+  for (std::string& name : all) {
+    if (const std::string gloss = analyses.named(name).gloss(); !gloss.empty()) name += " (" + gloss + ")";
   }
+  return strf("{} or {}.", join({all.begin(), all.end() - 1}), all.back());
 }
 
 bool has(const std::vector<std::string>& names, const std::string& name) { return std::ranges::count(names, name) > 0; }
 
 }  // namespace
 
-std::string analysis_name(Analysis analysis) { return analysis_names().at(static_cast<size_t>(analysis)); }
 bool names_analysis_or_replacement(const std::string& name) {
-  return std::ranges::count(analysis_names(), name) + std::ranges::count(replacement_names(), name) > 0;
+  return has(Analysis::registry().names(), name) || has(replacement_names(), name);
 }
+
 std::string replacement_name(Replacement replacement) {
   return replacement_names().at(static_cast<size_t>(replacement));
 }
@@ -43,35 +35,44 @@ std::string flag_of(const std::string& key) {
   return flag;
 }
 
-void KnockoutConfig::describe(Fields& fields) {
-  fields.choice("analysis", analysis, analysis_names(),
-                "sweep (knock parts out), importance (from gradients), pruning, heads (attention scores), "
-                "attention (one example's maps) or probe.");
-  fields.add("each", each, "Selectors of the sites to take one at a time. By default, every head.");
-  fields.add("sites", sites, "Selectors of the sites to knock out together.");
-  fields.choices("with", with, replacement_names(), "What replaces a site's output: zero, mean, resample or paired.");
-  fields.add("metric", metric,
-             "One of the task's metrics, kl, probability or logit_difference. By default loss, or with a wrong "
-             "answer logit_difference.");
-  fields.add("positions", positions,
-             "The tokens at which to intervene: first, last, 3, 2-5, or -2 from the end. By default, all.");
-  fields
-      .add("reference", reference,
-           "The data that gives means and resampled examples, ranks sites for pruning and fits probes.")
-      .shapes_results = false;
-  fields.add("answer", answer, "The column of answers, which makes a language model's texts prompts.");
-  fields.add("wrong_answer", wrong_answer, "The column of wrong answers, for logit_difference.");
-  fields.add("paired", paired, "The column of texts whose activations are patched in.");
-  fields.add("leading_space", leading_space, "Whether a space is put between a prompt and its answer.");
-  fields.add("steps", steps, "pruning: the curve's steps, from no site to all.", {1, 1000});
-  fields.add("orders", orders, "pruning: the random orders that make the band.", {0, 1000});
-  fields.add("prune", prune, "pruning: the fraction of the sites to take out of the exported model.", {0, 1});
-  fields.add("example", example, "attention: the example to show, from 1.", {1, 1e12});
-  fields.add("seed", seed, "Seeds resampling, random orders, halves, shuffled labels and random tokens.");
+std::vector<std::string> site_names(std::span<const Site> sites) {
+  std::vector<std::string> names;
+  for (const Site& site : sites) names.push_back(site.name());
+  return names;
 }
 
+// A stored result is keyed by the keys that differ from their defaults, in this order.
+void KnockoutConfig::describe(Fields& fields) {
+  const auto shared = [this](Field& field) -> Field& {
+    field.idle = !takes(field.key);
+    return field;
+  };
+  analysis.describe_choice(fields, "analysis", analyses_doc(analysis));
+  shared(fields.add("each", each, "Selectors of the sites to take one at a time. By default, every head."));
+  shared(fields.add("sites", sites, "Selectors of the sites to knock out together."));
+  shared(fields.choices("with", with, replacement_names(),
+                        "What replaces a site's output: zero, mean, resample or paired."));
+  shared(fields.add("metric", metric,
+                    "One of the task's metrics, kl, probability or logit_difference. By default loss, or with a wrong "
+                    "answer logit_difference."));
+  shared(fields.add("positions", positions,
+                    "The tokens at which to intervene: first, last, 3, 2-5, or -2 from the end. By default, all."));
+  shared(fields.add("reference", reference,
+                    "The data that gives means and resampled examples, ranks sites for pruning and fits probes."))
+      .shapes_results = false;
+  shared(fields.add("answer", answer, "The column of answers, which makes a language model's texts prompts."));
+  shared(fields.add("wrong_answer", wrong_answer, "The column of wrong answers, for logit_difference."));
+  shared(fields.add("paired", paired, "The column of texts whose activations are patched in."));
+  shared(fields.add("leading_space", leading_space, "Whether a space is put between a prompt and its answer."));
+  analysis.describe_kinds(fields);
+  shared(fields.add("example", example, "The example to show, from 1.", {1, 1e12}));
+  shared(fields.add("seed", seed, "Seeds resampling, random orders, halves, shuffled labels and random tokens."));
+}
+
+bool KnockoutConfig::takes(const std::string& key) const { return has(analysis->needs().keys, key); }
+
 Knockout::Knockout(KnockoutConfig settings, const Architecture& model, Origins written, bool from_flags)
-    : config(std::move(settings)), origins(std::move(written)), flags(from_flags) {
+    : config(std::move(settings)), needs(config.analysis->needs()), origins(std::move(written)), flags(from_flags) {
   if (model.task().sequences() > 1) {
     reject_at(
         origins.of("each"),
@@ -86,6 +87,7 @@ Knockout::Knockout(KnockoutConfig settings, const Architecture& model, Origins w
   choose_sites(model);
   check_prompts(model);
   if (measures_answers()) choose_metric(model);
+  config.analysis->check(*this, model);
   if (origins.has("reference") && !needs_reference())
     reject_at(origins.of("reference"), "only mean and resample read a reference; remove it, or set {}",
               spelled("with"));
@@ -95,20 +97,22 @@ std::string Knockout::spelled(const std::string& key) const { return flags ? fla
 
 bool Knockout::uses(Replacement replacement) const { return std::ranges::count(config.with, replacement) > 0; }
 
-bool Knockout::fits() const { return config.analysis == Analysis::kPruning || config.analysis == Analysis::kProbe; }
+bool Knockout::needs_reference() const { return needs.fits || std::ranges::any_of(config.with, reads_reference); }
 
-bool Knockout::needs_reference() const { return fits() || std::ranges::any_of(config.with, reads_reference); }
-
-bool Knockout::measures_answers() const { return config.analysis <= Analysis::kPruning; }
+void Knockout::require_heads() const {
+  for (const Site& site : sites) {
+    if (site.kind != SiteKind::kHead)
+      reject_at(origins.of("each"), "'{}' has no attention weights; choose heads, as in layers.*.heads.*", site.name());
+  }
+}
 
 // A key that does nothing would let the user believe that it had.
-void Knockout::check_keys() const {
-  KnockoutConfig defaults;
-  const Fields fields = fields_of(defaults);
+void Knockout::check_keys() {
+  const Fields fields = fields_of(config);
   for (const Field& field : fields.all()) {
-    if (field.key == "analysis" || !origins.has(field.key) || has(keys_of(config.analysis), field.key)) continue;
+    if (!field.idle || !origins.has(field.key)) continue;
     reject_at(origins.of(field.key), "the analysis '{}' does not take {}; remove it, or change {}",
-              analysis_name(config.analysis), spelled(field.key), spelled("analysis"));
+              config.analysis.name(), spelled(field.key), spelled("analysis"));
   }
   if (origins.has("each") && origins.has("sites")) {
     reject_at(origins.of("sites"), "give {} for one site at a time or {} for all together, not both", spelled("each"),
@@ -123,7 +127,11 @@ void Knockout::check_keys() const {
 }
 
 void Knockout::choose_sites(const Architecture& model) {
-  if (config.analysis == Analysis::kProbe) return;
+  if (!config.takes("each") && !config.takes("sites")) {
+    sites = {{SiteKind::kEmbeddings}};
+    for (const Layer& layer : model.layers) sites.push_back({SiteKind::kLayer, layer.number});
+    return;
+  }
   const std::string key = origins.has("sites") ? "sites" : "each";
   const Location where = origins.of(key);
   if (!origins.has(key)) config.each = {"layers.*.heads.*"};
@@ -138,12 +146,6 @@ void Knockout::choose_sites(const Architecture& model) {
   for (const Site& site : sites) {
     if (site.layer < 0 && site.kind != SiteKind::kPositionEmbedding) {
       reject_at(where, "'{}' cannot be knocked out; choose layers, their parts, or embeddings.position", site.name());
-    }
-    if (!measures_answers() && site.kind != SiteKind::kHead)
-      reject_at(where, "'{}' has no attention weights; choose heads, as in layers.*.heads.*", site.name());
-    if (config.analysis == Analysis::kPruning && site.kind != sites.front().kind) {
-      reject_at(where, "'{}' and '{}' cannot be ranked against each other; choose sites of one kind",
-                sites.front().name(), site.name());
     }
   }
 }
@@ -185,8 +187,6 @@ void Knockout::choose_metric(const Architecture& model) {
   }
   if (!has(names, config.metric))
     reject_at(where, "{} has no metric '{}'; {}", task.name, config.metric, suggest(config.metric, names));
-  if (config.analysis == Analysis::kImportance && !has({"loss", "probability", "logit_difference"}, config.metric))
-    reject_at(where, "importance is a gradient of loss, probability or logit_difference, not of {}", config.metric);
 }
 
 }  // namespace ablate

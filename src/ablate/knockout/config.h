@@ -1,22 +1,20 @@
 #pragma once
 
+#include "ablate/knockout/analyses/analysis.h"
 #include "ablate/knockout/positions.h"
 #include "ablate/model/architecture.h"
 
 namespace ablate {
 
-enum class Analysis : uint8_t { kSweep, kImportance, kPruning, kHeads, kAttention, kProbe };
-enum class Replacement : uint8_t { kZero, kMean, kResample, kPaired };
-
-std::string analysis_name(Analysis analysis);
 std::string replacement_name(Replacement replacement);
 bool names_analysis_or_replacement(const std::string& name);
 inline bool reads_reference(Replacement with) { return with == Replacement::kMean || with == Replacement::kResample; }
 std::string flag_of(const std::string& key);  // --wrong-answer
+std::vector<std::string> site_names(std::span<const Site> sites);
 
 // An entry of a study's `knockouts:`, and with hyphens for underscores the flags of `ablate knockout`.
 struct KnockoutConfig {
-  Analysis analysis = Analysis::kSweep;
+  Chosen<Analysis> analysis{"sweep"};
   std::vector<std::string> each;
   std::vector<std::string> sites;
   std::vector<Replacement> with = {Replacement::kZero};
@@ -29,13 +27,12 @@ struct KnockoutConfig {
   std::string paired;
   bool leading_space = true;
 
-  int64_t steps = 10;
-  int64_t orders = 10;
-  double prune = 0;
   int64_t example = 1;
   int64_t seed = 0;
 
+  // The keys that the analysis does not take are idle.
   void describe(Fields& fields);
+  bool takes(const std::string& key) const;  // one of the above
 };
 
 // A config that was checked against a model, with its defaults filled in.
@@ -46,22 +43,21 @@ struct Knockout {
   // The key as this user would write it.
   std::string spelled(const std::string& key) const;
   bool uses(Replacement replacement) const;
-  // Whether something is fitted to the reference, which must then differ from the scored examples.
-  bool fits() const;
   bool needs_reference() const;
-
-  // Whether the model's own answers are measured, so that it needs a trained head.
-  bool measures_answers() const;
+  bool measures_answers() const { return needs.targets == AnalysisNeeds::Targets::kAnswers; }
+  // Throws InputError for any other site.
+  void require_heads() const;
 
   KnockoutConfig config;
+  AnalysisNeeds needs;
   Origins origins;
   bool flags;
-  std::vector<Site> sites;  // of `each` or `sites`, sorted
+  std::vector<Site> sites;  // of `each` or `sites`, sorted; for an analysis that takes neither, the stages
   Positions positions;
   double alpha = 0.05;
 
  private:
-  void check_keys() const;
+  void check_keys();
   void choose_sites(const Architecture& model);
   void check_prompts(const Architecture& model);
   void choose_metric(const Architecture& model);

@@ -3,9 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "ablate/base/log.h"
-#include "ablate/knockout/analysis.h"
-#include "ablate/knockout/pruning.h"
-#include "ablate/knockout/render.h"
+#include "ablate/knockout/loaded_model.h"
+#include "ablate/knockout/saved_sweep.h"
 #include "ablate/model/size.h"
 
 namespace ablate {
@@ -15,19 +14,20 @@ PatchingSource source_of(const Knockout& knockout, const ModelInput& input, cons
   const KnockoutConfig& config = knockout.config;
   const TaskFormat& task = input.model.task();
   bool labelled = false;
-  if (config.analysis == Analysis::kProbe) {
+  if (knockout.needs.targets == AnalysisNeeds::Targets::kLabels) {
     // Classes are read from the table, so they need not be the model's own.
     labelled = !has_classes(task) && !is_language_model(task);
   } else if (knockout.measures_answers() && config.answer.empty()) {
-    labelled = is_language_model(task) || config.analysis == Analysis::kPruning ||
-               (is_scored && (config.metric != "kl" || labels_words(task)));
+    labelled =
+        is_language_model(task) || knockout.needs.fits || (is_scored && (config.metric != "kl" || labels_words(task)));
   }
   return {file, labelled ? input.labelled(file) : input.unlabelled(file), table_reader(file, input.request.data)};
 }
 
 void check_export(const KnockoutRequest& request) {
   if (request.pruned.empty()) return;
-  if (request.config.prune == 0) reject("--export writes a pruned model; give --analysis pruning and --prune FRACTION");
+  if (!request.config.analysis->needs().prunes)
+    reject("--export writes a pruned model; give --analysis pruning and --prune FRACTION");
   const auto store = open_store(request.pruned);
   if (!store->list("").empty()) reject("--export: {} is not empty; name a new folder", request.pruned);
 }
@@ -47,11 +47,11 @@ void check_out(const std::string& out) {
 
 }  // namespace
 
-Json knockout_file(KnockoutRequest request) {
+std::unique_ptr<AnalysisResult> knockout_file(KnockoutRequest request) {
   if (request.config.with.size() > 1) reject("--with takes one replacement; run the command for each, or use a study");
   check_export(request);
   check_out(request.out);
-  request.input.needs_head = request.config.analysis <= Analysis::kPruning;
+  request.input.needs_head = request.config.analysis->needs().targets == AnalysisNeeds::Targets::kAnswers;
   const ModelInput input(request.input);
   const Tokenizer& tokenizer = *input.stored.tokenizer;
   const Knockout knockout(request.config, input.model, request.origins, true);
@@ -75,23 +75,23 @@ Json knockout_file(KnockoutRequest request) {
     request.backend.devices = cpu_devices_for(input.model);
   Backend backend(request.backend);
   const LoadedModel loaded(backend, input.model, input.stored.tensors, {input.request.compute});
-  Json record = run_knockout(loaded, tokenizer, knockout, knockout.config.with.front(), data,
-                             {store.get(), "sweeps", input.stored.digest});
-  record["model"] = input.stored.name;
+  std::unique_ptr<AnalysisResult> result = run_analysis(
+      {loaded, tokenizer, knockout, knockout.config.with.front(), data, {store.get(), "sweeps", input.stored.digest}});
+  result->model = input.stored.name;
 
   if (!request.out.empty()) {
-    store->write("knockout.json", pretty_json(record));
-    store->write("knockout.csv", knockout_csv(record));
+    store->write("knockout.json", pretty_json(result->to_json()));
+    store->write("knockout.csv", result->csv());
   }
   if (!request.pruned.empty()) {
     input.stored.digest();  // refuses weights that were overwritten during the work
-    const std::vector<Site> removed = pruned_sites(input.model, record);
-    save_pruned(*open_store(request.pruned), "", loaded, removed, tokenizer, input.stored.family);
+    const Architecture smaller =
+        save_pruned(*open_store(request.pruned), "", loaded, result->pruned_sites(), tokenizer, input.stored.family);
     log_info("{}: {} parameters, down from {}", request.pruned,
-             human_count(static_cast<double>(parameter_count(input.model.without(removed)))),
+             human_count(static_cast<double>(parameter_count(smaller))),
              human_count(static_cast<double>(parameter_count(input.model))));
   }
-  return record;
+  return result;
 }
 
 }  // namespace ablate

@@ -15,7 +15,7 @@ struct KnockoutRequest {
   std::string pruned;  // a folder for the pruned model; may be empty
 };
 
-// One record of run_knockout. Throws InputError.
-Json knockout_file(KnockoutRequest request);
+// Throws InputError.
+std::unique_ptr<AnalysisResult> knockout_file(KnockoutRequest request);
 
 }  // namespace ablate

@@ -6,6 +6,7 @@
 #include "ablate/base/process.h"
 #include "ablate/knockout/patching_data.h"
 #include "ablate/model/size.h"
+#include "ablate/model/stored_model.h"
 #include "ablate/runtime/host_memory.h"
 
 namespace ablate {
@@ -84,6 +85,23 @@ int64_t LoadedModel::token_budget_for_answers(const Split& split) const {
 
 BatchPlan LoadedModel::plan_answers(const Split& split, int64_t most_tokens) const {
   return plan_batches(split, {.most_tokens = most_tokens, .read_labelled_only = labels_tokens(model.task())});
+}
+
+Architecture save_pruned(Store& store, const std::string& prefix, const LoadedModel& loaded,
+                         const std::vector<std::string>& sites, const Tokenizer& tokenizer, const std::string& family) {
+  std::vector<Site> removed;
+  removed.reserve(sites.size());
+  for (const std::string& name : sites)
+    removed.push_back(select_sites(loaded.model, name, {"the pruning result"}).front());
+  Architecture smaller = loaded.model.without(removed);
+  HostArrays weights;
+  for (const Parameter& parameter : parameters_of(smaller)) {
+    const std::optional<HostArray> value = transfer(parameter, loaded.tensors);
+    if (!value) fail("the model has no trained tensor '{}' to export", parameter.name);
+    weights[parameter.name] = *value;
+  }
+  save_model(store, prefix, smaller, weights, tokenizer, family);
+  return smaller;
 }
 
 // One program leaves cores idle between its products, which a second one fills.

@@ -10,6 +10,9 @@
 
 namespace ablate {
 
+class Store;
+class Tokenizer;
+
 struct LoadOptions {
   DType compute = DType::kF32;
   int64_t most_tokens = 0;          // in one program, over all of its sites; 0 suits the hardware and the model
@@ -65,6 +68,10 @@ class LoadedModel {
   ProgramList list_;
   mutable std::deque<Copy> copies_;
 };
+
+// Writes the model without the sites of these names, in tensors that are really smaller, and returns it.
+Architecture save_pruned(Store& store, const std::string& prefix, const LoadedModel& loaded,
+                         const std::vector<std::string>& sites, const Tokenizer& tokenizer, const std::string& family);
 
 // How many CPU devices to make for a sweep of this model.
 int64_t cpu_devices_for(const Architecture& model);

@@ -134,7 +134,7 @@ std::string PatchingData::digest() const {
 KnockoutData read_knockout_data(const Knockout& knockout, const PatchingReader& reader, PatchingSource scored,
                                 std::optional<PatchingSource> reference) {
   const KnockoutConfig& config = knockout.config;
-  const bool fits = knockout.fits();
+  const bool fits = knockout.needs.fits;
   std::map<std::string, int32_t> classes;
   const auto read = [&](PatchingSource& source, bool is_scored) {
     PatchingData patching{source.name, std::move(source.split)};
@@ -144,7 +144,8 @@ KnockoutData read_knockout_data(const Knockout& knockout, const PatchingReader& 
     if (!config.paired.empty() && is_scored) read_paired(knockout, reader, source.table(), patching);
     const bool unlabelled =
         patching.split.classes.empty() && patching.split.values.empty() && !labels_words(reader.model.task());
-    if (config.analysis == Analysis::kProbe && unlabelled) read_classes(reader, source.table(), classes, patching);
+    if (knockout.needs.targets == AnalysisNeeds::Targets::kLabels && unlabelled)
+      read_classes(reader, source.table(), classes, patching);
     return patching;
   };
 

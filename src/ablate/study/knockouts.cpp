@@ -48,9 +48,10 @@ PatchingSource source_of(const Study& study, const Knockout& knockout, const std
     } catch (const InputError& error) {
       reject_at(where, "give train, validation, test, or a file: {}", error.what());
     }
-    source = {name,
-              load_examples(path, config, data.task, *data.tokenizer, data.labels, baseline.origins, knockout.fits()),
-              table_reader(path, config)};
+    source = {
+        name,
+        load_examples(path, config, data.task, *data.tokenizer, data.labels, baseline.origins, knockout.needs.fits),
+        table_reader(path, config)};
   }
   source.split = as_tokens_of(baseline.model, std::move(source.split));
   if (data.task.masked && knockout.measures_answers() && knockout.config.answer.empty())
@@ -78,7 +79,7 @@ std::string digest_of(const Knockout& knockout, Replacement with, const Knockout
   const Fields fields = fields_of(config);
   Sha256 hash;
   hash.field("knockout 1").field(strf("{}", knockout.alpha)).field(data.scored.digest());
-  if (knockout.fits() || reads_reference(with)) hash.field(data.reference().digest());
+  if (knockout.needs.fits || reads_reference(with)) hash.field(data.reference().digest());
   if (with == Replacement::kMean && !config.positions.empty()) hash.field("mean over the positions");
   for (const Field& field : fields.all()) {
     if (field.shapes_results && field.value() != usual[field.key])
@@ -89,7 +90,7 @@ std::string digest_of(const Knockout& knockout, Replacement with, const Knockout
 
 // Head 3 of one random start has nothing to do with head 3 of another.
 bool may_average(const Variant& baseline, const Knockout& knockout) {
-  if (knockout.config.analysis != Analysis::kSweep) return false;
+  if (!knockout.needs.averages_seeds) return false;
   const auto is_numbered = [](const Site& site) {
     return site.kind == SiteKind::kHead || site.kind == SiteKind::kNeurons;
   };
@@ -106,9 +107,8 @@ std::vector<StudyKnockout> check_knockouts(const Study& study) {
   for (const KnockoutSpec& spec : study.file.knockouts) {
     const Knockout knockout = read_entry(study, spec);
     const auto data = std::make_shared<const KnockoutData>(read_data(study, knockout));
-    const Analysis analysis = knockout.config.analysis;
     for (const Replacement with : knockout.config.with) {
-      const std::string part = analysis == Analysis::kSweep ? replacement_name(with) : analysis_name(analysis);
+      const std::string part = knockout.config.takes("with") ? replacement_name(with) : knockout.config.analysis.name();
       all.push_back({{spec.name, part, digest_of(knockout, with, *data), may_average(study.baseline(), knockout)},
                      knockout,
                      with,

@@ -4,8 +4,8 @@
 #include <nlohmann/json.hpp>
 
 #include "ablate/base/log.h"
-#include "ablate/knockout/analysis.h"
-#include "ablate/knockout/pruning.h"
+#include "ablate/knockout/loaded_model.h"
+#include "ablate/knockout/saved_sweep.h"
 #include "ablate/model/size.h"
 #include "ablate/report/format.h"
 #include "ablate/study/run_folder.h"
@@ -19,29 +19,9 @@ bool is_done(const Store& store, const StudyKnockout& entry, int64_t seed) {
   return !record.is_null() && !record.contains("crash");
 }
 
-// Whole passes over the scored examples that would be as much work.
-double passes_of(const Knockout& knockout, const Architecture& model) {
-  constexpr double kWithGradients = 2;  // none is taken of a weight
-  const KnockoutConfig& config = knockout.config;
-  const int64_t stages = stage_count(model);
-  double passes = 1;
-  switch (config.analysis) {
-    case Analysis::kSweep:
-      if (!config.sites.empty()) return 2;
-      for (const Site& site : knockout.sites)
-        passes += static_cast<double>(stages - stage_of(model, site)) / static_cast<double>(stages);
-      return passes;
-    case Analysis::kPruning:
-      return kWithGradients +
-             static_cast<double>(std::min(config.steps, std::ssize(knockout.sites)) * (config.orders + 1));
-    case Analysis::kImportance: return kWithGradients;
-    default: return passes;
-  }
-}
-
 double flops_of(const StudyKnockout& entry, const Architecture& model) {
   const Split& split = entry.data->scored.split;
-  return passes_of(entry.knockout, model) * static_cast<double>(split.size()) *
+  return entry.knockout.config.analysis->passes(entry.knockout, model) * static_cast<double>(split.size()) *
          forward_flops(model, divide_up(std::ssize(split.ids), split.size()));
 }
 
@@ -77,9 +57,7 @@ class KnockoutJob : public Job {
     context.process_group.barrier();
   }
 
-  void record_crash(const std::string& cause) override {
-    write_knockout(store_, entry_.listing, seed_, {{"crash", cause}});
-  }
+  void record_crash(const std::string& cause) override { write_knockout_crash(store_, entry_.listing, seed_, cause); }
 
  private:
   // A model that is only examined is read from its own files, which may have been overwritten since.
@@ -97,7 +75,7 @@ class KnockoutJob : public Job {
     if (stored_hash(store_, run) != hash_)
       reject("{} now holds another run; another `ablate run` with other settings is using this folder",
              store_.describe(run));
-    Json record = make_way_for(store_, entry_.listing, seed_);
+    std::unique_ptr<AnalysisResult> result = make_way_for(store_, entry_.listing, seed_);
     const std::string unfinished = entry_.listing.file(seed_, "-unfinished");
 
     check_source();
@@ -107,18 +85,16 @@ class KnockoutJob : public Job {
     if (context.mesh.size() == 1) options.only_device = context.mesh;
     const LoadedModel loaded(context.backend, baseline.model, tensors, options);
     const Tokenizer& tokenizer = *baseline.data->tokenizer;
-    if (record.is_null()) {
-      record = run_knockout(loaded, tokenizer, entry_.knockout, entry_.with, *entry_.data,
-                            {&store_, unfinished, [this] { return hash_; }});
-    }
-    if (entry_.knockout.config.analysis == Analysis::kPruning) store_.remove(folder + "/model");
-    if (entry_.knockout.config.prune > 0) {
-      save_pruned(store_, folder + "/model", loaded, pruned_sites(baseline.model, record), tokenizer,
+    const SweepStorage storage = {&store_, unfinished, [this] { return hash_; }};
+    if (!result) result = run_analysis({loaded, tokenizer, entry_.knockout, entry_.with, *entry_.data, storage});
+    if (entry_.knockout.needs.can_prune) store_.remove(folder + "/model");
+    if (entry_.knockout.needs.prunes) {
+      save_pruned(store_, folder + "/model", loaded, result->pruned_sites(), tokenizer,
                   baseline.source ? baseline.source->family : "");
     }
     store_.remove(unfinished);
     check_source();
-    write_knockout(store_, entry_.listing, seed_, record);
+    write_knockout(store_, entry_.listing, seed_, *result);
     log_info("{}: done in {}", label(), human_duration(monotonic_seconds() - started));
   }
 
@@ -130,6 +106,12 @@ class KnockoutJob : public Job {
   Store& store_;
   double cost_;
 };
+
+bool wrote_model(const std::string& part) {
+  return std::ranges::any_of(Analysis::registry().entries(), [&](const auto& entry) {
+    return entry.name == part && entry.make(nullptr)->needs().can_prune;
+  });
+}
 
 // What an entry no longer asks for must not lie beside its current results.
 void set_aside_unlisted(const Study& study, int64_t seed, Store& store) {
@@ -143,7 +125,7 @@ void set_aside_unlisted(const Study& study, int64_t seed, Store& store) {
       if (key.parent_path() != parts.key() || key.extension() != ".json" || parts.mapped().contains(key.stem()) ||
           !names_analysis_or_replacement(key.stem()))
         continue;
-      if (key.stem() == "pruning") store.remove(parts.key() + "/model");
+      if (wrote_model(key.stem())) store.remove(parts.key() + "/model");
       make_way_for(store, {entry.listing.name, key.stem()}, seed);
     }
   }
@@ -181,9 +163,7 @@ std::vector<KnockoutPlan> plan_knockouts(const Study& study, const Store& store)
       const RunRecord run = read_run(store, run_folder(baseline.name, seed), lr ? baseline.run_hash(seed, *lr) : "");
       return run.state == RunState::kFinished ? !is_done(store, entry, seed) : !run.is_done();
     });
-    const bool probes = entry.knockout.config.analysis == Analysis::kProbe;
-    plans.push_back({entry.listing.name, entry.listing.part,
-                     probes ? stage_count(baseline.model) : std::ssize(entry.knockout.sites),
+    plans.push_back({entry.listing.name, entry.listing.part, std::ssize(entry.knockout.sites),
                      entry.data->scored.split.size(), left,
                      static_cast<double>(left) * flops_of(entry, baseline.model)});
   }
@@ -208,7 +188,7 @@ std::vector<PlannedProgram> knockout_programs(const Study& study, const StudyKno
   };
   const bool spreads = std::ssize(study.file.seeds) < devices;
   const LoadedModel loaded(platform, spreads ? devices : 1, baseline.model, compute_type(baseline), list);
-  run_knockout(loaded, *baseline.data->tokenizer, entry.knockout, entry.with, *entry.data);
+  run_analysis({loaded, *baseline.data->tokenizer, entry.knockout, entry.with, *entry.data, {}});
   std::vector<PlannedProgram> programs;
   programs.reserve(by_digest.size());
   for (const auto& [digest, program] : by_digest) programs.push_back(program);

@@ -6,9 +6,7 @@
 #include <set>
 
 #include "ablate/base/log.h"
-#include "ablate/knockout/analysis.h"
-#include "ablate/knockout/figures.h"
-#include "ablate/knockout/render.h"
+#include "ablate/knockout/analyses/analysis.h"
 #include "ablate/report/format.h"
 #include "ablate/study/outputs.h"
 #include "ablate/study/run_folder.h"
@@ -52,76 +50,101 @@ std::string title_of(const Json& entry) {
   return strf("{} ({})", entry.at("name").get<std::string>(), entry.at("part").get<std::string>());
 }
 
-std::string absence_of(const Json& seed) {
-  return strf("Seed {}: {}. {}", seed.at("seed").dump(), seed.at("state").get<std::string>(),
-              seed.at("note").get<std::string>());
-}
+// An entry of results.json, with its results read back.
+struct KnockoutResults {
+  struct Seed {
+    std::string number;
+    std::unique_ptr<AnalysisResult> result;
+    std::string absence;  // why there is none
+  };
 
-Section section_of(const Json& entry) {
-  constexpr size_t kMostSeeds = 6;
-  Section section = {"Knockout " + title_of(entry)};
-  const std::string stem =
-      strf("knockout-{}-{}", folder_name(entry.at("name").get<std::string>()), entry.at("part").get<std::string>());
-  const Json& seeds = entry.at("seeds");
-  std::vector<const Json*> records;
-  std::vector<std::string> seed_numbers;
-  for (const Json& seed : seeds) {
-    if (seed.at("result").is_null()) {
-      section.paragraphs.push_back(absence_of(seed));
-      continue;
+  explicit KnockoutResults(const Json& entry)
+      : title(title_of(entry)), average(entry.at("average").is_null() ? nullptr : read_result(entry["average"])) {
+    for (const Json& seed : entry.at("seeds")) {
+      const Json& record = seed.at("result");
+      const std::string number = seed.at("seed").dump();
+      // A program that links the library may have analyses of its own.
+      const std::string why = record.is_null()
+                                  ? seed.at("note").get<std::string>()
+                                  : "This program does not have that analysis; results.json has the result.";
+      seeds.push_back({number, record.is_null() ? nullptr : read_result(record),
+                       strf("Seed {}: {}. {}", number, seed.at("state").get<std::string>(), why)});
     }
-    records.push_back(&seed["result"]);
-    seed_numbers.push_back(seed.at("seed").dump());
   }
-  if (records.empty()) {
+
+  AnalysisResult::Seeds finished() const {
+    AnalysisResult::Seeds results;
+    for (const Seed& seed : seeds) {
+      if (seed.result) results.push_back(seed.result.get());
+    }
+    return results;
+  }
+
+  std::string title;
+  std::unique_ptr<AnalysisResult> average;
+  std::vector<Seed> seeds;
+};
+
+Section section_of(const Json& record) {
+  constexpr size_t kMostSeeds = 6;
+  const KnockoutResults entry(record);
+  Section section = {"Knockout " + entry.title};
+  const std::string stem =
+      strf("knockout-{}-{}", folder_name(record.at("name").get<std::string>()), record.at("part").get<std::string>());
+  std::vector<std::string> seed_numbers;
+  for (const KnockoutResults::Seed& seed : entry.seeds) {
+    if (seed.result) seed_numbers.push_back(seed.number);
+    if (!seed.result) section.paragraphs.push_back(seed.absence);
+  }
+  const AnalysisResult::Seeds results = entry.average ? AnalysisResult::Seeds{entry.average.get()} : entry.finished();
+  if (results.empty()) {
     section.findings = {section.title + " has no result."};
     return section;
   }
-  const bool averaged = !entry.at("average").is_null();
-  if (averaged) records = {&entry["average"]};
-  section.paragraphs.insert(section.paragraphs.begin(), describe_knockout(*records.front()));
-  if (records.size() > 1) section.paragraphs.front() += " Each seed is a model of its own, and they are not averaged.";
-  if (records.size() > kMostSeeds)
+  section.paragraphs.insert(section.paragraphs.begin(), results.front()->caption());
+  if (results.size() > 1) section.paragraphs.front() += " Each seed is a model of its own, and they are not averaged.";
+  if (results.size() > kMostSeeds)
     section.paragraphs.push_back(
-        strf("The first {} seeds are drawn; results.json has all {}.", kMostSeeds, records.size()));
-  if (const std::string found = describe_largest_effect(records); !found.empty())
+        strf("The first {} seeds are drawn; results.json has all {}.", kMostSeeds, results.size()));
+  if (const std::string found = results.front()->finding(results); !found.empty())
     section.findings = {section.title + ": " + found};
-  for (size_t i = 0; i < std::min(records.size(), kMostSeeds); ++i) {
-    for (Figure figure : draw_knockout(*records[i])) {
-      figure.name = stem + figure.name + (averaged ? "" : "-seed-" + seed_numbers[i]);
-      if (seeds.size() > 1) figure.title += averaged ? ", over the seeds" : ", seed " + seed_numbers[i];
+  for (size_t i = 0; i < std::min(results.size(), kMostSeeds); ++i) {
+    for (Figure figure : results[i]->figures()) {
+      figure.name = stem + figure.name + (entry.average ? "" : "-seed-" + seed_numbers[i]);
+      if (entry.seeds.size() > 1) figure.title += entry.average ? ", over the seeds" : ", seed " + seed_numbers[i];
       section.figures.push_back(std::move(figure));
     }
   }
   return section;
 }
 
-std::string entry_text(const Json& entry, TextForm form) {
+std::string entry_text(const KnockoutResults& entry, TextForm form) {
   const bool markdown = form == TextForm::kMarkdown;
-  const std::string name = title_of(entry);
-  std::string text = markdown ? strf("### {}\n", markdown_text(name)) : strf("Knockout {}\n", printable(name));
-  const Json& average = entry.at("average");
-  if (!average.is_null())
-    text += "\n" + knockout_caption(average, form) + "\n" + knockout_figures(average, form, !markdown);
+  std::string text =
+      markdown ? strf("### {}\n", markdown_text(entry.title)) : strf("Knockout {}\n", printable(entry.title));
+  if (entry.average)
+    text += "\n" + paragraph(entry.average->caption(), form) + "\n" + entry.average->text(form, !markdown);
 
   bool captioned = false;
-  const Json& seeds = entry.at("seeds");
-  for (const Json& seed : seeds) {
-    const std::string title = strf("Seed {}", seed.at("seed").dump());
-    const Json& record = seed.at("result");
-    if (record.is_null()) {
-      const std::string why = absence_of(seed);
-      text += strf("\n{}\n", markdown ? markdown_text(why) : std::string(trim(printable(why))));
+  for (const auto& [number, result, absence] : entry.seeds) {
+    if (!result) {
+      text += strf("\n{}\n", markdown ? markdown_text(absence) : std::string(trim(printable(absence))));
       continue;
     }
-    if (!markdown && !average.is_null()) continue;
-    if (!std::exchange(captioned, true)) text += "\n" + knockout_caption(record, form);
+    if (!markdown && entry.average) continue;
+    if (!std::exchange(captioned, true)) text += "\n" + paragraph(result->caption(), form);
     text += "\n";
-    if (seeds.size() > 1) text += markdown ? strf("**{}**\n\n", title) : title + ". ";
-    const bool has_heading = record.at("analysis") == "sweep";
-    text += (seeds.size() > 1 && !markdown && !has_heading ? "\n" : "") + knockout_figures(record, form, !markdown);
+    if (entry.seeds.size() > 1)
+      text += markdown ? strf("**Seed {}**\n\n", number)
+                       : strf("Seed {}. {}", number, result->heading().empty() ? "\n" : "");
+    text += result->text(form, !markdown);
   }
   return text;
+}
+
+void write_sealed_knockout(Store& store, const KnockoutListing& listing, int64_t seed, Json record) {
+  record.update({{"format", kKnockoutFormat}, {"digest", listing.digest}});
+  store.write(listing.file(seed, ".json"), sealed_json(record));
 }
 
 Json entries_of(const StudyOutcome& study) {
@@ -139,13 +162,16 @@ Json read_knockout(const Store& store, const KnockoutListing& listing, int64_t s
   return record.contains("digest") && record["digest"] == listing.digest ? record : Json();
 }
 
-void write_knockout(Store& store, const KnockoutListing& listing, int64_t seed, Json record) {
-  if (!record.contains("crash")) store.write(listing.file(seed, ".csv"), knockout_csv(record));
-  record.update({{"format", kKnockoutFormat}, {"digest", listing.digest}});
-  store.write(listing.file(seed, ".json"), sealed_json(record));
+void write_knockout(Store& store, const KnockoutListing& listing, int64_t seed, const AnalysisResult& result) {
+  store.write(listing.file(seed, ".csv"), result.csv());
+  write_sealed_knockout(store, listing, seed, result.to_json());
 }
 
-Json make_way_for(Store& store, const KnockoutListing& listing, int64_t seed) {
+void write_knockout_crash(Store& store, const KnockoutListing& listing, int64_t seed, const std::string& cause) {
+  write_sealed_knockout(store, listing, seed, {{"crash", cause}});
+}
+
+std::unique_ptr<AnalysisResult> make_way_for(Store& store, const KnockoutListing& listing, int64_t seed) {
   const auto aside = [&](const std::string& digest) {
     return strf("{}/superseded/{}-{}.json", listing.folder(seed), listing.part, digest.substr(0, 12));
   };
@@ -155,7 +181,8 @@ Json make_way_for(Store& store, const KnockoutListing& listing, int64_t seed) {
   if (held.contains("digest") && !held.contains("crash")) store.write(aside(held["digest"]), sealed_json(held));
   store.remove(key);
   store.remove(listing.file(seed, ".csv"));
-  return read_knockout_record(store, aside(listing.digest));
+  const Json earlier = read_knockout_record(store, aside(listing.digest));
+  return earlier.is_null() ? nullptr : read_result(earlier);
 }
 
 void add_knockouts(const Store& store, const std::vector<KnockoutListing>& listings, StudyOutcome& study) {
@@ -168,16 +195,16 @@ void add_knockouts(const Store& store, const std::vector<KnockoutListing>& listi
   markdown += "\n";
   for (const KnockoutListing& listing : listings) {
     Json seeds = Json::array();
-    Json records = Json::array();
-    for (const RunOutcome& run : study.variants.front().runs) {
-      seeds.push_back(seed_result(store, listing, run));
-      if (!seeds.back()["result"].is_null()) records.push_back(seeds.back()["result"]);
+    for (const RunOutcome& run : study.variants.front().runs) seeds.push_back(seed_result(store, listing, run));
+    entries.push_back({{"name", listing.name}, {"part", listing.part}, {"average", nullptr}, {"seeds", seeds}});
+    KnockoutResults entry(entries.back());
+    const AnalysisResult::Seeds finished = entry.finished();
+    if (listing.averaged && finished.size() > 1) entry.average = finished.front()->average(finished);
+    if (entry.average) {
+      entry.average->seeds = std::ssize(finished);
+      entries.back()["average"] = entry.average->to_json();
     }
-    entries.push_back({{"name", listing.name},
-                       {"part", listing.part},
-                       {"average", listing.averaged && records.size() > 1 ? average_seeds(records) : Json()},
-                       {"seeds", seeds}});
-    markdown += "\n" + entry_text(entries.back(), TextForm::kMarkdown);
+    markdown += "\n" + entry_text(entry, TextForm::kMarkdown);
   }
   study.extra[kKnockoutsKey] = compact_json(entries);
   study.appendices_markdown.push_back(markdown);
@@ -186,7 +213,7 @@ void add_knockouts(const Store& store, const std::vector<KnockoutListing>& listi
 std::string render_knockouts(const StudyOutcome& study, bool color) {
   std::string text;
   for (const Json& entry : entries_of(study))
-    text += "\n" + entry_text(entry, color ? TextForm::kColor : TextForm::kPlain);
+    text += "\n" + entry_text(KnockoutResults(entry), color ? TextForm::kColor : TextForm::kPlain);
   return text;
 }
 

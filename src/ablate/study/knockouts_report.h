@@ -8,6 +8,8 @@
 // Knockout results in a study's folder and in its report.
 namespace ablate {
 
+class AnalysisResult;
+
 // What study.json says of a knockout.
 struct KnockoutListing {
   std::string name;
@@ -22,10 +24,11 @@ struct KnockoutListing {
 
 // The record, or {"crash": cause}; null unless the folder has the result of just this knockout.
 Json read_knockout(const Store& store, const KnockoutListing& listing, int64_t seed);
-void write_knockout(Store& store, const KnockoutListing& listing, int64_t seed, Json record);
-// Moves the result of another config or other data out of the way. Returns this knockout's record if that was once
+void write_knockout(Store& store, const KnockoutListing& listing, int64_t seed, const AnalysisResult& result);
+void write_knockout_crash(Store& store, const KnockoutListing& listing, int64_t seed, const std::string& cause);
+// Moves the result of another config or other data out of the way. Returns this knockout's result if that was once
 // moved so, or else null.
-Json make_way_for(Store& store, const KnockoutListing& listing, int64_t seed);
+std::unique_ptr<AnalysisResult> make_way_for(Store& store, const KnockoutListing& listing, int64_t seed);
 
 // Adds the results of the baseline's finished runs to what becomes results.json and report.md.
 void add_knockouts(const Store& store, const std::vector<KnockoutListing>& listings, StudyOutcome& study);

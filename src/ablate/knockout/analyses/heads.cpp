@@ -1,13 +1,85 @@
-#include "ablate/knockout/attention_scores.h"
-
 #include <algorithm>
 #include <array>
 #include <cmath>
 
 #include "ablate/knockout/activation_cache.h"
+#include "ablate/knockout/patching_data.h"
+#include "ablate/knockout/results/site_scores.h"
 
 namespace ablate {
 namespace {
+
+// Each is a mean over the tokens that attend.
+struct HeadScores {
+  void describe(ResultRecord& record);
+
+  std::string site;
+  double entropy = 0;   // in nats
+  double distance = 0;  // in tokens
+  // Shares of the attention.
+  double previous_token = 0;
+  double first_token = 0;
+  double special_tokens = 0;
+  double induction = NAN;  // on repeated random tokens: to the token after this one's earlier occurrence
+};
+
+constexpr auto kHeadScores = std::to_array<std::pair<const char*, double HeadScores::*>>({
+    {"entropy", &HeadScores::entropy},
+    {"distance", &HeadScores::distance},
+    {"previous_token", &HeadScores::previous_token},
+    {"first_token", &HeadScores::first_token},
+    {"special_tokens", &HeadScores::special_tokens},
+    {"induction", &HeadScores::induction},
+});
+
+void HeadScores::describe(ResultRecord& record) {
+  record.add("site", site);
+  for (const auto& [name, score] : kHeadScores) record.add(name, this->*score);
+}
+
+struct HeadsResult : AnalysisResult {
+  void describe(ResultRecord& record) override {
+    record.add("seed", seed);
+    record.add("sites", heads);
+  }
+
+  std::string caption() const override {
+    return strf("Each head's attention on {}; induction is on repeated random tokens.", data_text());
+  }
+
+  std::string tables(TextForm form, bool /*brief*/) const override {
+    std::vector<std::string> maps;
+    for (const SiteScores& score : scores()) {
+      const std::string map = score.heat_map(form);
+      if (map.empty()) return ResultTable(heads).text(form);
+      maps.push_back(paragraph(score.name + ":", form) + (form == TextForm::kMarkdown ? "\n" : "") + map);
+    }
+    return join(maps, "\n");
+  }
+
+  std::string csv() const override { return csv_with_settings(ResultTable(heads)); }
+
+  std::vector<Figure> figures() const override {
+    std::vector<Figure> drawn;
+    for (const SiteScores& score : scores()) {
+      if (std::ranges::any_of(score.rows, [](const SiteScores::Row& row) { return std::isfinite(row.value); }))
+        drawn.emplace_back(score.figure("Each head's " + score.name, csv())).name = "-" + score.name;
+    }
+    return drawn;
+  }
+
+  std::vector<SiteScores> scores() const {
+    std::vector<SiteScores> all;
+    for (const auto& [name, score] : kHeadScores) {
+      all.push_back({name});
+      for (const HeadScores& head : heads) all.back().rows.push_back({head.site, head.*score});
+    }
+    return all;
+  }
+
+  int64_t seed = 0;
+  std::vector<HeadScores> heads;
+};
 
 enum Total : uint8_t { kEntropy, kDistance, kLagged, kFirst, kSpecial, kTotals };
 using Means = std::array<double, kTotals>;
@@ -67,8 +139,7 @@ std::vector<Means> attention_means(const LoadedModel& loaded, const Split& split
   return means;
 }
 
-}  // namespace
-
+// Sequences of random ordinary tokens, each followed by itself, after the tokenizer's begin token if it has one.
 Split repeated_random_tokens(const Architecture& model, const Tokenizer& tokenizer, int64_t seed) {
   constexpr int64_t kSequences = 10;
   constexpr int64_t kPeriod = 50;
@@ -96,7 +167,8 @@ std::vector<HeadScores> head_scores(const LoadedModel& loaded, const Split& spli
   std::vector<HeadScores> scores;
   for (const Means& means :
        attention_means(loaded, split, heads, [](int64_t position, int64_t) { return position > 0 ? 1 : 0; })) {
-    scores.push_back({means[kEntropy], means[kDistance], means[kLagged], means[kFirst], means[kSpecial], NAN});
+    scores.push_back({heads[scores.size()].name(), means[kEntropy], means[kDistance], means[kLagged], means[kFirst],
+                      means[kSpecial]});
   }
   if (repeated.size() == 0) return scores;
   const std::vector<Means> induction = attention_means(loaded, repeated, heads, [](int64_t position, int64_t length) {
@@ -107,23 +179,27 @@ std::vector<HeadScores> head_scores(const LoadedModel& loaded, const Split& spli
   return scores;
 }
 
-std::vector<HostArray> attention_maps(const LoadedModel& loaded, const Split& example, const std::vector<Site>& heads) {
-  const Architecture& model = loaded.model;
-  const auto observe = [](const StageView& view, Computation& computation) {
-    if (view.model.attention_weights()) computation.output("weights", view.model.attention_weights());
-  };
-  std::vector<HostArray> maps;
-  const auto collect = [&](const HostBatch&, const std::vector<HostArrays>& stages) {
-    const int64_t length = example.length(0);
-    for (const Site& head : heads) {
-      const auto [begin, end] = units_of(model, head);
-      const HostArray& weights = stages[stage_of(model, head)].at("weights");
-      maps.push_back(weights.slice(1, begin, end).slice(2, 0, length).slice(3, 0, length).reshape({length, length}));
-    }
-  };
-  collect_activations(loaded, example, "attention",
-                      {stage_of(model, std::ranges::max(heads)) + 1, observe, {}, collect});
-  return maps;
-}
+class HeadsAnalysis : public Analysis {
+ public:
+  void describe(Fields& /*fields*/) override {}
+  std::string gloss() const override { return "attention scores"; }
+  AnalysisNeeds needs() const override { return {.keys = {"each", "seed"}}; }
+  void check(const Knockout& knockout, const Architecture& /*model*/) const override { knockout.require_heads(); }
+  double passes(const Knockout& /*knockout*/, const Architecture& /*model*/) const override { return 1; }
+
+  std::unique_ptr<AnalysisResult> run(const AnalysisInput& input) const override {
+    auto result = std::make_unique<HeadsResult>();
+    result->seed = input.knockout.config.seed;
+    const Split repeated = repeated_random_tokens(input.loaded.model, input.tokenizer, result->seed);
+    result->heads = head_scores(input.loaded, input.data.scored.split, repeated, input.knockout.sites);
+    return result;
+  }
+
+  std::unique_ptr<AnalysisResult> blank_result() const override { return std::make_unique<HeadsResult>(); }
+};
+
+}  // namespace
+
+void add_heads_analysis(Registry<Analysis>& analyses) { analyses.add<HeadsAnalysis>("heads"); }
 
 }  // namespace ablate

@@ -1,4 +1,4 @@
-#include "ablate/knockout/importance.h"
+#include "ablate/knockout/analyses/importance.h"
 
 #include <algorithm>
 #include <numeric>
@@ -7,6 +7,9 @@
 #include "ablate/graph/functions.h"
 #include "ablate/graph/gradient.h"
 #include "ablate/knockout/activation_cache.h"
+#include "ablate/knockout/measure.h"
+#include "ablate/knockout/results/metric_change.h"
+#include "ablate/knockout/results/site_scores.h"
 
 namespace ablate {
 namespace {
@@ -19,7 +22,7 @@ Computation gate_gradients(const LoadedModel& loaded, const BatchShape& shape, c
   const Architecture& model = loaded.model;
   std::vector<std::string> names;
   Tensors gates;
-  const Tensor segment_ids = input("slots", DType::kI32, {shape.tokens()});
+  const Tensor segment_ids = input("segment_ids", DType::kI32, {shape.tokens()});
   HookedModel gated(model, shape, loaded.forward_options(), [&](const SiteValue& site) {
     if (!wanted.contains(gate_name(site.stage, site.kind))) return site.value;
     names.push_back(gate_name(site.stage, site.kind));
@@ -42,17 +45,81 @@ void normalize_in_layers(const std::vector<Site>& sites, std::vector<Importance>
   std::map<std::pair<int64_t, SiteKind>, std::pair<double, int64_t>> groups;  // the sum of squares, and the count
   for (size_t i = 0; i < sites.size(); ++i) {
     auto& [squares, count] = groups[{sites[i].layer, sites[i].kind}];
-    squares += std::pow(found[i].size.delta.value_or(NAN), 2);
+    squares += std::pow(found[i].mean, 2);
     ++count;
   }
   const bool several = std::ranges::any_of(groups, [](const auto& group) { return group.second.second > 1; });
   for (size_t i = 0; i < sites.size(); ++i) {
     const double squares = groups[{sites[i].layer, sites[i].kind}].first;
-    found[i].normalized = found[i].size.delta.value_or(NAN) / (several && squares > 0 ? std::sqrt(squares) : 1);
+    found[i].normalized = found[i].mean / (several && squares > 0 ? std::sqrt(squares) : 1);
   }
 }
 
+struct ImportanceResult : AnalysisResult {
+  void describe(ResultRecord& record) override {
+    metric.describe(record);
+    record.add("sites", rows);
+  }
+
+  std::string caption() const override {
+    return strf("The mean absolute gradient of {} with respect to each site's gate, on {}, with {:g}% intervals.",
+                metric.name, data_text(), metric.level());
+  }
+
+  std::string tables(TextForm form, bool brief) const override { return scores().text(ResultTable(rows), form, brief); }
+  std::string csv() const override { return csv_with_settings(ResultTable(rows)); }
+  std::vector<Figure> figures() const override { return {scores().figure("Importance for " + metric.name, csv())}; }
+
+  SiteScores scores() const {
+    SiteScores sizes = {"importance"};
+    for (const Importance& row : rows) sizes.rows.push_back({row.site, row.mean, row.ci});
+    return sizes;
+  }
+
+  ResultMetric metric;
+  std::vector<Importance> rows;
+};
+
+class ImportanceAnalysis : public Analysis {
+ public:
+  void describe(Fields& /*fields*/) override {}
+  std::string gloss() const override { return "from gradients"; }
+
+  AnalysisNeeds needs() const override {
+    return {.keys = {"each", "metric", "answer", "wrong_answer", "leading_space"},
+            .targets = AnalysisNeeds::Targets::kAnswers};
+  }
+
+  void check(const Knockout& knockout, const Architecture& /*model*/) const override {
+    const std::string& metric = knockout.config.metric;
+    if (metric == "loss" || metric == "probability" || metric == "logit_difference") return;
+    reject_at(knockout.origins.of("metric"),
+              "importance is a gradient of loss, probability or logit_difference, not of {}", metric);
+  }
+
+  double passes(const Knockout& /*knockout*/, const Architecture& /*model*/) const override {
+    return kImportancePasses;
+  }
+
+  std::unique_ptr<AnalysisResult> run(const AnalysisInput& input) const override {
+    auto result = std::make_unique<ImportanceResult>();
+    result->metric = ResultMetric::of(input);
+    result->rows =
+        importance(input.loaded, input.data.scored, input.knockout.sites, result->metric.name, result->metric.alpha);
+    return result;
+  }
+
+  std::unique_ptr<AnalysisResult> blank_result() const override { return std::make_unique<ImportanceResult>(); }
+};
+
 }  // namespace
+
+void Importance::describe(ResultRecord& record) {
+  record.add("site", site);
+  record.add("importance", mean, Shown::kMetric);
+  record.add("ci", ci);
+  record.add("normalized", normalized);
+}
 
 std::vector<Importance> importance(const LoadedModel& loaded, const PatchingData& patching,
                                    const std::vector<Site>& sites, const std::string& metric, double alpha) {
@@ -80,7 +147,7 @@ std::vector<Importance> importance(const LoadedModel& loaded, const PatchingData
   };
   for_each_batch(loaded, plan, "importance", [&](int64_t device, const Packing& packing) {
     HostBatch batch = batch_of(model, plan.shape, patching, packing);
-    batch.arrays["slots"] = batch.arrays.at("batch/segment_ids");
+    batch.arrays["segment_ids"] = batch.arrays.at("batch/segment_ids");
     for (const Port& port : program.inputs()) {
       if (wanted.contains(port.name)) batch.arrays[port.name] = HostArray(port.dtype, port.shape);
     }
@@ -91,9 +158,14 @@ std::vector<Importance> importance(const LoadedModel& loaded, const PatchingData
 
   std::vector<Importance> found;
   found.reserve(sites.size());
-  for (const PairedMoments& site : moments) found.push_back({site.test(alpha)});
+  for (size_t i = 0; i < sites.size(); ++i) {
+    const PairedTest test = moments[i].test(alpha);
+    found.push_back({sites[i].name(), test.delta.value_or(NAN), test.ci.value_or(kNoInterval)});
+  }
   normalize_in_layers(sites, found);
   return found;
 }
+
+void add_importance_analysis(Registry<Analysis>& analyses) { analyses.add<ImportanceAnalysis>("importance"); }
 
 }  // namespace ablate

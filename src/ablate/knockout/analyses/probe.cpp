@@ -1,10 +1,12 @@
-#include "ablate/knockout/probe.h"
-
 #include <algorithm>
 
 #include "ablate/base/parallel.h"
 #include "ablate/knockout/activation_cache.h"
-#include "ablate/knockout/ridge.h"
+#include "ablate/knockout/metric_accumulator.h"
+#include "ablate/knockout/results/metric_change.h"
+#include "ablate/knockout/results/result_table.h"
+#include "ablate/report/evidence.h"
+#include "ablate/stats/ridge.h"
 
 namespace ablate {
 namespace {
@@ -74,10 +76,8 @@ void for_features(const LoadedModel& loaded, const Split& split,
   collect_activations(loaded, split, "probes", {stage_count(loaded.model), observe, {}, collect});
 }
 
-}  // namespace
-
-std::string probe_metric(const TaskFormat& task) { return task.labels == LabelType::kNumbers ? "mse" : "accuracy"; }
-
+// For each stage, a linear map from its state to the label, fitted on the reference. An effect's baseline is the
+// control: the same map fitted to shuffled labels.
 std::vector<Effect> probe_stages(const LoadedModel& loaded, const KnockoutData& data, int64_t seed, double alpha) {
   const int64_t width = loaded.model.config.width;
   const Labels fitted(loaded.model.task(), data.reference().split);
@@ -90,15 +90,17 @@ std::vector<Effect> probe_stages(const LoadedModel& loaded, const KnockoutData& 
   // The probe and its control share their features, so they are the two halves of one regression's outputs.
   std::vector<Ridge> probes(stage_count(loaded.model), Ridge(width, 2 * outputs));
   for_features(loaded, data.reference().split, [&](int64_t stage, const Packing& packing, const HostArray& features) {
-    std::vector<float> targets(2 * outputs);
+    std::vector<float> rows;
+    std::vector<float> targets;
     for (int64_t slot = 0; slot < std::ssize(packing.places); ++slot) {
       for (const auto& [item, row] : fitted.rows_of(packing, slot)) {
         const int64_t other = items[shuffled[std::ranges::lower_bound(items, item) - items.begin()]];
         for (int64_t i = 0; i < 2 * outputs; ++i)
-          targets[i] = fitted.target(i < outputs ? item : other, i % outputs, outputs);
-        probes[stage].add(features.values<float>().subspan(row * width, width), targets);
+          targets.push_back(fitted.target(i < outputs ? item : other, i % outputs, outputs));
+        std::ranges::copy(features.values<float>().subspan(row * width, width), std::back_inserter(rows));
       }
     }
+    probes[stage].add(rows, targets);
   });
   if (!loaded.is_dry_run())
     parallel_for(std::ssize(probes), [&](int64_t stage) { probes[stage].fit(static_cast<double>(width)); });
@@ -122,5 +124,91 @@ std::vector<Effect> probe_stages(const LoadedModel& loaded, const KnockoutData& 
   for (const PairedSums& stage : sums) effects.push_back(stage.effect(alpha));
   return effects;
 }
+
+struct ProbeResult : AnalysisResult {
+  struct Row {
+    void describe(ResultRecord& record) {
+      record.add("site", site);
+      record.add("control", control, Shown::kMetric);
+      gain.describe(record);
+    }
+
+    std::string site;
+    double control = NAN;
+    MetricChange gain;
+  };
+
+  void describe(ResultRecord& record) override {
+    metric.describe(record);
+    record.add("reference", reference);
+    record.add("reference_examples", reference_examples);
+    record.add("seed", seed);
+    record.add("sites", rows);
+  }
+
+  std::string caption() const override {
+    return strf(
+        "The {} on {} of a linear probe of each layer, fitted on {}. The control is fitted to shuffled labels. {}.",
+        metric.name, data_text(), reference, metric.statistics());
+  }
+
+  std::string tables(TextForm form, bool /*brief*/) const override { return ResultTable(rows).text(form); }
+  std::string csv() const override { return csv_with_settings(ResultTable(rows)); }
+
+  std::vector<Figure> figures() const override {
+    Chart chart = {
+        .x_title = "stage", .y_title = "probe " + metric.name, .series = {{"probe", 1}, {"shuffled labels", 2}}};
+    for (const Row& row : rows) {
+      const double stage = add_stage_tick(chart, row.site);
+      chart.series[0].points.push_back(row.gain.point(stage));
+      chart.series[1].points.push_back({stage, row.control});
+    }
+    Figure figure = {"", "Probe of each layer",
+                     "The embeddings, and then each layer. The band is the interval of the gain over shuffled labels."};
+    figure.drawing = draw_chart(chart, figure.title);
+    figure.drawing.csv = csv();
+    return {figure};
+  }
+
+  ResultMetric metric;
+  std::string reference;
+  int64_t reference_examples = 0;
+  int64_t seed = 0;
+  std::vector<Row> rows;
+};
+
+class ProbeAnalysis : public Analysis {
+ public:
+  void describe(Fields& /*fields*/) override {}
+  std::string gloss() const override { return ""; }
+
+  AnalysisNeeds needs() const override {
+    return {.keys = {"reference", "seed"}, .targets = AnalysisNeeds::Targets::kLabels, .fits = true};
+  }
+
+  void check(const Knockout& /*knockout*/, const Architecture& /*model*/) const override {}
+  double passes(const Knockout& /*knockout*/, const Architecture& /*model*/) const override { return 1; }
+
+  std::unique_ptr<AnalysisResult> run(const AnalysisInput& input) const override {
+    const Knockout& knockout = input.knockout;
+    const bool regresses = input.loaded.model.task().labels == LabelType::kNumbers;
+    auto result = std::make_unique<ProbeResult>();
+    result->metric = {regresses ? "mse" : "accuracy", !regresses, knockout.alpha};
+    result->reference = input.data.reference().name;
+    result->reference_examples = input.data.reference().split.size();
+    result->seed = knockout.config.seed;
+    const std::vector<Effect> effects = probe_stages(input.loaded, input.data, result->seed, knockout.alpha);
+    const std::vector<MetricChange> gains = changes_of(effects);
+    for (size_t stage = 0; stage < effects.size(); ++stage)
+      result->rows.push_back({knockout.sites[stage].name(), effects[stage].baseline, gains[stage]});
+    return result;
+  }
+
+  std::unique_ptr<AnalysisResult> blank_result() const override { return std::make_unique<ProbeResult>(); }
+};
+
+}  // namespace
+
+void add_probe_analysis(Registry<Analysis>& analyses) { analyses.add<ProbeAnalysis>("probe"); }
 
 }  // namespace ablate

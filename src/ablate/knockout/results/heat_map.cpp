@@ -1,4 +1,4 @@
-#include "ablate/knockout/heat_map.h"
+#include "ablate/knockout/results/heat_map.h"
 
 #include <algorithm>
 #include <array>

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "ablate/knockout/results/record.h"
+#include "ablate/report/drawing/charts.h"
+
+namespace ablate {
+
+struct AnalysisInput;
+struct Effect;
+
+// The metric of a result, and the level of its intervals.
+struct ResultMetric {
+  // The knockout's own.
+  static ResultMetric of(const AnalysisInput& input);
+
+  void describe(ResultRecord& record);
+  double level() const { return 100 * (1 - alpha); }
+  // For a caption, without its full stop.
+  std::string statistics(bool over_seeds = false) const;
+
+  std::string name;
+  bool higher_is_better = false;
+  double alpha = 0.05;
+};
+
+// One of several effects that were tested together.
+struct MetricChange {
+  void describe(ResultRecord& record);
+  // The interval is that of the change, so it is moved to lie about the value.
+  ChartPoint point(double x) const { return {x, value, value + ci.low - delta, value + ci.high - delta}; }
+
+  double value = NAN;
+  double delta = NAN;
+  Interval ci = kNoInterval;
+  double p = NAN;
+  double p_bh = NAN;
+};
+
+// With p-values corrected over them all.
+std::vector<MetricChange> changes_of(const std::vector<Effect>& effects);
+
+// One seed's changes, and what they are changes from.
+struct SeedChanges {
+  double baseline;
+  std::vector<MetricChange> changes;
+};
+
+// The means, with intervals over the seeds.
+SeedChanges average_changes(const std::vector<SeedChanges>& seeds, double alpha);
+
+// The next tick of a chart along the stages, for `embeddings` or a site such as layers.3. Returns its place.
+double add_stage_tick(Chart& chart, const std::string& site);
+
+}  // namespace ablate

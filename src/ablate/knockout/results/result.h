@@ -1,0 +1,70 @@
+#pragma once
+
+#include <memory>
+
+#include "ablate/knockout/results/record.h"
+
+namespace ablate {
+
+struct Figure;
+class ResultTable;
+
+constexpr int kKnockoutFormat = 1;
+
+enum class TextForm : uint8_t { kPlain, kColor, kMarkdown };
+
+// What an analysis found.
+class AnalysisResult {
+ public:
+  // The same knockout's results on a study's seeds, and so all of one class.
+  using Seeds = std::vector<const AnalysisResult*>;
+
+  virtual ~AnalysisResult() = default;
+
+  // Lists the members that the subclass adds.
+  virtual void describe(ResultRecord& record) = 0;
+
+  // What was done, to which data, and how to read the numbers: one line of plain text.
+  virtual std::string caption() const = 0;
+  // A line of plain text to go above the tables.
+  virtual std::string heading() const { return {}; }
+  // Heat maps and tables, ending with a line break. `brief` may leave out a table that a heat map repeats.
+  virtual std::string tables(TextForm form, bool brief) const = 0;
+  virtual std::string csv() const = 0;
+  // Their names are endings for the caller's own.
+  virtual std::vector<Figure> figures() const = 0;
+
+  // These two are asked of the first seed. One result with intervals over the seeds, if the analysis averages them:
+  virtual std::unique_ptr<AnalysisResult> average(const Seeds& /*all*/) const { return nullptr; }
+  // and a sentence for the top of the report, on the seeds or on their average alone.
+  virtual std::string finding(const Seeds& /*all*/) const { return {}; }
+
+  // The names of the sites that a smaller model is to lack.
+  virtual std::vector<std::string> pruned_sites() const { return {}; }
+
+  // The record that docs/knockouts.md describes.
+  Json to_json() const;
+  void read(const Json& record);
+  // The heading and the tables.
+  std::string text(TextForm form, bool brief = false) const;
+
+  std::string analysis;
+  std::string data;
+  int64_t examples = 0;
+  std::string precision;
+  std::optional<std::string> model;  // as `ablate knockout` was given it
+  std::optional<int64_t> seeds;      // of an average
+
+ protected:
+  std::string data_text() const;  // dev.tsv (872 examples)
+  // Each row, followed by the settings that tell it from another knockout's.
+  std::string csv_with_settings(const ResultTable& table) const;
+
+ private:
+  void describe_all(ResultRecord& record);
+};
+
+// Escaped or wrapped, with a line break.
+std::string paragraph(const std::string& text, TextForm form);
+
+}  // namespace ablate

@@ -1,0 +1,66 @@
+#include "ablate/stats/ridge.h"
+
+#include <Eigen/Cholesky>
+
+namespace ablate {
+namespace {
+
+// Eigen's matrices go by column, so each of our rows is one of its columns.
+Eigen::Map<Eigen::MatrixXd> matrix(std::vector<double>& values, int64_t height) {
+  return {values.data(), height, std::ssize(values) / height};
+}
+
+Eigen::MatrixXd widened(std::span<const float> values, int64_t height) {
+  return Eigen::MatrixXf::Map(values.data(), height, std::ssize(values) / height).cast<double>();
+}
+
+Eigen::Map<Eigen::VectorXd> column(std::vector<double>& values) { return {values.data(), std::ssize(values)}; }
+
+}  // namespace
+
+Ridge::Ridge(int64_t features, int64_t outputs)
+    : features_(features),
+      outputs_(outputs),
+      sums_(features),
+      products_(features * features),
+      target_sums_(outputs),
+      target_products_(outputs * features) {}
+
+void Ridge::add(std::span<const float> rows, std::span<const float> targets) {
+  if (rows.empty()) return;
+  if (origin_.empty()) origin_.assign(rows.begin(), rows.begin() + features_);
+  const Eigen::MatrixXd x = widened(rows, features_).colwise() - column(origin_);
+  const Eigen::MatrixXd y = widened(targets, outputs_);
+  rows_ += static_cast<double>(x.cols());
+  column(sums_) += x.rowwise().sum();
+  column(target_sums_) += y.rowwise().sum();
+  matrix(products_, features_).selfadjointView<Eigen::Lower>().rankUpdate(x);
+  matrix(target_products_, features_).noalias() += x * y.transpose();
+}
+
+void Ridge::fit(double penalty) {
+  auto products = matrix(products_, features_);
+  auto weights = matrix(target_products_, features_);
+  const Eigen::VectorXd means = column(sums_) / rows_;
+  products.noalias() -= column(sums_) * means.transpose();
+  weights.noalias() -= means * column(target_sums_).transpose();
+  for (int64_t i = 0; i < features_; ++i) {
+    // Standardizing a feature is the same as scaling its penalty by its variance. One that varies only by rounding is
+    // left as it is.
+    const double variance = products(i, i) / rows_;
+    products(i, i) += penalty * (variance > 1e-12 * origin_[i] * origin_[i] && variance > 0 ? variance : 1);
+  }
+  const Eigen::LLT<Eigen::Ref<Eigen::MatrixXd>> cholesky(products);
+  cholesky.solveInPlace(weights);
+  column(target_sums_) = column(target_sums_) / rows_ - weights.transpose() * means;
+  products_ = std::vector<double>();
+}
+
+std::vector<double> Ridge::predict(std::span<const float> row) const {
+  const Eigen::VectorXd x = widened(row, features_) - Eigen::VectorXd::Map(origin_.data(), features_);
+  std::vector<double> outputs = target_sums_;
+  column(outputs) += Eigen::MatrixXd::Map(target_products_.data(), features_, outputs_).transpose() * x;
+  return outputs;
+}
+
+}  // namespace ablate
