@@ -23,7 +23,7 @@ class DatasetTest : public testing::Test {
   DatasetTest() {
     config.tokenizer = TokenizerChoice::kCharacters;
     context.folder = scratch.path();
-    context.origins = Origins({"study.yaml", 3});
+    context.locations = KeyLocations({"study.yaml", 3});
   }
 
   Dataset load(const TaskFormat& task, const std::string& name, std::string_view bytes) {
@@ -168,7 +168,7 @@ TEST_F(DatasetTest, CountsCutEmptyAndSharedTexts) {
 }
 
 TEST_F(DatasetTest, RefusesWrongKeysAtTheirLine) {
-  context.origins.set("data.test", {"study.yaml", 6});
+  context.locations.set("data.test", {"study.yaml", 6});
   config.test = "trian.csv";
   EXPECT_THAT(refusal("a,0\nb,1\n"), testing::MatchesRegex("study.yaml:6: data.test: .*did you mean 'train.csv'."));
   config.test = "500";

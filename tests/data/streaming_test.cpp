@@ -20,7 +20,7 @@ class StreamingTest : public testing::Test {
 
   Dataset load(const TaskFormat& task, const std::string& name) {
     config.train = name;
-    return load_dataset(config, task, {.origins = Origins({"study.yaml"}), .folder = scratch.path()});
+    return load_dataset(config, task, {.locations = KeyLocations({"study.yaml"}), .folder = scratch.path()});
   }
 
   void expect_same_from_disk(const TaskFormat& task, const std::string& name) {

@@ -12,7 +12,7 @@ std::string examples_of(const std::string& name, std::string_view bytes, const T
                         const DataConfig& config = {}, std::vector<std::string>* notes = nullptr) {
   std::vector<std::string> warnings;
   const Examples examples = read_examples(Scratch().write(name, bytes), config, {task, !is_language_model(task)},
-                                          Origins({"study.yaml"}), notes != nullptr ? *notes : warnings);
+                                          KeyLocations({"study.yaml"}), notes != nullptr ? *notes : warnings);
   std::vector<std::string> rows;
   rows.reserve(examples.all.size());
   for (const Example& example : examples.all)

@@ -29,7 +29,7 @@ Json show_dataset(const std::vector<std::string>& arguments) {
     const size_t equals = arguments[i].find('=');
     fields.assign("data." + arguments[i].substr(0, equals), arguments[i].substr(equals + 1), {"probe"});
   }
-  const Dataset data = load_dataset(config, task, {.origins = Origins({"probe"})});
+  const Dataset data = load_dataset(config, task, {.locations = KeyLocations({"probe"})});
   return {{"sizes", {data.train.size(), data.validation.size(), data.test.size()}},
           {"tokens", {data.train.ids.size(), data.validation.ids.size(), data.test.ids.size()}},
           {"labels", data.labels},

@@ -16,7 +16,7 @@ Architecture model_with(const BlocksConfig& blocks, ModelConfig config = {}) {
   config.width = 8;
   config.layer.heads = 2;
   config.layer.blocks = blocks;
-  return {config, {formats::kClassify, 11, {"a", "b"}, 8}, Origins({"study.yaml"})};
+  return {config, {formats::kClassify, 11, {"a", "b"}, 8}, KeyLocations({"study.yaml"})};
 }
 
 // Under a name of its own, since a name is taken for good.

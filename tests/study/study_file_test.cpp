@@ -66,8 +66,8 @@ TEST(StudyFile, FlattensEverySection) {
   EXPECT_THAT(study.tune.lr, ElementsAre(1e-3, 1e-2));
   EXPECT_EQ(study.compare.equivalent_within, 0.005);
   EXPECT_EQ(study.sections.at("train").line, 7);
-  EXPECT_EQ(study.origins.of("data.test").line, 5);
-  EXPECT_EQ(study.origins.of("model.heads").line, 6);
+  EXPECT_EQ(study.locations.of("data.test").line, 5);
+  EXPECT_EQ(study.locations.of("model.heads").line, 6);
   EXPECT_EQ(study.variants[1].overrides.at(0).where.line, 11);
 }
 
@@ -94,7 +94,7 @@ TEST(StudyFile, ReadsTheSameFromWindowsEditors) {
     const StudyFile study = read(text);
     EXPECT_EQ(study.name, "é😀");
     EXPECT_THAT(study.seeds, ElementsAre(7, 42));
-    EXPECT_EQ(study.origins.of("seeds").line, 2);
+    EXPECT_EQ(study.locations.of("seeds").line, 2);
   }
 }
 
@@ -130,7 +130,7 @@ TEST(StudyFile, SetReachesAnyKey) {
   EXPECT_THAT(show(study.variants[1].overrides), StartsWith("train.lr=0.2 model.remove"));
   EXPECT_TRUE(study.knockouts.empty() && study.tune.lr.empty());
   EXPECT_EQ(study.compare.alpha, 0.01);
-  EXPECT_EQ(study.origins.of("model.from").str(), "--set model.from=gpt2");
+  EXPECT_EQ(study.locations.of("model.from").str(), "--set model.from=gpt2");
   EXPECT_THAT(names(read("grid: {a: [1], b: [2]}", {"grid.a=[3]"})), ElementsAre("a=3,b=2"));
 }
 

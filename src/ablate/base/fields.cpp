@@ -143,7 +143,7 @@ Json value_by_layer(const Field& field) {
 
 }  // namespace
 
-Location Origins::of(std::string key) const {
+Location KeyLocations::of(std::string key) const {
   while (!has(key)) {
     const size_t dot = key.rfind('.');
     if (dot == std::string::npos) return fallback_;

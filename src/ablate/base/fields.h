@@ -15,10 +15,10 @@
 namespace ablate {
 
 // Where the user wrote each key, so that a check far from the parser can still name the line.
-class Origins {
+class KeyLocations {
  public:
-  Origins() = default;
-  explicit Origins(Location fallback) : fallback_(std::move(fallback)) {}
+  KeyLocations() = default;
+  explicit KeyLocations(Location fallback) : fallback_(std::move(fallback)) {}
 
   void set(const std::string& key, const Location& where) { locations_[key] = where; }
   bool has(const std::string& key) const { return locations_.contains(key); }

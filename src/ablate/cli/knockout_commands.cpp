@@ -19,12 +19,12 @@ struct KnockoutFlags {
 
 void knockout(const KnockoutFlags& flags) {
   if (flags.json && flags.csv) reject("give --json or --csv, not both; --out DIR writes both");
-  KnockoutRequest request{flags.model.request(),         {},        Origins({flags.model.model}),
+  KnockoutRequest request{flags.model.request(),         {},        KeyLocations({flags.model.model}),
                           flags.model.backend_options(), flags.out, flags.pruned};
   const Fields fields = fields_of(request.config);
   for (const auto& [key, values] : flags.keys) {
     if (values.empty()) continue;
-    request.origins.set(key, {flag_of(key)});
+    request.locations.set(key, {flag_of(key)});
     fields.assign(key, values.size() == 1 ? Json(values[0]) : Json(values), {flag_of(key)});
   }
   const std::unique_ptr<AnalysisResult> result = knockout_file(request);

@@ -31,7 +31,7 @@ void apply_set(const std::string& setting, ModelRequest& request) {
   const Fields masks = fields_of(masking);
   for (const Field& field : masks.all()) known.push_back(field.key);
   request.data.describe(fields);
-  request.origins.set(assign_setting(setting, fields, known), {"--set"});
+  request.locations.set(assign_setting(setting, fields, known), {"--set"});
 }
 
 }  // namespace
@@ -79,28 +79,28 @@ ModelRequest ModelFlags::request() const {
   ModelRequest asked{.model = model,
                      .revision = revision,
                      .file = data,
-                     .origins = Origins({"--data " + data}),
+                     .locations = KeyLocations({"--data " + data}),
                      .compute = precision == "bf16" ? DType::kBF16 : DType::kF32};
   asked.data.text = text;
   asked.data.text_pair = text_pair;
   asked.data.image = image;
   asked.data.max_length = max_length;
-  asked.origins.set("data.text", {"--text"});
-  asked.origins.set("data.text_pair", {"--text-pair"});
-  asked.origins.set("data.image", {"--image"});
-  asked.origins.set("data.max_length", {"--max-length"});
+  asked.locations.set("data.text", {"--text"});
+  asked.locations.set("data.text_pair", {"--text-pair"});
+  asked.locations.set("data.image", {"--image"});
+  asked.locations.set("data.max_length", {"--max-length"});
   if (!labels.empty()) {
     asked.data.label = labels;
-    asked.origins.set("data.label", {"--label"});
+    asked.locations.set("data.label", {"--label"});
   }
   if (!task.empty()) {
     Fields fields;
     asked.task.describe(fields, "task", "");
     fields.assign("task", task, {"--task"});
-    asked.origins.set("task", {"--task"});
+    asked.locations.set("task", {"--task"});
   }
   for (const std::string& setting : sets) apply_set(setting, asked);
-  take_run_settings(model, asked.origins, asked.data);
+  take_run_settings(model, asked.locations, asked.data);
   return asked;
 }
 

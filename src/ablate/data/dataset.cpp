@@ -25,12 +25,12 @@ namespace ablate {
 namespace {
 
 void check_max_length(const DataConfig& config, const TaskFormat& task, const Tokenizer& tokenizer,
-                      const Origins& origins) {
+                      const KeyLocations& locations) {
   if (!config.image.empty()) return;
   const bool joins = !config.text_pair.empty() && task.pairs != TextPairs::kApart;
   const size_t added = (joins ? tokenizer.encode_pair("", "") : tokenizer.encode("")).ids.size();
   if (config.max_length > static_cast<int64_t>(added)) return;
-  reject_at(origins.of("data.max_length"), "data.max_length is {}, and special tokens alone take {}; raise it",
+  reject_at(locations.of("data.max_length"), "data.max_length is {}, and special tokens alone take {}; raise it",
             config.max_length, added);
 }
 
@@ -109,11 +109,11 @@ class Loader {
   Dataset load() {
     const bool synthetic = config_.synthetic != Synthetic::kNone;
     synthetic ? generate() : read_files();
-    if (task_.optional_labels && labels_.names.empty() && context_.origins.has("data.label"))
+    if (task_.optional_labels && labels_.names.empty() && context_.locations.has("data.label"))
       reject_at(at("data.label"), "data.label: no file has the column '{}'; correct the key, or remove it",
                 config_.label[0]);
     const std::shared_ptr<const Tokenizer> tokenizer = choose_tokenizer();
-    check_max_length(config_, task_, *tokenizer, context_.origins);
+    check_max_length(config_, task_, *tokenizer, context_.locations);
 
     Dataset dataset{.task = task_, .labels = labels_.names, .tokenizer = tokenizer, .synthetic = synthetic};
     dataset.files = {{"train", train_.source}, {"validation", validation_.source}, {"test", test_.source}};
@@ -134,7 +134,7 @@ class Loader {
   }
 
  private:
-  Location at(const std::string& key) const { return context_.origins.of(key); }
+  Location at(const std::string& key) const { return context_.locations.of(key); }
   bool stratified() const { return has_classes(task_); }
 
   void generate() {
@@ -144,11 +144,11 @@ class Loader {
       reject_at(at("data.synthetic"), "data.synthetic needs task: causal_lm");
     if (!config_.train.empty()) reject_at(at("data.train"), "data.synthetic reads no file; remove it or data.train");
     for (const char* key : {"data.validation", "data.test"}) {
-      if (context_.origins.has(key)) reject_at(at(key), "data.synthetic makes its own splits; remove {}", key);
+      if (context_.locations.has(key)) reject_at(at(key), "data.synthetic makes its own splits; remove {}", key);
     }
     train_ = synthetic_examples(config_);
     if (stratified()) {
-      labels_ = find_labels(train_, task_, config_, context_.origins, context_.known_labels, warnings_);
+      labels_ = find_labels(train_, task_, config_, context_.locations, context_.known_labels, warnings_);
       labels_.apply(train_, task_);
     }
     test_ = hold_out(train_, config_.examples / kSyntheticTestShare, stratified(), random_.at("test"));
@@ -167,7 +167,7 @@ class Loader {
   Examples read(const std::string& key, const std::string& name) {
     const ExampleRequest request{task_, !is_language_model(task_), key == "data.train" ? config_.labels : labels_.names,
                                  nullptr, task_.optional_labels};
-    Examples examples = gather_examples(open(key, name), config_, request, context_.origins, warnings_);
+    Examples examples = gather_examples(open(key, name), config_, request, context_.locations, warnings_);
     const KnownLabels known{request.outputs.empty() ? config_.labels : request.outputs, context_.known_labels};
     if (has_labels(examples, task_)) drop_unlabelled(examples, task_, config_, known, warnings_);
     return examples;
@@ -216,13 +216,13 @@ class Loader {
     for (const auto& [key, file, examples] :
          {std::tuple("data.test", &config_.test, &test_), {"data.validation", &config_.validation, &validation_}}) {
       if (const std::optional<double> fraction = fraction_in(key, *file)) {
-        if (*fraction > 0 && context_.origins.has(key))
+        if (*fraction > 0 && context_.locations.has(key))
           reject_at(at(key), "{} is a fraction of data.train, which is not set; give a file", key);
         continue;
       }
       *examples = read(key, *file);
       if (!has_labels(*examples, task_)) continue;
-      labels_ = labels_.names.empty() ? find_labels(*examples, task_, config_, context_.origins, {}, warnings_)
+      labels_ = labels_.names.empty() ? find_labels(*examples, task_, config_, context_.locations, {}, warnings_)
                                       : model_labels(*examples, labels_.names);
       labels_.apply(*examples, task_);
     }
@@ -238,7 +238,7 @@ class Loader {
     }
     train_ = read("data.train", config_.train);
     if (has_labels(train_, task_)) {
-      labels_ = find_labels(train_, task_, config_, context_.origins, context_.known_labels, warnings_);
+      labels_ = find_labels(train_, task_, config_, context_.locations, context_.known_labels, warnings_);
       labels_.apply(train_, task_);
     }
     // Test comes first, so that another validation fraction leaves it as it is.
@@ -332,12 +332,12 @@ Dataset load_dataset(const DataConfig& config, const TaskFormat& task, const Dat
 }
 
 Split load_examples(const fs::path& path, const DataConfig& config, const TaskFormat& task, const Tokenizer& tokenizer,
-                    const std::vector<std::string>& labels, const Origins& origins, bool with_labels) {
-  check_max_length(config, task, tokenizer, origins);
+                    const std::vector<std::string>& labels, const KeyLocations& locations, bool with_labels) {
+  check_max_length(config, task, tokenizer, locations);
   const ExampleRequest request{task, with_labels && !is_language_model(task), labels, nullptr,
-                               task.optional_labels && !origins.has("data.label")};
+                               task.optional_labels && !locations.has("data.label")};
   std::vector<std::string> warnings;
-  Examples examples = gather_examples(open_source(path.string()), config, request, origins, warnings);
+  Examples examples = gather_examples(open_source(path.string()), config, request, locations, warnings);
   if (with_labels && has_labels(examples, task)) {
     drop_unlabelled(examples, task, config, {labels}, warnings);
     model_labels(examples, task.optional_labels ? examples.label_columns : labels).apply(examples, task);

@@ -16,7 +16,7 @@ namespace ablate {
 class Tokenizer;
 
 struct DataContext {
-  Origins origins;
+  KeyLocations locations;
   fs::path folder;                             // what the config's paths are relative to
   std::shared_ptr<const Tokenizer> tokenizer;  // a pretrained model's, if any
   std::vector<std::string> known_labels;       // a pretrained head's; kept if the data has these or their indices
@@ -43,6 +43,6 @@ Dataset load_dataset(const DataConfig& config, const TaskFormat& task, const Dat
 // One file for a trained model, whose `labels` the file may give by name, in any letter case, or by index.
 // Warnings go to the log. A language model's targets come from the text, whatever `with_labels` says.
 Split load_examples(const fs::path& path, const DataConfig& config, const TaskFormat& task, const Tokenizer& tokenizer,
-                    const std::vector<std::string>& labels, const Origins& origins, bool with_labels);
+                    const std::vector<std::string>& labels, const KeyLocations& locations, bool with_labels);
 
 }  // namespace ablate

@@ -136,10 +136,10 @@ void Examples::for_each_piece(const std::function<void(const Examples&)>& visit)
 }
 
 Examples gather_examples(const DataSource& source, const DataConfig& config, const ExampleRequest& request,
-                         const Origins& origins, std::vector<std::string>& warnings) {
+                         const KeyLocations& locations, std::vector<std::string>& warnings) {
   if (request.images == nullptr && (!config.image.empty() || holds_images(source)))
-    return gather_images(source, config, request, origins, warnings);
-  check_columns(config, request, origins);
+    return gather_images(source, config, request, locations, warnings);
+  check_columns(config, request, locations);
   TableOptions options = config.table;
   options.for_tagging = false;
   if (is_language_model(request.task) && is_plain_text(source, options, config.text)) {
@@ -148,7 +148,7 @@ Examples gather_examples(const DataSource& source, const DataConfig& config, con
   Examples whole;
   std::shared_ptr<Spool> spool;
   int64_t bytes = 0;
-  stream_examples(source, config, request, origins, warnings, [&](Examples& piece) {
+  stream_examples(source, config, request, locations, warnings, [&](Examples& piece) {
     for (const Example& example : piece.all) bytes += memory_of(example);
     std::ranges::move(std::exchange(piece.all, {}), std::back_inserter(whole.all));
     piece.all = std::move(whole.all);
@@ -166,10 +166,10 @@ Examples gather_examples(const DataSource& source, const DataConfig& config, con
 }
 
 Examples read_examples(const fs::path& path, const DataConfig& config, const ExampleRequest& request,
-                       const Origins& origins, std::vector<std::string>& warnings) {
+                       const KeyLocations& locations, std::vector<std::string>& warnings) {
   DataConfig in_memory = config;
   in_memory.stream = Streaming::kNever;
-  return gather_examples(open_source(path.string()), in_memory, request, origins, warnings);
+  return gather_examples(open_source(path.string()), in_memory, request, locations, warnings);
 }
 
 }  // namespace ablate

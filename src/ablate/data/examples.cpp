@@ -42,8 +42,10 @@ int64_t longer_column(const Table& table) {
 }
 
 Columns choose_columns(const Table& table, const DataConfig& config, const ExampleRequest& request,
-                       const Origins& origins, std::vector<std::string>& warnings) {
-  const auto find = [&](const std::string& name, const char* key) { return table.column(name, key, origins.of(key)); };
+                       const KeyLocations& locations, std::vector<std::string>& warnings) {
+  const auto find = [&](const std::string& name, const char* key) {
+    return table.column(name, key, locations.of(key));
+  };
   const auto present = [&](const std::string& name) { return table.has_column(name); };
   const bool unnamed_pair = !table.has_header && table.columns.size() == 2 && config.text_pair.empty();
   Columns columns;
@@ -69,7 +71,7 @@ Columns choose_columns(const Table& table, const DataConfig& config, const Examp
   for (const std::string& name : by_outputs ? request.outputs : config.label) {
     const int64_t column = find(name, "data.label");
     if (column == columns.text || column == columns.pair || std::ranges::count(columns.labels, column) > 0) {
-      reject_at(origins.of("data.label"), "data.label: the column '{}' is already in use; name another", name);
+      reject_at(locations.of("data.label"), "data.label: the column '{}' is already in use; name another", name);
     }
     columns.labels.push_back(column);
   }
@@ -233,9 +235,9 @@ class RowReader {
 // Turns the pieces of a table into pieces of examples. The first rows decide what the columns are.
 class PieceReader {
  public:
-  PieceReader(const DataSource& source, const DataConfig& config, const ExampleRequest& request, const Origins& origins,
-              std::vector<std::string>& warnings)
-      : config_(config), request_(request), origins_(origins), warnings_(warnings), head_{.source = source.name} {}
+  PieceReader(const DataSource& source, const DataConfig& config, const ExampleRequest& request,
+              const KeyLocations& locations, std::vector<std::string>& warnings)
+      : config_(config), request_(request), locations_(locations), warnings_(warnings), head_{.source = source.name} {}
 
   Examples read(const Table& table, int64_t first_row) {
     if (first_row == 0) start(table);
@@ -273,7 +275,7 @@ class PieceReader {
 
  private:
   void start(const Table& table) {
-    columns_ = choose_columns(table, config_, request_, origins_, warnings_);
+    columns_ = choose_columns(table, config_, request_, locations_, warnings_);
     form_ = find_list_form(table, columns_.labels, config_, request_);
     head_.pairs = columns_.pair.has_value();
     head_.by_position = form_.length > 0;
@@ -297,7 +299,7 @@ class PieceReader {
 
   const DataConfig& config_;
   const ExampleRequest& request_;
-  const Origins& origins_;
+  const KeyLocations& locations_;
   std::vector<std::string>& warnings_;
   Examples head_;  // what the pieces have in common
   Columns columns_;
@@ -310,33 +312,33 @@ class PieceReader {
 
 }  // namespace
 
-void check_columns(const DataConfig& config, const ExampleRequest& request, const Origins& origins) {
+void check_columns(const DataConfig& config, const ExampleRequest& request, const KeyLocations& locations) {
   if (config.text_pair.empty() && request.task.pairs == TextPairs::kApart) {
-    reject_at(origins.of("data.text_pair"), "task {} reads pairs; name the second texts' column in data.text_pair",
+    reject_at(locations.of("data.text_pair"), "task {} reads pairs; name the second texts' column in data.text_pair",
               request.task.name);
   }
   if (!config.text_pair.empty() && request.task.pairs == TextPairs::kRefused) {
-    reject_at(origins.of("data.text_pair"), "task {} takes no data.text_pair; remove it", request.task.name);
+    reject_at(locations.of("data.text_pair"), "task {} takes no data.text_pair; remove it", request.task.name);
   }
   if (!request.with_labels) return;
-  if (config.label.empty()) reject_at(origins.of("data.label"), "data.label is empty; name a column");
+  if (config.label.empty()) reject_at(locations.of("data.label"), "data.label is empty; name a column");
   if (config.label.size() > 1 && request.task.optional_labels)
-    reject_at(origins.of("data.label"), "task {} takes one data.label column; name one", request.task.name);
+    reject_at(locations.of("data.label"), "task {} takes one data.label column; name one", request.task.name);
   if (config.label.size() > 1 && !has_values(request.task)) {
-    reject_at(origins.of("data.label"), "task {} takes one data.label column; for several, set task: multilabel",
+    reject_at(locations.of("data.label"), "task {} takes one data.label column; for several, set task: multilabel",
               request.task.name);
   }
 }
 
 void stream_examples(const DataSource& source, const DataConfig& config, const ExampleRequest& request,
-                     const Origins& origins, std::vector<std::string>& warnings,
+                     const KeyLocations& locations, std::vector<std::string>& warnings,
                      const std::function<void(Examples&)>& sink) {
   TableOptions options = config.table;
   options.for_tagging = labels_words(request.task);
   options.expected = {config.text};
   if (!config.text_pair.empty()) options.expected.push_back(config.text_pair);
   if (request.with_labels) options.expected.insert(options.expected.end(), config.label.begin(), config.label.end());
-  PieceReader reader(source, config, request, origins, warnings);
+  PieceReader reader(source, config, request, locations, warnings);
   stream_table(source, options, [&](const Table& table, int64_t first_row) {
     warnings.insert(warnings.end(), table.notes.begin(), table.notes.end());
     if (table.rows.empty()) return;

@@ -65,19 +65,19 @@ struct ExampleRequest {
 };
 
 // Refuses columns that do not suit the task, before any file is read.
-void check_columns(const DataConfig& config, const ExampleRequest& request, const Origins& origins);
+void check_columns(const DataConfig& config, const ExampleRequest& request, const KeyLocations& locations);
 
 // Picks the config's columns out of the rows, and applies data.missing and data.clean, a piece at a time. There is at
 // least one example. Each piece knows the files and classes of those before it.
 void stream_examples(const DataSource& source, const DataConfig& config, const ExampleRequest& request,
-                     const Origins& origins, std::vector<std::string>& warnings,
+                     const KeyLocations& locations, std::vector<std::string>& warnings,
                      const std::function<void(Examples&)>& sink);
 
 // All the pieces, in memory or on disk as data.stream says; or for a language model, plain text as one long text.
 Examples gather_examples(const DataSource& source, const DataConfig& config, const ExampleRequest& request,
-                         const Origins& origins, std::vector<std::string>& warnings);
+                         const KeyLocations& locations, std::vector<std::string>& warnings);
 // The same, always in memory.
 Examples read_examples(const fs::path& path, const DataConfig& config, const ExampleRequest& request,
-                       const Origins& origins, std::vector<std::string>& warnings);
+                       const KeyLocations& locations, std::vector<std::string>& warnings);
 
 }  // namespace ablate

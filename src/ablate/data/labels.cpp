@@ -273,9 +273,10 @@ void LabelSet::apply(Examples& examples, const TaskFormat& task) const {
   }
 }
 
-LabelSet find_labels(const Examples& train, const TaskFormat& task, const DataConfig& config, const Origins& origins,
-                     const std::vector<std::string>& known, std::vector<std::string>& warnings) {
-  check_given(config.labels, origins.of("data.labels"));
+LabelSet find_labels(const Examples& train, const TaskFormat& task, const DataConfig& config,
+                     const KeyLocations& locations, const std::vector<std::string>& known,
+                     std::vector<std::string>& warnings) {
+  check_given(config.labels, locations.of("data.labels"));
   if (!train.label_columns.empty()) {
     if (!config.labels.empty()) return {config.labels};
     return {same_labels(train.label_columns, {known, train.by_position, true}) ? known : train.label_columns};
@@ -284,7 +285,7 @@ LabelSet find_labels(const Examples& train, const TaskFormat& task, const DataCo
   LabelSet set = config.labels.empty() ? LabelSet{likely_names(uses)} : by_name_or_index(uses, config.labels, false);
   if (config.labels.empty() && !train.class_names.empty()) set = {train.class_names};
   if (set.names.size() < (task.labels == LabelType::kFlags ? 1 : 2)) {
-    reject_at(origins.of("data.label"),
+    reject_at(locations.of("data.label"),
               "{} has too few labels to learn from ({}); check data.label, or set data.labels", train.source,
               set.names.empty() ? "none" : listing(set.names));
   }

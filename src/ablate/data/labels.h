@@ -21,8 +21,9 @@ struct LabelSet {
 std::string label_key(std::string_view label);
 
 // From data.labels, or else the training file, in a pretrained head's order when `known` are the same labels.
-LabelSet find_labels(const Examples& train, const TaskFormat& task, const DataConfig& config, const Origins& origins,
-                     const std::vector<std::string>& known, std::vector<std::string>& warnings);
+LabelSet find_labels(const Examples& train, const TaskFormat& task, const DataConfig& config,
+                     const KeyLocations& locations, const std::vector<std::string>& known,
+                     std::vector<std::string>& warnings);
 
 // For a file that a trained model is to be scored on.
 LabelSet model_labels(const Examples& examples, const std::vector<std::string>& names);

@@ -51,7 +51,8 @@ Questions questions_for(const ModelInput& input) {
   if (!labels_tokens(task)) return questions;
   if (labels_words(task)) {
     std::vector<std::string> shown_before;
-    for (Example& example : read_examples(request.file, request.data, {task, false}, request.origins, shown_before).all)
+    for (Example& example :
+         read_examples(request.file, request.data, {task, false}, request.locations, shown_before).all)
       questions.words.push_back(std::move(example.words));
   }
   questions.split.token_labels.assign(questions.split.ids.size(), kNoLabel);
@@ -90,7 +91,7 @@ void tokenize_file(const ModelRequest& request, const LineSink& sink) {
     rows += examples.size();
     sink(join(lines, ""));
   };
-  stream_examples(open_source(request.file.string()), data, {format_named(kDefaultTask), false}, request.origins,
+  stream_examples(open_source(request.file.string()), data, {format_named(kDefaultTask), false}, request.locations,
                   warnings, print_ids);
   for (const std::string& warning : warnings) log_warning("{}", warning);
   if (cut > 0)
@@ -139,7 +140,7 @@ void predict_file(const ModelRequest& request, const BackendOptions& devices, co
 
 FileScores evaluate_file(const ModelRequest& request, const BackendOptions& devices) {
   const ModelInput input(request);
-  if (is_language_model(input.model.task()) && request.origins.has("data.label")) {
+  if (is_language_model(input.model.task()) && request.locations.has("data.label")) {
     reject(
         "{} is a language model, with no head for --label; drop the flag to score the text itself, or fine-tune "
         "the model first",

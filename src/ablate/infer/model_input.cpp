@@ -24,7 +24,7 @@ Architecture for_other_task(const StoredModel& stored, const TaskFormat& task) {
   const TaskSpec& own = stored.architecture.task_spec;
   int64_t length = modules.max_length > 0 ? modules.max_length : own.max_length;
   if (config.position == Position::kLearned) length = std::min(length, config.max_positions - config.position_offset);
-  return {config, {task, own.vocabulary, {}, length}, Origins({"--task"})};
+  return {config, {task, own.vocabulary, {}, length}, KeyLocations({"--task"})};
 }
 
 }  // namespace
@@ -33,7 +33,7 @@ ModelInput::ModelInput(ModelRequest asked)
     : request(std::move(asked)),
       stored(open_model(request.model, task_formats(), request.revision)),
       model(stored.architecture) {
-  if (request.origins.has("task") && (request.task.name() != model.task().name || !stored.has_head)) {
+  if (request.locations.has("task") && (request.task.name() != model.task().name || !stored.has_head)) {
     model = for_other_task(stored, format_of(request.task));
   } else if (request.needs_head) {
     require_head(stored);
@@ -60,8 +60,8 @@ ModelInput::ModelInput(ModelRequest asked)
 }
 
 Split ModelInput::labelled(const fs::path& file) const {
-  Split split =
-      load_examples(file, request.data, model.task(), *stored.tokenizer, model.task_spec.labels, request.origins, true);
+  Split split = load_examples(file, request.data, model.task(), *stored.tokenizer, model.task_spec.labels,
+                              request.locations, true);
   if (model.task().masked) {
     if (!stored.tokenizer->special().mask) reject("{}: the tokenizer has no mask token; set mask_token", stored.name);
     split = with_evaluation_masks(std::move(split), request.task->masking(), *stored.tokenizer);
@@ -77,7 +77,7 @@ Split ModelInput::labelled(const fs::path& file) const {
 Split ModelInput::unlabelled(const fs::path& file) const {
   TaskFormat rows = model.task();
   if (is_language_model(rows)) rows = {.name = rows.name, .pairs = TextPairs::kJoined};
-  Split split = load_examples(file, request.data, rows, *stored.tokenizer, {}, request.origins, false);
+  Split split = load_examples(file, request.data, rows, *stored.tokenizer, {}, request.locations, false);
   check_tokens(model, split, file);
   return as_tokens_of(model, std::move(split));
 }

@@ -13,8 +13,8 @@ struct ModelRequest {
   std::string revision;
   fs::path file;
   DataConfig data = {.max_length = 0};  // a max_length of 0 is the model's
-  Chosen<Task> task{kDefaultTask};      // the choice counts if `origins` has it; otherwise it is the model's
-  Origins origins;
+  Chosen<Task> task{kDefaultTask};      // the choice counts if `locations` has it; otherwise it is the model's
+  KeyLocations locations;
   DType compute = DType::kF32;
   bool needs_head = true;  // off for work that reads only the layers
 };

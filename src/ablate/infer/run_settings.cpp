@@ -7,7 +7,7 @@
 
 namespace ablate {
 
-void take_run_settings(const fs::path& model, const Origins& given, DataConfig& data) {
+void take_run_settings(const fs::path& model, const KeyLocations& given, DataConfig& data) {
   std::error_code absent;
   const fs::path run = fs::equivalent(model, model / "../model", absent) ? model / ".." : model;
   const fs::path path = run / "config.json";

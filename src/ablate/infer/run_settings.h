@@ -7,6 +7,6 @@
 namespace ablate {
 
 // If `model` is a run's folder, or the model in one, treats texts as that run did, unless `given` has the key.
-void take_run_settings(const fs::path& model, const Origins& given, DataConfig& data);
+void take_run_settings(const fs::path& model, const KeyLocations& given, DataConfig& data);
 
 }  // namespace ablate

@@ -71,25 +71,25 @@ void KnockoutConfig::describe(Fields& fields) {
 
 bool KnockoutConfig::takes(const std::string& key) const { return has(analysis->needs().keys, key); }
 
-Knockout::Knockout(KnockoutConfig settings, const Architecture& model, Origins written, bool from_flags)
-    : config(std::move(settings)), needs(config.analysis->needs()), origins(std::move(written)), flags(from_flags) {
+Knockout::Knockout(KnockoutConfig settings, const Architecture& model, KeyLocations written, bool from_flags)
+    : config(std::move(settings)), needs(config.analysis->needs()), locations(std::move(written)), flags(from_flags) {
   if (model.task().sequences() > 1) {
     reject_at(
-        origins.of("each"),
+        locations.of("each"),
         "knockouts take one text at a time, and task {} reads two apart; to test a part, use model.remove in a study",
         model.task().name);
   }
   if (model.is_resnet())
-    reject_at(origins.of("each"),
+    reject_at(locations.of("each"),
               "knockouts are for Transformers; to test a ResNet's stages, use model.remove in a study");
   check_keys();
-  positions = Positions(config.positions, origins.of("positions"));
+  positions = Positions(config.positions, locations.of("positions"));
   choose_sites(model);
   check_prompts(model);
   if (measures_answers()) choose_metric(model);
   config.analysis->check(*this, model);
-  if (origins.has("reference") && !needs_reference())
-    reject_at(origins.of("reference"), "only mean and resample read a reference; remove it, or set {}",
+  if (locations.has("reference") && !needs_reference())
+    reject_at(locations.of("reference"), "only mean and resample read a reference; remove it, or set {}",
               spelled("with"));
 }
 
@@ -102,7 +102,8 @@ bool Knockout::needs_reference() const { return needs.fits || std::ranges::any_o
 void Knockout::require_heads() const {
   for (const Site& site : sites) {
     if (site.kind != SiteKind::kHead)
-      reject_at(origins.of("each"), "'{}' has no attention weights; choose heads, as in layers.*.heads.*", site.name());
+      reject_at(locations.of("each"), "'{}' has no attention weights; choose heads, as in layers.*.heads.*",
+                site.name());
   }
 }
 
@@ -110,19 +111,19 @@ void Knockout::require_heads() const {
 void Knockout::check_keys() {
   const Fields fields = fields_of(config);
   for (const Field& field : fields.all()) {
-    if (!field.idle || !origins.has(field.key)) continue;
-    reject_at(origins.of(field.key), "the analysis '{}' does not take {}; remove it, or change {}",
+    if (!field.idle || !locations.has(field.key)) continue;
+    reject_at(locations.of(field.key), "the analysis '{}' does not take {}; remove it, or change {}",
               config.analysis.name(), spelled(field.key), spelled("analysis"));
   }
-  if (origins.has("each") && origins.has("sites")) {
-    reject_at(origins.of("sites"), "give {} for one site at a time or {} for all together, not both", spelled("each"),
+  if (locations.has("each") && locations.has("sites")) {
+    reject_at(locations.of("sites"), "give {} for one site at a time or {} for all together, not both", spelled("each"),
               spelled("sites"));
   }
   if (config.with.empty())
-    reject_at(origins.of("with"), "{} is empty; {}", spelled("with"), suggest("", replacement_names()));
+    reject_at(locations.of("with"), "{} is empty; {}", spelled("with"), suggest("", replacement_names()));
   for (const Replacement replacement : config.with) {
     if (std::ranges::count(config.with, replacement) > 1)
-      reject_at(origins.of("with"), "{} is listed twice; keep one", replacement_name(replacement));
+      reject_at(locations.of("with"), "{} is listed twice; keep one", replacement_name(replacement));
   }
 }
 
@@ -132,9 +133,9 @@ void Knockout::choose_sites(const Architecture& model) {
     for (const Layer& layer : model.layers) sites.push_back({SiteKind::kLayer, layer.number});
     return;
   }
-  const std::string key = origins.has("sites") ? "sites" : "each";
-  const Location where = origins.of(key);
-  if (!origins.has(key)) config.each = {"layers.*.heads.*"};
+  const std::string key = locations.has("sites") ? "sites" : "each";
+  const Location where = locations.of(key);
+  if (!locations.has(key)) config.each = {"layers.*.heads.*"};
   for (const std::string& list : key == "sites" ? config.sites : config.each) {
     for (const std::string& selector : split(list, ',')) {
       std::ranges::copy(select_sites(model, selector, where), std::back_inserter(sites));
@@ -152,7 +153,7 @@ void Knockout::choose_sites(const Architecture& model) {
 
 void Knockout::check_prompts(const Architecture& model) {
   const auto require = [&](const char* key, bool holds, const std::string& advice) {
-    if (origins.has(key) && !holds) reject_at(origins.of(key), "{} {}", spelled(key), advice);
+    if (locations.has(key) && !holds) reject_at(locations.of(key), "{} {}", spelled(key), advice);
   };
   const bool prompts = !config.answer.empty();
   require("answer", is_language_model(model.task()),
@@ -160,7 +161,7 @@ void Knockout::check_prompts(const Architecture& model) {
   require("wrong_answer", prompts, strf("needs {} too", spelled("answer")));
   require("leading_space", prompts && model.task().causal,
           strf("is for a causal language model with {}; remove it", spelled("answer")));
-  if (!config.paired.empty() && !origins.has("with")) config.with = {Replacement::kPaired};
+  if (!config.paired.empty() && !locations.has("with")) config.with = {Replacement::kPaired};
   require("paired", uses(Replacement::kPaired), strf("is not used; set {} to paired", spelled("with")));
   require("paired", !model.reads_images(), "is for texts; use resample");
   require("paired", !labels_words(model.task()), "does not work with task tag; use resample");
@@ -173,7 +174,7 @@ void Knockout::choose_metric(const Architecture& model) {
   const TaskFormat& task = model.task();
   const bool two_answers = !config.wrong_answer.empty();
   if (config.metric.empty()) config.metric = two_answers ? "logit_difference" : "loss";
-  const Location where = origins.of("metric");
+  const Location where = locations.of("metric");
   std::vector<std::string> names = metric_names(task);
   // A knockout keeps the tokens, so the loss says the same.
   std::erase(names, "bits_per_byte");

@@ -38,7 +38,7 @@ struct KnockoutConfig {
 // A config that was checked against a model, with its defaults filled in.
 struct Knockout {
   // `written` has the keys that the user gave: as flags when `from_flags`. Throws InputError.
-  Knockout(KnockoutConfig settings, const Architecture& model, Origins written, bool from_flags);
+  Knockout(KnockoutConfig settings, const Architecture& model, KeyLocations written, bool from_flags);
 
   // The key as this user would write it.
   std::string spelled(const std::string& key) const;
@@ -50,7 +50,7 @@ struct Knockout {
 
   KnockoutConfig config;
   AnalysisNeeds needs;
-  Origins origins;
+  KeyLocations locations;
   bool flags;
   std::vector<Site> sites;  // of `each` or `sites`, sorted; for an analysis that takes neither, the stages
   Positions positions;

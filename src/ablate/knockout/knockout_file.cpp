@@ -54,14 +54,15 @@ std::unique_ptr<AnalysisResult> knockout_file(KnockoutRequest request) {
   request.input.needs_head = request.config.analysis->needs().targets == AnalysisNeeds::Targets::kAnswers;
   const ModelInput input(request.input);
   const Tokenizer& tokenizer = *input.stored.tokenizer;
-  const Knockout knockout(request.config, input.model, request.origins, true);
-  if (is_language_model(input.model.task()) && knockout.measures_answers() && request.input.origins.has("data.label")) {
+  const Knockout knockout(request.config, input.model, request.locations, true);
+  if (is_language_model(input.model.task()) && knockout.measures_answers() &&
+      request.input.locations.has("data.label")) {
     reject("{} is a language model, with no head for --label; drop the flag, give --answer, or fine-tune it first",
            input.stored.name);
   }
   const std::string& reference = knockout.config.reference;
   const KnockoutData data = read_knockout_data(
-      knockout, {input.model, tokenizer, input.request.data, input.request.origins},
+      knockout, {input.model, tokenizer, input.request.data, input.request.locations},
       source_of(knockout, input, input.request.file, true),
       reference.empty() ? std::nullopt : std::optional(source_of(knockout, input, reference, false)));
   if (!data.warning.empty()) log_warning("{}", data.warning);

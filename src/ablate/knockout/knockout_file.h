@@ -9,7 +9,7 @@ namespace ablate {
 struct KnockoutRequest {
   ModelRequest input;
   KnockoutConfig config;
-  Origins origins;  // of the config's keys
+  KeyLocations locations;  // of the config's keys
   BackendOptions backend;
   std::string out;     // a folder for the results and for an unfinished sweep; may be empty
   std::string pruned;  // a folder for the pruned model; may be empty

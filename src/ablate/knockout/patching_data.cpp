@@ -54,7 +54,7 @@ KnockoutData in_halves(const Knockout& knockout, const PatchingData& all) {
   const std::vector<std::vector<int64_t>> rows = examples_by_row(all.split);
   const int64_t count = std::ssize(rows);
   if (count < 2) {
-    reject_at(knockout.origins.of("analysis"),
+    reject_at(knockout.locations.of("analysis"),
               "{} has one example, which cannot be both fitted and scored; give more, or {}", all.name,
               knockout.spelled("reference"));
   }
@@ -71,7 +71,7 @@ KnockoutData in_halves(const Knockout& knockout, const PatchingData& all) {
 // A probe's classes need not be the model's own, so they are numbered as they come.
 void read_classes(const PatchingReader& reader, const Table& table, std::map<std::string, int32_t>& known,
                   PatchingData& patching) {
-  const int64_t column = table.column(reader.data.label.at(0), "data.label", reader.data_origins.of("data.label"));
+  const int64_t column = table.column(reader.data.label.at(0), "data.label", reader.data_locations.of("data.label"));
   std::vector<int64_t> labelled;
   std::vector<int32_t> classes;
   for (int64_t example = 0; example < patching.split.size(); ++example) {
@@ -151,12 +151,13 @@ KnockoutData read_knockout_data(const Knockout& knockout, const PatchingReader& 
 
   KnockoutData data{read(scored, true)};
   const Split& split = data.scored.split;
-  knockout.positions.check_within(std::ranges::max(lengths_of(split)), knockout.origins.of("positions"));
+  knockout.positions.check_within(std::ranges::max(lengths_of(split)), knockout.locations.of("positions"));
   if (knockout.measures_answers() && labels_tokens(reader.model.task()) && labelled_token_count(split) == 0) {
     reject("{}: no token has a target to measure; give longer texts, or labels", scored.name);
   }
   if (config.example > split.size())
-    reject_at(knockout.origins.of("example"), "{} has only {} examples; choose one from 1", scored.name, split.size());
+    reject_at(knockout.locations.of("example"), "{} has only {} examples; choose one from 1", scored.name,
+              split.size());
   if (const size_t rows = examples_by_row(split).size(); std::cmp_less(rows, split.size())) {
     data.warning = strf(
         "{}: its {} rows make {} windows, which the intervals take to be independent, so they may be too narrow; "
@@ -169,12 +170,12 @@ KnockoutData read_knockout_data(const Knockout& knockout, const PatchingReader& 
       data.own_reference->split.offsets == split.offsets)
     data.own_reference.reset();
   if (knockout.uses(Replacement::kMean) && knockout.positions.count_in(data.reference().split) == 0) {
-    reject_at(knockout.origins.of("positions"),
+    reject_at(knockout.locations.of("positions"),
               "no example of {} has these positions to take a mean over; give a {} with longer texts",
               data.reference().name, knockout.spelled("reference"));
   }
   if (!data.own_reference && knockout.uses(Replacement::kResample) && split.size() < 2) {
-    reject_at(knockout.origins.of("with"), "{} has no other example to resample; give more, or {}", scored.name,
+    reject_at(knockout.locations.of("with"), "{} has no other example to resample; give more, or {}", scored.name,
               knockout.spelled("reference"));
   }
   if (!fits || data.own_reference) return data;

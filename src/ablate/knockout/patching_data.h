@@ -44,7 +44,7 @@ struct PatchingReader {
   const Architecture& model;
   const Tokenizer& tokenizer;
   const DataConfig& data;
-  const Origins& data_origins;
+  const KeyLocations& data_locations;
 };
 
 // Reads the prompts, answers and paired texts. An analysis that must fit on other examples than it scores takes half

@@ -18,7 +18,7 @@ void append(Split& split, const Encoding& encoding, int64_t row) {
 }
 
 int64_t column_of(const Knockout& knockout, const Table& table, const std::string& key, const std::string& name) {
-  return table.column(name, knockout.spelled(key), knockout.origins.of(key));
+  return table.column(name, knockout.spelled(key), knockout.locations.of(key));
 }
 
 std::string cleaned_text(const PatchingReader& reader, const Table& table, int64_t row, int64_t column) {
@@ -125,8 +125,9 @@ const std::string& text_in(const Table& table, int64_t row, int64_t column) {
 void read_prompts(const Knockout& knockout, const PatchingReader& reader, const Table& table, bool answered,
                   PatchingData& patching) {
   const KnockoutConfig& config = knockout.config;
-  const int64_t texts =
-      table.columns.size() == 1 ? 0 : table.column(reader.data.text, "data.text", reader.data_origins.of("data.text"));
+  const int64_t texts = table.columns.size() == 1
+                            ? 0
+                            : table.column(reader.data.text, "data.text", reader.data_locations.of("data.text"));
   const int64_t answers = answered ? column_of(knockout, table, "answer", config.answer) : -1;
   const int64_t wrong =
       answered && !config.wrong_answer.empty() ? column_of(knockout, table, "wrong_answer", config.wrong_answer) : -1;
@@ -148,9 +149,9 @@ void read_prompts(const Knockout& knockout, const PatchingReader& reader, const 
 void read_paired(const Knockout& knockout, const PatchingReader& reader, const Table& table, PatchingData& patching) {
   const DataConfig& data = reader.data;
   const int64_t column = column_of(knockout, table, "paired", knockout.config.paired);
-  const int64_t second = data.text_pair.empty()
-                             ? -1
-                             : table.column(data.text_pair, "data.text_pair", reader.data_origins.of("data.text_pair"));
+  const int64_t second = data.text_pair.empty() ? -1
+                                                : table.column(data.text_pair, "data.text_pair",
+                                                               reader.data_locations.of("data.text_pair"));
   const auto encode = [&](int64_t row) {
     const std::string text = cleaned_text(reader, table, row, column);
     if (!knockout.config.answer.empty()) return Prompt(knockout, reader, text, table.where(row)).encoding();

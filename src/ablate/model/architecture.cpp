@@ -19,9 +19,9 @@ std::string nearby_divisors(int64_t whole, int64_t wanted) {
   return below == above ? std::to_string(below) : strf("{} or {}", below, above);
 }
 
-void fill_in_layer(LayerConfig& layer, const ModelConfig& config, const Origins& origins) {
+void fill_in_layer(LayerConfig& layer, const ModelConfig& config, const KeyLocations& locations) {
   if (layer.head_size == 0 && config.width % layer.heads != 0) {
-    reject_at(later_of(origins, "model.heads", "model.width"),
+    reject_at(later_of(locations, "model.heads", "model.width"),
               "model.heads ({}) does not divide model.width ({}); use {} heads, or a width of {}", layer.heads,
               config.width, nearby_divisors(config.width, layer.heads), round_up(config.width, layer.heads));
   }
@@ -31,36 +31,36 @@ void fill_in_layer(LayerConfig& layer, const ModelConfig& config, const Origins&
   layer.attention_dropout = layer.attention_dropout.value_or(layer.dropout);
 }
 
-void check_layer(const LayerConfig& layer, const ModelConfig& config, const Origins& origins) {
+void check_layer(const LayerConfig& layer, const ModelConfig& config, const KeyLocations& locations) {
   // Fifteen times Llama 3 405B's. Each neuron is listed, so a slip of the finger would otherwise fill the memory.
   constexpr int64_t kMostNeurons = 100'000'000;
   if (config.layers * layer.ffn_width > kMostNeurons) {
-    reject_at(later_of(origins, "model.layers", origins.has("model.ffn_width") ? "model.ffn_width" : "model.width"),
+    reject_at(later_of(locations, "model.layers", locations.has("model.ffn_width") ? "model.ffn_width" : "model.width"),
               "{} layers of {} neurons are too many; lower model.layers, model.width or model.ffn_width", config.layers,
               layer.ffn_width);
   }
   if (layer.heads % layer.kv_heads != 0) {
-    reject_at(later_of(origins, "model.kv_heads", "model.heads"),
+    reject_at(later_of(locations, "model.kv_heads", "model.heads"),
               "model.kv_heads ({}) does not divide model.heads ({}); use {}", layer.kv_heads, layer.heads,
               nearby_divisors(layer.heads, layer.kv_heads));
   }
   if (layer.position == Position::kRotary && layer.head_size % 2 != 0) {
-    reject_at(origins.of("model.position"),
+    reject_at(locations.of("model.position"),
               "rotary positions need an even head size, not {}; change model.width or model.heads", layer.head_size);
   }
   if (layer.rotary.low_frequency >= layer.rotary.high_frequency) {
-    reject_at(origins.of("model.rotary.low_frequency"),
+    reject_at(locations.of("model.rotary.low_frequency"),
               "model.rotary.low_frequency must be below model.rotary.high_frequency");
   }
   const bool is_embedded = layer.position == Position::kLearned || layer.position == Position::kSinusoidal;
   if (is_embedded && config.by_layer.contains("model.position")) {
-    reject_at(origins.of("model.position"),
+    reject_at(locations.of("model.position"),
               "learned and sinusoidal positions are added to the embeddings, so no layer can do without them; list "
               "only rotary, alibi and none");
   }
-  check_custom_blocks(layer.blocks, origins);
-  layer.mixing->check(layer, origins);
-  layer.ffn->check(layer, origins);
+  check_custom_blocks(layer.blocks, locations);
+  layer.mixing->check(layer, locations);
+  layer.ffn->check(layer, locations);
 }
 
 Layer whole_layer(int64_t number, const LayerConfig& config) {
@@ -72,61 +72,61 @@ Layer whole_layer(int64_t number, const LayerConfig& config) {
 
 }  // namespace
 
-Architecture::Architecture(ModelConfig settings, TaskSpec data, const Origins& origins)
+Architecture::Architecture(ModelConfig settings, TaskSpec data, const KeyLocations& locations)
     : config(std::move(settings)), task_spec(std::move(data)) {
-  fill_in_vision(config, task_spec, origins);
-  fill_in(origins);
-  check(origins);
+  fill_in_vision(config, task_spec, locations);
+  fill_in(locations);
+  check(locations);
   for (int64_t number = 0; number < config.layers; ++number) {
     const LayerConfig& own = pattern[number % pattern.size()];
     layers.push_back(is_resnet() ? Layer{number, own, false, false} : whole_layer(number, own));
   }
   // Every selector is matched against the whole model, so their order does not matter and they may overlap.
   for (const std::string& selector : config.remove) {
-    std::ranges::copy(select_sites(*this, selector, origins.of("model.remove")), std::back_inserter(removed));
+    std::ranges::copy(select_sites(*this, selector, locations.of("model.remove")), std::back_inserter(removed));
   }
-  for (const Site& site : removed) remove(site, origins.of("model.remove"));
+  for (const Site& site : removed) remove(site, locations.of("model.remove"));
   for (const std::string& selector : config.freeze) {
-    std::ranges::copy(select_sites(*this, selector, origins.of("model.freeze")), std::back_inserter(frozen));
+    std::ranges::copy(select_sites(*this, selector, locations.of("model.freeze")), std::back_inserter(frozen));
   }
 }
 
-void Architecture::fill_in(const Origins& origins) {
+void Architecture::fill_in(const KeyLocations& locations) {
   if (config.type == ModelType::kAuto) config.type = task().causal ? ModelType::kDecoder : ModelType::kEncoder;
-  pattern = config.pattern(origins);
-  for (LayerConfig& layer : pattern) fill_in_layer(layer, config, origins);
+  pattern = config.pattern(locations);
+  for (LayerConfig& layer : pattern) fill_in_layer(layer, config, locations);
   config.set_pattern(pattern);
   if (config.max_positions == 0) config.max_positions = task_spec.max_length + config.position_offset;
   config.embedding_dropout = config.embedding_dropout.value_or(pattern.front().dropout);
   config.head.dropout = config.head.dropout.value_or(pattern.back().dropout);
 }
 
-void Architecture::check(const Origins& origins) const {
-  for (const LayerConfig& layer : pattern) check_layer(layer, config, origins);
+void Architecture::check(const KeyLocations& locations) const {
+  for (const LayerConfig& layer : pattern) check_layer(layer, config, locations);
   if (config.layer.position == Position::kLearned &&
       task_spec.max_length + config.position_offset > config.max_positions) {
-    reject_at(origins.of("data.max_length"), "data.max_length is {}, but the model has only {} positions; lower it",
+    reject_at(locations.of("data.max_length"), "data.max_length is {}, but the model has only {} positions; lower it",
               task_spec.max_length, config.max_positions - config.position_offset);
   }
   if (task().causal && !is_causal()) {
-    reject_at(later_of(origins, "task", "model.type"),
+    reject_at(later_of(locations, "task", "model.type"),
               "an encoder would see the tokens that causal_lm asks it to predict; use a decoder, or masked_lm");
   }
   if (is_causal() && !labels_tokens(task()) && config.pooling == Pooling::kFirst) {
-    reject_at(later_of(origins, "model.pooling", "model.type"),
+    reject_at(later_of(locations, "model.pooling", "model.type"),
               "a decoder's first token sees nothing of the text; set model.pooling to last or mean");
   }
   if (config.head.one_logit && (!has_classes(task()) || task_spec.labels.size() != 2)) {
-    reject_at(origins.of("model.head.one_logit"),
+    reject_at(locations.of("model.head.one_logit"),
               "one logit needs task: classify with 2 classes, not {} with {}; remove the key", task().name,
               task_spec.labels.size());
   }
   if (!task().has_head && (!config.head.layers.empty() || config.head.pooler != Pooler::kNone)) {
     const char* key = config.head.layers.empty() ? "model.head.pooler" : "model.head.layers";
-    reject_at(origins.of(key), "task {} has no head, only the pooled state; remove {}", task().name, key);
+    reject_at(locations.of(key), "task {} has no head, only the pooled state; remove {}", task().name, key);
   }
   if (is_language_model(task()) && !config.head.layers.empty()) {
-    reject_at(origins.of("model.head.layers"),
+    reject_at(locations.of("model.head.layers"),
               "a language model's head takes no further layers; remove model.head.layers");
   }
 }
@@ -215,7 +215,7 @@ Architecture Architecture::from_json(const Json& record, const std::string& sour
   ModelConfig config;
   TaskSpec task_spec = {tasks.at(0)};
   stored_fields(config, task_spec, tasks).assign_all(record, {source});
-  return {config, task_spec, Origins({source})};
+  return {config, task_spec, KeyLocations({source})};
 }
 
 Json Architecture::to_json() const {

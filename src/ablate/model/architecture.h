@@ -18,7 +18,7 @@ struct TaskSpec {
 struct Architecture {
   Architecture() = default;
   // Throws InputError, naming the line of the key at fault.
-  Architecture(ModelConfig settings, TaskSpec data, const Origins& origins);
+  Architecture(ModelConfig settings, TaskSpec data, const KeyLocations& locations);
 
   // The same model with more parts taken out.
   Architecture without(const std::vector<Site>& sites) const;
@@ -50,8 +50,8 @@ struct Architecture {
 
  private:
   bool lacks(SiteKind kind) const;
-  void fill_in(const Origins& origins);
-  void check(const Origins& origins) const;
+  void fill_in(const KeyLocations& locations);
+  void check(const KeyLocations& locations) const;
   void remove(const Site& site, const Location& where);
 };
 

@@ -93,11 +93,11 @@ void ModelConfig::describe(Fields& fields) {
   fields.add("model.freeze", freeze, "selectors of the parts that training leaves as they are");
 }
 
-std::vector<LayerConfig> ModelConfig::pattern(const Origins& origins) const {
+std::vector<LayerConfig> ModelConfig::pattern(const KeyLocations& locations) const {
   int64_t period = 1;
   const auto repeat = [&](const std::string& key, size_t entries) {
     if (layers % static_cast<int64_t>(entries) != 0) {
-      reject_at(later_of(origins, key, "model.layers"),
+      reject_at(later_of(locations, key, "model.layers"),
                 "{} has {} entries for {} layers; give one, one for each layer, or a pattern that repeats evenly", key,
                 entries, layers);
     }
@@ -140,10 +140,10 @@ void ModelConfig::edit_layers(const std::function<void(LayerConfig&)>& edit) {
   set_pattern(configs);
 }
 
-Location later_of(const Origins& origins, const std::string& first, const std::string& second) {
-  if (!origins.has(first) || !origins.has(second)) return origins.of(origins.has(second) ? second : first);
-  const Location a = origins.of(first);
-  const Location b = origins.of(second);
+Location later_of(const KeyLocations& locations, const std::string& first, const std::string& second) {
+  if (!locations.has(first) || !locations.has(second)) return locations.of(locations.has(second) ? second : first);
+  const Location a = locations.of(first);
+  const Location b = locations.of(second);
   return b.line == 0 || (a.line != 0 && b.line > a.line) ? b : a;
 }
 

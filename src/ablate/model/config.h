@@ -63,13 +63,13 @@ struct ModelConfig {
 
   // The configs of the first layers, which the others repeat; at least one. Throws InputError for a list that does not
   // repeat evenly.
-  std::vector<LayerConfig> pattern(const Origins& origins = {}) const;
+  std::vector<LayerConfig> pattern(const KeyLocations& locations = {}) const;
   // The inverse, but for the choice of mixers, whose list stays as it was written.
   void set_pattern(const std::vector<LayerConfig>& pattern);
   void edit_layers(const std::function<void(LayerConfig&)>& edit);
 };
 
 // Of two keys that clash, the one written later is likelier the mistake: a variant comes after its baseline.
-Location later_of(const Origins& origins, const std::string& first, const std::string& second);
+Location later_of(const KeyLocations& locations, const std::string& first, const std::string& second);
 
 }  // namespace ablate

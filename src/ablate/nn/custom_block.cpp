@@ -69,14 +69,14 @@ void add_custom_mixer(const CustomBlock& block) { Mixer::registry().add(block.na
 
 void add_custom_ffn(const CustomBlock& block) { Ffn::registry().add(block.name, CustomFfn(block)); }
 
-void check_custom_blocks(const BlocksConfig& blocks, const Origins& origins) {
+void check_custom_blocks(const BlocksConfig& blocks, const KeyLocations& locations) {
   const std::scoped_lock lock(blocks_mutex);
   for (const auto& [key, name] :
        {std::pair("model.blocks.attention", blocks.attention), {"model.blocks.ffn", blocks.ffn}}) {
     if (name.empty() || named_blocks().contains(name)) continue;
     std::vector<std::string> known;
     for (const auto& [other, block] : named_blocks()) known.push_back(other);
-    reject_at(origins.of(key), "{}: this program has no block '{}'; {}", key, name,
+    reject_at(locations.of(key), "{}: this program has no block '{}'; {}", key, name,
               known.empty() ? "run the program that registers it (see docs/library.md)" : suggest(name, known));
   }
 }

@@ -27,7 +27,7 @@ void add_custom_mixer(const CustomBlock& block);
 void add_custom_ffn(const CustomBlock& block);
 
 // Throws InputError, naming the key's line, for a block that this program lacks.
-void check_custom_blocks(const BlocksConfig& blocks, const Origins& origins);
+void check_custom_blocks(const BlocksConfig& blocks, const KeyLocations& locations);
 
 const Mixer& block_as_mixer(const std::string& name);
 const Ffn& block_as_ffn(const std::string& name);

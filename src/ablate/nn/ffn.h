@@ -19,7 +19,7 @@ class Ffn {
   // Sentences for the methods paragraph, which has the kind's name and keys already.
   virtual std::string methods() const { return {}; }
   // Throws InputError for a layer that does not suit it.
-  virtual void check(const LayerConfig& /*layer*/, const Origins& /*origins*/) const {}
+  virtual void check(const LayerConfig& /*layer*/, const KeyLocations& /*locations*/) const {}
 
   // Whether its neurons are sites. It then gives them to the hook "neurons".
   virtual bool has_neurons() const = 0;

@@ -26,7 +26,7 @@ class Mixer {
   // Sentences for the methods paragraph, which has the kind's name and keys already.
   virtual std::string methods() const { return {}; }
   // Throws InputError for a layer that does not suit it.
-  virtual void check(const LayerConfig& /*layer*/, const Origins& /*origins*/) const {}
+  virtual void check(const LayerConfig& /*layer*/, const KeyLocations& /*locations*/) const {}
 
   virtual Mixes mixes() const = 0;
   // Above 0, a token sees only those that are fewer than this many places away.

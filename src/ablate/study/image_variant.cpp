@@ -23,22 +23,22 @@ bool is_for_texts(const std::string& key) {
 
 void choose_input(Variant& variant, const std::vector<KeySetting>& own) {
   RunConfig& config = variant.config;
-  const Origins& origins = variant.origins;
+  const KeyLocations& locations = variant.locations;
   if (variant.source) {
     const bool sees = variant.source->architecture.reads_images();
     if (sees && config.data.image.empty()) config.data.image = "image";
     if (!sees && !config.data.image.empty()) {
-      reject_at(origins.of("data.image"), "{} reads texts; remove data.image, or start from a ViT or a ResNet",
+      reject_at(locations.of("data.image"), "{} reads texts; remove data.image, or start from a ViT or a ResNet",
                 variant.source->name);
     }
   }
   const bool images = !config.data.image.empty();
   const bool is_resnet = config.model.backbone != Backbone::kTransformer;
-  if (images) check_image_task(config.task(), origins);
+  if (images) check_image_task(config.task(), locations);
   const Fields fields = fields_of(config);
   for (const Field& field : fields.all()) {
-    if (!origins.has(field.key) || !(images ? is_for_texts(field.key) : is_for_images(field.key))) continue;
-    reject_at(origins.of(field.key), "{} is for {}; remove it", field.key,
+    if (!locations.has(field.key) || !(images ? is_for_texts(field.key) : is_for_images(field.key))) continue;
+    reject_at(locations.of(field.key), "{} is for {}; remove it", field.key,
               images ? "texts, and this study reads images" : "images, and data.image is not set");
   }
   for (const KeySetting& setting : own) {
@@ -53,8 +53,8 @@ void fit_model_to_images(Variant& variant) {
   if (variant.config.data.image.empty()) return;
   ModelConfig& model = variant.config.model;
   fit_to_images(model.image, variant.data->train);
-  const bool keeps_source = variant.source && !variant.origins.has("model.image.class_token");
-  if (!variant.origins.has("model.pooling") && !keeps_source)
+  const bool keeps_source = variant.source && !variant.locations.has("model.image.class_token");
+  if (!variant.locations.has("model.pooling") && !keeps_source)
     model.pooling = model.image.class_token ? Pooling::kFirst : Pooling::kMean;
 }
 
@@ -62,12 +62,12 @@ void fit_images_to_model(Variant& variant) {
   if (!variant.model.reads_images()) return;
   const TrainConfig& train = variant.config.train;
   if (train.accumulates() && !tracked_statistics(variant.model).empty()) {
-    reject_at(variant.origins.of("train.micro_batch_size"),
+    reject_at(variant.locations.of("train.micro_batch_size"),
               "batch norm measures a whole step, so train.micro_batch_size would change the results; remove it, and "
               "to save memory set train.recompute or lower train.batch_size");
   }
   if (train.augment.shift >= variant.model.config.image.size) {
-    reject_at(variant.origins.of("train.augment.shift"), "a shift of {} can leave nothing of {} pixels; lower it",
+    reject_at(variant.locations.of("train.augment.shift"), "a shift of {} can leave nothing of {} pixels; lower it",
               train.augment.shift, variant.model.config.image.size);
   }
   variant.config.data.max_length = variant.model.task_spec.max_length;

@@ -16,13 +16,13 @@ namespace {
 
 Knockout read_entry(const Study& study, const KnockoutSpec& spec) {
   KnockoutConfig config;
-  Origins origins(spec.where);
+  KeyLocations locations(spec.where);
   const Fields fields = fields_of(config);
   for (const KeySetting& setting : spec.settings) {
     fields.assign(setting.key, *setting.value, setting.where, strf("knockouts.{}: ", spec.name));
-    origins.set(setting.key, setting.where);
+    locations.set(setting.key, setting.where);
   }
-  Knockout knockout(config, study.baseline().model, origins, false);
+  Knockout knockout(config, study.baseline().model, locations, false);
   knockout.alpha = study.file.compare.alpha;
   return knockout;
 }
@@ -32,7 +32,7 @@ PatchingSource source_of(const Study& study, const Knockout& knockout, const std
   const Variant& baseline = study.baseline();
   const Dataset& data = *baseline.data;
   const DataConfig& config = baseline.config.data;
-  const Location where = knockout.origins.of("reference");
+  const Location where = knockout.locations.of("reference");
   const std::map<std::string, const Split*> splits = {
       {"train", &data.train}, {"validation", &data.validation}, {"test", &data.test}};
   PatchingSource source;
@@ -50,7 +50,7 @@ PatchingSource source_of(const Study& study, const Knockout& knockout, const std
     }
     source = {
         name,
-        load_examples(path, config, data.task, *data.tokenizer, data.labels, baseline.origins, knockout.needs.fits),
+        load_examples(path, config, data.task, *data.tokenizer, data.labels, baseline.locations, knockout.needs.fits),
         table_reader(path, config)};
   }
   source.split = as_tokens_of(baseline.model, std::move(source.split));
@@ -64,7 +64,7 @@ KnockoutData read_data(const Study& study, const Knockout& knockout) {
   std::string reference = knockout.config.reference;
   if (reference.empty() && baseline.data->validation.size() > 0) reference = "validation";
   return read_knockout_data(
-      knockout, {baseline.model, *baseline.data->tokenizer, baseline.config.data, baseline.origins},
+      knockout, {baseline.model, *baseline.data->tokenizer, baseline.config.data, baseline.locations},
       source_of(study, knockout, study.has_test() ? "test" : "validation"),
       knockout.needs_reference() && !reference.empty() ? std::optional(source_of(study, knockout, reference))
                                                        : std::nullopt);

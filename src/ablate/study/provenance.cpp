@@ -88,7 +88,7 @@ std::string describe_settings(const Study& study) {
       if (field.key == "data.stream" || (field.key == "train.lr" && !study.file.tune.lr.empty())) continue;
       const std::string value = setting_text(field.value());
       const bool is_default = field.value() == defaults.at(field.key);
-      if (idle.contains(field.key) && !baseline.origins.has(field.key)) continue;
+      if (idle.contains(field.key) && !baseline.locations.has(field.key)) continue;
       if (is_default && (value.empty() || value == "[]" || (!field.shapes_results && value == "auto"))) continue;
       settings.push_back(strf("{}={}", field.key.substr(section.size() + 1), value));
     }

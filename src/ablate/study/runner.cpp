@@ -187,7 +187,7 @@ StudyOutcome run_study(const Study& study, const RunOptions& options) {
   for (const Variant& variant : study.variants) {
     const Parallel mode = variant.config.train.parallel;
     if (options.host.count > 1 && mode != Parallel::kData && mode != Parallel::kSharded) {
-      reject_at(variant.origins.of("train.parallel"),
+      reject_at(variant.locations.of("train.parallel"),
                 "--host spreads one run over hosts, so set train.parallel to data or sharded; or spread the runs with "
                 "--shard");
     }

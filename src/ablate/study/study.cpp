@@ -38,7 +38,7 @@ void settle_metric(Study& study) {
   const Dataset& usual = *study.baseline().data;
   const std::string& named = study.file.compare.metric;
   study.metric = named.empty() ? default_metric(usual.task, &reported_split(usual)) : named;
-  find_metric(study.metric, usual.task, "compare.metric", study.file.origins.of("compare.metric"),
+  find_metric(study.metric, usual.task, "compare.metric", study.file.locations.of("compare.metric"),
               &reported_split(usual));
   std::map<const Dataset*, const Variant*> first_users;
   for (const Variant& variant : study.variants) first_users.emplace(variant.data.get(), &variant);
@@ -69,7 +69,7 @@ void check_source(Study& study, const Variant& variant) {
   if (!variant.source || !variant.config.from.weights) return;
   std::vector<std::string> fresh = plan_transfer(variant.model, variant.starting_tensors(*variant.source)).fresh;
   if (!study.trains && !fresh.empty()) {
-    reject_at(variant.origins.of("model.from"),
+    reject_at(variant.locations.of("model.from"),
               "{} has no trained '{}' for this task and these labels; add `train:` to train it, or check `task`",
               variant.source->name, fresh.front());
   }
@@ -88,7 +88,7 @@ void add_variants(Study& study, VariantBuilder& builder) {
   for (const VariantSpec& spec : specs) configured.push_back(builder.configure(spec));
   if (!study.file.compare.metric.empty())
     find_metric(study.file.compare.metric, configured.front().config.task(), "compare.metric",
-                study.file.origins.of("compare.metric"));
+                study.file.locations.of("compare.metric"));
   const bool mentions_training = study.file.sections.contains("train") || !study.file.tune.lr.empty();
   study.trains = mentions_training || configured.front().config.from.model.empty();
   // A model that is only examined gives the same answers whatever the seed.

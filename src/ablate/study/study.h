@@ -13,7 +13,7 @@ struct Study;
 struct Variant {
   std::string name;
   std::string changes;  // its overrides, in words
-  Origins origins;
+  KeyLocations locations;
   RunConfig config;  // with the source's defaults, and with automatic model keys left automatic
   std::shared_ptr<const Dataset> data;
   Architecture model;

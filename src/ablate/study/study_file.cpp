@@ -66,7 +66,7 @@ void read_leaves(const Leaves& leaves, StudyFile& study) {
   study.describe(fields);
   const auto top_key_of = [](const Field& field) { return top_key(field.key); };
   for (const YamlNode& leaf : leaves) {
-    study.origins.set(leaf.key, leaf.where);
+    study.locations.set(leaf.key, leaf.where);
     if (leaf.key == "seeds") {
       study.seeds = read_seeds(leaf);
     } else if (std::ranges::count(fields.all(), top_key(leaf.key), top_key_of) > 0) {
@@ -79,7 +79,7 @@ void read_leaves(const Leaves& leaves, StudyFile& study) {
 
 void check_tune(StudyFile& study) {
   if (!study.sections.contains("tune")) return;
-  const Location where = study.origins.of("tune.lr");
+  const Location where = study.locations.of("tune.lr");
   std::vector<double>& rates = study.tune.lr;
   std::ranges::sort(rates);
   if (rates.empty()) reject_at(where, "tune needs learning rates to try, as in 'tune: {{lr: [3e-4, 1e-3, 3e-3]}}'");
@@ -204,8 +204,8 @@ StudyFile parse_study_file(std::string_view bytes, const fs::path& path, const s
                   .text = YamlSource(bytes, {path.string(), 1}).text(),
                   .sets = sets,
                   .sections = outline.sections,
-                  .origins = Origins({path.string()})};
-  for (const auto& [section, where] : study.sections) study.origins.set(section, where);
+                  .locations = KeyLocations({path.string()})};
+  for (const auto& [section, where] : study.sections) study.locations.set(section, where);
   read_leaves(outline.leaves, study);
   if (trim(study.name).empty()) study.name = path.stem().string();
   if (study.seeds.empty()) study.seeds = first_seeds(kDefaultSeeds);

@@ -64,7 +64,7 @@ struct StudyFile {
   TuneConfig tune;
   CompareConfig compare;
   TrackConfig track;
-  Origins origins;  // of the keys outside variants, grid and knockouts: model.heads, compare.metric
+  KeyLocations locations;  // of the keys outside variants, grid and knockouts: model.heads, compare.metric
 
   // The keys of tune, compare and track.
   void describe(Fields& fields);

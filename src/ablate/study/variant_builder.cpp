@@ -48,15 +48,15 @@ StoredModel promised_model(const Variant& earlier) {
 }
 
 void check_training(const Variant& variant, bool trains) {
-  const Origins& origins = variant.origins;
+  const KeyLocations& locations = variant.locations;
   const RunConfig& config = variant.config;
-  if (config.train.steps > 0 && origins.has("train.epochs")) {
-    reject_at(origins.of("train.steps"), "train.steps and train.epochs both set the length of a run; keep one");
+  if (config.train.steps > 0 && locations.has("train.epochs")) {
+    reject_at(locations.of("train.steps"), "train.steps and train.epochs both set the length of a run; keep one");
   }
-  find_metric(config.train.select, config.task(), "train.select", origins.of("train.select"),
+  find_metric(config.train.select, config.task(), "train.select", locations.of("train.select"),
               &variant.data->validation);
   if (trains && trainable_count(variant.model) == 0) {
-    reject_at(origins.of("model.freeze"),
+    reject_at(locations.of("model.freeze"),
               "every parameter is frozen, so there is nothing to train; leave at least the head");
   }
 }
@@ -82,7 +82,7 @@ void follow_sentence_modules(Variant& variant) {
 }
 
 void warn_of_tokenizers_limit(Variant& variant) {
-  if (variant.model.reads_images() || variant.origins.has("data.max_length")) return;
+  if (variant.model.reads_images() || variant.locations.has("data.max_length")) return;
   const int64_t limit = variant.data->tokenizer->max_length();
   if (limit == 0 || limit >= variant.config.data.max_length) return;
   variant.source_warnings.push_back(strf(
@@ -93,8 +93,8 @@ void warn_of_tokenizers_limit(Variant& variant) {
 }  // namespace
 
 Variant VariantBuilder::configure(const VariantSpec& spec) const {
-  Variant variant{.name = spec.name, .origins = Origins({study_.file.path.string()})};
-  for (const auto& [section, where] : study_.file.sections) variant.origins.set(section, where);
+  Variant variant{.name = spec.name, .locations = KeyLocations({study_.file.path.string()})};
+  for (const auto& [section, where] : study_.file.sections) variant.locations.set(section, where);
   apply_settings(variant, spec);
   std::vector<std::string> changes;
   changes.reserve(spec.overrides.size());
@@ -108,7 +108,7 @@ void VariantBuilder::apply_settings(Variant& variant, const VariantSpec& spec) c
   const Fields fields = fields_of(variant.config);
   const auto apply = [&](const KeySetting& setting, const std::string& context) {
     fields.assign(setting.key, *setting.value, setting.where, context);
-    variant.origins.set(setting.key, setting.where);
+    variant.locations.set(setting.key, setting.where);
   };
   for (const KeySetting& setting : study_.file.baseline) {
     const auto replaced = [&](const KeySetting& own) { return replaces(own.key, setting.key); };
@@ -128,7 +128,7 @@ void VariantBuilder::complete(Variant& variant, const VariantSpec& spec) {
   } else if (!config.from.model.empty()) {
     open_source(variant);
   } else if (!config.from.revision.empty()) {
-    reject_at(variant.origins.of("model.revision"), "model.revision needs model.from to name a model on the hub");
+    reject_at(variant.locations.of("model.revision"), "model.revision needs model.from to name a model on the hub");
   }
   if (variant.source) take_source_defaults(variant, spec);
   if (!study_.trains) config.train.epochs = 0;
@@ -144,7 +144,7 @@ void VariantBuilder::complete(Variant& variant, const VariantSpec& spec) {
   const int64_t vocabulary =
       variant.source ? variant.source->architecture.task_spec.vocabulary : variant.data->tokenizer->vocabulary_size();
   variant.model = Architecture(config.model, {config.task(), vocabulary, variant.data->labels, config.data.max_length},
-                               variant.origins);
+                               variant.locations);
   fit_images_to_model(variant);
   if (spec.match_parameters) match_parameters(variant, spec);
   variant.blocks_digest = digest_of_custom_blocks(variant.model);
@@ -153,7 +153,7 @@ void VariantBuilder::complete(Variant& variant, const VariantSpec& spec) {
   note_padding(variant, study_.trains);
   warn_of_tokenizers_limit(variant);
   config.train.task.edit().settle(
-      {*variant.data, config.train.batch_size, config.train.micro_batch_size, variant.origins});
+      {*variant.data, config.train.batch_size, config.train.micro_batch_size, variant.locations});
   check_training(variant, study_.trains);
   check_tokens(variant.model, variant.data->train, "data.train");
   check_tokens(variant.model, variant.data->validation, "data.validation");
@@ -168,7 +168,7 @@ void VariantBuilder::open_source(Variant& variant) {
       model = std::make_shared<StoredModel>(
           open_model(from.model, task_formats(), from.revision, study_.file.path.parent_path()));
     } catch (const InputError& error) {
-      reject_at(variant.origins.of("model.from"), "{}", error.what());
+      reject_at(variant.locations.of("model.from"), "{}", error.what());
     }
     digest = model->digest();
   }
@@ -180,7 +180,7 @@ void VariantBuilder::open_source(Variant& variant) {
 void VariantBuilder::open_stage(Variant& variant, const VariantSpec& spec) {
   const SourceConfig& from = variant.config.from;
   std::shared_ptr<const Study>& stage = stages_[from.study + "\n" + from.out];
-  if (!stage) stage = std::make_shared<Study>(load_stage_(from, variant.origins.of("model.from.study")));
+  if (!stage) stage = std::make_shared<Study>(load_stage_(from, variant.locations.of("model.from.study")));
   // A variant that only this study has, such as one that freezes layers, starts from the baseline there.
   const auto namesake = std::ranges::find(stage->variants, variant.name, &Variant::name);
   if (namesake == stage->variants.end() && variant.changes.empty()) {
@@ -207,7 +207,7 @@ void VariantBuilder::take_source_defaults(Variant& variant, const VariantSpec& s
   config.train.batch_size = 32;
   const std::vector<std::string> gone = config.model.remove;
   // One rate in the study means that rate everywhere, not beside the checkpoint's own.
-  if (variant.origins.has("model.dropout")) {
+  if (variant.locations.has("model.dropout")) {
     config.model.edit_layers([](LayerConfig& layer) { layer.attention_dropout.reset(); });
     config.model.embedding_dropout = config.model.head.dropout = std::nullopt;
   }
@@ -222,7 +222,7 @@ void VariantBuilder::take_source_defaults(Variant& variant, const VariantSpec& s
 }
 
 void VariantBuilder::load_data(Variant& variant) {
-  DataContext context = {variant.origins, study_.file.path.parent_path()};
+  DataContext context = {variant.locations, study_.file.path.parent_path()};
   context.trains = study_.trains;
   if (variant.source) {
     context.tokenizer = variant.source->tokenizer;
@@ -253,7 +253,7 @@ void VariantBuilder::match_parameters(Variant& variant, const VariantSpec& spec)
     reject_at(spec.where, "variants.{}: `match: parameters` resizes the FFN, and this variant has none; remove the key",
               spec.name);
   }
-  variant.model = Architecture(variant.config.model, variant.model.task_spec, variant.origins);
+  variant.model = Architecture(variant.config.model, variant.model.task_spec, variant.locations);
   variant.parameter_gap = parameter_count(variant.model) - target;
   variant.changes += strf(" (FFN width {})", variant.config.model.layer.ffn_width);
 }

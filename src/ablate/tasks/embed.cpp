@@ -127,7 +127,7 @@ class EmbedTask final : public Task {
     const Split& train = run.data.train;
     if (train.size() == 0) return;
     if (loss_ == Loss::kAuto) loss_ = train.has_labels() ? Loss::kCosine : Loss::kInBatchNegatives;
-    loss_ == Loss::kCosine ? settle_scores(train, run.origins) : check_negatives(run);
+    loss_ == Loss::kCosine ? settle_scores(train, run.locations) : check_negatives(run);
   }
 
   std::string methods() const override {
@@ -233,15 +233,15 @@ class EmbedTask final : public Task {
  private:
   enum class Loss : uint8_t { kAuto, kInBatchNegatives, kCosine };
 
-  void settle_scores(const Split& train, const Origins& origins) {
+  void settle_scores(const Split& train, const KeyLocations& locations) {
     if (!train.has_labels()) {
-      reject_at(origins.of("train.embed.loss"),
+      reject_at(locations.of("train.embed.loss"),
                 "the cosine loss needs scores, and data.train has none; name their column in data.label");
     }
     if (!max_score_) max_score_ = top_score(train);
     for (const float score : train.values) {
       if (std::abs(score) <= static_cast<float>(*max_score_)) continue;
-      reject_at(origins.of("train.embed.max_score"),
+      reject_at(locations.of("train.embed.max_score"),
                 "train.embed.max_score is {}, and no cosine reaches the score {}; raise it", *max_score_, score);
     }
   }
@@ -249,11 +249,11 @@ class EmbedTask final : public Task {
   static void check_negatives(const RunSetup& run) {
     const int64_t pairs = std::min(run.batch_size, run.data.train.size());
     if (pairs < 2) {
-      reject_at(run.origins.of("train.batch_size"),
+      reject_at(run.locations.of("train.batch_size"),
                 "a step of one pair has no in-batch negatives; raise train.batch_size, or give scores");
     }
     if (run.micro_batch_size > 0 && run.micro_batch_size < pairs) {
-      reject_at(run.origins.of("train.micro_batch_size"),
+      reject_at(run.locations.of("train.micro_batch_size"),
                 "in-batch negatives are those of a whole step, so train.micro_batch_size would change the results; "
                 "remove it, and to save memory set train.recompute or lower train.batch_size");
     }

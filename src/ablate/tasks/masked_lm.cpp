@@ -17,7 +17,7 @@ class MaskedLmTask final : public LanguageModelTask {
 
   void settle(const RunSetup& run) override {
     if (run.data.tokenizer->special().mask) return;
-    reject_at(run.origins.of("task"),
+    reject_at(run.locations.of("task"),
               "masked_lm needs a mask token, and this model's tokenizer has none; use causal_lm");
   }
 

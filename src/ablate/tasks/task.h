@@ -19,7 +19,7 @@ struct RunSetup {
   const Dataset& data;
   int64_t batch_size;
   int64_t micro_batch_size;  // 0 when a step is one pass
-  const Origins& origins;
+  const KeyLocations& locations;
 };
 
 // What a model learns, and how it is judged. An "item" is what it answers for: an example, or a token.

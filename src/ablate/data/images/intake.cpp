@@ -158,14 +158,14 @@ bool holds_images(const DataSource& source) {
   return is_image_file(source.files.front()) || is_idx_name(source.files.front().path);
 }
 
-Examples gather_images(const DataSource& source, DataConfig config, ExampleRequest request, const Origins& origins,
-                       std::vector<std::string>& warnings) {
+Examples gather_images(const DataSource& source, DataConfig config, ExampleRequest request,
+                       const KeyLocations& locations, std::vector<std::string>& warnings) {
   if (config.image.empty()) reject("{}: it holds images; set data.image: image, for a ViT or a ResNet", source.name);
   ImageIntake intake(source, memory_allowance(config.stream));
   request.images = &intake;
   config.text = config.image;
   config.stream = Streaming::kNever;
-  Examples examples = gather_examples(source, config, request, origins, warnings);
+  Examples examples = gather_examples(source, config, request, locations, warnings);
   intake.finish(warnings);
   for (Example& example : examples.all) example.text = example.image->facts.digest;
   return examples;

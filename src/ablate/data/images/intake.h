@@ -39,7 +39,7 @@ class ImageIntake {
 bool holds_images(const DataSource& source);
 
 // gather_examples, for data.image.
-Examples gather_images(const DataSource& source, DataConfig config, ExampleRequest request, const Origins& origins,
-                       std::vector<std::string>& warnings);
+Examples gather_images(const DataSource& source, DataConfig config, ExampleRequest request,
+                       const KeyLocations& locations, std::vector<std::string>& warnings);
 
 }  // namespace ablate

@@ -93,7 +93,7 @@ class ImportanceAnalysis : public Analysis {
   void check(const Knockout& knockout, const Architecture& /*model*/) const override {
     const std::string& metric = knockout.config.metric;
     if (metric == "loss" || metric == "probability" || metric == "logit_difference") return;
-    reject_at(knockout.origins.of("metric"),
+    reject_at(knockout.locations.of("metric"),
               "importance is a gradient of loss, probability or logit_difference, not of {}", metric);
   }
 

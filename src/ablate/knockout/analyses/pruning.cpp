@@ -146,7 +146,7 @@ class PruningAnalysis : public Analysis {
   void check(const Knockout& knockout, const Architecture& /*model*/) const override {
     for (const Site& site : knockout.sites) {
       if (site.kind == knockout.sites.front().kind) continue;
-      reject_at(knockout.origins.of("each"),
+      reject_at(knockout.locations.of("each"),
                 "'{}' and '{}' cannot be ranked against each other; choose sites of one kind",
                 knockout.sites.front().name(), site.name());
     }

@@ -257,7 +257,7 @@ Architecture read_config(const Family& family, HeadKind kind, const Json& file, 
                             other.is_string() ? other.get<std::string>() : "not " + task_spec.labels.front());
     config.head.one_logit = true;
   }
-  return {config, task_spec, Origins({source})};
+  return {config, task_spec, KeyLocations({source})};
 }
 
 Json write_config(const Family& family, const Architecture& model) {
