@@ -90,6 +90,7 @@ STUDIES |= {
     "sgd-without-momentum": Study({"train": {"optimizer": "sgd", "momentum": 0, "weight_decay": 0}}),
     "accumulated": Study({"train": {"micro_batch_size": 4, "schedule": "constant", "recompute": True}}),
     "bf16": Study({"task": "causal_lm", "model": LLAMA, "train": {"precision": "bf16"}}, [TRAIN, *EXPORT]),
+    "wide": Study({"model": {"width": 64}}),  # enough for the kernels of sums
     "plain": Study({"task": "causal_lm", "model": {"position": "alibi"}}, env={"ABLATE_PLAIN": "all"}),
     "together": Study({"seeds": 2, "train": {"together": 2}}),
     "data-parallel": Study({"model": BERT, "train": {"parallel": "data"}}, devices=2),
@@ -100,7 +101,7 @@ STUDIES |= {
     "gpu": Study({"model": BERT | {"layers": 2}, "seeds": 2, "knockouts": {"heads": {}}}, posing="gpu"),
     "gpu-llama": Study({"task": "causal_lm", "model": LLAMA, "train": {"recompute": True}}, posing="gpu"),
     "gpu-resnet": Study(images(RESNET | {"backbone": "resnet-18"}, seeds=2), posing="gpu"),
-    "gpu-long-rows": Study(long_rows(1024, 8, batch_size=2, parallel="data"), posing="gpu", devices=2),
+    "gpu-long-rows": Study(long_rows(1024, 16, batch_size=2, parallel="data"), posing="gpu", devices=2),
     "tpu": Study(TAGS | {"train": {"micro_batch_size": 4}}, posing="tpu"),
     "tpu-chunked-loss": Study(long_rows(1024, 17_000, batch_size=16, parallel="sharded"), [PLAN], "tpu", devices=2),
     # Analyses.
@@ -111,7 +112,7 @@ STUDIES |= {
 # These need the CUDA plugin's compiler, which `plan` installs.
 CUDA_STUDIES = {
     f"cudnn-on-{devices}": Study(
-        long_rows(256, 8, width=128, batch_size=512, parallel="data"), [[*PLAN, "--on", "h100"]], devices=devices
+        long_rows(256, 16, width=128, batch_size=512, parallel="data"), [[*PLAN, "--on", "h100"]], devices=devices
     )
     for devices in (1, 4)
 }
