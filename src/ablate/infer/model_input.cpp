@@ -23,7 +23,8 @@ Architecture for_other_task(const StoredModel& stored, const TaskFormat& task) {
   config.pooling = modules.pooling.value_or(config.pooling);
   const TaskSpec& own = stored.architecture.task_spec;
   int64_t length = modules.max_length > 0 ? modules.max_length : own.max_length;
-  if (config.position == Position::kLearned) length = std::min(length, config.max_positions - config.position_offset);
+  if (config.layer.position == Position::kLearned)
+    length = std::min(length, config.max_positions - config.position_offset);
   return {config, {task, own.vocabulary, {}, length}, KeyLocations({"--task"})};
 }
 

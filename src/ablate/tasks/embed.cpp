@@ -150,9 +150,9 @@ class EmbedTask final : public Task {
     return select(less(batch.labels, 0), 0, 1 - sum(first * second, {-1}));
   }
 
-  Tensor training_loss(const Transformer& transformer, const Tensor& logits, const Tensor& scale) const override {
-    const Batch& batch = transformer.batch();
-    const auto [first, second] = unit_embeddings(transformer.model(), logits);
+  Tensor training_loss(const Network& network, const Tensor& logits, const Tensor& scale) const override {
+    const Batch& batch = network.batch();
+    const auto [first, second] = unit_embeddings(network.model(), logits);
     if (loss_ == Loss::kCosine) {
       const Tensor error = unsqueeze(sum(first * second, {-1}), 1) - batch.values / max_score_.value_or(1);
       return sum(mean_over_outputs(batch, error * error)) * scale;
