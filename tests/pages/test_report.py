@@ -2,12 +2,14 @@
 
 import csv
 import io
+import json
+import shutil
 import subprocess
 from statistics import mean
 from xml.etree import ElementTree
 
 import pytest
-from cli.studies import column, read_csv, results, write_study
+from cli.studies import column, read_csv, read_json, results, write_study
 from traps import LABELS, NAMES
 
 FIGURES = ["forest", "flops", "dose-train.weight_decay", "training-loss", "validation", "roc", "confusion-0"]
@@ -91,7 +93,21 @@ def test_the_command_gives_the_stored_page_and_counts_the_seeds_that_are_needed(
         assert seeds > 3 and f"with about {seeds} seeds" in page
 
 
-def test_pdflatex_sets_the_table_within_the_page(ablate, program, study, tmp_path):
+def with_unequal_costs(study, out):
+    """The widest table: no column can go into the caption."""
+    shutil.copytree(study, out)
+    manifest = read_json(out / "study.json")
+    del manifest["crc32c"]
+    for i, variant in enumerate(manifest["variants"]):
+        variant |= {key: variant[key] * (i + 1) for key in ["flops", "training_tokens", "training_flops"]}
+        variant["tuned"] = True
+    (out / "study.json").write_text(json.dumps(manifest))
+    return out
+
+
+@pytest.mark.parametrize("equal_costs", [True, False])
+def test_pdflatex_sets_the_table_within_the_page(ablate, program, study, tmp_path, equal_costs):
+    study = study if equal_costs else with_unequal_costs(study, tmp_path / "out")
     ablate("report", study, "--format", "tex", "--output", tmp_path / "table.tex")
     paper = r"\documentclass{article}\usepackage[T1]{fontenc}\usepackage{lmodern}\usepackage[margin=1in]{geometry}"
     (tmp_path / "paper.tex").write_text(paper + r"\usepackage{booktabs}\begin{document}\input{table}\end{document}")
@@ -100,6 +116,7 @@ def test_pdflatex_sets_the_table_within_the_page(ablate, program, study, tmp_pat
     assert "Overfull" not in log
     text = subprocess.check_output([program("pdftotext"), "-layout", tmp_path / "paper.pdf", "-"], text=True)
     assert all(name in text for name in [*NAMES, "Table 1: <script>a_b&c%", "verdict", "Note.", "learns nothing"])
+    assert ("Every variant takes" in " ".join(text.split())) == equal_costs
 
 
 def test_a_twin_a_diverged_cell_and_an_early_stop_mislead_no_one(ablate, tmp_path):

@@ -117,6 +117,18 @@ TEST(Comparison, CountsTheTrainingThatWasDone) {
     EXPECT_THAT(text, HasSubstr("Training tokens differ from the baseline's: no-attention (0.50×)."));
 }
 
+TEST(Renderings, SayOnceACostThatAllShareAndFitATerminal) {
+  StudyOutcome study = example();
+  for (VariantOutcome& each : study.variants) each.training = {10, 1.25e6, 3.75e12};
+  study.variants[1].training.flops = 2.25e12;
+  const Comparison comparison = compare_variants(study);
+  for (const std::string& text : {render_terminal(comparison), render_tex(comparison)}) {
+    EXPECT_THAT(text, HasSubstr(" 1.25M training tokens a run."));
+    EXPECT_THAT(text, testing::ContainsRegex("no-attention[^\n]* 2.25T "));
+  }
+  for (const std::string& line : split(render_terminal(comparison), '\n')) EXPECT_LE(display_width(line), 100) << line;
+}
+
 TEST(Renderings, ShowAndCountADivergedSeed) {
   StudyOutcome study = example();
   study.variants[1].runs[2] = {.seed = 2, .state = RunState::kDiverged, .note = "the loss is NaN"};

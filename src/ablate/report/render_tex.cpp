@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 
 #include "ablate/base/text.h"
 #include "ablate/report/caveats.h"
@@ -19,6 +20,13 @@ std::string render_tex(const Comparison& comparison) {
   if (!rates_differ && baseline.lr)
     caption.push_back(
         strf("The learning rate is {:g}{}.", *baseline.lr, baseline.tuned ? ", tuned for each variant" : ""));
+  ResultColumns columns = {.flops = true, .lr = rates_differ};
+  if (std::string shared = fold_shared_costs(comparison, columns); !shared.empty())
+    caption.push_back(std::move(shared));
+  // A page has room for three of these in the usual size. "(tuned)" is as wide as one.
+  const std::array extras = {columns.flops, columns.train_amount, columns.train_flops, columns.lr,
+                             columns.lr && baseline.tuned};
+  const char* size = std::ranges::count(extras, true) > 3 ? "scriptsize" : "footnotesize";
   std::ranges::move(describe_missing_runs(study), std::back_inserter(caption));
   std::string note = tex_text(describe_all_caveats(comparison));
   if (!note.empty())
@@ -31,12 +39,11 @@ std::string render_tex(const Comparison& comparison) {
 \centering
 \caption{{{}}}
 \label{{tab:{}}}
-\footnotesize
+\{}
 \setlength{{\tabcolsep}}{{2.5pt}}
 {}{}\end{{table}}
 )",
-              tex_text(join(caption, " ")), label, results_table(comparison, {.flops = true, .lr = rates_differ}).tex(),
-              note);
+              tex_text(join(caption, " ")), label, size, results_table(comparison, columns).tex(), note);
 }
 
 }  // namespace ablate

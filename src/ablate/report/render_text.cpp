@@ -15,7 +15,6 @@ namespace ablate {
 namespace {
 
 constexpr int64_t kTerminalWidth = 100;
-constexpr int64_t kTrainingColumnsWidth = 15;
 
 std::string paragraph(std::string_view text, std::string_view opening = "") {
   const std::string indent = "\n" + std::string(opening.size(), ' ');
@@ -48,10 +47,13 @@ std::string render_terminal(const Comparison& comparison, bool color) {
   if (!rates.empty()) notes.push_back(strf("Tuned learning rates: {}.", join(rates, "; ")));
   std::string heading = strf("{}: {} {}, mean ± SD over seeds; {} is better", study.name, study.split, study.metric,
                              study.higher_is_better ? "higher" : "lower");
-  const TrainingCost& training = study.variants.front().training;
-  if (training.examples > 0) heading += strf("; {} and FLOPs train one run", training.unit());
-  const int64_t width = kTerminalWidth + (training.examples > 0 ? kTrainingColumnsWidth : 0);
-  return paragraph(heading) + "\n" + results_table(comparison, {.short_titles = true}).terminal(color, width) + "\n" +
+  ResultColumns columns = {.short_titles = true};
+  if (std::string shared = fold_shared_costs(comparison, columns); !shared.empty()) notes.push_back(std::move(shared));
+  std::vector<std::string> units;
+  if (columns.train_amount) units.emplace_back(study.variants.front().training.unit());
+  if (columns.train_flops) units.emplace_back("FLOPs");
+  if (!units.empty()) heading += strf("; {} train one run", list_of(units));
+  return paragraph(heading) + "\n" + results_table(comparison, columns).terminal(color, kTerminalWidth) + "\n" +
          paragraph(describe_findings(comparison)) + terminal_notes(describe_warnings(comparison), notes);
 }
 

@@ -41,6 +41,26 @@ std::string rate_cell(const VariantOutcome& variant) {
 
 }  // namespace
 
+std::string fold_shared_costs(const Comparison& comparison, ResultColumns& wanted) {
+  const std::vector<VariantOutcome>& variants = comparison.study.variants;
+  const TrainingCost& usual = variants.front().training;
+  if (usual.examples == 0) wanted.train_amount = wanted.train_flops = false;
+  if (variants.size() == 1) return "";
+  std::vector<std::string> shared;
+  const auto fold = [&](bool& column, std::string_view unit, const auto& cost) {
+    std::set<std::string> cells;
+    for (size_t i = 0; i < variants.size(); ++i) cells.insert(human_count(cost(i)));
+    if (!column || cells.size() > 1) return;
+    column = false;
+    shared.push_back(strf("{} {}", *cells.begin(), unit));
+  };
+  fold(wanted.flops, "FLOPs an example", [&](size_t i) { return variants[i].flops; });
+  fold(wanted.train_amount, strf("training {} a run", usual.unit()),
+       [&](size_t i) { return comparison.variants[i].training.amount(); });
+  fold(wanted.train_flops, "training FLOPs a run", [&](size_t i) { return comparison.variants[i].training.flops; });
+  return shared.empty() ? "" : strf("Every variant takes {}.", list_of(shared));
+}
+
 TextTable results_table(const Comparison& comparison, ResultColumns wanted) {
   const StudyOutcome& study = comparison.study;
   for (size_t i = 0; i < study.variants.size(); ++i) {
@@ -51,11 +71,10 @@ TextTable results_table(const Comparison& comparison, ResultColumns wanted) {
   std::vector<TextTable::Column> columns = {{"variant"}, {"params", Align::kRight}};
   if (wanted.flops) columns.push_back({"FLOPs", Align::kRight});
   const TrainingCost& usual = study.variants.front().training;
-  if (usual.examples > 0) {
-    const std::string opening = wanted.short_titles ? "" : "train ";
-    columns.insert(columns.end(),
-                   {{opening + std::string(usual.unit()), Align::kRight}, {opening + "FLOPs", Align::kRight}});
-  }
+  if (usual.examples == 0) wanted.train_amount = wanted.train_flops = false;
+  const std::string opening = wanted.short_titles ? "" : "train ";
+  if (wanted.train_amount) columns.push_back({opening + std::string(usual.unit()), Align::kRight});
+  if (wanted.train_flops) columns.push_back({opening + "FLOPs", Align::kRight});
   if (wanted.lr) columns.push_back({"learning rate", Align::kRight});
   if (wanted.seeds) columns.push_back({"seeds", Align::kRight});
   columns.push_back({study.metric, Align::kRight});
@@ -72,10 +91,8 @@ TextTable results_table(const Comparison& comparison, ResultColumns wanted) {
     const VariantComparison& row = comparison.variants[i];
     Row cells = {variant.name, human_count(static_cast<double>(variant.parameters))};
     if (wanted.flops) cells.emplace_back(human_count(variant.flops));
-    if (usual.examples > 0) {
-      cells.emplace_back(human_count(row.training.amount()));
-      cells.emplace_back(human_count(row.training.flops));
-    }
+    if (wanted.train_amount) cells.emplace_back(human_count(row.training.amount()));
+    if (wanted.train_flops) cells.emplace_back(human_count(row.training.flops));
     if (wanted.lr) cells.emplace_back(rate_cell(variant));
     if (wanted.seeds) cells.emplace_back(strf("{}/{}", row.counted, variant.runs.size()));
     cells.emplace_back(mean_cell(variant, row.summary, decimals));
