@@ -97,6 +97,9 @@ TEST(Comparison, FallingToAConstantAnswerIsWorseButTwoSuchAreNotEquivalent) {
   EXPECT_THAT(renderings(study)[0], HasSubstr("no-attention (seeds 0, 2, 3): no better than a constant answer"));
   for (VariantOutcome& each : study.variants) each.constant_answer = 0.9;
   EXPECT_EQ(compare_variants(study).variants[2].verdict, Verdict::kInconclusive);
+  EXPECT_THAT(compare_variants(study).variants[2].reason, HasSubstr("agreement would show nothing"));
+  EXPECT_EQ(compare_variants(study).variants[1].verdict, Verdict::kWorse);
+  EXPECT_EQ(compare_variants(study).variants[1].reason, "");
   study.higher_is_better = false;
   EXPECT_EQ(compare_variants(study).variants[2].verdict, Verdict::kEquivalent);
   EXPECT_THAT(renderings(study)[0], Not(HasSubstr("so wide")));

@@ -146,7 +146,7 @@ void judge(VariantComparison& row, const VariantOutcome& variant, const Comparis
   if (!neither_learned(row, comparison.variants.front())) return count_seeds_needed(row, study);
   // A difference within the margin was declared not to matter.
   if (std::abs(delta) < study.equivalent_within.value_or(0)) row.verdict = Verdict::kInconclusive;
-  if (row.test.pairs > 1)
+  if (row.test.pairs > 1 && row.verdict == Verdict::kInconclusive)
     row.reason = "runs here and in the baseline are no better than a constant answer, so agreement would show nothing";
 }
 
