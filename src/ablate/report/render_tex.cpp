@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 
 #include "ablate/base/text.h"
 #include "ablate/report/caveats.h"
@@ -23,10 +22,7 @@ std::string render_tex(const Comparison& comparison) {
   ResultColumns columns = {.flops = true, .lr = rates_differ};
   if (std::string shared = fold_shared_costs(comparison, columns); !shared.empty())
     caption.push_back(std::move(shared));
-  // A page has room for three of these in the usual size. "(tuned)" is as wide as one.
-  const std::array extras = {columns.flops, columns.train_amount, columns.train_flops, columns.lr,
-                             columns.lr && baseline.tuned};
-  const char* size = std::ranges::count(extras, true) > 3 ? "scriptsize" : "footnotesize";
+  const bool is_widest = columns.flops && columns.train_amount && columns.train_flops && columns.lr;
   std::ranges::move(describe_missing_runs(study), std::back_inserter(caption));
   std::string note = tex_text(describe_all_caveats(comparison));
   if (!note.empty())
@@ -43,7 +39,8 @@ std::string render_tex(const Comparison& comparison) {
 \setlength{{\tabcolsep}}{{2.5pt}}
 {}{}\end{{table}}
 )",
-              tex_text(join(caption, " ")), label, size, results_table(comparison, columns).tex(), note);
+              tex_text(join(caption, " ")), label, is_widest ? "scriptsize" : "footnotesize",
+              results_table(comparison, columns).tex(), note);
 }
 
 }  // namespace ablate

@@ -75,7 +75,7 @@ TextTable results_table(const Comparison& comparison, ResultColumns wanted) {
   const std::string opening = wanted.short_titles ? "" : "train ";
   if (wanted.train_amount) columns.push_back({opening + std::string(usual.unit()), Align::kRight});
   if (wanted.train_flops) columns.push_back({opening + "FLOPs", Align::kRight});
-  if (wanted.lr) columns.push_back({"learning rate", Align::kRight});
+  if (wanted.lr) columns.push_back({study.variants.front().tuned ? "tuned rate" : "learning rate", Align::kRight});
   if (wanted.seeds) columns.push_back({"seeds", Align::kRight});
   columns.push_back({study.metric, Align::kRight});
   if (study.variants.size() > 1) {
@@ -93,7 +93,7 @@ TextTable results_table(const Comparison& comparison, ResultColumns wanted) {
     if (wanted.flops) cells.emplace_back(human_count(variant.flops));
     if (wanted.train_amount) cells.emplace_back(human_count(row.training.amount()));
     if (wanted.train_flops) cells.emplace_back(human_count(row.training.flops));
-    if (wanted.lr) cells.emplace_back(rate_cell(variant));
+    if (wanted.lr) cells.emplace_back(variant.lr ? strf("{:g}", *variant.lr) : "n/a");
     if (wanted.seeds) cells.emplace_back(strf("{}/{}", row.counted, variant.runs.size()));
     cells.emplace_back(mean_cell(variant, row.summary, decimals));
     const bool is_baseline = variant.same_as == study.variants.front().name;
