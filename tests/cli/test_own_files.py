@@ -85,6 +85,7 @@ def test_a_clash_is_refused_before_anything_is_written(ablate, study, tmp_path, 
 
 def test_a_study_lives_beside_other_files(ablate, study, calm, tmp_path):
     names = ["notes.md", "figures/photo.png", "figures/two/data.csv", "figures/draft.partial", "runs/Dec29/events"]
+    names += ["figures/mine.svg", "figures/roc-final.csv", "figures/confusion-matrix.svg"]
     for name in names:
         write(tmp_path / name)
     ablate("run", study, "--out", ".", "--devices", 1, cwd=tmp_path)
@@ -128,6 +129,22 @@ def test_a_folder_without_the_list_knows_its_figures_by_its_page(run_again, calm
     assert contents(out) == contents(calm) | {"figures/roc-final.svg": (calm / "figures/roc.svg").read_bytes()}
 
 
+def test_a_folder_without_the_list_keeps_an_edited_report(run_again, calm, out):
+    (out / ".ablate-files.json").unlink()
+    for name in ("report.md", "figures/roc.svg"):
+        write(out / name, (out / name).read_text() + "my notes")
+    run_again()
+    assert [data[-8:] for data in superseded(out)] == [b"my notes"] * 2
+    assert current(out) == contents(calm)
+
+
+def test_every_figure_has_a_name_that_is_guarded(ablate, study, calm, tmp_path):
+    for figure in (calm / "figures").glob("*.svg"):
+        write(tmp_path / figure.stem / "figures" / figure.name)
+        assert figure.name in ablate("plan", study, "--out", tmp_path / figure.stem, status=2).stderr
+    assert (tmp_path / "forest").exists()
+
+
 @pytest.mark.parametrize("form", ["md", "html", "tex", "csv", "json"])
 def test_output_replaces_only_a_report(ablate, calm, tmp_path, form):
     command = ["report", calm, "--format", form, "--output"]
@@ -138,6 +155,30 @@ def test_output_replaces_only_a_report(ablate, calm, tmp_path, form):
     (tmp_path / "link").symlink_to("table")
     ablate("report", calm, "--format", "csv", "--output", tmp_path / "link")
     assert (tmp_path / "table").read_text().startswith("variant,")
+
+
+@pytest.mark.parametrize("form", ["md", "html", "tex", "csv", "json"])
+def test_output_keeps_a_copy_of_a_report_that_was_edited(ablate, calm, tmp_path, form):
+    file = tmp_path / "paper/r.txt"
+
+    def report(form):
+        return ablate("report", calm, "--format", form, "--output", file, env={"ABLATE_CACHE": tmp_path / "cache"})
+
+    report("csv" if form == "md" else "md")
+    assert report(form).stderr == ""
+    clean = file.read_bytes()
+    assert contents(file.parent) == {"r.txt": clean}
+    file.write_bytes(clean + b"My discussion.")
+    said = report(form).stderr
+    [copy] = file.parent.glob("r-*.txt")
+    assert copy.name in said
+    assert contents(file.parent) == {"r.txt": clean, copy.name: clean + b"My discussion."}
+
+
+def test_output_refuses_a_table_that_only_starts_like_a_report(ablate, calm, tmp_path):
+    mine = write(tmp_path / "mine.csv", "variant,metric,value\na,f1,0.5\n")
+    assert "is not a report" in ablate("report", calm, "--format", "csv", "--output", mine, status=2).stderr
+    assert mine.read_text() == "variant,metric,value\na,f1,0.5\n"
 
 
 def test_output_writes_into_a_pipe(ablate, calm, tmp_path):
@@ -157,6 +198,10 @@ def test_a_knockout_replaces_only_a_knockout(ablate, study, calm, tmp_path):
     ablate(*command)
     ablate(*command, "--with", "mean")
     assert read_json(tmp_path / "knockout.json")["with"] == "mean"
+    assert not list(tmp_path.glob("knockout-*"))
+    edited = write(mine, mine.read_text() + "my notes").read_text()
+    assert "knockout.csv may have been edited" in ablate(*command).stderr
+    assert [copy.read_text() for copy in tmp_path.glob("knockout-*")] == [edited]
 
 
 @pytest.mark.parametrize("name", ["model.safetensors", "vocab.txt"])

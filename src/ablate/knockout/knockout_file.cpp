@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "ablate/base/log.h"
+#include "ablate/io/written_files.h"
 #include "ablate/knockout/analysis.h"
 #include "ablate/knockout/pruning.h"
 #include "ablate/knockout/render.h"
@@ -45,6 +46,13 @@ void check_out(const std::string& out) {
   }
 }
 
+void write_result(Store& store, const std::string& key, const std::string& text) {
+  const std::string held = store.read(key).value_or("");
+  copy_unless_written(store.describe(key), held, text, [&](const std::string& name) { store.write(name, held); });
+  store.write(key, text);
+  remember_written(text);
+}
+
 }  // namespace
 
 Json knockout_file(KnockoutRequest request) {
@@ -80,8 +88,8 @@ Json knockout_file(KnockoutRequest request) {
   record["model"] = input.stored.name;
 
   if (!request.out.empty()) {
-    store->write("knockout.json", pretty_json(record));
-    store->write("knockout.csv", knockout_csv(record));
+    write_result(*store, "knockout.json", pretty_json(record));
+    write_result(*store, "knockout.csv", knockout_csv(record));
   }
   if (!request.pruned.empty()) {
     input.stored.digest();  // refuses weights that were overwritten during the work

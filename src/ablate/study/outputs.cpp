@@ -7,6 +7,7 @@
 
 #include "ablate/base/log.h"
 #include "ablate/base/parallel.h"
+#include "ablate/base/text.h"
 #include "ablate/io/checksum.h"
 #include "ablate/io/transfers.h"
 #include "ablate/study/manifest.h"
@@ -19,11 +20,21 @@ constexpr const char* kListKey = ".ablate-files.json";
 constexpr int kListFormat = 1;
 constexpr std::array<std::string_view, 4> kFixedOutputs = {"results.json", "report.md", "report.html", kExamplesKey};
 
-// While a file is being replaced, it has both its old checksum and its new one.
+// While a file is being replaced, it has both its old checksum and its new one. With none, it is ours but may be
+// edited.
 using OwnFiles = std::map<std::string, std::set<std::string>>;
 
+// Whether a report may have a figure of this name.
 bool is_figure(const std::string& key) {
-  return fs::path(key).parent_path() == "figures" && (key.ends_with(".svg") || key.ends_with(".csv"));
+  constexpr std::array<std::string_view, 5> kCharts = {"forest", "flops", "roc", "training-loss", "validation"};
+  const fs::path path = key;
+  if (path.parent_path() != "figures" || (!key.ends_with(".svg") && !key.ends_with(".csv"))) return false;
+  const std::string name = path.stem();
+  const size_t dash = name.rfind('-');
+  const bool is_numbered = dash != std::string::npos && parse_integer(name.substr(dash + 1));
+  const std::string kind = is_numbered ? name.substr(0, dash) : name;
+  return std::ranges::count(kCharts, kind) > 0 || (is_numbered && kind == "confusion") || name.starts_with("dose-") ||
+         name.starts_with("knockout-");
 }
 
 std::optional<OwnFiles> read_list(const Store& store) {
@@ -51,7 +62,7 @@ OwnFiles own_files_without_list(const Store& store) {
     const std::optional<std::string> bytes = store.read(key);
     if (!bytes) continue;
     const bool has_examples = key == kExamplesKey && bytes->find("\"data_digest\"") != std::string::npos;
-    if (is_figure(key) || has_examples || is_report(*bytes)) own[key] = {checksum(*bytes)};
+    if (is_figure(key) || has_examples || is_report(*bytes)) own[key] = {};
   }
   return own;
 }
@@ -84,6 +95,11 @@ std::vector<std::string> files_in_the_way(const Store& store) {
   return keys.empty() || holds_a_study(store) ? std::vector<std::string>() : keys;
 }
 
+std::string superseded_place(const fs::path& key, std::string_view bytes) {
+  return ("superseded" / key.parent_path() / key.stem()).string() +
+         strf("-{}{}", checksum(bytes), key.extension().string());
+}
+
 }  // namespace
 
 bool is_output(const std::string& key) { return is_figure(key) || std::ranges::count(kFixedOutputs, key) > 0; }
@@ -92,7 +108,8 @@ bool is_report(std::string_view text) {
   const auto has = [&](std::string_view part) { return text.find(part) != std::string_view::npos; };
   return (text.starts_with("# ") && has("\n## Each seed\n")) || has(" · ablation study</title>") ||
          (text.starts_with("% Needs \\usepackage{") && !has("\\begin{document}")) ||
-         text.starts_with("variant,metric,") || (text.starts_with("{\n  \"format\"") && has("\"p_holm\""));
+         text.starts_with("variant,metric,split,mean,sd,delta,ci_low,ci_high,p,p_holm,") ||
+         (text.starts_with("{\n  \"format\"") && has("\"p_holm\""));
 }
 
 void refuse_clashes(const Store& store) {
@@ -136,8 +153,13 @@ void write_outputs(Store& store, const Outputs& files, bool (*is_outdated)(const
     const bool is_ours = held && during.at(key).contains(checksum(*held));
     const auto wanted = files.find(key);
     const bool is_wanted = wanted != files.end();
-    if (is_wanted ? held == wanted->second : !held || (!is_ours && is_figure(key))) return;
-    if (held && !is_ours) copy_to_superseded(store, key);
+    const bool lacks_checksum = before.contains(key) && before.at(key).empty();
+    if (is_wanted ? held == wanted->second : !held || (!is_ours && !lacks_checksum && is_figure(key))) return;
+    if (held && lacks_checksum) {
+      store.write(superseded_place(key, *held), *held);
+    } else if (held && !is_ours) {
+      copy_to_superseded(store, key);
+    }
     is_wanted ? store.write(key, wanted->second) : store.remove(key);
   };
   parallel_for(std::ssize(keys), replace, kParallelRequests);
@@ -147,9 +169,7 @@ void write_outputs(Store& store, const Outputs& files, bool (*is_outdated)(const
 void copy_to_superseded(Store& store, const std::string& key) {
   const std::optional<std::string> bytes = store.read(key);
   if (!bytes) return;
-  const fs::path path = key;
-  const std::string place = ("superseded" / path.parent_path() / path.stem()).string() +
-                            strf("-{}{}", checksum(*bytes), path.extension().string());
+  const std::string place = superseded_place(key, *bytes);
   store.write(place, *bytes);
   log_warning("{} is not as ablate wrote it; what it held is kept in {}", store.describe(key), store.describe(place));
 }

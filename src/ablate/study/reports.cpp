@@ -7,6 +7,7 @@
 #include "ablate/base/parallel.h"
 #include "ablate/data/images/image.h"
 #include "ablate/data/tokenizer/tokenizer.h"
+#include "ablate/io/written_files.h"
 #include "ablate/report/figures/figures.h"
 #include "ablate/report/page.h"
 #include "ablate/report/render.h"
@@ -83,15 +84,18 @@ std::string render_report(Store& store, const std::string& format) {
 
 void write_report_file(const fs::path& path, std::string_view text) {
   std::error_code absent;
-  if (!fs::exists(path, absent)) return write_file(path, text);
   // A new file would take the place of a pipe, a device or a link.
-  if (fs::is_other(path)) {
+  if (fs::is_other(path, absent)) {
     if (!(std::ofstream(path) << text << std::flush)) throw_write_error(path, errno);
     return;
   }
-  if (const std::string held = read_file(path); !held.empty() && !is_report(held))
+  const bool is_there = fs::exists(path, absent);
+  const std::string held = is_there ? read_file(path) : "";
+  if (!held.empty() && !is_report(held))
     reject("--output: {} is there, and is not a report of ablate's; name another file, or delete it", path.string());
-  write_file(fs::canonical(path), text);
+  copy_unless_written(path, held, text, [&](const std::string& name) { write_file(path.parent_path() / name, held); });
+  write_file(is_there ? fs::canonical(path) : path, text);
+  remember_written(text);
 }
 
 void write_reports(Store& store, const Manifest& manifest, const StudyOutcome& outcome) {
