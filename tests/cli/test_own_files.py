@@ -243,7 +243,15 @@ def test_the_figures_leave_out_a_damaged_table(ablate, out, name):
     page = ablate("report", out, "--format", "html")
     assert f"{RUN}/{name} is not as the run wrote it" in page.stderr
     (out / RUN / name).unlink()
-    assert page.stdout == ablate("report", out, "--format", "html").stdout
+    without = ablate("report", out, "--format", "html")
+    assert page.stdout == without.stdout
+    assert f"{RUN}/{name} is gone" in without.stderr
+
+
+def test_deleted_predictions_are_made_again(run_again, calm, out):
+    (out / RUN / "predictions.csv").unlink()
+    assert run_again().count("was scored again") == 1
+    assert contents(out) == contents(calm)
 
 
 def test_without_checksums_a_cut_table_is_still_noticed(run_again, calm, out):

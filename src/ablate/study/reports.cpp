@@ -48,11 +48,11 @@ std::string read_run_table(const Store& store, const std::string& folder, const 
   // In this order, since the run may finish in between.
   const Checksums recorded = recorded_checksums(store, folder);
   std::optional<std::string> text = store.read(folder + "/" + name);
-  if (!text) return "";
-  if (is_intact_table(recorded, name, *text)) return std::move(*text);
+  if (!text && !recorded.contains(name)) return "";
+  if (text && is_intact_table(recorded, name, *text)) return std::move(*text);
   log_warning(
-      "{} is not as the run wrote it, so the figures leave it out; {}delete {} to train that run again",
-      store.describe(folder + "/" + name),
+      "{} is {}, so the figures leave it out; {}delete {} to train that run again", store.describe(folder + "/" + name),
+      text ? "not as the run wrote it" : "gone",
       name == "predictions.csv" ? "`ablate run` makes it again if the model is intact, or else " : "restore it, or ",
       store.describe(folder));
   return "";

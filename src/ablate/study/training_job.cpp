@@ -56,7 +56,7 @@ bool TrainingJob::is_done() const { return read_run(store_, folder_, hash_).is_d
 
 bool TrainingJob::has_damaged_predictions(const RunRecord& record) const {
   const std::optional<std::string> text = store_.read(folder_ + "/predictions.csv");
-  return text && !is_intact_table(record.files, "predictions.csv", *text);
+  return !text || !is_intact_table(record.files, "predictions.csv", *text);
 }
 
 bool TrainingJob::needs_scoring() const {
