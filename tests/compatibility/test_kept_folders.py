@@ -74,3 +74,48 @@ def test_an_export_scores_the_same_and_is_written_the_same(ablate, tmp_path):
     weights.write_bytes(b"")
     ablate("export", "source/runs/baseline/seed-0", "exported", cwd=folder)
     assert weights.read_bytes() == then
+
+
+def edit_json(path, edit):
+    record = read_json(path)
+    edit(record)
+    path.write_text(json.dumps(record))
+
+
+@pytest.mark.parametrize(
+    ("warning", "reason"),
+    [
+        ("has another tokenizer than the baseline, so its figures for each token do not compare", "other tokens"),
+        ("is scored on other examples or labels than the baseline", "other examples or labels"),
+    ],
+)
+def test_what_the_release_only_warned_of_gets_no_verdict(ablate, tmp_path, warning, reason):
+    folder = unpack("language-blocks", tmp_path)
+    edit_json(folder / "out/study.json", lambda study: study["warnings"].append(f"window {warning}"))
+    found = report(ablate, folder)
+    _, window, attention = found["variants"]
+    assert (window["verdict"], window["delta"], reason in window["reason"]) == ("incomparable", None, True)
+    assert attention["delta"] is not None
+    assert any("Release 0.1" in note and "`ablate run`" in note for note in found["notes"])
+
+
+def test_a_variant_that_equals_the_baseline_goes_on_where_the_release_accepted_it(ablate, tmp_path):
+    folder = unpack("finished", tmp_path)
+    # The release did not see that this window is wider than any text.
+    wide = "variants.window.model.window=64"
+    refusal = "variants.window: it trains the very same model as the baseline"
+    assert refusal in ablate(*run_arguments("ablate", [wide]), cwd=folder, status=2).stderr
+    changes = "model.mixing=window, model.window=64"
+    edit_json(folder / "out/study.json", lambda study: study["variants"][1].update(changes=changes))
+
+    settings = [wide, "knockouts=null", "tune=null", "seeds=1"]
+    ablate(*run_arguments("ablate", settings), cwd=folder)
+    before = finished_work(folder)
+    ablate(*run_arguments("ablate", [*settings, "seeds=2"]), cwd=folder)
+    assert before.items() < finished_work(folder).items()
+    found = report(ablate, folder)
+    assert found["variants"][1]["states"] == ["finished"] * 2
+    assert any(warning.startswith("window trains the very same model") for warning in found["warnings"])
+    assert not any("Release 0.1 wrote" in note for note in found["notes"])
+    added = [*settings, "variants.other={train.steps: 20}"]
+    assert "variants.other: it trains the very" in ablate(*run_arguments("ablate", added), cwd=folder, status=2).stderr

@@ -6,6 +6,7 @@
 #include "ablate/base/parallel.h"
 #include "ablate/io/claims.h"
 #include "ablate/io/transfers.h"
+#include "ablate/study/first_release.h"
 #include "ablate/study/outputs.h"
 #include "ablate/study/run_folder.h"
 
@@ -56,6 +57,7 @@ Manifest manifest_of(const Json& record) {
     }
     manifest.outline.variants.push_back(std::move(variant));
   }
+  if (!record.at("variants").at(0).contains("incomparable")) amend_first_release_outline(manifest.outline);
   for (const Json& entry : record.value("knockouts", Json::array())) {
     manifest.knockouts.push_back({entry.at("name"), entry.at("part"), entry.at("digest"), entry.at("averaged")});
   }

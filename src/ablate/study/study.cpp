@@ -6,6 +6,7 @@
 #include "ablate/io/inputs.h"
 #include "ablate/io/locate.h"
 #include "ablate/study/comparability.h"
+#include "ablate/study/first_release.h"
 #include "ablate/study/manifest.h"
 #include "ablate/study/outputs.h"
 #include "ablate/study/variant_behaviour.h"
@@ -76,7 +77,7 @@ void check_source(Study& study, const Variant& variant) {
                                 variant.name, fresh.size(), fresh.front()));
 }
 
-void add_variants(Study& study, VariantBuilder& builder) {
+void add_variants(Study& study, VariantBuilder& builder, const Store& store) {
   std::vector<VariantSpec> specs = {{"baseline", {study.file.path.string()}}};
   specs.insert(specs.end(), study.file.variants.begin(), study.file.variants.end());
   // Every key is checked before anything slow is read.
@@ -103,8 +104,14 @@ void add_variants(Study& study, VariantBuilder& builder) {
     const Behaviour behaviour = specs.size() == 1 ? Behaviour() : behaviour_of(variant, study.file.tune);
     if (i == 0) usual = behaviour.renumbered;
     const size_t first = behaviour.renumbered == usual ? 0 : behaviours.emplace(behaviour.exact, i).first->second;
-    if (first == 0 && i > 0 && !spec.from_grid) reject_as_baseline(variant, spec);
-    if (first != i) variant.same_as = first;
+    if (first == 0 && i > 0 && !spec.from_grid) {
+      // It keeps its own runs, on which a later stage may rest.
+      const std::optional<std::string> warning = excuse_baseline_twin(store, variant);
+      if (!warning) reject_as_baseline(variant, spec);
+      study.warnings.push_back(*warning);
+    } else if (first != i) {
+      variant.same_as = first;
+    }
     study.variants.push_back(std::move(variant));
   }
 }
@@ -175,7 +182,7 @@ Study load(const StudyRequest& request, std::vector<fs::path> later, const std::
       reject_at(where, "model.from.study: {} trains nothing; name its model in model.from instead", from.study);
     return stage;
   });
-  add_variants(study, builder);
+  add_variants(study, builder, *store);
   settle_metric(study);
   collect_warnings(study);
   study.knockouts = check_knockouts(study);
