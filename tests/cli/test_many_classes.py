@@ -50,6 +50,8 @@ def test_auc_waits_until_it_is_asked_for(ablate, studies, tmp_path):
     assert ablate(*command).stderr.count("was scored again") == 2
     assert "scored again" not in ablate(*command).stderr
     assert (out / RUN / "model/model.safetensors").stat().st_mtime_ns == trained
-    scored = json.loads(ablate("evaluate", out / RUN, "--data", study.parent / "rows.jsonl", "--json").stdout)
+    evaluate = ["evaluate", out / RUN, "--data", study.parent / "rows.jsonl", "--json"]
+    scored = json.loads(ablate(*evaluate, "--auc").stdout)
+    assert json.loads(ablate(*evaluate).stdout) == {key: scored[key] for key in scored.keys() - {"roc_auc"}}
     assert read_json(out / RUN / "result.json")["validation"] == before | {"roc_auc": pytest.approx(scored["roc_auc"])}
     assert (out / "figures/roc.svg").exists()

@@ -12,6 +12,7 @@ namespace {
 struct EvaluateFlags {
   ModelFlags model;
   bool json = false;
+  bool auc = false;
 };
 
 struct ExportFlags {
@@ -28,12 +29,13 @@ void add_predict(const Command& command) {
 
 void add_evaluate(const Command& command) {
   EvaluateFlags& flags = command.action<EvaluateFlags>([](const EvaluateFlags& given) {
-    const FileScores scores = evaluate_file(given.model.request(), given.model.backend_options());
+    const FileScores scores = evaluate_file(given.model.request(), given.model.backend_options(), given.auc);
     print(given.json ? scores.json() : scores.table());
   });
   flags.model.add_to(command);
   flags.model.add_label_to(command);
   flags.model.add_compute_to(command);
+  command.flag("--auc", flags.auc, "compute roc_auc even with more than 100 classes or labels");
   command.flag("--json", flags.json, "print one JSON object");
 }
 

@@ -236,7 +236,7 @@ void predict_file(const ModelRequest& request, const BackendOptions& devices, co
   }
 }
 
-FileScores evaluate_file(const ModelRequest& request, const BackendOptions& devices) {
+FileScores evaluate_file(const ModelRequest& request, const BackendOptions& devices, bool wants_auc) {
   const ModelInput input(request);
   if (is_language_model(input.model.task()) && request.origins.has("data.label")) {
     reject(
@@ -253,7 +253,9 @@ FileScores evaluate_file(const ModelRequest& request, const BackendOptions& devi
       evaluator.run(program, mesh, upload_weights(mesh, input.model, input.stored.tensors), 0);
   // The windows of a long row are one example.
   const int64_t rows = std::ssize(std::set(split.rows.begin(), split.rows.end()));
-  FileScores result{rows, std::nullopt, score(input.model, split, predictions)};
+  FileScores result{
+      rows, std::nullopt,
+      wants_auc ? score(input.model, split, predictions) : score_wanted(input.model, split, predictions, {})};
   if (labels_tokens(input.model.task()))
     result.tokens = predictions.size() - std::ranges::count(predictions.labels, kNoLabel);
   return result;

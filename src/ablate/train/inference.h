@@ -21,6 +21,7 @@ struct FileScores {
   std::string table() const;
 };
 
-FileScores evaluate_file(const ModelRequest& request, const BackendOptions& devices);
+// With many classes, AUC is left out unless `wants_auc`.
+FileScores evaluate_file(const ModelRequest& request, const BackendOptions& devices, bool wants_auc);
 
 }  // namespace ablate
