@@ -322,7 +322,11 @@ def test_a_language_model_refuses_labels_and_warns_of_windows(ablate, tmp_path):
     ablate("run", study, "--out", tmp_path / "out")
     command = ["knockout", tmp_path / "out/runs/baseline/seed-0", "--data", tmp_path / "test.csv", "--each", "layers.0"]
     assert "no head for --label" in ablate(*command, "--label", "label", status=2).stderr
-    assert f"its {SIZES['test']} rows make" in ablate(*command).stderr
+    done = ablate(*command, "--out", tmp_path / "sweep")
+    caveat = read_json(tmp_path / "sweep/knockout.json")["caveat"]
+    assert f"its {SIZES['test']} rows make" in caveat and caveat in done.stderr
+    assert "".join(caveat.split()) in "".join(done.stdout.split())
+    assert [row["caveat"] for row in read_csv(tmp_path / "sweep/knockout.csv")] == [caveat]
 
 
 def test_label_columns_in_another_order_are_never_scored_by_position(ablate, tmp_path):

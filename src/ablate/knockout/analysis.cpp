@@ -66,6 +66,7 @@ class Recorder {
       case Analysis::kAttention: add_attention(); break;
       case Analysis::kProbe: add_probe(); break;
     }
+    if (!data_.warning.empty()) record_["caveat"] = data_.warning;
     return record_;
   }
 
@@ -210,6 +211,7 @@ Json run_knockout(const Subject& subject, const Tokenizer& tokenizer, const Knoc
 
 Json average_seeds(const Json& records) {
   Json average = records.front();
+  average.erase("caveat");  // it is about intervals over examples
   std::vector<Effect> effects;
   for (size_t site = 0; site < average.at("sites").size(); ++site) {
     PairedSums sums;

@@ -190,7 +190,10 @@ std::string describe_knockout(const Json& record) {
       number_in(record, "alpha"));
 }
 
-std::string knockout_caption(const Json& record, TextForm form) { return paragraph(describe_knockout(record), form); }
+std::string knockout_caption(const Json& record, TextForm form) {
+  const std::string caveat = record.contains("caveat") ? strf(" Warning: {}.", text_in(record, "caveat")) : "";
+  return paragraph(describe_knockout(record) + caveat, form);
+}
 
 std::string knockout_figures(const Json& record, TextForm form, bool brief) {
   const std::string analysis = text_in(record, "analysis");
@@ -221,7 +224,7 @@ std::string knockout_csv(const Json& record) {
       add(key + "_low", value.is_array() ? value[0] : Json());
       add(key + "_high", value.is_array() ? value[1] : Json());
     }
-    for (const char* key : {"metric", "baseline", "with", "positions", "reference", "data", "examples"}) {
+    for (const char* key : {"metric", "baseline", "with", "positions", "reference", "data", "examples", "caveat"}) {
       if (record.contains(key)) add(key, record[key]);
     }
     text += (text.empty() ? csv_row(titles) : "") + csv_row(cells);
