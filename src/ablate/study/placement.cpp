@@ -9,6 +9,7 @@
 #include "ablate/runtime/host_memory.h"
 #include "ablate/study/outline.h"
 #include "ablate/study/run_memory.h"
+#include "ablate/study/training_cost.h"
 #include "ablate/train/fused_check.h"
 
 namespace ablate {
@@ -18,9 +19,7 @@ namespace {
 bool is_small(const Variant& variant) {
   constexpr double kFlops = 1e11;
   constexpr int64_t kParameters = 30'000'000;
-  const auto examples = static_cast<double>(variant.config.train.batch_size);
-  return 3 * forward_flops(variant.model, mean_length(variant)) * examples < kFlops &&
-         parameter_count(variant.model) < kParameters;
+  return parameter_count(variant.model) < kParameters && step_flops(variant) < kFlops;
 }
 
 }  // namespace

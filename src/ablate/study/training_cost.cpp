@@ -7,6 +7,7 @@
 #include "ablate/graph/gradient.h"
 #include "ablate/model/loss.h"
 #include "ablate/model/transformer.h"
+#include "ablate/study/outline.h"
 #include "ablate/train/schedule.h"
 
 namespace ablate {
@@ -49,6 +50,11 @@ TrainingCost training_cost(const Variant& variant) {
   const double tokens = examples * length;
   return {examples, variant.model.reads_images() ? 0 : std::round(tokens),
           forward_and_backward_flops(variant, whole) * tokens / static_cast<double>(whole)};
+}
+
+double step_flops(const Variant& variant) {
+  return forward_and_backward_flops(variant, mean_length(variant)) *
+         static_cast<double>(variant.config.train.batch_size);
 }
 
 }  // namespace ablate

@@ -7,5 +7,7 @@ namespace ablate {
 
 // Of one run that takes all its steps, on examples of the training split's mean length.
 TrainingCost training_cost(const Variant& variant);
+// Of one full batch of such examples, forward and backward.
+double step_flops(const Variant& variant);
 
 }  // namespace ablate
