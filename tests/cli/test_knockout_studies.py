@@ -336,3 +336,24 @@ def test_label_columns_in_another_order_are_never_scored_by_position(ablate, tmp
     ablate("run", study, "--out", tmp_path / "out")
     command = ["evaluate", tmp_path / "out/runs/baseline/seed-0", "--data", tmp_path / "train.csv"]
     assert "in the outputs' order" in ablate(*command, "--label", "y", "--label", "z", status=2).stderr
+
+
+def test_a_probe_drops_the_marks_that_it_is_given_and_warns_of_others(ablate, tmp_path):
+    ablate("run", write_study(tmp_path, train={"epochs": 0.1}), "--out", tmp_path / "out")
+    for split in ("train", "test"):
+        header, *rows = (tmp_path / f"{split}.csv").read_text().splitlines(keepends=True)
+        marked = [row + "abc.,-1\n" * (i % 5 == 0) for i, row in enumerate(rows)]
+        (tmp_path / f"marked-{split}.csv").write_text(header + "".join(marked))
+
+    def probe(prefix, *flags, status=0):
+        files = ["--data", f"{prefix}test.csv", "--reference", f"{prefix}train.csv"]
+        command = ["knockout", "out/runs/baseline/seed-0", "--analysis", "probe", "--json", *files, *flags]
+        return ablate(*command, cwd=tmp_path, status=status)
+
+    clean = json.loads(probe("").stdout)
+    dropped = json.loads(probe("marked-", "--set", "data.no_label=[-1]").stdout)
+    assert (dropped["examples"], dropped["sites"]) == (SIZES["test"], clean["sites"])
+    kept = probe("marked-")
+    assert "marked-test.csv:3: '-1' is kept as a class" in kept.stderr and "data.no_label" in kept.stderr
+    assert json.loads(kept.stdout)["examples"] == SIZES["test"] + 8
+    assert "every label is one of" in probe("", "--set", "data.no_label=[more, less]", status=2).stderr

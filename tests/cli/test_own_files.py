@@ -214,6 +214,16 @@ def test_an_export_that_was_saved_over_is_not_replaced(ablate, calm, tmp_path, n
     assert contents(tmp_path) == before
 
 
+@pytest.mark.parametrize("damage", [cut, zero_the_end])
+def test_an_export_with_a_damaged_marker_is_not_replaced(ablate, calm, tmp_path, damage):
+    ablate("export", calm / RUN, tmp_path)
+    damage(tmp_path / "ablate-export.json")
+    before = contents(tmp_path)
+    said = ablate("export", calm / RUN, tmp_path, status=2).stderr
+    assert "ablate-export.json is damaged" in said and "name a new folder" in said
+    assert contents(tmp_path) == before
+
+
 @pytest.mark.parametrize("damage", [cut, change_a_digit])
 @pytest.mark.parametrize(
     "name",

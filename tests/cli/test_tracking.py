@@ -6,7 +6,18 @@ import signal
 import sys
 
 import pytest
-from studies import SIZES, column, contents, finished_at, read_csv, running, wait_for_line, worker_of, write_study
+from studies import (
+    SIZES,
+    column,
+    contents,
+    finished_at,
+    read_csv,
+    read_json,
+    running,
+    wait_for_line,
+    worker_of,
+    write_study,
+)
 from support.machine import wait_until
 
 RUN = "runs/baseline/seed-0"
@@ -93,6 +104,29 @@ def test_a_failure_of_wandb_stops_nothing(ablate, tmp_path, client, reason):
     [warning] = [line for line in errors.splitlines() if "Weights & Biases" in line]
     assert reason in warning
     assert len(finished_at(tmp_path / "out")) == 2
+
+
+def test_a_resumed_run_keeps_its_wandb_id_unless_that_is_damaged(ablate, tmp_path):
+    (tmp_path / "wandb.py").write_text(
+        "from unittest.mock import Mock\nSettings = dict\nHistogram = Mock()\n"
+        f"def init(id, **_):\n    with open({str(tmp_path / 'ids')!r}, 'a') as file: print(id, file=file)\n    return Mock()"
+    )
+    study = write_study(tmp_path, track={"wandb": "tiny"}, train={"checkpoint": {"every": 5, "keep": 2}})
+    run = tmp_path / "out" / RUN
+
+    def go_on():
+        (run / "result.json").unlink(missing_ok=True)
+        env = {"PYTHONPATH": tmp_path, "PATH": os.path.dirname(sys.executable)}
+        return ablate("run", study, "--out", tmp_path / "out", env=env).stderr
+
+    go_on()
+    assert "Weights & Biases" not in go_on()
+    record = run / "wandb.json"
+    record.write_text(record.read_text().replace(read_json(record)["id"], "0" * 16))
+    assert re.search("wandb.json is damaged.*gets a new run", go_on())
+    first, resumed, fresh = (tmp_path / "ids").read_text().split()
+    assert first == resumed and fresh == read_json(record)["id"] and fresh not in (first, "0" * 16)
+    assert read_json(run / "result.json")["state"] == "finished"
 
 
 def test_mistakes_in_the_keys(ablate, tmp_path):
