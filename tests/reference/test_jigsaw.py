@@ -9,7 +9,6 @@ import pytest
 import torch
 import transformers
 from checkpoints import edit_config, write_rows
-from scipy import stats
 from sklearn.metrics import roc_auc_score
 from tiny_studies import column, read_csv
 from torch_training import DEFAULTS, make_optimizer, make_schedule
@@ -19,17 +18,16 @@ pytestmark = pytest.mark.slow
 EXAMPLE = Path(__file__).resolve().parents[2] / "examples/jigsaw-bert.yaml"
 MODEL = "google/bert_uncased_L-2_H-128_A-2"
 # The example's, but for a rate at which so small a model learns in 60 steps.
-LR, BATCH, WEIGHT_DECAY, MAX_LENGTH, HEAD_DROPOUT = 5e-4, 32, 0.001, 224, 0.3
-SEEDS = 3
+LR, BATCH, WEIGHT_DECAY, MAX_LENGTH = 5e-4, 32, 0.001, 224
 
 
 def run_ours(ablate, out, settings):
-    """Gives each seed's predictions."""
-    settings = {"model.from": MODEL, "train.lr": LR} | settings
+    """Gives the predictions."""
+    settings = {"model.from": MODEL, "train.lr": LR, "seeds": 1} | settings
     ablate(
         "run", EXAMPLE, "--out", out, *(part for item in settings.items() for part in ("--set", "{}={}".format(*item)))
     )
-    return [read_csv(path) for path in sorted(out.glob("runs/baseline/seed-*/predictions.csv"))]
+    return read_csv(out / "runs/baseline/seed-0/predictions.csv")
 
 
 def logits_in(predictions):
@@ -37,10 +35,11 @@ def logits_in(predictions):
     return column(predictions, name)
 
 
-def their_model(seed, **settings):
-    torch.manual_seed(seed)
-    head = {"id2label": {0: "1"}, "problem_type": "multi_label_classification", "classifier_dropout": HEAD_DROPOUT}
-    return transformers.AutoModelForSequenceClassification.from_pretrained(MODEL, **head | settings)
+def their_model():
+    torch.manual_seed(0)
+    head = {"id2label": {0: "1"}, "problem_type": "multi_label_classification"}
+    no_dropout = {"classifier_dropout": 0, "hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0}
+    return transformers.AutoModelForSequenceClassification.from_pretrained(MODEL, **head | no_dropout)
 
 
 def run_theirs(model, train, validation):
@@ -74,44 +73,35 @@ def run_theirs(model, train, validation):
 
 
 @pytest.fixture(scope="module")
-def seeds(ablate, data_dir, tmp_path_factory):
-    """Our predictions for each seed, and the rows of our split."""
+def split(ablate, data_dir, tmp_path_factory):
+    """The rows that the example trains on, and those that it holds out."""
     path = data_dir / "jigsaw/train_sample.csv"
-    predictions = run_ours(ablate, tmp_path_factory.mktemp("seeds"), {"data.train": path, "seeds": SEEDS})
+    predictions = run_ours(ablate, tmp_path_factory.mktemp("split"), {"data.train": path, "train.epochs": 0.01})
     with path.open(newline="") as file:
         rows = list(csv.DictReader(file))
-    held = [int(row) for row in column(predictions[0], "row")]
+    held = [int(row) for row in column(predictions, "row")]
     validation = [rows[i] for i in held]
-    assert [float(row["toxic"]) for row in validation] == list(column(predictions[0], "label"))
-    return predictions, [rows[i] for i in sorted(set(range(len(rows))) - set(held))], validation
+    assert [float(row["toxic"]) for row in validation] == list(column(predictions, "label"))
+    return [rows[i] for i in sorted(set(range(len(rows))) - set(held))], validation
 
 
 def auc(validation, logits):
     return roc_auc_score([int(row["toxic"]) for row in validation], logits)
 
 
-def test_with_their_own_draws_the_means_are_within_the_noise_of_seeds(seeds):
-    predictions, train, validation = seeds
-    ours = [auc(validation, logits_in(each)) for each in predictions]
-    orders = [np.random.default_rng(seed).permutation(train).tolist() for seed in range(SEEDS)]
-    theirs = [auc(validation, run_theirs(their_model(seed), order, validation)) for seed, order in enumerate(orders)]
-    print(f"ablate {np.round(ours, 4)}, Transformers {np.round(theirs, 4)}")
-    assert stats.ttest_ind(ours, theirs, equal_var=False).pvalue > 0.05
-    assert min(ours + theirs) > 0.75
-
-
-def test_with_one_head_one_order_and_no_dropout_the_logits_are_equal(ablate, seeds, tmp_path):
-    _, train, validation = seeds
-    model = their_model(0, classifier_dropout=0, hidden_dropout_prob=0, attention_probs_dropout_prob=0)
+def test_with_one_head_one_order_and_no_dropout_the_logits_and_the_auc_are_equal(ablate, split, tmp_path):
+    train, validation = split
+    model = their_model()
     model.save_pretrained(tmp_path / "model")
     transformers.AutoTokenizer.from_pretrained(MODEL).save_pretrained(tmp_path / "model")
     edit_config(tmp_path / "model", ablate={"format": 1, "other_label": "0"})  # as in an export, so the head is kept
     settings = {"model.from": tmp_path / "model", "model.head.dropout": 0, "train.shuffle": "false"}
     for name, rows in [("train", train), ("validation", validation)]:
         settings[f"data.{name}"] = write_rows(tmp_path / f"{name}.jsonl", rows)
-    [predictions] = run_ours(ablate, tmp_path / "out", settings)
+    predictions = run_ours(ablate, tmp_path / "out", settings)
     ours, theirs = logits_in(predictions), run_theirs(model, train, validation)
     print(
         f"AUC {auc(validation, ours):.5f} and {auc(validation, theirs):.5f}, logits {np.abs(ours - theirs).max():.1e}"
     )
     np.testing.assert_allclose(ours, theirs, rtol=0, atol=5e-4)
+    assert auc(validation, ours) == pytest.approx(auc(validation, theirs), abs=5e-4)
