@@ -106,11 +106,21 @@ def test_a_failure_of_wandb_stops_nothing(ablate, tmp_path, client, reason):
     assert len(finished_at(tmp_path / "out")) == 2
 
 
+CLIENT_THAT_NOTES_IDS = """
+from pathlib import Path
+from unittest.mock import Mock
+
+Settings = Histogram = Mock()
+
+def init(id, **_):
+    with Path(__file__).with_name("ids").open("a") as file:
+        print(id, file=file)
+    return Mock(step=0, starting_step=0)
+"""
+
+
 def test_a_resumed_run_keeps_its_wandb_id_unless_that_is_damaged(ablate, tmp_path):
-    (tmp_path / "wandb.py").write_text(
-        "from unittest.mock import Mock\nSettings = dict\nHistogram = Mock()\n"
-        f"def init(id, **_):\n    with open({str(tmp_path / 'ids')!r}, 'a') as file: print(id, file=file)\n    return Mock()"
-    )
+    (tmp_path / "wandb.py").write_text(CLIENT_THAT_NOTES_IDS)
     study = write_study(tmp_path, track={"wandb": "tiny"}, train={"checkpoint": {"every": 5, "keep": 2}})
     run = tmp_path / "out" / RUN
 

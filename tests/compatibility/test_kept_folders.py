@@ -108,13 +108,13 @@ def test_a_variant_that_equals_the_baseline_goes_on_where_the_release_accepted_i
     changes = "model.mixing=window, model.window=64"
     edit_json(folder / "out/study.json", lambda study: study["variants"][1].update(changes=changes))
 
-    settings = [wide, "knockouts=null", "tune=null", "seeds=1"]
+    settings = [wide, "knockouts=null", "tune=null", "train.lr=0.003"]
     ablate(*run_arguments("ablate", settings), cwd=folder)
     before = finished_work(folder)
-    ablate(*run_arguments("ablate", [*settings, "seeds=2"]), cwd=folder)
+    ablate(*run_arguments("ablate", [*settings, "seeds=3"]), cwd=folder)
     assert before.items() < finished_work(folder).items()
     found = report(ablate, folder)
-    assert found["variants"][1]["states"] == ["finished"] * 2
+    assert found["variants"][1]["states"] == ["finished"] * 3
     assert any(warning.startswith("window trains the very same model") for warning in found["warnings"])
     assert not any("Release 0.1 wrote" in note for note in found["notes"])
     added = [*settings, "variants.other={train.steps: 20}"]
