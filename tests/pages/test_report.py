@@ -42,6 +42,7 @@ def test_the_page_is_whole_in_itself_and_keeps_names_as_text(page, study):
         "attention",
     }
     assert "newly gets wrong" in page.content() and LABELS["more"] in page.locator(".examples").first.text_content()
+    assert page.locator("#results .table").evaluate("table => table.scrollWidth <= table.clientWidth")
     for width in [1280, 380]:
         page.set_viewport_size({"width": width, "height": 900})
         assert page.evaluate("document.documentElement.scrollWidth") <= width

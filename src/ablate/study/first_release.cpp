@@ -28,7 +28,7 @@ void amend_first_release_outline(StudyOutcome& outline) {
 }
 
 std::optional<std::string> excuse_baseline_twin(const Store& store, const Variant& variant) {
-  const std::string warning = strf(
+  std::string warning = strf(
       "{} trains the very same model as the baseline, so its row says nothing about its change; it stays only because "
       "release 0.1 began this folder, so remove it from the study",
       variant.name);
