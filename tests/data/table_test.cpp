@@ -159,7 +159,7 @@ TEST(Table, FindsColumns) {
 TEST(Table, RefusesAtTheLine) {
   EXPECT_THAT(refusal("a.csv", "text,label\n\"a\nb\",1\nc, d,0\n"), HasSubstr("a.csv:4: this row has 3 cells"));
   EXPECT_THAT(refusal("a.csv", "text,label\na,1\n\"b,0\nc,1\n"), HasSubstr("a.csv:3: a cell opens with a quote"));
-  EXPECT_THAT(refusal("a.csv", "text,label\nééééééééééé,1\n\xE9,0\n"), HasSubstr("a.csv:3: this line is not UTF-8"));
+  EXPECT_THAT(refusal("a.csv", "text,label\né,1\n\xE9,0\n"), HasSubstr("a.csv:3: this line is not UTF-8"));
   EXPECT_THAT(refusal("a.jsonl", "{\"a\":1}\n\n{\"a\":\n"), HasSubstr("a.jsonl:3: not valid JSON"));
   EXPECT_THAT(refusal("a.jsonl", "{\"a\":1,\"a\":2}\n"), HasSubstr("a.jsonl:1: the key 'a' occurs twice"));
   EXPECT_THAT(refusal("a.jsonl", "Title\n{\"a\":1}\n"), HasSubstr("a.jsonl:1: this line is not a JSON object"));
@@ -171,6 +171,12 @@ TEST(Table, RefusesAtTheLine) {
   EXPECT_THAT(refusal("a.parquet", "version https://git-lfs.github.com/spec/v1"), HasSubstr("git lfs pull"));
   EXPECT_THAT(refusal("a.csv", "\n"), HasSubstr("empty"));
   EXPECT_THAT(refusal("a.csv", "a", {.encoding = "klingon"}), HasSubstr("data.encoding cannot be"));
+}
+
+TEST(Table, UnmarkedUtf16ThatPassesForAsciiGetsAWarning) {
+  const std::string bytes = utf16(u"Достопримечательности города\n", false);
+  EXPECT_THAT(read("a.txt", bytes, {.separator = "none"}).notes,
+              testing::Contains(HasSubstr("to utf-16le or utf-16be")));
 }
 
 TEST(Table, RefusesPastItsLimits) {
@@ -196,7 +202,7 @@ TEST(Table, PiecesOfAnySizeGiveTheSameRowsAndLines) {
       EXPECT_EQ(pieces.lines, whole.lines) << name << size;
     }
   }
-  EXPECT_THAT(refusal("a.csv", "text,label\n\xE9,1\na,1\na,1\nééééééééééé,0\n", {.piece_bytes = 16}),
+  EXPECT_THAT(refusal("a.csv", "text,label\n\xE9,1\na,1\na,1\né,0\n", {.piece_bytes = 16}),
               HasSubstr("a.csv:2: this line is not UTF-8"));
 }
 

@@ -8,10 +8,10 @@ namespace {
 using namespace std::string_literals;
 
 std::string decoded(std::string_view bytes, const std::string& given = "auto", size_t piece = 1000) {
-  TextDecoder decoder("a.txt", given, "say so");
+  Decoding state{.file = "a.txt", .encoding = given, .advice = "say so"};
   std::string text;
-  for (; !bytes.empty(); bytes.remove_prefix(std::min(piece, bytes.size()))) text += decoder.decode(bytes, piece);
-  return text + decoder.warning();
+  for (; !bytes.empty(); bytes.remove_prefix(std::min(piece, bytes.size()))) text += decode_text(state, bytes, piece);
+  return text + state.warning;
 }
 
 template <class Unit>
@@ -24,7 +24,7 @@ std::string units_of(std::basic_string_view<Unit> text, bool big_endian) {
   return bytes;
 }
 
-TEST(TextDecoder, TellsTheFormsOfUnicodeApartInPiecesOfAnySize) {
+TEST(DecodeText, TellsTheFormsOfUnicodeApartInPiecesOfAnySize) {
   const std::string text = "text: café\n漢 🙂";
   for (const bool big_endian : {false, true}) {
     for (const std::string& bytes : {text, units_of<char16_t>(u"text: café\n漢 🙂", big_endian),
@@ -35,12 +35,12 @@ TEST(TextDecoder, TellsTheFormsOfUnicodeApartInPiecesOfAnySize) {
   }
 }
 
-TEST(TextDecoder, AStrayNulIsNoSignOfUtf16) {
+TEST(DecodeText, AStrayNulIsNoSignOfUtf16) {
   EXPECT_EQ(decoded("a\0b, and more"s), "a\0b, and more"s);
   EXPECT_EQ(decoded("a\0b, and café"s), "a\0b, and café"s);
 }
 
-TEST(TextDecoder, WhatIsNotUnicodeIsWindows1252WithAWarning) {
+TEST(DecodeText, WhatIsNotUnicodeIsWindows1252WithAWarning) {
   const std::string warning = "a.txt:2: not UTF-8, so the file was read as Windows-1252; if it is not, say so";
   for (size_t piece = 1; piece < 12; ++piece) {
     EXPECT_EQ(decoded("plain\ncaf\xE9", "auto", piece), "plain\ncafé" + warning);
@@ -49,20 +49,32 @@ TEST(TextDecoder, WhatIsNotUnicodeIsWindows1252WithAWarning) {
   }
 }
 
-TEST(TextDecoder, ADamagedLineOfUnicodeIsNamed) {
+TEST(DecodeText, ADamagedLineOfUnicodeIsNamed) {
   const std::string lines(3000, '\n');
-  for (const std::string& bytes : {"ééééééééééé" + lines + "\xE9 x", "\ufeff" + lines + "\xC3",
+  for (const std::string& bytes : {"é" + lines + "\xE9 x", "\ufeff" + lines + "\xC3",
                                    "\xFF\xFE" + units_of<char16_t>(std::u16string(3000, u'\n') + u"\xD800x", false)}) {
     EXPECT_THAT(error_of([&] { decoded(bytes, "auto", 2500); }), testing::StartsWith("a.txt:3001: this line is not"));
   }
 }
 
-TEST(TextDecoder, TakesTheNamesThatPeopleType) {
-  for (const char* name : {"latin1", "Latin-1", "latin_1", "ISO 8859-1", "cp1252", "Windows 1252", "1252", "ANSI"})
+TEST(DecodeText, Utf16ThatIcuCannotTellIsNeverWindows1252) {
+  const std::u16string_view text = u"很很这部演差喜太乐好员非太差下喜这喜演员电影的了\n";
+  const std::string bytes = units_of(text, false);
+  for (const char* name : {"utf-16", "UCS-2", "Unicode"})
+    EXPECT_THAT(error_of([&] { decoded(bytes, name); }), testing::HasSubstr("to utf-16le or utf-16be")) << name;
+  EXPECT_THAT(error_of([&] { decoded(bytes, "utf-32"); }), testing::HasSubstr("to utf-32le or utf-32be"));
+  EXPECT_THAT(error_of([&] { decoded(bytes); }), testing::HasSubstr("a.txt:1: this line is not UTF-8"));
+  EXPECT_EQ(decoded(bytes, "utf-16le"), "很很这部演差喜太乐好员非太差下喜这喜演员电影的了\n");
+}
+
+TEST(DecodeText, TakesTheNamesThatPeopleType) {
+  for (const char* name : {"latin1", "Latin-1", "latin_1", "ISO 8859-1", "cp1252", "Windows 1252", "1252", "ANSI",
+                           "8859-1", "ISO_8859-1:1987", "MS-ANSI", "latin1//TRANSLIT"})
     EXPECT_EQ(decoded("caf\xE9", name), "café") << name;
-  for (const char* name : {"utf8", "UTF-8", "utf_8", "utf-8-sig", "UTF-8 with BOM", "Auto"})
+  for (const char* name : {"utf8", "UTF-8", "utf_8", "utf-8-sig", "UTF-8 with BOM", "Auto", "cp65001"})
     EXPECT_EQ(decoded("café", name), "café") << name;
   for (const char* name : {"shift_jis", "Shift-JIS", "sjis", "cp932"}) EXPECT_EQ(decoded("\x8A\xBF", name, 1), "漢");
+  EXPECT_EQ(decoded("caf\xC3 é\xFF", "utf-8//IGNORE"), "caf é");
   EXPECT_EQ(decoded("\xE4\xE0", "win-1251"), "да");
   EXPECT_EQ(decoded("caf\x8E", "mac_roman"), "café");
   EXPECT_EQ(decoded("\x8C\x63", "cp949"), "똠");
@@ -70,7 +82,7 @@ TEST(TextDecoder, TakesTheNamesThatPeopleType) {
   EXPECT_THAT(error_of([] { decoded("a", "klingon"); }), testing::HasSubstr("data.encoding cannot be 'klingon'"));
 }
 
-TEST(TextDecoder, TypedFilesGetPlainLineBreaks) {
+TEST(DecodeText, TypedFilesGetPlainLineBreaks) {
   EXPECT_EQ(decode_typed_file("\ufeffa\r\nb\rc\r\r\nd\n", "a.yaml"), "a\nb\nc\nd\n");
   EXPECT_EQ(decode_typed_file("name: caf\xE9", "a.yaml"), "name: café");
 }

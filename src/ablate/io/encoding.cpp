@@ -3,10 +3,10 @@
 #include <openssl/evp.h>
 #include <unicode/ucnv.h>
 #include <unicode/ucsdet.h>
+#include <unicode/unistr.h>
 #include <unicode/ustring.h>
 
 #include <algorithm>
-#include <array>
 #include <cctype>
 #include <map>
 #include <mutex>
@@ -20,22 +20,31 @@
 namespace ablate {
 namespace {
 
-// ICU knows most names. These are Python's and Notepad's, and its own cp949 and cp950 are IBM's, not Microsoft's.
+// ICU's name for one of Python's, Notepad's or iconv's. The last may end in a year or in //IGNORE.
 std::string icu_name(const std::string& typed) {
   static const std::map<std::string, std::string> others = {
-      {"utf8sig", "utf8"},     {"utf8bom", "utf8"}, {"utf8withbom", "utf8"}, {"ansi", "windows1252"},
-      {"mbcs", "windows1252"}, {"utf16", "auto"},   {"utf32", "auto"},       {"unicode", "auto"},
-      {"cp949", "windows949"}, {"cp950", "big5"},   {"ucs2le", "utf16le"},   {"ucs2be", "utf16be"}};
-  std::string name = lowercase(typed);
+      {"utf8sig", "utf8"},     {"utf8bom", "utf8"},   {"utf8withbom", "utf8"},   {"unicode", "utf"},
+      {"ucs2", "utf16"},       {"ucs2le", "utf16le"}, {"ucs2be", "utf16be"},     {"ucs4", "utf32"},
+      {"ucs4le", "utf32le"},   {"ucs4be", "utf32be"}, {"ansi", "cp1252"},        {"mbcs", "cp1252"},
+      {"msansi", "cp1252"},    {"msee", "cp1250"},    {"mscyrl", "cp1251"},      {"msgreek", "cp1253"},
+      {"msturk", "cp1254"},    {"mshebr", "cp1255"},  {"msarab", "cp1256"},      {"winbaltrim", "cp1257"},
+      {"latin7", "iso885913"}, {"l7", "iso885913"},   {"macgreek", "xmacgreek"}, {"macturkish", "xmacturkish"},
+      {"uhc", "windows949"},   {"bigfive", "big5"},   {"cnbig5", "big5"},        {"cngb", "euccn"}};
+  std::string name = lowercase(typed.substr(0, std::min(typed.find(':'), typed.find("//"))));
   std::erase_if(name, [](unsigned char c) { return std::isalnum(c) == 0; });
-  if (name.starts_with("win") && parse_integer(name.substr(3))) name.erase(0, 3);
-  if (parse_integer(name)) return "windows" + name;
+  // A code page by number is Microsoft's if there is one: ICU's own cp949 and cp950 are IBM's.
+  const std::string number = name.substr(name.starts_with("win") ? 3 : (name.starts_with("cp") ? 2 : 0));
+  for (const std::string& page : {"windows" + number, name, "ibm" + number}) {
+    UErrorCode status = U_ZERO_ERROR;
+    if (parse_integer(number) && ucnv_countAliases(page.c_str(), &status) > 0) return page;
+  }
   return others.contains(name) ? others.at(name) : name;
 }
 
-// The likeliest whose name starts with `kind`, or null.
-const char* unicode_form(std::string_view sample, std::string_view kind) {
+// The likeliest form of UTF-16 or UTF-32 whose name starts with `kind`, or null.
+const char* wide_form(std::string_view sample, std::string_view kind) {
   constexpr int32_t kChance = 20;  // what ICU gives UTF-16 for one stray NUL
+  if (sample.find('\0') == std::string_view::npos) return nullptr;
   UErrorCode status = U_ZERO_ERROR;
   const icu::LocalUCharsetDetectorPointer detector(ucsdet_open(&status));
   ucsdet_setText(detector.getAlias(), sample.data(), static_cast<int32_t>(sample.size()), &status);
@@ -43,76 +52,83 @@ const char* unicode_form(std::string_view sample, std::string_view kind) {
   const UCharsetMatch** matches = ucsdet_detectAll(detector.getAlias(), &count, &status);
   for (const UCharsetMatch* match : std::span(matches, count)) {
     const char* name = ucsdet_getName(match, &status);
-    if (std::string_view(name).starts_with(kind) && ucsdet_getConfidence(match, &status) > kChance) return name;
+    const std::string found = icu_name(name);
+    if (found != "utf8" && found.starts_with(kind) && ucsdet_getConfidence(match, &status) > kChance) return name;
   }
   return nullptr;
 }
 
-}  // namespace
-
-TextDecoder::TextDecoder(std::string file, std::string given, std::string advice)
-    : file_(std::move(file)), given_(std::move(given)), advice_(std::move(advice)) {}
-
-void TextDecoder::choose_encoding(std::string_view bytes, size_t count) {
-  const std::string_view piece = bytes.substr(0, count);
-  const size_t high = std::ranges::find_if(piece, [](unsigned char c) { return c > 127; }) - piece.begin();
+// Few of its bytes above 127 are UTF-8, and those by chance. With NULs as well, it is rather UTF-16.
+bool is_not_unicode(std::string_view sample) {
+  std::u16string units(sample.size(), 0);
+  const auto size = static_cast<int32_t>(sample.size());
+  int32_t faults = 0;
   UErrorCode status = U_ZERO_ERROR;
-  const char* name = nullptr;
-  if (!std::exchange(started_, true)) {
-    name = ucnv_detectUnicodeSignature(bytes.data(), static_cast<int32_t>(bytes.size()), nullptr, &status);
-    if (name == nullptr && icu_name(given_) != "auto") name = given_.c_str();
-    if (name == nullptr && bytes.substr(0, kLookAhead).find('\0') != std::string_view::npos)
-      name = unicode_form(bytes.substr(0, kLookAhead), "UTF-");
-  }
-  if (name == nullptr && high == piece.size()) return;
-  if (name == nullptr) name = unicode_form(bytes.substr(high, kLookAhead), "UTF-8");
-  if (name == nullptr) {
-    name = "Windows-1252";
-    warning_ = strf("{}:{}: not UTF-8, so the file was read as {}; if it is not, {}", file_,
-                    line_ + std::ranges::count(piece.substr(0, high), '\n'), name, advice_);
-  }
-  encoding_ = name;
-  converter_ = {ucnv_open(icu_name(name).c_str(), &status), ucnv_close};
-  if (!converter_) reject("{}: data.encoding cannot be '{}'; give a name such as utf-8 or windows-1252", file_, name);
-  ucnv_setToUCallBack(converter_.get(), UCNV_TO_U_CALLBACK_STOP, nullptr, nullptr, nullptr, &status);
+  u_strFromUTF8WithSub(units.data(), size, nullptr, sample.data(), size, '?', &faults, &status);
+  const int64_t sound = std::ranges::count_if(units, [](char16_t unit) { return unit > 127; });
+  return faults > sound && (sound == 0 || sample.find('\0') == std::string_view::npos);
 }
 
-std::string TextDecoder::decode(std::string_view bytes, size_t count) {
-  if (bytes.empty()) return "";
-  if (!converter_) choose_encoding(bytes, count);
-  const std::string_view piece = bytes.substr(0, count);
-  std::string text(converter_ ? "" : piece);
+void open_converter(Decoding& state, std::string name) {
   UErrorCode status = U_ZERO_ERROR;
-  std::array<UChar, 1024> pivot{};
-  UChar* pivot_start = pivot.data();
-  UChar* pivot_end = pivot.data();
-  if (converter_) {
-    const Converter utf8(ucnv_open("UTF-8", &status), ucnv_close);
-    std::array<char, 65536> block{};
-    const char* input = piece.data();
-    do {
-      char* output = block.data();
-      status = U_ZERO_ERROR;
-      ucnv_convertEx(utf8.get(), converter_.get(), &output, block.data() + block.size(), &input,
-                     piece.data() + piece.size(), pivot.data(), &pivot_start, &pivot_end, pivot.data() + pivot.size(),
-                     /*reset=*/0, /*flush=*/static_cast<UBool>(count >= bytes.size()), &status);
-      text.append(block.data(), output);
-    } while (status == U_BUFFER_OVERFLOW_ERROR);
+  state.converter.reset(ucnv_open(icu_name(name).c_str(), &status), ucnv_close);
+  if (!state.converter) {
+    reject("{}: data.encoding cannot be '{}'; give a name such as utf-8 or windows-1252, or save the file as UTF-8",
+           state.file, name);
   }
-  line_ += std::ranges::count(text, '\n') + std::count(pivot_start, pivot_end, u'\n');
-  if (U_FAILURE(status) != 0) reject_at({file_, line_}, "this line is not {}; fix the line, or {}", encoding_, advice_);
+  const bool skips = lowercase(name).find("//ignore") != std::string::npos;
+  ucnv_setToUCallBack(state.converter.get(), skips ? UCNV_TO_U_CALLBACK_SKIP : UCNV_TO_U_CALLBACK_STOP, nullptr,
+                      nullptr, nullptr, &status);
+  state.encoding = std::move(name);
+}
+
+}  // namespace
+
+std::string decode_text(Decoding& state, std::string_view bytes, size_t count) {
+  if (bytes.empty()) return "";
+  const std::string_view piece = bytes.substr(0, count);
+  UErrorCode status = U_ZERO_ERROR;
+  if (!state.converter) {
+    const std::string given = icu_name(state.encoding);
+    const bool lacks_order = given == "utf" || given == "utf16" || given == "utf32";
+    const char* form = ucnv_detectUnicodeSignature(bytes.data(), static_cast<int32_t>(bytes.size()), nullptr, &status);
+    if (form == nullptr && (lacks_order || given == "auto"))
+      form = wide_form(bytes.substr(0, Decoding::kLookAhead), lacks_order ? given : "utf");
+    if (form == nullptr && lacks_order)
+      reject("{0}: there is no byte-order mark; set data.encoding to utf-{1}le or utf-{1}be", state.file,
+             given == "utf32" ? 32 : 16);
+    state.may_fall_back = form == nullptr && given == "auto";
+    open_converter(state, form != nullptr ? form : (state.may_fall_back ? "UTF-8" : state.encoding));
+  }
+  const size_t high = std::ranges::find_if(piece, [](unsigned char c) { return c > 127; }) - piece.begin();
+  if (high < piece.size() && std::exchange(state.may_fall_back, false) && is_not_unicode(bytes.substr(high))) {
+    open_converter(state, "Windows-1252");
+    state.warning = strf("{}:{}: not UTF-8, so the file was read as Windows-1252; if it is not, {}", state.file,
+                         state.line + std::ranges::count(piece.substr(0, high), '\n'), state.advice);
+  }
+  // ICU puts a whole character out at once, and no byte gives more than two units.
+  std::u16string units(2 * piece.size() + 8, 0);
+  char16_t* end = units.data();
+  const char* input = piece.data();
+  ucnv_toUnicode(state.converter.get(), &end, units.data() + units.size(), &input, piece.data() + piece.size(), nullptr,
+                 /*flush=*/static_cast<UBool>(count >= bytes.size()), &status);
+  state.line += std::count(units.data(), end, u'\n');
+  if (U_FAILURE(status) != 0)
+    reject_at({state.file, state.line}, "this line is not {}; fix the line, or {}", state.encoding, state.advice);
+  std::string text;
+  icu::UnicodeString::readOnlyAlias(std::u16string_view(units.data(), end)).toUTF8String(text);
   return text;
 }
 
 std::string decode_typed_file(std::string_view bytes, const std::string& file) {
-  TextDecoder decoder(file, "auto", "save the file as UTF-8");
-  const std::string raw = decoder.decode(bytes, bytes.size());
-  if (!decoder.warning().empty()) {
+  Decoding state{.file = file, .encoding = "auto", .advice = "save the file as UTF-8"};
+  const std::string raw = decode_text(state, bytes, bytes.size());
+  if (!state.warning.empty()) {
     // A command may read the same file several times.
     static std::mutex mutex;
     static std::set<std::string> shown;
     const std::scoped_lock lock(mutex);
-    if (shown.insert(decoder.warning()).second) log_warning("{}", decoder.warning());
+    if (shown.insert(state.warning).second) log_warning("{}", state.warning);
   }
   std::string text;
   for (size_t i = raw.starts_with("\ufeff") ? 3 : 0; i < raw.size(); ++i) {

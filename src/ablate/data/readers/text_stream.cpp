@@ -13,12 +13,18 @@ TextStream::TextStream(ByteStream& bytes, const TableOptions& options, std::vect
     : bytes_(bytes),
       notes_(notes),
       piece_bytes_(options.piece_bytes),
-      decoder_(bytes.name(), options.encoding, "set data.encoding") {
+      decoding_{.file = bytes.name(), .encoding = options.encoding, .advice = "set data.encoding"} {
   do {
     extend(1);
     while (text().starts_with(kUtf8Mark)) skip(kUtf8Mark.size());
   } while (trim(text()).empty() && !complete_);
   if (trim(text()).empty()) reject("{}: the file is empty", bytes_.name());
+  if (text().find('\0') != std::string_view::npos && lowercase(options.encoding) == "auto" &&
+      (encoding() == "UTF-8" || encoding() == "Windows-1252")) {
+    notes_.push_back(
+        strf("{}: the text has NUL characters; if the file is UTF-16, set data.encoding to utf-16le or utf-16be",
+             bytes_.name()));
+  }
 }
 
 void TextStream::extend(int64_t line) {
@@ -27,9 +33,8 @@ void TextStream::extend(int64_t line) {
     reject_at({bytes_.name(), line}, "this row is longer than {}; close its quote or bracket, or split it",
               human_bytes(kLongestRow));
   }
-  const bool warned = !decoder_.warning().empty();
-  text_ += decoder_.decode(bytes_.peek(piece_bytes_ + TextDecoder::kLookAhead), piece_bytes_);
-  if (!warned && !decoder_.warning().empty()) notes_.push_back(decoder_.warning());
+  text_ += decode_text(decoding_, bytes_.peek(piece_bytes_ + Decoding::kLookAhead), piece_bytes_);
+  if (!decoding_.warning.empty()) notes_.push_back(std::exchange(decoding_.warning, {}));
   bytes_.read(piece_bytes_);
   complete_ = bytes_.at_end();
 }

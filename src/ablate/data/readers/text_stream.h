@@ -26,13 +26,13 @@ class TextStream {
   void extend(int64_t line);
 
   const std::string& name() const { return bytes_.name(); }
-  const std::string& encoding() const { return decoder_.encoding(); }
+  const std::string& encoding() const { return decoding_.encoding; }
 
  private:
   ByteStream& bytes_;
   std::vector<std::string>& notes_;
   size_t piece_bytes_;
-  TextDecoder decoder_;
+  Decoding decoding_;
   std::string text_;
   size_t skipped_ = 0;
   bool complete_ = false;
