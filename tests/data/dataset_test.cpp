@@ -205,6 +205,19 @@ TEST_F(DatasetTest, MultilabelReadsListsOrColumns) {
   EXPECT_THAT(named.values, ElementsAre(1, 1, 0, 0, 1, 0));
 }
 
+TEST_F(DatasetTest, ListsInOtherSpellingsAreReadOrWarnedOf) {
+  use_pretrained(false);
+  const auto load_cells = [&](const char* first, const char* second) {
+    return load_whole(Task::kMultilabel, "a.tsv", strf("text\tlabel\na\t{0}\nb\t{1}\nc\t{0}\nd\t{1}\n", first, second));
+  };
+  const Dataset tuples = load_cells("(joy, sad)", "(joy,)");
+  EXPECT_THAT(tuples.labels, ElementsAre("joy", "sad"));
+  EXPECT_THAT(tuples.warnings, testing::Not(Contains(HasSubstr("is taken as"))));
+  EXPECT_THAT(load_cells("(joy, sad)", "joy").warnings, Contains(HasSubstr("'(joy' is taken as a label")));
+  EXPECT_THAT(load_cells("0101", "1100").warnings, Contains(HasSubstr("'0101' is taken as one")));
+  EXPECT_THAT(load_cells("joy", "joy/sad").warnings, Contains(HasSubstr("'joy/sad' is taken as one")));
+}
+
 TEST_F(DatasetTest, MultiHotListsHaveAValueForEachOutput) {
   const auto lists = [&](std::string_view rows) {
     return load_whole(Task::kMultilabel, "a.tsv", "text\tlabel\n" + std::string(rows));
@@ -281,6 +294,10 @@ TEST_F(DatasetTest, EveryTaskKnowsTheMarks) {
   EXPECT_THAT(scores.warnings, Contains(HasSubstr("set data.no_label: ['-', -1], and if not, data.no_label: ['-']")));
   EXPECT_THAT(load_whole(Task::kRegress, "c.csv", "text,label\na,-0.5\nc,-1\n").warnings,
               testing::Not(Contains(HasSubstr("no_label"))));
+  for (const char* mark : {"-1", "-100"}) {
+    EXPECT_THAT(load_whole(Task::kRegress, "c.csv", strf("text,label\na,-20.5\nb,{0}\nc,{0}\n", mark)).warnings,
+                Contains(HasSubstr(strf("set data.no_label: [{}]", mark))));
+  }
   EXPECT_THAT(error_of([&] { load_whole(Task::kRegress, "c.csv", "text,label\na,-1\nb,-1.0\n"); }),
               HasSubstr("kept secret"));
   config.label = {"x", "y"};

@@ -1,6 +1,7 @@
 #include "ablate/data/labels.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 #include <optional>
@@ -199,6 +200,13 @@ void warn_of_lone_labels(const std::map<std::string, Use>& uses, const std::vect
                           use.first.str(), label, merged.size(), names.size()));
 }
 
+// As `(joy` is, when a list was split with its brackets on.
+bool has_lone_bracket(const std::string& name) {
+  return std::ranges::any_of(std::array{"()", "[]", "{}"}, [&](std::string_view pair) {
+    return name.size() > 1 && name.starts_with(pair[0]) && name.find(pair[1]) == std::string::npos;
+  });
+}
+
 // A list may be something else than the task takes it for.
 void warn_of_lists(const Examples& train, Task task, const std::vector<std::string>& names,
                    std::vector<std::string>& warnings) {
@@ -207,7 +215,13 @@ void warn_of_lists(const Examples& train, Task task, const std::vector<std::stri
                             train.source, names.back()));
   }
   if (task != Task::kMultilabel) return;
+  if (const auto odd = std::ranges::find_if(names, has_lone_bracket); odd != names.end()) {
+    warnings.push_back(strf("{}: '{}' is taken as a label; if its bracket opens a list, write each row's as ['a', 'b']",
+                            train.source, *odd));
+  }
   int64_t repeating = 0;
+  size_t most = 0;
+  std::string longest;
   train.for_each_piece([&](const Examples& piece) {
     for (const Example& example : piece.all) {
       std::set<std::string_view> seen;
@@ -215,8 +229,16 @@ void warn_of_lists(const Examples& train, Task task, const std::vector<std::stri
         return !train.marks.contains(label) && !seen.insert(label).second;
       };
       repeating += std::ranges::any_of(example.labels, is_repeat) ? 1 : 0;
+      most = std::max(most, example.labels.size());
+      if (example.labels.size() == 1 && example.labels[0].size() > longest.size()) longest = example.labels[0];
     }
   });
+  if (most == 1 && names.size() > 1) {
+    warnings.push_back(
+        strf("{}: no row has more than one label, and '{}' is taken as one; if it is several, write them as a,b or as "
+             "[0, 1, 0, 1]",
+             train.source, longest));
+  }
   if (2 * repeating <= train.size()) return;
   warnings.push_back(
       strf("{}: {} of {} lists name a label twice, and are read as lists of the labels {}; if they have a "

@@ -1,6 +1,7 @@
 #include "ablate/data/list_cells.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <set>
 
@@ -40,8 +41,9 @@ std::optional<std::vector<std::string>> items_in(const Table& table, int64_t row
 }
 
 bool is_in_brackets(std::string_view text) {
-  return (text.starts_with('[') && text.find_first_of("[]", 1) == text.size() - 1 && text.ends_with(']')) ||
-         (text.starts_with('{') && text.find_first_of("{}", 1) == text.size() - 1 && text.ends_with('}'));
+  return std::ranges::any_of(std::array{"[]", "{}", "()"}, [&](std::string_view pair) {
+    return text.starts_with(pair[0]) && text.find_first_of(pair, 1) == text.size() - 1 && text.ends_with(pair[1]);
+  });
 }
 
 // Split at its commas, such a text would give classes like `['joy'`. A bracket followed by a space may be a tag.

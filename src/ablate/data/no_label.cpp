@@ -112,7 +112,9 @@ class MarkJudge {
   MarkVerdict among_values(const std::string& mark, MarkKind kind) const {
     if (kind == MarkKind::kWord) return MarkVerdict::kLabel;
     if (kind == MarkKind::kSign || task_ == Task::kMultilabel || is_all(mark)) return MarkVerdict::kNoLabel;
-    return census_.lowest > *parse_number(mark) / 10 ? MarkVerdict::kDoubtful : MarkVerdict::kLabel;
+    // Once, among other negative values, it is chance.
+    const bool stands_out = census_.marks.at(mark).count > 1 || census_.lowest > *parse_number(mark) / 10;
+    return stands_out ? MarkVerdict::kDoubtful : MarkVerdict::kLabel;
   }
 
   // What is no mark here, and not among the names either, is refused later.
