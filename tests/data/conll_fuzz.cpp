@@ -4,7 +4,7 @@ namespace ablate {
 
 std::vector<std::string> fuzz_seeds() {
   return {"-DOCSTART- -X- -X- O\n\nEU NNP B-NP B-ORG\nrejects VBZ B-VP O\n\n# # O O\r\ncafé NN I-NP O\r\n",
-          "word\ttag\nNew York\tU-LOC\n#1\tO\n\t\n\tO\nb\tO\n",
+          "# 1\na B-X\n#b O\n\n# 2\n# O\nc O\n", "word\ttag\nNew York\tU-LOC\n#1\tO\n\t\n\tO\nb\tO\n",
           "# text = don't\n1-2\tdon't\t_\t_\t_\t_\t_\t_\t_\t_\n1\tdo\tdo\tAUX\tVB\t_\t0\troot\t_\t_\n"
           "2\tn't\tnot\tPART\tRB\t_\t1\tadvmod\t_\t_\n2.1\tgo\tgo\tVERB\tVB\t_\t_\t_\t_\t_\n\n"};
 }

@@ -37,7 +37,9 @@ TEST(Conll, EachFormGivesTheSameSentences) {
   for (const char* bytes :
        {kConll2003, kConllu, "EU B-ORG\n\" O\n\n# O\n, O", "\uFEFFEU\tB-ORG\r\n\"\tO\r\n\t\r\n\r\n#\tO\r\n,\tO\r\n",
         "EU   B-ORG \r\r\n\"    O\r\r\n\r\r\n#    O\r\r\n,    O\r\r\n", "token\tner\nEU\tB-ORG\n\"\tO\n\n#\tO\n, O\n",
-        "# id = 1\nEU _ _ B-ORG\n\" _ _ O\n\n# id = 2\n# _ _ O\n, _ _ O\n",
+        "# id = 1\nEU _ _ B-ORG\n\" _ _ O\n\n# id = 2\n# _ _ O\n, _ _ O\n", "# 1\nEU B-ORG\n\" O\n\n# 2\n# O\n, O\n",
+        "# sent 1\nEU _ B-ORG\n\" _ O\n\n# sent 2\n# _ O\n, _ O\n", "# news\nEU\tB-ORG\n\"\tO\n\n#\tO\n,\tO\n",
+        "#id 1\nEU B-ORG\n\" O\n\n#id 2\n# O\n, O\n",
         "#\tnews\n1\tEU\tB-ORG\tO\n2\t\"\tO\tO\n\n1\t#\tO\tO\n2\t,\tO\tO\n"}) {
     for (const char* name : {"a.conll", "a.txt", "a.tsv", "eng.train"})
       EXPECT_EQ(examples_of(name, bytes, Task::kTag), "EU+\">B-ORG+O | #+,>O+O") << name << "\n" << bytes;
@@ -53,9 +55,50 @@ TEST(Conll, AnotherColumnMayBeTheTags) {
   EXPECT_EQ(examples_of("a.conllu", kConllu, Task::kCausalLm), "EU \"> | # ,>");
 }
 
+TEST(Conll, ASentenceMayStartWithAHash) {
+  std::vector<std::string> notes;
+  EXPECT_EQ(examples_of("a.conll", "# #\n5 CD\n\n#fun HT\nis V\n\na D\nb N\n\nc D\n", Task::kTag, {}, &notes),
+            "#+5>#+CD | #fun+is>HT+V | a+b>D+N | c>D");
+  EXPECT_THAT(notes, testing::IsEmpty());
+  EXPECT_EQ(examples_of("a.conll", "# 0\na 0\nb 1\n\n# 7\nc 0\n\n# 8\nd 1\n", Task::kTag, {}, &notes),
+            "a+b>0+1 | c>0 | d>1");
+  EXPECT_THAT(notes, testing::ElementsAre(testing::HasSubstr("a.conll:1: this line and others like it are skipped")));
+}
+
+TEST(WordRows, AreJoinedByTheirSentence) {
+  const char* kaggle =
+      "Sentence #,Word,POS,Tag\nSentence: 1,EU,NNP,B-org\n,\",\",X,O\n,None,NN,O\nSentence: 2,a,DT,O\n,b,NN,O\n";
+  const char* numbered = "sentence_id,words,labels\n0,EU,B-org\n0,\",\",O\n0,None,O\n1,a,O\n1,b,O\n";
+  for (const char* bytes : {kaggle, numbered})
+    EXPECT_EQ(examples_of("a.csv", bytes, Task::kTag), "EU+,+None>B-org+O+O | a+b>O+O");
+  EXPECT_EQ(examples_of("a.csv", kaggle, Task::kTag, with_columns("Word", "POS")), "EU+,+None>NNP+X+NN | a+b>DT+NN");
+  std::vector<std::string> notes;
+  EXPECT_EQ(examples_of("a.csv", numbered, Task::kClassify, with_columns("words", "labels"), &notes),
+            "EU>B-org | ,>O | None>O | a>O | b>O");
+  EXPECT_THAT(notes, testing::ElementsAre(testing::HasSubstr("task: tag joins them by 'sentence_id'")));
+  EXPECT_EQ(examples_of("a.csv", "sentence_id,text,label\n0,a b,O O\n0,c d,O O\n", Task::kTag), "a+b>O+O | c+d>O+O");
+}
+
+TEST(WordRows, ASentenceGoesOnInTheNextPiece) {
+  std::string bytes = "sentence,word,tag\n";
+  for (int word = 0; word < 70; ++word) bytes += strf("{},w{},O\n", word / 7, word);
+  const Table table = read_table(Scratch().write("a.csv", bytes), {.piece_bytes = 200});
+  ASSERT_EQ(table.size(), 10);
+  for (int64_t row = 0; row < table.size(); ++row) {
+    EXPECT_EQ(table.lines[row], 2 + 7 * row);
+    EXPECT_THAT(table.rows[row][1].items, testing::AllOf(testing::SizeIs(7), testing::Contains(strf("w{}", 7 * row))));
+  }
+}
+
 TEST(Conll, AWordWithoutItsTagIsNamed) {
   EXPECT_THAT(error_of([] { examples_of("a.conll", "a O\nb O\n\nc\nd O\n", Task::kTag); }),
               testing::HasSubstr("a.conll:4: this line has 1 column where others have 2"));
+}
+
+TEST(Conll, AWordWithoutItsNumberIsNamed) {
+  const std::string bytes = strf("x\tEU\teu\tO\tNN\t_\t0\troot\t_\t_\n\n{0}{0}", kConllu);
+  EXPECT_THAT(error_of([&] { examples_of("a.conllu", bytes, Task::kTag); }),
+              testing::HasSubstr("a.conllu:1: this line does not start with its word's number"));
 }
 
 TEST(Conll, ATableWithBlankLinesStaysATable) {
@@ -72,6 +115,11 @@ TEST(FastText, LabelsMayStandAnywhereInALine) {
     EXPECT_EQ(examples_of(name, "__label__x a, \"b\r\n\nc;  d __label__y\r\n__label__x\te\n", Task::kClassify),
               "a, \"b>x | c;  d>y | e>x");
   }
+  for (const char* bytes : {"__label__x\t\"a b\n__label__y\tc\n", "\"a b\t__label__x\nc\t__label__y\n"})
+    EXPECT_EQ(examples_of("a.txt", bytes, Task::kClassify), "\"a b>x | c>y");
+  EXPECT_EQ(examples_of("a.txt", "a\t__label__x\nc\t__label__y\n", Task::kClassify, with_columns("1", "2")),
+            "a>x | c>y");
+  EXPECT_EQ(examples_of("a.txt", "__label__x,__label__y a b\n__label__y c\n", Task::kMultilabel), "a b>x+y | c>y");
   EXPECT_EQ(examples_of("a.txt", "__label__x __label__y a b\n__label__y c\n", Task::kMultilabel), "a b>x+y | c>y");
   EXPECT_EQ(examples_of("a.txt", "__label__x\u00a0a b\n__label__y c\n", Task::kClassify), "\u00a0a b>x | c>y");
 }
@@ -109,7 +157,8 @@ TEST(NestedFields, AreFoundByPath) {
   };
   EXPECT_EQ(labelled_by("votes[0].for"), "a>x | b>y");
   EXPECT_EQ(labelled_by("votes.-1.for"), "a>y | b>y");
-  EXPECT_EQ(labelled_by("votes.for", Task::kMultilabel), "a>x+y | b>y");
+  for (const char* path : {"votes.for", "votes[*].for", "votes[].for"})
+    EXPECT_EQ(labelled_by(path, Task::kMultilabel), "a>x+y | b>y");
   EXPECT_EQ(labelled_by("a.b.c.d"), "a>1 | b>2");
   EXPECT_THAT(error_of([&] { labelled_by("votes.1.for"); }), testing::HasSubstr("a.jsonl:2: no value"));
   EXPECT_THAT(error_of([&] { labelled_by("votes.fro"); }), testing::HasSubstr("votes.for"));

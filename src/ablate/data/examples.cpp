@@ -232,7 +232,7 @@ class PieceReader {
     for (int64_t row = 0; row < table.size(); ++row) {
       if (std::optional<Example> example = reader.read(row)) {
         example->row += first_row;
-        most_words_ = std::max(most_words_, example->words.size());
+        lone_words_ += example->words.size() == 1 ? 1 : 0;
         piece.all.push_back(std::move(*example));
       } else if (dropped_++ == 0) {
         first_dropped_ = table.where(row);
@@ -244,11 +244,12 @@ class PieceReader {
   void finish() const {
     if (rows_ == 0) reject("{}: there are no rows", head_.source);
     if (dropped_ == rows_) reject("{}: every row has a missing cell; check data.text and data.label", head_.source);
-    if (most_words_ == 1 && rows_ > 1) {
-      warnings_.push_back(
-          strf("{}: each example is one word; give a sentence a row, or as in CoNLL, a word a line with "
-               "tabs or spaces between the columns and a blank line after each sentence",
-               head_.source));
+    if (10 * lone_words_ >= 9 * (rows_ - dropped_) && rows_ > 1) {
+      warnings_.push_back(strf(
+          "{}: each example is one word, or nearly each; give a sentence a row, or a word a row with a column "
+          "sentence_id, or "
+          "as in CoNLL, a word a line with tabs or spaces between the columns and a blank line after each sentence",
+          head_.source));
     }
     if (dropped_ == 0) return;
     warnings_.push_back(
@@ -288,7 +289,7 @@ class PieceReader {
   Columns columns_;
   ListForm form_;
   int64_t rows_ = 0;
-  size_t most_words_ = 0;  // in a sentence to tag
+  int64_t lone_words_ = 0;  // sentences to tag that have one word
   int64_t dropped_ = 0;
   Location first_dropped_;
 };

@@ -13,6 +13,7 @@
 #include "ablate/data/readers/nested.h"
 #include "ablate/data/readers/readers.h"
 #include "ablate/data/readers/records.h"
+#include "ablate/data/readers/word_rows.h"
 
 namespace ablate {
 namespace {
@@ -193,13 +194,15 @@ void stream_table(const DataSource& source, const TableOptions& options, const T
     joiner.start_file();
     // Spark and Beam leave an empty file for a worker that got no rows.
     if (source.files.size() > 1 && fs::is_regular_file(file.path) && ByteStream(file).at_end()) continue;
-    read_rows(file, options, [&](Table& piece) {
+    WordRows words(options, [&](Table& piece) {
       joiner.join(piece);
       paths.add_to(piece);
       piece.notes.insert(piece.notes.begin(), notes.begin(), notes.end());
       notes.clear();
       sink(piece, std::exchange(rows, rows + piece.size()));
     });
+    read_rows(file, options, [&](Table& piece) { words.add(piece); });
+    words.finish();
   }
 }
 

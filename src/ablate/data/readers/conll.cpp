@@ -49,20 +49,33 @@ class ConllReader {
   }
 
   // A word may be a # or a hashtag.
-  bool is_comment(std::string_view line, size_t fields) const {
+  bool skips_comment(std::string_view line, const std::vector<std::string_view>& fields, int64_t number) {
     if (!line.starts_with('#')) return false;
     if (layout_.numbered) return true;
-    return sentence_.empty() && (fields != layout_.width || (line.starts_with("# ") && line.find('=') < line.size()));
+    if (!sentence_.empty()) return false;
+    const bool is_plain = fields.size() != layout_.width || (line.starts_with("# ") && line.find('=') < line.size());
+    const bool is_title = layout_.titles_sentences && !has_comment_;
+    if (!is_plain && !is_title && !(layout_.lacks_tag(fields) && (fields[0] == "#" || layout_.titles_sentences)))
+      return false;
+    if (!is_plain && !std::exchange(warned_, true)) {
+      table_.notes.push_back(strf(
+          "{}:{}: this line and others like it are skipped as comments, though they have as many columns as a word's",
+          table_.source, number));
+    }
+    has_comment_ = true;
+    return true;
   }
 
   void add_line(std::string_view line, int64_t number) {
     const std::vector<std::string_view> fields = layout_.fields(line);
-    if (is_comment(line, fields.size()) || std::ranges::equal(fields, layout_.header)) return;
+    if (skips_comment(line, fields, number) || std::ranges::equal(fields, layout_.header)) return;
     if (fields.size() != layout_.width) {
       reject_at({table_.source, number}, "this line has {} where others have {}; give it one word and its tags",
                 count_of(std::ssize(fields), "column"), layout_.width);
     }
     if (layout_.numbered) {
+      if (!is_word_number(fields[0]))
+        reject_at({table_.source, number}, "this line does not start with its word's number, as others do; fix it");
       // 3-4 is a contraction whose words follow, and 8.1 a word that is only implied.
       if (fields[0].find_first_of("-.") != std::string_view::npos) return;
       if (fields[0] == "1" && !sentence_.empty() && sentence_[0].items.back() != "0") end_sentence();
@@ -79,7 +92,9 @@ class ConllReader {
   }
 
   void end_sentence() {
-    if (!sentence_.empty()) writer_.add(std::exchange(sentence_, {}), first_line_);
+    if (sentence_.empty()) return;
+    writer_.add(std::exchange(sentence_, {}), first_line_);
+    has_comment_ = false;
   }
 
   TextStream& text_;
@@ -88,6 +103,8 @@ class ConllReader {
   Table& table_;
   std::vector<Cell> sentence_;
   int64_t first_line_ = 0;
+  bool has_comment_ = false;  // before this sentence
+  bool warned_ = false;
 };
 
 }  // namespace

@@ -19,19 +19,17 @@ std::set<std::string_view> values_at(const std::vector<WordLine>& lines, size_t 
   return values;
 }
 
+bool is_entity_tag(std::string_view tag) {
+  return tag == "O" || (tag.size() > 2 && (tag.find_first_of("-_") == 1 || tag.find_last_of("-_") == tag.size() - 2));
+}
+
 bool marks_entities(const std::set<std::string_view>& values) {
-  const auto is_part = [](std::string_view tag) {
-    return tag.size() > 2 && (tag.find_first_of("-_") == 1 || tag.find_last_of("-_") == tag.size() - 2);
-  };
-  return std::ranges::all_of(values, [&](std::string_view tag) { return tag == "O" || is_part(tag); }) &&
-         values.contains("O");
+  return std::ranges::all_of(values, is_entity_tag) && values.contains("O");
 }
 
 bool counts_words(const std::vector<WordLine>& lines) {
-  const auto is_number = [](const WordLine& line) {
-    return !line[0].empty() && line[0].find_first_not_of("0123456789-.") == std::string_view::npos;
-  };
-  return !lines.empty() && lines[0].size() > 2 && std::ranges::all_of(lines, is_number);
+  const size_t numbers = std::ranges::count_if(lines, [](const WordLine& line) { return is_word_number(line[0]); });
+  return !lines.empty() && lines[0].size() > 2 && 10 * numbers >= 9 * lines.size();
 }
 
 // Of a header, the column with one of these names or with `asked`.
@@ -68,12 +66,24 @@ std::vector<std::string_view> ConllLayout::fields(std::string_view line) const {
                                                                                               : split_at_blanks(line);
 }
 
+bool ConllLayout::lacks_tag(const std::vector<std::string_view>& cells) const {
+  if (cells.size() != width || tags == words) return false;
+  const std::string_view tag = cells[tags];
+  // The Penn Treebank tags the sign with itself.
+  return tag != "#" && !known_tags.contains(tag) && !(has_entities && is_entity_tag(tag));
+}
+
 ConllLayout::ConllLayout(const TextStream& text, const TableOptions& options) {
   std::vector<std::string_view> body;
+  std::vector<std::string_view> openers;   // the lines with # before a sentence's other words
+  std::vector<std::string_view> hashtags;  // and those among them
   size_t sentences = 0;
   bool in_sentence = false;
   for (const std::string_view line : first_lines(text)) {
-    if (line.starts_with('#')) continue;
+    if (line.starts_with('#')) {
+      (in_sentence ? hashtags : openers).push_back(line);
+      continue;
+    }
     const bool is_word = !trim(line).empty() && !starts_document(line);
     if (is_word) body.push_back(line);
     sentences += is_word && !in_sentence ? 1 : 0;
@@ -113,9 +123,18 @@ ConllLayout::ConllLayout(const TextStream& text, const TableOptions& options) {
 
   is_possible = 10 * fitting >= 9 * body.size() && (width > 1 || asked.size() < 2) &&
                 (is_conllu() || (sentences > 1 && 2 * body.size() >= 3 * sentences));
-  const size_t kinds = values_at(lines, tags).size();
+  const std::set<std::string_view> seen = values_at(lines, tags);
+  const size_t kinds = seen.size();
   const bool tags_repeat = sentences > 2 && kinds < values_at(lines, words).size() && 2 * kinds <= lines.size();
   is_evident = is_possible && width > 1 && (is_conllu() || entities || tags_repeat);
+
+  has_entities = marks_entities(seen);
+  for (const std::string_view tag : seen) known_tags.emplace(tag);
+  for (const std::string_view line : hashtags) {
+    if (const WordLine cells = fields(line); cells.size() == width) known_tags.emplace(cells[tags]);
+  }
+  const size_t titles = std::ranges::count_if(openers, [&](std::string_view line) { return lacks_tag(fields(line)); });
+  titles_sentences = 2 * titles > sentences;
 }
 
 }  // namespace ablate

@@ -28,8 +28,11 @@ Cell cell_of(const Tree& tree) {
   return list_cell(std::move(items));
 }
 
-// a[0].b is a.0.b
+// a[0].b is a.0.b, and a[*].b or a[].b is a.b
 std::string dotted(std::string path) {
+  for (const std::string_view every : {"[*]", "[]"}) {
+    for (size_t at = path.find(every); at != std::string::npos; at = path.find(every)) path.erase(at, every.size());
+  }
   std::ranges::replace(path, '[', '.');
   std::erase(path, ']');
   return path;
