@@ -130,6 +130,8 @@ CELLS = {
     "class": lambda row: ["one", "two", "three"][row % 3],
     "stars": lambda row: str(row % 5 + 1),
     "amount": lambda row: f"{row % 21 / 4:.3f}",
+    "date": lambda row: f"Mon Apr 06 22:19:{row:02} PDT 2009",
+    "day": lambda row: f"Wednesday, September {row % 28 + 1}th, {1990 + row}",
     "rare": lambda row: "*?"[row % 2] * (row % 3 == 0),
 }
 
@@ -186,6 +188,9 @@ def write_layout(folder, file, header, kinds):
             "classify,text,,airline_sentiment",
         ),
         ("movies.tsv", "PhraseId,SentenceId,Phrase,Sentiment", "id stars text stars", "classify,Phrase,,Sentiment"),
+        ("sentiment140.csv", "", "stars id date hash text", "classify,5,,1"),
+        ("dated.tsv", "", "class day text", "classify,3,,1"),
+        ("apart.csv", "", "text class more", "classify,3,,2"),
         ("spam.csv", "v1,v2", "class text", "classify,v2,,v1"),
     ],
 )
@@ -213,6 +218,9 @@ def test_it_knows_conll_fasttext_and_nested_fields(init, tmp_path):
 
     (tmp_path / "a.txt").write_text("".join(f"see V O\nplace{row} N B-LOC\n\n" for row in range(60)))
     assert guess("a.txt") == ("tag", "words", "tags")
+    words = "".join(f"Sentence: {row},see,V,O\n,place{row},N,B-geo\n" for row in range(60))
+    (tmp_path / "ner.csv").write_text("Sentence #,Word,POS,Tag\n" + words)
+    assert guess("ner.csv") == ("tag", "Word", "Tag")
     (tmp_path / "b.txt").write_text("".join(f"__label__{row % 2} {sentence(row)}\n" for row in range(60)))
     assert guess("b.txt") == ("classify", "text", "label")
     write_rows(tmp_path / "c.jsonl", review=lambda row: {"body": sentence(row)}, meta=lambda row: {"label": row % 2})

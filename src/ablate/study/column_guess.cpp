@@ -29,6 +29,7 @@ bool holds_text(const SampledColumn& column) { return !column.is_numeric && !col
 
 // Facts about a row that nobody predicts unless they say so.
 bool is_metadata(const SampledColumn& column) {
+  if (column.has_dates()) return true;
   return column.ends_in({"id", "idx", "index", "fold", "split", "year", "date", "time", "filename", "url"}) &&
          !column.is_named({"classindex", "classid", "labelid", "categoryid"});
 }
@@ -59,7 +60,8 @@ bool names_pair(const SampledColumn& first, const SampledColumn& second) {
 // Empty if there is none. `input` is the first text, if that is known.
 Candidates guess_pair(const Candidates& columns, bool has_header, const SampledColumn* input) {
   const Candidates prose = those_that(columns, std::mem_fn(&SampledColumn::has_prose));
-  if (!has_header) return prose.size() == 2 && input == nullptr ? prose : Candidates();
+  // Without names, only two texts side by side are taken for a pair.
+  if (!has_header) return prose.size() == 2 && input == nullptr && prose[0] + 1 == prose[1] ? prose : Candidates();
   const Candidates texts = those_that(columns, [](const SampledColumn& column) {
     return holds_text(column) && !column.is_binary && (column.phrases > 0 || !column.has_classes());
   });
@@ -83,7 +85,7 @@ const SampledColumn* guess_input(const Candidates& columns) {
   return *std::ranges::max_element(columns, {}, [](const SampledColumn* column) {
     return std::tuple(
         column->is_named({"text", "image", "tokens", "words"}) && (!column->is_numeric || column->has_lists()),
-        !column->is_numeric, column->length);
+        !column->is_numeric, !column->has_dates(), column->length);
   });
 }
 

@@ -14,6 +14,25 @@
 namespace ablate {
 namespace {
 
+// As in `Mon Apr 06 22:19:45 PDT 2009` or `April 6th, 2009 at 10 pm`: digits, and no words but a date's.
+bool spells_date(std::string_view text) {
+  constexpr std::string_view kNames = " jan feb mar apr may jun jul aug sep oct nov dec mon tue wed thu fri sat sun ";
+  const auto is_digit = [](unsigned char c) { return std::isdigit(c) != 0; };
+  if (text.size() > 60 || std::ranges::count_if(text, is_digit) < 5 || parse_number(text)) return false;
+  std::string letters(text);
+  std::ranges::replace_if(letters, [](unsigned char c) { return c < 128 && std::isalpha(c) == 0; }, ' ');
+  const std::vector<std::string> words = split(letters, ' ');
+  const auto is_name = [&](const std::string& word) {
+    return kNames.find(" " + lowercase(word.substr(0, 3)) + " ") != std::string_view::npos;
+  };
+  const auto is_zone = [](const std::string& word) {
+    return word.size() <= 4 && std::ranges::none_of(word, [](unsigned char c) { return std::islower(c) != 0; });
+  };
+  return (std::ranges::any_of(words, is_name) || text.find(':') != std::string_view::npos) &&
+         std::ranges::all_of(
+             words, [&](const std::string& word) { return word.size() <= 2 || is_zone(word) || is_name(word); });
+}
+
 // `paths` gets those of the nested fields.
 ColumnSample read_first_rows(const DataSource& source, const TableOptions& options, std::vector<std::string>& paths) {
   constexpr size_t kEnoughRows = 50'000;  // that a file sorted by label shows more than one
@@ -52,6 +71,7 @@ void SampledColumn::add(const Cell& cell) {
     ++lists;
   } else if (cell.kind == Cell::Kind::kText) {
     if (values.size() <= kMostClasses) values.insert(cell.text);
+    dates += spells_date(text) ? 1 : 0;
     // Chinese, Japanese and Thai have no spaces.
     phrases += std::ranges::count(text, ' ') > 1 || std::ranges::count_if(text, is_continuation_byte) > 10 ? 1 : 0;
   }
@@ -77,7 +97,7 @@ bool SampledColumn::ends_in(std::initializer_list<const char*> words) const {
 }
 
 bool SampledColumn::has_prose() const {
-  return 2 * phrases > cells && (values.size() > kMostClasses || 4 * values.size() > cells);
+  return 2 * phrases > cells && !has_dates() && (values.size() > kMostClasses || 4 * values.size() > cells);
 }
 
 ColumnSample sample_columns(const DataSource& source, TableOptions options) {

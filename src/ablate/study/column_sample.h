@@ -24,6 +24,7 @@ struct SampledColumn {
   bool has_classes() const { return values.size() > 1 && values.size() <= kMostClasses && values.size() < cells; }
   bool has_amounts() const { return is_numeric && has_fractions; }
   bool has_lists() const { return 2 * lists > cells; }
+  bool has_dates() const { return 2 * dates > cells; }
   // Texts of several words, or long ones, that are not a few which repeat.
   bool has_prose() const;
 
@@ -32,6 +33,7 @@ struct SampledColumn {
   size_t length = 0;
   size_t phrases = 0;
   size_t lists = 0;
+  size_t dates = 0;
   std::set<std::string> values;  // up to one more than kMostClasses
   bool has_bytes = false;
   bool is_nested = false;
