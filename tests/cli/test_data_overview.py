@@ -42,3 +42,14 @@ def test_each_task_shows_its_labels(ablate, tmp_path):
     prose = shown("causal_lm", "a.txt", "abc\n" * 100, max_length=80)
     assert prose[1].startswith("train one long text, 400 tokens")
     assert prose[4].startswith(r"example a b c \n a") and "(40 more)" in prose[4]
+
+
+def test_tags_that_give_no_entity_f1_are_warned_of_before_training(ablate, tmp_path):
+    def is_warned(inside, outside, **data):
+        (tmp_path / "a.conll").write_text(f"ab {inside}\nc {outside}\n\nc {outside}\nc {outside}\n")
+        study = write_study(tmp_path, task="tag", data=dict.fromkeys(SIZES, "a.conll") | data)
+        planned = ablate("plan", study, "--no-compile", "--set", "compare.metric=f1_entity")
+        return "no run will have f1_entity" in planned.stdout
+
+    assert is_warned("b-x", "o") and is_warned("1", "0")
+    assert not is_warned("B-X", "O") and not is_warned("1", "0", labels=["O", "B-X"])

@@ -5,6 +5,7 @@
 
 #include "ablate/io/inputs.h"
 #include "ablate/io/locate.h"
+#include "ablate/stats/metrics.h"
 #include "ablate/study/comparability.h"
 #include "ablate/study/first_release.h"
 #include "ablate/study/manifest.h"
@@ -128,9 +129,19 @@ void check_schedule(Study& study, const Variant& variant) {
   }
 }
 
+void check_entity_tags(Study& study) {
+  const Variant& baseline = study.baseline();
+  const bool is_asked = study.metric == "f1_entity" || baseline.config.train.select == "f1_entity";
+  if (!is_asked || are_entity_tags(baseline.data->labels)) return;
+  study.warnings.emplace_back(
+      "no run will have f1_entity, which needs every tag to be O or such as B-PER; correct the tags, name numbered "
+      "ones with data.labels, or choose another metric");
+}
+
 void collect_warnings(Study& study) {
   if (!study.trains && study.baseline().data->train.size() > 0 && !study.file.sections.contains("knockouts"))
     study.warnings.emplace_back("nothing is trained on data.train, since the study has no `train:` section");
+  check_entity_tags(study);
   std::set<std::string> seen;
   for (const Variant& variant : study.variants) {
     check_schedule(study, variant);
