@@ -35,6 +35,12 @@ TEST(DecodeText, TellsTheFormsOfUnicodeApartInPiecesOfAnySize) {
   }
 }
 
+TEST(DecodeText, SplitsNoCharacterOfALongText) {
+  std::string text = "a";
+  for (int i = 0; i < 5000; ++i) text += "🙂é";
+  EXPECT_EQ(decoded(text, "auto", text.size()), text);
+}
+
 TEST(DecodeText, AStrayNulIsNoSignOfUtf16) {
   EXPECT_EQ(decoded("a\0b, and more"s), "a\0b, and more"s);
   EXPECT_EQ(decoded("a\0b, and café"s), "a\0b, and café"s);

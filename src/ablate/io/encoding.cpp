@@ -7,6 +7,7 @@
 #include <unicode/ustring.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <map>
 #include <mutex>
@@ -106,17 +107,19 @@ std::string decode_text(Decoding& state, std::string_view bytes, size_t count) {
     state.warning = strf("{}:{}: not UTF-8, so the file was read as Windows-1252; if it is not, {}", state.file,
                          state.line + std::ranges::count(piece.substr(0, high), '\n'), state.advice);
   }
-  // ICU puts a whole character out at once, and no byte gives more than two units.
-  std::u16string units(2 * piece.size() + 8, 0);
-  char16_t* end = units.data();
-  const char* input = piece.data();
-  ucnv_toUnicode(state.converter.get(), &end, units.data() + units.size(), &input, piece.data() + piece.size(), nullptr,
-                 /*flush=*/static_cast<UBool>(count >= bytes.size()), &status);
-  state.line += std::count(units.data(), end, u'\n');
-  if (U_FAILURE(status) != 0)
-    reject_at({state.file, state.line}, "this line is not {}; fix the line, or {}", state.encoding, state.advice);
+  constexpr size_t kSlice = 4096;
+  std::array<char16_t, 4 * kSlice> units{};  // so many that no character is split
   std::string text;
-  icu::UnicodeString::readOnlyAlias(std::u16string_view(units.data(), end)).toUTF8String(text);
+  for (const char* input = piece.begin(); input < piece.end();) {
+    const char* limit = input + std::min<size_t>(kSlice, piece.end() - input);
+    char16_t* end = units.data();
+    ucnv_toUnicode(state.converter.get(), &end, units.end(), &input, limit, nullptr,
+                   /*flush=*/static_cast<UBool>(limit == bytes.end()), &status);
+    state.line += std::count(units.data(), end, u'\n');
+    if (U_FAILURE(status) != 0)
+      reject_at({state.file, state.line}, "this line is not {}; fix the line, or {}", state.encoding, state.advice);
+    icu::UnicodeString::readOnlyAlias(std::u16string_view(units.data(), end)).toUTF8String(text);
+  }
   return text;
 }
 
