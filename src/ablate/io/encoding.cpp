@@ -62,10 +62,10 @@ const char* wide_form(std::string_view sample, std::string_view kind) {
 // Few of its bytes above 127 are UTF-8, and those by chance. With NULs as well, it is rather UTF-16.
 bool is_not_unicode(std::string_view sample) {
   std::u16string units(sample.size(), 0);
-  const auto size = static_cast<int32_t>(sample.size());
   int32_t faults = 0;
   UErrorCode status = U_ZERO_ERROR;
-  u_strFromUTF8WithSub(units.data(), size, nullptr, sample.data(), size, '?', &faults, &status);
+  u_strFromUTF8WithSub(units.data(), static_cast<int32_t>(units.size()), nullptr, sample.data(),
+                       static_cast<int32_t>(sample.size()), '?', &faults, &status);
   const int64_t sound = std::ranges::count_if(units, [](char16_t unit) { return unit > 127; });
   return faults > sound && (sound == 0 || sample.find('\0') == std::string_view::npos);
 }
