@@ -138,6 +138,20 @@ def test_an_outage_half_way_is_not_taken_for_a_missing_file(fetch, hub):
     assert "cannot reach the hub" in fetch(BIG, status=1).stderr
 
 
+def test_the_rate_limit_says_how_long_to_wait(fetch, hub):
+    limits = [(429, {"RateLimit": '"api";r=0;t=1', "RateLimit-Policy": '"fixed window";"api";q=500;w=300'})]
+    hub.refusal = lambda _: limits.pop() if limits else None
+    result = fetch(BIG)
+    assert "HTTP status 429; trying again in 1" in result.stderr and contents(result) == [WEIGHTS]
+
+
+def test_a_file_that_the_hub_does_not_serve_by_plain_http_is_refused_at_once(fetch, hub):
+    headers = {"Location": hub.storage.url, "X-Linked-Etag": f'"{checksum(BIG, WEIGHTS)}"', "X-Repo-Commit": OLD}
+    huge = (302, headers | {"X-Linked-Size": 50 * 10**9 + 1})
+    hub.refusal = lambda request: huge if request.path.endswith(BIG) else None
+    assert "hf download" in fetch(BIG, status=2).stderr and hub.downloads() == []
+
+
 def test_a_broken_transfer_resumes_now_and_in_the_next_process(fetch, hub, cache):
     hub.faults = [cut_after(1000)] + [lambda handler: handler.answer(*BUSY)] * 5
     assert "run the same command again to resume" in fetch(BIG, status=1).stderr

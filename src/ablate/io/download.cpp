@@ -11,6 +11,7 @@ namespace {
 
 constexpr size_t kSha1Digits = 40;
 constexpr size_t kSha256Digits = 64;
+constexpr int64_t kLargestDownload = 50'000'000'000;
 constexpr int64_t kSmallestWithBar = 1'000'000;
 
 bool has_checksum(const fs::path& path, const std::string& checksum) {
@@ -68,6 +69,11 @@ std::unique_ptr<FileLock> lock_transfer(const std::string& target) {
 
 bool download(const Download& source, const fs::path& target) {
   if (fs::exists(target) && has_checksum(target, source.checksum)) return false;
+  if (source.size > kLargestDownload) {
+    reject(
+        "{}: the hub serves no file over 50 GB by plain HTTP; fetch it with `hf download`, whose cache ablate shares",
+        source.label);
+  }
   const fs::path incomplete = target.string() + kIncompleteSuffix;
   GrowingFile file(incomplete);
   // Old bytes may be what is wrong, so a resumed download gets a second chance from the start.

@@ -16,6 +16,14 @@
 namespace ablate {
 namespace {
 
+// The Hugging Face hub sends no Retry-After with its 429, but a header like: RateLimit: "api";r=0;t=55
+std::optional<int64_t> seconds_to_wait(const HttpResponse& response) {
+  for (const std::string& part : split(response.header("ratelimit"), ';')) {
+    if (response.status == 429 && trim(part).starts_with("t=")) return parse_integer(trim(part).substr(2));
+  }
+  return parse_integer(response.header("retry-after"));
+}
+
 // One request and its answer, with no redirect followed.
 class Exchange {
  public:
@@ -62,8 +70,7 @@ class Exchange {
                          !untrusted);
     }
     if (request_.method.empty() && (response_.status == 408 || response_.status == 429 || response_.status >= 500)) {
-      throw NetworkError(strf("{}: HTTP status {}", origin, response_.status), true,
-                         parse_integer(response_.header("retry-after")));
+      throw NetworkError(strf("{}: HTTP status {}", origin, response_.status), true, seconds_to_wait(response_));
     }
     return response_;
   }
@@ -191,7 +198,7 @@ void with_retries(const std::function<void()>& attempt, const std::function<int6
       }
       if (!error.transient || failures == kMostFailures) throw;
       const double pause = error.retry_after ? static_cast<double>(*error.retry_after) : 0.25 * (1 << failures);
-      log_warning("{}; trying again", error.what());
+      log_warning("{}; trying again{}", error.what(), error.retry_after > 0 ? " in " + human_duration(pause) : "");
       std::this_thread::sleep_for(std::chrono::duration<double>(std::clamp(pause, 0.0, kLongestPause)));
     }
   }
