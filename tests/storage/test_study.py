@@ -91,6 +91,32 @@ def test_another_machine_resumes_with_the_results_of_a_local_run(storage, laptop
     assert laptop.files("exported") == laptop.files("expected")
 
 
+def test_training_goes_on_while_a_checkpoint_is_written_and_stops_if_that_fails(storage, laptop):
+    released = threading.Event()
+
+    def hold(request):
+        if request.kind == "upload" and "/checkpoints/step-4/" in request.name:
+            released.wait(120)
+            return 403
+        return None
+
+    storage.fault = hold
+    process = laptop.start(*RUN, "--out", OUT, "--set", "seeds=1", ABLATE_LOG="debug")
+    assert any(" step 6 at " in line for line in process.stderr)
+    released.set()
+    log = process.communicate(timeout=120)[1]
+    assert f"error: {OUT}/runs/baseline/seed-0/checkpoints/step-4/" in log and process.returncode != 0
+    assert not [name for name in storage.names() if name.endswith(("progress.json", "result.json"))]
+
+
+def test_a_launch_sets_the_time_between_checkpoints(storage, laptop):
+    often = ["--set", "seeds=1", "--set", "train.checkpoint={every: 0, seconds: 0}"]
+    for out, seconds in [("often", None), ("rarely", 1800)]:
+        laptop.run(*RUN, "--out", f"{OUT}-{out}", *often, ABLATE_CHECKPOINT_SECONDS=seconds)
+    saved = [request.name for request in storage.served("upload") if request.name.endswith("progress.json")]
+    assert len(saved) == 11 and all("tiny-often" in name for name in saved)
+
+
 def test_a_second_run_waits_and_trains_nothing_twice(storage, laptop, other, until):
     reached, go_on = threading.Event(), threading.Event()
 

@@ -11,6 +11,7 @@
 #include "ablate/model/size.h"
 #include "ablate/model/stored_model.h"
 #include "ablate/tracking/run_tracker.h"
+#include "ablate/train/checkpoint_writer.h"
 #include "ablate/train/predictions_csv.h"
 
 namespace ablate {
@@ -60,12 +61,14 @@ class Trainer {
         schedule_(recipe_.schedule),
         learner_(programs, request.mesh, request.source, request.seed),
         checkpoints_(*request.store, request.folder, request.mesh, request.team),
+        writer_(*request.store, request.folder, request.mesh, request.team, config_.checkpoint.keep),
         tracker_(*request.tracking, *request.store, request.folder, request.mesh, schedule_.steps) {}
 
   RunResult run() {
     if (schedule_.steps > 0) {
       start();
       take_steps();
+      writer_.wait();
       write_metrics();
     } else {
       tracker_.start(0, "", 0);
@@ -105,7 +108,7 @@ class Trainer {
     int64_t parameters = 0;
     for (const Trained& each : recipe_.trained) parameters += each.parameter.count();
     tracker_.start(progress_.step, progress_.log, parameters);
-    next_checkpoint_ = monotonic_seconds() + config_.checkpoint.seconds;
+    next_checkpoint_ = monotonic_seconds() + seconds_between_checkpoints(config_.checkpoint);
   }
 
   // The host prepares a step ahead and reads results some steps behind, so the device never waits for it.
@@ -202,16 +205,14 @@ class Trainer {
     progress_.evaluations_since_best = 0;
     best_predictions_ = std::move(predictions);
     if (!is_over() || config_.checkpoint.keep > 0 || request_.team.hosts > 1) {
-      checkpoints_.save_best(progress_, learner_.group(""), config_.checkpoint.keep);
+      writer_.save_best(progress_, learner_.group(""));
     }
     return scores;
   }
 
   bool checkpoint_is_due(int64_t step) const {
-    constexpr int64_t kStepsWithoutClock = 1000;
     if (step == schedule_.steps) return config_.checkpoint.keep > 0;
     if (config_.checkpoint.every > 0) return step % config_.checkpoint.every == 0;
-    // Hosts must agree, and their clocks do not.
     if (request_.team.hosts > 1) return step % kStepsWithoutClock == 0;
     return monotonic_seconds() >= next_checkpoint_;
   }
@@ -219,10 +220,10 @@ class Trainer {
   void save_checkpoint() {
     std::map<std::string, Arrays> groups = {{"weights", learner_.group("")}};
     for (const std::string& slot : optimizer_slots(config_.optimizer)) groups[slot] = learner_.group(slot);
-    checkpoints_.save(progress_, groups, config_.checkpoint.keep);
+    writer_.save(progress_, groups);
     write_metrics();
     log_quietly(strf("step {}: saved a checkpoint", progress_.step));
-    next_checkpoint_ = monotonic_seconds() + config_.checkpoint.seconds;
+    next_checkpoint_ = monotonic_seconds() + seconds_between_checkpoints(config_.checkpoint);
   }
 
   void conclude() {
@@ -261,6 +262,7 @@ class Trainer {
   const Schedule& schedule_;
   Learner learner_;
   Checkpoints checkpoints_;
+  CheckpointWriter writer_;
   RunTracker tracker_;
   Progress progress_;
   RunResult result_;
