@@ -3,19 +3,26 @@
 import json
 import os
 import re
+import sys
 import traceback
 from pathlib import Path
+from urllib.parse import parse_qsl
 
+from fake_cloud.account_apis import os_login, resource_manager, user_info
 from fake_cloud.compute_api import ComputeApi
+from fake_cloud.discovery import mistakes_of
 from fake_cloud.network import is_isolated
-from fake_cloud.project import PROJECT, Project
+from fake_cloud.packages import pack_wheel
+from fake_cloud.project import ACCOUNT, PEOPLE, PROJECT, Project
 from fake_cloud.server import Refusal, Reply, Request, Service, error_reply, json_reply
 from fake_cloud.small_apis import artifact_registry, service_usage
 from fake_cloud.storage import FakeStorage
 from fake_cloud.tpu_api import TpuApi
-from fake_cloud.worker import LOGIN, Sharing
+from fake_cloud.tunnel import Closing, Tunnel
+from fake_cloud.worker import Sharing
 
-ACCOUNT = "machine@example.com"
+# Beside Editor, the role with which a machine may use each API.
+ROLES = {"tpu": "roles/tpu.admin", "compute": "roles/compute.instanceAdmin.v1", "storage": "roles/storage.objectUser"}
 
 
 class FakeCloud(Project, Service):
@@ -24,17 +31,22 @@ class FakeCloud(Project, Service):
         if not is_isolated():
             raise RuntimeError("the fake cloud needs a network namespace with loopback alone")
         Path("/proc/sys/net/ipv4/ip_unprivileged_port_start").write_text("0")  # each sshd takes port 22
-        # Shared, so that neither the package's copy nor a compile is paid for once a worker.
-        shared = {f"/home/{LOGIN}/.ablate/package": build / "fake-cloud/package"}
-        shared["/var/cache/programs"] = build / "fake-cloud/programs"
+        # Shared, so that a compile is not paid for once a worker.
+        shared = {"/var/cache/programs": build / "fake-cloud/programs"}
         libraries = [Path(os.environ["ABLATE_ENV"])] if os.environ.get("ABLATE_ENV") else []
-        Project.__init__(self, folder, Sharing([build, cache, *libraries], shared))
+        readable = [build, cache, Path(sys.base_prefix), *libraries]
+        Project.__init__(self, folder, Sharing(readable, shared), build / "fake-cloud/package")
         Service.__init__(self)
+        self.mistakes: list[str] = []  # by the discovery documents, in the requests so far
+        self.tunnels: list[str] = []  # the machine of each connection through the relay
+        self._plugin, self._wheels = cache / "plugins/cpu", build / "fake-cloud/wheels"
         self._tokens: dict[str, bool] = {}  # whether each is in force
+        self._accounts: dict[str, str] = {}  # by token
 
         self.storage = FakeStorage()
         self.storage.fault = lambda request: self.fault(request)
         self.storage.authorize = self._authorize_storage
+        self._tunnel = Tunnel(self._destination)
         # On every loopback address, since the one that is called tells which worker asks for its metadata.
         self.host = self.listen(address="0.0.0.0")
         self.url, self.port = f"http://{self.host}", self.host.split(":")[1]
@@ -43,24 +55,35 @@ class FakeCloud(Project, Service):
             "compute": ComputeApi(self, self.url).routes(),
             "serviceusage": service_usage(self),
             "artifactregistry": artifact_registry(self),
+            "cloudresourcemanager": resource_manager(self),
+            "oslogin": os_login(self),
+            "oauth2": user_info(),
         }
-        urls = dict.fromkeys(["TPU", "SERVICEUSAGE", "ARTIFACTREGISTRY"], f"{self.url}/")
+        urls = {api.upper(): f"{self.url}/" for api in self._routes}
         urls |= {"COMPUTE": f"{self.url}/compute/v1/", "STORAGE": f"{self.storage.url}/storage/v1/"}
         self._endpoints = {f"CLOUDSDK_API_ENDPOINT_OVERRIDES_{api}": url for api, url in urls.items()}
-        self.worker_env = self._endpoints | {"ABLATE_COMPILE_CACHE": "/var/cache/programs"}
-        for plugin in cache.glob("plugins/cpu/xla_plugins/*/*.so"):
+        self._endpoints["ABLATE_IAP_ENDPOINT"] = self._tunnel.url
+        self.worker_env = self._endpoints | {"ABLATE_COMPILE_CACHE": "/var/cache/programs", "PIP_NO_INDEX": "1"}
+        self.offline_env = {"PIP_FIND_LINKS": "/var/tmp"}
+        for plugin in self._plugin.glob("xla_plugins/*/*.so"):
             self.worker_env["ABLATE_PJRT_PLUGIN"] = str(plugin)
 
-    def client_env(self) -> dict[str, str]:
+    def client_env(self, account: str = PEOPLE[0]) -> dict[str, str]:
         """The variables that lead ablate and gcloud here, signed in."""
-        login, token = self.folder / "login.json", self.folder / "token"
-        secrets = dict.fromkeys(["client_id", "client_secret", "refresh_token"], "not-a-real-secret")
+        login, token = self.folder / f"{account}.json", self.folder / f"{account}.token"
+        secrets = dict.fromkeys(["client_secret", "refresh_token"], "not-a-real-secret") | {"client_id": account}
         login.write_text(json.dumps({"type": "authorized_user", "token_uri": f"{self.url}/token"} | secrets))
-        token.write_text(self._new_token())
+        token.write_text(self._new_token(account))
         env = self._endpoints | {f"GCE_METADATA_{name}": self.host for name in ["HOST", "ROOT", "IP"]}
         env |= {"GOOGLE_APPLICATION_CREDENTIALS": str(login), "CLOUDSDK_AUTH_ACCESS_TOKEN_FILE": str(token)}
         env |= {"CLOUDSDK_CONFIG": str(self.folder / "gcloud"), "CLOUDSDK_CORE_PROJECT": PROJECT}
         return env | {"CLOUDSDK_COMPONENT_MANAGER_DISABLE_UPDATE_CHECK": "true"}
+
+    def withhold_plugin(self) -> None:
+        """New workers have none. With an external address, their pip finds the CPU's."""
+        pack_wheel(self._plugin, self._wheels)
+        del self.worker_env["ABLATE_PJRT_PLUGIN"]
+        self.worker_env["PIP_FIND_LINKS"] = str(self._wheels)
 
     def expire_tokens(self) -> None:
         """Ends all tokens before their time. Cloud Storage goes on taking them, as Google's client expects."""
@@ -70,6 +93,7 @@ class FakeCloud(Project, Service):
     def close(self) -> None:
         self.shut_down()
         self.storage.close()
+        self._tunnel.close()
         super().close()
 
     def answer(self, request: Request) -> Reply:
@@ -77,7 +101,7 @@ class FakeCloud(Project, Service):
             self.requests.append(request)
             try:
                 if request.path == "/token":
-                    return self._token_reply()
+                    return self._token_reply(dict(parse_qsl(request.body.decode())).get("client_id", PEOPLE[0]))
                 if request.path == "/" or request.path.startswith("/computeMetadata/"):
                     return self._answer_metadata(request)
                 return self._answer_api(request)
@@ -87,17 +111,45 @@ class FakeCloud(Project, Service):
                 traceback.print_exc()
                 return error_reply(400, f"The fake cloud does not understand this request: {error!r}")
 
-    def _new_token(self) -> str:
+    def _new_token(self, account: str) -> str:
         token = f"not-a-real-token-{next(self.ids)}"
-        self._tokens[token] = True
+        self._tokens[token], self._accounts[token] = True, account
         return token
 
-    def _token_reply(self) -> Reply:
-        token = {"access_token": self._new_token(), "expires_in": 3600}
+    def _token_reply(self, account: str) -> Reply:
+        token = {"access_token": self._new_token(account), "expires_in": 3600}
         return json_reply(token | {"id_token": "", "token_type": "Bearer"})
 
+    def _may_use(self, api: str, request: Request) -> bool:
+        request.account = self._accounts[token_of(request)]
+        has_role = api not in ROLES or {"roles/editor", ROLES[api]} & self.roles_of_machines()
+        return api not in self.forbidden and (request.account != ACCOUNT or bool(has_role))
+
+    def _check_form(self, api: str, request: Request) -> list[str]:
+        found = mistakes_of(api, request)
+        self.mistakes += found
+        return found
+
     def _authorize_storage(self, request: Request) -> int | None:
-        return 401 if token_of(request) not in self._tokens else 403 if "storage" in self.forbidden else None
+        if token_of(request) not in self._tokens:
+            return 401
+        return 400 if self._check_form("storage", request) else None if self._may_use("storage", request) else 403
+
+    def _destination(self, request: Request) -> tuple[str, int]:
+        with self.lock:
+            if not self._tokens.get(token_of(request)) or not self._may_use("iap", request):
+                raise Closing(4033, "not authorized")
+            wanted = [request.query.get(key) for key in ["project", "zone", "instance", "interface"]]
+            for tpu in self.all_tpus:
+                for worker in tpu.workers:
+                    if wanted != [PROJECT, tpu.zone, worker.hostname if tpu.api == "tpu" else tpu.name, "nic0"]:
+                        continue
+                    own = [rule for rule in self.firewalls if rule["network"].split("/")[-1] == tpu.network]
+                    if not any({"0.0.0.0/0", "35.235.240.0/20"} & {*rule["sourceRanges"]} for rule in own):
+                        raise Closing(4003, "failed to connect to backend")
+                    self.tunnels.append(tpu.name)
+                    return worker.address, int(request.query["port"])
+            raise Closing(4047, "Failed to lookup instance")
 
     def _answer_api(self, request: Request) -> Reply:
         if not self._tokens.get(token_of(request)):
@@ -106,11 +158,14 @@ class FakeCloud(Project, Service):
             for method, pattern, handle in routes:
                 if method == request.method and (match := re.fullmatch(pattern, request.path)):
                     self._check_access(api, request)
+                    if found := self._check_form(api, request):
+                        raise Refusal(400, f"Invalid request: {'; '.join(found)}", status="INVALID_ARGUMENT")
                     return json_reply(handle(request, *match.groups()))
-        raise Refusal(400, f"The fake cloud does not serve {request.method} {request.path}")
+        self.mistakes.append(f"The fake cloud does not serve {request.method} {request.path}")
+        raise Refusal(400, self.mistakes[-1])
 
     def _check_access(self, api: str, request: Request) -> None:
-        if api in self.forbidden or f"/projects/{PROJECT}/" not in request.path:
+        if not self._may_use(api, request) or re.search(f"/projects/(?!{PROJECT}($|[/:]))", request.path):
             raise Refusal(403, f"Permission denied on '{request.path}'", status="PERMISSION_DENIED")
         if api in self.disabled:
             detail = {"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": "SERVICE_DISABLED"}
@@ -126,7 +181,7 @@ class FakeCloud(Project, Service):
                 if request.headers.get("metadata-flavor") != "Google":
                     return Reply(403, b"Missing Metadata-Flavor:Google header.")
                 if re.fullmatch("instance/service-accounts/[^/]+/token", path):
-                    return self._token_reply()
+                    return self._token_reply(ACCOUNT)
                 if re.fullmatch("instance/service-accounts/[^/]+/", path):
                     return json_reply({"email": ACCOUNT, "scopes": ["https://www.googleapis.com/auth/cloud-platform"]})
                 attributes = dict(tpu.metadata)
@@ -134,6 +189,7 @@ class FakeCloud(Project, Service):
                     attributes |= {"agent-worker-number": str(index), "accelerator-type": tpu.body["acceleratorType"]}
                 values = {f"instance/attributes/{key}": value for key, value in attributes.items()}
                 values |= {"project/project-id": PROJECT, "instance/zone": f"projects/1/zones/{tpu.zone}"}
+                values["instance/service-accounts/default/email"] = ACCOUNT
                 values["instance/name"] = worker.hostname if tpu.api == "tpu" else tpu.name
                 if path in values:
                     return Reply(200, values[path].encode(), {"metadata-flavor": "Google"})

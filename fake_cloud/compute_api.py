@@ -1,9 +1,10 @@
-"""Compute Engine: TPU instances, disks and firewall rules."""
+"""Compute Engine: instances, disks, subnets and firewall rules."""
 
 import time
 from collections.abc import Callable
 
-from fake_cloud.project import PROJECT, ZONES, Project, Tpu, check_name_and_labels, timestamp
+from fake_cloud import rules
+from fake_cloud.project import ACCOUNT, PROJECT, ZONES, Project, Tpu, check_name_and_labels, timestamp
 from fake_cloud.server import Json, Refusal, Request, Route, page_of
 
 # Each is offered where the TPU API offers the type beside it.
@@ -27,7 +28,7 @@ def last_part(link: str) -> str:
 
 
 def machine_types(zone: str) -> list[str]:
-    return [name for name, kind in MACHINE_TYPES.items() if kind in ZONES[zone]]
+    return ["e2-micro", *(name for name, kind in MACHINE_TYPES.items() if kind in ZONES[zone])]
 
 
 class ComputeApi:
@@ -40,6 +41,9 @@ class ComputeApi:
         zone = f"{top}/zones/([^/]+)"
         instance, disk = f"{zone}/instances/([^/]+)", f"{zone}/disks/([^/]+)"
         return [
+            ("GET", top, self.describe_project),
+            ("GET", f"{top}/regions/([^/]+)", self.describe_region),
+            ("GET", f"{top}/aggregated/subnetworks", self.list_subnets),
             ("GET", f"{top}/aggregated/(instances|disks|machineTypes)", self.list_everywhere),
             ("GET", f"{top}/global/firewalls", lambda request: page_of(request, "items", self.project.firewalls)),
             ("POST", f"{top}/global/firewalls", self.create_firewall),
@@ -109,9 +113,31 @@ class ComputeApi:
             "metadata": {"items": items, "fingerprint": fingerprint(tpu)},
             "disks": disks,
             "networkInterfaces": [
-                {"networkIP": worker.address, "accessConfigs": [{"natIP": worker.address}]} for worker in tpu.workers
+                {"networkIP": worker.internal_address}
+                | ({"accessConfigs": [{"natIP": worker.address}]} if tpu.is_external else {})
+                for worker in tpu.workers
             ],
+            **({"lastStartTimestamp": tpu.started.replace("Z", "-00:00")} if tpu.started else {}),
         }
+
+    def describe_project(self, request: Request) -> Json:
+        items = [{"key": "enable-oslogin", "value": "true"}] * ("compute.requireOsLogin" in self.project.policies)
+        return {"name": PROJECT, "defaultServiceAccount": ACCOUNT, "commonInstanceMetadata": {"items": items}}
+
+    def describe_region(self, request: Request, region: str) -> Json:
+        used = {
+            "limit": float(self.project.address_limit),
+            "usage": float(rules.addresses_in_use(self.project, region)),
+        }
+        return {"name": region, "quotas": [{"metric": "CPUS", "limit": 24.0}, {"metric": "IN_USE_ADDRESSES"} | used]}
+
+    def list_subnets(self, request: Request) -> Json:
+        items: Json = {}
+        for subnet in self.project.subnets:
+            links = {"network": f"{self.url}/global/networks/{subnet['network']}"}
+            links["region"] = f"{self.url}/regions/{subnet['region']}"
+            items.setdefault(f"regions/{subnet['region']}", {"subnetworks": []})["subnetworks"].append(subnet | links)
+        return {"items": items}
 
     def all(self, zone: str, kind: str) -> list[Json]:
         if kind == "machineTypes":
@@ -140,34 +166,55 @@ class ComputeApi:
             raise exists(name)
         if zone not in ZONES or last_part(body["machineType"]) not in machine_types(zone):
             raise Refusal(400, f"Machine type with name '{last_part(body['machineType'])}' does not exist in zone")
-        if scheduling.get("onHostMaintenance") != "TERMINATE":
-            raise Refusal(400, "Instances with TPUs do not support live migration.")
+        tpu = Tpu("compute", zone, name, next(project.ids), body, metadata_in(body.get("metadata", {})), "PROVISIONING")
+        if (scheduling.get("onHostMaintenance") == "TERMINATE") == tpu.is_ordinary:
+            raise Refusal(400, "Instances with TPUs do not support live migration, and e2 instances need it.")
+        if problem := rules.missing_network(project, tpu):
+            raise Refusal(400, problem, errors=[{"reason": "invalid"}])
+        if problem := rules.broken_policy(project, tpu):
+            raise Refusal(412, problem, errors=[{"reason": "conditionNotMet"}])
         if "maxRunDuration" in scheduling and "instanceTerminationAction" not in scheduling:
             raise Refusal(400, "maxRunDuration needs an instanceTerminationAction.")
         patience = float(body.get("params", {}).get("requestValidForDuration", {}).get("seconds", 0))
         if patience and not 90 <= patience <= 7200:
             raise Refusal(400, "requestValidForDuration must be from 90 seconds to 2 hours.")
-        tpu = Tpu("compute", zone, name, next(project.ids), body, metadata_in(body.get("metadata", {})), "PROVISIONING")
+        if patience and float(scheduling["maxRunDuration"]["seconds"]) < 600:
+            raise Refusal(400, "A flex-start instance runs for at least 10 minutes.")
+        if patience and zone in project.no_queue:
+            raise Refusal(400, f"The provisioning model FLEX_START is not supported in {zone}.")
         project.add(tpu)
         deadline = time.monotonic() + patience
 
         def provision() -> tuple[str, str] | None:
             if tpu.state not in ("PROVISIONING", "PENDING"):
                 return "OPERATION_CANCELED_BY_USER", "The instance was deleted."
-            if zone in project.stock_out and time.monotonic() < deadline:
+            error = self.obstacle(tpu)
+            if error and error[0] == "ZONE_RESOURCE_POOL_EXHAUSTED" and time.monotonic() < deadline:
                 tpu.state = "PENDING"
                 return "", ""
-            if zone in project.no_quota | project.stock_out:
+            if error:
                 project.remove(tpu)
-                if zone in project.no_quota:
-                    return "QUOTA_EXCEEDED", "Quota 'TPUS_PER_TPU_FAMILY' exceeded. Limit: 0.0."
-                return "ZONE_RESOURCE_POOL_EXHAUSTED", "The zone does not have enough resources available."
+                return error
             project.boot(tpu, 1, "RUNNING")
             if "maxRunDuration" in scheduling:
                 project.later(lambda: self.expire(tpu), float(scheduling["maxRunDuration"]["seconds"]))
             return None
 
         return self.operation(zone, "insert", f"instances/{name}", provision)
+
+    def obstacle(self, tpu: Tpu) -> tuple[str, str] | None:
+        project = self.project
+        if rules.lacks_addresses(project, tpu, 1):
+            return "QUOTA_EXCEEDED", f"Quota 'IN_USE_ADDRESSES' exceeded. Limit: {project.address_limit:.1f}."
+        if tpu.is_ordinary:
+            return None
+        if tpu.zone in project.barred:
+            return "UNSUPPORTED_OPERATION", "This machine type cannot be used in this zone."
+        if project.lacks_quota("compute", tpu.zone):
+            return "QUOTA_EXCEEDED", "Quota 'TPUS_PER_TPU_FAMILY' exceeded. Limit: 0.0."
+        if tpu.zone in project.stock_out:
+            return "ZONE_RESOURCE_POOL_EXHAUSTED", "The zone does not have enough resources available."
+        return None
 
     def expire(self, tpu: Tpu) -> None:
         self.project.halt(tpu, "TERMINATED")
@@ -186,9 +233,12 @@ class ComputeApi:
 
     def guest_attributes(self, request: Request, zone: str, name: str) -> Json:
         tpu = self.instance(zone, name)
-        if tpu.metadata.get("enable-guest-attributes", "").upper() != "TRUE" or not tpu.workers:
+        if (constraint := "compute.disableGuestAttributesAccess") in self.project.policies:
+            raise Refusal(412, rules.violation(constraint), errors=[{"reason": "conditionNotMet"}])
+        is_on = tpu.metadata.get("enable-guest-attributes", "").upper() == "TRUE"
+        if not (is_on and tpu.workers and tpu.has_published()):
             raise not_found(f"{zone}/instances/{name}/guestAttributes/hostkeys/")
-        return tpu.workers[0].guest_attributes()
+        return tpu.workers[0].guest_attributes(request.query["queryPath"])
 
     def switch(self, request: Request, zone: str, name: str, verb: str) -> Json:
         tpu = self.instance(zone, name)

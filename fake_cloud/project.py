@@ -1,5 +1,6 @@
 """What the project holds, whichever API made it, and the faults that a test can set."""
 
+import collections
 import dataclasses
 import datetime
 import heapq
@@ -12,9 +13,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from fake_cloud.server import Json, Refusal
-from fake_cloud.worker import Sharing, Worker
+from fake_cloud.worker import LOGIN, Sharing, Worker
 
 PROJECT = "demo"
+PEOPLE = ["me@example.org", "colleague@example.org"]
+ACCOUNT = "machine@example.com"  # the project's default service account
 # The types of the TPU API that each zone offers, with their numbers of workers.
 V4 = {"v4-8": 1, "v4-16": 2, "v4-32": 4}
 V5E = {"v5litepod-1": 1, "v5litepod-4": 1, "v5litepod-8": 1, "v5litepod-16": 4}
@@ -26,6 +29,15 @@ ZONES = {
     "us-east5-a": {"v5p-8": 1, "v5p-16": 2} | V6E,
     "us-west4-a": V4 | V5E,
 }
+
+
+def region_of(zone: str) -> str:
+    return zone.rpartition("-")[0]
+
+
+def login_of(account: str) -> str:
+    """Its name under OS Login."""
+    return re.sub(r"\W", "_", account)
 
 
 def timestamp() -> str:
@@ -42,7 +54,7 @@ def check_name_and_labels(name: str, body: Json) -> None:
 
 @dataclasses.dataclass(eq=False)
 class Tpu:
-    """A node of the TPU API, or an instance of Compute Engine."""
+    """A node of the TPU API, or an instance of Compute Engine, which may be an ordinary VM."""
 
     api: str
     zone: str
@@ -55,10 +67,32 @@ class Tpu:
     disks: list[tuple[str, str, str]] = dataclasses.field(default_factory=list)  # name, mode, device
     queued: Json | None = None  # the queued resource that it came from
     created: str = dataclasses.field(default_factory=timestamp)
+    started: str | None = None
+    early_questions: int = 2  # for its guest attributes, which come before they are published
+
+    @property
+    def is_ordinary(self) -> bool:
+        return "/e2-" in self.body.get("machineType", "")
+
+    @property
+    def interface(self) -> Json:
+        return self.body.get("networkConfig") or self.body.get("networkInterfaces", [{}])[0]
+
+    @property
+    def network(self) -> str:
+        return self.interface.get("network", "default").split("/")[-1]
+
+    @property
+    def is_external(self) -> bool:
+        return bool(self.interface.get("enableExternalIps") or self.interface.get("accessConfigs"))
+
+    def has_published(self) -> bool:
+        self.early_questions -= 1
+        return self.early_questions < 0
 
 
 class Project:
-    def __init__(self, folder: Path, sharing: Sharing) -> None:
+    def __init__(self, folder: Path, sharing: Sharing, package: Path) -> None:
         self.folder = folder
         self.all_tpus: list[Tpu] = []
         self.peak_tpus = 0  # the most that have held quota at one time
@@ -68,8 +102,18 @@ class Project:
         ssh = {"allowed": [{"IPProtocol": "tcp", "ports": ["22"]}], "sourceRanges": ["0.0.0.0/0"]}
         self.firewalls: list[Json] = [{"name": "default-allow-ssh", "network": "global/networks/default"} | ssh]
 
+        usual = {"name": "default", "network": "default", "privateIpGoogleAccess": False}
+        self.subnets: list[Json] = [usual | {"region": region} for region in sorted({*map(region_of, ZONES)})]
+        self.address_limit = 8  # external ones, in each region
+        self.policies: set[str] = set()  # the organisation's, such as "compute.requireOsLogin"
+        self.roles: set[str] = set()  # that someone has given to the default service account
+        self.login_keys: dict[str, set[str]] = collections.defaultdict(set)  # of OS Login, by account
+
+        self.no_quota: set[str | tuple[str, str]] = set()  # zones, or for one API alone ("tpu", zone)
+        self.barred: dict[str, int] = {}  # zones that list a type and refuse it, with the TPU API's HTTP status
+        self.keeps_provisioning = False  # a queued request that has been granted
         self.stock_out: set[str] = set()  # zones, as are the next three
-        self.no_quota: set[str] = set()
+        self.no_queue: set[str] = set()
         self.closed: set[str] = set()
         self.unreachable: set[str] = set()
         self.disabled: set[str] = set()  # APIs, such as "tpu"
@@ -79,10 +123,11 @@ class Project:
 
         self.programs = folder / "programs"  # first in each worker's PATH
         self.worker_env: dict[str, str] = {}
+        self.offline_env: dict[str, str] = {}  # more, for a worker that has no external address
         self.port = ""  # of the metadata server
         self.lock = threading.Condition()
         self.ids = itertools.count(1)
-        self._sharing = sharing
+        self._sharing, self._package = sharing, package
         sharing.writable |= {"/opt/programs": self.programs, "/var/lib/disks": folder / "disks"}
         for shared in sharing.writable.values():
             shared.mkdir(parents=True, exist_ok=True)
@@ -105,6 +150,13 @@ class Project:
             if shape == "gone" or tpu.body.get("scheduling", {}).get("instanceTerminationAction") == "DELETE":
                 self.remove(tpu)
 
+    def roles_of_machines(self) -> set[str]:
+        is_granted = "iam.automaticIamGrantsForDefaultServiceAccounts" not in self.policies
+        return self.roles | ({"roles/editor"} if is_granted else set())
+
+    def lacks_quota(self, api: str, zone: str) -> bool:
+        return bool({zone, (api, zone)} & self.no_quota)
+
     def disk_file(self, zone: str, name: str) -> Path:
         return self.folder / "disks" / f"{zone}-{name}"
 
@@ -118,24 +170,35 @@ class Project:
 
     def add(self, tpu: Tpu) -> None:
         self.all_tpus.append(tpu)
-        self.peak_tpus = max(self.peak_tpus, len(self.all_tpus))
+        self.peak_tpus = max(self.peak_tpus, sum(not each.is_ordinary for each in self.all_tpus))
 
     def boot(self, tpu: Tpu, count: int, state: str) -> None:
         """Call it from an event, whose thread outlives the workers."""
+        logins = [LOGIN, *map(login_of, [*PEOPLE, ACCOUNT])]
+        lacks = set() if tpu.api == "tpu" else {"python3-pip", "docker.io"} | (set() if tpu.is_ordinary else {"rsync"})
         for index in range(len(tpu.workers), count):
             address = "127.0.{}.{}".format(*divmod(next(self._addresses), 256))
-            tpu.workers.append(
-                Worker(self.folder / "workers" / address, address, f"{tpu.name[:40]}-{tpu.id}-w-{index}")
-            )
+            hostname = f"{tpu.name[:40]}-{tpu.id}-w-{index}"
+            tpu.workers.append(Worker(self.folder / "workers" / address, address, hostname, logins, lacks))
         self.update_workers(tpu)
+        writable = dict(self._sharing.writable)
+        # Shared, so that its copy is not paid for once a worker. Only rsync leaves alone what is there.
+        if tpu.is_external or "rsync" not in lacks:
+            writable |= {f"/home/{login}/.ablate/package": self._package for login in logins}
+        env = self.worker_env | ({} if tpu.is_external else self.offline_env)
         for worker in tpu.workers:
             own = {f"GCE_METADATA_{name}": f"{worker.address}:{self.port}" for name in ["HOST", "ROOT", "IP"]}
-            worker.start(tpu.metadata.get("startup-script", ""), self.worker_env | own, self._sharing)
-        tpu.state = state
+            if not tpu.is_external:
+                (worker.root / "etc/offline").touch()
+            worker.start(tpu.metadata.get("startup-script", ""), env | own, Sharing(self._sharing.readable, writable))
+        tpu.state, tpu.started = state, timestamp()
 
     def update_workers(self, tpu: Tpu) -> None:
+        keys = tpu.metadata.get("ssh-keys", "")
+        if "compute.requireOsLogin" in self.policies or tpu.metadata.get("enable-oslogin", "").upper() == "TRUE":
+            keys = "\n".join(f"{login_of(account)}:{key}" for account, own in self.login_keys.items() for key in own)
         for worker in tpu.workers:
-            worker.authorize(tpu.metadata.get("ssh-keys", ""))
+            worker.authorize(keys)
             worker.show_disks({device: f"/var/lib/disks/{tpu.zone}-{name}" for name, _, device in tpu.disks})
 
     def halt(self, tpu: Tpu, state: str) -> None:

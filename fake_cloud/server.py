@@ -26,6 +26,7 @@ class Request:
     headers: dict[str, str]
     body: bytes
     address: str  # of ours, at which it arrived
+    account: str = ""  # whose token it carries
 
     def __post_init__(self) -> None:
         parts = urlsplit(self.target)

@@ -1,6 +1,6 @@
-"""Service Usage, and Artifact Registry's repositories. Their operations are done at once."""
+"""Service Usage with its quotas, and Artifact Registry's repositories. Their operations are done at once."""
 
-from fake_cloud.project import PROJECT, Project, check_name_and_labels, timestamp
+from fake_cloud.project import PROJECT, ZONES, Project, check_name_and_labels, region_of, timestamp
 from fake_cloud.server import Json, Refusal, Request, Route, page_of
 
 
@@ -13,8 +13,27 @@ def service_usage(project: Project) -> list[Route]:
         project.disabled.discard(api)
         return {"name": "operations/noop.DONE_OPERATION", "done": True, "response": {}}
 
-    service = r"/v1/projects/[^/]+/services/(\w+)\.googleapis\.com"
-    return [("GET", service, describe), ("POST", f"{service}:enable", enable)]
+    def quotas(request: Request, api: str) -> Json:
+        places = [{"zone": zone} for zone in ZONES if not project.lacks_quota(api, zone)]
+        if api == "tpu":
+            limits = dict.fromkeys(["tpu-v4", "tpu-v5s-litepod", "tpu-v5p", "tpu-v6e"], places)
+        else:
+            regions = [{"region": region_of(place["zone"])} for place in places]
+            limits = {"cpus": regions, "tpus_per_tpu_family": [each | {"tpu_family": "CT6E"} for each in regions]}
+        metrics = []
+        for name, granted in limits.items():
+            buckets = [{}, *({"dimensions": place, "effectiveLimit": "512"} for place in granted)]
+            metrics.append(
+                {"metric": f"{api}.googleapis.com/{name}", "consumerQuotaLimits": [{"quotaBuckets": buckets}]}
+            )
+        return page_of(request, "metrics", metrics)
+
+    service = r"projects/[^/]+/services/(\w+)\.googleapis\.com"
+    return [
+        ("GET", f"/v1/{service}", describe),
+        ("POST", f"/v1/{service}:enable", enable),
+        ("GET", f"/v1beta1/{service}/consumerQuotaMetrics", quotas),
+    ]
 
 
 def artifact_registry(project: Project) -> list[Route]:

@@ -1,7 +1,7 @@
 """A stand-in for Cloud Storage: gcp-storage-emulator behind a front that adds what it lacks.
 
-The front adds generation preconditions, paged listings, Google's rules for resumed uploads, access tokens, the metadata
-server, and faults. The real gcloud accepts it too.
+The front adds generation preconditions, paged listings, Google's rules for resumed uploads, soft delete, access tokens,
+the metadata server, and faults. The real gcloud accepts it too.
 """
 
 import http.client
@@ -19,6 +19,7 @@ from fake_cloud.server import Fault, Json, Reply, Request, Service, error_reply,
 
 BUCKET = "test-bucket"
 PAGE_SIZE = 7
+USUAL_RETENTION = 7 * 24 * 3600  # of deleted objects, in seconds
 JSON_BODY = {"content-type": "application/json"}
 
 
@@ -26,6 +27,8 @@ class FakeStorage(Service):
     def __init__(self) -> None:
         super().__init__()
         self.buckets = {BUCKET}
+        self.retention = {BUCKET: USUAL_RETENTION}
+        self.soft_deleted: list[str] = []  # the names of deleted or replaced objects that still bill
         self.phantoms: list[str] = []  # names to list that the emulator cannot store
         self.authorize: Callable[[Request], int | None] = lambda request: None  # gives the status of a refusal
         self.tokens: dict[str, str] = {}  # by the path that hands each out
@@ -38,7 +41,7 @@ class FakeStorage(Service):
         self._emulator.start()
         self.host = self.listen()
         self.url = f"http://{self.host}"
-        self._describe_bucket({"name": BUCKET})
+        self._describe_bucket({"name": BUCKET, "location": "us-central2"})
 
     def close(self) -> None:
         super().close()
@@ -120,12 +123,22 @@ class FakeStorage(Service):
         if request.method == "DELETE" and name in self.buckets and self.names(bucket=name):
             return error_reply(409, "The bucket you tried to delete is not empty.")
         reply = self._pass_on(request)
-        if reply.status < 300 and (request.method, request.path) == ("POST", "/storage/v1/b"):
-            self.buckets.add(request.json["name"])
-            return self._describe_bucket(request.json)
-        if reply.status < 300 and request.method == "DELETE":
+        if reply.status >= 300:
+            return reply
+        if request.method == "DELETE":
             self.buckets.discard(name)
-        return reply
+            return reply
+        if (request.method, request.path) == ("POST", "/storage/v1/b"):
+            name = request.json["name"]
+            self.buckets.add(name)
+            self.retention[name] = USUAL_RETENTION
+            reply = self._describe_bucket(request.json)
+        if policy := request.json.get("softDeletePolicy"):
+            self.retention[name] = int(policy["retentionDurationSeconds"])
+        answer = json.loads(reply.body)
+        for bucket in answer.get("items", [answer]):
+            bucket["softDeletePolicy"] = {"retentionDurationSeconds": str(self.retention.get(bucket.get("name"), 0))}
+        return json_reply(answer)
 
     def _answer_list(self, request: Request) -> Reply:
         listing = json.loads(self._pass_on(request).body)
@@ -147,6 +160,8 @@ class FakeStorage(Service):
             return error_reply(404, f"No such object: {request.bucket}/{request.name}")
         if request.query.get("ifGenerationMatch", generation) != generation:
             return error_reply(412, "At least one of the pre-conditions you specified did not hold.")
+        if request.kind in ("delete", "upload") and generation != "0" and self.retention[request.bucket or ""]:
+            self.soft_deleted.append(f"{request.bucket}/{request.name}")
         reply = json_reply(with_quoted_link(present)) if request.kind == "find" else self._pass_on(request)
         if request.kind == "download":
             reply.headers |= {"x-goog-generation": generation, "x-goog-hash": f"crc32c={present['crc32c']}"}

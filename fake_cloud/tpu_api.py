@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 
+from fake_cloud import rules
 from fake_cloud.project import PROJECT, ZONES, Project, Tpu, check_name_and_labels, timestamp
 from fake_cloud.server import Json, Refusal, Request, Route, page_of
 
@@ -61,7 +62,8 @@ class TpuApi:
         node = tpu.body | {"name": f"{parent(tpu.zone)}/nodes/{tpu.name}", "id": str(tpu.id), "state": tpu.state}
         node |= {"metadata": tpu.metadata, "createTime": tpu.created, "apiVersion": "V2"}
         node["networkEndpoints"] = [
-            {"ipAddress": worker.address, "port": 8470, "accessConfig": {"externalIp": worker.address}}
+            {"ipAddress": worker.internal_address, "port": 8470}
+            | {"accessConfig": {"externalIp": worker.address} if tpu.is_external else {}}
             for worker in tpu.workers
         ]
         return node | ({"queuedResource": tpu.queued["name"]} if tpu.queued else {})
@@ -113,11 +115,16 @@ class TpuApi:
             raise Refusal(400, f"Accelerator type is not available in zone {zone}.", status="INVALID_ARGUMENT")
         if body.get("runtimeVersion") not in RUNTIMES:
             raise Refusal(400, "Cloud TPU received an invalid runtime version.", status="INVALID_ARGUMENT")
-        if zone in self.project.no_quota:
+        if status := self.project.barred.get(zone):
+            kind = f'accelerator type "{body["acceleratorType"]}"'
+            raise Refusal(status, f"User does not have permission to submit requests for {kind} in location {zone}")
+        if self.project.lacks_quota("tpu", zone):
             message = f"Quota limit 'TPUPerProjectPerZoneForTPUAPI' has been exceeded. Limit: 0 in zone {zone}."
             detail = {"@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": [{"description": message}]}
             raise Refusal(429, message, status="RESOURCE_EXHAUSTED", details=[detail])
         tpu = Tpu("tpu", zone, name, next(self.project.ids), body, dict(body.get("metadata", {})), "CREATING")
+        if problem := rules.missing_network(self.project, tpu):
+            raise Refusal(400, problem, status="INVALID_ARGUMENT")
         self.set_disks(tpu, body.get("dataDisks", []))
         return tpu
 
@@ -141,6 +148,12 @@ class TpuApi:
         project = self.project
         if tpu.state != "CREATING":
             return 10, "The node was deleted."
+        if problem := rules.broken_policy(project, tpu):
+            project.remove(tpu)
+            return 9, problem
+        if rules.lacks_addresses(project, tpu, worker_count(tpu)):
+            project.remove(tpu)
+            return 8, f"You have reached IN_USE_ADDRESSES limit: {project.address_limit:.1f}."
         if project.create_errors or tpu.zone in project.stock_out:
             project.remove(tpu)
             shortage = 8, f'There is no more capacity in the zone "{tpu.zone}"; you can try in another zone.'
@@ -187,12 +200,17 @@ class TpuApi:
         return self.operation(zone, lambda: self.project.boot(tpu, worker_count(tpu), "READY"), tpu)
 
     def guest_attributes(self, request: Request, zone: str, name: str) -> Json:
-        return {"guestAttributes": [worker.guest_attributes() for worker in self.node(zone, name).workers]}
+        tpu, path = self.node(zone, name), request.json.get("queryPath", "")
+        if not tpu.has_published() or "compute.disableGuestAttributesAccess" in self.project.policies:
+            raise Refusal(400, 'The "GuestAttributes" value "" was not found', status="INVALID_ARGUMENT")
+        return {"guestAttributes": [worker.guest_attributes(path) for worker in tpu.workers]}
 
     def create_queued(self, request: Request, zone: str) -> Json:
         name, queued = request.query.get("queuedResourceId", ""), request.json
         if (zone, name) in self.project.queued:
             raise Refusal(409, f"Resource '{name}' already exists", status="ALREADY_EXISTS")
+        if zone in self.project.no_queue:
+            raise Refusal(400, f"Queueing is not supported for accelerator type in location {zone}.")
         spec = queued["tpu"]["nodeSpec"][0]
         tpu = self.admit(zone, spec["nodeId"], spec["node"] | {"schedulingConfig": {"spot": "spot" in queued}})
         queued |= {"name": f"{parent(zone)}/queuedResources/{name}", "createTime": timestamp()}
@@ -204,9 +222,16 @@ class TpuApi:
         def advance() -> None:
             if self.project.queued.get((zone, name)) is not queued or queued["state"]["state"] == "DELETING":
                 return
-            if zone not in self.project.stock_out:
-                self.project.add(tpu)
+            if queued["state"]["state"] == "PROVISIONING":
+                if self.project.keeps_provisioning:
+                    self.project.later(advance, 0.05)
+                    return
                 error = self.provision(tpu)
+            elif zone not in self.project.stock_out:
+                queued["state"], tpu.created = {"state": "PROVISIONING"}, timestamp()
+                self.project.add(tpu)
+                self.project.later(advance, 0.05)
+                return
             elif time.monotonic() > deadline:
                 error = 4, "The request expired before there was capacity."
             else:
@@ -223,6 +248,9 @@ class TpuApi:
     def delete_queued(self, request: Request, zone: str, name: str) -> Json:
         queued = self.queued(zone, name)
         nodes = [tpu for tpu in self.project.all_tpus if tpu.queued is queued]
+        if queued["state"]["state"] == "PROVISIONING":
+            message = "DeleteQueuedResource is not supported when state is PROVISIONING"
+            raise Refusal(400, message, status="INVALID_ARGUMENT")
         if queued["state"]["state"] == "ACTIVE" and request.query.get("force", "").lower() != "true":
             raise Refusal(400, "An active queued resource is deleted only by force.", status="FAILED_PRECONDITION")
         queued["state"] = {"state": "DELETING"}

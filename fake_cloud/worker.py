@@ -8,6 +8,8 @@ import signal
 import subprocess
 from pathlib import Path
 
+from fake_cloud.packages import image_files, image_mounts
+
 LOGIN = "ablate"
 SSHD = shutil.which("sshd", path=f"{os.environ.get('PATH', '')}:/usr/sbin") or "sshd"
 HOST_PARTS = ["/usr", "/bin", "/sbin", "/lib", "/lib64", "/sys", "/etc/alternatives", "/etc/ssl", "/etc/ld.so.cache"]
@@ -23,7 +25,7 @@ while [ "${1#-}" != "$1" ]; do shift; done
 exec unshare --map-root-user env "$@"
 """
 SSHD_CONFIG = """HostKey /etc/ssh/host_key
-AuthorizedKeysFile /etc/ssh/authorized_keys
+AuthorizedKeysFile /etc/ssh/keys/%u
 PasswordAuthentication no
 KbdInteractiveAuthentication no
 StrictModes no
@@ -32,6 +34,8 @@ MaxStartups 100
 KexAlgorithms curve25519-sha256
 Ciphers aes128-gcm@openssh.com
 """
+# Nothing listens at an internal address, but a machine of the project finds its way from there to the worker.
+SSH_CONFIG = "".join(f"Host 127.1.1.{last}\n  HostName 127.0.1.{last}\n" for last in range(256))
 
 
 def missing_programs() -> list[str]:
@@ -47,30 +51,38 @@ class Sharing:
 
 
 class Worker:
-    def __init__(self, root: Path, address: str, hostname: str) -> None:
-        self.root, self.address, self.hostname = root, address, hostname
+    def __init__(self, root: Path, address: str, hostname: str, logins: list[str], lacks: set[str]) -> None:
+        """`lacks` names the packages of Ubuntu that its image does not have."""
+        self.root, self.address, self.hostname, self.logins, self.lacks = root, address, hostname, logins, lacks
+        self.internal_address = address.replace("127.0.", "127.1.", 1)
         self.home = root / "home" / LOGIN
         self.devices = root / "devices"  # its /dev/disk/by-id
         self._process: subprocess.Popen[bytes] | None = None
-        for folder in [f"home/{LOGIN}", "devices", "root", "tmp", "run", "mnt", "var/tmp", "var/lib", "var/log"]:
+        for folder in ["devices", "root", "tmp", "run", "mnt", "var/tmp", "var/lib", "var/log"]:
             (root / folder).mkdir(parents=True)
-        self._write("etc/passwd", f"root:*:0:0::/root:/bin/bash\n{LOGIN}:*:1000:1000::/home/{LOGIN}:/bin/bash\n")
+        for login in logins:
+            (root / "home" / login).mkdir(parents=True)
+        accounts = "".join(f"{login}:*:1000:1000::/home/{login}:/bin/bash\n" for login in logins)
+        self._write("etc/passwd", f"root:*:0:0::/root:/bin/bash\n{accounts}")
         self._write("etc/group", f"root:x:0:\n{LOGIN}:x:1000:\n")
         self._write("etc/hosts", f"127.0.0.1 localhost\n{address} {hostname}\n")
-        self._write("etc/ssh/authorized_keys", "")
-        self._write("opt/fallback/sudo", SUDO)
+        for name, text in (image_files(lacks) | {"opt/fallback/sudo": SUDO, "etc/ssh/ssh_config": SSH_CONFIG}).items():
+            self._write(name, text)
         subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", root / "etc/ssh/host_key"], check=True)
         self.host_key = " ".join((root / "etc/ssh/host_key.pub").read_text().split()[:2])  # as it is published
 
-    def guest_attributes(self) -> dict[str, object]:
+    def guest_attributes(self, path: str) -> dict[str, object]:
         kind, key = self.host_key.split()
         items = [{"namespace": "hostkeys", "key": kind, "value": key}]
-        return {"queryPath": "hostkeys/", "queryValue": {"items": items}}
+        items.append({"namespace": "deviceInfo", "key": "hostname", "value": self.hostname})
+        found = [item for item in items if f"{item['namespace']}/".startswith(path)]
+        return {"queryPath": path, "queryValue": {"items": found}}
 
     def authorize(self, ssh_keys: str) -> None:
-        """Does what Google's guest agent does with the `ssh-keys` metadata, for the one account that there is."""
+        """Does what Google's guest agent does with lines of LOGIN:KEY, for the accounts that there are."""
         entries = [line.partition(":") for line in ssh_keys.splitlines()]
-        self._write("etc/ssh/authorized_keys", "".join(f"{key}\n" for user, _, key in entries if user == LOGIN))
+        for login in self.logins:
+            self._write(f"etc/ssh/keys/{login}", "".join(f"{key}\n" for user, _, key in entries if user == login))
 
     def show_disks(self, files: dict[str, str]) -> None:
         for link in self.devices.iterdir():
@@ -89,6 +101,7 @@ class Worker:
         command += ["--proc", "/proc", "--dev", "/dev", "--ro-bind", self.devices, "/dev/disk/by-id"]
         for readable in [*HOST_PARTS, *map(str, sharing.readable)]:
             command += ["--ro-bind-try", readable, readable]
+        command += image_mounts(self.root, self.lacks)
         for there, here in sharing.writable.items():
             here.mkdir(parents=True, exist_ok=True)
             command += ["--bind", here, there]
