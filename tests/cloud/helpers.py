@@ -21,7 +21,7 @@ def rent(laptop, cloud, *flags, kind="v4-16"):
 
 def changes(cloud, *methods):
     """The requests, other than to Cloud Storage, that change something."""
-    reads = ("/token", ":getGuestAttributes")
+    reads = ("/token", ":getGuestAttributes", ":getIamPolicy", ":getEffectiveOrgPolicy")
     wanted = methods or ("POST", "PATCH", "DELETE")
     sent = [request for request in cloud.requests if "/ablate-probe-" not in request.path]
     return [request for request in sent if request.method in wanted and not request.path.endswith(reads)]

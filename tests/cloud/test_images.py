@@ -159,6 +159,12 @@ def test_create_starts_the_container_on_each_worker(laptop, cloud):
     assert calls(workers[1], "restart") == [["restart", "ablate"]]
 
 
+def test_a_vm_without_docker_gets_it(laptop, cloud):
+    install(cloud, "docker-engine", DOCKER)
+    (worker,) = rent(laptop, cloud, "--image", "ablate", kind="v6e-4")
+    assert (worker.root / "var/log/apt.log").read_text() == "docker.io\n" and calls(worker, "run")
+
+
 def test_another_image_replaces_the_container_and_borrows_our_package(laptop, cloud):
     install(cloud, "docker", DOCKER)
     (worker,) = rent(laptop, cloud, kind="v4-8")

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 from compatibility.kept import LAUNCH, ROUNDING, answer, assert_same, losses, unpack
+from launches import QUICK, Gate, account, assert_nothing_left, at_home, creations, kill, the_tpu, wait_for_line
 
 DONE = "results/tiny/runs/baseline/seed-0"
 ACCOUNT = "results/tiny/.launch/account.json"
@@ -41,3 +42,27 @@ def test_it_goes_on_within_its_budget(cloud, laptop, kept):
     report = json.loads(laptop.run("report", "results/tiny", "--format=json").stdout)
     assert_same(losses(report), losses(answer(kept, "onward")), ROUNDING)
     assert not cloud.all_tpus and laptop.json("cloud", "audit")["resources"] == []
+
+
+def test_a_job_at_work_is_attached_to_with_only_the_records_that_the_release_kept(
+    cloud, laptop, study, local, tmp_path
+):
+    then = json.loads((unpack("launch", tmp_path) / "bucket" / ACCOUNT).read_text())
+    cloud.fault = gate = Gate()
+    process = laptop.start(*QUICK, "--on", "v4-8")
+    wait_for_line(process, "started job")
+    kill(process)
+    now = account(cloud)
+    assert now["job"].startswith(then["rentals"][0]["name"])
+    rentals = [{key: rental[key] for key in then["rentals"][0]} for rental in now["rentals"]]
+    cloud.storage.put(ACCOUNT, json.dumps({key: now[key] for key in then} | {"rentals": rentals}))
+    cloud.storage.delete("results/tiny/.launch/owner.json")
+    del the_tpu(cloud).metadata["enable-oslogin"]
+
+    process = laptop.start(*QUICK, "--on", "v4-8")
+    wait_for_line(process, "attached to job")
+    gate.opened.set()
+    log = process.communicate(timeout=120)[1]
+    assert process.returncode == 0 and len(creations(cloud)) == 1, log
+    assert at_home(laptop) == local
+    assert_nothing_left(cloud, laptop)

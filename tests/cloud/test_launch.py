@@ -1,7 +1,5 @@
 """`ablate run --on`, from the study file to the report at home."""
 
-import hashlib
-import json
 import re
 import signal
 import threading
@@ -9,99 +7,30 @@ import time
 from pathlib import Path
 
 import pytest
-from cli.studies import contents, read_json, write_study
+from cli.studies import read_json, write_study
 from helpers import ZONE
+from launches import (
+    QUICK,
+    RUN,
+    Gate,
+    account,
+    assert_nothing_left,
+    at_home,
+    creations,
+    digests,
+    is_checkpoint,
+    is_creation,
+    is_deletion,
+    kill,
+    kill_at,
+    seconds_allowed,
+    sell_out,
+    the_tpu,
+    wait_for_line,
+)
 from mail_server import mailpit
 
-SECTIONS = {"train": {"checkpoint.every": 5}, "seeds": 2, "variants": {"slow": {"train.lr": 0.001}}}
-SECTIONS["knockouts"] = {"heads": {"each": "layers.*.heads.*", "with": ["zero"]}}
-# The CPU plugin stands in for the TPU, and one device is the cheapest.
-RUN = ["run", "study.yaml", "--devices", 1]
-QUICK = [*RUN, "--no-compile", "--max-hours", 1]
-
-
-def digests(folder):
-    return {name: hashlib.sha256(content).hexdigest() for name, content in contents(folder).items()}
-
-
-@pytest.fixture(scope="module")
-def local(ablate, bin_dir, tmp_path_factory):
-    """What a run on this machine leaves."""
-    folder = tmp_path_factory.mktemp("local")
-    write_study(folder, **SECTIONS)
-    ablate(*RUN, cwd=folder, env={"ABLATE_COMPILE_CACHE": bin_dir.parent / "fake-cloud/programs"})
-    return digests(folder / "results/tiny")
-
-
-@pytest.fixture(autouse=True)
-def study(laptop, other):
-    for machine in (laptop, other):
-        write_study(machine.home, **SECTIONS)
-        machine.env["ABLATE_LEASE_SECONDS"] = 3
-
-
-def at_home(machine):
-    return digests(machine.home / "results/tiny")
-
-
-def is_creation(request):
-    return request.method == "POST" and request.path.endswith(("/nodes", "/queuedResources", "/instances"))
-
-
-def is_deletion(request):
-    return request.method == "DELETE" and "/nodes/" in request.path and "/ablate-probe-" not in request.path
-
-
-def is_checkpoint(request):
-    return request.kind == "upload" and request.name.endswith("/progress.json")
-
-
-def creations(cloud):
-    return list(filter(is_creation, cloud.requests))
-
-
-def the_tpu(cloud):
-    [tpu] = cloud.all_tpus
-    return tpu
-
-
-def assert_nothing_left(cloud, machine):
-    assert not cloud.all_tpus and not cloud.queued
-    assert machine.json("cloud", "audit")["resources"] == []
-    assert cloud.peak_tpus <= 1
-
-
-class Gate:
-    """Holds up the requests that match, and with them the job."""
-
-    def __init__(self, matches=is_checkpoint):
-        self.matches, self.reached, self.opened = matches, threading.Event(), threading.Event()
-
-    def __call__(self, request):
-        if self.matches(request):
-            self.reached.set()
-            self.opened.wait(120)
-
-
-def wait_for_line(process, text):
-    seen = ""
-    while text not in seen:
-        line = process.stderr.readline()
-        assert line, seen
-        seen += line
-
-
-def kill(process):
-    process.kill()
-    process.wait()
-
-
-def kill_at(cloud, machine, matches, *args):
-    """Kills the client as it sends such a request, which still takes effect."""
-    cloud.fault = lambda request: process.kill() if matches(request) else None
-    process = machine.start(*args)
-    assert process.wait(120) == -signal.SIGKILL, process.stderr.read()
-    cloud.fault = lambda request: None
+pytestmark = pytest.mark.usefixtures("study")
 
 
 def runs_on(worker):
@@ -128,6 +57,7 @@ def test_the_one_command_on_two_workers_gives_the_results_of_a_local_run(cloud, 
         until(lambda address=address: runs_on(address))
         words, env = runs_on(address)[0]
         assert f"--shard={index}/2" in words and "TPU_PROCESS_BOUNDS=1,1,1" in env
+        assert "ABLATE_CHECKPOINT_SECONDS=120" in env
     gate.opened.set()
     table, log = process.communicate(timeout=120)
 
@@ -219,10 +149,6 @@ def test_a_tpu_whose_client_died_at_the_request_deletes_itself(cloud, laptop, un
     assert_nothing_left(cloud, laptop)
 
 
-def seconds_allowed(script):
-    return int(re.search(r"allowed='?(\d+)", script)[1])
-
-
 def test_without_a_client_the_job_ends_and_the_tpu_deletes_itself(cloud, laptop, local, until):
     cloud.fault = gate = Gate()
     process = laptop.start(*QUICK, "--on", "v4-16", ABLATE_IDLE_SECONDS=60)
@@ -244,7 +170,7 @@ def test_a_vm_of_compute_engine_mails_the_report_and_deletes_itself(cloud, lapto
     cloud.fault = gate = Gate()
     with mailpit(cloud, laptop, 587, "--smtp-require-starttls") as messages:
         process = laptop.start(*QUICK, "--on", "v6e-4", "--notify", "you@example.org", ABLATE_IDLE_SECONDS=60)
-        wait_for_line(process, "started job")
+        wait_for_line(process, "letting the chips rest")
         kill(process)
         assert int(the_tpu(cloud).body["scheduling"]["maxRunDuration"]["seconds"]) <= 3600
         assert "w0rd" not in str(the_tpu(cloud).metadata)
@@ -292,10 +218,6 @@ def test_max_cost_holds_across_preemptions_and_clients(cloud, laptop, other, loc
     gate.opened.set()
     laptop.run(*command, "--max-cost", 1000)
     assert at_home(laptop) == local
-
-
-def sell_out(cloud):
-    cloud.stock_out |= {ZONE, "us-central1-a", "us-west4-a"}
 
 
 def test_ctrl_c_leaves_no_request_in_the_queue(cloud, laptop, until):
@@ -403,7 +325,7 @@ def test_a_replacement_that_is_interrupted_before_its_job_is_deleted(cloud, lapt
 def test_a_refusal_costs_nothing_and_a_preemption_in_the_queue_ends_nothing(cloud, laptop, until):
     cloud.no_quota |= {ZONE, "us-central1-a", "us-west4-a"}
     assert "no zone lets" in laptop.run(*QUICK, "--on", "v4-8", status=1).stderr
-    assert json.loads(cloud.storage.get("results/tiny/.launch/account.json"))["rentals"] == []
+    assert account(cloud)["rentals"] == []
     cloud.no_quota.clear()
     sell_out(cloud)
     process = laptop.start(*QUICK, "--on", "v4-8", "--spot", "--set", "seeds=1")
@@ -468,7 +390,12 @@ def test_a_kept_tpu_does_the_next_change_and_runs_from_here_are_not_repeated(clo
         (["--on", "v4-8", "--shard", "0/2"], "drop --shard"),
         (["--on", "v4-8", "--notify", "me@example.com"], "SMTP_HOST"),
         (["--on", "v4-8", "--set", "model.haeds=1"], "model.heads"),
+        (["--on", "v4-8", "--api", "compute"], "cannot rent v4-8 from Compute Engine"),
+        (["--on", "v4-8", "--api", "tup"], "did you mean 'tpu'"),
+        (["--on", "v4-8", "--zones", "moon"], "--zones is not valid"),
+        (["--on", "mine", "--detach"], "--detach is for a new TPU"),
         (["--spot"], "add --on"),
+        (["--detach"], "add --on"),
     ],
 )
 def test_a_mistake_rents_nothing(cloud, laptop, flags, message):
@@ -494,3 +421,13 @@ def test_a_dry_run_and_a_plan_show_the_price_and_change_nothing(cloud, laptop):
     assert short["hourly_price"] == pytest.approx(9.6)
     assert short["cost"] == pytest.approx([seconds * 9.6 / 3600 for seconds in short["seconds"]])
     assert short["seconds"][1] < long["seconds"][0] < long["seconds"][1]
+
+
+def test_a_worker_without_pip_or_rsync_gets_them_and_installs_the_plugin(cloud, laptop, local):
+    cloud.withhold_plugin()
+    log = laptop.run(*QUICK, "--on", "v6e-4", "--device", "cpu", ABLATE_IDLE_SECONDS=180).stderr
+    [root] = cloud.folder.glob("workers/*")
+    assert "python3-pip" in (root / "var/log/apt.log").read_text() and "sent from here" not in log
+    assert list(root.glob("home/ablate/.cache/ablate/plugins/cpu/*.dist-info"))
+    assert at_home(laptop) == local
+    assert_nothing_left(cloud, laptop)

@@ -10,8 +10,9 @@ from helpers import ZONE, changes
 
 from fake_cloud.storage import BUCKET
 
-KEYS = """PROJECT_ID TPU_REGION TPU_ZONE TPU_NAME TPU_TYPE RUNTIME_VERSION BUCKET_REGION BUCKET_NAME BUCKET_DATRAIN
-          BUCKET_TENSORBOARD SERVICE_ACCOUNT_JSON SERVICE_ACCOUNT_EMAIL"""
+KEYS = """PROJECT_ID TPU_REGION TPU_ZONE TPU_ZONES TPU_NAME TPU_TYPE RUNTIME_VERSION BUCKET_REGION BUCKET_NAME
+          BUCKET_DATRAIN BUCKET_TENSORBOARD SERVICE_ACCOUNT_JSON SERVICE_ACCOUNT_EMAIL TPU_NETWORK TPU_SUBNETWORK
+          TPU_IPS TPU_LOGIN"""
 
 
 def git(machine, *args):
@@ -29,8 +30,8 @@ def test_init_writes_a_private_file_that_git_and_a_shell_agree_with(laptop, clou
     assert "changes" not in laptop.json(*command)
     assert [line.split("=")[0] for line in file.read_text().splitlines() if line[:1].isupper()] == KEYS.split()
     assert file.stat().st_mode & 0o777 == 0o600
-    read = subprocess.check_output(["sh", "-c", '. "$0"; echo "$TPU_ZONE $SERVICE_ACCOUNT_JSON"', file], text=True)
-    assert read == f"{ZONE} {key}\n"
+    read = subprocess.check_output(["sh", "-c", '. "$0"; echo "$TPU_ZONES $SERVICE_ACCOUNT_JSON"', file], text=True)
+    assert read == f"us-central2 {key}\n"
     assert git(laptop, "status", "--short") == "?? .gitignore\n"
     git(laptop, "add", "--force", ".env")
     assert "git rm --cached .env" in laptop.run(*command).stderr
@@ -41,15 +42,14 @@ def test_init_writes_a_private_file_that_git_and_a_shell_agree_with(laptop, clou
 def test_init_asks_at_a_terminal_for_what_is_missing(laptop, bin_dir):
     laptop.write({".env": "TPU_ZONE=us-west4-a\n"})
     ours, theirs = pty.openpty()
-    os.write(ours, b"demo\nv9-1\nv4-8\n\nmine\n")
+    os.write(ours, b"demo\nv9-1\nv4-8\n\nmine\nus-west4-a, europe-west4-a\n")
     subprocess.run(
         [bin_dir / "ablate", "cloud", "init"], stdin=theirs, cwd=laptop.home, env={"HOME": laptop.home}, check=True
     )
     os.close(ours)
     os.close(theirs)
-    assert (
-        laptop.home / ".env"
-    ).read_text() == "TPU_ZONE=us-west4-a\nPROJECT_ID=demo\nTPU_TYPE=v4-8\nBUCKET_NAME=mine\n"
+    answers = "PROJECT_ID=demo\nTPU_ZONES='us-west4-a, europe-west4-a'\nTPU_TYPE=v4-8\nBUCKET_NAME=mine\n"
+    assert (laptop.home / ".env").read_text() == f"TPU_ZONE=us-west4-a\n{answers}"
 
 
 @pytest.mark.parametrize(

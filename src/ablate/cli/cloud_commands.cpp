@@ -46,11 +46,18 @@ void init(const ProjectFlags& flags) {
   Session session = flags.session();
   KeyFlags values = flags.keys;
   const bool has_flags = std::ranges::any_of(values, [](const auto& entry) { return !entry.second.empty(); });
-  if (!has_flags && !flags.yes && !flags.dry_run && ::isatty(STDIN_FILENO) == 1) {
+  const bool asks = !has_flags && !flags.yes && !flags.dry_run && ::isatty(STDIN_FILENO) == 1;
+  if (asks) {
     for (const Key key : {Key::kProject, Key::kZone, Key::kTpuType, Key::kTpuName, Key::kBucketName}) {
       if (!session.settings.find(key)) values[key] = prompt_for(info_of(key));
     }
   }
+  if (asks && !session.settings.find(Key::kZones)) {
+    log_info(
+        "TPUs stay in the bucket's region, unless you list others, such as the zones of a TPU Research Cloud grant");
+    values[Key::kZones] = prompt_for(info_of(Key::kZones));
+  }
+  confine_to_bucket_region(values);
   write_settings(session, values);
   keep_out_of_git(session);
   const std::string file = session.settings.others().file();
@@ -63,9 +70,9 @@ void check(const ProjectFlags& flags) {
   const std::vector<Finding> findings = check_project(session, flags.ssh_source);
   TextTable table({{"check"}, {"result"}, {"detail"}});
   Json list = Json::array();
-  for (const auto& [subject, is_sound, detail] : findings) {
-    table.add_row({subject, is_sound ? "ok" : "FAILED", detail});
-    list.push_back({{"name", subject}, {"ok", is_sound}, {"detail", detail}});
+  for (const auto& [subject, is_sound, detail, is_warning] : findings) {
+    table.add_row({subject, is_warning ? "warning" : is_sound ? "ok" : "FAILED", detail});
+    list.push_back({{"name", subject}, {"ok", is_sound}, {"warning", is_warning}, {"detail", detail}});
   }
   flags.show(session, {{"checks", list}}, table.terminal());
   if (!std::ranges::all_of(findings, &Finding::is_sound)) throw ExitStatus{1};
@@ -91,10 +98,12 @@ void zones(const ProjectFlags& flags) {
   if (offering.empty()) fail("no zone offers this project a {}; without TPU_TYPE this command lists every type", type);
   log_info("these offer a {}, which does not mean that they have one in stock", type);
   if (flags.write) {
-    if (settings.is_flag(Key::kZone) && offering.front() != settings.require(Key::kZone)) {
-      reject("{} does not offer a {}; choose from {}", settings.require(Key::kZone), type, join(offering));
-    }
-    write_settings(session, {{Key::kZone, offering.front()}});
+    const std::string zone = settings.is_flag(Key::kZone) ? settings.require(Key::kZone) : offering.front();
+    if (std::ranges::count(offering, zone) == 0)
+      reject("{} does not offer a {}; choose from {}", zone, type, join(offering));
+    if (!settings.allows(zone))
+      reject("{} offers a {}, but is not in TPU_ZONES; add it with `ablate cloud init --zones`", zone, type);
+    write_settings(session, {{Key::kZone, zone}});
     keep_out_of_git(session);
   }
   flags.show(session, {{"type", type}, {"zones", offering}}, join(offering, "\n") + "\n");
@@ -119,6 +128,7 @@ Json json_of(const std::vector<Holding>& holdings) {
                     {"ours", each.is_ours},
                     {"hourly_price", each.per_hour ? Json(*each.per_hour) : Json()},
                     {"remove", each.removal}});
+    if (!each.warning.empty()) list.back()["warning"] = each.warning;
   }
   return list;
 }
@@ -137,7 +147,7 @@ void show_audit(const ProjectFlags& flags) {
   const Session session = flags.session();
   const Audit found = audit(session, false);
   std::string text = lines_of(found.resources);
-  if (text.empty() && found.unreachable.empty()) text = "No TPU, queued request, disk or image is left.\n";
+  if (text.empty() && found.unreachable.empty()) text = "No TPU, queued request, controller, disk or image is left.\n";
   if (!found.buckets.empty())
     text += "\nBuckets bill for what they store; see `ablate cloud cost`.\n" + lines_of(found.buckets);
   flags.show(session,
@@ -165,7 +175,8 @@ void cost(const ProjectFlags& flags) {
   add_row({.kind = "total", .per_hour = total});
   Json result = {{"resources", json_of(found.resources)}, {"hourly_price", total ? Json(*total) : Json()}};
   if (const auto type = session.settings.find(Key::kTpuType)) {
-    const std::optional<Price> price = tpu_price(session.settings, *type, false);
+    const std::optional<Price> price =
+        tpu_price(session.settings, *type, {.zone = session.settings.likeliest_region().value_or("")});
     const Holding another = {
         .kind = "a new TPU", .detail = *type, .per_hour = price ? std::optional(price->per_hour) : std::nullopt};
     add_row(another);
@@ -173,6 +184,9 @@ void cost(const ProjectFlags& flags) {
   }
   result["unreachable"] = found.unreachable;
   flags.show(session, result, table.terminal());
+  for (const Holding& each : found.buckets) {
+    if (!each.warning.empty()) log_warning("{}", each.warning);
+  }
   log_info("these are estimates, from {}s; TPU_HOURLY_PRICE sets a TPU's", kPriceList);
   require_answers(found.unreachable);
 }
@@ -198,8 +212,9 @@ void add_cloud_commands(const Command& program) {
   for (const KeyInfo& info : key_table()) values.add_keys(start, {info.key});
   values.add_yes(start);
 
-  const Command test = cloud.add("check", "Check the credentials, APIs and firewall; offer to enable what is off");
-  ProjectFlags& checked = bind(test, check);
+  const Command test =
+      cloud.add("check", "Check the credentials, APIs, policies, network and quotas; offer to enable what is off");
+  ProjectFlags& checked = bind(test, check, {Key::kTpuType, Key::kZone, Key::kZones, Key::kBucketName});
   checked.add_yes(test);
   test.option("--allow-ssh-from", checked.ssh_source, "let this address or range reach ssh on our TPUs");
 

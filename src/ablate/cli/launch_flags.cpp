@@ -1,7 +1,9 @@
 #include "ablate/cli/launch_flags.h"
 
+#include "ablate/cloud/launch/controller.h"
 #include "ablate/cloud/launch/host.h"
 #include "ablate/cloud/launch/launch.h"
+#include "ablate/cloud/remote/iap.h"
 
 namespace ablate {
 namespace {
@@ -11,19 +13,27 @@ struct HostFlags {
   std::string job;
 };
 
+struct RelayFlags {
+  std::string project;
+  std::string zone;
+  std::string instance;
+};
+
 }  // namespace
 
 void LaunchFlags::add_to(const Command& run) {
   run.option("--on", on, "a TPU type to rent, such as v5litepod-8, or the name of a TPU that you have");
   run.flag("--spot", spot, "rent a cheaper TPU that may be preempted; it is then replaced");
-  run.option("--max-cost", max_cost, "US dollars for all the TPUs that the study takes");
+  run.option("--max-cost", max_cost, "US dollars for all the TPUs that the study takes, with traffic and storage");
   run.option("--max-hours", max_hours, "hours for all the TPUs that the study takes");
   run.flag("--keep", keep, "keep the TPU at the end; the limits still delete it");
+  run.flag("--detach", detach, "hand the launch to a small VM, which replaces TPUs while this machine is off");
+  run.option("--api", api, "tpu or compute: rent from this API alone");
   run.option("--notify", notify, "mail this address at the end");
   run.flag("--no-compile", no_compile, "rent without first compiling for the TPU");
   run.flag("--dry-run", cloud.dry_run, "show the plan and the price, and rent nothing");
   run.flag("--yes", cloud.yes, "ask nothing; a run on this machine never does");
-  cloud.add_keys(run, {cloud::Key::kProject, cloud::Key::kZone, cloud::Key::kBucketName});
+  cloud.add_keys(run, {cloud::Key::kProject, cloud::Key::kZone, cloud::Key::kZones, cloud::Key::kBucketName});
 }
 
 void LaunchFlags::check() const {
@@ -31,6 +41,8 @@ void LaunchFlags::check() const {
                                        {"--max-cost", !max_cost.empty()},
                                        {"--max-hours", !max_hours.empty()},
                                        {"--keep", keep},
+                                       {"--detach", detach},
+                                       {"--api", !api.empty()},
                                        {"--notify", !notify.empty()},
                                        {"--no-compile", no_compile},
                                        {"--dry-run", cloud.dry_run}};
@@ -44,8 +56,10 @@ std::string LaunchFlags::launch(const StudyRequest& request, const DeviceFlags& 
   cloud::Session session = cloud.session();
   return cloud::launch(session, request,
                        {.on = on,
+                        .api = api,
                         .spot = spot,
                         .keep = keep,
+                        .detach = detach,
                         .compile = !no_compile,
                         .max_cost = positive_number(max_cost, "--max-cost"),
                         .max_hours = positive_number(max_hours, "--max-hours"),
@@ -60,6 +74,18 @@ void add_host_command(const Command& program) {
   auto& flags = host.action<HostFlags>([](const HostFlags& own) { cloud::work_as_host(own.folder, own.job); });
   host.argument("DIR", flags.folder, "the study's folder in the bucket");
   host.argument("JOB", flags.job, "the job's name");
+
+  const Command control = program.add("control", "Be the controller of `ablate run --detach`");
+  control.hide();
+  control.argument("DIR", control.action<std::string>(cloud::work_as_controller), "the study's folder in the bucket");
+
+  const Command iap = program.add("iap", "Lead ssh to a machine that has no external address");
+  iap.hide();
+  auto& relay = iap.action<RelayFlags>(
+      [](const RelayFlags& own) { cloud::relay_through_iap(own.project, own.zone, own.instance); });
+  iap.argument("PROJECT", relay.project, "its project");
+  iap.argument("ZONE", relay.zone, "its zone");
+  iap.argument("INSTANCE", relay.instance, "its name in Compute Engine");
 }
 
 }  // namespace ablate

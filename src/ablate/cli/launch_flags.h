@@ -17,16 +17,18 @@ struct LaunchFlags {
   std::string launch(const StudyRequest& request, const DeviceFlags& hardware) const;
 
   std::string on;
+  std::string api;
   std::string max_cost;
   std::string max_hours;
   std::string notify;
   bool spot = false;
   bool keep = false;
+  bool detach = false;
   bool no_compile = false;
   CloudFlags cloud;
 };
 
-// The command that such a run starts on each host.
+// The commands that such a run starts: on each host, on a controller, and for ssh.
 void add_host_command(const Command& program);
 
 }  // namespace ablate

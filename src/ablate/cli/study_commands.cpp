@@ -94,8 +94,7 @@ void plan(const PlanFlags& flags) {
   log_data_overview(study);
   const Plan result = plan_study(study, options);
   if (const auto& tpu = options.tpu) {
-    const auto estimate =
-        cloud::estimate_rental(result, *tpu, cloud::tpu_price(cloud::CloudSettings(), tpu->name, false));
+    const auto estimate = cloud::estimate_rental(study, result, *tpu);
     print(flags.json ? render_plan_json(result, estimate) : render_plan(result, estimate));
   } else {
     print(flags.json ? render_plan_json(result) : render_plan(result));

@@ -20,12 +20,10 @@ struct TpuFlags : CloudFlags {
 
 // Not the metadata, which may hold the owner's secrets.
 Json json_of(const Session& session, const Tpu& tpu) {
-  Json record = {{"name", tpu.name},          {"zone", tpu.zone},
-                 {"type", tpu.type},          {"api", tpu.api == TpuApi::kTpu ? "tpu" : "compute"},
-                 {"state", tpu.google_state}, {"health", tpu.health},
-                 {"spot", tpu.spot},          {"ours", is_ours(session, tpu)},
-                 {"created", tpu.created},    {"workers", Json::array()},
-                 {"disks", Json::array()}};
+  Json record = {
+      {"name", tpu.name},          {"zone", tpu.zone},         {"type", tpu.type},      {"api", api_name(tpu.api)},
+      {"state", tpu.google_state}, {"health", tpu.health},     {"spot", tpu.spot},      {"ours", is_ours(session, tpu)},
+      {"created", tpu.created},    {"workers", Json::array()}, {"disks", Json::array()}};
   for (const Worker& worker : tpu.workers) record["workers"].push_back(worker.address());
   for (const AttachedDisk& disk : tpu.disks)
     record["disks"].push_back({{"name", disk.name}, {"read_only", disk.read_only}});
@@ -58,10 +56,7 @@ void create(const TpuFlags& flags) {
   RentOptions options = flags.rent;
   options.queue_hours = positive_number(flags.queue_hours, "--queue-hours");
   options.max_hours = positive_number(flags.max_hours, "--max-hours");
-  if (!flags.api.empty()) {
-    if (flags.api != "tpu" && flags.api != "compute") reject("--api: {}", suggest(flags.api, {"tpu", "compute"}));
-    options.api = flags.api == "tpu" ? TpuApi::kTpu : TpuApi::kCompute;
-  }
+  options.api = parse_api(flags.api);
   Session session = flags.session();
   show_tpu(flags, session, rent_tpu(session, options));
 }
@@ -109,7 +104,9 @@ void add_tpu_commands(const Command& program) {
     return std::pair<Command, TpuFlags&>(command, flags);
   };
   const auto [make, wanted] = add("create", "Create it, unless it is there, and wait until it is ready", create);
-  wanted.add_keys(make, {Key::kTpuType, Key::kRuntimeVersion, Key::kServiceAccountEmail, Key::kRegion});
+  wanted.add_keys(make, {Key::kTpuType, Key::kRuntimeVersion, Key::kServiceAccountEmail, Key::kRegion, Key::kZones,
+                         Key::kNetwork, Key::kSubnetwork, Key::kIps, Key::kLogin});
+  wanted.add_yes(make);
   make.flag("--spot", wanted.rent.spot, "a cheaper TPU that Google may take back");
   make.option("--queue-hours", wanted.queue_hours, "wait this long in Google's queue for capacity");
   make.option("--max-hours", wanted.max_hours, "it deletes itself this long after it first started");

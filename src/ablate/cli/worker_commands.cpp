@@ -128,7 +128,7 @@ void verify(const WorkerFlags& flags) {
   std::string text;
   if (session.will("install ablate and libtpu, and check the devices")) {
     ship_package(*workers);
-    install_libtpu(*workers);
+    provide_plugin(*workers, Platform::kTpu);
     for (const std::string& report : verify_devices(*workers)) {
       const Host& worker = workers->list()[reports.size()];
       text += strf("{}\n{}", workers->describe(worker), report);

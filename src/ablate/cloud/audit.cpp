@@ -10,19 +10,19 @@
 namespace ablate::cloud {
 namespace {
 
-constexpr double kGibibyte = 1 << 30;
-
 std::optional<double> hourly_price(const Session& session, const Tpu& tpu) {
   if (tpu.id.empty() || tpu.state == TpuState::kQueued || tpu.state == TpuState::kStopped ||
       tpu.state == TpuState::kLost) {
     return 0.0;
   }
-  const std::optional<Price> price = tpu_price(session.settings, tpu.type, tpu.spot);
+  const std::optional<Price> price = tpu_price(session.settings, tpu.type, {tpu.spot, tpu.is_flex_start, tpu.zone});
   return price ? std::optional(price->per_hour) : std::nullopt;
 }
 
 Holding holding_of(const Session& session, const Tpu& tpu) {
-  return {tpu.id.empty() ? "request" : "tpu",
+  return {tpu.type == kControllerType ? "controller"
+          : tpu.id.empty()            ? "request"
+                                      : "tpu",
           tpu.name,
           tpu.zone,
           strf("{}, {}{}", tpu.type, tpu.spot ? "spot, " : "", tpu.google_state),
@@ -56,6 +56,7 @@ Holding repository_holding(const Container& repository) {
 Holding bucket_holding(const Container& bucket, bool weighs) {
   Holding holding = {"bucket", bucket.name, bucket.location, "", bucket.is_ours};
   holding.removal = "ablate bucket delete " + bucket.name;
+  holding.warning = soft_delete_warning(bucket);
   if (weighs) {
     const double bytes = bucket_bytes(bucket.name);
     holding.detail = human_bytes(bytes);
@@ -132,7 +133,9 @@ Audit audit(const Session& session, bool weighs_buckets) {
 
 std::vector<Holding> take_down(Session& session) {
   const CloudSettings& settings = session.settings;
-  const TpuListing listing = list_tpus(session);
+  TpuListing listing = list_tpus(session);
+  // A controller would replace its TPU.
+  std::ranges::stable_partition(listing.tpus, [](const Tpu& tpu) { return tpu.type == kControllerType; });
   Audit found = audit_with(session, listing, true);
   found.resources.insert(found.resources.end(), found.buckets.begin(), found.buckets.end());
 

@@ -1,86 +1,20 @@
 #include "ablate/cloud/check.h"
 
-#include <arpa/inet.h>
-
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "ablate/base/hash.h"
 #include "ablate/base/process.h"
+#include "ablate/cloud/accounts.h"
+#include "ablate/cloud/containers.h"
+#include "ablate/cloud/firewall.h"
+#include "ablate/cloud/network.h"
+#include "ablate/cloud/policies.h"
+#include "ablate/cloud/quotas.h"
 #include "ablate/cloud/rest.h"
-#include "ablate/cloud/tpu.h"
 #include "ablate/io/bucket/access.h"
 
 namespace ablate::cloud {
 namespace {
-
-constexpr int64_t kSshPort = 22;
-
-// An address alone means only itself.
-std::string narrow_range(const std::string& text) {
-  constexpr int64_t kWidest = 8;
-  const std::vector<std::string> parts = split(text, '/');
-  const int64_t bits = parts.size() == 1 ? 32 : parse_integer(parts.back()).value_or(0);
-  in_addr address{};
-  if (parts.size() > 2 || ::inet_pton(AF_INET, parts.front().c_str(), &address) != 1 || bits < kWidest || bits > 32) {
-    reject(
-        "--allow-ssh-from must be your own IPv4 address or range, such as 203.0.113.7 or 203.0.113.0/24, and no "
-        "wider than /{}",
-        kWidest);
-  }
-  return strf("{}/{}", parts.front(), bits);
-}
-
-bool covers_ssh(const Json& entry) {
-  const std::string protocol = text_at(entry, "/IPProtocol");
-  const Json ports = list_at(entry, "/ports");
-  const auto holds_port = [](const Json& range) {
-    const std::vector<std::string> ends = split(range.get<std::string>(), '-');
-    return parse_integer(ends.front()) <= kSshPort && kSshPort <= parse_integer(ends.back());
-  };
-  return (protocol == "tcp" || protocol == "6" || protocol == "all") &&
-         (ports.empty() || std::ranges::any_of(ports, holds_port));
-}
-
-bool lets_ssh_in(const Json& rule) {
-  const Json tags = list_at(rule, "/targetTags");
-  return last_part(text_at(rule, "/network")) == "default" && text_at(rule, "/direction") != "EGRESS" &&
-         text_at(rule, "/disabled") != "true" && !rule.contains("targetServiceAccounts") &&
-         (tags.empty() || std::ranges::count(tags, Json(kNetworkTag)) > 0) &&
-         std::ranges::any_of(list_at(rule, "/allowed"), covers_ssh);
-}
-
-// Those of the project's own machines, and of Google's tunnel, which we do not use.
-bool is_internal(const std::string& range) { return range.starts_with("10.") || range == "35.235.240.0/20"; }
-
-Finding check_firewall(Session& session, const std::string& source) {
-  const std::string path = strf("projects/{}/global/firewalls", session.project());
-  std::vector<std::string> sources;
-  for_each_page({Service::kCompute, path, "list the firewall's rules"}, [&](const Json& page) {
-    for (const Json& rule : list_at(page, "/items")) {
-      for (const Json& range : lets_ssh_in(rule) ? list_at(rule, "/sourceRanges") : Json::array()) {
-        if (!is_internal(range) || range == source) sources.push_back(range);
-      }
-    }
-  });
-  const std::string doing = strf("let {} reach ssh on the TPUs that ablate creates", source);
-  if (!source.empty() && std::ranges::count(sources, source) == 0 && session.will(doing)) {
-    Json rule = {{"name", "ablate-ssh-" + sha256(source).substr(0, 8)},
-                 {"network", "global/networks/default"},
-                 {"sourceRanges", Json::array({source})},
-                 {"targetTags", Json::array({kNetworkTag})}};
-    rule["allowed"][0] = {{"IPProtocol", "tcp"}, {"ports", Json::array({std::to_string(kSshPort)})}};
-    // A rule takes no labels.
-    rule["description"] = compact_json(session.ledger.record({"firewall", session.project(), "", rule["name"]}));
-    change("POST", {Service::kCompute, path, doing}, rule);
-    sources.push_back(source);
-  }
-  if (sources.empty()) {
-    return {"", false, "no rule lets ssh in from outside; run `ablate cloud check --allow-ssh-from YOUR_ADDRESS`"};
-  }
-  const bool is_open = std::ranges::count(sources, "0.0.0.0/0") > 0;
-  return {"", true, is_open ? "ssh is open to the world, by a rule that is not ours" : "ssh from " + join(sources)};
-}
 
 Finding check_api(Session& session, const std::string& api) {
   const std::string path = strf("projects/{}/services/{}", session.project(), api);
@@ -101,6 +35,64 @@ Finding check_api(Session& session, const std::string& api) {
 Finding check_credentials() {
   access_token();
   return {"", true, "from " + GoogleAccess::from_settings().origin};
+}
+
+// Notes them in the session, for the checks that follow.
+Finding check_policies(Session& session) {
+  static const std::map<std::string, const char*> kEffects = {
+      {kNoExternalIps, "TPUs get internal addresses, and ssh goes through IAP"},
+      {kRequireOsLogin, "ssh uses OS Login, for which you need the role Compute OS Admin Login"},
+      {kNoGuestAttributes, "a TPU's host key is trusted when it is first seen"},
+      {kNoDefaultRoles, "the default service account has only the roles that you give it"}};
+  std::vector<std::string> lines;
+  for (const auto& [policy, effect] : kEffects) {
+    if (!is_enforced(session, policy)) continue;
+    session.policies.insert(policy);
+    lines.push_back(strf("{}: {}", policy, effect));
+  }
+  if (session.policies.contains(kNoExternalIps) && !wants_internal_ips(session))
+    return {"", false, strf("{} forbids what TPU_IPS asks for; unset it", kNoExternalIps)};
+  if (session.policies.contains(kRequireOsLogin) && !wants_os_login(session))
+    return {"", false, strf("{} forbids what TPU_LOGIN asks for; unset it", kRequireOsLogin)};
+  return lines.empty() ? Finding{"", true, "none bears on a TPU"} : caveat(join(lines, "; "));
+}
+
+Finding check_network(const Session& session, const std::optional<std::string>& region) {
+  const std::vector<Subnet> subnets = list_subnets(session);
+  const std::string network = network_name(session);
+  std::set<std::string> networks;
+  for (const Subnet& subnet : subnets) networks.insert(subnet.network);
+  if (!networks.contains(network)) {
+    return {"", false,
+            strf("there is no network {}; set TPU_NETWORK to {}", network,
+                 networks.empty() ? "a shared one, like projects/HOST/global/networks/NAME"
+                                  : join({networks.begin(), networks.end()}, " or "))};
+  }
+  if (!region) return {"", true, network};
+  try {
+    const Subnet subnet = choose_subnet(session, subnets, *region, wants_internal_ips(session));
+    return {"", true, strf("{}, with the subnet {} in {}", network, subnet.name, *region)};
+  } catch (const CloudError& error) {
+    return {"", false, error.reason};
+  }
+}
+
+Finding check_service_account(const Session& session, const std::vector<TpuApi>& apis) {
+  for (const TpuApi api : apis) {
+    if (const auto doubt = doubt_of_deletion(session, api)) return caveat(*doubt);
+  }
+  return {"", true, "a TPU can delete itself"};
+}
+
+Finding check_bucket(const Session& session, const std::optional<std::string>& region) {
+  const std::optional<Container> bucket = find_bucket(session, session.settings.bucket());
+  if (!bucket) return {"", true, "the first launch creates gs://" + session.settings.bucket()};
+  std::vector<std::string> warnings;
+  if (bucket->retention_days > 0) warnings.push_back(soft_delete_warning(*bucket));
+  if (region && region != bucket->location)
+    warnings.push_back(strf("it is in {}, so traffic with a TPU in {} bills", bucket->location, *region));
+  return warnings.empty() ? Finding{"", true, strf("gs://{} in {}", bucket->name, bucket->location)}
+                          : caveat(join(warnings, "; "));
 }
 
 }  // namespace
@@ -129,7 +121,27 @@ std::vector<Finding> check_project(Session& session, const std::string& ssh_sour
     const std::string api = name + ".googleapis.com";
     examine(api, [&] { return check_api(session, api); });
   }
-  examine("firewall", [&] { return check_firewall(session, source); });
+  // A launch needs no right to read these.
+  const auto try_to_read = [&](const std::string& subject, const std::function<Finding()>& check) {
+    examine(subject, [&] {
+      try {
+        return check();
+      } catch (const CloudError& error) {
+        return caveat("not checked: " + error.reason);
+      }
+    });
+  };
+  const std::optional<std::string> region = session.settings.likeliest_region();
+  const std::optional<std::string> type = session.settings.find(Key::kTpuType);
+  const std::vector<TpuApi> apis = type ? apis_for({.type = *type}) : std::vector{TpuApi::kTpu, TpuApi::kCompute};
+  try_to_read("policies", [&] { return check_policies(session); });
+  try_to_read("network", [&] { return check_network(session, region); });
+  examine("firewall", [&] { return check_firewall(session, source, wants_internal_ips(session)); });
+  try_to_read("service account", [&] { return check_service_account(session, apis); });
+  for (const TpuApi api : apis) try_to_read(api_name(api) + " quota", [&] { return check_tpu_quota(session, api); });
+  if (region && !wants_internal_ips(session))
+    try_to_read("addresses", [&] { return check_address_quota(session, *region); });
+  try_to_read("bucket", [&] { return check_bucket(session, region); });
   return findings;
 }
 

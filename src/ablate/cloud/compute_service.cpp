@@ -1,4 +1,4 @@
-// Compute Engine's TPUs: one VM each.
+// Compute Engine's TPUs, which are one VM each, and our controllers.
 #include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
@@ -14,11 +14,12 @@ struct MachineType {
   std::string_view name;
 };
 
-constexpr std::array<MachineType, 5> kMachineTypes = {{{"v5p-8", "ct5p-hightpu-4t"},
+constexpr std::array<MachineType, 6> kMachineTypes = {{{"v5p-8", "ct5p-hightpu-4t"},
                                                        {"v6e-1", "ct6e-standard-1t"},
                                                        {"v6e-4", "ct6e-standard-4t"},
                                                        {"v6e-8", "ct6e-standard-8t"},
-                                                       {"tpu7x-8", "tpu7x-standard-4t"}}};
+                                                       {"tpu7x-8", "tpu7x-standard-4t"},
+                                                       {kControllerType, kControllerType}}};
 
 TpuState instance_state(const std::string& status) {
   if (status == "RUNNING") return TpuState::kReady;
@@ -41,10 +42,11 @@ Json items_of(const std::map<std::string, std::string>& metadata) {
   return items;
 }
 
-// Nothing for a VM that has no TPU.
+// Nothing for someone's VM that has no TPU.
 std::optional<Tpu> tpu_of(const Json& instance) {
   const std::string machine = last_part(text_at(instance, "/machineType"));
-  if (!machine.starts_with("ct") && !machine.starts_with("tpu")) return std::nullopt;
+  const bool is_controller = machine == kControllerType && is_made_by_ablate(map_at(instance, "/labels"));
+  if (!machine.starts_with("ct") && !machine.starts_with("tpu") && !is_controller) return std::nullopt;
   const auto* known = std::ranges::find(kMachineTypes, machine, &MachineType::name);
   Tpu tpu{.name = text_at(instance, "/name"),
           .zone = last_part(text_at(instance, "/zone")),
@@ -54,11 +56,14 @@ std::optional<Tpu> tpu_of(const Json& instance) {
           .state = instance_state(text_at(instance, "/status")),
           .google_state = text_at(instance, "/status"),
           .spot = text_at(instance, "/scheduling/provisioningModel") == "SPOT",
+          .is_flex_start = text_at(instance, "/scheduling/provisioningModel") == "FLEX_START",
           .created = seconds_of(text_at(instance, "/creationTimestamp")),
+          .started = seconds_of(text_at(instance, "/lastStartTimestamp")),
           .labels = map_at(instance, "/labels"),
           .metadata = metadata_of(instance)};
+  if (tpu.started == 0) tpu.started = tpu.created;
   if (const auto limit = parse_number(text_at(instance, "/scheduling/maxRunDuration/seconds")))
-    tpu.deadline = tpu.created + *limit;
+    tpu.deadline = tpu.started + *limit;
   const Worker worker{text_at(instance, "/networkInterfaces/0/networkIP"),
                       text_at(instance, "/networkInterfaces/0/accessConfigs/0/natIP")};
   if (!worker.address().empty()) tpu.workers.push_back(worker);
@@ -74,12 +79,32 @@ Json scheduling_of(const TpuSpec& spec) {
   constexpr int64_t kLongestFlexStart = int64_t{7} * 24 * 3600;
   const bool is_flex = spec.queue_seconds > 0;
   int64_t limit = spec.max_run_seconds;
-  if (is_flex) limit = limit == 0 ? kLongestFlexStart : std::min(limit, kLongestFlexStart);
-  Json scheduling = {{"onHostMaintenance", "TERMINATE"}, {"automaticRestart", !spec.spot}};
+  if (is_flex) limit = limit == 0 ? kLongestFlexStart : std::clamp(limit, kShortestFlexStart, kLongestFlexStart);
+  Json scheduling = {{"onHostMaintenance", spec.type == kControllerType ? "MIGRATE" : "TERMINATE"},
+                     {"automaticRestart", !spec.spot}};
   if (spec.spot || is_flex) scheduling["provisioningModel"] = is_flex ? "FLEX_START" : "SPOT";
   if (limit > 0) scheduling["maxRunDuration"]["seconds"] = std::to_string(limit);
   if (limit > 0 || spec.spot) scheduling["instanceTerminationAction"] = "DELETE";
   return scheduling;
+}
+
+Json boot_disk_of(const TpuSpec& spec) {
+  if (spec.type == kControllerType)
+    return {{"sourceImage", "projects/ubuntu-os-cloud/global/images/family/ubuntu-2404-lts-amd64"},
+            {"diskSizeGb", "10"}};
+  const char* family =
+      spec.type.starts_with("tpu7x") ? "ubuntu-accel-2404-amd64-tpu-tpu7x" : "ubuntu-accel-2204-amd64-tpu-v5e-v5p-v6e";
+  // As large as a TPU API node's, since the image's own size has no room for checkpoints.
+  return {{"sourceImage", strf("projects/ubuntu-os-accelerator-images/global/images/family/{}", family)},
+          {"diskSizeGb", "100"}};
+}
+
+Json interface_of(const std::string& project, const TpuSpec& spec) {
+  const std::string network = spec.network.empty() ? "default" : spec.network;
+  Json interface = {{"network", network.starts_with("projects/") ? network : "global/networks/" + network}};
+  if (!spec.subnetwork.empty()) interface["subnetwork"] = subnet_path(project, spec);
+  if (!spec.internal_ips) interface["accessConfigs"][0] = {{"name", "external-nat"}, {"type", "ONE_TO_ONE_NAT"}};
+  return interface;
 }
 
 class ComputeService final : public TpuService {
@@ -110,23 +135,17 @@ class ComputeService final : public TpuService {
   }
 
   Call creation(const TpuSpec& spec) const override {
-    return call(spec.zone, "", strf("create the TPU {} in {}", spec.name, spec.zone));
+    return call(spec.zone, "", strf("create {} in {}", machine_title(spec.type, spec.name), spec.zone));
   }
 
   Json description(const TpuSpec& spec) const override {
-    const char* family = spec.type.starts_with("tpu7x") ? "ubuntu-accel-2404-amd64-tpu-tpu7x"
-                                                        : "ubuntu-accel-2204-amd64-tpu-v5e-v5p-v6e";
     Json instance = {{"name", spec.name},
                      {"machineType", strf("zones/{}/machineTypes/{}", spec.zone, machine_type(spec.type).value_or(""))},
                      {"scheduling", scheduling_of(spec)},
                      {"labels", spec.labels}};
     instance["disks"][0] = {{"boot", true}, {"autoDelete", true}, {"type", "PERSISTENT"}, {"mode", "READ_WRITE"}};
-    // As large as a TPU API node's, since the image's own size has no room for checkpoints.
-    instance["disks"][0]["initializeParams"] = {
-        {"sourceImage", strf("projects/ubuntu-os-accelerator-images/global/images/family/{}", family)},
-        {"diskSizeGb", "100"}};
-    instance["networkInterfaces"][0]["network"] = "global/networks/default";
-    instance["networkInterfaces"][0]["accessConfigs"][0] = {{"name", "external-nat"}, {"type", "ONE_TO_ONE_NAT"}};
+    instance["disks"][0]["initializeParams"] = boot_disk_of(spec);
+    instance["networkInterfaces"][0] = interface_of(project_, spec);
     instance["serviceAccounts"][0] = {{"email", spec.service_account.empty() ? "default" : spec.service_account},
                                       {"scopes", Json::array({kCloudScope})}};
     instance["tags"]["items"][0] = kNetworkTag;
@@ -183,7 +202,7 @@ class ComputeService final : public TpuService {
     return {Service::kCompute, strf("projects/{}/zones/{}/instances{}", project_, zone, rest), doing};
   }
   Call about(const Tpu& tpu, const std::string& rest, const std::string& verb) const {
-    return call(tpu.zone, "/" + tpu.name + rest, strf("{} the TPU {}", verb, tpu.name));
+    return call(tpu.zone, "/" + tpu.name + rest, strf("{} {}", verb, machine_title(tpu.type, tpu.name)));
   }
 
   std::string project_;

@@ -18,8 +18,18 @@ Resource bucket_resource(const Session& session, const std::string& name) {
 
 Container bucket_of(const Session& session, const Json& bucket) {
   const std::string name = text_at(bucket, "/name");
-  return {name, lowercase(text_at(bucket, "/location")),
-          session.ledger.is_ours(bucket_resource(session, name), map_at(bucket, "/labels"))};
+  const Labels labels = map_at(bucket, "/labels");
+  const double retention = parse_number(text_at(bucket, "/softDeletePolicy/retentionDurationSeconds")).value_or(0);
+  return {.name = name,
+          .location = lowercase(text_at(bucket, "/location")),
+          .is_ours = session.ledger.is_ours(bucket_resource(session, name), labels),
+          .is_made_by_ablate = is_made_by_ablate(labels),
+          .retention_days = retention / (24 * 3600)};
+}
+
+Json without_soft_delete(Json bucket) {
+  bucket["softDeletePolicy"]["retentionDurationSeconds"] = "0";
+  return bucket;
 }
 
 double bytes_of(const std::vector<bucket::Object>& objects) {
@@ -76,8 +86,35 @@ void create_bucket(Session& session, const std::string& name, const std::string&
       {"name", name}, {"location", region}, {"labels", session.ledger.record(bucket_resource(session, name))}};
   bucket["iamConfiguration"]["uniformBucketLevelAccess"]["enabled"] = true;
   bucket["iamConfiguration"]["publicAccessPrevention"] = "enforced";
-  change("POST", {Service::kStorage, "b?project=" + session.project(), "create the bucket " + name}, bucket);
+  const Call call = {Service::kStorage, "b?project=" + session.project(), "create the bucket " + name};
+  try {
+    change("POST", call, without_soft_delete(bucket));
+  } catch (const CloudError& error) {
+    // An organisation may insist on soft delete.
+    if (error.failure != Failure::kPolicy) throw;
+    change("POST", call, bucket);
+  }
   if (!is_usable(session, name)) reject("the name gs://{} is not available; choose another", name);
+}
+
+Container stop_soft_delete(Session& session, Container bucket) {
+  const std::string doing = strf("stop the bucket {} from keeping deleted objects", bucket.name);
+  if (!bucket.is_made_by_ablate || bucket.retention_days == 0) return bucket;
+  try {
+    if (session.will(doing)) change("PATCH", {Service::kStorage, "b/" + bucket.name, doing}, without_soft_delete({}));
+    bucket.retention_days = 0;
+  } catch (const CloudError& error) {
+    log_warning("{}", error.what());
+  }
+  return bucket;
+}
+
+std::string soft_delete_warning(const Container& bucket) {
+  if (bucket.retention_days == 0) return "";
+  return strf(
+      "gs://{0} keeps and bills each deleted checkpoint for {1:g} days; `gcloud storage buckets update gs://{0} "
+      "--clear-soft-delete` ends that",
+      bucket.name, bucket.retention_days);
 }
 
 double bucket_bytes(const std::string& name) { return bytes_of(bucket::list(name, "")); }

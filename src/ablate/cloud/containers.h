@@ -15,11 +15,18 @@ struct Container {
   std::string location;
   bool is_ours = false;
   double bytes = 0;  // of a repository; see bucket_bytes()
+  bool is_made_by_ablate = false;
+  double retention_days = 0;  // for which a bucket keeps, and bills, what was deleted or replaced
 };
 
 std::vector<Container> list_buckets(const Session& session);  // BUCKET_NAME, and those that ablate made
 std::optional<Container> find_bucket(const Session& session, const std::string& name);
+// One that keeps nothing that is deleted.
 void create_bucket(Session& session, const std::string& name, const std::string& region);
+// Turns soft delete off if ablate made the bucket, and gives the bucket as it is then.
+Container stop_soft_delete(Session& session, Container bucket);
+// What soft delete costs in this bucket, and how to turn it off. Empty if it is off.
+std::string soft_delete_warning(const Container& bucket);
 double bucket_bytes(const std::string& name);
 // With all that it holds.
 void delete_bucket(Session& session, const std::string& name);

@@ -10,31 +10,38 @@ namespace ablate::cloud {
 
 enum class Failure : uint8_t {
   kCapacity,     // the zone has none now; another zone, or a later try, may
-  kQuota,        // trying again here is useless; another zone may have quota
   kPreempted,    // while it was being created
-  kReservation,  // the reservation is used up
+  kReservation,  // which Google also says to those who have none
+  kQuota,        // trying again here is useless; another zone, or the other API, may have quota
   kZone,         // the zone is closed to this project, or does not offer the type
+  kNetwork,      // the network is missing, or has no fitting subnet in the region
+  kAddresses,    // the region's external addresses are used up
+  kPolicy,       // the organisation forbids it
   kPermission,
-  kApiDisabled,
-  kCredentials,
   kNotFound,
   kExists,
-  kBusy,         // the resource is in use, or in a state that forbids this
-  kInvalid,      // Google refuses the request as it is
+  kBusy,     // the resource is in use, or in a state that forbids this
+  kInvalid,  // Google refuses the request as it is
+  kApiDisabled,
+  kCredentials,
   kUnavailable,  // 429, 5xx or no answer, for longer than our patience: the request may have taken effect
 };
 
 // What Google refused, with what to do about it. Exit status 1.
 class CloudError : public Error {
  public:
-  CloudError(Failure kind, const std::string& message) : Error(message), failure(kind) {}
+  CloudError(Failure kind, const std::string& message, std::string cause = "")
+      : Error(message), failure(kind), reason(std::move(cause)) {}
 
-  // Whether the same request may succeed in another zone.
-  bool is_of_zone() const { return failure <= Failure::kZone; }
+  bool is_shortage() const { return failure <= Failure::kReservation; }
+  // Whether the request has had no effect, and another place may grant it.
+  bool is_refusal() const { return failure < Failure::kApiDisabled; }
 
   Failure failure;
+  std::string reason;  // without the advice
 };
 
+const char* advice_on(Failure failure);
 // "cannot DOING: REASON. ADVICE"
 CloudError explained(Failure failure, const std::string& doing, const std::string& reason);
 // Reads the `error` of a reply or, with `http_status` 0, of an operation. `doing` is like "create the TPU x".

@@ -12,7 +12,6 @@ namespace {
 
 constexpr int kLedgerFormat = 1;
 constexpr const char* kMakerLabel = "created-by";
-constexpr const char* kMarkLabel = "ablate-id";
 
 }  // namespace
 
@@ -81,9 +80,11 @@ void Ledger::forget(const Resource& resource) const {
 }
 
 bool Ledger::is_ours(const Resource& resource, const Labels& labels) const {
-  const auto mark = labels.find(kMarkLabel);
-  return mark != labels.end() && std::ranges::any_of(entries(), [&](const Entry& entry) {
-           return entry.resource == resource && entry.mark == mark->second;
+  const auto has = [&](const char* label, const Entry& entry) {
+    return labels.contains(label) && labels.at(label) == entry.mark;
+  };
+  return is_made_by_ablate(labels) && std::ranges::any_of(entries(), [&](const Entry& entry) {
+           return (entry.resource == resource && has(kMarkLabel, entry)) || has(kRenterLabel, entry);
          });
 }
 

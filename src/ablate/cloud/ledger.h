@@ -16,7 +16,7 @@ using Labels = std::map<std::string, std::string>;
 struct Resource {
   bool operator==(const Resource&) const = default;
 
-  std::string kind;  // tpu, disk, bucket, repository or firewall
+  std::string kind;  // tpu, disk, bucket, repository, firewall or launch
   std::string project;
   std::string location;  // a zone or a region; empty for a bucket or a firewall's rule
   std::string name;
@@ -40,7 +40,8 @@ class Ledger {
   void forget(const Resource& resource) const;
   std::vector<Entry> entries() const;
 
-  // Whether the resource that has these labels is the one that we asked for, and not another of its name.
+  // Whether the resource that has these labels is the one that we asked for, and not another of its name. So is
+  // what a controller of ours has asked for.
   bool is_ours(const Resource& resource, const Labels& labels) const;
 
  private:
@@ -48,6 +49,11 @@ class Ledger {
 
   fs::path file_ = state_directory() / "ledger.json";
 };
+
+// The mark by which a resource is known, and the label that holds the mark of the launch for which a controller has
+// rented one.
+inline constexpr const char* kMarkLabel = "ablate-id";
+inline constexpr const char* kRenterLabel = "ablate-rented-by";
 
 // Whether anyone's ablate created it, on any machine.
 bool is_made_by_ablate(const Labels& labels);

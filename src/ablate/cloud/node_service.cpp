@@ -43,6 +43,7 @@ Tpu tpu_of_node(const std::string& zone, const Json& node) {
           .spot = text_at(node, "/schedulingConfig/spot") == "true" ||
                   text_at(node, "/schedulingConfig/preemptible") == "true",
           .created = seconds_of(text_at(node, "/createTime")),
+          .started = seconds_of(text_at(node, "/createTime")),
           .labels = map_at(node, "/labels"),
           .metadata = map_at(node, "/metadata")};
   for (const Json& endpoint : list_at(node, "/networkEndpoints")) {
@@ -133,13 +134,16 @@ class NodeService final : public TpuService {
   }
 
   Json description(const TpuSpec& spec) const override {
-    Json node = {{"acceleratorType", spec.type},
-                 {"runtimeVersion", spec.runtime_version.empty() ? usual_runtime(spec.type) : spec.runtime_version},
-                 {"networkConfig", {{"enableExternalIps", true}, {"network", "default"}}},
-                 {"serviceAccount", {{"scope", Json::array({kCloudScope})}}},
-                 {"tags", Json::array({kNetworkTag})},
-                 {"labels", spec.labels},
-                 {"metadata", spec.metadata}};
+    Json node = {
+        {"acceleratorType", spec.type},
+        {"runtimeVersion", spec.runtime_version.empty() ? usual_runtime(spec.type) : spec.runtime_version},
+        {"networkConfig",
+         {{"enableExternalIps", !spec.internal_ips}, {"network", spec.network.empty() ? "default" : spec.network}}},
+        {"serviceAccount", {{"scope", Json::array({kCloudScope})}}},
+        {"tags", Json::array({kNetworkTag})},
+        {"labels", spec.labels},
+        {"metadata", spec.metadata}};
+    if (!spec.subnetwork.empty()) node["networkConfig"]["subnetwork"] = subnet_path(project_, spec);
     if (!spec.service_account.empty()) node["serviceAccount"]["email"] = spec.service_account;
     if (spec.queue_seconds == 0) {
       node["schedulingConfig"]["spot"] = spec.spot;
@@ -170,7 +174,7 @@ class NodeService final : public TpuService {
   Json host_attributes(const Tpu& tpu) const override {
     const Call asking =
         call(tpu.zone, strf("nodes/{}:getGuestAttributes", tpu.name), "read the host keys of " + tpu.name);
-    return list_at(send("POST", asking, {{"queryPath", "hostkeys/"}}), "/guestAttributes");
+    return list_at(send("POST", asking, Json::object()), "/guestAttributes");
   }
 
   void attach(const Tpu& tpu, const AttachedDisk& disk) const override {
@@ -235,7 +239,7 @@ class NodeService final : public TpuService {
       try {
         if (ask(zones[index])) zones[index].clear();
       } catch (const CloudError& error) {
-        if (error.failure != Failure::kZone && error.failure != Failure::kUnavailable) throw;
+        if (!error.is_refusal() && error.failure != Failure::kUnavailable) throw;
         if (error.failure == Failure::kZone) zones[index].clear();
       }
     };

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ablate/base/error.h"
+#include "ablate/cloud/tpu.h"
 #include "ablate/runtime/tpu_compiler.h"
 
 namespace ablate::cloud {
@@ -30,7 +31,8 @@ std::optional<double> price_in(const Setting& setting, const std::string& type) 
 
 }  // namespace
 
-std::optional<Price> tpu_price(const CloudSettings& settings, const std::string& type, bool spot) {
+std::optional<Price> tpu_price(const CloudSettings& settings, const std::string& type, const Tariff& tariff) {
+  if (type == kControllerType) return Price{kControllerPrice, kPriceList};
   static const std::map<std::string, double> kByChip = {
       {"v4", 3.22}, {"v5litepod", 1.20}, {"v5p", 4.20}, {"v6e", 2.70}, {"tpu7x", 12.00}};
   TpuType parsed;
@@ -42,10 +44,28 @@ std::optional<Price> tpu_price(const CloudSettings& settings, const std::string&
   if (const auto setting = settings.others().find("TPU_HOURLY_PRICE")) {
     if (const auto price = price_in(*setting, parsed.name)) return Price{*price, "TPU_HOURLY_PRICE"};
   }
-  const std::optional<double> chip = look_up(kByChip, parsed.name.substr(0, parsed.name.rfind('-')));
+  const std::string family = parsed.name.substr(0, parsed.name.rfind('-'));
+  const auto chips = static_cast<double>(parsed.chips);
+  const char* remark = tariff.spot ? "; spot costs less" : "";
+  if (family == "v6e" && tariff.flex_start) return Price{1.35 * chips, "August 2026's list price for flex-start"};
+  if (family == "v6e" && region_of(tariff.zone) == "europe-west4")
+    return Price{2.97 * chips, strf("August 2026's on-demand list price in europe-west4{}", remark)};
+  const std::optional<double> chip = look_up(kByChip, family);
   if (!chip) return std::nullopt;
-  return Price{*chip * static_cast<double>(parsed.chips), strf("{}{}", kPriceList, spot ? "; spot costs less" : "")};
+  return Price{*chip * chips, strf("{}{}", kPriceList, remark)};
 }
+
+double traffic_price(const std::string& bucket_location, const std::string& zone) {
+  if (bucket_location.empty() || zone.empty() || bucket_location == region_of(zone)) return 0;
+  const auto continent = [](const std::string& place) {
+    if (place.starts_with("eu")) return std::string("europe");
+    return place.starts_with("nam") || place.starts_with("northamerica") ? "us" : place.substr(0, place.find('-'));
+  };
+  const bool is_near = continent(bucket_location) == continent(zone) && !zone.starts_with("asia");
+  return is_near ? 0.02 : 0.08;
+}
+
+double download_price() { return 0.12; }
 
 std::optional<double> disk_price(const std::string& type) {
   static const std::map<std::string, double> kByType = {{"pd-standard", 0.04},

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ablate/base/log.h"
+#include "ablate/cloud/accounts.h"
 #include "ablate/cloud/interruption.h"
 #include "ablate/cloud/launch/watchdog.h"
 #include "ablate/cloud/prices.h"
@@ -25,9 +26,9 @@ void refuse_namesake(const Session& session, const TpuSpec& spec) {
   }
 }
 
-Creation create_unless_interrupted(Session& session, const TpuSpec& spec) {
+Creation create_unless_interrupted(Session& session, const TpuSpec& spec, const Terms& terms) {
   const Interruption interruption;
-  return create_tpu(session, spec, Interruption::has_come);
+  return create_watched(session, spec, terms, Interruption::has_come);
 }
 
 void confirm_deadline(Session& session, const Tpu& tpu, bool is_new) {
@@ -45,24 +46,31 @@ void confirm_deadline(Session& session, const Tpu& tpu, bool is_new) {
 
 std::optional<Tpu> rent_tpu(Session& session, const RentOptions& options) {
   const CloudSettings& settings = session.settings;
-  TpuSpec spec = {.name = options.name.empty() ? settings.require(Key::kTpuName) : options.name,
-                  .zone = settings.require(Key::kZone),
-                  .type = settings.require(Key::kTpuType),
-                  .api = options.api,
-                  .spot = options.spot,
-                  .queue_seconds = std::llround(std::ceil(3600 * options.queue_hours))};
+  const TpuSpec spec = {.name = options.name.empty() ? settings.require(Key::kTpuName) : options.name,
+                        .zone = settings.require(Key::kZone),
+                        .type = settings.require(Key::kTpuType),
+                        .api = options.api,
+                        .spot = options.spot,
+                        .queue_seconds = std::llround(std::ceil(3600 * options.queue_hours))};
   check_name(spec.name, "the TPU's name");
   const std::string image = options.image.empty() ? "" : full_image_name(session, options.image);
-  const Terms terms = Terms::within(3600 * options.max_hours, true);
-  equip(session, spec, terms);
-  if (options.max_hours == 0) spec.startup_script.clear();
+  const TpuApi api = apis_for(spec).front();
+  if (!settings.allows(spec.zone))
+    reject("{} is not in TPU_ZONES ({}); choose another zone, or add it there", spec.zone,
+           join(settings.allowed_places()));
+  Terms terms = Terms::within(3600 * options.max_hours, true);
+  terms.is_unwatched = options.max_hours == 0;
   refuse_namesake(session, spec);
-  if (const auto price = tpu_price(settings, spec.type, spec.spot)) {
+  const bool queues = spec.queue_seconds > 0;
+  if (const auto price = tpu_price(settings, spec.type, {spec.spot, queues && api == TpuApi::kCompute, spec.zone})) {
     log_info("a {} costs about ${:.2f} an hour ({})", spec.type, price->per_hour, price->source);
   }
+  // Compute Engine keeps the deadline itself.
+  if (queues && options.max_hours > 0 && api == TpuApi::kTpu && !find_tpu(session, spec.zone, spec.name))
+    confirm_queueing(session, api, spec.zone);
 
-  const auto [tpu, is_new] = create_unless_interrupted(session, spec);
-  const bool has_deadline = options.max_hours > 0 && (!tpu || has_watchdog(*tpu, spec));
+  const auto [tpu, is_new] = create_unless_interrupted(session, spec, terms);
+  const bool has_deadline = options.max_hours > 0 && (!tpu || has_watchdog(*tpu, terms));
   if (!session.is_dry_run()) log_info("{} bills until `{}`", spec.name, deletion_command(spec.name, spec.zone));
   if (options.max_hours > 0 && !has_deadline) {
     reject("{} was created with another --max-hours or none, and that stays; delete it to change that", spec.name);

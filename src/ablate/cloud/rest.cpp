@@ -22,12 +22,16 @@ struct Endpoint {
 };
 
 // In the order of Service.
-constexpr std::array<Endpoint, 5> kEndpoints = {{
+constexpr std::array<Endpoint, 9> kEndpoints = {{
     {"CLOUDSDK_API_ENDPOINT_OVERRIDES_TPU", "tpu", "/v2/"},
     {"CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE", "compute", "/compute/v1/"},
     {"CLOUDSDK_API_ENDPOINT_OVERRIDES_STORAGE", "storage", "/storage/v1/"},
     {"CLOUDSDK_API_ENDPOINT_OVERRIDES_ARTIFACTREGISTRY", "artifactregistry", "/v1/"},
     {"CLOUDSDK_API_ENDPOINT_OVERRIDES_SERVICEUSAGE", "serviceusage", "/v1/"},
+    {"CLOUDSDK_API_ENDPOINT_OVERRIDES_SERVICEUSAGE", "serviceusage", "/v1beta1/"},
+    {"CLOUDSDK_API_ENDPOINT_OVERRIDES_CLOUDRESOURCEMANAGER", "cloudresourcemanager", "/v1/"},
+    {"CLOUDSDK_API_ENDPOINT_OVERRIDES_OSLOGIN", "oslogin", "/v1/"},
+    {"CLOUDSDK_API_ENDPOINT_OVERRIDES_OAUTH2", "www", "/oauth2/v2/"},
 }};
 
 const GoogleAccess& access() {
@@ -52,7 +56,8 @@ HttpResponse exchange(const std::string& method, const Call& call, const Json& b
   // An emulator gets no credentials.
   if (access().kind != GoogleAccess::Kind::kNone) {
     request.token = google_token(new_token);
-    if (!quota_project().empty()) request.headers.push_back("X-Goog-User-Project: " + quota_project());
+    if (!quota_project().empty() && call.service != Service::kOauth)
+      request.headers.push_back("X-Goog-User-Project: " + quota_project());
   } else if (call.service != Service::kStorage) {
     reject(
         "cannot {}: an emulator of Cloud Storage turns credentials off; unset STORAGE_EMULATOR_HOST and "
@@ -113,6 +118,7 @@ Json send(const std::string& method, const Call& call, const Json& body) {
       continue;
     }
     if (error->failure != Failure::kUnavailable || monotonic_seconds() > deadline) throw CloudError(*error);
+    if (call.is_optional && failures == kUnusual) throw CloudError(*error);
     log_line(failures % kUnusual == 0 ? LogLevel::kWarning : LogLevel::kDebug,
              strf("Google is busy or out of reach; trying again to {}", call.doing));
     sleep_for(std::min(wait, deadline - monotonic_seconds()));

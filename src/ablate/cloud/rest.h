@@ -14,7 +14,17 @@
 // renewed; all else throws CloudError. So a change may be sent twice: expect kExists or kNotFound.
 namespace ablate::cloud {
 
-enum class Service : uint8_t { kTpu, kCompute, kStorage, kArtifacts, kServiceUsage };
+enum class Service : uint8_t {
+  kTpu,
+  kCompute,
+  kStorage,
+  kArtifacts,
+  kServiceUsage,
+  kQuotas,
+  kProjects,
+  kOsLogin,
+  kOauth
+};
 
 // Such as "https://tpu.googleapis.com/v2/", unless gcloud's CLOUDSDK_API_ENDPOINT_OVERRIDES_* moves it.
 std::string base_url(Service service);
@@ -24,8 +34,9 @@ std::string access_token();
 
 struct Call {
   Service service;
-  std::string path;   // below base_url(), with its query
-  std::string doing;  // completes "cannot ...", as in "list the TPUs in us-central2-b"
+  std::string path;          // below base_url(), with its query
+  std::string doing;         // completes "cannot ...", as in "list the TPUs in us-central2-b"
+  bool is_optional = false;  // we can do without the answer, so it is not waited for
 };
 
 // Nothing when there is no such resource.

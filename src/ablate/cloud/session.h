@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -30,6 +31,11 @@ class Session {
   Ledger ledger;
   // Is asked before what is hard to undo, such as a deletion, and throws to refuse. Empty means yes.
   std::function<void(const std::string& question)> confirm;
+  // The organisation's policies that Google has refused a request for, such as "compute.requireOsLogin".
+  std::set<std::string> policies;
+  // The mark, in its client's ledger, of the launch whose controller we are, under the TPUs' own account. Otherwise
+  // empty.
+  std::string controller;
 
  private:
   bool dry_run_;

@@ -2,6 +2,8 @@
 
 #include <regex.h>
 
+#include <algorithm>
+
 #include "ablate/base/error.h"
 #include "ablate/io/bucket/address.h"
 #include "ablate/report/format.h"
@@ -10,7 +12,7 @@
 namespace ablate::cloud {
 namespace {
 
-constexpr const char* kName = "[a-z]([-a-z0-9]{0,61}[a-z0-9])?";
+constexpr const char* kNamePattern = "[a-z]([-a-z0-9]{0,61}[a-z0-9])?";
 
 bool matches(const std::string& value, const char* pattern) {
   regex_t compiled;
@@ -35,6 +37,8 @@ const std::vector<KeyInfo>& key_table() {
        "us-central2"},
       {Key::kZone, "TPU_ZONE", "--zone", "the TPU's zone; `ablate cloud zones` lists them",
        "[a-z]+-[a-z]+[0-9]+-[a-z0-9]+", "us-central2-b"},
+      {Key::kZones, "TPU_ZONES", "--zones", "the only zones or regions in which to rent; by default any",
+       "([a-z]+-[a-z]+[0-9]+(-[a-z0-9]+)?([, ]+|$))+", "us-central2,europe-west4-a"},
       {Key::kTpuName, "TPU_NAME", "--tpu", "the TPU's name", nullptr, "my-tpu"},
       {Key::kTpuType, "TPU_TYPE", "--type", "the TPU's type", nullptr, "v5litepod-8"},
       {Key::kRuntimeVersion, "RUNTIME_VERSION", "--runtime-version", "the VM's software; by default the type's usual",
@@ -50,6 +54,16 @@ const std::vector<KeyInfo>& key_table() {
       {Key::kServiceAccountEmail, "SERVICE_ACCOUNT_EMAIL", "--service-account",
        "the account that the TPU runs as; by default the project's", "[-A-Za-z0-9._+]+@[-A-Za-z0-9.]+",
        "tpu@my-project-123.iam.gserviceaccount.com"},
+      {Key::kNetwork, "TPU_NETWORK", "--network", "the TPU's network, if it is not the one named default",
+       "(projects/[-a-z0-9.:]+/global/networks/)?[a-z][-a-z0-9]*", "my-network"},
+      {Key::kSubnetwork, "TPU_SUBNETWORK", "--subnetwork", "its subnet; by default the network's first in the region",
+       kNamePattern, "my-subnet"},
+      {Key::kIps, "TPU_IPS", "--ips",
+       "external or internal addresses; by default external ones, where Google gives them", "external|internal",
+       "internal"},
+      {Key::kLogin, "TPU_LOGIN", "--login",
+       "how ssh gets in: metadata or os-login; by default metadata, where it is allowed", "metadata|os-login",
+       "os-login"},
   };
   return kKeys;
 }
@@ -74,7 +88,7 @@ void check_value(Key key, const std::string& value, const std::string& origin) {
 }
 
 void check_name(const std::string& name, const std::string& origin) {
-  if (!matches(name, kName)) {
+  if (!matches(name, kNamePattern)) {
     reject("{} is not a valid name; use up to 63 lower-case letters, digits and dashes, starting with a letter",
            origin);
   }
@@ -108,11 +122,30 @@ std::string CloudSettings::bucket() const {
   return split(require(Key::kProject), ':').back() + "-ablate";
 }
 
+std::vector<std::string> CloudSettings::allowed_places() const {
+  std::string list = find(Key::kZones).value_or("");
+  std::ranges::replace(list, ' ', ',');
+  std::vector<std::string> places = split(list, ',');
+  std::erase(places, "");
+  return places;
+}
+
+bool CloudSettings::allows(const std::string& zone) const {
+  const std::vector<std::string> places = allowed_places();
+  return places.empty() || std::ranges::count(places, zone) + std::ranges::count(places, region_of(zone)) > 0;
+}
+
+std::optional<std::string> CloudSettings::likeliest_region() const {
+  const std::vector<std::string> places = allowed_places();
+  const auto is_near = [&](const std::string& place) { return region_of(place) == region(); };
+  return places.empty() || std::ranges::any_of(places, is_near) ? region() : region_of(places.front());
+}
+
 std::string CloudSettings::bucket_region() const {
-  if (const auto near = region(); near && !find(Key::kBucketRegion)) return *near;
+  if (const auto near = likeliest_region(); near && !find(Key::kBucketRegion)) return *near;
   return require(Key::kBucketRegion);
 }
 
-std::string region_of(const std::string& zone) { return zone.substr(0, zone.rfind('-')); }
+std::string region_of(const std::string& zone) { return zone.substr(0, zone.find('-', zone.find('-') + 1)); }
 
 }  // namespace ablate::cloud

@@ -14,6 +14,7 @@ enum class Key : uint8_t {
   kProject,
   kRegion,
   kZone,
+  kZones,
   kTpuName,
   kTpuType,
   kRuntimeVersion,
@@ -23,6 +24,10 @@ enum class Key : uint8_t {
   kTensorBoardFolder,
   kServiceAccountKey,
   kServiceAccountEmail,
+  kNetwork,
+  kSubnetwork,
+  kIps,
+  kLogin,
 };
 
 struct KeyInfo {
@@ -54,9 +59,14 @@ class CloudSettings {
   bool is_flag(Key key) const { return flags_.contains(key) && !flags_.at(key).empty(); }
   // TPU_REGION, or else the region of TPU_ZONE.
   std::optional<std::string> region() const;
+  // The zones and regions of TPU_ZONES. None means anywhere.
+  std::vector<std::string> allowed_places() const;
+  bool allows(const std::string& zone) const;
+  // region() if TPUs may be there, or else the first region in which they may.
+  std::optional<std::string> likeliest_region() const;
   // BUCKET_NAME, or else PROJECT_ID-ablate.
   std::string bucket() const;
-  // BUCKET_REGION, or else region(). Throws InputError.
+  // BUCKET_REGION, or else likeliest_region(). Throws InputError.
   std::string bucket_region() const;
 
   const Settings& others() const { return settings_; }
@@ -69,6 +79,7 @@ class CloudSettings {
 // Throws InputError unless `name` can name a TPU or a disk. `origin` opens the message.
 void check_name(const std::string& name, const std::string& origin);
 
+// A region is its own.
 std::string region_of(const std::string& zone);
 
 }  // namespace ablate::cloud

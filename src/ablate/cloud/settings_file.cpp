@@ -74,6 +74,19 @@ void write_settings(Session& session, const KeyFlags& values) {
   if (writes) rewrite(file, bytes, fs::perms::owner_read | fs::perms::owner_write);
 }
 
+void confine_to_bucket_region(KeyFlags& values) {
+  const CloudSettings settings(values);
+  if (settings.find(Key::kZones)) {
+    if (const auto zone = settings.find(Key::kZone); zone && !settings.allows(*zone))
+      log_warning("{} is not in TPU_ZONES, so nothing is rented there; --zones replaces that list", *zone);
+    return;
+  }
+  // A bucket may be in a multi-region, such as "us".
+  const std::string named = lowercase(settings.find(Key::kBucketRegion).value_or(""));
+  values[Key::kZones] = named.find('-') != std::string::npos ? named : settings.region().value_or("");
+  if (values[Key::kZones].empty()) log_info("with no --zone or --zones, a launch may rent a TPU anywhere in the world");
+}
+
 void keep_out_of_git(Session& session) {
   const Settings& settings = session.settings.others();
   const fs::path file = fs::absolute(settings.file()).lexically_normal();

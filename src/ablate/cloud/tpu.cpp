@@ -5,6 +5,7 @@
 #include <ctime>
 #include <nlohmann/json.hpp>
 #include <set>
+#include <utility>
 
 #include "ablate/base/log.h"
 #include "ablate/cloud/tpu_service.h"
@@ -12,9 +13,8 @@
 namespace ablate::cloud {
 namespace {
 
-constexpr double kLongestChange = 1800;  // seconds
-constexpr double kLongestBoot = 300;
-constexpr const char* kGuestAttributes = "enable-guest-attributes";
+constexpr double kLongestChange = 1800;            // seconds
+constexpr double kLongestProvisioning = 4 * 3600;  // of a request from the queue
 
 Resource resource_of(const Session& session, const std::string& zone, const std::string& name) {
   return {"tpu", session.project(), zone, name};
@@ -24,16 +24,13 @@ std::optional<Tpu> refreshed(const Session& session, const Tpu& tpu) {
   return service_of(session, tpu.api)->find(tpu.zone, tpu.name);
 }
 
-std::string key_line(const std::string& ssh_key) { return strf("{}:{}", kLoginName, trim(ssh_key)); }
-
 TpuSpec completed(TpuSpec spec, Labels labels) {
   spec.labels.merge(labels);
-  spec.metadata[kGuestAttributes] = "TRUE";
+  if (spec.guest_attributes) spec.metadata[kGuestAttributes] = "TRUE";
   if (!spec.startup_script.empty()) spec.metadata["startup-script"] = spec.startup_script;
-  if (!spec.ssh_key.empty()) {
-    spec.metadata["ssh-keys"] = key_line(spec.ssh_key);
-    spec.metadata["enable-oslogin"] = "FALSE";  // a project that has it on would ignore the key
-  }
+  if (!spec.ssh_key.empty()) spec.metadata["ssh-keys"] = key_line(spec.ssh_key);
+  // A project that has it on would ignore the key.
+  spec.metadata[kOsLoginAttribute] = spec.ssh_key.empty() ? "TRUE" : "FALSE";
   return spec;
 }
 
@@ -69,14 +66,18 @@ bool reuse(Session& session, const TpuSpec& spec, const Tpu& tpu) {
 }
 
 // After a lost reply the second request is refused, and the first goes on.
-void request(const Session& session, const TpuSpec& spec, const std::function<bool()>& is_interrupted) {
+void request(const Session& session, const TpuSpec& spec, const std::function<bool()>& is_interrupted,
+             bool& was_accepted) {
   const auto service = service_of(session, api_of(spec));
   const Labels labels = session.ledger.record(resource_of(session, spec.zone, spec.name));
   const Call call = service->creation(spec);
   try {
-    finish(call, send("POST", call, service->description(completed(spec, labels))), is_interrupted);
+    const Json operation = send("POST", call, service->description(completed(spec, labels)));
+    was_accepted = true;
+    finish(call, operation, is_interrupted);
   } catch (const CloudError& error) {
     if (error.failure != Failure::kExists) throw;
+    was_accepted = true;
     const std::optional<Tpu> found = service->find(spec.zone, spec.name);
     if (!found && api_of(spec) == TpuApi::kCompute) throw;  // an ordinary VM has the name
     if (found && !is_ours(session, *found)) {
@@ -86,11 +87,11 @@ void request(const Session& session, const TpuSpec& spec, const std::function<bo
 }
 
 Tpu wait_until_ready(Session& session, const TpuSpec& spec, const std::function<bool()>& is_interrupted) {
-  const std::string doing = strf("create the TPU {} in {}", spec.name, spec.zone);
+  const std::string doing = strf("create {} in {}", machine_title(spec.type, spec.name), spec.zone);
   Tpu latest;
   const auto is_ready = [&] {
     if (is_interrupted()) fail("interrupted");
-    const std::optional<Tpu> tpu = find_tpu(session, spec.zone, spec.name);
+    const std::optional<Tpu> tpu = find_tpu(session, spec.zone, spec.name, api_of(spec));
     if (!tpu) throw explained(Failure::kCapacity, doing, "it vanished before it was ready");
     if (tpu->failure) throw CloudError(*tpu->failure);
     if (tpu->state == TpuState::kLost || tpu->state == TpuState::kDeleting) {
@@ -103,21 +104,23 @@ Tpu wait_until_ready(Session& session, const TpuSpec& spec, const std::function<
     latest = *tpu;
     return latest.state == TpuState::kReady;
   };
-  if (!wait_until(is_ready, static_cast<double>(spec.queue_seconds) + 2 * kLongestChange)) {
+  const double setup = spec.queue_seconds > 0 ? kLongestProvisioning : 2 * kLongestChange;
+  if (!wait_until(is_ready, static_cast<double>(spec.queue_seconds) + setup)) {
     throw explained(Failure::kCapacity, doing, "it is still " + latest.google_state);
   }
   return latest;
 }
 
 // Removes what a failed creation left, or says how to.
-void withdraw(Session& session, const TpuSpec& spec, const Error& cause) {
+void withdraw(Session& session, const TpuSpec& spec, const Error& cause, bool was_accepted) {
   try {
     const std::optional<Tpu> left = service_of(session, api_of(spec))->find(spec.zone, spec.name);
     if (left && is_ours(session, *left)) delete_tpu(session, *left);
   } catch (const CloudError& error) {
     const auto* refusal = dynamic_cast<const CloudError*>(&cause);
-    // A request that was refused outright left nothing, and the look for it is refused in the same way.
-    if (refusal == nullptr || refusal->failure != error.failure || error.failure == Failure::kUnavailable) {
+    // A request that was refused outright left nothing, and the look for it may be refused too.
+    if (was_accepted || refusal == nullptr || refusal->failure == Failure::kUnavailable ||
+        error.failure == Failure::kUnavailable) {
       throw CloudError(Failure::kUnavailable, strf("{}\n{} may exist, and bill; remove it with `{}`", cause.what(),
                                                    spec.name, deletion_command(spec.name, spec.zone)));
     }
@@ -136,17 +139,38 @@ void switch_power(const Session& session, const Tpu& tpu, const std::string& ver
   }
 }
 
-void set_metadata(Session& session, const Tpu& tpu, const std::map<std::string, std::string>& values) {
-  std::vector<std::string> keys;
-  for (const auto& [key, value] : values) {
-    if (!tpu.metadata.contains(key) || tpu.metadata.at(key) != value) keys.push_back(key);
-  }
-  if (!keys.empty() && session.will(strf("set {} on the TPU {}", join(keys), tpu.name))) {
-    service_of(session, tpu.api)->set_metadata(tpu, values);
-  }
+}  // namespace
+
+std::string api_name(TpuApi api) { return api == TpuApi::kTpu ? "tpu" : "compute"; }
+
+std::optional<TpuApi> parse_api(const std::string& name) {
+  if (name.empty()) return std::nullopt;
+  if (name != "tpu" && name != "compute") reject("--api: {}", suggest(name, {"tpu", "compute"}));
+  return name == "tpu" ? TpuApi::kTpu : TpuApi::kCompute;
 }
 
-}  // namespace
+std::string api_title(TpuApi api) { return api == TpuApi::kTpu ? "the TPU API" : "Compute Engine"; }
+
+std::vector<TpuApi> apis_for(const TpuSpec& spec) {
+  check_api(spec);
+  const bool has_choice = !spec.api && api_of(spec) == TpuApi::kCompute && spec.type.starts_with('v');
+  return has_choice ? std::vector{TpuApi::kCompute, TpuApi::kTpu} : std::vector{api_of(spec)};
+}
+
+std::string machine_title(const std::string& type, const std::string& name) {
+  return strf("the {} {}", type == kControllerType ? "VM" : "TPU", name);
+}
+
+std::string key_line(const std::string& ssh_key) { return strf("{}:{}", kLoginName, trim(ssh_key)); }
+
+std::string owner_of_network(const std::string& project, const std::string& network) {
+  return network.starts_with("projects/") ? split(network, '/').at(1) : project;
+}
+
+std::string subnet_path(const std::string& project, const TpuSpec& spec) {
+  return strf("projects/{}/regions/{}/subnetworks/{}", owner_of_network(project, spec.network), region_of(spec.zone),
+              spec.subnetwork);
+}
 
 double seconds_of(const std::string& timestamp) {
   std::tm time{};
@@ -172,16 +196,16 @@ std::string deletion_command(const std::string& name, const std::string& zone) {
 }
 
 // Many accounts can use only one of the APIs, and some zones have only one.
-std::optional<Tpu> find_tpu(const Session& session, const std::string& zone, const std::string& name) {
+std::optional<Tpu> find_tpu(const Session& session, const std::string& zone, const std::string& name, TpuApi api) {
   std::optional<CloudError> refusal;
-  for (const TpuApi api : {TpuApi::kTpu, TpuApi::kCompute}) {
+  for (const TpuApi each : {TpuApi::kTpu, TpuApi::kCompute}) {
     try {
-      if (auto tpu = service_of(session, api)->find(zone, name)) return tpu;
+      if (auto tpu = service_of(session, each)->find(zone, name)) return tpu;
     } catch (const CloudError& error) {
       const bool is_absent = error.failure == Failure::kApiDisabled || error.failure == Failure::kZone;
       const bool is_shut = error.failure == Failure::kPermission || error.failure == Failure::kInvalid;
       if (!is_absent && !is_shut) throw;
-      if (is_shut && api == TpuApi::kTpu) refusal = error;
+      if (is_shut && each == api) refusal = error;
     }
   }
   // It would be wrong to say that there is none.
@@ -230,7 +254,7 @@ TpuListing list_tpus(const Session& session, const std::string& zone) {
       if (error.failure == Failure::kApiDisabled || error.failure == Failure::kZone) continue;
       if (error.failure != Failure::kPermission || refusal) throw;
       refusal = error;
-      unreachable.insert(api == TpuApi::kTpu ? "the TPU API (no permission)" : "Compute Engine (no permission)");
+      unreachable.insert(api_title(api) + " (no permission)");
     }
   }
   std::ranges::sort(tpus, {}, [](const Tpu& tpu) { return std::tie(tpu.zone, tpu.name); });
@@ -245,30 +269,32 @@ Creation create_tpu(Session& session, const TpuSpec& spec, const std::function<b
   check_name(spec.name, "the TPU's name");
   check_value(Key::kZone, spec.zone, "the zone");
   check_api(spec);
-  std::optional<Tpu> existing = find_tpu(session, spec.zone, spec.name);
+  std::optional<Tpu> existing = find_tpu(session, spec.zone, spec.name, api_of(spec));
   const bool is_reused = existing && reuse(session, spec, *existing);
   if (is_reused && existing->state == TpuState::kStopped) start_tpu(session, *existing);
   if (is_reused && (session.is_dry_run() || existing->state == TpuState::kReady)) return {existing};
-  if (!is_reused && !session.will(strf("create the TPU {}, {} {}, in {}", spec.name,
+  if (!is_reused && !session.will(strf("create {}, {} {}, in {}", machine_title(spec.type, spec.name),
                                        spec.spot ? "a spot" : "an on-demand", spec.type, spec.zone))) {
     return {};
   }
+  bool was_accepted = is_reused;
   try {
-    if (!is_reused) request(session, spec, is_interrupted);
+    if (!is_reused) request(session, spec, is_interrupted, was_accepted);
     return {wait_until_ready(session, spec, is_interrupted), !is_reused};
   } catch (const Error& error) {
     // One that has run before, and is only being restarted or repaired, may hold the user's files.
     const bool has_never_run = !is_reused || existing->id.empty() || existing->google_state == "CREATING" ||
                                existing->google_state == "PROVISIONING" || existing->state == TpuState::kQueued;
-    if (has_never_run) withdraw(session, spec, error);
+    if (has_never_run) withdraw(session, spec, error, was_accepted);
     throw;
   }
 }
 
 void delete_tpu(Session& session, const Tpu& tpu) {
-  if (!session.will(strf("delete the TPU {} in {}", tpu.name, tpu.zone))) return;
+  if (!session.will(strf("delete {} in {}", machine_title(tpu.type, tpu.name), tpu.zone))) return;
   const bool was_ours = is_ours(session, tpu);
   const auto service = service_of(session, tpu.api);
+  bool has_waited = false;
   // Google refuses while it is still creating the TPU, or deleting it already.
   const auto is_gone = [&] {
     const std::optional<Tpu> now = refreshed(session, tpu);
@@ -278,11 +304,15 @@ void delete_tpu(Session& session, const Tpu& tpu) {
       change("DELETE", service->deletion(tpu), nullptr);
     } catch (const CloudError& error) {
       if (error.failure != Failure::kBusy) throw;
+      if (!std::exchange(has_waited, true)) {
+        log_warning("{}; waiting for that to end, which can take hours. If you stop this command, run `{}` later",
+                    error.reason, deletion_command(tpu.name, tpu.zone));
+      }
       return false;
     }
     return true;
   };
-  if (!wait_until(is_gone, kLongestChange)) {
+  if (!wait_until(is_gone, tpu.queued_resource.empty() ? kLongestChange : kLongestProvisioning)) {
     throw explained(Failure::kBusy, "delete the TPU " + tpu.name, "it is still there, and may bill");
   }
   // Another process may have replaced it meanwhile, under the same entry.
@@ -322,50 +352,17 @@ void start_tpu(Session& session, const Tpu& tpu) {
   if (session.will("start the TPU " + tpu.name)) switch_power(session, tpu, "start", TpuState::kReady);
 }
 
-void authorize_key(Session& session, const Tpu& tpu, const std::string& ssh_key) {
-  const auto keys_of = [](Tpu each) { return std::string(trim(each.metadata["ssh-keys"])); };
-  if (std::ranges::count(split(keys_of(tpu), '\n'), key_line(ssh_key)) > 0) return;
-  // Others may have added theirs since `tpu` was read.
-  const std::string keys = keys_of(refreshed(session, tpu).value_or(tpu));
-  std::map<std::string, std::string> values = {{"ssh-keys", keys + (keys.empty() ? "" : "\n") + key_line(ssh_key)}};
-  if (tpu.api == TpuApi::kCompute) values[kGuestAttributes] = "TRUE";
-  set_metadata(session, tpu, values);
-}
-
-std::vector<std::vector<std::string>> host_keys(const Session& session, const Tpu& tpu,
-                                                const std::function<bool()>& gives_up) {
-  std::vector<std::vector<std::string>> keys;
-  const auto are_published = [&] {
-    if (gives_up && gives_up()) fail("interrupted");
-    keys.clear();
-    for (const Json& worker : service_of(session, tpu.api)->host_attributes(tpu)) {
-      keys.emplace_back();
-      for (const Json& item : list_at(worker, "/queryValue/items")) {
-        const std::string key = strf("{} {}", text_at(item, "/key"), trim(text_at(item, "/value")));
-        // Anything on the VM can write these, and they go into a file of known hosts.
-        if (key.find_first_of("\r\n") == std::string::npos) keys.back().push_back(key);
-      }
-    }
-    if (keys.size() == tpu.workers.size() && std::ranges::count(keys, std::vector<std::string>()) == 0) return true;
-    if (const auto now = refreshed(session, tpu); now && now->state == TpuState::kReady) return false;
-    throw explained(Failure::kPreempted, "read the host keys of " + tpu.name, "it is no longer ready");
-  };
-  if (!wait_until(are_published, kLongestBoot)) {
-    fail("{} has not published its ssh host keys; it does so when it starts, so stop and start it, or create it again",
-         tpu.name);
-  }
-  return keys;
-}
-
-std::vector<std::string> zones_offering(const Session& session, const std::string& type) {
-  const TpuSpec spec{.type = type};
-  check_api(spec);
-  std::vector<std::string> zones = service_of(session, api_of(spec))->zones_offering(type);
-  const std::optional<std::string> usual = session.settings.find(Key::kZone);
-  const std::string region = session.settings.region().value_or("");
-  const std::string continent = region.substr(0, region.find('-') + 1);
+std::vector<std::string> zones_offering(const Session& session, const std::string& type, std::optional<TpuApi> api,
+                                        const std::string& near) {
+  const CloudSettings& settings = session.settings;
+  std::vector<std::string> zones = service_of(session, apis_for({.type = type, .api = api})[0])->zones_offering(type);
+  const std::optional<std::string> usual = settings.find(Key::kZone);
+  const std::optional<std::string> region = settings.region();
+  const std::string home = near.empty() ? region.value_or("") : near;
+  const std::string continent = home.substr(0, home.find('-'));
   std::ranges::sort(zones, {}, [&](const std::string& zone) {
-    return std::tuple(zone != usual, region_of(zone) != region, !zone.starts_with(continent), zone);
+    return std::tuple(!settings.allows(zone), zone != usual, region_of(zone) != region, region_of(zone) != near,
+                      !zone.starts_with(continent), zone);
   });
   return zones;
 }

@@ -19,8 +19,17 @@ inline constexpr const char* kLoginName = "ablate";
 inline constexpr const char* kNetworkTag = "ablate";
 // In the metadata of a TPU that `run --on` has rented: the bucket that it writes to.
 inline constexpr const char* kBucketAttribute = "ablate-bucket";
+// The VM to which `run --detach` hands a launch. It has no chip, but is rented, reached and deleted as a TPU is.
+inline constexpr const char* kControllerType = "e2-micro";
 
 enum class TpuApi : uint8_t { kTpu, kCompute };
+
+// "tpu" or "compute", as --api and the records have it.
+std::string api_name(TpuApi api);
+// Nothing for "". Throws InputError.
+std::optional<TpuApi> parse_api(const std::string& name);
+// "the TPU API" or "Compute Engine"
+std::string api_title(TpuApi api);
 
 enum class TpuState : uint8_t {
   kQueued,    // a request that waits for capacity
@@ -57,8 +66,10 @@ struct Tpu {
   std::optional<CloudError> failure;  // why a queued request failed
   std::string health;                 // may be empty
   bool spot = false;
+  bool is_flex_start = false;
   double created = 0;   // seconds since 1970
-  double deadline = 0;  // at which Google deletes it, or a little before; 0 for none
+  double started = 0;   // from when it bills; for a node, which does not tell, its creation
+  double deadline = 0;  // at which Google deletes it; 0 for none
   std::vector<Worker> workers;
   std::vector<AttachedDisk> disks;  // without the boot disk
   Labels labels;
@@ -78,19 +89,31 @@ struct TpuSpec {
   int64_t queue_seconds = 0;
   // Above 0, Compute Engine deletes the VM after this long. The TPU API cannot: there `startup_script` must.
   int64_t max_run_seconds = 0;
-  std::string ssh_key;  // a public key, for kLoginName
+  std::string network;     // a name, or the path of another project's; by default "default"
+  std::string subnetwork;  // a name in that network
+  bool internal_ips = false;
+  bool guest_attributes = true;
+  std::string ssh_key;  // a public key, for kLoginName; without one, OS Login lets people in
   std::string startup_script;
   std::map<std::string, std::string> metadata;
   Labels labels;
 };
+
+// The APIs that can serve it, the usual one first. Throws InputError when there is none.
+std::vector<TpuApi> apis_for(const TpuSpec& spec);
+// Whether a TPU of this type can come from that API's queue.
+inline bool has_queue(TpuApi api, bool spot) { return api == TpuApi::kTpu || !spot; }
+// The shortest life that Compute Engine gives a TPU from its queue.
+inline constexpr int64_t kShortestFlexStart = 600;
 
 // The URL whose DELETE removes all of it, queued resource included: for a VM that deletes itself.
 std::string deletion_url(const Session& session, const TpuSpec& spec);
 // For the user to run.
 std::string deletion_command(const std::string& name, const std::string& zone);
 
-// Looks in both APIs, and among queued resources.
-std::optional<Tpu> find_tpu(const Session& session, const std::string& zone, const std::string& name);
+// Looks in both APIs, and among queued resources. Only `api` has to answer.
+std::optional<Tpu> find_tpu(const Session& session, const std::string& zone, const std::string& name,
+                            TpuApi api = TpuApi::kTpu);
 // TPU_NAME, or `name` if it is given: in TPU_ZONE, or else where the ledger has it, or else in any zone.
 std::optional<Tpu> locate_tpu(const Session& session, const std::string& name = "");
 // The same, but throws InputError when there is none.
@@ -110,7 +133,7 @@ struct Creation {
   bool is_new = false;     // it was asked for just now, perhaps in place of a lost one
 };
 // Records it, asks for it, and waits until it is ready. A live TPU of that name and type is returned as it is, even if
-// it is not ours; a lost one of ours is deleted first. After a CloudError that is_of_zone(), or an interruption,
+// it is not ours; a lost one of ours is deleted first. After a CloudError that is_refusal(), or an interruption,
 // nothing is left. `is_interrupted` is asked while waiting.
 Creation create_tpu(Session& session, const TpuSpec& spec, const std::function<bool()>& is_interrupted);
 // Whoever made it: callers ask is_ours() unless the user named it.
@@ -120,18 +143,14 @@ std::optional<Tpu> delete_named_tpu(Session& session, const std::string& name);
 void stop_tpu(Session& session, const Tpu& tpu);
 void start_tpu(Session& session, const Tpu& tpu);
 
-// Lets a public key in as kLoginName, unless it is there.
-void authorize_key(Session& session, const Tpu& tpu, const std::string& ssh_key);
-// For each worker its keys, each like "ssh-ed25519 AAAA...". Waits until all have published theirs.
-std::vector<std::vector<std::string>> host_keys(const Session& session, const Tpu& tpu,
-                                                const std::function<bool()>& gives_up);
-
 // The runtime versions that a zone offers, and the one that suits a type.
 std::vector<std::string> runtime_versions(const Session& session, const std::string& zone);
 std::string usual_runtime(const std::string& type);
 // All that the TPU API offers this project.
 std::map<std::string, std::vector<std::string>> types_by_zone(const Session& session);
-// The zones that offer the type, those of TPU_ZONE and TPU_REGION first. Offered does not mean in stock.
-std::vector<std::string> zones_offering(const Session& session, const std::string& type);
+// The zones that offer the type: first those of TPU_ZONES, and then by nearness to TPU_ZONE, TPU_REGION and `near`,
+// which is a region. Offered does not mean in stock.
+std::vector<std::string> zones_offering(const Session& session, const std::string& type, std::optional<TpuApi> api = {},
+                                        const std::string& near = "");
 
 }  // namespace ablate::cloud

@@ -6,9 +6,11 @@
 
 #include "ablate/base/clock.h"
 #include "ablate/base/log.h"
+#include "ablate/cloud/launch/host.h"
 #include "ablate/cloud/remote/connect.h"
 #include "ablate/cloud/remote/package.h"
 #include "ablate/cloud/rest.h"
+#include "ablate/train/checkpoint_writer.h"
 
 namespace ablate::cloud {
 namespace {
@@ -56,17 +58,21 @@ void Attendant::start(const Tpu& tpu) {
     if (tenancy_.needs_watchdog()) check_watchdog(workers, is_interrupted_);
     log_info("setting up {}", tpu.name);
     ship_package(workers);
-    install_libtpu(workers);
+    provide_plugin(workers, platform_of(assignment_.order));
     records_.write(assignment_.order);
   }
   if (is_interrupted_()) return;
   job_ = running.empty() ? strf("{}{:x}", stem, std::llround(10 * unix_seconds())) : running;
   tenancy_.note(job_);
+  Variables variables = assignment_.variables;
+  variables[kTpuTypeVariable] = tpu.type;
+  if (const double seconds = tenancy_.account().rentals.back().checkpoint_seconds; seconds > 0)
+    variables[kCheckpointSecondsVariable] = strf("{}", seconds);
   // Also when attaching, since an earlier client may have reached only some of the workers.
   submit_job(workers, {.name = job_,
                        .command = {"ablate", "host", records_.study_folder().str(), job_},
                        .folder = folder_on_worker(assignment_.prefix),
-                       .variables = assignment_.variables});
+                       .variables = variables});
   is_at_work_ = true;
   log_info("{} job {} on {}; it goes on without this machine", running.empty() ? "started" : "attached to", job_,
            tpu.name);
@@ -131,8 +137,7 @@ std::optional<Ending> Attendant::attend(const Tpu& tpu) {
     if (is_interrupted_()) fail("interrupted");
     const std::optional<Tpu> found = tenancy_.look();
     if (auto ending = trouble ? ending_in_bucket() : std::nullopt) return ending;
-    if (tenancy_.account().seconds_left(tenancy_.account().rentals.back().per_hour).value_or(1) <= 0)
-      return Ending::out_of_budget();
+    if (tenancy_.seconds_left().value_or(1) <= 0) return Ending::out_of_budget();
     if (!found || found->state > TpuState::kReady) {
       if (auto ending = ending_in_bucket()) return ending;
       // Google takes back only a spot TPU like this. A VM that is being deleted shows as stopping.

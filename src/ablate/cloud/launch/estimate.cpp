@@ -1,8 +1,10 @@
 #include "ablate/cloud/launch/estimate.h"
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "ablate/io/bucket/address.h"
 #include "ablate/runtime/gauges.h"
 
 namespace ablate::cloud {
@@ -42,16 +44,33 @@ double working_seconds(const Plan& plan, const TpuType& type, const Assumptions&
   return seconds + std::max(shared, longest);
 }
 
-double cost_of(double seconds, const Price& price) { return seconds / 3600 * price.per_hour; }
+// In whole cents, as it is shown.
+double beside_tpu(double seconds, const Charges& charges) {
+  return seconds == 0 ? 0 : std::round(100 * (seconds / 3600 * charges.per_hour + charges.once)) / 100;
+}
+
+double cost_of(double seconds, const Price& price, const Charges& charges) {
+  return seconds / 3600 * price.per_hour + beside_tpu(seconds, charges);
+}
 
 }  // namespace
 
-Estimate estimate_rental(const Plan& plan, const TpuType& type, const std::optional<Price>& price) {
+Estimate estimate_rental(const Plan& plan, const TpuType& type, const CloudSettings& settings, const Tariff& tariff,
+                         const Traffic& traffic, std::optional<double> budget_seconds) {
   const auto seconds = [&](const Assumptions& assumed) {
     const double work = working_seconds(plan, type, assumed);
     return work > 0 ? assumed.start_seconds + work : 0;
   };
-  return {seconds(kHopeful), seconds(kCautious), price};
+  const std::optional<Price> price = tpu_price(settings, type.name, tariff);
+  return {seconds(kHopeful), seconds(kCautious), price, traffic,
+          charges_of(traffic, tariff.zone, price.value_or(Price()).per_hour, tariff.spot, budget_seconds)};
+}
+
+Estimate estimate_rental(const Study& study, const Plan& plan, const TpuType& type) {
+  const CloudSettings settings;
+  Traffic traffic = traffic_of(study, plan, type);
+  if (BucketAddress::is_one(study.out)) traffic.fetched = 0;
+  return estimate_rental(plan, type, settings, {.zone = settings.likeliest_region().value_or("")}, traffic);
 }
 
 std::string render_plan(const Plan& plan, const Estimate& estimate) {
@@ -61,19 +80,33 @@ std::string render_plan(const Plan& plan, const Estimate& estimate) {
                 : "Price: unknown; set TPU_HOURLY_PRICE to what the whole TPU costs in an hour.\n";
   if (estimate.most_seconds == 0 || !plan.fits()) return text;
   text += strf("Estimate: {} to {}", human_duration(estimate.least_seconds), human_duration(estimate.most_seconds));
-  if (price)
-    text +=
-        strf(", ${:.2f} to ${:.2f}", cost_of(estimate.least_seconds, *price), cost_of(estimate.most_seconds, *price));
-  return text + ", from the data sheet and not from a measurement.\n";
+  const Charges& charges = estimate.charges;
+  if (price) {
+    text += strf(", ${:.2f} to ${:.2f}", cost_of(estimate.least_seconds, *price, charges),
+                 cost_of(estimate.most_seconds, *price, charges));
+  }
+  text += ", from the data sheet and not from a measurement.\n";
+  text += strf("Traffic and storage: ${:.2f} to ${:.2f}{}", beside_tpu(estimate.least_seconds, charges),
+               beside_tpu(estimate.most_seconds, charges), price ? " of that" : "");
+  if (estimate.traffic.checkpoints > 0) {
+    text += strf(", with {} of checkpoints every {}", human_bytes(estimate.traffic.checkpoints * kGibibyte),
+                 human_duration(charges.checkpoint_seconds));
+  }
+  return text + ".\n";
 }
 
 std::string render_plan_json(const Plan& plan, const Estimate& estimate) {
   Json record = Json::parse(render_plan_json(plan));
   const std::optional<Price>& price = estimate.price;
-  record["estimate"] = {
-      {"seconds", {estimate.least_seconds, estimate.most_seconds}},
-      {"hourly_price", price ? Json(price->per_hour) : Json()},
-      {"cost", price ? Json{cost_of(estimate.least_seconds, *price), cost_of(estimate.most_seconds, *price)} : Json()}};
+  const Charges& charges = estimate.charges;
+  record["estimate"] = {{"seconds", {estimate.least_seconds, estimate.most_seconds}},
+                        {"hourly_price", price ? Json(price->per_hour) : Json()},
+                        {"cost", price ? Json{cost_of(estimate.least_seconds, *price, charges),
+                                              cost_of(estimate.most_seconds, *price, charges)}
+                                       : Json()},
+                        {"traffic_and_storage",
+                         {beside_tpu(estimate.least_seconds, charges), beside_tpu(estimate.most_seconds, charges)}},
+                        {"checkpoint_seconds", charges.checkpoint_seconds}};
   return pretty_json(record);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ablate/cloud/launch/traffic.h"
 #include "ablate/cloud/prices.h"
 #include "ablate/study/plan.h"
 
@@ -10,9 +11,14 @@ struct Estimate {
   double least_seconds = 0;
   double most_seconds = 0;
   std::optional<Price> price;
+  Traffic traffic;
+  Charges charges;
 };
 
-Estimate estimate_rental(const Plan& plan, const TpuType& type, const std::optional<Price>& price);
+Estimate estimate_rental(const Plan& plan, const TpuType& type, const CloudSettings& settings, const Tariff& tariff,
+                         const Traffic& traffic, std::optional<double> budget_seconds = {});
+// On demand, in the bucket's region.
+Estimate estimate_rental(const Study& study, const Plan& plan, const TpuType& type);
 
 // The plan as `ablate plan` prints it, with the estimate added.
 std::string render_plan(const Plan& plan, const Estimate& estimate);

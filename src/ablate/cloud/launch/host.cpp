@@ -4,6 +4,7 @@
 #include <csignal>
 #include <cstdio>
 #include <future>
+#include <thread>
 #include <utility>
 
 #include "ablate/base/log.h"
@@ -82,6 +83,11 @@ class HostJob {
     ProcessOptions alone;
     if (hosts_ > 1) alone.environment.insert(lone_host_variables().begin(), lone_host_variables().end());
     if (Ending checked = run({"doctor", device}, alone); checked.status != 0) return checked;
+    // A v6e has been seen to stay unusable after one process took its chips right behind another.
+    if (environment(kTpuTypeVariable).value_or("").starts_with("v6e")) {
+      log_info("letting the chips rest for {}", human_duration(patience_.rest()));
+      std::this_thread::sleep_for(std::chrono::duration<double>(patience_.rest()));
+    }
 
     Words words = {"run", root / order_.study, "--out=" + records_.study_folder().str(), device,
                    strf("--devices={}", order_.devices)};

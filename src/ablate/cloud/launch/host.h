@@ -6,6 +6,8 @@
 
 namespace ablate::cloud {
 
+inline constexpr const char* kTpuTypeVariable = "ABLATE_TPU_TYPE";
+
 // A job's work on one host of a TPU, in the launch's folder there: it fetches the inputs, checks the devices and runs
 // its share of the study. Host 0 then waits for the others, sends the mail and tells the watchdog. Throws unless all
 // went well.

@@ -1,15 +1,17 @@
 #include "ablate/cloud/launch/launch.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "ablate/base/hash.h"
 #include "ablate/base/log.h"
 #include "ablate/cloud/containers.h"
 #include "ablate/cloud/interruption.h"
-#include "ablate/cloud/launch/attendant.h"
 #include "ablate/cloud/launch/cargo.h"
+#include "ablate/cloud/launch/controller.h"
 #include "ablate/cloud/launch/estimate.h"
-#include "ablate/cloud/launch/host.h"
+#include "ablate/cloud/launch/owner.h"
+#include "ablate/cloud/launch/see_through.h"
 #include "ablate/cloud/remote/mail.h"
 #include "ablate/io/hub_settings.h"
 #include "ablate/runtime/plugins.h"
@@ -35,15 +37,26 @@ std::string launch_name(const BucketAddress& folder) {
 }
 
 Rental wanted_tpu(const Session& session, const LaunchOptions& options) {
-  Rental wanted = {.spot = options.spot, .kept = options.keep};
+  const CloudSettings& settings = session.settings;
+  Rental wanted = {.api = options.api, .spot = options.spot, .kept = options.keep};
   if (looks_like_type(options.on)) {
     wanted.type = TpuType::parse(options.on).name;
+    api_of(wanted);
+    if (const auto zone = settings.find(Key::kZone); zone && !settings.allows(*zone))
+      log_warning("{} is not in TPU_ZONES ({}), so nothing is rented there", *zone, join(settings.allowed_places()));
   } else {
-    if (options.spot) reject("--spot is for a new TPU, and '{}' names one that is there; drop it", options.on);
+    const char* flag = options.spot ? "--spot" : options.detach ? "--detach" : options.api.empty() ? nullptr : "--api";
+    if (flag != nullptr) reject("{} is for a new TPU, and '{}' names one that is there; drop it", flag, options.on);
     const Tpu tpu = require_tpu(session, options.on);
-    wanted = {.name = tpu.name, .zone = tpu.zone, .type = tpu.type, .spot = tpu.spot, .borrowed = true};
+    wanted = {.name = tpu.name,
+              .zone = tpu.zone,
+              .type = tpu.type,
+              .api = api_name(tpu.api),
+              .spot = tpu.spot,
+              .borrowed = true};
   }
-  wanted.per_hour = tpu_price(session.settings, wanted.type, wanted.spot).value_or(Price()).per_hour;
+  wanted.per_hour =
+      tpu_price(settings, wanted.type, {.spot = wanted.spot, .zone = wanted.zone}).value_or(Price()).per_hour;
   return wanted;
 }
 
@@ -53,9 +66,9 @@ void check_price(const Rental& wanted, double max_cost) {
 }
 
 // They reach the job through ssh's input, and no file.
-Variables variables_for(const Session& session, const Cargo& cargo) {
+Variables variables_for(const Session& session, const Cargo& cargo, const std::string& notify) {
   const Settings& settings = session.settings.others();
-  Variables variables = cargo.order.notify.empty() ? Variables() : MailServer(settings).variables();
+  Variables variables = notify.empty() ? Variables() : MailServer(settings).variables();
   for (const char* name : {"ABLATE_LOG", "ABLATE_IDLE_SECONDS", "ABLATE_LEASE_SECONDS", "ABLATE_STORAGE_PATIENCE"}) {
     if (const auto value = environment(name)) variables[name] = *value;
   }
@@ -72,14 +85,30 @@ Variables variables_for(const Session& session, const Cargo& cargo) {
   return variables;
 }
 
-bool has_bucket(const Session& session, const std::string& name) {
+// With no location, if we may not see that.
+std::optional<Container> bucket_of_launch(const Session& session, const Study& study) {
+  const std::string name = folder_in_bucket(study, session.settings.bucket()).bucket;
   try {
-    return find_bucket(session, name).has_value();
+    return find_bucket(session, name);
   } catch (const CloudError& error) {
     // The right to its objects is enough.
-    if (error.failure == Failure::kPermission) return true;
+    if (error.failure == Failure::kPermission) return Container{name};
     throw;
   }
+}
+
+// Where the TPU is likely to be. Nothing if no zone offers it.
+std::optional<std::string> likeliest_zone(const Session& session, const Rental& wanted, const std::string& near) {
+  if (wanted.borrowed) return wanted.zone;
+  for (const TpuApi api : apis_for({.type = wanted.type, .api = parse_api(wanted.api)})) {
+    try {
+      const std::vector<std::string> zones = zones_offering(session, wanted.type, api, near);
+      if (!zones.empty() && session.settings.allows(zones.front())) return zones.front();
+    } catch (const CloudError& error) {
+      log_debug("{}", error.what());  // the search tells it
+    }
+  }
+  return std::nullopt;
 }
 
 bool is_complete(const Plan& plan) {
@@ -94,52 +123,76 @@ class Launch {
         options_(options),
         request_(request),
         cargo_(request),
-        records_(folder_in_bucket(cargo_.study, session.settings.bucket())),
+        variables_(variables_for(session, cargo_, options.notify)),
+        bucket_(bucket_of_launch(session, cargo_.study)),
+        owner_(BucketAddress::is_one(cargo_.study.out) ? std::nullopt : std::optional(Owner::here())),
+        records_(choose_folder()),
         wanted_(named(std::move(wanted))),
-        tenancy_(session, records_, wanted_, options.max_cost, options.max_hours) {
+        tenancy_(session, records_, wanted_, options.max_cost, options.max_hours),
+        controller_(session, records_) {
     cargo_.order.device = options.device;
     cargo_.order.devices = options.devices;
     cargo_.order.notify = options.notify;
     assignment_ = {cargo_.order, launch_name(folder()),
-                   sha256(strf("{} {} {}", cargo_.digest, options.device, options.devices)),
-                   variables_for(session, cargo_)};
+                   sha256(strf("{} {} {}", cargo_.digest, options.device, options.devices)), variables_};
   }
 
   std::string run() {
-    const bool had_bucket = has_bucket(session_, folder().bucket);
+    const bool had_bucket = bucket_.has_value();
     if (had_bucket) refuse_clashes(*open_store(folder().str()));
-    if (had_bucket) open();
+    if (had_bucket && !take_over()) return "";
     const Study study = study_so_far(had_bucket);
     const TpuType type = TpuType::parse(wanted_.type);
-    if (is_complete(plan_study(study, {.tpu = type, .compile = false})) && !is_attaching()) return conclude(study);
+    const Plan plan = plan_study(study, {.backend = {.devices = options_.devices}, .tpu = type, .compile = false});
+    if (is_complete(plan) && !is_attaching()) return conclude(study);
     if (!tenancy_.holds_tpu() && tenancy_.is_out_of_budget()) {
       if (!session_.is_dry_run()) bring_home_so_far();
       fail("after {}, {}", tenancy_.spending(), Ending::out_of_budget().problem);
     }
+    survey();
+    expect_traffic(study, plan, type);
     if (!is_attaching()) show_plan(study, type);
-    if (!had_bucket) make_bucket();
+    if (!had_bucket) create_bucket(session_, folder().bucket, traffic_.bucket_location);
     if (session_.is_dry_run()) {
       describe();
       return "";
     }
-    if (!had_bucket) open();
+    if (!had_bucket && !take_over()) return "";
     is_attaching() ? adopt_order() : send_inputs(cargo_.order, records_);
     if (!tenancy_.holds_tpu()) send_runs(cargo_.study, folder());
-
-    const Ending ending = see_through();
-    ending.status == 0 ? bring_home(cargo_.study, folder()) : bring_home_so_far();
-    if (ending.status == 2) reject("{}", ending.problem);
-    if (ending.status != 0) fail("{}", ending.problem);
-    if (!tenancy_.holds_tpu()) records_.remove_all();
+    if (options_.detach) {
+      hand_over();
+      return "";
+    }
+    Ending ending;
+    {
+      const Interruption interruption;
+      ending = see_through(session_, records_, tenancy_, assignment_, Interruption::has_come);
+    }
+    require_success(ending);
+    bring_home(cargo_.study, folder());
+    tidy();
     return cargo_.study.out;
   }
 
  private:
   const BucketAddress& folder() const { return records_.study_folder(); }
 
+  BucketAddress choose_folder() const {
+    const BucketAddress usual = folder_in_bucket(cargo_.study, session_.settings.bucket());
+    return bucket_ && owner_ ? own_folder(usual, *owner_) : usual;
+  }
+
   // A job that failed early has left the bucket as an earlier version of the study had it.
   void bring_home_so_far() const {
     if (holds_this_version(request_, folder())) bring_home(cargo_.study, folder());
+  }
+
+  void require_success(const Ending& ending) const {
+    if (ending.status == 0) return;
+    bring_home_so_far();
+    if (ending.status == 2) reject("{}", ending.problem);
+    fail("{}", ending.problem);
   }
 
   Rental named(Rental wanted) const {
@@ -147,15 +200,117 @@ class Launch {
     return wanted;
   }
 
-  void open() {
-    if (!session_.is_dry_run()) claim_ = records_.claim();
+  // Takes the launch's claim, after any controller has ended. False if one goes on, and there is nothing to do here.
+  bool take_over() {
+    if (session_.is_dry_run()) {
+      if (controller_.at_work()) return session_.will("leave the study to its controller");
+    } else {
+      if (owner_) sign_folder(folder(), *owner_);
+      for (std::string ended; !claim_;) {
+        const auto other_controller = [&] {
+          std::optional<Handover> handover = controller_.at_work();
+          return handover && handover->job != ended ? handover : std::nullopt;
+        };
+        if (const std::optional<Handover> handover = other_controller()) {
+          if (!meet(*handover)) return false;
+          ended = handover->job;
+        }
+        claim_ = records_.claim();
+        // We may have got in between a client and its controller.
+        if (other_controller()) claim_.reset();
+      }
+      controller_.release();
+    }
     tenancy_.open();
     check_price(wanted_, tenancy_.account().max_cost);
     const std::string& job = tenancy_.account().job;
     has_job_ = tenancy_.holds_tpu() && !job.empty() && !records_.ending(job);
+    return true;
+  }
+
+  // Waits for a controller, or dismisses one that has other orders than ours. False if it goes on.
+  bool meet(const Handover& handover) {
+    if (handover.wanted.type != wanted_.type || wanted_.borrowed) {
+      reject("a controller runs {} on a {}; wait for it with --on {}, or first end it with `{}`", folder().str(),
+             handover.wanted.type, handover.wanted.type, controller_.deletion_command());
+    }
+    const Account account = records_.account();
+    const auto differs = [](double given, double stored) { return given > 0 && given != stored; };
+    if (handover.digest != assignment_.digest || differs(options_.max_cost, account.max_cost) ||
+        differs(options_.max_hours, account.max_hours)) {
+      if (handover.digest != assignment_.digest) confirm_change();
+      log_warning(
+          "the controller has another study or budget, so {}",
+          options_.detach ? "a new one takes its place" : "this command takes its place; --detach hands over again");
+      controller_.dismiss();
+      return true;
+    }
+    if (options_.detach) {
+      wait_for_start(handover);
+      return false;
+    }
+    log_info("a controller is at work on {}; waiting for it. Ctrl-C leaves it running", folder().str());
+    end_with(controller_.follow(handover, [] { return false; }));
+    return true;
+  }
+
+  void end_with(const std::optional<Ending>& ending) {
+    if (!ending || ending->status == 0) return;
+    controller_.dismiss();
+    require_success(*ending);
+  }
+
+  void hand_over() {
+    records_.write(tenancy_.account());
+    Handover handover = {.order = assignment_.order,
+                         .digest = assignment_.digest,
+                         .wanted = wanted_,
+                         .traffic = traffic_,
+                         .accepts_doubt = !session_.confirm};
+    controller_.start(handover, assignment_.variables);
+    claim_.reset();
+    wait_for_start(handover);
+  }
+
+  // So that a launch which cannot get through says so now, and not in the morning.
+  void wait_for_start(const Handover& handover) {
+    log_info("the controller has the launch, and needs this machine no more; waiting only to see it get a TPU");
+    end_with(controller_.follow(handover, [&] { return controller_.is_under_way(); }));
+    log_info(
+        "the same command without --detach waits for the study, and brings the results home. To stop it, run `{}`, "
+        "and then delete the TPU that `ablate cloud audit` shows",
+        controller_.deletion_command());
   }
 
   bool is_attaching() const { return has_job_ && tenancy_.account().job.starts_with(assignment_.job_stem()); }
+
+  // Finds where the TPU is likely to be, and where the bucket is or will be.
+  void survey() {
+    const CloudSettings& settings = session_.settings;
+    if (bucket_) bucket_ = stop_soft_delete(session_, *bucket_);
+    if (bucket_ && bucket_->retention_days > 0) log_warning("{}", soft_delete_warning(*bucket_));
+    std::string& location = traffic_.bucket_location;
+    location = bucket_ ? bucket_->location : "";
+    if (location.empty()) location = lowercase(settings.find(Key::kBucketRegion).value_or(""));
+    zone_ = tenancy_.holds_tpu() ? tenancy_.account().rentals.back().zone
+                                 : likeliest_zone(session_, wanted_, location).value_or("");
+    if (location.empty()) location = zone_.empty() ? settings.likeliest_region().value_or("") : region_of(zone_);
+    if (location.empty() && !bucket_)
+      reject("no zone offers this project a {}; `ablate cloud zones` shows what there is", wanted_.type);
+  }
+
+  void expect_traffic(const Study& study, const Plan& plan, const TpuType& type) {
+    Traffic traffic = traffic_of(study, plan, type);
+    traffic.bucket_location = traffic_.bucket_location;
+    traffic.retention_days = bucket_ ? bucket_->retention_days : 0;
+    if (BucketAddress::is_one(cargo_.study.out)) traffic.fetched = 0;
+    for (const auto& [name, path] : cargo_.order.files) {
+      const double size = static_cast<double>(fs::file_size("/" + path)) / kGibibyte;
+      traffic.moved += size * static_cast<double>(type.hosts);
+      traffic.stored += size;
+    }
+    tenancy_.expect(traffic_ = traffic);
+  }
 
   // The folder that has come further tells what is left, and what `precision: auto` means.
   Study study_so_far(bool has_bucket) {
@@ -183,11 +338,18 @@ class Launch {
     // It only writes the report, which a change to `compare` or to the list of variants may have outdated.
     run_study(study, {});
     if (study.out == folder().str()) bring_home(cargo_.study, folder());
-    if (claim_ && !tenancy_.holds_tpu()) records_.remove_all();
+    tidy();
     return cargo_.study.out;
   }
 
-  void confirm_change() const {
+  void tidy() {
+    if (!claim_ || tenancy_.holds_tpu()) return;
+    controller_.forget();
+    records_.remove_all();
+  }
+
+  void confirm_change() {
+    if (std::exchange(may_replace_, true)) return;
     session_.ask(strf("{} is at work on another version of {}. Replace that job?", wanted_.name, folder().str()));
   }
 
@@ -199,15 +361,20 @@ class Launch {
     }
     const Plan plan =
         plan_study(study, {.backend = {.devices = options_.devices}, .tpu = type, .compile = options_.compile});
-    const Estimate estimate = estimate_rental(plan, type, tpu_price(session_.settings, type.name, wanted_.spot));
+    expect_traffic(study, plan, type);
+    const Estimate estimate = estimate_rental(plan, type, session_.settings, {.spot = wanted_.spot, .zone = zone_},
+                                              traffic_, tenancy_.seconds_left());
     log_info("{}", render_plan(plan, estimate));
     if (!plan.fits()) fail("the study does not fit {}, so nothing was rented", plan.target);
     if (type.hosts > 1) {
       log_info("{} {} hosts", cargo_.order.spans_hosts ? "each run spans all" : "the runs are shared among",
                type.hosts);
     }
-    const std::optional<double> left = tenancy_.account().seconds_left(wanted_.per_hour);
-    if (left) log_info("the budget allows {}", human_duration(*left));
+    Account account = tenancy_.account();
+    account.rentals.push_back({.queued = true, .once = estimate.charges.once});
+    const std::optional<double> left =
+        account.seconds_left(estimate.price.value_or(Price()).per_hour + estimate.charges.per_hour);
+    if (left) log_info("the budget allows {}", human_duration(std::max(0.0, *left)));
     if (left && *left < estimate.least_seconds) log_warning("that is less than the estimate; the study may stop early");
     if (has_job_) confirm_change();
     // A limit is consent.
@@ -215,93 +382,48 @@ class Launch {
       session_.ask(strf("Rent a {} with no --max-cost or --max-hours?", type.name));
   }
 
-  void make_bucket() {
-    const CloudSettings& settings = session_.settings;
-    std::optional<std::string> region = settings.find(Key::kBucketRegion);
-    if (!region) region = wanted_.borrowed ? region_of(wanted_.zone) : settings.region();
-    const auto zones = region ? std::vector<std::string>() : zones_offering(session_, wanted_.type);
-    if (!zones.empty()) region = region_of(zones.front());
-    create_bucket(session_, folder().bucket, region ? *region : settings.bucket_region());
-  }
-
   void describe() {
+    if (options_.detach) session_.will(strf("hand the launch to a controller, an {} VM", kControllerType));
     if (is_attaching()) {
       session_.will("attach to the job on " + wanted_.name);
       return;
     }
     session_.will(strf("copy {} files to {}", cargo_.order.files.size(), records_.inputs().str()));
     if (!wanted_.borrowed && !tenancy_.holds_tpu()) {
+      std::vector<std::string> zones =
+          zones_offering(session_, wanted_.type, api_of(wanted_), traffic_.bucket_location);
+      std::erase_if(zones, [&](const std::string& zone) { return !session_.settings.allows(zone); });
       session_.will(strf("create {}, a {}{}, in the first of these zones that has one: {}", wanted_.name,
-                         wanted_.spot ? "spot " : "", wanted_.type, join(zones_offering(session_, wanted_.type))));
+                         wanted_.spot ? "spot " : "", wanted_.type, zones.empty() ? "none offers it" : join(zones)));
     }
     session_.will(strf("run the study on {}, with its results in {}", wanted_.name, folder().str()));
     if (!tenancy_.keeps()) session_.will("delete " + wanted_.name);
-  }
-
-  Ending see_through() {
-    const Interruption interruption;
-    Attendant attendant(session_, records_, tenancy_, assignment_, Interruption::has_come);
-    std::optional<Ending> ending;
-    try {
-      while (!ending) {
-        ending = attendant.attend(tenancy_.obtain(Interruption::has_come));
-        if (ending) break;
-        tenancy_.release();
-        log_info("so far {}", tenancy_.spending());
-        if (tenancy_.is_out_of_budget()) ending = Ending::out_of_budget();
-      }
-    } catch (const std::exception& error) {
-      if (attendant.is_at_work()) {
-        log_info("the job goes on, and the same command attaches again{}",
-                 tenancy_.keeps()
-                     ? ""
-                     : strf("; the TPU deletes itself at the end, or now with `{}`", tenancy_.deletion_command()));
-      } else {
-        give_back(false);
-        if (!Interruption::has_come()) notify(cargo_.order, records_, {1, error.what()});
-      }
-      throw;
-    }
-    give_back(true);
-    if (!attendant.has_notified()) notify(cargo_.order, records_, *ending);
-    log_info("in all {}", tenancy_.spending());
-    return *ending;
-  }
-
-  // --keep is no reason to keep what never came to work.
-  void give_back(bool has_worked) {
-    if (!tenancy_.holds_tpu()) return;
-    const Rental& rental = tenancy_.account().rentals.back();
-    const bool was_kept = rental.kept && !tenancy_.account().job.empty();
-    if (!rental.borrowed && tenancy_.keeps() && (has_worked || was_kept) && !tenancy_.is_out_of_budget())
-      return log_warning("{} is kept, and bills until `{}`", rental.name, tenancy_.deletion_command());
-    try {
-      tenancy_.release();
-    } catch (const Error& error) {
-      if (!rental.borrowed)
-        log_warning("{} may still bill; remove it with `{}`", rental.name, tenancy_.deletion_command());
-      if (has_worked) throw;
-      log_warning("{}", error.what());
-    }
   }
 
   Session& session_;
   const LaunchOptions& options_;
   const StudyRequest& request_;
   Cargo cargo_;
+  Variables variables_;
+  std::optional<Container> bucket_;
+  std::optional<Owner> owner_;  // nothing for a folder in a bucket that the user named, which people may share
   Records records_;
   Rental wanted_;
   Tenancy tenancy_;
+  Controller controller_;
   Assignment assignment_;
+  Traffic traffic_;
+  std::string zone_;  // the likeliest
   std::unique_ptr<Claim> claim_;
   bool has_job_ = false;
+  bool may_replace_ = false;
 };
 
 }  // namespace
 
 std::string launch(Session& session, const StudyRequest& request, const LaunchOptions& options) {
   if (!options.notify.empty()) check_mail_address(options.notify, "--notify");
-  choose_platform(options.device == "auto" ? "tpu" : options.device);
+  platform_of(Order{.device = options.device});
   Rental wanted = wanted_tpu(session, options);
   check_price(wanted, options.max_cost);
   return Launch(session, request, options, std::move(wanted)).run();

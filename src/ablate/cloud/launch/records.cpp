@@ -7,19 +7,23 @@
 #include "ablate/base/json.h"
 #include "ablate/base/log.h"
 #include "ablate/cloud/ledger.h"
+#include "ablate/runtime/plugins.h"
 
 namespace ablate::cloud {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Rental, name, zone, type, spot, queued, borrowed, kept, per_hour, start,
-                                                seen, deadline, end)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Account, max_cost, max_hours, job, rentals)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Rental, name, zone, type, api, spot, queued, borrowed, kept, per_hour,
+                                                once, checkpoint_seconds, start, seen, deadline, end)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Account, max_cost, max_hours, job, rentals, controllers)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Order, name, study, sets, home, files, device, devices, spans_hosts,
                                                 notify)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Traffic, checkpoints, interval, moved, stored, fetched, bucket_location,
+                                                retention_days)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Handover, job, order, digest, wanted, traffic, variables, policies,
+                                                accepts_doubt)
 
 namespace {
 
 constexpr int kFormat = 1;
-constexpr const char* kFolder = ".launch";
 
 double hours_of(const Rental& rental) {
   if (rental.queued && rental.end == 0) return 0;
@@ -48,6 +52,10 @@ std::string mark_key(const std::string& job, const std::string& who) { return st
 
 }  // namespace
 
+TpuApi api_of(const Rental& rental) { return apis_for({.type = rental.type, .api = parse_api(rental.api)}).front(); }
+
+Platform platform_of(const Order& order) { return choose_platform(order.device == "auto" ? "tpu" : order.device); }
+
 double Account::hours() const {
   double total = 0;
   for (const Rental& rental : rentals) total += hours_of(rental);
@@ -56,14 +64,17 @@ double Account::hours() const {
 
 double Account::cost() const {
   double total = 0;
+  for (const Rental& rental : rentals) total = std::max(total, rental.once);
   for (const Rental& rental : rentals) total += hours_of(rental) * rental.per_hour;
+  for (const Rental& rental : controllers) total += hours_of(rental) * rental.per_hour;
   return total;
 }
 
 std::optional<double> Account::seconds_left(double per_hour) const {
   std::vector<double> left;
   if (max_hours > 0) left.push_back(max_hours - hours());
-  if (max_cost > 0 && per_hour > 0) left.push_back((max_cost - cost()) / per_hour);
+  const double upkeep = controllers.empty() || controllers.back().end > 0 ? 0 : controllers.back().per_hour;
+  if (max_cost > 0 && per_hour > 0) left.push_back((max_cost - cost()) / (per_hour + upkeep));
   return left.empty() ? std::nullopt : std::optional(3600 * std::ranges::min(left));
 }
 
@@ -76,9 +87,9 @@ Records::Records(BucketAddress study_folder)
 
 BucketAddress Records::inputs() const { return study_folder_ / kFolder / "inputs"; }
 
-std::unique_ptr<Claim> Records::claim() const {
+std::unique_ptr<Claim> Records::claim(bool explains) const {
   if (auto claim = store_->claim("client", false)) return claim;
-  log_info("another `ablate run --on` is attached to {}; waiting for it to end", study_folder_.str());
+  if (explains) log_info("another `ablate run --on` is attached to {}; waiting for it to end", study_folder_.str());
   return store_->claim("client", true);
 }
 
@@ -93,6 +104,10 @@ Order Records::order() const {
 }
 
 void Records::write(const Order& order) const { write_record(*store_, "order.json", order); }
+
+std::optional<Handover> Records::handover() const { return read_record<Handover>(*store_, "handover.json"); }
+
+void Records::write(const Handover& handover) const { write_record(*store_, "handover.json", handover); }
 
 std::optional<Mark> Records::mark(const std::string& job, const std::string& who) const {
   const std::optional<Json> record = job.empty() ? std::nullopt : read_record<Json>(*store_, mark_key(job, who));
@@ -113,7 +128,7 @@ std::optional<Ending> Records::ending(const std::string& job, const std::string&
 }
 
 void Records::remove_all() const {
-  for (const char* prefix : {"inputs", "order.json", "account.json", "jobs"}) store_->remove(prefix);
+  for (const char* prefix : {"inputs", "order.json", "handover.json", "account.json", "jobs"}) store_->remove(prefix);
 }
 
 }  // namespace ablate::cloud

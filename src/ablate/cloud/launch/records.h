@@ -4,9 +4,12 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "ablate/cloud/launch/traffic.h"
+#include "ablate/cloud/tpu.h"
 #include "ablate/io/bucket/address.h"
 #include "ablate/io/store.h"
 
@@ -19,16 +22,22 @@ struct Rental {
   std::string name;
   std::string zone;
   std::string type;
+  std::string api;  // as api_name() gives it; empty for either
   bool spot = false;
   bool queued = false;    // until it is seen to be ready
   bool borrowed = false;  // the user's own, which is never deleted
   bool kept = false;
-  double per_hour = 0;
+  double per_hour = 0;            // with the traffic of checkpoints, and storage
+  double once = 0;                // the rest of the traffic, which only the dearest rental is charged
+  double checkpoint_seconds = 0;  // 0 leaves that to the study
   double start = 0;
   double seen = 0;      // when a client last worked on it
   double deadline = 0;  // 0 for none
   double end = 0;       // 0 while it may exist
 };
+
+// The one that it came from, or else the usual one.
+TpuApi api_of(const Rental& rental);
 
 // All that has been rented since the study was last complete.
 struct Account {
@@ -42,6 +51,7 @@ struct Account {
   double max_hours = 0;
   std::string job;  // the latest
   std::vector<Rental> rentals;
+  std::vector<Rental> controllers;  // they count in the cost, and not in the hours
 };
 
 // What each host is to do. Paths are those of the client's machine.
@@ -55,6 +65,21 @@ struct Order {
   int64_t devices = 0;
   bool spans_hosts = false;
   std::string notify;
+};
+
+// Of the plugin that its hosts need.
+Platform platform_of(const Order& order);
+
+// What a client tells a controller.
+struct Handover {
+  std::string job;  // the controller's own
+  Order order;
+  std::string digest;  // as an Assignment has it
+  Rental wanted;
+  Traffic traffic;
+  std::vector<std::string> variables;  // for the hosts; their values are in the controller's environment
+  std::set<std::string> policies;
+  bool accepts_doubt = false;  // whether a TPU from a queue can delete itself
 };
 
 struct Ending {
@@ -78,20 +103,24 @@ class Records {
   // Holds the study's files, each under its real path.
   BucketAddress inputs() const;
   // Only one client works on a launch. Waits for the other.
-  std::unique_ptr<Claim> claim() const;
+  std::unique_ptr<Claim> claim(bool explains = true) const;
 
   Account account() const;
   void write(const Account& account) const;
   Order order() const;
   void write(const Order& order) const;
+  std::optional<Handover> handover() const;
+  void write(const Handover& handover) const;
 
   // `who` is a host's number, or kWholeJob.
   std::optional<Mark> mark(const std::string& job, const std::string& who) const;
   void write(const std::string& job, const std::string& who, const std::optional<Ending>& ending) const;
   std::optional<Ending> ending(const std::string& job, const std::string& who = kWholeJob) const;
 
+  // But for the note of whose the folder is.
   void remove_all() const;
 
+  static constexpr const char* kFolder = ".launch";
   static constexpr const char* kWholeJob = "all";
 
  private:

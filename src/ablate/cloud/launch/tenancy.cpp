@@ -4,6 +4,8 @@
 
 #include "ablate/base/clock.h"
 #include "ablate/base/log.h"
+#include "ablate/cloud/accounts.h"
+#include "ablate/cloud/prices.h"
 
 namespace ablate::cloud {
 namespace {
@@ -20,14 +22,19 @@ Tenancy::Tenancy(Session& session, const Records& records, Rental wanted, double
   account_.max_hours = max_hours;
 }
 
+std::optional<double> Tenancy::seconds_left() const {
+  const bool holds_one = !account_.rentals.empty() && account_.rentals.back().end == 0;
+  return account_.seconds_left((holds_one ? account_.rentals.back() : wanted_).per_hour);
+}
+
 // What is left must be worth a start.
 bool Tenancy::is_out_of_budget() const {
-  const std::optional<double> left = account_.seconds_left(wanted_.per_hour);
+  const std::optional<double> left = seconds_left();
   return left && *left <= std::min(120.0, (*left + 3600 * account_.hours()) / 4);
 }
 
 Terms Tenancy::terms() const {
-  const std::optional<double> left = account_.seconds_left(wanted_.per_hour);
+  const std::optional<double> left = seconds_left();
   return Terms::within(left ? std::max(1.0, *left) : 0, keeps());
 }
 
@@ -54,7 +61,7 @@ void Tenancy::open() {
     if (!look() || (rental->borrowed && ending)) {
       rental->end = latest_end(*rental);
       // Its request may still be on its way, and only the same zone would refuse a second one.
-      last_zone_ = rental->zone;
+      latest_ = {rental->zone, api_of(*rental)};
       if (!rental->borrowed && !session_.is_dry_run())
         session_.ledger.forget({"tpu", session_.project(), rental->zone, rental->name});
     } else if (rental->name == wanted_.name && rental->type == wanted_.type) {
@@ -70,6 +77,7 @@ void Tenancy::open() {
   if (ending && ending->status == 0) {
     std::erase_if(account_.rentals, [](const Rental& rental) { return rental.end > 0; });
     for (Rental& rental : account_.rentals) rental.start = unix_seconds();
+    if (Rental* rental = account_.open_rental()) rental->once = 0;
     account_ = {.rentals = account_.rentals};
     // But a TPU that was kept keeps its deadline, unless the command gives another.
     const Rental* kept = account_.open_rental();
@@ -82,107 +90,151 @@ void Tenancy::open() {
 
 std::optional<Tpu> Tenancy::look() {
   const Rental* rental = account_.open_rental();
-  std::optional<Tpu> tpu = rental != nullptr ? find_tpu(session_, rental->zone, rental->name) : std::nullopt;
+  std::optional<Tpu> tpu =
+      rental != nullptr ? find_tpu(session_, rental->zone, rental->name, api_of(*rental)) : std::nullopt;
   return tpu && (rental->borrowed || tpu->labels.contains(kLaunchLabel)) ? tpu : std::nullopt;
+}
+
+void Tenancy::release_if_foreign() {
+  const std::optional<Tpu> tpu = wanted_.borrowed ? std::nullopt : look();
+  if (!tpu || watches_our_jobs(session_, *tpu)) return;
+  log_info("another account rented {} under OS Login, so it is replaced; the runs go on from their checkpoints",
+           tpu->name);
+  release();
 }
 
 TpuSpec Tenancy::spec_of(const Rental& rental) const {
   TpuSpec spec = {.name = rental.name,
                   .zone = rental.zone,
                   .type = rental.type,
+                  .api = api_of(rental),
                   .spot = rental.spot,
                   .queue_seconds = rental.queued ? kQueueSeconds : 0,
                   .metadata = {{kBucketAttribute, records_.study_folder().bucket}},
                   .labels = {{kLaunchLabel, rental.name}}};
-  equip(session_, spec, terms());
+  if (!session_.controller.empty()) spec.labels[kRenterLabel] = session_.controller;
   return spec;
 }
 
-Tpu Tenancy::complete_request(const std::function<bool()>& is_interrupted) {
+// No price falls, since that would also forgive what has been spent.
+Rental Tenancy::priced(Rental rental, bool is_flex_start) const {
+  const Tariff tariff = {rental.spot, is_flex_start, rental.zone};
+  const double price = tpu_price(session_.settings, rental.type, tariff).value_or(Price()).per_hour;
+  const Charges charges = charges_of(traffic_, rental.zone, price, rental.spot, account_.seconds_left(price));
+  rental.checkpoint_seconds = traffic_.interval > 0 ? 0 : charges.checkpoint_seconds;
+  if (price == 0) return rental;
+  rental.per_hour = std::max(rental.per_hour, price + charges.per_hour);
+  rental.once = std::max(rental.once, charges.once);
+  return rental;
+}
+
+void Tenancy::announce(const Rental& rental) {
+  const double price = traffic_price(traffic_.bucket_location, rental.zone);
+  if (price == 0 || !announced_.insert(region_of(rental.zone)).second) return;
+  const double seconds = traffic_.interval > 0 ? traffic_.interval : rental.checkpoint_seconds;
+  log_warning(
+      "{} is outside the bucket's region, {}: traffic costs ${:.2f} a GiB, about ${:.2f} an hour and ${:.2f} once{}",
+      rental.zone, traffic_.bucket_location, price, price * traffic_.checkpoints * 3600 / seconds,
+      price * traffic_.moved,
+      rental.borrowed || session_.settings.find(Key::kZones) ? "" : "; --zones keeps the search within a list");
+}
+
+// The user is asked once for each API.
+void Tenancy::allow_queueing(const Source& source) {
+  if (source.api == TpuApi::kCompute && seconds_left().value_or(kShortestFlexStart) < kShortestFlexStart)
+    throw CloudError(Failure::kInvalid, "", "its TPUs run for at least 10 minutes, which is more than the budget");
+  const auto [veto, is_new] = queue_vetoes_.try_emplace(source.api);
+  try {
+    if (is_new) confirm_queueing(session_, source.api, source.zone);
+  } catch (const CloudError& error) {
+    veto->second = error;
+  }
+  if (const std::optional<CloudError>& error = veto->second) throw CloudError(*error);
+  log_info("no zone has a {} now; asking the queue of {}, where waiting is free. Ctrl-C withdraws the request",
+           wanted_.type, source.zone);
+}
+
+Tpu Tenancy::adopt(const Tpu& tpu) {
   Rental& rental = account_.rentals.back();
-  const std::optional<Tpu> tpu = create_tpu(session_, spec_of(rental), is_interrupted).tpu;
+  // Waiting in the queue is free.
+  if (rental.queued) rental.start = std::clamp(tpu.started, rental.start, unix_seconds());
+  rental.queued = false;
+  rental.api = api_name(tpu.api);
+  return tpu;
+}
+
+Tpu Tenancy::complete_request(const std::function<bool()>& is_interrupted) {
+  const Rental& rental = account_.rentals.back();
+  const std::optional<Tpu> tpu = create_watched(session_, spec_of(rental), terms(), is_interrupted).tpu;
   if (!tpu) fail("{} was not created", rental.name);
   if (!tpu->labels.contains(kLaunchLabel))
     reject("the TPU {} in {} is not this study's; use it with --on {}", tpu->name, tpu->zone, tpu->name);
-  // Waiting in the queue is free.
-  if (rental.queued) rental.start = std::clamp(tpu->created, rental.start, unix_seconds());
-  rental.queued = false;
-  return *tpu;
+  return adopt(*tpu);
 }
 
-Tpu Tenancy::request(Rental rental, const std::function<bool()>& is_interrupted) {
+Tpu Tenancy::request(const Source& source, const std::function<bool()>& is_interrupted) {
   if (is_interrupted()) fail("interrupted");
-  rental.start = unix_seconds();
+  if (source.queued) allow_queueing(source);
+  const Rental rental = priced({.name = wanted_.name,
+                                .zone = source.zone,
+                                .type = wanted_.type,
+                                .api = api_name(source.api),
+                                .spot = wanted_.spot,
+                                .queued = source.queued,
+                                .kept = wanted_.kept,
+                                .start = unix_seconds()},
+                               source.queued && source.api == TpuApi::kCompute);
   account_.rentals.push_back(rental);
+  if (is_out_of_budget()) {
+    account_.rentals.pop_back();
+    throw CloudError(Failure::kInvalid, "",
+                     strf("the budget does not cover a start, with ${:.2f} of traffic", rental.once));
+  }
+  announce(rental);
   records_.write(account_);
   try {
     return complete_request(is_interrupted);
   } catch (const CloudError& error) {
-    if (error.is_of_zone()) {
-      account_.rentals.pop_back();
-      records_.write(account_);
-    }
+    if (!error.is_refusal()) throw;
+    // A TPU of an earlier request may be there, which could not be used or deleted.
+    if ((error.failure == Failure::kBusy || error.failure == Failure::kPreempted) && look()) fail("{}", error.what());
+    account_.rentals.pop_back();
+    records_.write(account_);
     throw;
   }
 }
 
 Tpu Tenancy::obtain(const std::function<bool()>& is_interrupted) {
+  if (wanted_.borrowed && !holds_tpu()) account_.rentals.emplace_back(wanted_).start = unix_seconds();
+  const std::optional<Tpu> tpu = look();
+  if (tpu && tpu->state <= TpuState::kReady) {
+    Rental& rental = account_.rentals.back();
+    rental = priced(rental, tpu->is_flex_start);
+    announce(rental);
+  }
+  if (tpu && tpu->state == TpuState::kReady) return adopt(*tpu);
   if (wanted_.borrowed) {
-    if (!holds_tpu()) account_.rentals.emplace_back(wanted_).start = unix_seconds();
-    const std::optional<Tpu> tpu = look();
-    if (tpu && tpu->state == TpuState::kReady) return *tpu;
     fail("{} is {}; the same command goes on once it is ready again, and so does --on {}", wanted_.name,
          tpu ? tpu->google_state : "gone", wanted_.type);
   }
-  if (const std::optional<Tpu> tpu = look(); tpu && tpu->state <= TpuState::kReady) {
+  if (tpu && tpu->state <= TpuState::kReady) {
     try {
       return complete_request(is_interrupted);
     } catch (const CloudError& error) {
-      if (!error.is_of_zone()) throw;
+      if (!error.is_refusal()) throw;
       log_info("{}", error.what());
     }
   }
   release();
   if (is_out_of_budget()) fail("after {}, {}", spending(), Ending::out_of_budget().problem);
-  for (;;) {
-    try {
-      return search_zones(is_interrupted);
-    } catch (const CloudError& error) {
-      if (error.failure != Failure::kPreempted) throw;
-      log_info("{}", error.what());
-    }
-  }
-}
-
-Tpu Tenancy::search_zones(const std::function<bool()>& is_interrupted) {
-  std::vector<std::string> zones = zones_offering(session_, wanted_.type);
-  if (zones.empty()) reject("no zone offers this project a {}; `ablate cloud zones` shows what there is", wanted_.type);
-  std::ranges::stable_partition(zones, [&](const std::string& zone) { return zone == last_zone_; });
-  Rental rental = wanted_;
-  std::string sold_out;
-  for (const std::string& zone : zones) {
-    try {
-      rental.zone = zone;
-      return request(rental, is_interrupted);
-    } catch (const CloudError& error) {
-      if (!error.is_of_zone()) throw;
-      log_info("{}", error.what());
-      if (sold_out.empty() && (error.failure == Failure::kCapacity || error.failure == Failure::kPreempted))
-        sold_out = zone;
-    }
-  }
-  if (sold_out.empty()) fail("no zone lets this project have a {}, for the reasons above", wanted_.type);
-  log_info("no zone has a {} now; waiting in the queue of {}, which is free. Ctrl-C withdraws the request",
-           wanted_.type, sold_out);
-  rental.zone = sold_out;
-  rental.queued = true;
-  return request(rental, is_interrupted);
+  return search_zones(session_, {wanted_.type, parse_api(wanted_.api), wanted_.spot, traffic_.bucket_location, latest_},
+                      [&](const Source& source) { return request(source, is_interrupted); });
 }
 
 void Tenancy::note(const std::string& job) {
   account_.job = job;
   if (Rental* rental = account_.open_rental()) {
-    const std::optional<double> left = account_.seconds_left(wanted_.per_hour);
+    const std::optional<double> left = seconds_left();
     rental->seen = unix_seconds();
     rental->deadline = left ? rental->seen + *left : 0;
     rental->kept = wanted_.kept;
@@ -198,9 +250,9 @@ void Tenancy::release() {
   if (tpu) records_.write(account_);
   if (tpu) delete_tpu(session_, *tpu);
   if (!rental->borrowed) session_.ledger.forget({"tpu", session_.project(), rental->zone, rental->name});
-  last_zone_ = rental->zone;
+  latest_ = {rental->zone, api_of(*rental)};
   rental->end = tpu && tpu->state == TpuState::kReady ? unix_seconds() : latest_end(*rental);
-  if (rental->queued && (!tpu || tpu->id.empty())) rental->end = rental->start;
+  if (rental->queued && (!tpu || tpu->id.empty() || tpu->state == TpuState::kQueued)) rental->end = rental->start;
   records_.write(account_);
 }
 

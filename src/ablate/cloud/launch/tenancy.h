@@ -1,8 +1,10 @@
 #pragma once
 
 #include <functional>
+#include <set>
 
 #include "ablate/cloud/launch/records.h"
+#include "ablate/cloud/launch/search.h"
 #include "ablate/cloud/launch/watchdog.h"
 #include "ablate/cloud/tpu.h"
 
@@ -14,6 +16,9 @@ class Tenancy {
   // `wanted` has a zone only if it is borrowed. A limit of 0 leaves the one that the launch has.
   Tenancy(Session& session, const Records& records, Rental wanted, double max_cost, double max_hours);
 
+  // What the study will move and store, which each rental is charged for.
+  void expect(Traffic traffic) { traffic_ = std::move(traffic); }
+
   const Account& account() const { return account_; }
   bool holds_tpu() { return account_.open_rental() != nullptr; }
   // Whether the TPU should outlive the launch.
@@ -21,12 +26,16 @@ class Tenancy {
   bool is_out_of_budget() const;
   bool needs_watchdog() const { return !wanted_.borrowed && (!keeps() || terms().tpu_seconds > 0); }
   Terms terms() const;
+  // At the price of the TPU that it holds, or else of the one that it wants.
+  std::optional<double> seconds_left() const;
   // "3m 20s of TPU time, about $0.53"
   std::string spending() const;
 
   // Reads the account, and looks for the TPU that an earlier client left. Changes nothing in the cloud.
   void open();
-  // That TPU, or else a new one in the first zone that has any, or else the next one in the queue.
+  // Gives that TPU back if its jobs and its watchdog are in another account's home, where we cannot see them.
+  void release_if_foreign();
+  // That TPU, or else a new one: see search_zones().
   Tpu obtain(const std::function<bool()>& is_interrupted);
   // The TPU as it is now; nothing when it has gone.
   std::optional<Tpu> look();
@@ -39,8 +48,11 @@ class Tenancy {
 
  private:
   TpuSpec spec_of(const Rental& rental) const;
-  Tpu search_zones(const std::function<bool()>& is_interrupted);
-  Tpu request(Rental rental, const std::function<bool()>& is_interrupted);
+  Rental priced(Rental rental, bool is_flex_start) const;
+  void announce(const Rental& rental);
+  void allow_queueing(const Source& source);
+  Tpu request(const Source& source, const std::function<bool()>& is_interrupted);
+  Tpu adopt(const Tpu& tpu);
   Tpu complete_request(const std::function<bool()>& is_interrupted);
   double latest_end(const Rental& rental) const;
 
@@ -50,7 +62,10 @@ class Tenancy {
   double max_cost_;
   double max_hours_;
   Account account_;
-  std::string last_zone_;
+  Traffic traffic_;
+  std::optional<Source> latest_;
+  std::set<std::string> announced_;  // regions
+  std::map<TpuApi, std::optional<CloudError>> queue_vetoes_;
 };
 
 }  // namespace ablate::cloud

@@ -5,6 +5,9 @@
 
 #include "ablate/base/clock.h"
 #include "ablate/cloud/ledger.h"
+#include "ablate/cloud/network.h"
+#include "ablate/cloud/policies.h"
+#include "ablate/cloud/remote/login.h"
 #include "ablate/cloud/rest.h"
 #include "ablate/io/bucket/access.h"
 
@@ -14,6 +17,31 @@ namespace {
 constexpr const char* kScript =
 #include "embedded/watchdog.sh.inc"
     ;
+constexpr const char* kLoginAttribute = "ablate-login";
+
+void equip(Session& session, TpuSpec& spec, const Terms& terms) {
+  constexpr int64_t kShortestRun = 30;  // that Compute Engine takes
+  const Patience patience = Patience::from_environment();
+  spec.runtime_version = session.settings.find(Key::kRuntimeVersion).value_or("");
+  spec.service_account = session.settings.find(Key::kServiceAccountEmail).value_or("");
+  spec.guest_attributes = !session.policies.contains(kNoGuestAttributes);
+  spec.internal_ips = spec.internal_ips || wants_internal_ips(session);
+  join_network(session, spec);
+  const bool os_login = wants_os_login(session);
+  const std::string login = os_login ? spec.metadata[kLoginAttribute] = os_login_name(session) : kLoginName;
+  spec.ssh_key = os_login ? "" : SshKey::load().public_key;
+  if (terms.tpu_seconds > 0) spec.max_run_seconds = std::max(kShortestRun, terms.tpu_seconds);
+  if (terms.is_unwatched) return;
+  spec.startup_script = "#!/bin/bash\n" +
+                        shell_exports({{"url", deletion_url(session, spec)},
+                                       {"login", login},
+                                       {"folder", folder_on_worker(spec.name)},
+                                       {"allowed", std::to_string(terms.tpu_seconds)},
+                                       {"keeps", terms.keeps ? "1" : "0"},
+                                       {"idle", std::to_string(patience.idle)},
+                                       {"grace", std::to_string(patience.grace())}}) +
+                        kScript;
+}
 
 }  // namespace
 
@@ -28,27 +56,26 @@ Terms Terms::within(double seconds, bool keeps) {
 
 std::string folder_on_worker(const std::string& launch) { return ".ablate/launch/" + launch; }
 
-void equip(const Session& session, TpuSpec& spec, const Terms& terms) {
-  constexpr int64_t kShortestRun = 30;  // that Compute Engine takes
-  const Patience patience = Patience::from_environment();
-  spec.runtime_version = session.settings.find(Key::kRuntimeVersion).value_or("");
-  spec.service_account = session.settings.find(Key::kServiceAccountEmail).value_or("");
-  spec.ssh_key = SshKey::load().public_key;
-  if (terms.tpu_seconds > 0) spec.max_run_seconds = std::max(kShortestRun, terms.tpu_seconds);
-  spec.startup_script = "#!/bin/bash\n" +
-                        shell_exports({{"url", deletion_url(session, spec)},
-                                       {"login", kLoginName},
-                                       {"folder", folder_on_worker(spec.name)},
-                                       {"allowed", std::to_string(terms.tpu_seconds)},
-                                       {"keeps", terms.keeps ? "1" : "0"},
-                                       {"idle", std::to_string(patience.idle)},
-                                       {"grace", std::to_string(patience.grace())}}) +
-                        kScript;
+Creation create_watched(Session& session, TpuSpec spec, const Terms& terms,
+                        const std::function<bool()>& is_interrupted) {
+  for (;;) {
+    equip(session, spec, terms);
+    try {
+      return create_tpu(session, spec, is_interrupted);
+    } catch (const CloudError& error) {
+      if (!error.is_refusal() || !learn_from(error, session, spec)) throw;
+    }
+  }
 }
 
-bool has_watchdog(const Tpu& tpu, const TpuSpec& spec) {
+bool has_watchdog(const Tpu& tpu, const Terms& terms) {
   const auto script = tpu.metadata.find("startup-script");
-  return script != tpu.metadata.end() && script->second == spec.startup_script;
+  const std::string limit = shell_exports({{"allowed", std::to_string(terms.tpu_seconds)}});
+  return script != tpu.metadata.end() && script->second.find(limit) != std::string::npos;
+}
+
+bool watches_our_jobs(Session& session, const Tpu& tpu) {
+  return !tpu.metadata.contains(kLoginAttribute) || tpu.metadata.at(kLoginAttribute) == os_login_name(session);
 }
 
 void check_watchdog(const Workers& workers, const std::function<bool()>& gives_up) {

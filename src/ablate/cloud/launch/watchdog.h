@@ -14,7 +14,8 @@ struct Patience {
   static Patience from_environment();
 
   double heartbeat() const { return static_cast<double>(idle) / 30; }
-  int64_t grace() const { return 1 + idle / 15; }  // between the job's end and the deletion
+  int64_t grace() const { return 1 + idle / 15; }                  // between the job's end and the deletion
+  double rest() const { return static_cast<double>(idle) / 180; }  // between two processes that use the chips
   double silence() const { return static_cast<double>(idle) / 3; }
 
   int64_t idle = 0;
@@ -26,17 +27,22 @@ struct Terms {
 
   int64_t job_seconds = 0;  // 0 for no limit
   int64_t tpu_seconds = 0;
-  bool keeps = false;  // neither idleness nor the job's end deletes it
+  bool keeps = false;         // neither idleness nor the job's end deletes it
+  bool is_unwatched = false;  // it gets no watchdog, so no later terms can end it either
 };
 
 // A launch's folder on each worker, from the home folder.
 std::string folder_on_worker(const std::string& launch);
 
-// Completes the spec with the settings' runtime and account, our ssh key and the watchdog.
-// That needs only Bash, curl and the machine's own account; its time counts from the first boot.
-void equip(const Session& session, TpuSpec& spec, const Terms& terms);
-// Whether the TPU was created with this spec's watchdog.
-bool has_watchdog(const Tpu& tpu, const TpuSpec& spec);
+// create_tpu() for a spec that it completes with the settings' runtime, account and network, our ssh key and the
+// watchdog, which needs only Bash, curl and the machine's own account, and whose time counts from the first boot.
+// It asks again in another way if a policy, or the quota of addresses, leaves one.
+Creation create_watched(Session& session, TpuSpec spec, const Terms& terms,
+                        const std::function<bool()>& is_interrupted);
+// Whether the TPU was created with a watchdog of these terms.
+bool has_watchdog(const Tpu& tpu, const Terms& terms);
+// Under OS Login each account has its own home on a worker, and the watchdog looks for jobs in one alone.
+bool watches_our_jobs(Session& session, const Tpu& tpu);
 
 // Throws unless the script runs on worker 0, and Google would let it delete the TPU.
 void check_watchdog(const Workers& workers, const std::function<bool()>& gives_up);

@@ -4,6 +4,7 @@
 #include "ablate/cloud/ports.h"
 #include "ablate/cloud/remote/image.h"
 #include "ablate/cloud/remote/package.h"
+#include "ablate/cloud/remote/provide.h"
 
 namespace ablate::cloud {
 namespace {
@@ -16,6 +17,7 @@ constexpr const char* kContainerScript =
 
 void start_container(const Workers& workers, const std::string& image, const Settings& settings) {
   check_image_name(image);
+  provide(workers, Tool::kDocker);
   workers.check({bash(kContainerScript, {"join_group"})}, "use Docker");
   log_info("pulling {}", image);
   const std::vector<std::string> labels =

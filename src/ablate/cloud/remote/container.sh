@@ -14,7 +14,6 @@ require_container() { inspect '{{.Id}}' >/dev/null || die "there is no container
 
 # The group counts from the next connection on.
 join_group() {
-  command -v docker >/dev/null || die "this machine has no Docker; install it with \`ablate tpu ssh\`"
   docker version >/dev/null 2>&1 || sudo usermod -aG docker "$(id -un)"
 }
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "ablate/base/shell_quote.h"
+#include "ablate/cloud/remote/provide.h"
 
 namespace ablate::cloud {
 namespace {
@@ -65,7 +66,9 @@ std::vector<std::string> rsync(const Workers& workers, const Host& worker, const
 
   if (result.status != 0 && result.status != kFilesVanished) {
     // rsync has several statuses for a broken connection, and they have other causes too.
-    workers.only(worker.index).run({{"true"}});
+    const Workers alone = workers.only(worker.index);
+    alone.run({{"true"}});
+    if (!copy.dry_run && provide(alone, Tool::kRsync)) return rsync(workers, worker, copy, sends);
     workers.check_connection(worker, result);
     fail("cannot copy {} {}: {}", sends ? "to" : "from", workers.describe(worker), trim(result.errors));
   }
@@ -94,6 +97,21 @@ std::vector<std::string> send(const Workers& workers, const Copy& copy) {
 std::vector<std::string> fetch(const Workers& workers, const Host& worker, const Copy& copy) {
   if (!copy.dry_run) fs::create_directories(copy.here);
   return united({rsync(workers, worker, copy, false)});
+}
+
+void send_whole(const Workers& workers, const fs::path& here, const std::string& there) {
+  constexpr const char* kPack =
+      R"sh(tar --create --dereference --format=posix --directory "$1" . | gzip -1 | "${@:2}")sh";
+  constexpr const char* kUnpack = R"sh(
+rm -rf -- "$1.partial" && mkdir -p -- "$1.partial" && tar --extract --gzip --directory "$1.partial" &&
+  rm -rf -- "$1" && mv -- "$1.partial" "$1")sh";
+  workers.each([&](const Host& worker, size_t /*place*/) {
+    const Words ssh =
+        workers.ssh(worker) + Words{"-T", worker.address, workers.remote_line(worker, {bash(kUnpack, {there})})};
+    const ProcessResult result = run_process(bash(strf("set -o pipefail; {}", kPack), Words{here} + ssh), kCaptured);
+    workers.check_connection(worker, result);
+    if (result.status != 0) fail("cannot copy to {}: {}", workers.describe(worker), trim(result.errors));
+  });
 }
 
 void send_secret(const Workers& workers, const std::string& path, const std::string& bytes) {

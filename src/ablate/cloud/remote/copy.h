@@ -16,9 +16,13 @@ struct Copy {
   bool dry_run = false;
 };
 
-// Each gives the files that changed, sorted, and throws ConnectionLost or Error. Neither looks out for secrets.
+// Each gives the files that changed, sorted, and throws ConnectionLost, MissingTool or Error. Neither looks out for
+// secrets.
 std::vector<std::string> send(const Workers& workers, const Copy& copy);
 std::vector<std::string> fetch(const Workers& workers, const Host& worker, const Copy& copy);
+
+// Replaces a folder on the workers, with no need of rsync there. It follows links.
+void send_whole(const Workers& workers, const fs::path& here, const std::string& there);
 
 // Writes a file that only our user can read.
 void send_secret(const Workers& workers, const std::string& path, const std::string& bytes);

@@ -6,6 +6,8 @@
 
 #include "ablate/base/log.h"
 #include "ablate/cloud/remote/copy.h"
+#include "ablate/cloud/remote/provide.h"
+#include "ablate/runtime/plugins.h"
 
 namespace ablate::cloud {
 namespace {
@@ -34,6 +36,15 @@ void add_libraries_of(const fs::path& program, std::map<std::string, fs::path>& 
     if (is_of_glibc(name) || name.starts_with('/')) continue;
     files["lib/ablate/" + name] = line.substr(start, line.rfind(" (0x") - start);
   }
+}
+
+void send_plugin(const Workers& workers, const PluginWheel& wheel) {
+  constexpr const char* kCache = R"sh(printf %s "${ABLATE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/ablate}")sh";
+  const TemporaryFolder links;
+  fs::create_directories((links.path() / wheel.library).parent_path());
+  fs::create_symlink(install_plugin(wheel), links.path() / wheel.library);
+  const std::string cache = workers.check({bash(kCache)}, "find the cache").front();
+  send_whole(workers, links.path(), strf("{}/plugins/{}", cache, wheel.backend));
 }
 
 }  // namespace
@@ -71,12 +82,38 @@ void ship_package(const Workers& workers) {
   const TemporaryFolder links;
   link_package(links.path());
   log_info("bringing ablate up to date on {}", workers.tpu());
-  send(workers, {.here = links.path(), .there = kPackageFolder, .follows_links = true});
+  workers.each([&](const Host& worker, size_t /*place*/) {
+    const Workers alone = workers.only(worker.index);
+    try {
+      send(alone, {.here = links.path(), .there = kPackageFolder, .follows_links = true});
+    } catch (const MissingTool& error) {
+      log_debug("{}", error.what());
+      send_whole(alone, links.path(), kPackageFolder);
+    }
+  });
 }
 
-void install_libtpu(const Workers& workers) {
-  log_info("making sure of libtpu on {}", workers.tpu());
-  workers.check({bash(kInstallLibtpu)}, "install libtpu");
+void provide_plugin(const Workers& workers, Platform platform) {
+  // With no way to the index, pip would try for minutes.
+  constexpr const char* kInstall =
+      R"([ -n "$ABLATE_PJRT_PLUGIN" ] || PIP_RETRIES=2 PIP_NO_CACHE_DIR=1 ablate backend install "$1")";
+  const PluginWheel& wheel = best_wheel(platform);
+  log_info("making sure of {} on {}", wheel.requirement, workers.tpu());
+  workers.each([&](const Host& worker, size_t /*place*/) {
+    const Workers alone = workers.only(worker.index);
+    const auto installs = [&] {
+      const ProcessResult result = alone.run({bash(kInstall, {wheel.backend})}).front();
+      if (result.status != 0) log_debug("{}", result.errors);
+      return result.status == 0;
+    };
+    try {
+      if (installs() || (provide(alone, Tool::kPip) && installs())) return;
+    } catch (const MissingTool& error) {
+      log_debug("{}", error.what());
+    }
+    log_info("{} cannot fetch it, so it is sent from here", workers.describe(worker));
+    send_plugin(alone, wheel);
+  });
 }
 
 std::vector<std::string> verify_devices(const Workers& workers) {

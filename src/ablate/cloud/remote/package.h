@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "ablate/cloud/remote/workers.h"
+#include "ablate/runtime/hardware.h"
 
 namespace ablate::cloud {
 
@@ -20,8 +21,9 @@ void link_package(const fs::path& folder);
 // Makes `ablate` on the workers the same as this one.
 void ship_package(const Workers& workers);
 
-// Installs libtpu, except on a worker where ABLATE_PJRT_PLUGIN names a plugin. Needs the package.
-void install_libtpu(const Workers& workers);
+// Installs the platform's XLA plugin, except on a worker where ABLATE_PJRT_PLUGIN names one. A worker that cannot fetch
+// it gets this machine's. Needs the package.
+void provide_plugin(const Workers& workers, Platform platform);
 
 // Runs `ablate doctor` on each worker, and gives what each said. Throws if one fails. Needs both of the above.
 // Each host of a slice is checked alone, so that a faulty one cannot leave the others waiting.

@@ -26,6 +26,8 @@ shift
 trap "kill $! 2>/dev/null" EXIT
 "$@")sh";
 
+std::string proxy_option(const Words& command) { return "ProxyCommand=" + join(split(shell_line(command), '%'), "%%"); }
+
 // ssh splits an option's value at spaces, and expands '%'.
 std::string path_option(std::string_view name, const fs::path& path) {
   std::string option = strf("{}=\"", name);
@@ -40,7 +42,7 @@ fs::path pinned_keys_file(const Host& worker) {
   for (const std::string& key : worker.host_keys) {
     if (is_made_of(key, " +/=-@.")) lines += strf("{} {}\n", kHostAlias, key);
   }
-  fs::path file = cache_directory() / "host-keys" / sha256(lines).substr(0, 32);
+  fs::path file = cache_directory() / "host-keys" / sha256(lines + worker.first_use).substr(0, 32);
   if (!fs::exists(file)) write_file(file, lines);
   return file;
 }
@@ -52,7 +54,8 @@ std::string advice_for(std::string_view errors) {
   }
   const std::string said(trim(errors).empty() ? "the connection broke" : trim(errors));
   if (errors.find("Permission denied") != std::string_view::npos) {
-    return said + " (a machine with OS Login ignores our key; set its metadata enable-oslogin to FALSE)";
+    return said +
+           " (with OS Login you need the role Compute OS Admin Login, and a new TPU may need TPU_LOGIN=os-login)";
   }
   return said + " (`ablate tpu status` shows whether it was preempted, and `ablate cloud check` tests the firewall)";
 }
@@ -160,11 +163,13 @@ void Workers::check_connection(const Host& worker, const ProcessResult& result) 
 
 // The user's own configuration still applies, for a jump host, but cannot loosen any of this.
 Words Workers::ssh(const Host& worker) const {
-  Words words = {"ssh", "-l", kLoginName};
+  Words words = {"ssh", "-l", worker.login};
+  if (!worker.proxy.empty()) words.insert(words.end(), {"-o", proxy_option(worker.proxy)});
+  const char* checking = worker.first_use.empty() ? "StrictHostKeyChecking=yes" : "StrictHostKeyChecking=accept-new";
   for (const std::string& option :
        Words{path_option("IdentityFile", key_.file), "IdentitiesOnly=yes", "BatchMode=yes",
              path_option("UserKnownHostsFile", pinned_keys_file(worker)), "GlobalKnownHostsFile=/dev/null",
-             strf("HostKeyAlias={}", kHostAlias), "StrictHostKeyChecking=yes", "CheckHostIP=no", "UpdateHostKeys=no",
+             strf("HostKeyAlias={}", kHostAlias), checking, "CheckHostIP=no", "UpdateHostKeys=no",
              "NoHostAuthenticationForLocalhost=no", "ControlPath=none", "ForwardAgent=no", "ForwardX11=no",
              "RemoteCommand=none", "Port=22", "ConnectTimeout=20", "ServerAliveInterval=10", "ServerAliveCountMax=6",
              "LogLevel=ERROR"}) {

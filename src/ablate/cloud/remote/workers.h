@@ -41,6 +41,10 @@ struct Host {
   int64_t index = 0;
   std::string address;
   std::vector<std::string> host_keys;  // "ssh-ed25519 AAAA..."; a server with any other key is refused
+  // Where Google lists no keys: a name under which the first key that is seen is kept, and no other taken.
+  std::string first_use;
+  std::string login;
+  Words proxy;  // the command that leads there, if the address alone does not
 };
 
 // What a command finds on the worker: `ablate` and pip's programs in PATH, and ABLATE_WORKER and ABLATE_WORKERS.

@@ -7,6 +7,7 @@
 #include "ablate/base/log.h"
 #include "ablate/cloud/remote/container.h"
 #include "ablate/cloud/remote/copy.h"
+#include "ablate/cloud/remote/provide.h"
 
 namespace ablate::cloud {
 namespace {
@@ -74,6 +75,7 @@ trap 'rm -f "$file"' EXIT
 cat >"$file"
 PIP_BREAK_SYSTEM_PACKAGES=1 python3 -m pip install --quiet --disable-pip-version-check --requirement "$file")sh";
   const std::string text = read_file(file);
+  if (!into_container) provide(workers, Tool::kPip);
   const Words words = {"sh", "-c", kInstall};
   workers.check({.words = into_container ? in_container(words) : words, .folder = kSourceFolder, .input = text},
                 "install " + file.string());

@@ -1,0 +1,95 @@
+"""`ablate run --detach`, whose controller outlives the client."""
+
+import pytest
+from helpers import ZONE, files_in
+from launches import (
+    QUICK,
+    RUN,
+    Gate,
+    account,
+    assert_nothing_left,
+    at_home,
+    creations,
+    is_creation,
+    kill_at,
+    sell_out,
+    wait_for_line,
+)
+from mail_server import mailpit
+
+pytestmark = pytest.mark.usefixtures("study")
+COMMAND = [*QUICK, "--on", "v4-8", "--spot"]
+
+
+def controllers(cloud):
+    return [machine for machine in cloud.all_tpus if machine.is_ordinary]
+
+
+def test_it_is_shown_waited_for_and_counted(cloud, laptop, other, local):
+    cloud.fault = gate = Gate()
+    assert "would hand the launch to a controller" in laptop.run(*COMMAND, "--detach", "--dry-run").stderr
+    assert laptop.run(*COMMAND, "--detach").stdout == ""
+    [controller] = controllers(cloud)
+    scheduling = controller.body["scheduling"]
+    assert scheduling["instanceTerminationAction"] == "DELETE" and controller.zone == ZONE
+    assert int(scheduling["maxRunDuration"]["seconds"]) == 25 * 3600
+    shown = {each["kind"]: each["ours"] for each in laptop.json("cloud", "audit")["resources"]}
+    assert shown == {"controller": True, "tpu": True}
+    assert [each["per_hour"] for each in account(cloud)["controllers"]] == [0.015]
+
+    other.run(*COMMAND, "--detach")
+    assert "wait for it with --on v4-8" in other.run(*QUICK, "--on", "v4-16", status=2).stderr
+    assert "--yes" in other.run(*COMMAND, "--set", "seeds=1", status=2).stderr
+    waiting = other.start(*COMMAND)
+    wait_for_line(waiting, "started job")
+    gate.opened.set()
+    table, log = waiting.communicate(timeout=120)
+    assert waiting.returncode == 0 and "slow" in table, log
+    assert at_home(other) == local and len(creations(cloud)) == 2
+    assert_nothing_left(cloud, other)
+
+
+def test_a_launch_that_cannot_get_through_says_so_at_once_and_by_mail(cloud, laptop):
+    cloud.no_quota |= {("tpu", zone) for zone in [ZONE, "us-central1-a", "us-west4-a"]}
+    with mailpit(cloud, laptop, 587, "--smtp-require-starttls") as messages:
+        log = laptop.run(*COMMAND, "--detach", "--notify", "you@example.org", status=1).stderr
+        [message] = messages()
+    assert "no zone lets" in log and "Quota limit" in message["Text"]
+    assert "w0rd" not in log + str([request.body for request in cloud.requests + cloud.storage.requests])
+    [root] = cloud.folder.glob("workers/*")
+    assert "w0rd" not in str(files_in(root / "home"))
+    assert_nothing_left(cloud, laptop)
+
+
+def test_a_controller_that_could_not_work_is_not_left(cloud, laptop):
+    cloud.policies.add("iam.automaticIamGrantsForDefaultServiceAccounts")
+    assert "could not delete itself" in laptop.run(*COMMAND, "--detach", status=1).stderr
+    cloud.roles.add("roles/compute.instanceAdmin.v1")
+    assert "Storage Object User" in laptop.run(*COMMAND, "--detach", status=1).stderr
+    assert_nothing_left(cloud, laptop)
+
+
+def test_it_keeps_to_the_budget_and_deletes_itself(cloud, laptop, until):
+    cloud.fault = gate = Gate()
+    command = [*RUN, "--no-compile", "--on", "v4-8", "--spot", "--max-cost", 10, "--detach"]
+    process = laptop.start(*command, TPU_HOURLY_PRICE=3600, ABLATE_IDLE_SECONDS=60)
+    wait_for_line(process, "needs this machine no more")
+    process.kill()
+    until(lambda: not cloud.all_tpus)
+    gate.opened.set()
+    assert "the budget is spent" in laptop.run(*command, status=1, TPU_HOURLY_PRICE=3600).stderr
+    assert len(creations(cloud)) == 2
+    assert_nothing_left(cloud, laptop)
+
+
+def test_a_killed_client_leaves_one_controller_a_new_budget_reaches_it_and_down_ends_it(cloud, laptop):
+    sell_out(cloud)
+    kill_at(cloud, laptop, is_creation, *COMMAND, "--detach")
+    laptop.run(*COMMAND, "--detach")
+    [first], [request] = controllers(cloud), cloud.queued.values()
+    longer = [*RUN, "--no-compile", "--on", "v4-8", "--spot", "--max-hours", 2, "--detach"]
+    assert "a new one takes its place" in laptop.run(*longer).stderr
+    [second] = controllers(cloud)
+    assert second is not first and account(cloud)["max_hours"] == 2 and list(cloud.queued.values()) == [request]
+    laptop.run("cloud", "down", "--yes")
+    assert_nothing_left(cloud, laptop)
