@@ -48,7 +48,7 @@ def test_init_asks_at_a_terminal_for_what_is_missing(laptop, bin_dir):
     )
     os.close(ours)
     os.close(theirs)
-    answers = "PROJECT_ID=demo\nTPU_ZONES='us-west4-a, europe-west4-a'\nTPU_TYPE=v4-8\nBUCKET_NAME=mine\n"
+    answers = 'PROJECT_ID=demo\nTPU_ZONES="us-west4-a, europe-west4-a"\nTPU_TYPE=v4-8\nBUCKET_NAME=mine\n'
     assert (laptop.home / ".env").read_text() == f"TPU_ZONE=us-west4-a\n{answers}"
 
 
