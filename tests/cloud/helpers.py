@@ -59,3 +59,17 @@ def processes_with(text):
         except OSError:
             continue
     return found
+
+
+def processes_on(cloud, worker, command):
+    """The command line and environment of each `ablate COMMAND` there, by its folder in /proc."""
+    found = {}
+    for process in Path("/proc").glob("[0-9]*"):
+        try:
+            words, env = ((process / name).read_text().split("\0") for name in ["cmdline", "environ"])
+            is_ours = os.path.samefile(process / "ns/net", "/proc/thread-self/ns/net")
+        except (OSError, UnicodeError):
+            continue
+        if is_ours and words[1:2] == [command] and f"GCE_METADATA_HOST={worker.address}:{cloud.port}" in env:
+            found[process] = words, env
+    return found

@@ -1,7 +1,10 @@
 """`ablate run --detach`, whose controller outlives the client."""
 
+import os
+import signal
+
 import pytest
-from helpers import ZONE, files_in
+from helpers import ZONE, files_in, processes_on
 from launches import (
     QUICK,
     RUN,
@@ -11,6 +14,7 @@ from launches import (
     at_home,
     creations,
     is_creation,
+    kill,
     kill_at,
     sell_out,
     wait_for_line,
@@ -47,6 +51,44 @@ def test_it_is_shown_waited_for_and_counted(cloud, laptop, other, local):
     assert waiting.returncode == 0 and "slow" in table, log
     assert at_home(other) == local and len(creations(cloud)) == 2
     assert_nothing_left(cloud, other)
+
+
+def test_it_outlasts_its_own_crash_and_a_shortage_that_has_no_queue(cloud, laptop, until):
+    cloud.fault = gate = Gate()
+    command = [*QUICK, "--on", "v6e-4", "--spot", "--api", "compute", "--zones", ZONE, "--detach"]
+    laptop.run(*command, ABLATE_IDLE_SECONDS=30)
+    [controller] = controllers(cloud)
+    [log] = controller.workers[0].home.glob(".ablate/jobs/*/log")
+    [process] = processes_on(cloud, controller.workers[0], "control")
+    os.kill(int(process.name), signal.SIGKILL)
+    until(lambda: "attached to job" in log.read_text())
+
+    cloud.stock_out.add(ZONE)
+    cloud.preempt(controller.name.removesuffix("-controller"))
+    until(lambda: "asking again in" in log.read_text())
+    cloud.stock_out.clear()
+    until(lambda: log.read_text().count("started job") == 2)
+    assert account(cloud)["max_hours"] == 1 and cloud.peak_tpus == 1
+    gate.opened.set()
+
+
+def test_a_job_that_ends_during_the_handover_gets_no_second_tpu(cloud, laptop, local, until):
+    cloud.fault = gate = Gate()
+    process = laptop.start(*COMMAND, ABLATE_IDLE_SECONDS=30)
+    wait_for_line(process, "started job")
+    kill(process)
+
+    def finish_first(request):
+        if request.kind == "upload" and request.name.endswith("handover.json"):
+            gate.opened.set()
+            until(lambda: cloud.all_tpus == controllers(cloud))
+        return gate(request)
+
+    cloud.fault = finish_first
+    laptop.run(*COMMAND, "--detach", ABLATE_IDLE_SECONDS=30)
+    assert "nothing is left to do" in laptop.run(*COMMAND).stderr
+    assert len(creations(cloud)) == 2 and at_home(laptop) == local
+    assert_nothing_left(cloud, laptop)
 
 
 def test_a_launch_that_cannot_get_through_says_so_at_once_and_by_mail(cloud, laptop):

@@ -2,10 +2,11 @@
 
 import json
 import shutil
+import time
 
 import pytest
 from compatibility.kept import LAUNCH, ROUNDING, answer, assert_same, losses, unpack
-from launches import QUICK, Gate, account, assert_nothing_left, at_home, creations, kill, the_tpu, wait_for_line
+from launches import Gate, account, creations, the_tpu, wait_for_line
 
 DONE = "results/tiny/runs/baseline/seed-0"
 ACCOUNT = "results/tiny/.launch/account.json"
@@ -22,6 +23,14 @@ def kept(cloud, laptop, tmp_path):
     return folder
 
 
+def assert_finished_as_then(cloud, laptop, kept):
+    for name in ("result.json", "model/model.safetensors"):
+        assert (laptop.home / DONE / name).read_bytes() == (kept / "bucket" / DONE / name).read_bytes()
+    report = json.loads(laptop.run("report", "results/tiny", "--format=json").stdout)
+    assert_same(losses(report), losses(answer(kept, "onward")), ROUNDING)
+    assert not cloud.all_tpus and laptop.json("cloud", "audit")["resources"] == []
+
+
 def test_it_goes_on_within_its_budget(cloud, laptop, kept):
     accounts = []
 
@@ -36,33 +45,29 @@ def test_it_goes_on_within_its_budget(cloud, laptop, kept):
     [now] = accounts
     assert now["max_cost"] == then["max_cost"] == 20
     assert [rental["start"] for rental in now["rentals"][:-1]] == [rental["start"] for rental in then["rentals"]]
-
-    for name in ("result.json", "model/model.safetensors"):
-        assert (laptop.home / DONE / name).read_bytes() == (kept / "bucket" / DONE / name).read_bytes()
-    report = json.loads(laptop.run("report", "results/tiny", "--format=json").stdout)
-    assert_same(losses(report), losses(answer(kept, "onward")), ROUNDING)
-    assert not cloud.all_tpus and laptop.json("cloud", "audit")["resources"] == []
+    assert_finished_as_then(cloud, laptop, kept)
 
 
-def test_a_job_at_work_is_attached_to_with_only_the_records_that_the_release_kept(
-    cloud, laptop, study, local, tmp_path
-):
-    then = json.loads((unpack("launch", tmp_path) / "bucket" / ACCOUNT).read_text())
-    cloud.fault = gate = Gate()
-    process = laptop.start(*QUICK, "--on", "v4-8")
-    wait_for_line(process, "started job")
-    kill(process)
-    now = account(cloud)
-    assert now["job"].startswith(then["rentals"][0]["name"])
-    rentals = [{key: rental[key] for key in then["rentals"][0]} for rental in now["rentals"]]
-    cloud.storage.put(ACCOUNT, json.dumps({key: now[key] for key in then} | {"rentals": rentals}))
-    cloud.storage.delete("results/tiny/.launch/owner.json")
-    del the_tpu(cloud).metadata["enable-oslogin"]
+def test_its_job_at_work_is_attached_to_and_finished(cloud, laptop, kept):
+    """The records are the release's, moved to the present. Its TPU and job are put back by hand, with today's program."""
+    then = json.loads((kept / "bucket" / ACCOUNT).read_text())
+    job, [rental] = then["job"], then["rentals"]
+    name, age = rental["name"], time.time() - rental["seen"]
+    rental |= {key: rental[key] + age for key in ("start", "seen", "deadline")}
+    cloud.storage.put(ACCOUNT, json.dumps(then))
+    laptop.run("tpu", "create", name, "--type", rental["type"], "--spot")
+    tpu = the_tpu(cloud)
+    tpu.body["labels"]["ablate-launch"] = name
+    del tpu.metadata["enable-oslogin"]
+    cloud.fault = gate = Gate(lambda request: request.kind == "upload" and request.name.endswith("result.json"))
+    host = f'mkdir -p "$0" && cd "$0" && echo 0 0 0 >terms && exec {laptop.bin_dir}/ablate host "$@"'
+    command = ["bash", "-c", host, f"/home/ablate/.ablate/launch/{name}", "gs://test-bucket/results/tiny", job]
+    laptop.run("job", "submit", "--tpu", name, "--id", job, *command)
 
-    process = laptop.start(*QUICK, "--on", "v4-8")
-    wait_for_line(process, "attached to job")
+    process = laptop.start(*LAUNCH)
+    wait_for_line(process, f"attached to job {job}")
+    assert account(cloud)["max_cost"] == 20 and len(account(cloud)["rentals"]) == 1
     gate.opened.set()
     log = process.communicate(timeout=120)[1]
     assert process.returncode == 0 and len(creations(cloud)) == 1, log
-    assert at_home(laptop) == local
-    assert_nothing_left(cloud, laptop)
+    assert_finished_as_then(cloud, laptop, kept)

@@ -4,11 +4,10 @@ import re
 import signal
 import threading
 import time
-from pathlib import Path
 
 import pytest
 from cli.studies import read_json, write_study
-from helpers import ZONE
+from helpers import ZONE, processes_on
 from launches import (
     QUICK,
     RUN,
@@ -33,19 +32,6 @@ from mail_server import mailpit
 pytestmark = pytest.mark.usefixtures("study")
 
 
-def runs_on(worker):
-    """The command line and environment of each `ablate run` there."""
-    found = []
-    for process in Path("/proc").glob("[0-9]*"):
-        try:
-            words, env = ((process / name).read_text().split("\0") for name in ["cmdline", "environ"])
-        except (OSError, UnicodeError):
-            continue
-        if words[1:2] == ["run"] and f"GCE_METADATA_HOST={worker}" in env:
-            found.append((words, env))
-    return found
-
-
 def test_the_one_command_on_two_workers_gives_the_results_of_a_local_run(cloud, laptop, local, until):
     cloud.fault = gate = Gate()
     process = laptop.start(*RUN, "--no-compile", "--on", "v4-16", "--spot", "--max-cost", 20)
@@ -53,9 +39,8 @@ def test_the_one_command_on_two_workers_gives_the_results_of_a_local_run(cloud, 
     assert process.poll() is None, process.stderr.read()
     assert the_tpu(cloud).body["schedulingConfig"]["spot"]
     for index, worker in enumerate(the_tpu(cloud).workers):
-        address = f"{worker.address}:{cloud.port}"
-        until(lambda address=address: runs_on(address))
-        words, env = runs_on(address)[0]
+        until(lambda worker=worker: processes_on(cloud, worker, "run"))
+        words, env = next(iter(processes_on(cloud, worker, "run").values()))
         assert f"--shard={index}/2" in words and "TPU_PROCESS_BOUNDS=1,1,1" in env
         assert "ABLATE_CHECKPOINT_SECONDS=120" in env
     gate.opened.set()

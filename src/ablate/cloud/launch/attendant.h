@@ -7,6 +7,7 @@ namespace ablate::cloud {
 
 struct Assignment {
   std::string job_stem() const { return prefix + "-" + digest.substr(0, 8) + "-"; }
+  bool is_done_by(const std::string& job) const { return job.starts_with(job_stem()); }
 
   Order order;
   std::string prefix;  // of the jobs' names: the launch

@@ -5,6 +5,7 @@
 #include "ablate/base/clock.h"
 #include "ablate/base/log.h"
 #include "ablate/cloud/interruption.h"
+#include "ablate/cloud/launch/host.h"
 #include "ablate/cloud/launch/search.h"
 #include "ablate/cloud/launch/see_through.h"
 #include "ablate/cloud/prices.h"
@@ -46,7 +47,13 @@ Resource entry_in_ledger(const Session& session, const std::string& launch) {
   return {"launch", session.project(), "", launch};
 }
 
+bool controller_gives_up() {
+  if (job_is_out_of_time()) fail("the controller's time is up; the same command goes on from here");
+  return Interruption::has_come();
+}
+
 Ending control(const Records& records, const Handover& handover) {
+  const std::unique_ptr<Claim> claim = records.claim(false);
   Session session;
   session.controller = environment(kControllerMark).value_or("");
   session.policies = handover.policies;
@@ -58,11 +65,25 @@ Ending control(const Records& records, const Handover& handover) {
   const Interruption interruption;
   Tenancy tenancy(session, records, handover.wanted, 0, 0);
   tenancy.expect(handover.traffic);
-  tenancy.open();
-  return see_through(session, records, tenancy, assignment, [] {
-    if (job_is_out_of_time()) fail("the controller's time is up; the same command goes on from here");
-    return Interruption::has_come();
-  });
+  try {
+    tenancy.open();
+    // The job may have ended, and sent its mail, while we were starting.
+    const std::string& job = tenancy.account().job;
+    if (const auto ending = records.ending(job); ending && ending->status == 0 && assignment.is_done_by(job)) {
+      if (!tenancy.keeps()) tenancy.release();
+      return *ending;
+    }
+    return see_through(session, records, tenancy, assignment, controller_gives_up);
+  } catch (const std::exception& error) {
+    Ending ending = {1, error.what()};
+    if (tenancy.holds_tpu()) {
+      ending.problem +=
+          strf("\nA TPU is left, which nothing replaces; the same command attaches to it, and `{}` ends it",
+               tenancy.deletion_command());
+    }
+    if (!Interruption::has_come()) notify(handover.order, records, ending);
+    return ending;
+  }
 }
 
 }  // namespace
@@ -124,6 +145,8 @@ Tpu Controller::rent(const Handover& handover, const Terms& terms) const {
 
 void Controller::set_up(const Tpu& machine, const Handover& handover, const Terms& terms,
                         const Variables& variables) const {
+  // It fails only if it could leave no last word, as when it is killed for memory.
+  constexpr const char* kUntilLastWord = R"(for _ in 1 2 3; do ablate control "$1" && exit; done)";
   const Workers workers = connect(session_, machine, Interruption::has_come);
   send_terms(workers, machine.name, terms);
   check_watchdog(workers, Interruption::has_come);
@@ -136,7 +159,7 @@ void Controller::set_up(const Tpu& machine, const Handover& handover, const Term
   all.merge(settings_for_controller(session_.settings));
   all[kControllerMark] = session_.ledger.record(entry_in_ledger(session_, handover.wanted.name)).at(kMarkLabel);
   submit_job(workers, {.name = handover.job,
-                       .command = {"ablate", "control", records_.study_folder().str()},
+                       .command = bash(kUntilLastWord, {records_.study_folder().str()}),
                        .folder = folder_on_worker(machine.name),
                        .variables = all});
   std::string said;
@@ -217,8 +240,10 @@ void Controller::release() const {
   // Or it would seem to be at work on the next controller's VM.
   if (mark && !mark->ending)
     records_.write(job, Records::kWholeJob, Ending{1, "another command has taken the launch over"});
-  if (mark && mark->ending && mark->time > rental.start)
+  if (mark && mark->ending && mark->time > rental.start) {
+    if (mark->ending->status != 0) log_warning("the last controller gave up: {}", mark->ending->problem);
     rental.end = std::min(rental.end, mark->time + static_cast<double>(Patience::from_environment().grace()));
+  }
   records_.write(account);
 }
 
@@ -233,13 +258,7 @@ void work_as_controller(const std::string& study_folder) {
   if (!handover) reject("{} has no launch to take over; `ablate run --detach` hands one over", study_folder);
   // The client keeps the claim until it sees this.
   records.write(handover->job, Records::kWholeJob, std::nullopt);
-  Ending ending;
-  try {
-    const std::unique_ptr<Claim> claim = records.claim(false);
-    ending = control(records, *handover);
-  } catch (const std::exception& error) {
-    ending = {1, error.what()};
-  }
+  const Ending ending = control(records, *handover);
   records.write(handover->job, Records::kWholeJob, ending);
   tell_watchdog_of_end();
 }

@@ -282,7 +282,7 @@ class Launch {
         controller_.deletion_command());
   }
 
-  bool is_attaching() const { return has_job_ && tenancy_.account().job.starts_with(assignment_.job_stem()); }
+  bool is_attaching() const { return has_job_ && assignment_.is_done_by(tenancy_.account().job); }
 
   // Finds where the TPU is likely to be, and where the bucket is or will be.
   void survey() {

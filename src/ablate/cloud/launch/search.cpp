@@ -105,7 +105,8 @@ class ZoneSearch {
     }
     const std::vector<std::string> places = session_.settings.allowed_places();
     if (!places.empty()) text += strf("TPU_ZONES keeps the search to {}; --zones widens it.", join(places));
-    fail("{}", trim(text));
+    const bool may_pass = std::ranges::any_of(refusals_, &CloudError::is_shortage, &Refusal::error);
+    throw CloudError(may_pass ? Failure::kCapacity : Failure::kZone, std::string(trim(text)));
   }
 
   const Session& session_;

@@ -3,6 +3,7 @@
 #include "ablate/base/log.h"
 #include "ablate/cloud/interruption.h"
 #include "ablate/cloud/launch/host.h"
+#include "ablate/cloud/rest.h"
 
 namespace ablate::cloud {
 namespace {
@@ -32,25 +33,36 @@ std::optional<Ending> use_one_tpu(Tenancy& tenancy, Attendant& attendant, const 
   return tenancy.is_out_of_budget() ? std::optional(Ending::out_of_budget()) : std::nullopt;
 }
 
+// Nobody is there to run the command again for a controller. So it outlasts outages, each of which has been waited out
+// for minutes, and the shortage that took its TPU, for which there may be no queue.
+Ending persist(Tenancy& tenancy, Attendant& attendant, const std::function<bool()>& gives_up) {
+  constexpr int kMostOutages = 20;
+  const double pause = Patience::from_environment().heartbeat() * 4;
+  bool has_lost_tpu = false;
+  for (int outages = 0;;) {
+    try {
+      if (auto ending = use_one_tpu(tenancy, attendant, gives_up)) return *ending;
+      has_lost_tpu = true;
+    } catch (const CloudError& error) {
+      if (error.failure == Failure::kUnavailable ? ++outages > kMostOutages : !has_lost_tpu || !error.is_shortage())
+        throw;
+      log_warning("{}\nasking again in {}", error.what(), human_duration(pause));
+      if (wait_until(gives_up, pause)) fail("interrupted");
+    }
+  }
+}
+
 }  // namespace
 
 Ending see_through(Session& session, const Records& records, Tenancy& tenancy, const Assignment& assignment,
                    const std::function<bool()>& gives_up) {
-  // Nobody is there to run the command again for a controller. Each outage has been waited out for minutes.
-  constexpr int kOutagesForAController = 20;
   const bool is_controller = !session.controller.empty();
   tenancy.release_if_foreign();
   Attendant attendant(session, records, tenancy, assignment, gives_up);
   std::optional<Ending> ending;
   try {
-    for (int outages = 0; !ending;) {
-      try {
-        ending = use_one_tpu(tenancy, attendant, gives_up);
-      } catch (const CloudError& error) {
-        if (!is_controller || error.failure != Failure::kUnavailable || ++outages > kOutagesForAController) throw;
-        log_warning("{}", error.what());
-      }
-    }
+    if (is_controller) ending = persist(tenancy, attendant, gives_up);
+    while (!ending) ending = use_one_tpu(tenancy, attendant, gives_up);
   } catch (const std::exception& error) {
     if (attendant.is_at_work()) {
       log_info("the job goes on, and the same command attaches again{}",
@@ -60,7 +72,7 @@ Ending see_through(Session& session, const Records& records, Tenancy& tenancy, c
     } else {
       give_back(tenancy, false);
     }
-    if (!Interruption::has_come() && (is_controller || !attendant.is_at_work()))
+    if (!Interruption::has_come() && !is_controller && !attendant.is_at_work())
       notify(assignment.order, records, {1, error.what()});
     throw;
   }

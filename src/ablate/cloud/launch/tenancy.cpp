@@ -73,8 +73,8 @@ void Tenancy::open() {
              rental->borrowed ? strf("ablate job cancel {} --tpu {}", account_.job, rental->name) : deletion_command());
     }
   }
-  // A complete study's budget is closed.
-  if (ending && ending->status == 0) {
+  // A complete study's budget is closed, but only by a client: a controller has no limits of its own to put there.
+  if (ending && ending->status == 0 && session_.controller.empty()) {
     std::erase_if(account_.rentals, [](const Rental& rental) { return rental.end > 0; });
     for (Rental& rental : account_.rentals) rental.start = unix_seconds();
     if (Rental* rental = account_.open_rental()) rental->once = 0;
