@@ -121,6 +121,7 @@ class Project:
         self.create_errors: list[tuple[int, str]] = []  # the code and message of the next nodes' operations
         self.preempt_while_creating = 0  # the next so many nodes
 
+        self.missing_packages = {"python3-pip", "docker.io", "rsync"}  # from the image of Compute Engine's next TPUs
         self.programs = folder / "programs"  # first in each worker's PATH
         self.worker_env: dict[str, str] = {}
         self.offline_env: dict[str, str] = {}  # more, for a worker that has no external address
@@ -175,7 +176,7 @@ class Project:
     def boot(self, tpu: Tpu, count: int, state: str) -> None:
         """Call it from an event, whose thread outlives the workers."""
         logins = [LOGIN, *map(login_of, [*PEOPLE, ACCOUNT])]
-        lacks = set() if tpu.api == "tpu" else {"python3-pip", "docker.io"} | (set() if tpu.is_ordinary else {"rsync"})
+        lacks = set() if tpu.api == "tpu" else self.missing_packages - ({"rsync"} if tpu.is_ordinary else set())
         for index in range(len(tpu.workers), count):
             address = "127.0.{}.{}".format(*divmod(next(self._addresses), 256))
             hostname = f"{tpu.name[:40]}-{tpu.id}-w-{index}"

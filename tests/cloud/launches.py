@@ -14,6 +14,7 @@ SECTIONS["knockouts"] = {"heads": {"each": "layers.*.heads.*", "with": ["zero"]}
 # The CPU plugin stands in for the TPU, and one device is the cheapest.
 RUN = ["run", "study.yaml", "--devices", 1]
 QUICK = [*RUN, "--no-compile", "--max-hours", 1]
+ONE_RUN = ["--set", "seeds=1", "--set", "variants={}", "--set", "knockouts={}"]
 
 
 def digests(folder):

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from helpers import ZONE
-from launches import QUICK, RUN, Gate, account, asked, at_home, creations, rent_only, seconds_allowed, wait_for_line
+from launches import ONE_RUN, QUICK, RUN, Gate, account, asked, at_home, creations, rent_only, seconds_allowed, wait_for_line
 
 from fake_cloud.storage import BUCKET
 
@@ -100,7 +100,7 @@ def test_two_peoples_studies_of_one_name_stay_apart(cloud, laptop, colleague, lo
     cloud.fault = gate = Gate()
     mine = laptop.start(*QUICK, "--on", "v4-8")
     wait_for_line(mine, "started job")
-    command = [*QUICK, "--on", "v4-8", "--set", "seeds=1", "--set", "variants={}", "--set", "knockouts={}"]
+    command = [*QUICK, "--on", "v4-8", *ONE_RUN]
     theirs = colleague.start(*command)
     wait_for_line(theirs, "belongs to me@example.org, so your study is in gs://test-bucket/namesakes/2/results/tiny")
     wait_for_line(theirs, "started job")

@@ -6,6 +6,7 @@ import signal
 import pytest
 from helpers import ZONE, files_in, processes_on
 from launches import (
+    ONE_RUN,
     QUICK,
     RUN,
     Gate,
@@ -72,22 +73,23 @@ def test_it_outlasts_its_own_crash_and_a_shortage_that_has_no_queue(cloud, lapto
     gate.opened.set()
 
 
-def test_a_job_that_ends_during_the_handover_gets_no_second_tpu(cloud, laptop, local, until):
+def test_a_job_that_ends_during_the_handover_gets_no_second_tpu(cloud, laptop, until):
     cloud.fault = gate = Gate()
-    process = laptop.start(*COMMAND, ABLATE_IDLE_SECONDS=30)
+    command = [*COMMAND, *ONE_RUN]
+    process = laptop.start(*command, ABLATE_IDLE_SECONDS=30)
     wait_for_line(process, "started job")
     kill(process)
 
     def finish_first(request):
-        if request.kind == "upload" and request.name.endswith("handover.json"):
+        if request.kind == "upload" and "/jobs/controller-" in request.name:
             gate.opened.set()
             until(lambda: cloud.all_tpus == controllers(cloud))
         return gate(request)
 
     cloud.fault = finish_first
-    laptop.run(*COMMAND, "--detach", ABLATE_IDLE_SECONDS=30)
-    assert "nothing is left to do" in laptop.run(*COMMAND).stderr
-    assert len(creations(cloud)) == 2 and at_home(laptop) == local
+    laptop.run(*command, "--detach")
+    assert account(cloud)["max_hours"] == 1
+    assert "nothing is left to do" in laptop.run(*command).stderr and len(creations(cloud)) == 2
     assert_nothing_left(cloud, laptop)
 
 

@@ -1,9 +1,10 @@
 """All that the stand-in can do to a launch, at once."""
 
+import subprocess
 import threading
 
 import pytest
-from helpers import ZONE
+from helpers import ZONE, tool
 from launches import QUICK, assert_nothing_left, at_home, is_checkpoint, is_creation, kill, wait_for_line
 from mail_server import mailpit
 from support.machine import wait_until
@@ -38,9 +39,21 @@ class Trouble:
         self.saved.clear()
         self.preemptions -= 1
         self.cloud.expire_tokens()
+        self.cloud.missing_packages.discard("rsync")  # or the whole package would pass the relay again
         [tpu] = [machine for machine in self.cloud.all_tpus if not machine.is_ordinary]
         self.cloud.preempt(tpu.name)
         return "drop"
+
+
+def shrink_plugin(laptop):
+    """The one that the workers are sent is then a few kilobytes, which load the real one's 259 MB."""
+    plugins = laptop.home / "cache/plugins"
+    [real] = plugins.resolve().glob("cpu/xla_plugins/*/*.so")
+    small = plugins / real.relative_to(plugins.resolve())
+    plugins.unlink()
+    small.parent.mkdir(parents=True)
+    link = ["-Wl,--no-as-needed", real, f"-Wl,-rpath,{real.parent}"]
+    subprocess.run([tool("c++"), "-shared", "-o", small, "-x", "c", "/dev/null", "-x", "none", *link], check=True)
 
 
 @pytest.fixture(autouse=True)
@@ -53,6 +66,7 @@ def locked_down(cloud, laptop):
     cloud.subnets = [lab | {"region": region} for region in ["us-central2", "europe-west4"]]
     cloud.barred[ZONE] = 400
     cloud.withhold_plugin()
+    shrink_plugin(laptop)
     laptop.env |= {"TPU_NETWORK": "lab", "ABLATE_IDLE_SECONDS": 120}
     laptop.run("cloud", "check", "--allow-ssh-from", "35.235.240.0/20")
 
