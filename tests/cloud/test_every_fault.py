@@ -5,7 +5,7 @@ import threading
 
 import pytest
 from helpers import ZONE, tool
-from launches import QUICK, assert_nothing_left, at_home, is_checkpoint, is_creation, kill, wait_for_line
+from launches import QUICK, RUN, assert_nothing_left, at_home, digests, is_checkpoint, is_creation, kill, wait_for_line
 from mail_server import mailpit
 from support.machine import wait_until
 
@@ -71,6 +71,13 @@ def locked_down(cloud, laptop):
     laptop.run("cloud", "check", "--allow-ssh-from", "35.235.240.0/20")
 
 
+@pytest.fixture
+def local(laptop, study, locked_down):
+    """With the same small plugin, since a result names its plugin's size."""
+    laptop.run(*RUN)
+    return digests((laptop.home / "results").rename(laptop.home / "local") / "tiny")
+
+
 def test_the_one_command_gives_the_local_result_and_leaves_nothing(cloud, laptop, local):
     cloud.fault = trouble = Trouble(cloud, preemptions=1)
     process = laptop.start(*COMMAND)
@@ -86,6 +93,8 @@ def test_so_does_detach_with_the_client_killed_and_two_preemptions(cloud, laptop
     cloud.subnets.append(cloud.subnets[0] | {"region": "us-east5"})
     cloud.stock_out |= {NEAR, FAR}
     cloud.no_queue.add(NEAR)
+    cloud.create_errors.append((9, "Insufficient reserved capacity"))
+    cloud.preempt_while_creating = 1
     cloud.fault = trouble = Trouble(cloud, preemptions=2)
     command = [*COMMAND, "--notify", "you@example.org"]
     with mailpit(cloud, laptop, 587, "--smtp-require-starttls") as messages:
@@ -96,7 +105,7 @@ def test_so_does_detach_with_the_client_killed_and_two_preemptions(cloud, laptop
             wait_until(lambda left=left: trouble.preemptions <= left or not cloud.all_tpus)
         wait_until(lambda: not cloud.all_tpus)
         assert [message["Subject"] for message in messages()] == ["ablate: tiny is done"], messages()
-    assert not trouble.preemptions and not cloud.queued
+    assert not (trouble.preemptions or cloud.create_errors or cloud.preempt_while_creating or cloud.queued)
     assert "nothing is left to do" in laptop.run(*command).stderr
     assert at_home(laptop) == local
     assert_nothing_left(cloud, laptop)
