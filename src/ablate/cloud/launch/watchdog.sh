@@ -23,9 +23,10 @@ has_job() {
   return 1
 }
 
-# A package that is still arriving counts, as does a job.
+# A package or a plugin that is still arriving counts, as does a job.
 is_in_use() {
-  has_job || [[ -n $(find "$home/.ablate" -newerct "@$((used + 1))" -print -quit 2>/dev/null) ]]
+  has_job ||
+    [[ -n $(find "$home/.ablate" "$home/.cache/ablate/plugins" -newerct "@$((used + 1))" -print -quit 2>/dev/null) ]]
 }
 
 watch() {
