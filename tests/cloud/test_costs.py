@@ -65,8 +65,9 @@ def test_traffic_is_announced_and_counts_in_the_estimate_and_the_budget(cloud, l
     allowed = seconds_allowed(tpu.metadata["startup-script"])
     assert 99 < allowed / 3600 * (9.6 + hourly) + once + home <= 100
 
-    rent_only(cloud, laptop, *LARGE, "--set", "train.checkpoint.seconds=120")
+    rent_only(cloud, laptop, *LARGE, "--set", "variants.slow={train.lr: 0.001, train.checkpoint.seconds: 900}")
     own = account(cloud)["rentals"][-1]
+    # The study now decides, and its baseline has the default of two minutes.
     assert own["checkpoint_seconds"] == 0 and own["per_hour"] == pytest.approx(9.6 + 15 * hourly, abs=0.01)
     cloud.requests.clear()
     assert (

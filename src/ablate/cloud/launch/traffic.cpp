@@ -26,8 +26,8 @@ void add_variant(Traffic& traffic, const Variant& variant, const VariantPlan& ow
     traffic.moved += runs * checkpoint * static_cast<double>(count);
   } else {
     traffic.checkpoints = std::max(traffic.checkpoints, checkpoint * static_cast<double>(at_once));
-    if (const double seconds = config.checkpoint.seconds; variant.origins.has("train.checkpoint.seconds"))
-      traffic.interval = std::max(1.0, traffic.interval > 0 ? std::min(traffic.interval, seconds) : seconds);
+    const double seconds = std::max(1.0, config.checkpoint.seconds);
+    traffic.interval = traffic.interval > 0 ? std::min(traffic.interval, seconds) : seconds;
   }
   // Each evaluation may find better weights, which are saved.
   const int64_t evaluations = Schedule(config, variant.data->train, variant.config.data.max_length).evaluations();
@@ -52,6 +52,12 @@ void add_study(Traffic& traffic, const Study& study, const Plan& plan, bool has_
   }
 }
 
+bool sets_interval(const Study& study) {
+  return std::ranges::any_of(study.variants, [](const Variant& variant) {
+    return variant.origins.has("train.checkpoint.seconds") || (variant.stage && sets_interval(*variant.stage));
+  });
+}
+
 // Young's rule: what checkpoints cost and what interruptions lose add up to the least at the square root of twice a
 // checkpoint's cost, as TPU time, by the time between interruptions.
 double best_interval(double size, double dollars, double tpu_per_hour, double seconds_between_losses) {
@@ -67,6 +73,8 @@ double best_interval(double size, double dollars, double tpu_per_hour, double se
 Traffic traffic_of(const Study& study, const Plan& plan, const TpuType& type) {
   Traffic traffic;
   add_study(traffic, study, plan, type.hosts == 1 || !spans_hosts(study));
+  // If one variant sets it, the others keep the default.
+  if (!sets_interval(study)) traffic.interval = 0;
   return traffic;
 }
 
