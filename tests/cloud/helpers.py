@@ -21,7 +21,7 @@ def rent(laptop, cloud, *flags, kind="v4-16"):
 
 def changes(cloud, *methods):
     """The requests, other than to Cloud Storage, that change something."""
-    reads = ("/token", ":getGuestAttributes")
+    reads = ("/token", ":getGuestAttributes", ":getIamPolicy", ":getEffectiveOrgPolicy")
     wanted = methods or ("POST", "PATCH", "DELETE")
     sent = [request for request in cloud.requests if "/ablate-probe-" not in request.path]
     return [request for request in sent if request.method in wanted and not request.path.endswith(reads)]
@@ -58,4 +58,18 @@ def processes_with(text):
                 found.append(int(file.parent.name))
         except OSError:
             continue
+    return found
+
+
+def processes_on(cloud, worker, command):
+    """The command line and environment of each `ablate COMMAND` there, by its folder in /proc."""
+    found = {}
+    for process in Path("/proc").glob("[0-9]*"):
+        try:
+            words, env = ((process / name).read_text().split("\0") for name in ["cmdline", "environ"])
+            is_ours = os.path.samefile(process / "ns/net", "/proc/thread-self/ns/net")
+        except (OSError, UnicodeError):
+            continue
+        if is_ours and words[1:2] == [command] and f"GCE_METADATA_HOST={worker.address}:{cloud.port}" in env:
+            found[process] = words, env
     return found

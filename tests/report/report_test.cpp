@@ -97,6 +97,9 @@ TEST(Comparison, FallingToAConstantAnswerIsWorseButTwoSuchAreNotEquivalent) {
   EXPECT_THAT(renderings(study)[0], HasSubstr("no-attention (seeds 0, 2, 3): no better than a constant answer"));
   for (VariantOutcome& each : study.variants) each.constant_answer = 0.9;
   EXPECT_EQ(compare_variants(study).variants[2].verdict, Verdict::kInconclusive);
+  EXPECT_THAT(compare_variants(study).variants[2].reason, HasSubstr("agreement would show nothing"));
+  EXPECT_EQ(compare_variants(study).variants[1].verdict, Verdict::kWorse);
+  EXPECT_EQ(compare_variants(study).variants[1].reason, "");
   study.higher_is_better = false;
   EXPECT_EQ(compare_variants(study).variants[2].verdict, Verdict::kEquivalent);
   EXPECT_THAT(renderings(study)[0], Not(HasSubstr("so wide")));
@@ -115,6 +118,18 @@ TEST(Comparison, CountsTheTrainingThatWasDone) {
   EXPECT_DOUBLE_EQ(compare_variants(study).variants[1].training.tokens, 500);
   for (const std::string& text : renderings(study))
     EXPECT_THAT(text, HasSubstr("Training tokens differ from the baseline's: no-attention (0.50×)."));
+}
+
+TEST(Renderings, SayOnceACostThatAllShareAndFitATerminal) {
+  StudyOutcome study = example();
+  for (VariantOutcome& each : study.variants) each.training = {10, 1.25e6, 3.75e12};
+  study.variants[1].training.flops = 2.25e12;
+  const Comparison comparison = compare_variants(study);
+  for (const std::string& text : {render_terminal(comparison), render_tex(comparison)}) {
+    EXPECT_THAT(text, HasSubstr(" 1.25M training tokens a run."));
+    EXPECT_THAT(text, testing::ContainsRegex("no-attention[^\n]* 2.25T "));
+  }
+  for (const std::string& line : split(render_terminal(comparison), '\n')) EXPECT_LE(display_width(line), 100) << line;
 }
 
 TEST(Renderings, ShowAndCountADivergedSeed) {

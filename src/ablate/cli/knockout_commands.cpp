@@ -31,7 +31,7 @@ void knockout(const KnockoutFlags& flags) {
   const TextForm form = stdout_takes_color() ? TextForm::kColor : TextForm::kPlain;
   print(flags.json  ? pretty_json(result->to_json())
         : flags.csv ? result->csv()
-                    : paragraph(result->caption(), form) + "\n" + result->text(form));
+                    : paragraph(result->full_caption(), form) + "\n" + result->text(form));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "ablate/base/log.h"
+#include "ablate/io/written_files.h"
 #include "ablate/knockout/loaded_model.h"
 #include "ablate/knockout/saved_sweep.h"
 #include "ablate/model/size.h"
@@ -45,6 +46,13 @@ void check_out(const std::string& out) {
   }
 }
 
+void write_result(Store& store, const std::string& key, const std::string& text) {
+  const std::string held = store.read(key).value_or("");
+  copy_unless_written(store.describe(key), held, text, [&](const std::string& name) { store.write(name, held); });
+  store.write(key, text);
+  remember_written(text);
+}
+
 }  // namespace
 
 std::unique_ptr<AnalysisResult> knockout_file(KnockoutRequest request) {
@@ -81,8 +89,8 @@ std::unique_ptr<AnalysisResult> knockout_file(KnockoutRequest request) {
   result->model = input.stored.name;
 
   if (!request.out.empty()) {
-    store->write("knockout.json", pretty_json(result->to_json()));
-    store->write("knockout.csv", result->csv());
+    write_result(*store, "knockout.json", pretty_json(result->to_json()));
+    write_result(*store, "knockout.csv", result->csv());
   }
   if (!request.pruned.empty()) {
     input.stored.digest();  // refuses weights that were overwritten during the work

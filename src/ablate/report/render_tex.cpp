@@ -19,6 +19,10 @@ std::string render_tex(const Comparison& comparison) {
   if (!rates_differ && baseline.lr)
     caption.push_back(
         strf("The learning rate is {:g}{}.", *baseline.lr, baseline.tuned ? ", tuned for each variant" : ""));
+  ResultColumns columns = {.flops = true, .lr = rates_differ};
+  if (std::string shared = fold_shared_costs(comparison, columns); !shared.empty())
+    caption.push_back(std::move(shared));
+  const bool is_widest = columns.flops && columns.train_amount && columns.train_flops && columns.lr;
   std::ranges::move(describe_missing_runs(study), std::back_inserter(caption));
   std::string note = tex_text(describe_all_caveats(comparison));
   if (!note.empty())
@@ -31,12 +35,12 @@ std::string render_tex(const Comparison& comparison) {
 \centering
 \caption{{{}}}
 \label{{tab:{}}}
-\footnotesize
+\{}
 \setlength{{\tabcolsep}}{{2.5pt}}
 {}{}\end{{table}}
 )",
-              tex_text(join(caption, " ")), label, results_table(comparison, {.flops = true, .lr = rates_differ}).tex(),
-              note);
+              tex_text(join(caption, " ")), label, is_widest ? "scriptsize" : "footnotesize",
+              results_table(comparison, columns).tex(), note);
 }
 
 }  // namespace ablate

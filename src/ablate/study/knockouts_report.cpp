@@ -132,7 +132,7 @@ std::string entry_text(const KnockoutResults& entry, TextForm form) {
       continue;
     }
     if (!markdown && entry.average) continue;
-    if (!std::exchange(captioned, true)) text += "\n" + paragraph(result->caption(), form);
+    if (!std::exchange(captioned, true)) text += "\n" + paragraph(result->full_caption(), form);
     text += "\n";
     if (entry.seeds.size() > 1)
       text += markdown ? strf("**Seed {}**\n\n", number)

@@ -7,6 +7,7 @@
 #include "ablate/base/parallel.h"
 #include "ablate/data/images/image.h"
 #include "ablate/data/tokenizer/tokenizer.h"
+#include "ablate/io/written_files.h"
 #include "ablate/report/figures/figures.h"
 #include "ablate/report/page.h"
 #include "ablate/report/render.h"
@@ -48,11 +49,11 @@ std::string read_run_table(const Store& store, const std::string& folder, const 
   // In this order, since the run may finish in between.
   const Checksums recorded = recorded_checksums(store, folder);
   std::optional<std::string> text = store.read(folder + "/" + name);
-  if (!text) return "";
-  if (is_intact_table(recorded, name, *text)) return std::move(*text);
+  if (!text && !recorded.contains(name)) return "";
+  if (text && is_intact_table(recorded, name, *text)) return std::move(*text);
   log_warning(
-      "{} is not as the run wrote it, so the figures leave it out; {}delete {} to train that run again",
-      store.describe(folder + "/" + name),
+      "{} is {}, so the figures leave it out; {}delete {} to train that run again", store.describe(folder + "/" + name),
+      text ? "not as the run wrote it" : "gone",
       name == "predictions.csv" ? "`ablate run` makes it again if the model is intact, or else " : "restore it, or ",
       store.describe(folder));
   return "";
@@ -87,15 +88,18 @@ std::string render_report(Store& store, const std::string& format) {
 
 void write_report_file(const fs::path& path, std::string_view text) {
   std::error_code absent;
-  if (!fs::exists(path, absent)) return write_file(path, text);
   // A new file would take the place of a pipe, a device or a link.
-  if (fs::is_other(path)) {
+  if (fs::is_other(path, absent)) {
     if (!(std::ofstream(path) << text << std::flush)) throw_write_error(path, errno);
     return;
   }
-  if (const std::string held = read_file(path); !held.empty() && !is_report(held))
+  const bool is_there = fs::exists(path, absent);
+  const std::string held = is_there ? read_file(path) : "";
+  if (!held.empty() && !is_report(held))
     reject("--output: {} is there, and is not a report of ablate's; name another file, or delete it", path.string());
-  write_file(fs::canonical(path), text);
+  copy_unless_written(path, held, text, [&](const std::string& name) { write_file(path.parent_path() / name, held); });
+  write_file(is_there ? fs::canonical(path) : path, text);
+  remember_written(text);
 }
 
 void write_reports(Store& store, const Manifest& manifest, const StudyOutcome& outcome) {

@@ -7,6 +7,7 @@
 #include "ablate/graph/gradient.h"
 #include "ablate/model/network.h"
 #include "ablate/optim/update.h"
+#include "ablate/study/outline.h"
 #include "ablate/tasks/loss.h"
 #include "ablate/train/schedule.h"
 
@@ -53,6 +54,11 @@ TrainingCost training_cost(const Variant& variant) {
   return {examples, variant.model.reads_images() ? 0 : std::round(tokens),
           forward_and_backward_flops(variant, whole) * tokens / static_cast<double>(whole) +
               update * static_cast<double>(schedule.steps)};
+}
+
+double step_flops(const Variant& variant) {
+  return forward_and_backward_flops(variant, mean_length(variant)) *
+         static_cast<double>(variant.config.train.batch_size);
 }
 
 }  // namespace ablate

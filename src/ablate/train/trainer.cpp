@@ -11,6 +11,7 @@
 #include "ablate/model/size.h"
 #include "ablate/model/stored_model.h"
 #include "ablate/tracking/run_tracker.h"
+#include "ablate/train/checkpoint_writer.h"
 
 namespace ablate {
 namespace {
@@ -60,12 +61,14 @@ class Trainer {
         schedule_(train_step_.schedule),
         state_(programs, request.mesh, request.source, request.seed),
         checkpoints_(*request.store, request.folder, request.mesh, request.process_group),
+        writer_(*request.store, request.folder, request.mesh, request.process_group, config_.checkpoint.keep),
         tracker_(*request.tracking, *request.store, request.folder, request.mesh, schedule_.steps) {}
 
   RunResult run() {
     if (schedule_.steps > 0) {
       start();
       take_steps();
+      writer_.wait();
       write_metrics();
     } else {
       tracker_.start(0, "", 0);
@@ -107,7 +110,7 @@ class Trainer {
     int64_t parameters = 0;
     for (const Trained& each : train_step_.trained) parameters += each.parameter.count();
     tracker_.start(progress_.step, progress_.log, parameters);
-    next_checkpoint_ = monotonic_seconds() + config_.checkpoint.seconds;
+    next_checkpoint_ = monotonic_seconds() + seconds_between_checkpoints(config_.checkpoint);
   }
 
   // The host prepares a step ahead and reads results some steps behind, so the device never waits for it.
@@ -205,25 +208,23 @@ class Trainer {
     progress_.evaluations_since_best = 0;
     best_predictions_ = std::move(predictions);
     if (!is_over() || config_.checkpoint.keep > 0 || request_.process_group.hosts > 1) {
-      checkpoints_.save_best(progress_, state_.weights(), config_.checkpoint.keep);
+      writer_.save_best(progress_, state_.weights());
     }
     return scores;
   }
 
   bool checkpoint_is_due(int64_t step) const {
-    constexpr int64_t kStepsWithoutClock = 1000;
     if (step == schedule_.steps) return config_.checkpoint.keep > 0;
     if (config_.checkpoint.every > 0) return step % config_.checkpoint.every == 0;
-    // Hosts must agree, and their clocks do not.
     if (request_.process_group.hosts > 1) return step % kStepsWithoutClock == 0;
     return monotonic_seconds() >= next_checkpoint_;
   }
 
   void save_checkpoint() {
-    checkpoints_.save(progress_, state_.checkpoint(), config_.checkpoint.keep);
+    writer_.save(progress_, state_.checkpoint());
     write_metrics();
     log_quietly(strf("step {}: saved a checkpoint", progress_.step));
-    next_checkpoint_ = monotonic_seconds() + config_.checkpoint.seconds;
+    next_checkpoint_ = monotonic_seconds() + seconds_between_checkpoints(config_.checkpoint);
   }
 
   void conclude() {
@@ -262,6 +263,7 @@ class Trainer {
   const Schedule& schedule_;
   TrainState state_;
   Checkpoints checkpoints_;
+  CheckpointWriter writer_;
   RunTracker tracker_;
   Progress progress_;
   RunResult result_;

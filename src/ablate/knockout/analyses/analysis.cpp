@@ -35,6 +35,7 @@ std::unique_ptr<AnalysisResult> run_analysis(const AnalysisInput& input) {
   result->data = input.data.scored.name;
   result->examples = input.data.scored.split.size();
   result->precision = dtype_name(input.loaded.options.compute);
+  if (!input.data.warning.empty()) result->caveat = input.data.warning;
   return result;
 }
 

@@ -58,6 +58,7 @@ struct SweepResult : AnalysisResult {
     }
     const SeedChanges means = average_changes(each, metric.alpha);
     auto result = std::make_unique<SweepResult>(*this);
+    result->caveat.reset();
     result->baseline = means.baseline;
     for (size_t i = 0; i < rows.size(); ++i) result->rows[i].change = means.changes[i];
     return result;

@@ -13,6 +13,7 @@ void AnalysisResult::describe_all(ResultRecord& record) {
   record.add("examples", examples);
   record.add("precision", precision);
   describe(record);
+  record.add("caveat", caveat);
   record.add("model", model);
   record.add("seeds", seeds);
 }
@@ -30,6 +31,8 @@ void AnalysisResult::read(const Json& record) {
   describe_all(reader);
 }
 
+std::string AnalysisResult::full_caption() const { return caption() + (caveat ? strf(" Warning: {}.", *caveat) : ""); }
+
 std::string AnalysisResult::text(TextForm form, bool brief) const {
   const std::string line = heading();
   return (line.empty() ? "" : paragraph(line, form) + (form == TextForm::kMarkdown ? "\n" : "")) + tables(form, brief);
@@ -40,7 +43,7 @@ std::string AnalysisResult::data_text() const { return strf("{} ({})", data, cou
 std::string AnalysisResult::csv_with_settings(const ResultTable& table) const {
   const Json record = to_json();
   Json settings = Json::object();
-  for (const char* key : {"metric", "baseline", "with", "positions", "reference", "data", "examples"}) {
+  for (const char* key : {"metric", "baseline", "with", "positions", "reference", "data", "examples", "caveat"}) {
     if (record.contains(key)) settings[key] = record[key];
   }
   return table.csv(settings);

@@ -45,6 +45,8 @@ class AnalysisResult {
   // The record that docs/knockouts.md describes.
   Json to_json() const;
   void read(const Json& record);
+  // The caption and any caveat.
+  std::string full_caption() const;
   // The heading and the tables.
   std::string text(TextForm form, bool brief = false) const;
 
@@ -52,8 +54,9 @@ class AnalysisResult {
   std::string data;
   int64_t examples = 0;
   std::string precision;
-  std::optional<std::string> model;  // as `ablate knockout` was given it
-  std::optional<int64_t> seeds;      // of an average
+  std::optional<std::string> caveat;  // on the intervals over examples
+  std::optional<std::string> model;   // as `ablate knockout` was given it
+  std::optional<int64_t> seeds;       // of an average
 
  protected:
   std::string data_text() const;  // dev.tsv (872 examples)
