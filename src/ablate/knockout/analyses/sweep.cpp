@@ -50,13 +50,7 @@ struct SweepResult : AnalysisResult {
   }
 
   std::unique_ptr<AnalysisResult> average(const Seeds& all) const override {
-    std::vector<SeedChanges> each;
-    for (const AnalysisResult* one : all) {
-      const auto& result = dynamic_cast<const SweepResult&>(*one);
-      each.push_back({result.baseline});
-      for (const Row& row : result.rows) each.back().changes.push_back(row.change);
-    }
-    const SeedChanges means = average_changes(each, metric.alpha);
+    const SeedChanges means = average_changes<SweepResult>(all, metric.alpha);
     auto result = std::make_unique<SweepResult>(*this);
     result->caveat.reset();
     result->baseline = means.baseline;

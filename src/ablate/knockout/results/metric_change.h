@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ablate/knockout/results/record.h"
+#include "ablate/knockout/results/result.h"
 #include "ablate/report/drawing/charts.h"
 
 namespace ablate {
@@ -47,6 +47,18 @@ struct SeedChanges {
 
 // The means, with intervals over the seeds.
 SeedChanges average_changes(const std::vector<SeedChanges>& seeds, double alpha);
+
+// The same, of results that have a `baseline`, and `rows` with a `change` each.
+template <class Result>
+SeedChanges average_changes(const AnalysisResult::Seeds& all, double alpha) {
+  std::vector<SeedChanges> seeds;
+  for (const AnalysisResult* one : all) {
+    const auto& result = dynamic_cast<const Result&>(*one);
+    seeds.push_back({result.baseline});
+    for (const auto& row : result.rows) seeds.back().changes.push_back(row.change);
+  }
+  return average_changes(seeds, alpha);
+}
 
 // The next tick of a chart along the stages, for `embeddings` or a site such as layers.3. Returns its place.
 double add_stage_tick(Chart& chart, const std::string& site);

@@ -15,6 +15,7 @@ constexpr Interval kNoInterval = {NAN, NAN};
 // How a table shows a member.
 enum class Shown : uint8_t {
   kPlain,     // as it is, or with three decimals
+  kCount,     // with only the decimals that it has
   kMetric,    // in the metric's units, with the decimals that the intervals call for
   kValue,     // likewise; without intervals, its size decides the decimals
   kChange,    // likewise, with its sign

@@ -17,6 +17,7 @@ std::string cell_text(const Json& value, Shown shown, int decimals) {
   const auto in_units = [&](const Json& number) { return format_number(number.get<double>(), decimals); };
   switch (shown) {
     case Shown::kPlain: return format_number(value.get<double>(), 3);
+    case Shown::kCount: return strf("{:.7g}", value.get<double>());
     case Shown::kMetric:
     case Shown::kValue: return in_units(value);
     case Shown::kChange: return format_signed(value.get<double>(), decimals);
