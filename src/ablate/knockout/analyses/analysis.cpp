@@ -20,6 +20,7 @@ Registry<Analysis> built_in_analyses() {
   ABLATE_ANALYSIS(heads);
   ABLATE_ANALYSIS(attention);
   ABLATE_ANALYSIS(probe);
+  ABLATE_ANALYSIS(lens);
   return analyses;
 }
 
