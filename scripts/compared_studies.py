@@ -72,6 +72,7 @@ PATCHING += ["--answer", "right", "--wrong-answer", "wrong", "--paired", "other"
 EXPORT = [["export", RUN, "exported"], ["evaluate", "exported", "--data", "../test.jsonl"]]
 
 STUDIES = {name: Study({"task": case.task, "data": case.data, "model": case.model}) for name, case in CASES.items()}
+del STUDIES["by-layer"]  # release 0.1 refuses its lists
 STUDIES |= {
     # Tasks.
     "masked-lm": Study({"task": "masked_lm", "model": BERT, "train": {"masking.unit": "span"}}, [TRAIN, *EXPORT]),

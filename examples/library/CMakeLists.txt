@@ -7,7 +7,7 @@ if(NOT TARGET ablate::ablate)
   find_package(ablate REQUIRED)
 endif()
 
-foreach(example run_study own_block own_loop)
+foreach(example run_study own_block own_kinds own_loop read_hooks)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE ablate::ablate)
 endforeach()

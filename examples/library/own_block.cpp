@@ -21,15 +21,20 @@ Value sigmoid_attention(const BlockSite& site, const Value& x) {
   const int64_t rows = visible.dim(0);
   const int64_t length = visible.dim(1);
   const int64_t size = site.width() / site.heads();
-  const auto project = [&](const char* name, const std::vector<int64_t>& order) {
-    return transpose(reshape(site.linear(name, x, site.width()), {rows, length, site.heads(), size}), order);
+  const auto project = [&](const char* name) {
+    return reshape(site.linear(name, x, site.width()), {-1, site.heads(), size});
+  };
+  const auto by_row = [&](const Value& heads, const std::vector<int64_t>& order) {
+    return transpose(reshape(heads, {rows, length, site.heads(), size}), order);
   };
 
-  const Value scores = matmul(project("query", {0, 2, 1, 3}), project("key", {0, 2, 3, 1})) / std::sqrt(size);
+  const Value queries = by_row(site.rotate(project("query")), {0, 2, 1, 3});
+  const Value keys = by_row(site.rotate(project("key")), {0, 2, 3, 1});
+  const Value scores = matmul(queries, keys) / std::sqrt(size) + site.position_bias();
   const Value allowed = reshape(visible, {rows, 1, length, length});
   // The offset makes a token's weights start with a sum near 1.
   const Value weights = sigmoid(scores - log(sum(allowed, -1))) * allowed;
-  const Value mixed = transpose(matmul(weights, project("value", {0, 2, 1, 3})), {0, 2, 1, 3});
+  const Value mixed = transpose(matmul(weights, by_row(project("value"), {0, 2, 1, 3})), {0, 2, 1, 3});
   return site.linear("output", reshape(mixed, x.shape()), site.width());
 }
 

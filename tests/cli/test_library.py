@@ -1,9 +1,10 @@
 """The programs in examples/library. tests/package builds them against an installation."""
 
+import re
 import subprocess
 
 import pytest
-from studies import ROOT, contents, read_json, results, write_study
+from studies import ROOT, column, contents, read_csv, read_json, results, write_study
 
 
 @pytest.fixture
@@ -38,3 +39,46 @@ def test_own_blocks_train_and_are_compared(ablate, example, tmp_path):
     assert "squared-relu" in ablate("report", tmp_path).stdout
     refusal = ablate("export", tmp_path / "runs/squared-relu/seed-0", tmp_path / "exported", status=2).stderr
     assert "no block 'squared_relu'" in refusal
+
+
+def test_own_kinds_train_and_are_compared(ablate, example, tmp_path):
+    study = ROOT / "examples/library/own_kinds.yaml"
+    table = example("own_kinds", study, tmp_path, "seeds=1", "train.steps=60").stdout
+    runs = {path.parts[-3]: path.parent for path in tmp_path.glob("runs/*/*/result.json")}
+    assert len({read_json(run / "result.json")["test"]["loss"] for run in runs.values()}) == len(runs) == 5
+
+    # The metric is the program's own, here from the predictions of two classes.
+    rows = read_csv(runs["baseline"] / "predictions.csv")
+    logits = [{name[6:]: float(row[name]) for name in row if name.startswith("logit_")} for row in rows]
+    leads = [2 * own[row["label"]] - sum(own.values()) for row, own in zip(rows, logits, strict=True)]
+    assert results(tmp_path)["baseline"]["mean"] == pytest.approx(sum(leads) / len(leads), abs=1e-5)
+    assert column(runs["signum"], "lr")[-1] == pytest.approx(1e-3 / 4)
+    assert "layers.1.middle" in table
+
+    # A program that has none of these kinds still reports, and says why it cannot load the models.
+    assert "cross-entropy" in ablate("report", tmp_path).stdout
+    assert "focal" in ablate("export", runs["baseline"], tmp_path / "exported", status=2).stderr
+
+
+def test_an_added_loss_does_not_depend_on_the_layout(example, tmp_path):
+    model = {"ffn": "sparse", "sparse.penalty": 5, "layers": 2, "pooling": "first"}
+    variants = {"free": {"model.sparse.penalty": 0}}
+    study = write_study(tmp_path, model=model, train={"epochs": None, "steps": 4, "log_every": 1}, variants=variants)
+
+    def losses(name, *sets):
+        example("own_kinds", study, tmp_path / name, *sets)
+        return [column(tmp_path / name / "runs" / variant / "seed-0", "loss") for variant in ("baseline", "free")]
+
+    paid, free = losses("packed")
+    assert paid[0] > free[0] + 0.1
+    spread = losses("spread", "train.packing=false", "train.micro_batch_size=3", "train.recompute=true")
+    assert spread[0] == pytest.approx(paid, rel=1e-4)
+
+
+def test_the_page_on_extending_shows_code_that_is_built():
+    sources = [*ROOT.glob("examples/library/*.cpp"), *ROOT.glob("src/ablate/**/*.cpp")]
+    built = " ".join(" ".join(path.read_text().split()) for path in sources)
+    blocks = re.findall(r"```cpp\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.DOTALL)
+    parts = [" ".join(part.split()) for block in blocks for part in block.split("\n\n")]
+    assert len(parts) > 10
+    assert [part for part in parts if part not in built] == []

@@ -47,10 +47,12 @@ std::vector<float> logits_of(const Architecture& model) {
 Value usual_attention(const BlockSite& site, const Value& x) {
   const Value visible = site.visible();
   const auto heads = [&](const char* name) {
-    const Value projected = site.linear(name, reshape(x, {visible.dim(0), visible.dim(1), -1}), site.width());
+    Value projected = site.linear(name, reshape(x, {visible.dim(0), visible.dim(1), -1}), site.width());
+    if (name[0] != 'v') projected = site.rotate(reshape(projected, {x.dim(0), site.heads(), -1}));
     return transpose(reshape(projected, {visible.dim(0), visible.dim(1), site.heads(), -1}), {0, 2, 1, 3});
   };
-  const Value scores = matmul(heads("query"), transpose(heads("key"), {0, 1, -1, -2})) / sqrt(Value(4));
+  const Value scores =
+      matmul(heads("query"), transpose(heads("key"), {0, 1, -1, -2})) / sqrt(Value(4)) + site.position_bias();
   const Value masked = where(reshape(visible, {visible.dim(0), 1, visible.dim(1), -1}), scores, -1e30);
   const Value raised = exp(masked - max(masked, -1));
   const Value mixed = matmul(raised / sum(raised, -1), heads("value"));
@@ -67,11 +69,25 @@ TEST(OwnBlocks, CanRebuildTheUsualOnes) {
   const BlocksConfig own = {registered(usual_attention), registered(usual_ffn)};
   // The last two narrow their last layer to one token of each text.
   for (const ModelConfig& config :
-       {ModelConfig{}, ModelConfig{.layer = {.norm_position = NormPosition::kPost}, .pooling = Pooling::kFirst},
+       {ModelConfig{}, ModelConfig{.layer = {.position = Position::kRotary}},
+        ModelConfig{.layer = {.position = Position::kAlibi}},
+        ModelConfig{.layer = {.norm_position = NormPosition::kPost}, .pooling = Pooling::kFirst},
         ModelConfig{.type = ModelType::kDecoder, .pooling = Pooling::kLast}}) {
     EXPECT_THAT(logits_of(model_with(own, config)),
                 testing::Pointwise(testing::FloatNear(1e-4), logits_of(model_with({}, config))));
   }
+}
+
+TEST(OwnBlocks, AreWarnedOfWhenTheyIgnorePositions) {
+  const std::string blind = registered([](const BlockSite& site, const Value& x) { return site.linear("same", x, 8); });
+  const auto warnings = [](const std::string& block, Position position) {
+    return warnings_of_ignored_positions(model_with({block}, {.layer = {.position = position}}));
+  };
+  EXPECT_THAT(warnings(blind, Position::kRotary), testing::ElementsAre(HasSubstr("ignores model.position: rotary")));
+  EXPECT_THAT(warnings(blind, Position::kAlibi), testing::ElementsAre(HasSubstr("position_bias()")));
+  EXPECT_THAT(warnings(blind, Position::kLearned), testing::IsEmpty());
+  for (const Position position : {Position::kRotary, Position::kAlibi})
+    EXPECT_THAT(warnings(registered(usual_attention), position), testing::IsEmpty());
 }
 
 TEST(OwnBlocks, ComputeWhatTheirOpsSay) {

@@ -19,6 +19,10 @@ def test_the_examples_build_and_run_against_an_installation(tmp_path):
     smaller = ["seeds=1", "train.steps=2", "model.layers=1"]
     command = [build / "own_block", sources / "own_block.yaml", tmp_path / "out", *smaller]
     assert "sigmoid-attention" in run_apart(command, tmp_path)
+    command = [build / "own_kinds", sources / "own_kinds.yaml", tmp_path / "kinds", "seeds=1", "train.steps=2"]
+    assert "layers.1.middle" in run_apart(command, tmp_path)
+    command = [build / "read_hooks", tmp_path / "out/runs/baseline/seed-0", "a b"]
+    assert "layers.0.ffn.neurons" in run_apart(command, tmp_path)
 
     # The project file of release 0.1 finds today's package too.
     kept, build = shutil.copytree(KEPT / "examples/library", tmp_path / "kept"), tmp_path / "kept-build"

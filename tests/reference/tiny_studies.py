@@ -148,6 +148,25 @@ CASES = {
         {"position": "rotary", "norm": "rms", "ffn": "swiglu", "bias": False, "kv_heads": 2, "tie_embeddings": False},
         task="causal_lm",
     ),
+    "by-layer": Case(
+        {
+            "layers": 4,
+            "heads": [4, 2],
+            "kv_heads": [2, 2, 1, 2],
+            "ffn_width": [24, 8],
+            "ffn": ["swiglu", "relu"],
+            "position": ["rotary", "rotary", "alibi", "none"],
+            "rotary.theta": [100, 10],
+            "mixing": "window",
+            "window": [2, 5],
+            "norm": ["layer", "rms"],
+            "norm_position": ["post", "pre"],
+            "bias": [False, True],
+            "embedding_norm": True,
+            "remove": ["layers.2.heads.3"],
+            "freeze": ["layers.1.heads.1", "layers.0.neurons.10-20"],
+        }
+    ),
     "causal-average": Case({"layers": 2, "mixing": ["attention", "average"], "position": "alibi"}, task="causal_lm"),
 }
 

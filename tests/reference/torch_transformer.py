@@ -33,6 +33,7 @@ DEFAULTS = {
     "remove": [],
     "freeze": [],
 }
+WHOLE_LISTS = ("head.layers", "remove", "freeze")
 ACTIVATIONS = {
     "gelu": F.gelu,
     "gelu_tanh": partial(F.gelu, approximate="tanh"),
@@ -53,6 +54,14 @@ def selected(selectors, site):
 
     parts = site.split(".")
     return any(text.count(".") < len(parts) and all(map(matches, text.split("."), parts)) for text in selectors)
+
+
+def of_layer(config, number):
+    """The config with that layer's entry of each list, and its automatic sizes."""
+    lists = {key: value for key, value in config.items() if isinstance(value, list) and key not in WHOLE_LISTS}
+    own = config | {key: value[number % len(value)] for key, value in lists.items()}
+    width = own["width"]
+    return {"kv_heads": own["heads"], "head_size": width // own["heads"], "ffn_width": 4 * width} | own
 
 
 def kept(config, site, count):
@@ -158,8 +167,7 @@ class Layer(nn.Module):
         super().__init__()
         self.config = config
         site = f"layers.{number}"
-        pattern = config["mixing"] if isinstance(config["mixing"], list) else [config["mixing"]]
-        mixing = pattern[number % len(pattern)]
+        mixing = config["mixing"]
         heads = kept(config, f"{site}.heads", config["heads"])
         neurons = kept(config, f"{site}.neurons", config["ffn_width"])
 
@@ -208,8 +216,8 @@ class Transformer(nn.Module):
     def __init__(self, keys, vocabulary, max_length, classes):
         super().__init__()
         width = keys["width"]
-        sizes = {"kv_heads": keys["heads"], "head_size": width // keys["heads"], "ffn_width": 4 * width}
-        config = self.config = DEFAULTS | sizes | {"type": "encoder" if classes else "decoder"} | keys
+        whole = DEFAULTS | {"type": "encoder" if classes else "decoder"} | keys
+        config = self.config = of_layer(whole, 0)
         self.classes = classes
 
         def stays(site):
@@ -221,7 +229,9 @@ class Transformer(nn.Module):
         if config.get("token_types") and stays("embeddings.type"):
             self.embeddings["segment"] = nn.Embedding(config["token_types"], width)
         self.embeddings["norm"] = make_norm(config) if config.get("embedding_norm") else nn.Identity()
-        self.layers = nn.ModuleDict({str(n): Layer(config, n) for n in kept(config, "layers", config["layers"])})
+        numbers = kept(config, "layers", config["layers"])
+        self.layers = nn.ModuleDict({str(n): Layer(of_layer(whole, n), n) for n in numbers})
+        config = of_layer(whole, -1)
         self.final_norm = make_norm(config) if config["norm_position"] == "pre" and stays("final_norm") else None
 
         self.head = nn.ModuleDict()
@@ -285,9 +295,8 @@ class Transformer(nn.Module):
                 elif name == f"{path}.{writer}.weight":
                     mask[:, entries] = True
 
-        size = self.config["head_size"]
         for number, layer in self.layers.items():
-            site, block = f"layers.{number}", layer.attention
+            site, block, size = f"layers.{number}", layer.attention, layer.config["head_size"]
             for position, head in enumerate(getattr(block, "heads", [])):
                 if selected(freeze, f"{site}.heads.{head}"):
                     mark(f"{site}.attention", ["query"], "output", position, size)

@@ -1,13 +1,8 @@
 #include "ablate/block.h"
 
-#include <algorithm>
-
-#include "ablate/graph/functions.h"
 #include "ablate/library/errors.h"
+#include "ablate/library/layer_scope.h"
 #include "ablate/nn/custom_block.h"
-#include "ablate/nn/linear.h"
-#include "ablate/nn/norm.h"
-#include "ablate/nn/positions.h"
 
 namespace ablate {
 
@@ -16,9 +11,7 @@ struct Value::State {
 };
 
 struct BlockSite::State {
-  Scope at;
-  Tensor visible;
-  int64_t tokens;
+  ProgramScope at;
 };
 
 struct ValueAccess {
@@ -28,7 +21,7 @@ struct ValueAccess {
   }
 
   static Tensor run(const BlockFunction& block, const Scope& at, const Tensor& x, const Tensor& visible) {
-    const BlockSite::State site = {at, visible, x.dim(0)};
+    const BlockSite::State site = {{at, visible, x.dim(0)}};
     return tensor_of(block(BlockSite(site), value_of(x)));
   }
 };
@@ -43,23 +36,6 @@ int64_t axis_of(const Value& x, int64_t axis) {
   const int64_t rank = in(x).rank();
   if (axis < -rank || axis >= rank) fail("{} has no axis {}", in(x).describe(), axis);
   return axis < 0 ? axis + rank : axis;
-}
-
-// Other characters have a meaning in a parameter's name or an op's label.
-std::string checked(const std::string& name) {
-  const auto is_plain = [](unsigned char c) { return (c < 0x80 && std::isalnum(c) != 0) || c == '_'; };
-  if (name.empty() || !std::ranges::all_of(name, is_plain))
-    fail("the name '{}' is not of letters, digits and '_'", name);
-  return name;
-}
-
-// `function` takes and gives [rows, features].
-template <class Function>
-Value on_last_axis(const Value& x, const Function& function) {
-  const Tensor y = function(reshape(in(x), {-1, x.dim(-1)}));
-  Shape shape = x.shape();
-  shape.back() = y.dim(1);
-  return out(reshape(y, shape));
 }
 
 }  // namespace
@@ -115,46 +91,30 @@ Value concat(const std::vector<Value>& parts, int64_t axis) {
 Value matmul(const Value& a, const Value& b) { return out(matmul(in(a), in(b))); }
 
 int64_t BlockSite::width() const { return state_->at.width(); }
-int64_t BlockSite::heads() const { return state_->at.config().heads; }
-int64_t BlockSite::ffn_width() const { return state_->at.config().ffn_width; }
+int64_t BlockSite::heads() const { return state_->at.heads(); }
+int64_t BlockSite::ffn_width() const { return state_->at.ffn_width(); }
 
 Value BlockSite::linear(const std::string& name, const Value& x, int64_t outputs) const {
-  if (outputs < 1) fail("the linear map '{}' cannot have {} outputs", name, outputs);
-  return on_last_axis(x, [&](const Tensor& rows) { return ablate::linear(state_->at / checked(name), rows, outputs); });
+  return out(state_->at.linear(name, in(x), outputs));
 }
 
-Value BlockSite::norm(const std::string& name, const Value& x) const {
-  return on_last_axis(x, [&](const Tensor& rows) { return ablate::norm(state_->at / checked(name), rows); });
-}
+Value BlockSite::norm(const std::string& name, const Value& x) const { return out(state_->at.norm(name, in(x))); }
 
 Value BlockSite::parameter(const std::string& name, const std::vector<int64_t>& shape, Start start) const {
-  if (shape.empty() || std::ranges::min(shape) < 1)
-    fail("the parameter '{}' cannot have the shape {}; a single number has [1]", name, shape_text(shape));
-  std::vector<Units> axes;
-  axes.reserve(shape.size());
-  for (const int64_t size : shape) axes.push_back(Units::plain(size));
-  const Init init = start == Start::kNormal ? Init::kNormal : start == Start::kZeros ? Init::kZeros : Init::kOnes;
-  const Tensor value = (state_->at / checked(name)).parameter("weight", axes, init);
-  if (value.shape() != shape) fail("the parameter '{}' has two shapes", name);
-  return out(value);
+  return out(state_->at.parameter(name, shape, static_cast<LayerScope::Start>(start)));
 }
 
 Value BlockSite::dropout(const std::string& name, const Value& x, double rate) const {
-  if (in(x).rank() != 2 || x.dim(0) != state_->tokens)
-    fail("dropout takes [tokens, features], not {}", in(x).describe());
-  if (rate < 0 || rate >= 1) fail("a dropout rate must be at least 0 and below 1, not {}", rate);
-  return out((state_->at / checked(name)).dropout(in(x), rate));
+  return out(state_->at.dropout(name, in(x), rate));
 }
 
 Value BlockSite::visible() const {
-  const Tensor& allowed = state_->visible;
-  if (!allowed) fail("it mixes tokens, which only a block in model.blocks.attention may");
+  const Tensor allowed = state_->at.attention_mask();
   return out(convert(reshape(allowed, {allowed.dim(0), allowed.dim(2), allowed.dim(3)}), DType::kF32));
 }
 
-Value BlockSite::rotate(const Value& x) const { return out(with_rotary_positions(state_->at, in(x))); }
-
-Value BlockSite::position_bias() const { return out(ablate::position_bias(state_->at)); }
+Value BlockSite::rotate(const Value& x) const { return out(state_->at.rotate(in(x))); }
+Value BlockSite::position_bias() const { return out(state_->at.position_bias()); }
 
 void register_block(const std::string& name, BlockFunction block) {
   with_standard_errors([&] {

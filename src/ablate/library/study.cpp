@@ -2,6 +2,7 @@
 
 #include "ablate/base/standard_error.h"
 #include "ablate/library/errors.h"
+#include "ablate/library/threads.h"
 #include "ablate/report/render.h"
 #include "ablate/runtime/plugins.h"
 #include "ablate/study/knockouts_report.h"
@@ -36,6 +37,7 @@ VariantResult result_of(const VariantOutcome& variant, const VariantComparison& 
 
 StudyResult run_study_file(const std::string& path, const StudyOptions& options) {
   return with_standard_errors([&] {
+    if (has_made_a_model) fail("a study cannot be run once a Model was made; run it first, or from another program");
     open_standard_streams();
     if (options.devices < 0) reject("the number of devices cannot be {}; 0 chooses", options.devices);
     const Platform platform = choose_platform(options.device);

@@ -1,7 +1,6 @@
 #include "ablate/model/custom_layers.h"
 
 #include "ablate/base/hash.h"
-#include "ablate/graph/computation.h"
 #include "ablate/graph/inspect.h"
 #include "ablate/model/transformer.h"
 #include "ablate/nn/custom_block.h"
@@ -16,7 +15,19 @@ bool reads_positions(const Architecture& model, const Layer& layer) {
                              [&](const Tensor& op) { return is_same(op, context.tokens.positions); });
 }
 
+void add_function(Sha256& hash, const Computation& computation) {
+  hash.field(to_stablehlo(computation).digest);
+  // These change training, and leave no mark on the forward program.
+  for (const Tensor& op : computation.ops()) hash.update(is_stop_gradient(op) ? "s" : ".");
+}
+
 }  // namespace
+
+std::string digest_of_function(const Computation& computation) {
+  Sha256 hash;
+  add_function(hash, computation);
+  return hash.hex();
+}
 
 bool has_custom_blocks(const Architecture& model) {
   return std::ranges::any_of(model.pattern, [](const LayerConfig& config) {
@@ -32,9 +43,7 @@ std::string digest_of_custom_blocks(const Architecture& model) {
   forward.output("logits", transformer.logits());
   for (const AddedLoss& loss : transformer.added_losses()) forward.output(loss.name, loss.each_row);
   Sha256 hash;
-  hash.field(to_stablehlo(forward).digest);
-  // These change training, and leave no mark on the forward program.
-  for (const Tensor& op : forward.ops()) hash.update(is_stop_gradient(op) ? "s" : ".");
+  add_function(hash, forward);
   for (const auto& [parameter, tensor] : transformer.parameters(forward.outputs[0].value))
     hash.field(parameter.name).field(std::to_string(static_cast<int>(parameter.init)));
   return hash.hex();

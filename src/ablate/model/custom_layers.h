@@ -1,9 +1,13 @@
 #pragma once
 
+#include "ablate/graph/computation.h"
 #include "ablate/model/architecture.h"
 
 // What only the graph tells of a model with a program's own mixers or FFNs, and of other kinds that it registers.
 namespace ablate {
+
+// Of what a computation gives, and of its gradient.
+std::string digest_of_function(const Computation& computation);
 
 bool has_custom_blocks(const Architecture& model);
 

@@ -8,6 +8,7 @@
 #include "ablate/data/stored_tokens.h"
 #include "ablate/data/synthetic.h"
 #include "ablate/data/windows.h"
+#include "ablate/model/custom_layers.h"
 #include "ablate/model/image_tokens.h"
 #include "ablate/study/study.h"
 
@@ -71,7 +72,7 @@ KnockoutData read_data(const Study& study, const Knockout& knockout) {
 }
 
 // Keys at their default are left out, so that one added in a later release changes no digest.
-std::string digest_of(const Knockout& knockout, Replacement with, const KnockoutData& data) {
+std::string digest_of(const Knockout& knockout, const Architecture& model, Replacement with, const KnockoutData& data) {
   KnockoutConfig config = knockout.config;
   config.with = {with};
   KnockoutConfig defaults;
@@ -85,7 +86,7 @@ std::string digest_of(const Knockout& knockout, Replacement with, const Knockout
     if (field.shapes_results && field.value() != usual[field.key])
       hash.field(field.key).field(compact_json(field.value()));
   }
-  return hash.hex();
+  return hash.update(digest_of_custom_kind(config.analysis, model)).hex();
 }
 
 // Head 3 of one random start has nothing to do with head 3 of another.
@@ -109,7 +110,8 @@ std::vector<StudyKnockout> check_knockouts(const Study& study) {
     const auto data = std::make_shared<const KnockoutData>(read_data(study, knockout));
     for (const Replacement with : knockout.config.with) {
       const std::string part = knockout.config.takes("with") ? replacement_name(with) : knockout.config.analysis.name();
-      all.push_back({{spec.name, part, digest_of(knockout, with, *data), may_average(study.baseline(), knockout)},
+      all.push_back({{spec.name, part, digest_of(knockout, study.baseline().model, with, *data),
+                      may_average(study.baseline(), knockout)},
                      knockout,
                      with,
                      data});

@@ -17,7 +17,7 @@ struct Variant {
   RunConfig config;  // with the source's defaults, and with automatic model keys left automatic
   std::shared_ptr<const Dataset> data;
   Architecture model;
-  std::string blocks_digest;   // of its custom blocks' code, if it has any
+  std::string blocks_digest;   // of the program's own blocks and kinds, if it uses any
   bool skips_padding = false;  // only then does model.padding_id shape its results
   std::vector<std::string> source_warnings;
 

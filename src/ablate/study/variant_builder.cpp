@@ -8,6 +8,7 @@
 #include "ablate/model/pretrained/family.h"
 #include "ablate/model/size.h"
 #include "ablate/study/image_variant.h"
+#include "ablate/study/variant_code.h"
 #include "ablate/tasks/scoring.h"
 
 namespace ablate {
@@ -147,7 +148,7 @@ void VariantBuilder::complete(Variant& variant, const VariantSpec& spec) {
                                variant.locations);
   fit_images_to_model(variant);
   if (spec.match_parameters) match_parameters(variant, spec);
-  variant.blocks_digest = digest_of_custom_blocks(variant.model);
+  variant.blocks_digest = digest_of_own_code(variant.model, config.train, variant.data->train);
   for (const std::string& warning : warnings_of_ignored_positions(variant.model))
     variant.source_warnings.push_back(variant.name + ": " + warning);
   note_padding(variant, study_.trains);
