@@ -16,6 +16,7 @@ Registry<Optimizer> built_in_optimizers() {
   Registry<Optimizer> optimizers;
   ABLATE_OPTIMIZER(adamw);
   ABLATE_OPTIMIZER(sgd);
+  ABLATE_OPTIMIZER(muon);
   return optimizers;
 }
 
