@@ -77,10 +77,10 @@ def kill(process):
     process.wait()
 
 
-def kill_at(cloud, machine, matches, *args):
+def kill_at(cloud, machine, matches, *args, **env):
     """Kills the client as it sends such a request, which still takes effect."""
     cloud.fault = lambda request: process.kill() if matches(request) else None
-    process = machine.start(*args)
+    process = machine.start(*args, **env)
     assert process.wait(120) == -signal.SIGKILL, process.stderr.read()
     cloud.fault = lambda request: None
 

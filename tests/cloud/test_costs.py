@@ -4,7 +4,19 @@ import re
 
 import pytest
 from helpers import ZONE
-from launches import ONE_RUN, QUICK, RUN, Gate, account, asked, at_home, creations, rent_only, seconds_allowed, wait_for_line
+from launches import (
+    ONE_RUN,
+    QUICK,
+    RUN,
+    Gate,
+    account,
+    asked,
+    at_home,
+    creations,
+    rent_only,
+    seconds_allowed,
+    wait_for_line,
+)
 
 from fake_cloud.storage import BUCKET
 

@@ -38,8 +38,8 @@ def test_it_is_shown_waited_for_and_counted(cloud, laptop, other, local):
     scheduling = controller.body["scheduling"]
     assert scheduling["instanceTerminationAction"] == "DELETE" and controller.zone == ZONE
     assert int(scheduling["maxRunDuration"]["seconds"]) == 25 * 3600
-    shown = {each["kind"]: each["ours"] for each in laptop.json("cloud", "audit")["resources"]}
-    assert shown == {"controller": True, "tpu": True}
+    shown = [(each["kind"], each["ours"]) for each in laptop.json("cloud", "audit")["resources"]]
+    assert shown == [("controller", True), ("tpu", True)]
     assert [each["per_hour"] for each in account(cloud)["controllers"]] == [0.015]
 
     other.run(*COMMAND, "--detach")
@@ -54,10 +54,10 @@ def test_it_is_shown_waited_for_and_counted(cloud, laptop, other, local):
     assert_nothing_left(cloud, other)
 
 
-def test_it_outlasts_its_own_crash_and_a_shortage_that_has_no_queue(cloud, laptop, until):
+def test_it_outlasts_a_crash_and_a_shortage_and_its_job_outlasts_it(cloud, laptop, until):
     cloud.fault = gate = Gate()
-    command = [*QUICK, "--on", "v6e-4", "--spot", "--api", "compute", "--zones", ZONE, "--detach"]
-    laptop.run(*command, ABLATE_IDLE_SECONDS=30)
+    command = [*QUICK, "--on", "v6e-4", "--spot", "--api", "compute", "--zones", ZONE, *ONE_RUN]
+    laptop.run(*command, "--detach", ABLATE_IDLE_SECONDS=30)
     [controller] = controllers(cloud)
     [log] = controller.workers[0].home.glob(".ablate/jobs/*/log")
     [process] = processes_on(cloud, controller.workers[0], "control")
@@ -65,12 +65,18 @@ def test_it_outlasts_its_own_crash_and_a_shortage_that_has_no_queue(cloud, lapto
     until(lambda: "attached to job" in log.read_text())
 
     cloud.stock_out.add(ZONE)
-    cloud.preempt(controller.name.removesuffix("-controller"))
+    deleted = laptop.run("tpu", "delete", controller.name.removesuffix("-controller"))
+    assert f"will rent another; to stop the study, run `ablate tpu delete {controller.name} " in deleted.stderr
     until(lambda: "asking again in" in log.read_text())
     cloud.stock_out.clear()
     until(lambda: log.read_text().count("started job") == 2)
     assert account(cloud)["max_hours"] == 1 and cloud.peak_tpus == 1
+
+    cloud.preempt(controller.name)
     gate.opened.set()
+    until(lambda: not cloud.all_tpus)
+    assert "nothing is left to do" in laptop.run(*command).stderr
+    assert_nothing_left(cloud, laptop)
 
 
 def test_a_job_that_ends_during_the_handover_gets_no_second_tpu(cloud, laptop, until):
@@ -105,7 +111,11 @@ def test_a_launch_that_cannot_get_through_says_so_at_once_and_by_mail(cloud, lap
     assert_nothing_left(cloud, laptop)
 
 
-def test_a_controller_that_could_not_work_is_not_left(cloud, laptop):
+def test_a_controller_that_could_not_work_is_not_left(cloud, laptop, until):
+    log = laptop.run(*QUICK, "--on", "v5p-8", "--zones", ZONE, "--detach", status=1).stderr
+    assert "does not offer" in log and not creations(cloud)
+    kill_at(cloud, laptop, is_creation, *COMMAND, "--detach", ABLATE_IDLE_SECONDS=1)
+    until(lambda: list(cloud.folder.glob("workers/*")) and not cloud.all_tpus)
     cloud.policies.add("iam.automaticIamGrantsForDefaultServiceAccounts")
     assert "could not delete itself" in laptop.run(*COMMAND, "--detach", status=1).stderr
     cloud.roles.add("roles/compute.instanceAdmin.v1")

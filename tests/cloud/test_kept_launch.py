@@ -49,7 +49,7 @@ def test_it_goes_on_within_its_budget(cloud, laptop, kept):
 
 
 def test_its_job_at_work_is_attached_to_and_finished(cloud, laptop, kept):
-    """The records are the release's, moved to the present. Its TPU and job are put back by hand, with today's program."""
+    """The records are the release's, moved to the present. Its TPU and job are put back with today's program."""
     then = json.loads((kept / "bucket" / ACCOUNT).read_text())
     job, [rental] = then["job"], then["rentals"]
     name, age = rental["name"], time.time() - rental["seen"]

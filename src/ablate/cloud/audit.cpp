@@ -133,9 +133,7 @@ Audit audit(const Session& session, bool weighs_buckets) {
 
 std::vector<Holding> take_down(Session& session) {
   const CloudSettings& settings = session.settings;
-  TpuListing listing = list_tpus(session);
-  // A controller would replace its TPU.
-  std::ranges::stable_partition(listing.tpus, [](const Tpu& tpu) { return tpu.type == kControllerType; });
+  const TpuListing listing = list_tpus(session);
   Audit found = audit_with(session, listing, true);
   found.resources.insert(found.resources.end(), found.buckets.begin(), found.buckets.end());
 

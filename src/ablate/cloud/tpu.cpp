@@ -139,6 +139,15 @@ void switch_power(const Session& session, const Tpu& tpu, const std::string& ver
   }
 }
 
+// To a controller, a spot TPU's deletion looks like a preemption.
+void warn_of_controller(const Session& session, const Tpu& tpu) {
+  for (const Tpu& other : list_tpus(session).tpus) {
+    if (other.type != kControllerType || !other.name.starts_with(tpu.name)) continue;
+    log_warning("its controller will rent another; to stop the study, run `{}`, and then see `ablate cloud audit`",
+                deletion_command(other.name, other.zone));
+  }
+}
+
 }  // namespace
 
 std::string api_name(TpuApi api) { return api == TpuApi::kTpu ? "tpu" : "compute"; }
@@ -257,7 +266,9 @@ TpuListing list_tpus(const Session& session, const std::string& zone) {
       unreachable.insert(api_title(api) + " (no permission)");
     }
   }
-  std::ranges::sort(tpus, {}, [](const Tpu& tpu) { return std::tie(tpu.zone, tpu.name); });
+  // In the order in which to delete them: a controller would replace its TPU.
+  std::ranges::sort(tpus, {},
+                    [](const Tpu& tpu) { return std::tuple(tpu.type != kControllerType, tpu.zone, tpu.name); });
   return {tpus, {unreachable.begin(), unreachable.end()}};
 }
 
@@ -330,6 +341,7 @@ std::optional<Tpu> delete_named_tpu(Session& session, const std::string& name) {
            deletion_command(tpu->name, tpu->zone));
   }
   delete_tpu(session, *tpu);
+  if (tpu->spot && tpu->labels.contains(kRenterLabel)) warn_of_controller(session, *tpu);
   return tpu;
 }
 

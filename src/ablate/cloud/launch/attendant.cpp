@@ -117,7 +117,7 @@ std::optional<Ending> Attendant::attend(const Tpu& tpu) {
   watcher_.reset();
   restarts_ = 0;
   tenancy_.note(job_);
-  if (!tenancy_.account().rentals.back().borrowed)
+  if (!tenancy_.account().rentals.back().borrowed && session_.controller.empty())
     log_info("{} is ready; `{}` would end its bill", tpu.name, tenancy_.deletion_command());
   bool was_well = true;
   for (Tpu current = tpu;;) {

@@ -165,8 +165,8 @@ void Controller::set_up(const Tpu& machine, const Handover& handover, const Term
   std::string said;
   JobWatcher watcher(workers, handover.job, [&](const Host&, std::string_view line) { said = line; });
   const auto has_begun = [&] { return records_.mark(handover.job, Records::kWholeJob).has_value(); };
-  while (!has_begun()) {
-    const std::vector<JobRecord> jobs = watcher.watch(1);
+  while (!wait_until(has_begun, 2)) {
+    const std::vector<JobRecord> jobs = watcher.watch(0);
     if (Interruption::has_come()) fail("interrupted");
     if ((jobs.empty() || jobs.front().has_ended()) && !has_begun())
       fail("{} could not take the launch over: {}", machine.name, said);

@@ -261,6 +261,9 @@ class Launch {
   }
 
   void hand_over() {
+    // A search that asks for nothing still says why no zone will do, and before a controller is rented.
+    if (zone_.empty())
+      search_zones(session_, {wanted_.type, parse_api(wanted_.api)}, [](const Source&) { return Tpu(); });
     records_.write(tenancy_.account());
     Handover handover = {.order = assignment_.order,
                          .digest = assignment_.digest,
