@@ -10,6 +10,9 @@ import pytest
 from helpers import ZONE, install
 from support.requirements import give_up
 
+from fake_cloud.discovery import mistakes_of
+from fake_cloud.server import Request
+
 # For each recorded command: its distinguishing words, and the command of ours that means the same.
 SAME = [
     ("tpus locations list", "cloud zones"),
@@ -111,3 +114,14 @@ def test_gcloud_lists_and_deletes_what_we_created(laptop, cloud, gcloud):
         assert "'created-by': 'ablate'" in str(listed)
         gcloud(f"compute {kind} delete {name} --zone {ZONE} {'--force' if name == 'q1' else ''}")
     assert laptop.json("cloud", "audit")["resources"] == []
+
+
+def test_the_fake_finds_what_googles_documents_do_not_allow():
+    body = {"networkConfig": {"externalIps": True}, "tags": "ablate", "state": "ASLEEP"}
+    request = Request("POST", f"/v2/projects/demo/locations/{ZONE}/nodes?id=n1", {}, json.dumps(body).encode(), "")
+    assert [mistake.partition(": ")[2] for mistake in mistakes_of("tpu", request)] == [
+        "there is no parameter id",
+        "the body.networkConfig has no field externalIps",
+        "the body.tags must be of type array",
+        "the body.state cannot be ASLEEP",
+    ]
