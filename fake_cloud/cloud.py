@@ -64,7 +64,9 @@ class FakeCloud(Project, Service):
         self._endpoints = {f"CLOUDSDK_API_ENDPOINT_OVERRIDES_{api}": url for api, url in urls.items()}
         self._endpoints["ABLATE_IAP_ENDPOINT"] = self._tunnel.url
         self.worker_env = self._endpoints | {"ABLATE_COMPILE_CACHE": "/var/cache/programs", "PIP_NO_INDEX": "1"}
+        # There is no Cloud NAT: pip finds nothing, and mail goes to a port that is closed.
         self.offline_env = {"PIP_FIND_LINKS": "/var/tmp"}
+        self.offline_env |= dict.fromkeys(["smtp_proxy", "smtps_proxy"], "socks5://127.0.0.1:1")
         for plugin in self._plugin.glob("xla_plugins/*/*.so"):
             self.worker_env["ABLATE_PJRT_PLUGIN"] = str(plugin)
 
@@ -139,13 +141,15 @@ class FakeCloud(Project, Service):
         with self.lock:
             if not self._tokens.get(token_of(request)) or not self._may_use("iap", request):
                 raise Closing(4033, "not authorized")
+            if request.account == ACCOUNT and "roles/iap.tunnelResourceAccessor" not in self.roles:
+                raise Closing(4033, "not authorized")
             wanted = [request.query.get(key) for key in ["project", "zone", "instance", "interface"]]
             for tpu in self.all_tpus:
                 for worker in tpu.workers:
                     if wanted != [PROJECT, tpu.zone, worker.hostname if tpu.api == "tpu" else tpu.name, "nic0"]:
                         continue
-                    own = [rule for rule in self.firewalls if rule["network"].split("/")[-1] == tpu.network]
-                    if not any({"0.0.0.0/0", "35.235.240.0/20"} & {*rule["sourceRanges"]} for rule in own):
+                    sources = {each for rule in self.rules_of(tpu) for each in rule.get("sourceRanges", [])}
+                    if not {"0.0.0.0/0", "35.235.240.0/20"} & sources:
                         raise Closing(4003, "failed to connect to backend")
                     self.tunnels.append(tpu.name)
                     return worker.address, int(request.query["port"])

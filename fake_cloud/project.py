@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import datetime
 import heapq
+import ipaddress
 import itertools
 import re
 import threading
@@ -29,6 +30,8 @@ ZONES = {
     "us-east5-a": {"v5p-8": 1, "v5p-16": 2} | V6E,
     "us-west4-a": V4 | V5E,
 }
+OFF_AT_FIRST = {"cloudresourcemanager"}  # in a new project whose owner has enabled the APIs that TPUs need
+INTERNAL_RANGE = ipaddress.ip_network("10.128.0.0/20")  # as the firewall sees the machines
 
 
 def region_of(zone: str) -> str:
@@ -86,6 +89,11 @@ class Tpu:
     def is_external(self) -> bool:
         return bool(self.interface.get("enableExternalIps") or self.interface.get("accessConfigs"))
 
+    @property
+    def tags(self) -> set[str]:
+        tags = self.body.get("tags", [])
+        return set(tags["items"] if isinstance(tags, dict) else tags)
+
     def has_published(self) -> bool:
         self.early_questions -= 1
         return self.early_questions < 0
@@ -116,7 +124,7 @@ class Project:
         self.no_queue: set[str] = set()
         self.closed: set[str] = set()
         self.unreachable: set[str] = set()
-        self.disabled: set[str] = set()  # APIs, such as "tpu"
+        self.disabled = set(OFF_AT_FIRST)  # APIs, such as "tpu"
         self.forbidden: set[str] = set()  # APIs in which the caller has no role
         self.create_errors: list[tuple[int, str]] = []  # the code and message of the next nodes' operations
         self.preempt_while_creating = 0  # the next so many nodes
@@ -157,6 +165,17 @@ class Project:
 
     def lacks_quota(self, api: str, zone: str) -> bool:
         return bool({zone, (api, zone)} & self.no_quota)
+
+    def rules_of(self, tpu: Tpu) -> list[Json]:
+        return [rule for rule in self.firewalls if rule["network"].split("/")[-1] == tpu.network]
+
+    def lets_ssh_out_of(self, tpu: Tpu) -> bool:
+        """To another machine of its network, where all that no rule admits is refused."""
+        return any(
+            tpu.tags & {*rule.get("sourceTags", [])}
+            or any(INTERNAL_RANGE.overlaps(ipaddress.ip_network(each)) for each in rule.get("sourceRanges", []))
+            for rule in self.rules_of(tpu)
+        )
 
     def disk_file(self, zone: str, name: str) -> Path:
         return self.folder / "disks" / f"{zone}-{name}"
@@ -200,6 +219,7 @@ class Project:
             keys = "\n".join(f"{login_of(account)}:{key}" for account, own in self.login_keys.items() for key in own)
         for worker in tpu.workers:
             worker.authorize(keys)
+            worker.set_firewall(self.lets_ssh_out_of(tpu))
             worker.show_disks({device: f"/var/lib/disks/{tpu.zone}-{name}" for name, _, device in tpu.disks})
 
     def halt(self, tpu: Tpu, state: str) -> None:

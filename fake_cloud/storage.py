@@ -119,7 +119,10 @@ class FakeStorage(Service):
     def _answer_about_bucket(self, request: Request) -> Reply:
         name = request.path.removeprefix("/storage/v1/b/")
         if name.endswith("/storageLayout"):
-            return json_reply({"kind": "storage#storageLayout", "location": "US", "locationType": "multi-region"})
+            bucket = self._forward("GET", request.path.removesuffix("/storageLayout"))
+            return json_reply(
+                {"kind": "storage#storageLayout", "location": json.loads(bucket.body).get("location", "US")}
+            )
         if request.method == "DELETE" and name in self.buckets and self.names(bucket=name):
             return error_reply(409, "The bucket you tried to delete is not empty.")
         reply = self._pass_on(request)

@@ -216,8 +216,7 @@ class TpuApi:
         queued |= {"name": f"{parent(zone)}/queuedResources/{name}", "createTime": timestamp()}
         queued["state"] = {"state": "ACCEPTED"}
         tpu.queued = self.project.queued[zone, name] = queued
-        seconds = float(queued.get("queueingPolicy", {}).get("validUntilDuration", "inf").removesuffix("s"))
-        deadline = time.monotonic() + seconds
+        policy, asked = queued.get("queueingPolicy", {}), time.monotonic()
 
         def advance() -> None:
             if self.project.queued.get((zone, name)) is not queued or queued["state"]["state"] == "DELETING":
@@ -232,7 +231,7 @@ class TpuApi:
                 self.project.add(tpu)
                 self.project.later(advance, 0.05)
                 return
-            elif time.monotonic() > deadline:
+            elif time.monotonic() > asked + float(policy.get("validUntilDuration", "inf").removesuffix("s")):
                 error = 4, "The request expired before there was capacity."
             else:
                 queued["state"] = {"state": "WAITING_FOR_RESOURCES"}

@@ -36,6 +36,7 @@ Ciphers aes128-gcm@openssh.com
 """
 # Nothing listens at an internal address, but a machine of the project finds its way from there to the worker.
 SSH_CONFIG = "".join(f"Host 127.1.1.{last}\n  HostName 127.0.1.{last}\n" for last in range(256))
+BLOCKED = "ProxyCommand /bin/false\n"
 
 
 def missing_programs() -> list[str]:
@@ -66,7 +67,7 @@ class Worker:
         self._write("etc/passwd", f"root:*:0:0::/root:/bin/bash\n{accounts}")
         self._write("etc/group", f"root:x:0:\n{LOGIN}:x:1000:\n")
         self._write("etc/hosts", f"127.0.0.1 localhost\n{address} {hostname}\n")
-        for name, text in (image_files(lacks) | {"opt/fallback/sudo": SUDO, "etc/ssh/ssh_config": SSH_CONFIG}).items():
+        for name, text in (image_files(lacks) | {"opt/fallback/sudo": SUDO}).items():
             self._write(name, text)
         subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", root / "etc/ssh/host_key"], check=True)
         self.host_key = " ".join((root / "etc/ssh/host_key.pub").read_text().split()[:2])  # as it is published
@@ -83,6 +84,10 @@ class Worker:
         entries = [line.partition(":") for line in ssh_keys.splitlines()]
         for login in self.logins:
             self._write(f"etc/ssh/keys/{login}", "".join(f"{key}\n" for user, _, key in entries if user == login))
+
+    def set_firewall(self, is_open: bool) -> None:
+        """Whether its ssh reaches the project's other machines, other than through a relay."""
+        self._write("etc/ssh/ssh_config", SSH_CONFIG if is_open else BLOCKED)
 
     def show_disks(self, files: dict[str, str]) -> None:
         for link in self.devices.iterdir():

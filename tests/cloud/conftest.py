@@ -33,6 +33,7 @@ def own_network():
 @pytest.fixture
 def cloud(tmp_path, bin_dir):
     fake = FakeCloud(tmp_path / "cloud", bin_dir.parent, CACHE)
+    fake.disabled.clear()  # as `cloud check --yes` leaves it
     yield fake
     fake.close()
     assert not fake.mistakes

@@ -1,5 +1,7 @@
 """What a launch pays beside its TPU, where it may go, and whose folder it uses."""
 
+import os
+import pty
 import re
 
 import pytest
@@ -18,6 +20,7 @@ from launches import (
     wait_for_line,
 )
 
+from fake_cloud.project import V5E, ZONES
 from fake_cloud.storage import BUCKET
 
 pytestmark = pytest.mark.usefixtures("study")
@@ -35,6 +38,7 @@ def test_the_zones_are_never_left_and_the_zone_is_a_preference(cloud, laptop):
     assert [zone for zone, _ in asked(cloud)] == ["us-west4-a", ZONE] and "--zones widens it" in log
     tpu, log = rent_only(cloud, laptop, *command, "--zones", FAR, TPU_ZONES="us-central2")
     assert tpu.zone == FAR and f"{ZONE} is not in TPU_ZONES" in log
+    assert rent_only(cloud, laptop, *command, TPU_ZONES="us-central2")[0].zone == FAR
     assert "not in TPU_ZONES" in laptop.run("tpu", "create", status=2, TPU_ZONES=FAR).stderr
 
 
@@ -47,7 +51,7 @@ def test_the_zones_are_never_left_and_the_zone_is_a_preference(cloud, laptop):
         (["--zones", f"{ZONE},{FAR}"], f"{ZONE},{FAR}"),
     ],
 )
-def test_init_keeps_the_tpus_near_the_bucket_or_in_a_grants_zones(laptop, flags, zones):
+def test_init_keeps_the_tpus_where_a_new_bucket_would_be_or_in_a_grants_zones(laptop, flags, zones):
     laptop.run("cloud", "init", *flags)
     laptop.run("cloud", "init", "--zone", "us-west4-a")
     assert re.search(f"^TPU_ZONES='?{zones}'?$", (laptop.home / ".env").read_text(), re.MULTILINE)
@@ -89,6 +93,20 @@ def test_traffic_is_announced_and_counts_in_the_estimate_and_the_budget(cloud, l
     assert not creations(cloud)
 
 
+def test_a_bucket_that_may_not_be_described_is_not_taken_to_be_near(cloud, laptop, monkeypatch):
+    def traffic(*hidden, zone=FAR, **env):
+        cloud.fault = lambda request: 403 if request.path.endswith(hidden) else None
+        log = laptop.run(*LARGE, "--zones", zone, "--dry-run", **env).stderr
+        return re.search("Traffic and storage: .*", log)[0], "set BUCKET_REGION" in log
+
+    far, _ = traffic()
+    bucket, layout = f"/b/{BUCKET}", "/storageLayout"
+    assert traffic(bucket) == (far, False) and traffic(bucket, layout) == (far, True)
+    assert traffic(bucket, layout, BUCKET_REGION="europe-west4")[0] != far
+    monkeypatch.setitem(ZONES, "southamerica-west1-a", V5E)
+    assert traffic(bucket, layout, zone="southamerica-west1", BUCKET_REGION="southamerica-east1") == (far, False)
+
+
 def test_a_v6e_costs_more_in_europe(cloud, laptop):
     assert f"${4 * 2.97:.2f} an hour" in rent_only(cloud, laptop, *QUICK, "--on", "v6e-4", "--zone", FAR)[1]
     assert account(cloud)["rentals"][0]["per_hour"] == pytest.approx(4 * 2.97, abs=0.001)
@@ -128,6 +146,25 @@ def test_two_peoples_studies_of_one_name_stay_apart(cloud, laptop, colleague, lo
         cloud.storage.delete(name)
     assert "nothing is left to do in gs://test-bucket/namesakes/2" in colleague.run(*command).stderr
     assert not cloud.all_tpus
+
+
+def test_neither_an_outage_nor_an_unsigned_folder_changes_whose_it_is(cloud, laptop, colleague):
+    command, signature = [*QUICK, "--on", "v4-8"], "results/tiny/.launch/owner.json"
+    outage = [503] * 5
+    cloud.fault = lambda request: outage.pop() if outage and request.path.endswith("userinfo") else None
+    rent_only(cloud, laptop, *command)
+    assert b"me@example.org" in cloud.storage.get(signature)
+
+    cloud.storage.delete(signature)  # as release 0.1 left it
+    assert "is used as yours" in rent_only(cloud, laptop, *command)[1]
+    ours, theirs = pty.openpty()
+    os.write(ours, b"n\n")
+    assert "does not say whose; it is used as yours" in colleague.run(*command, "--dry-run").stderr
+    assert "Is it yours?" in rent_only(cloud, colleague, *command, stdin=theirs)[1]
+    os.close(ours)
+    os.close(theirs)
+    assert not cloud.storage.names(signature) and cloud.storage.names(f"namesakes/2/{signature}")
+    assert "namesakes" not in laptop.run(*command, "--dry-run").stderr
 
 
 def test_people_whose_credentials_show_no_address_are_told_apart_by_their_logins(cloud, laptop, other):

@@ -9,7 +9,7 @@ from launches import QUICK, RUN, assert_nothing_left, at_home, digests, is_check
 from mail_server import mailpit
 from support.machine import wait_until
 
-from fake_cloud.project import ZONES
+from fake_cloud.project import OFF_AT_FIRST, ZONES
 
 pytestmark = pytest.mark.usefixtures("study")
 COMMAND = [*QUICK, "--on", "v6e-4", "--spot", "--device", "cpu"]
@@ -68,7 +68,8 @@ def locked_down(cloud, laptop):
     cloud.withhold_plugin()
     shrink_plugin(laptop)
     laptop.env |= {"TPU_NETWORK": "lab", "ABLATE_IDLE_SECONDS": 120}
-    laptop.run("cloud", "check", "--allow-ssh-from", "35.235.240.0/20")
+    cloud.disabled |= OFF_AT_FIRST | {"oslogin"}
+    laptop.run("cloud", "check", "--yes", "--allow-ssh-from", "35.235.240.0/20")
 
 
 @pytest.fixture
@@ -99,13 +100,15 @@ def test_so_does_detach_with_the_client_killed_and_two_preemptions(cloud, laptop
     command = [*COMMAND, "--notify", "you@example.org"]
     with mailpit(cloud, laptop, 587, "--smtp-require-starttls") as messages:
         process = laptop.start(*command, "--detach")
+        wait_for_line(process, "only through Cloud NAT")
         wait_for_line(process, "needs this machine no more")
         kill(process)
         for left in [1, 0]:
             wait_until(lambda left=left: trouble.preemptions <= left or not cloud.all_tpus)
         wait_until(lambda: not cloud.all_tpus)
-        assert [message["Subject"] for message in messages()] == ["ablate: tiny is done"], messages()
+        assert not messages()
     assert not (trouble.preemptions or cloud.create_errors or cloud.preempt_while_creating or cloud.queued)
-    assert "nothing is left to do" in laptop.run(*command).stderr
+    log = laptop.run(*command).stderr
+    assert "nothing is left to do" in log and "could not send its mail" in log
     assert at_home(laptop) == local
     assert_nothing_left(cloud, laptop)

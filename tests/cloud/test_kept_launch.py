@@ -40,7 +40,7 @@ def test_it_goes_on_within_its_budget(cloud, laptop, kept):
 
     cloud.fault = note_account
     log = laptop.run(*LAUNCH).stderr
-    assert "seed 1 goes on from step" in log and "seed 0" not in log
+    assert "seed 1 goes on from step" in log and "seed 0" not in log and "does not say whose" not in log
     then = json.loads((kept / "bucket" / ACCOUNT).read_text())
     [now] = accounts
     assert now["max_cost"] == then["max_cost"] == 20

@@ -126,7 +126,15 @@ def test_a_client_that_is_killed_at_each_stage_never_rents_a_second_tpu(cloud, l
 )
 def test_a_tpu_whose_client_died_at_the_request_deletes_itself(cloud, laptop, until, limit, idle, reason):
     laptop.env["ABLATE_IDLE_SECONDS"] = idle
-    kill_at(cloud, laptop, is_creation, *RUN, "--no-compile", "--on", "v4-16", "--max-hours", limit)
+    kill_at(cloud, laptop, is_creation, *RUN, "--no-compile", "--on", "v4-16", "--max-hours", limit, "--yes")
+    if "no work" in reason:
+        until(lambda: list(cloud.folder.glob("workers/*/var/lib/ablate/status")))
+        upload = the_tpu(cloud).workers[0].home / ".cache/ablate/plugins/arriving"
+        upload.parent.mkdir(parents=True)
+        for size in range(20 * (idle + 2)):
+            upload.write_bytes(bytes(size))
+            time.sleep(0.05)
+        assert the_tpu(cloud).state == "READY"
     until(lambda: cloud.peak_tpus and not cloud.all_tpus)
     [script] = [request.json["metadata"]["startup-script"] for request in creations(cloud)]
     assert seconds_allowed(script) <= 3600 * limit
@@ -161,9 +169,10 @@ def test_a_vm_of_compute_engine_mails_the_report_and_deletes_itself(cloud, lapto
         assert "w0rd" not in str(the_tpu(cloud).metadata)
         gate.opened.set()
         until(lambda: not cloud.all_tpus)
-        laptop.run(*QUICK, "--on", "v6e-4", "--notify", "you@example.org")
+        log = laptop.run(*QUICK, "--on", "v6e-4", "--notify", "you@example.org").stderr
         [message] = messages()
     assert message["Subject"] == "ablate: tiny is done" and "| slow" in message["Text"]
+    assert "of TPU time, about $" in message["Text"] and "of TPU time, about $" in log
     assert at_home(laptop) == local
     assert_nothing_left(cloud, laptop)
 
@@ -181,7 +190,7 @@ def test_down_ends_a_study_before_its_bucket(cloud, laptop, other, until):
 def test_max_cost_holds_across_preemptions_and_clients(cloud, laptop, other, local, until):
     dollars = 20
     laptop.env["TPU_HOURLY_PRICE"] = other.env["TPU_HOURLY_PRICE"] = 3600
-    command = [*RUN, "--no-compile", "--on", "v4-8", "--spot"]
+    command = [*RUN, "--no-compile", "--on", "v4-8", "--spot", "--yes"]
     cloud.fault = gate = Gate()
     process = laptop.start(*command, "--max-cost", dollars)
     until(lambda: cloud.all_tpus)
@@ -369,6 +378,7 @@ def test_a_kept_tpu_does_the_next_change_and_runs_from_here_are_not_repeated(clo
     [
         (["--on", "v3-8", "--max-cost", 5], "--max-cost needs a price"),
         (["--on", "v4-8", "--max-cost", "0"], "must be a number above 0"),
+        (["--on", "v4-8", "--no-compile", "--max-cost", 0.01], "would spend all of the budget"),
         (["--on", "v4-9"], "is not a TPU type"),
         (["--on", "mine"], "mine"),
         (["--on", "v4-8", "--no-compile"], "--yes"),

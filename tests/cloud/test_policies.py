@@ -33,7 +33,10 @@ def test_check_finds_the_policies_and_what_they_need(laptop, cloud):
     assert "--allow-ssh-from 35.235.240.0/20" in found["firewall"]["detail"]
     open_subnets_to_google(cloud)
     cloud.roles.add("roles/tpu.admin")
-    assert not checks(laptop, "--allow-ssh-from", "35.235.240.0/20")["service account"]["warning"]
+    found = checks(laptop, "--allow-ssh-from", "35.235.240.0/20")
+    assert not found["service account"]["warning"] and "roles/compute.instanceAdmin.v1" in found["--detach"]["detail"]
+    cloud.firewalls.pop()
+    assert "`ablate cloud check --allow-ssh-from 35.235.240.0/20` adds one" in checks(laptop)["--detach"]["detail"]
 
 
 def test_check_shows_each_apis_quota_and_passes_over_what_it_may_not_read(laptop, cloud):
@@ -53,6 +56,9 @@ def test_a_project_with_its_own_network(laptop, cloud, kind):
     assert "TPU_NETWORK" in laptop.run("tpu", "create", "--type", kind, status=1).stderr
     rent(laptop, cloud, "--network", "lab", kind=kind)
     assert cloud.tpus["n1"].interface["subnetwork"] == "projects/demo/regions/us-central2/subnetworks/lab-1"
+    # The stand-in's firewall has no rule for this network.
+    inside = ["ssh", "-o", "BatchMode=yes", cloud.tpus["n1"].workers[0].internal_address]
+    assert "Connection closed" in laptop.run("tpu", "ssh", *inside, status=255).stderr
 
 
 @BOTH_APIS

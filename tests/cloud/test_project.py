@@ -126,7 +126,8 @@ def test_check_never_opens_ssh_to_the_world(laptop, cloud):
     laptop.run("cloud", "check", "--allow-ssh-from", "0.0.0.0/0", status=2)
     for _ in range(2):
         assert failed(laptop, "--allow-ssh-from", "203.0.113.7") == []
-    [_, rule] = cloud.firewalls
+    [_, rule, inside] = cloud.firewalls
+    assert inside["sourceTags"] == inside["targetTags"] == ["ablate"] and "sourceRanges" not in inside
     assert (rule["sourceRanges"], rule["targetTags"]) == (["203.0.113.7/32"], ["ablate"])
 
 

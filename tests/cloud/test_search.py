@@ -8,7 +8,7 @@ import pytest
 from helpers import ZONE
 from launches import QUICK, RUN, account, asked, assert_nothing_left, is_creation, rent_only, sell_out
 
-from fake_cloud.project import ZONES
+from fake_cloud.project import OFF_AT_FIRST, ZONES
 
 pytestmark = pytest.mark.usefixtures("study")
 NEXT, LAST = "us-central1-a", "us-west4-a"
@@ -101,6 +101,24 @@ def test_what_would_be_the_same_elsewhere_or_may_have_made_a_tpu_stops_the_searc
     assert len(tried) == 1
 
 
+def test_a_refusal_after_a_lost_reply_waits_for_the_first_request_to_show(cloud, laptop):
+    lost, looks = [], []
+
+    def arrive_late(request):
+        if is_creation(request) and not lost:
+            lost.append(request)
+            cloud.no_quota.add(ZONE)
+            return "drop"
+        looks.extend([request] if lost and "/nodes/" in request.path else [])
+        if len(looks) == 3 and cloud.no_quota:
+            cloud.no_quota.clear()
+            cloud.answer(lost[0])
+        return None
+
+    cloud.fault = arrive_late
+    assert rent_only(cloud, laptop, *QUICK, "--on", "v4-8")[0].zone == ZONE and cloud.peak_tpus == 1
+
+
 def test_a_request_that_is_being_provisioned_is_withdrawn_once_google_allows(cloud, laptop, until):
     sell_out(cloud)
     cloud.keeps_provisioning = True
@@ -119,6 +137,11 @@ def test_nothing_is_queued_that_could_not_delete_itself_unless_the_user_accepts(
     cloud.policies.add("iam.automaticIamGrantsForDefaultServiceAccounts")
     command = [*QUICK, "--on", "v4-8"]
     sell_out(cloud)
+    cloud.disabled |= OFF_AT_FIRST
+    log = laptop.run(*command, status=1).stderr
+    assert "can enable the API that tells" in log and "lacks a permission" not in log
+    assert "`ablate cloud check --yes` enables it" in laptop.run("cloud", "check", "--json").stdout
+    laptop.run("cloud", "check", "--yes")
     for answer in ["", "n\n"]:
         log = laptop.run(*command, answer=answer, status=1).stderr
         assert log.count("[y/N]") == 1 and "has no role on the project" in log

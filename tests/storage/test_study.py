@@ -109,6 +109,14 @@ def test_training_goes_on_while_a_checkpoint_is_written_and_stops_if_that_fails(
     assert not [name for name in storage.names() if name.endswith(("progress.json", "result.json"))]
 
 
+def test_a_failed_upload_stops_the_run_without_waiting_for_the_next(storage, laptop):
+    storage.fault = lambda request: 403 if request.kind == "upload" and "/checkpoints/" in request.name else None
+    # Its first weights stay the best, so nothing else is ever saved.
+    endless = "train={steps: 10000000, batch_size: 8, lr: 1e-30, evaluate_every: 50, checkpoint: {seconds: 100000}}"
+    log = laptop.run(*RUN, "--out", OUT, "--set", "seeds=1", "--set", endless, status=1).stderr
+    assert f"error: {OUT}/runs/baseline/seed-0/checkpoints/" in log
+
+
 def test_a_launch_sets_the_time_between_checkpoints(storage, laptop):
     often = ["--set", "seeds=1", "--set", "train.checkpoint={every: 0, seconds: 0}"]
     for out, seconds in [("often", None), ("rarely", 1800)]:

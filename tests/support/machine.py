@@ -27,12 +27,12 @@ class Machine:
             with process:
                 process.kill()
 
-    def start(self, *args, program="ablate", **env):
+    def start(self, *args, program="ablate", stdin=subprocess.PIPE, **env):
         """A variable that is None is unset."""
         env = {name: str(value) for name, value in (self.env | env).items() if value is not None}
         # Its own host name keeps it from seeing whether another machine's process is alive.
         rename = ["unshare", "--uts", "sh", "-c", 'echo "$0" >/proc/sys/kernel/hostname && exec "$@"', self.home.name]
-        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        pipes = dict.fromkeys(["stdout", "stderr"], subprocess.PIPE) | {"stdin": stdin}
         command = [*rename, self.bin_dir / program, *map(str, args)]
         self.started.append(subprocess.Popen(command, env=env, cwd=self.home, text=True, **pipes))
         return self.started[-1]

@@ -54,7 +54,8 @@ void init(const ProjectFlags& flags) {
   }
   if (asks && !session.settings.find(Key::kZones)) {
     log_info(
-        "TPUs stay in the bucket's region, unless you list others, such as the zones of a TPU Research Cloud grant");
+        "TPUs stay in BUCKET_REGION or else the zone's region, unless you list others, such as the zones of a TPU "
+        "Research Cloud grant");
     values[Key::kZones] = prompt_for(info_of(Key::kZones));
   }
   confine_to_bucket_region(values);
@@ -164,7 +165,9 @@ void cost(const ProjectFlags& flags) {
   found.resources.insert(found.resources.end(), found.buckets.begin(), found.buckets.end());
   TextTable table({{"kind"}, {"name"}, {"detail"}, {"$ an hour", Align::kRight}, {"$ a month", Align::kRight}});
   const auto add_row = [&](const Holding& each) {
-    table.add_row({each.kind, each.name, each.detail, each.per_hour ? strf("{:.2f}", *each.per_hour) : "unknown",
+    const int digits = each.per_hour > 0 && each.per_hour < 0.1 ? 3 : 2;
+    table.add_row({each.kind, each.name, each.detail,
+                   each.per_hour ? strf("{:.{}f}", *each.per_hour, digits) : "unknown",
                    each.per_hour ? strf("{:.2f}", *each.per_hour * kHoursInMonth) : "unknown"});
   };
   std::optional<double> total = 0;

@@ -60,7 +60,7 @@ void probe_deletion(const Session& session, TpuApi api, const std::string& zone)
 std::string signed_in_account() {
   const char* doing = "tell whose credentials these are";
   std::string address = service_account_here();
-  if (address.empty()) address = text_at(send("GET", {Service::kOauth, "userinfo", doing, true}, nullptr), "/email");
+  if (address.empty()) address = text_at(send("GET", {Service::kOauth, "userinfo", doing}, nullptr), "/email");
   if (address.empty()) throw explained(Failure::kCredentials, doing, "they do not show an e-mail address");
   return address;
 }
@@ -69,6 +69,8 @@ std::optional<std::string> signed_in_person() {
   try {
     if (service_account_here().empty()) return signed_in_account();
   } catch (const CloudError& error) {
+    // Or we would pass for someone else.
+    if (error.failure == Failure::kUnavailable) throw;
     log_debug("{}", error.what());
   }
   return std::nullopt;
@@ -104,7 +106,7 @@ void confirm_queueing(const Session& session, TpuApi api, const std::string& zon
              *doubt, api_title(api)));
   } catch (const Error&) {
     const std::string reason = *doubt + "; --yes accepts that";
-    throw CloudError(Failure::kPermission, "nothing was queued, since " + reason, reason);
+    throw CloudError(Failure::kUnguarded, "nothing was queued, since " + reason, reason);
   }
 }
 

@@ -11,7 +11,7 @@ namespace ablate::cloud {
 // The address of the person or service account whose credentials we have. Throws CloudError.
 std::string signed_in_account();
 
-// The same, if they are a person's and show it.
+// The same, if they are a person's and show it. Throws CloudError if Google does not answer.
 std::optional<std::string> signed_in_person();
 
 // Why the account that TPUs run as may be unable to delete one of this API. Nothing if it is sure to be able. Only a

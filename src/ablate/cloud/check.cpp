@@ -84,6 +84,15 @@ Finding check_service_account(const Session& session, const std::vector<TpuApi>&
   return {"", true, "a TPU can delete itself"};
 }
 
+Finding check_detach(const Session& session) {
+  if (const auto obstacle = obstacle_to_controller(session)) return caveat(*obstacle);
+  if (const auto doubt = doubt_of_deletion(session, TpuApi::kCompute))
+    return caveat("a controller is a VM, and " + *doubt);
+  return {"", true,
+          strf("a controller can delete itself. Its account also needs Service Account User{}, which is not checked",
+               wants_os_login(session) ? " and Compute OS Admin Login" : "")};
+}
+
 Finding check_bucket(const Session& session, const std::optional<std::string>& region) {
   const std::optional<Container> bucket = find_bucket(session, session.settings.bucket());
   if (!bucket) return {"", true, "the first launch creates gs://" + session.settings.bucket()};
@@ -134,10 +143,18 @@ std::vector<Finding> check_project(Session& session, const std::string& ssh_sour
   const std::optional<std::string> region = session.settings.likeliest_region();
   const std::optional<std::string> type = session.settings.find(Key::kTpuType);
   const std::vector<TpuApi> apis = type ? apis_for({.type = *type}) : std::vector{TpuApi::kTpu, TpuApi::kCompute};
+  // Only the checks below, and that before a queue, need it.
+  try_to_read("cloudresourcemanager.googleapis.com", [&] {
+    const Finding found = check_api(session, "cloudresourcemanager.googleapis.com");
+    return found.is_sound ? found : caveat(found.detail);
+  });
   try_to_read("policies", [&] { return check_policies(session); });
+  if (wants_os_login(session))
+    examine("oslogin.googleapis.com", [&] { return check_api(session, "oslogin.googleapis.com"); });
   try_to_read("network", [&] { return check_network(session, region); });
   examine("firewall", [&] { return check_firewall(session, source, wants_internal_ips(session)); });
   try_to_read("service account", [&] { return check_service_account(session, apis); });
+  try_to_read("--detach", [&] { return check_detach(session); });
   for (const TpuApi api : apis) try_to_read(api_name(api) + " quota", [&] { return check_tpu_quota(session, api); });
   if (region && !wants_internal_ips(session))
     try_to_read("addresses", [&] { return check_address_quota(session, *region); });

@@ -4,6 +4,7 @@
 
 #include "ablate/base/log.h"
 #include "ablate/base/parallel.h"
+#include "ablate/cloud/prices.h"
 #include "ablate/cloud/rest.h"
 #include "ablate/io/access_error.h"
 #include "ablate/io/bucket/client.h"
@@ -78,6 +79,25 @@ std::vector<Container> list_buckets(const Session& session) {
 std::optional<Container> find_bucket(const Session& session, const std::string& name) {
   const std::optional<Json> bucket = get({Service::kStorage, "b/" + name, "look for the bucket " + name});
   return bucket ? std::optional(bucket_of(session, *bucket)) : std::nullopt;
+}
+
+std::optional<Container> find_bucket_in_use(const Session& session, const std::string& name) {
+  constexpr double kUsualRetention = 7;
+  try {
+    return find_bucket(session, name);
+  } catch (const CloudError& error) {
+    if (error.failure != Failure::kPermission) throw;
+  }
+  Container bucket = {.name = name, .retention_days = kUsualRetention, .is_hidden = true};
+  try {
+    const Call call = {Service::kStorage, strf("b/{}/storageLayout", name), "find where the bucket is"};
+    bucket.location = lowercase(text_at(send("GET", call, nullptr), "/location"));
+  } catch (const CloudError& error) {
+    if (!error.is_refusal()) throw;
+  }
+  if (bucket.location.empty())
+    bucket.location = lowercase(session.settings.find(Key::kBucketRegion).value_or(kUnknownLocation));
+  return bucket;
 }
 
 void create_bucket(Session& session, const std::string& name, const std::string& region) {

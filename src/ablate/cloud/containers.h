@@ -17,10 +17,14 @@ struct Container {
   double bytes = 0;  // of a repository; see bucket_bytes()
   bool is_made_by_ablate = false;
   double retention_days = 0;  // for which a bucket keeps, and bills, what was deleted or replaced
+  bool is_hidden = false;     // we may not read its settings
 };
 
 std::vector<Container> list_buckets(const Session& session);  // BUCKET_NAME, and those that ablate made
 std::optional<Container> find_bucket(const Session& session, const std::string& name);
+// The same, but with the right to its objects alone it gives what that shows. The location may then be BUCKET_REGION or
+// kUnknownLocation, and soft delete is taken to be Google's default.
+std::optional<Container> find_bucket_in_use(const Session& session, const std::string& name);
 // One that keeps nothing that is deleted.
 void create_bucket(Session& session, const std::string& name, const std::string& region);
 // Turns soft delete off if ablate made the bucket, and gives the bucket as it is then.

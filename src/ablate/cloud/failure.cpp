@@ -72,6 +72,9 @@ const char* advice_on(Failure failure) {
              "and Service Account User for TPUs, Compute Instance Admin for disks and VMs, Storage Admin for buckets, "
              "or "
              "Artifact Registry Administrator for images";
+    case Failure::kUnguarded:
+      return "A TPU that a queue grants later has to delete itself. `ablate cloud check` shows whether it could, and "
+             "can enable the API that tells";
     case Failure::kApiDisabled: return "The API is off in this project. `ablate cloud check` can enable it";
     case Failure::kCredentials:
       return "Google refuses the credentials. Run `gcloud auth application-default login`, or check "

@@ -20,8 +20,9 @@ enum class Failure : uint8_t {
   kPermission,
   kNotFound,
   kExists,
-  kBusy,     // the resource is in use, or in a state that forbids this
-  kInvalid,  // Google refuses the request as it is
+  kBusy,       // the resource is in use, or in a state that forbids this
+  kInvalid,    // Google refuses the request as it is
+  kUnguarded,  // we did not queue, since the TPU might be unable to delete itself
   kApiDisabled,
   kCredentials,
   kUnavailable,  // 429, 5xx or no answer, for longer than our patience: the request may have taken effect
@@ -34,11 +35,13 @@ class CloudError : public Error {
       : Error(message), failure(kind), reason(std::move(cause)) {}
 
   bool is_shortage() const { return failure <= Failure::kReservation; }
+  bool is_lack_of_quota() const { return failure == Failure::kQuota || failure == Failure::kAddresses; }
   // Whether the request has had no effect, and another place may grant it.
   bool is_refusal() const { return failure < Failure::kApiDisabled; }
 
   Failure failure;
-  std::string reason;  // without the advice
+  std::string reason;               // without the advice
+  bool follows_lost_reply = false;  // an earlier try of the request got no answer
 };
 
 const char* advice_on(Failure failure);

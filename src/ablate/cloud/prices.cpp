@@ -61,7 +61,8 @@ double traffic_price(const std::string& bucket_location, const std::string& zone
     if (place.starts_with("eu")) return std::string("europe");
     return place.starts_with("nam") || place.starts_with("northamerica") ? "us" : place.substr(0, place.find('-'));
   };
-  const bool is_near = continent(bucket_location) == continent(zone) && !zone.starts_with("asia");
+  const std::string there = continent(zone);
+  const bool is_near = continent(bucket_location) == there && (there == "us" || there == "europe");
   return is_near ? 0.02 : 0.08;
 }
 

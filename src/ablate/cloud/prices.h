@@ -23,7 +23,10 @@ struct Tariff {
 // price, as an upper bound. Nothing when the table has no price.
 std::optional<Price> tpu_price(const CloudSettings& settings, const std::string& type, const Tariff& tariff);
 
-// For a GiB between a bucket, which may be in a multi-region such as "us", and a machine. 0 if either is unknown.
+// Of a bucket that we may not describe. It counts as far from every zone.
+inline constexpr const char* kUnknownLocation = "unknown";
+
+// For a GiB between a bucket, which may be in a multi-region such as "us", and a machine. 0 if either is empty.
 double traffic_price(const std::string& bucket_location, const std::string& zone);
 // For a GiB that leaves Google.
 double download_price();

@@ -97,6 +97,7 @@ Json send(const std::string& method, const Call& call, const Json& body) {
   const double deadline = monotonic_seconds() + static_cast<double>(seconds_in("ABLATE_CLOUD_PATIENCE", 120));
   int renewals = 0;
   bool new_token = false;
+  bool has_lost_reply = false;
   double pause = 0.05;
   for (int failures = 1;; ++failures) {
     std::optional<CloudError> error;
@@ -108,10 +109,12 @@ Json send(const std::string& method, const Call& call, const Json& body) {
       // To take a proxy's page for an empty list would hide a TPU.
       if (response.ok()) throw NetworkError("the answer is not Google's");
       error = failure_of(response.status, value_at(answer, "/error"), call.doing);
+      error->follows_lost_reply = has_lost_reply;
       wait = std::max(wait, parse_number(response.header("retry-after")).value_or(0));
     } catch (const NetworkError& broken) {
       error = explained(Failure::kUnavailable, call.doing, broken.what());
       if (!broken.transient) throw CloudError(*error);
+      has_lost_reply = true;
     }
     if (error->failure == Failure::kCredentials && ++renewals <= kMostRenewals) {
       new_token = true;

@@ -57,6 +57,7 @@ class CloudSettings {
   // Throws InputError, which says how to set it.
   std::string require(Key key) const;
   bool is_flag(Key key) const { return flags_.contains(key) && !flags_.at(key).empty(); }
+  void set_flag(Key key, std::string value) { flags_[key] = std::move(value); }
   // TPU_REGION, or else the region of TPU_ZONE.
   std::optional<std::string> region() const;
   // The zones and regions of TPU_ZONES. None means anywhere.

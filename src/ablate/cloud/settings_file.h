@@ -8,7 +8,7 @@ namespace ablate::cloud {
 // it. Empty values are passed over.
 void write_settings(Session& session, const KeyFlags& values);
 
-// Adds TPU_ZONES to the values, as the region of the bucket, unless it is set or that region is unknown.
+// Adds TPU_ZONES to the values, as the region that a new bucket would have, unless it is set or that region is unknown.
 void confine_to_bucket_region(KeyFlags& values);
 
 // Adds `.env`, and a key file that lies beside it, to the .gitignore there.

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "ablate/base/log.h"
+#include "ablate/cloud/prices.h"
 #include "ablate/cloud/tpu_service.h"
 
 namespace ablate::cloud {
@@ -76,7 +77,10 @@ void request(const Session& session, const TpuSpec& spec, const std::function<bo
     was_accepted = true;
     finish(call, operation, is_interrupted);
   } catch (const CloudError& error) {
-    if (error.failure != Failure::kExists) throw;
+    // The first may be what has taken the quota.
+    const bool may_exist = error.follows_lost_reply && !was_accepted && error.is_lack_of_quota();
+    const auto shows = [&] { return service->find(spec.zone, spec.name).has_value(); };
+    if (error.failure != Failure::kExists && !(may_exist && wait_until(shows, spec.seconds_to_show))) throw;
     was_accepted = true;
     const std::optional<Tpu> found = service->find(spec.zone, spec.name);
     if (!found && api_of(spec) == TpuApi::kCompute) throw;  // an ordinary VM has the name
@@ -370,7 +374,7 @@ std::vector<std::string> zones_offering(const Session& session, const std::strin
   std::vector<std::string> zones = service_of(session, apis_for({.type = type, .api = api})[0])->zones_offering(type);
   const std::optional<std::string> usual = settings.find(Key::kZone);
   const std::optional<std::string> region = settings.region();
-  const std::string home = near.empty() ? region.value_or("") : near;
+  const std::string home = near.empty() || near == kUnknownLocation ? region.value_or("") : near;
   const std::string continent = home.substr(0, home.find('-'));
   std::ranges::sort(zones, {}, [&](const std::string& zone) {
     return std::tuple(!settings.allows(zone), zone != usual, region_of(zone) != region, region_of(zone) != near,

@@ -89,6 +89,8 @@ struct TpuSpec {
   int64_t queue_seconds = 0;
   // Above 0, Compute Engine deletes the VM after this long. The TPU API cannot: there `startup_script` must.
   int64_t max_run_seconds = 0;
+  // How long a TPU whose request got no reply may take to show.
+  double seconds_to_show = 0;
   std::string network;     // a name, or the path of another project's; by default "default"
   std::string subnetwork;  // a name in that network
   bool internal_ips = false;

@@ -71,6 +71,12 @@ void CheckpointWriter::wait() {
   if (writing_.valid()) writing_.get();
 }
 
+bool CheckpointWriter::poll() {
+  if (writing_.valid() && writing_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return false;
+  wait();
+  return true;
+}
+
 void CheckpointWriter::write(int64_t bytes, int64_t best_step, const std::function<void(Checkpoints)>& save) {
   // The copies from eight devices then take at most half of the memory.
   constexpr int64_t kShareOfMemory = 16;

@@ -25,6 +25,8 @@ class CheckpointWriter {
   void save_best(const Progress& progress, const Arrays& weights);
   // Returns when all is written, or throws what went wrong.
   void wait();
+  // Throws the same without waiting, and says whether all is written.
+  bool poll();
 
  private:
   void write(int64_t bytes, int64_t best_step, const std::function<void(Checkpoints)>& save);

@@ -144,6 +144,7 @@ class Trainer {
           tracker_.add_histograms(step, learner_.state, outcome.gradients);
         tracker_.refresh(progress_.step, progress_.log, is_over());
       }
+      writer_.poll();
       if (saves && result_.divergence.empty()) save_checkpoint();
       if (pauses) tracker_.meter.resume();
       // Only the leading host pauses for histograms, so it may see a NaN early. It still takes the steps that the
@@ -222,7 +223,7 @@ class Trainer {
     for (const std::string& slot : optimizer_slots(config_.optimizer)) groups[slot] = learner_.group(slot);
     writer_.save(progress_, groups);
     write_metrics();
-    log_quietly(strf("step {}: saved a checkpoint", progress_.step));
+    log_quietly(strf("step {}: {} a checkpoint", progress_.step, writer_.poll() ? "saved" : "uploading"));
     next_checkpoint_ = monotonic_seconds() + seconds_between_checkpoints(config_.checkpoint);
   }
 

@@ -84,7 +84,7 @@ void Attendant::start(const Tpu& tpu) {
 
 std::optional<Ending> Attendant::ending_in_bucket() {
   std::optional<Ending> ending = is_at_work_ ? records_.ending(job_) : std::nullopt;
-  has_notified_ = ending.has_value();
+  has_notified_ = ending && !ending->owes_mail;
   return ending;
 }
 
@@ -119,6 +119,7 @@ std::optional<Ending> Attendant::attend(const Tpu& tpu) {
   tenancy_.note(job_);
   if (!tenancy_.account().rentals.back().borrowed && session_.controller.empty())
     log_info("{} is ready; `{}` would end its bill", tpu.name, tenancy_.deletion_command());
+  if (session_.controller.empty()) warn_of_lost_mail(assignment_.order, tpu);
   bool was_well = true;
   for (Tpu current = tpu;;) {
     std::exception_ptr trouble;

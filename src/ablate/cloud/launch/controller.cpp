@@ -1,6 +1,7 @@
 #include "ablate/cloud/launch/controller.h"
 
 #include <cmath>
+#include <limits>
 
 #include "ablate/base/clock.h"
 #include "ablate/base/log.h"
@@ -12,6 +13,7 @@
 #include "ablate/cloud/remote/connect.h"
 #include "ablate/cloud/remote/package.h"
 #include "ablate/cloud/rest.h"
+#include "ablate/io/bucket/lease.h"
 
 namespace ablate::cloud {
 namespace {
@@ -52,6 +54,16 @@ bool controller_gives_up() {
   return Interruption::has_come();
 }
 
+// A dead process's lease stays in force for a while, so only a renewal shows life.
+bool is_renewed(const BucketAddress& lease) {
+  const auto generation = [&] { return bucket::find(lease).value_or(bucket::Object()).generation; };
+  const int64_t first = generation();
+  bool is_taken = false;
+  wait_until([&] { return !(is_taken = bucket::Lease::is_taken(lease)) || generation() != first; },
+             std::numeric_limits<double>::infinity());
+  return is_taken;
+}
+
 Ending control(const Records& records, const Handover& handover) {
   const std::unique_ptr<Claim> claim = records.claim(false);
   Session session;
@@ -69,8 +81,9 @@ Ending control(const Records& records, const Handover& handover) {
     tenancy.open();
     // The job may have ended, and sent its mail, while we were starting.
     const std::string& job = tenancy.account().job;
-    if (const auto ending = records.ending(job); ending && ending->status == 0 && assignment.is_done_by(job)) {
+    if (auto ending = records.ending(job); ending && ending->status == 0 && assignment.is_done_by(job)) {
       if (!tenancy.keeps()) tenancy.release();
+      if (ending->owes_mail) ending->owes_mail = !notify(handover.order, records, *ending);
       return *ending;
     }
     return see_through(session, records, tenancy, assignment, controller_gives_up);
@@ -81,7 +94,7 @@ Ending control(const Records& records, const Handover& handover) {
           strf("\nA TPU is left, which nothing replaces; the same command attaches to it, and `{}` ends it",
                tenancy.deletion_command());
     }
-    if (!Interruption::has_come()) notify(handover.order, records, ending);
+    if (!Interruption::has_come()) ending.owes_mail = !notify(handover.order, records, ending);
     return ending;
   }
 }
@@ -102,14 +115,16 @@ std::string Controller::deletion_command() const {
 std::optional<Handover> Controller::at_work() const {
   const std::optional<Handover> handover = records_.handover();
   const std::optional<Mark> mark = handover ? records_.mark(handover->job, Records::kWholeJob) : std::nullopt;
-  return mark && !mark->ending && look().value_or(Tpu()).state == TpuState::kReady ? handover : std::nullopt;
+  if (!mark || mark->ending || look().value_or(Tpu()).state != TpuState::kReady) return std::nullopt;
+  return is_renewed(records_.pulse(handover->job)) ? handover : std::nullopt;
 }
 
 bool Controller::is_under_way() const {
   Account account = records_.account();
   const Rental* rental = account.open_rental();
   if (rental == nullptr || account.controllers.empty()) return false;
-  if (rental->queued) return find_tpu(session_, rental->zone, rental->name, api_of(*rental)).has_value();
+  if (rental->queued)
+    return session_.settings.allows(rental->zone) && find_tpu(session_, rental->zone, rental->name, api_of(*rental));
   return records_.mark(account.job, "0").value_or(Mark()).time >
          std::max(rental->start, account.controllers.back().start);
 }
@@ -181,7 +196,9 @@ void Controller::start(Handover& handover, const Variables& variables) {
   try {
     const Tpu machine = rent(handover, terms);
     handover.job = strf("controller-{:x}", std::llround(10 * unix_seconds()));
+    warn_of_lost_mail(handover.order, machine);
     handover.policies = session_.policies;
+    handover.places = session_.settings.allowed_places();
     for (const auto& [name, value] : variables) handover.variables.push_back(name);
     set_up(machine, handover, terms, variables);
   } catch (const Error&) {
@@ -242,6 +259,7 @@ void Controller::release() const {
     records_.write(job, Records::kWholeJob, Ending{1, "another command has taken the launch over"});
   if (mark && mark->ending && mark->time > rental.start) {
     if (mark->ending->status != 0) log_warning("the last controller gave up: {}", mark->ending->problem);
+    if (mark->ending->owes_mail) log_warning("the last controller could not send its mail");
     rental.end = std::min(rental.end, mark->time + static_cast<double>(Patience::from_environment().grace()));
   }
   records_.write(account);
@@ -256,6 +274,8 @@ void work_as_controller(const std::string& study_folder) {
   const Records records(BucketAddress::parse(study_folder));
   const std::optional<Handover> handover = records.handover();
   if (!handover) reject("{} has no launch to take over; `ablate run --detach` hands one over", study_folder);
+  bucket::Lease pulse(records.pulse(handover->job));
+  pulse.take();
   // The client keeps the claim until it sees this.
   records.write(handover->job, Records::kWholeJob, std::nullopt);
   const Ending ending = control(records, *handover);

@@ -11,7 +11,7 @@ class Controller {
  public:
   Controller(Session& session, const Records& records) : session_(session), records_(records) {}
 
-  // What the controller was told, if one is at work.
+  // What the controller was told, if one is at work. That may take some seconds, to see it renew its lease.
   std::optional<Handover> at_work() const;
   // Rents one, and returns when its job runs. Hold the records' claim, and drop it then.
   void start(Handover& handover, const Variables& variables);

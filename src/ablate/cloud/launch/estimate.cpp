@@ -17,7 +17,7 @@ struct Assumptions {
   double start_seconds;
 };
 
-constexpr Assumptions kHopeful = {0.4, 0.002, 10, 180};
+constexpr Assumptions kHopeful = {0.4, 0.002, 10, kShortestStart};
 constexpr Assumptions kCautious = {0.1, 0.02, 90, 600};
 
 double working_seconds(const Plan& plan, const TpuType& type, const Assumptions& assumed) {

@@ -6,6 +6,9 @@
 
 namespace ablate::cloud {
 
+// Seconds from a TPU's request to its first work, if all goes well.
+inline constexpr double kShortestStart = 180;
+
 // How long a plan would hold a TPU. It rests on data sheets and assumptions, since no TPU has been timed.
 struct Estimate {
   double least_seconds = 0;

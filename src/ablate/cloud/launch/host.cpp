@@ -34,7 +34,7 @@ class HostJob {
     for (int64_t other = 1; other < hosts_; ++other) {
       if (const Ending theirs = wait_for(other); ending.status == 0) ending = theirs;
     }
-    notify(order_, records_, ending);
+    ending.owes_mail = !notify(order_, records_, ending);
     records_.write(job_, Records::kWholeJob, ending);
     tell_watchdog_of_end();
     return ending;
@@ -165,18 +165,29 @@ void work_as_host(const std::string& study_folder, const std::string& job) {
   if (ending.status != 0) fail("{}", ending.problem);
 }
 
-void notify(const Order& order, const Records& records, const Ending& ending) {
-  if (order.notify.empty()) return;
+bool notify(const Order& order, const Records& records, const Ending& ending) {
+  if (order.notify.empty()) return true;
   try {
     const std::string folder = records.study_folder().str();
     const bool is_done = ending.status == 0;
     const std::string news = is_done ? open_store(folder)->read("report.md").value_or("") : ending.problem + "\n";
     MailServer(Settings::load())
         .send({order.notify, strf("ablate: {} {}", order.name, is_done ? "is done" : "has stopped"),
-               strf("{}\nThe results are in {}. The same command brings them home.\n", news, folder)});
+               strf("{}\nIt has taken {}.\nThe results are in {}. The same command brings them home.\n", news,
+                    records.account().spending(), folder)});
+    return true;
   } catch (const Error& error) {
     log_warning("no mail was sent to {}: {}", order.notify, error.what());
+    return false;
   }
+}
+
+void warn_of_lost_mail(const Order& order, const Tpu& sender) {
+  if (order.notify.empty() || sender.workers.empty() || !sender.workers.front().external_ip.empty()) return;
+  log_warning(
+      "{} has no external address, so it reaches a mail server on the internet only through Cloud NAT; without that, "
+      "mail comes only if this command, without --detach, is running at the end",
+      sender.name);
 }
 
 }  // namespace ablate::cloud

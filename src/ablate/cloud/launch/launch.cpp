@@ -6,14 +6,17 @@
 #include "ablate/base/hash.h"
 #include "ablate/base/log.h"
 #include "ablate/cloud/containers.h"
+#include "ablate/cloud/firewall.h"
 #include "ablate/cloud/interruption.h"
 #include "ablate/cloud/launch/cargo.h"
 #include "ablate/cloud/launch/controller.h"
 #include "ablate/cloud/launch/estimate.h"
+#include "ablate/cloud/launch/host.h"
 #include "ablate/cloud/launch/owner.h"
 #include "ablate/cloud/launch/see_through.h"
 #include "ablate/cloud/remote/mail.h"
 #include "ablate/io/hub_settings.h"
+#include "ablate/report/format.h"
 #include "ablate/runtime/plugins.h"
 #include "ablate/study/data_overview.h"
 #include "ablate/study/manifest.h"
@@ -85,18 +88,6 @@ Variables variables_for(const Session& session, const Cargo& cargo, const std::s
   return variables;
 }
 
-// With no location, if we may not see that.
-std::optional<Container> bucket_of_launch(const Session& session, const Study& study) {
-  const std::string name = folder_in_bucket(study, session.settings.bucket()).bucket;
-  try {
-    return find_bucket(session, name);
-  } catch (const CloudError& error) {
-    // The right to its objects is enough.
-    if (error.failure == Failure::kPermission) return Container{name};
-    throw;
-  }
-}
-
 // Where the TPU is likely to be. Nothing if no zone offers it.
 std::optional<std::string> likeliest_zone(const Session& session, const Rental& wanted, const std::string& near) {
   if (wanted.borrowed) return wanted.zone;
@@ -109,6 +100,17 @@ std::optional<std::string> likeliest_zone(const Session& session, const Rental& 
     }
   }
   return std::nullopt;
+}
+
+// Whether this machine has rented a TPU for that folder, sent its order, or brought its study home.
+bool has_used(const Session& session, const Cargo& cargo, const BucketAddress& folder) {
+  const auto is_its_tpu = [&](const Ledger::Entry& entry) { return entry.resource.name == launch_name(folder); };
+  if (std::ranges::any_of(session.ledger.entries(), is_its_tpu)) return true;
+  const auto there = open_store(folder.str());
+  if (there->exists(strf("{}/order.json", Records::kFolder)) && Records(folder).order().study == cargo.order.study)
+    return true;
+  const std::optional<std::string> manifest = open_store(cargo.study.out)->read("study.json");
+  return manifest && manifest == there->read("study.json");
 }
 
 bool is_complete(const Plan& plan) {
@@ -124,9 +126,10 @@ class Launch {
         request_(request),
         cargo_(request),
         variables_(variables_for(session, cargo_, options.notify)),
-        bucket_(bucket_of_launch(session, cargo_.study)),
+        bucket_(find_bucket_in_use(session, usual_folder().bucket)),
         owner_(BucketAddress::is_one(cargo_.study.out) ? std::nullopt : std::optional(Owner::here())),
-        records_(choose_folder()),
+        tenure_(choose_folder()),
+        records_(tenure_.folder),
         wanted_(named(std::move(wanted))),
         tenancy_(session, records_, wanted_, options.max_cost, options.max_hours),
         controller_(session, records_) {
@@ -138,10 +141,21 @@ class Launch {
   }
 
   std::string run() {
+    try {
+      return carry_out();
+    } catch (const Error&) {
+      if (is_unguarded_)
+        log_warning("the earlier controller is gone, so until a command succeeds nothing replaces a preempted TPU");
+      throw;
+    }
+  }
+
+ private:
+  std::string carry_out() {
     const bool had_bucket = bucket_.has_value();
     if (had_bucket) refuse_clashes(*open_store(folder().str()));
     if (had_bucket && !take_over()) return "";
-    const Study study = study_so_far(had_bucket);
+    const Study study = study_so_far(had_bucket, !session_.is_dry_run() && !tenancy_.holds_tpu());
     const TpuType type = TpuType::parse(wanted_.type);
     const Plan plan = plan_study(study, {.backend = {.devices = options_.devices}, .tpu = type, .compile = false});
     if (is_complete(plan) && !is_attaching()) return conclude(study);
@@ -175,12 +189,13 @@ class Launch {
     return cargo_.study.out;
   }
 
- private:
   const BucketAddress& folder() const { return records_.study_folder(); }
 
-  BucketAddress choose_folder() const {
-    const BucketAddress usual = folder_in_bucket(cargo_.study, session_.settings.bucket());
-    return bucket_ && owner_ ? own_folder(usual, *owner_) : usual;
+  BucketAddress usual_folder() const { return folder_in_bucket(cargo_.study, session_.settings.bucket()); }
+
+  Tenure choose_folder() const {
+    if (!bucket_ || !owner_) return {usual_folder()};
+    return own_folder(session_, usual_folder(), *owner_, [&] { return has_used(session_, cargo_, usual_folder()); });
   }
 
   // A job that failed early has left the bucket as an earlier version of the study had it.
@@ -205,7 +220,7 @@ class Launch {
     if (session_.is_dry_run()) {
       if (controller_.at_work()) return session_.will("leave the study to its controller");
     } else {
-      if (owner_) sign_folder(folder(), *owner_);
+      if (owner_ && tenure_.may_sign) sign_folder(folder(), *owner_);
       for (std::string ended; !claim_;) {
         const auto other_controller = [&] {
           std::optional<Handover> handover = controller_.at_work();
@@ -237,12 +252,8 @@ class Launch {
     const Account account = records_.account();
     const auto differs = [](double given, double stored) { return given > 0 && given != stored; };
     if (handover.digest != assignment_.digest || differs(options_.max_cost, account.max_cost) ||
-        differs(options_.max_hours, account.max_hours)) {
-      if (handover.digest != assignment_.digest) confirm_change();
-      log_warning(
-          "the controller has another study or budget, so {}",
-          options_.detach ? "a new one takes its place" : "this command takes its place; --detach hands over again");
-      controller_.dismiss();
+        differs(options_.max_hours, account.max_hours) || has_other_zones(handover, account)) {
+      replace(handover);
       return true;
     }
     if (options_.detach) {
@@ -250,11 +261,62 @@ class Launch {
       return false;
     }
     log_info("a controller is at work on {}; waiting for it. Ctrl-C leaves it running", folder().str());
-    end_with(controller_.follow(handover, [] { return false; }));
+    end_with(handover, controller_.follow(handover, [] { return false; }));
     return true;
   }
 
-  void end_with(const std::optional<Ending>& ending) {
+  // Another machine's TPU_ZONES is no order, if it only comes to wait.
+  bool has_other_zones(const Handover& handover, const Account& account) const {
+    const std::vector<std::string> ours = session_.settings.allowed_places();
+    const bool counts = session_.settings.is_flag(Key::kZones) || (options_.detach && account.zones.empty());
+    return counts && !ours.empty() && !std::ranges::is_permutation(ours, handover.places);
+  }
+
+  // What may still refuse the command comes first, while the controller guards the job.
+  void replace(const Handover& handover) {
+    if (handover.digest != assignment_.digest) {
+      const TpuType type = TpuType::parse(wanted_.type);
+      compiled_ = compile(study_so_far(true, false), type);
+      if (!compiled_->fits()) {
+        log_info("{}", render_plan(*compiled_));
+        fail("the study does not fit {}, so the controller goes on with the earlier one", compiled_->target);
+      }
+      confirm_change();
+    }
+    inherit(handover);
+    if (options_.detach) require_way_to_tpu();
+    log_warning(
+        "the controller has another study, budget or list of zones, so {}",
+        options_.detach ? "a new one takes its place" : "this command takes its place; --detach hands over again");
+    controller_.dismiss();
+    is_unguarded_ = true;
+  }
+
+  void inherit(const Handover& handover) {
+    wanted_.spot = wanted_.spot || handover.wanted.spot;
+    if (wanted_.api.empty()) wanted_.api = handover.wanted.api;
+    tenancy_.want(wanted_);
+    if (!session_.settings.find(Key::kZones) && !handover.places.empty())
+      session_.settings.set_flag(Key::kZones, join(handover.places, ","));
+    if (!options_.notify.empty() || handover.order.notify.empty()) return;
+    try {
+      assignment_.variables = variables_for(session_, cargo_, handover.order.notify);
+      options_.notify = assignment_.order.notify = cargo_.order.notify = handover.order.notify;
+    } catch (const InputError& error) {
+      log_warning("--notify {} is dropped, since {}", printable(handover.order.notify), error.what());
+    }
+  }
+
+  void require_way_to_tpu() const {
+    try {
+      if (const auto obstacle = obstacle_to_controller(session_)) fail("{}", *obstacle);
+    } catch (const CloudError& error) {
+      log_debug("{}", error.what());  // few may read a shared network's rules
+    }
+  }
+
+  void end_with(const Handover& handover, const std::optional<Ending>& ending) {
+    if (ending && ending->owes_mail) notify(handover.order, records_, *ending);
     if (!ending || ending->status == 0) return;
     controller_.dismiss();
     require_success(*ending);
@@ -264,6 +326,7 @@ class Launch {
     // A search that asks for nothing still says why no zone will do, and before a controller is rented.
     if (zone_.empty())
       search_zones(session_, {wanted_.type, parse_api(wanted_.api)}, [](const Source&) { return Tpu(); });
+    require_way_to_tpu();
     records_.write(tenancy_.account());
     Handover handover = {.order = assignment_.order,
                          .digest = assignment_.digest,
@@ -271,6 +334,7 @@ class Launch {
                          .traffic = traffic_,
                          .accepts_doubt = !session_.confirm};
     controller_.start(handover, assignment_.variables);
+    is_unguarded_ = false;
     claim_.reset();
     wait_for_start(handover);
   }
@@ -278,7 +342,7 @@ class Launch {
   // So that a launch which cannot get through says so now, and not in the morning.
   void wait_for_start(const Handover& handover) {
     log_info("the controller has the launch, and needs this machine no more; waiting only to see it get a TPU");
-    end_with(controller_.follow(handover, [&] { return controller_.is_under_way(); }));
+    end_with(handover, controller_.follow(handover, [&] { return controller_.is_under_way(); }));
     log_info(
         "the same command without --detach waits for the study, and brings the results home. To stop it, run `{}`, "
         "and then delete the TPU that `ablate cloud audit` shows",
@@ -291,9 +355,14 @@ class Launch {
   void survey() {
     const CloudSettings& settings = session_.settings;
     if (bucket_) bucket_ = stop_soft_delete(session_, *bucket_);
-    if (bucket_ && bucket_->retention_days > 0) log_warning("{}", soft_delete_warning(*bucket_));
+    if (bucket_ && !bucket_->is_hidden && bucket_->retention_days > 0) log_warning("{}", soft_delete_warning(*bucket_));
     std::string& location = traffic_.bucket_location;
     location = bucket_ ? bucket_->location : "";
+    if (location == kUnknownLocation) {
+      log_warning(
+          "this account may not see where gs://{} is, so its traffic counts as between continents; set BUCKET_REGION",
+          bucket_->name);
+    }
     if (location.empty()) location = lowercase(settings.find(Key::kBucketRegion).value_or(""));
     zone_ = tenancy_.holds_tpu() ? tenancy_.account().rentals.back().zone
                                  : likeliest_zone(session_, wanted_, location).value_or("");
@@ -316,10 +385,10 @@ class Launch {
   }
 
   // The folder that has come further tells what is left, and what `precision: auto` means.
-  Study study_so_far(bool has_bucket) {
+  Study study_so_far(bool has_bucket, bool sends_runs) {
     if (!has_bucket || cargo_.study.out == folder().str() || !read_manifest(*open_store(folder().str())))
       return cargo_.study;
-    if (!session_.is_dry_run() && !tenancy_.holds_tpu()) send_runs(cargo_.study, folder());
+    if (sends_runs) send_runs(cargo_.study, folder());
     StudyRequest request = request_;
     request.out = folder().str();
     return load_study(request);
@@ -356,14 +425,17 @@ class Launch {
     session_.ask(strf("{} is at work on another version of {}. Replace that job?", wanted_.name, folder().str()));
   }
 
-  void show_plan(const Study& study, const TpuType& type) {
-    log_data_overview(study);
+  Plan compile(const Study& study, const TpuType& type) const {
     if (options_.compile && !find_plugin(Platform::kTpu)) {
       log_info("installing libtpu, to compile the study before anything is rented; --no-compile skips this");
       install_plugin(Platform::kTpu);
     }
-    const Plan plan =
-        plan_study(study, {.backend = {.devices = options_.devices}, .tpu = type, .compile = options_.compile});
+    return plan_study(study, {.backend = {.devices = options_.devices}, .tpu = type, .compile = options_.compile});
+  }
+
+  void show_plan(const Study& study, const TpuType& type) {
+    log_data_overview(study);
+    const Plan plan = compiled_ ? *compiled_ : compile(study, type);
     expect_traffic(study, plan, type);
     const Estimate estimate = estimate_rental(plan, type, session_.settings, {.spot = wanted_.spot, .zone = zone_},
                                               traffic_, tenancy_.seconds_left());
@@ -380,9 +452,12 @@ class Launch {
     if (left) log_info("the budget allows {}", human_duration(std::max(0.0, *left)));
     if (left && *left < estimate.least_seconds) log_warning("that is less than the estimate; the study may stop early");
     if (has_job_) confirm_change();
+    if (wanted_.borrowed || tenancy_.holds_tpu()) return;
     // A limit is consent.
-    if (!left && !wanted_.borrowed && !tenancy_.holds_tpu())
-      session_.ask(strf("Rent a {} with no --max-cost or --max-hours?", type.name));
+    if (!left) session_.ask(strf("Rent a {} with no --max-cost or --max-hours?", type.name));
+    if (left && *left > 0 && *left < kShortestStart)
+      session_.ask(strf("A TPU takes {} or more to start, which would spend all of the budget. Rent it anyway?",
+                        human_duration(kShortestStart)));
   }
 
   void describe() {
@@ -404,22 +479,25 @@ class Launch {
   }
 
   Session& session_;
-  const LaunchOptions& options_;
+  LaunchOptions options_;
   const StudyRequest& request_;
   Cargo cargo_;
   Variables variables_;
   std::optional<Container> bucket_;
   std::optional<Owner> owner_;  // nothing for a folder in a bucket that the user named, which people may share
+  Tenure tenure_;
   Records records_;
   Rental wanted_;
   Tenancy tenancy_;
   Controller controller_;
   Assignment assignment_;
   Traffic traffic_;
-  std::string zone_;  // the likeliest
+  std::string zone_;              // the likeliest
+  std::optional<Plan> compiled_;  // before a controller was dismissed
   std::unique_ptr<Claim> claim_;
   bool has_job_ = false;
   bool may_replace_ = false;
+  bool is_unguarded_ = false;  // we have dismissed a controller, and started none
 };
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "ablate/cloud/launch/owner.h"
 
+#include <unistd.h>
+
 #include <nlohmann/json.hpp>
 
 #include "ablate/base/log.h"
@@ -23,6 +25,25 @@ std::optional<Owner> owner_of(const BucketAddress& folder) {
   return Owner{text_at(record, "/address"), text_at(record, "/login")};
 }
 
+Tenure unsigned_folder(const Session& session, const BucketAddress& usual, const BucketAddress& spare,
+                       const std::function<bool()>& is_familiar) {
+  if (!bucket::find(usual / "study.json") && !bucket::find(usual / Records::kFolder / "account.json")) return {usual};
+  if (is_familiar()) return {usual, false};
+  const std::string doubt = strf("{} holds a study, and does not say whose", usual.str());
+  if (!session.confirm || session.is_dry_run() || ::isatty(STDIN_FILENO) != 1) {
+    log_warning("{}; it is used as yours. If it is someone else's, stop this command and pass another --out", doubt);
+    return {usual, false};
+  }
+  try {
+    session.ask(strf("{}. Is it yours? If not, your study goes to {}", doubt, spare.str()));
+    return {usual};
+  } catch (const InputError&) {
+    throw;  // no answer
+  } catch (const Error&) {
+    return {spare};
+  }
+}
+
 }  // namespace
 
 Owner Owner::here() { return {signed_in_person().value_or(""), environment("USER").value_or("")}; }
@@ -31,20 +52,21 @@ bool Owner::is(const Owner& other) const {
   return address.empty() || other.address.empty() ? login == other.login : address == other.address;
 }
 
-BucketAddress own_folder(const BucketAddress& usual, const Owner& me) {
+Tenure own_folder(const Session& session, const BucketAddress& usual, const Owner& me,
+                  const std::function<bool()>& is_familiar) {
   const std::optional<Owner> first = owner_of(usual);
-  if (first && first->is(me)) return usual;
+  if (first && first->is(me)) return {usual};
   // Ours stays ours after the first owner has deleted theirs.
   for (int number = 2;; ++number) {
     BucketAddress folder = BucketAddress{usual.bucket, strf("namesakes/{}", number)} / usual.name;
     const std::optional<Owner> owner = owner_of(folder);
-    if (!owner && !first) return usual;
+    if (!owner && !first) return unsigned_folder(session, usual, folder, is_familiar);
     if (owner && !owner->is(me)) continue;
     if (first) {
       log_info("{0} belongs to {1}, so your study is in {2}; to share theirs, pass --out {0}", usual.str(),
                first->name().empty() ? "someone else" : printable(first->name()), folder.str());
     }
-    return folder;
+    return {folder};
   }
 }
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
+#include "ablate/cloud/session.h"
 #include "ablate/io/bucket/address.h"
 
 // People who share a bucket often give their studies one name, so a study's folder there says whose it is.
@@ -17,8 +19,18 @@ struct Owner {
   std::string login;
 };
 
+struct Tenure {
+  BucketAddress folder;
+  bool may_sign = true;
+};
+
 // `usual` unless it is someone else's, and then namesakes/N/ with the same path below it. Changes nothing.
-BucketAddress own_folder(const BucketAddress& usual, const Owner& me);
+//
+// Release 0.1 signed no folder, and nor does a run with --out gs://. One that holds a study is signed only by someone
+// who says at a terminal that it is theirs, since a wrong guess would lock its owner out. `is_familiar` tells whether
+// this machine seems to have used it, and then nothing is asked.
+Tenure own_folder(const Session& session, const BucketAddress& usual, const Owner& me,
+                  const std::function<bool()>& is_familiar);
 
 // Makes a folder ours if it is nobody's. Throws if someone else has just done so.
 void sign_folder(const BucketAddress& folder, const Owner& me);

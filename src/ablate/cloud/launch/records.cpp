@@ -1,25 +1,27 @@
 #include "ablate/cloud/launch/records.h"
 
 #include <algorithm>
+#include <limits>
 #include <nlohmann/json.hpp>
 
 #include "ablate/base/clock.h"
 #include "ablate/base/json.h"
 #include "ablate/base/log.h"
 #include "ablate/cloud/ledger.h"
+#include "ablate/cloud/rest.h"
 #include "ablate/runtime/plugins.h"
 
 namespace ablate::cloud {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Rental, name, zone, type, api, spot, queued, borrowed, kept, per_hour,
                                                 once, checkpoint_seconds, start, seen, deadline, end)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Account, max_cost, max_hours, job, rentals, controllers)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Account, max_cost, max_hours, zones, job, rentals, controllers)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Order, name, study, sets, home, files, device, devices, spans_hosts,
                                                 notify)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Traffic, checkpoints, interval, moved, stored, fetched, bucket_location,
                                                 retention_days)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Handover, job, order, digest, wanted, traffic, variables, policies,
-                                                accepts_doubt)
+                                                accepts_doubt, places)
 
 namespace {
 
@@ -70,6 +72,11 @@ double Account::cost() const {
   return total;
 }
 
+std::string Account::spending() const {
+  const std::string time = human_duration(3600 * hours()) + " of TPU time";
+  return cost() > 0 ? strf("{}, about ${:.2f}", time, cost()) : time;
+}
+
 std::optional<double> Account::seconds_left(double per_hour) const {
   std::vector<double> left;
   if (max_hours > 0) left.push_back(max_hours - hours());
@@ -88,9 +95,15 @@ Records::Records(BucketAddress study_folder)
 BucketAddress Records::inputs() const { return study_folder_ / kFolder / "inputs"; }
 
 std::unique_ptr<Claim> Records::claim(bool explains) const {
-  if (auto claim = store_->claim("client", false)) return claim;
-  if (explains) log_info("another `ablate run --on` is attached to {}; waiting for it to end", study_folder_.str());
+  std::unique_ptr<Claim> taken;
+  const auto takes = [&] { return (taken = store_->claim("client", false)) != nullptr; };
+  if (explains ? takes() : wait_until(takes, std::numeric_limits<double>::infinity())) return taken;
+  log_info("another `ablate run --on` is attached to {}; waiting for it to end", study_folder_.str());
   return store_->claim("client", true);
+}
+
+BucketAddress Records::pulse(const std::string& job) const {
+  return study_folder_ / kFolder / "jobs" / job / "pulse.lock";
 }
 
 Account Records::account() const { return read_record<Account>(*store_, "account.json").value_or(Account()); }
@@ -113,13 +126,15 @@ std::optional<Mark> Records::mark(const std::string& job, const std::string& who
   const std::optional<Json> record = job.empty() ? std::nullopt : read_record<Json>(*store_, mark_key(job, who));
   if (!record) return std::nullopt;
   Mark mark = {record->value("time", 0.0)};
-  if (record->contains("status")) mark.ending = {record->value("status", 1), record->value("problem", "")};
+  if (record->contains("status"))
+    mark.ending = {record->value("status", 1), record->value("problem", ""), record->value("owes_mail", false)};
   return mark;
 }
 
 void Records::write(const std::string& job, const std::string& who, const std::optional<Ending>& ending) const {
   Json entries = {{"time", unix_seconds()}};
-  if (ending) entries.update({{"status", ending->status}, {"problem", ending->problem}});
+  if (ending)
+    entries.update({{"status", ending->status}, {"problem", ending->problem}, {"owes_mail", ending->owes_mail}});
   write_record(*store_, mark_key(job, who), entries);
 }
 

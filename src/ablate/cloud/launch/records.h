@@ -43,13 +43,16 @@ TpuApi api_of(const Rental& rental);
 struct Account {
   double hours() const;
   double cost() const;
+  // "3m 20s of TPU time, about $0.53"
+  std::string spending() const;
   // What the limits leave at this price, which may be less than nothing.
   std::optional<double> seconds_left(double per_hour) const;
   Rental* open_rental() { return rentals.empty() || rentals.back().end > 0 ? nullptr : &rentals.back(); }
 
   double max_cost = 0;  // 0 for no limit
   double max_hours = 0;
-  std::string job;  // the latest
+  std::string zones;  // the last --zones
+  std::string job;    // the latest
   std::vector<Rental> rentals;
   std::vector<Rental> controllers;  // they count in the cost, and not in the hours
 };
@@ -79,7 +82,8 @@ struct Handover {
   Traffic traffic;
   std::vector<std::string> variables;  // for the hosts; their values are in the controller's environment
   std::set<std::string> policies;
-  bool accepts_doubt = false;  // whether a TPU from a queue can delete itself
+  bool accepts_doubt = false;       // whether a TPU from a queue can delete itself
+  std::vector<std::string> places;  // that it may rent in; none for any
 };
 
 struct Ending {
@@ -87,6 +91,7 @@ struct Ending {
 
   int status = 0;  // as an exit status
   std::string problem;
+  bool owes_mail = false;  // it could not be sent
 };
 
 // A host's sign of life, or its last word.
@@ -104,6 +109,8 @@ class Records {
   BucketAddress inputs() const;
   // Only one client works on a launch. Waits for the other.
   std::unique_ptr<Claim> claim(bool explains = true) const;
+  // The lease that a controller holds for as long as it lives.
+  BucketAddress pulse(const std::string& job) const;
 
   Account account() const;
   void write(const Account& account) const;

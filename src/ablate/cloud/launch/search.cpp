@@ -1,6 +1,7 @@
 #include "ablate/cloud/launch/search.h"
 
 #include <algorithm>
+#include <iterator>
 #include <set>
 
 #include "ablate/base/log.h"
@@ -54,7 +55,9 @@ class ZoneSearch {
       if (std::ranges::none_of(offering, is_there))
         refusals_.push_back({{place, api}, {Failure::kZone, "", "it does not offer this project that type"}});
     }
-    std::erase_if(offering, [&](const std::string& zone) { return !session_.settings.allows(zone); });
+    const auto is_barred = [&](const std::string& zone) { return !session_.settings.allows(zone); };
+    std::ranges::copy_if(offering, std::inserter(elsewhere_, elsewhere_.end()), is_barred);
+    std::erase_if(offering, is_barred);
     if (search_.latest)
       std::ranges::stable_partition(offering, [&](auto& zone) { return zone == search_.latest->zone; });
     return offering;
@@ -105,14 +108,20 @@ class ZoneSearch {
     }
     const std::vector<std::string> places = session_.settings.allowed_places();
     if (!places.empty()) text += strf("TPU_ZONES keeps the search to {}; --zones widens it.", join(places));
-    const bool may_pass = std::ranges::any_of(refusals_, &CloudError::is_shortage, &Refusal::error);
-    throw CloudError(may_pass ? Failure::kCapacity : Failure::kZone, std::string(trim(text)));
+    if (!elsewhere_.empty() && search_.type != kControllerType)
+      text += strf(" These offer it too: {}.", join({elsewhere_.begin(), elsewhere_.end()}));
+    const auto any = [&](auto is_such) { return std::ranges::any_of(refusals_, is_such, &Refusal::error); };
+    throw CloudError(any(&CloudError::is_shortage)        ? Failure::kCapacity
+                     : any(&CloudError::is_lack_of_quota) ? Failure::kQuota
+                                                          : Failure::kZone,
+                     std::string(trim(text)));
   }
 
   const Session& session_;
   const Search& search_;
   const std::function<Tpu(const Source&)>& request_;
   std::vector<Refusal> refusals_;
+  std::set<std::string> elsewhere_;  // zones that offer the type, and that TPU_ZONES bars
 };
 
 }  // namespace

@@ -23,7 +23,7 @@ struct Search {
 
 // Calls `request` until it gives a machine: in each zone that TPU_ZONES allows, then in those of the other API, and
 // then in the queues. A refusal moves on, and any other error ends the search. When all refuse, the error lists each
-// reason, and is a shortage if any is.
+// reason, and is a shortage, or else a lack of quota, if any is.
 Tpu search_zones(const Session& session, const Search& search, const std::function<Tpu(const Source&)>& request);
 
 }  // namespace ablate::cloud

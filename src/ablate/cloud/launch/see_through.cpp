@@ -34,23 +34,52 @@ std::optional<Ending> use_one_tpu(Tenancy& tenancy, Attendant& attendant, const 
 }
 
 // Nobody is there to run the command again for a controller. So it outlasts outages, each of which has been waited out
-// for minutes, and the shortage that took its TPU, for which there may be no queue.
-Ending persist(Tenancy& tenancy, Attendant& attendant, const std::function<bool()>& gives_up) {
-  constexpr int kMostOutages = 20;
-  const double pause = Patience::from_environment().heartbeat() * 4;
-  bool has_lost_tpu = false;
-  for (int outages = 0;;) {
-    try {
-      if (auto ending = use_one_tpu(tenancy, attendant, gives_up)) return *ending;
-      has_lost_tpu = true;
-    } catch (const CloudError& error) {
-      if (error.failure == Failure::kUnavailable ? ++outages > kMostOutages : !has_lost_tpu || !error.is_shortage())
-        throw;
-      log_warning("{}\nasking again in {}", error.what(), human_duration(pause));
-      if (wait_until(gives_up, pause)) fail("interrupted");
+// for minutes. Its client stays until a job runs or a request is queued, and should hear of a refusal; from then on, it
+// also waits for capacity and quota for as long as it lives, and gives anything else a few more tries.
+class Persistence {
+ public:
+  Persistence(const Records& records, Tenancy& tenancy, Attendant& attendant)
+      : tenancy_(tenancy), attendant_(attendant), first_job_(tenancy.account().job) {
+    // As after a crash of ours.
+    const std::vector<Rental>& controllers = tenancy.account().controllers;
+    is_alone_ = !controllers.empty() && records.mark(first_job_, "0").value_or(Mark()).time > controllers.back().start;
+  }
+
+  Ending run(const std::function<bool()>& gives_up) {
+    const double pause = Patience::from_environment().heartbeat() * 4;
+    for (;;) {
+      try {
+        if (auto ending = use_one_tpu(tenancy_, attendant_, gives_up)) return *ending;
+        is_alone_ = true;
+      } catch (const Error& error) {
+        if (gives_up() || !outlasts(error)) throw;
+        log_warning("{}\nasking again in {}", error.what(), human_duration(pause));
+        if (wait_until(gives_up, pause)) fail("interrupted");
+      }
     }
   }
-}
+
+ private:
+  bool outlasts(const Error& error) {
+    constexpr int kMostOutages = 20;
+    constexpr int kMostMishaps = 2;  // each may have billed for a TPU
+    const auto* refusal = dynamic_cast<const CloudError*>(&error);
+    if (refusal != nullptr && refusal->failure == Failure::kUnavailable) return ++outages_ <= kMostOutages;
+    is_alone_ = is_alone_ || tenancy_.has_queued() || attendant_.is_at_work() || tenancy_.account().job != first_job_;
+    if (!is_alone_ || tenancy_.is_out_of_budget()) return false;
+    if (attendant_.is_at_work()) return ++outages_ <= kMostOutages;
+    give_back(tenancy_, false);
+    return (refusal != nullptr && (refusal->is_shortage() || refusal->is_lack_of_quota())) ||
+           ++mishaps_ <= kMostMishaps;
+  }
+
+  Tenancy& tenancy_;
+  Attendant& attendant_;
+  std::string first_job_;
+  bool is_alone_ = false;
+  int outages_ = 0;
+  int mishaps_ = 0;
+};
 
 }  // namespace
 
@@ -61,7 +90,7 @@ Ending see_through(Session& session, const Records& records, Tenancy& tenancy, c
   Attendant attendant(session, records, tenancy, assignment, gives_up);
   std::optional<Ending> ending;
   try {
-    if (is_controller) ending = persist(tenancy, attendant, gives_up);
+    if (is_controller) ending = Persistence(records, tenancy, attendant).run(gives_up);
     while (!ending) ending = use_one_tpu(tenancy, attendant, gives_up);
   } catch (const std::exception& error) {
     if (attendant.is_at_work()) {
@@ -77,7 +106,7 @@ Ending see_through(Session& session, const Records& records, Tenancy& tenancy, c
     throw;
   }
   give_back(tenancy, true);
-  if (!attendant.has_notified()) notify(assignment.order, records, *ending);
+  if (!attendant.has_notified()) ending->owes_mail = !notify(assignment.order, records, *ending);
   log_info("in all {}", tenancy.spending());
   return *ending;
 }

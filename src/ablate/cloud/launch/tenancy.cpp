@@ -38,11 +38,6 @@ Terms Tenancy::terms() const {
   return Terms::within(left ? std::max(1.0, *left) : 0, keeps());
 }
 
-std::string Tenancy::spending() const {
-  const std::string time = human_duration(3600 * account_.hours()) + " of TPU time";
-  return account_.cost() > 0 ? strf("{}, about ${:.2f}", time, account_.cost()) : time;
-}
-
 // Nobody saw it go, so count it until the watchdog would have acted.
 double Tenancy::latest_end(const Rental& rental) const {
   const Patience patience = Patience::from_environment();
@@ -75,6 +70,7 @@ void Tenancy::open() {
   }
   // A complete study's budget is closed, but only by a client: a controller has no limits of its own to put there.
   if (ending && ending->status == 0 && session_.controller.empty()) {
+    log_info("the last launch is complete, and took {}", spending());
     std::erase_if(account_.rentals, [](const Rental& rental) { return rental.end > 0; });
     for (Rental& rental : account_.rentals) rental.start = unix_seconds();
     if (Rental* rental = account_.open_rental()) rental->once = 0;
@@ -86,6 +82,11 @@ void Tenancy::open() {
   }
   if (max_cost_ > 0) account_.max_cost = max_cost_;
   if (max_hours_ > 0) account_.max_hours = max_hours_;
+  CloudSettings& settings = session_.settings;
+  if (settings.is_flag(Key::kZones)) account_.zones = settings.require(Key::kZones);
+  if (account_.zones.empty() || account_.zones == settings.find(Key::kZones)) return;
+  settings.set_flag(Key::kZones, account_.zones);
+  log_info("the launch keeps its --zones {}", join(settings.allowed_places(), ","));
 }
 
 std::optional<Tpu> Tenancy::look() {
@@ -130,7 +131,8 @@ Rental Tenancy::priced(Rental rental, bool is_flex_start) const {
 
 void Tenancy::announce(const Rental& rental) {
   const double price = traffic_price(traffic_.bucket_location, rental.zone);
-  if (price == 0 || !announced_.insert(region_of(rental.zone)).second) return;
+  if (price == 0 || traffic_.bucket_location == kUnknownLocation || !announced_.insert(region_of(rental.zone)).second)
+    return;
   const double seconds = traffic_.interval > 0 ? traffic_.interval : rental.checkpoint_seconds;
   log_warning(
       "{} is outside the bucket's region, {}: traffic costs ${:.2f} a GiB, about ${:.2f} an hour and ${:.2f} once{}",
@@ -158,6 +160,7 @@ Tpu Tenancy::adopt(const Tpu& tpu) {
   Rental& rental = account_.rentals.back();
   // Waiting in the queue is free.
   if (rental.queued) rental.start = std::clamp(tpu.started, rental.start, unix_seconds());
+  has_queued_ = has_queued_ || rental.queued;
   rental.queued = false;
   rental.api = api_name(tpu.api);
   return tpu;
@@ -196,6 +199,8 @@ Tpu Tenancy::request(const Source& source, const std::function<bool()>& is_inter
     return complete_request(is_interrupted);
   } catch (const CloudError& error) {
     if (!error.is_refusal()) throw;
+    // It has expired there.
+    has_queued_ = has_queued_ || (source.queued && error.is_shortage());
     // A TPU of an earlier request may be there, which could not be used or deleted.
     if ((error.failure == Failure::kBusy || error.failure == Failure::kPreempted) && look()) fail("{}", error.what());
     account_.rentals.pop_back();
@@ -206,7 +211,14 @@ Tpu Tenancy::request(const Source& source, const std::function<bool()>& is_inter
 
 Tpu Tenancy::obtain(const std::function<bool()>& is_interrupted) {
   if (wanted_.borrowed && !holds_tpu()) account_.rentals.emplace_back(wanted_).start = unix_seconds();
-  const std::optional<Tpu> tpu = look();
+  std::optional<Tpu> tpu = look();
+  has_queued_ = has_queued_ || (tpu && tpu->state == TpuState::kQueued);
+  if (tpu && !wanted_.borrowed && !session_.settings.allows(tpu->zone) && tpu->state <= TpuState::kReady) {
+    const bool is_ready = tpu->state == TpuState::kReady;
+    log_warning("{} is in {}, outside {}; {}", tpu->name, tpu->zone, join(session_.settings.allowed_places()),
+                is_ready ? strf("it is used until it is lost, or until `{}`", deletion_command()) : "it is withdrawn");
+    if (!is_ready) tpu.reset();
+  }
   if (tpu && tpu->state <= TpuState::kReady) {
     Rental& rental = account_.rentals.back();
     rental = priced(rental, tpu->is_flex_start);

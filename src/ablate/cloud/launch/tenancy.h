@@ -16,6 +16,8 @@ class Tenancy {
   // `wanted` has a zone only if it is borrowed. A limit of 0 leaves the one that the launch has.
   Tenancy(Session& session, const Records& records, Rental wanted, double max_cost, double max_hours);
 
+  // In place of the constructor's. Call it before open().
+  void want(Rental wanted) { wanted_ = std::move(wanted); }
   // What the study will move and store, which each rental is charged for.
   void expect(Traffic traffic) { traffic_ = std::move(traffic); }
 
@@ -28,10 +30,12 @@ class Tenancy {
   Terms terms() const;
   // At the price of the TPU that it holds, or else of the one that it wants.
   std::optional<double> seconds_left() const;
-  // "3m 20s of TPU time, about $0.53"
-  std::string spending() const;
+  std::string spending() const { return account_.spending(); }
+  // Whether a request of ours has waited in a queue.
+  bool has_queued() const { return has_queued_; }
 
-  // Reads the account, and looks for the TPU that an earlier client left. Changes nothing in the cloud.
+  // Reads the account, and looks for the TPU that an earlier client left. Changes nothing in the cloud. An earlier
+  // --zones holds for the session, unless that has its own.
   void open();
   // Gives that TPU back if its jobs and its watchdog are in another account's home, where we cannot see them.
   void release_if_foreign();
@@ -64,6 +68,7 @@ class Tenancy {
   Account account_;
   Traffic traffic_;
   std::optional<Source> latest_;
+  bool has_queued_ = false;
   std::set<std::string> announced_;  // regions
   std::map<TpuApi, std::optional<CloudError>> queue_vetoes_;
 };

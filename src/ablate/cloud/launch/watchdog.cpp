@@ -24,6 +24,7 @@ void equip(Session& session, TpuSpec& spec, const Terms& terms) {
   const Patience patience = Patience::from_environment();
   spec.runtime_version = session.settings.find(Key::kRuntimeVersion).value_or("");
   spec.service_account = session.settings.find(Key::kServiceAccountEmail).value_or("");
+  spec.seconds_to_show = patience.heartbeat();
   spec.guest_attributes = !session.policies.contains(kNoGuestAttributes);
   spec.internal_ips = spec.internal_ips || wants_internal_ips(session);
   join_network(session, spec);
