@@ -208,6 +208,6 @@ def test_a_killed_client_or_controller_leaves_one_new_orders_reach_it_and_down_e
     laptop.run(*longer, "--zones", ZONE)
     [((zone, _), request)] = cloud.queued.items()
     handover = json.loads(cloud.storage.get("results/tiny/.launch/handover.json"))
-    assert zone == ZONE and "spot" in request and handover["order"]["notify"] == NOTIFY[1]
+    assert zone == ZONE and "spot" in request and handover["job_spec"]["notify"] == NOTIFY[1]
     laptop.run("cloud", "down", "--yes")
     assert_nothing_left(cloud, laptop)

@@ -4,9 +4,9 @@
 #include <set>
 
 #include "ablate/base/random.h"
-#include "ablate/data/cache.h"
 #include "ablate/data/encode.h"
-#include "ablate/data/spool.h"
+#include "ablate/data/storage/cache.h"
+#include "ablate/data/storage/spool.h"
 #include "ablate/data/synthetic.h"
 #include "support/scratch.h"
 #include "support/task_formats.h"

@@ -1,4 +1,4 @@
-#include "ablate/data/cleaning.h"
+#include "ablate/data/cleaning/cleaning.h"
 #include "ablate/data/tokenizer/unicode.h"
 #include "support/fuzz.h"
 

@@ -4,7 +4,7 @@
 #include <iostream>
 
 #include "ablate/base/error.h"
-#include "ablate/io/hub.h"
+#include "ablate/io/hub/hub.h"
 
 int main(int argc, char** argv) try {
   const auto model = ablate::open_model_files(argv[1], argv[2]);

@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "ablate/knockout/sweep.h"
-#include "ablate/model/size.h"
+#include "ablate/models/size.h"
 #include "support/backend.h"
 
 namespace ablate {

@@ -1,8 +1,8 @@
 #include "ablate/block.h"
 
-#include "ablate/model/custom_layers.h"
-#include "ablate/model/size.h"
-#include "ablate/model/transformer.h"
+#include "ablate/models/custom_layers.h"
+#include "ablate/models/size.h"
+#include "ablate/models/transformer.h"
 #include "support/backend.h"
 #include "support/scratch.h"
 #include "support/task_formats.h"

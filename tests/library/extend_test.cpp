@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "ablate/model/pretrained/family.h"
-#include "ablate/study/run_config.h"
-#include "ablate/study/variant_code.h"
+#include "ablate/models/pretrained/family.h"
+#include "ablate/study/config/run_config.h"
+#include "ablate/study/config/variant_code.h"
 #include "support/scratch.h"
 #include "support/task_formats.h"
 

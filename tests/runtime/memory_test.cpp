@@ -7,9 +7,9 @@
 
 #include "ablate/base/parallel.h"
 #include "ablate/base/random.h"
-#include "ablate/runtime/block_pool.h"
-#include "ablate/runtime/host_memory.h"
-#include "ablate/runtime/memory_budget.h"
+#include "ablate/runtime/memory/block_pool.h"
+#include "ablate/runtime/memory/host_memory.h"
+#include "ablate/runtime/memory/memory_budget.h"
 #include "support/scratch.h"
 
 namespace ablate {

@@ -9,7 +9,7 @@
 #include "ablate/graph/gradient.h"
 #include "ablate/graph/ops.h"
 #include "ablate/graph/scan.h"
-#include "ablate/runtime/gpu_compiler.h"
+#include "ablate/runtime/compile/gpu_compiler.h"
 
 namespace ablate {
 namespace {

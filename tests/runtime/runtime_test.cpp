@@ -1,8 +1,8 @@
 #include "ablate/graph/ops.h"
-#include "ablate/runtime/compile_cache.h"
-#include "ablate/runtime/compile_options.h"
+#include "ablate/runtime/compile/compile_cache.h"
+#include "ablate/runtime/compile/compile_options.h"
+#include "ablate/runtime/compile/tpu_compiler.h"
 #include "ablate/runtime/doctor.h"
-#include "ablate/runtime/tpu_compiler.h"
 #include "support/backend.h"
 #include "support/scratch.h"
 

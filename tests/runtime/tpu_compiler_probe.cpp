@@ -5,7 +5,7 @@
 
 #include "ablate/base/files.h"
 #include "ablate/base/hash.h"
-#include "ablate/runtime/tpu_compiler.h"
+#include "ablate/runtime/compile/tpu_compiler.h"
 
 int main(int count, char** arguments) {
   using namespace ablate;

@@ -1,4 +1,4 @@
-#include "ablate/study/rendezvous.h"
+#include "ablate/study/run/rendezvous.h"
 
 #include "ablate/base/parallel.h"
 #include "support/scratch.h"

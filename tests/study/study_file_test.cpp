@@ -1,4 +1,4 @@
-#include "ablate/study/study_file.h"
+#include "ablate/study/config/study_file.h"
 
 #include <set>
 

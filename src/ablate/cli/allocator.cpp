@@ -1,6 +1,6 @@
 // The program's malloc. The CPU plugin makes thousands of small blocks a step, on several threads, in a heap that its
 // compiler has left in crumbs; mimalloc is several times quicker at that than glibc. Large blocks come from the pool of
-// runtime/heap.h, and glibc is left with what neither can align.
+// runtime/memory/heap.h, and glibc is left with what neither can align.
 
 // A sanitizer brings its own.
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
@@ -13,7 +13,7 @@
 #include <cerrno>
 #include <cstring>
 
-#include "ablate/runtime/heap.h"
+#include "ablate/runtime/memory/heap.h"
 
 namespace {
 

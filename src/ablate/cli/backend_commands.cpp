@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "ablate/cli/command.h"
+#include "ablate/runtime/compile/gpu_compiler.h"
 #include "ablate/runtime/cuda_driver.h"
 #include "ablate/runtime/doctor.h"
-#include "ablate/runtime/gpu_compiler.h"
 #include "ablate/runtime/plugins.h"
 
 namespace ablate {

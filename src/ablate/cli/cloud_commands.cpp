@@ -6,9 +6,9 @@
 
 #include "ablate/base/log.h"
 #include "ablate/cli/cloud_flags.h"
-#include "ablate/cloud/audit.h"
-#include "ablate/cloud/check.h"
 #include "ablate/cloud/prices.h"
+#include "ablate/cloud/project/audit.h"
+#include "ablate/cloud/project/check.h"
 #include "ablate/cloud/settings_file.h"
 #include "ablate/cloud/tpu.h"
 #include "ablate/report/text_table.h"
@@ -119,9 +119,9 @@ void versions(const ProjectFlags& flags) {
              join(offered, "\n") + "\n");
 }
 
-Json json_of(const std::vector<Holding>& holdings) {
+Json json_of(const std::vector<BillableResource>& holdings) {
   Json list = Json::array();
-  for (const Holding& each : holdings) {
+  for (const BillableResource& each : holdings) {
     list.push_back({{"kind", each.kind},
                     {"name", each.name},
                     {"location", each.location},
@@ -135,9 +135,9 @@ Json json_of(const std::vector<Holding>& holdings) {
 }
 
 // Not a table, so that each command can be copied whole.
-std::string lines_of(const std::vector<Holding>& holdings) {
+std::string lines_of(const std::vector<BillableResource>& holdings) {
   std::string text;
-  for (const Holding& each : holdings) {
+  for (const BillableResource& each : holdings) {
     text += strf("{} {} in {}: {}{}\n    {}\n", each.kind, each.name, each.location,
                  each.detail.empty() ? "" : each.detail + ", ", each.is_ours ? "ours" : "not ours", each.removal);
   }
@@ -164,14 +164,14 @@ void cost(const ProjectFlags& flags) {
   Audit found = audit(session, true);
   found.resources.insert(found.resources.end(), found.buckets.begin(), found.buckets.end());
   TextTable table({{"kind"}, {"name"}, {"detail"}, {"$ an hour", Align::kRight}, {"$ a month", Align::kRight}});
-  const auto add_row = [&](const Holding& each) {
+  const auto add_row = [&](const BillableResource& each) {
     const int digits = each.per_hour > 0 && each.per_hour < 0.1 ? 3 : 2;
     table.add_row({each.kind, each.name, each.detail,
                    each.per_hour ? strf("{:.{}f}", *each.per_hour, digits) : "unknown",
                    each.per_hour ? strf("{:.2f}", *each.per_hour * kHoursInMonth) : "unknown"});
   };
   std::optional<double> total = 0;
-  for (const Holding& each : found.resources) {
+  for (const BillableResource& each : found.resources) {
     add_row(each);
     total = total && each.per_hour ? std::optional(*total + *each.per_hour) : std::nullopt;
   }
@@ -180,14 +180,14 @@ void cost(const ProjectFlags& flags) {
   if (const auto type = session.settings.find(Key::kTpuType)) {
     const std::optional<Price> price =
         tpu_price(session.settings, *type, {.zone = session.settings.likeliest_region().value_or("")});
-    const Holding another = {
+    const BillableResource another = {
         .kind = "a new TPU", .detail = *type, .per_hour = price ? std::optional(price->per_hour) : std::nullopt};
     add_row(another);
     result["new_tpu"] = {{"type", *type}, {"hourly_price", price ? Json(price->per_hour) : Json()}};
   }
   result["unreachable"] = found.unreachable;
   flags.show(session, result, table.terminal());
-  for (const Holding& each : found.buckets) {
+  for (const BillableResource& each : found.buckets) {
     if (!each.warning.empty()) log_warning("{}", each.warning);
   }
   log_info("these are estimates, from {}s; TPU_HOURLY_PRICE sets a TPU's", kPriceList);
@@ -196,7 +196,7 @@ void cost(const ProjectFlags& flags) {
 
 void down(const ProjectFlags& flags) {
   Session session = flags.session();
-  const std::vector<Holding> left = take_down(session);
+  const std::vector<BillableResource> left = take_down(session);
   flags.show(session, {{"left", json_of(left)}}, left.empty() ? "" : "These are left alone:\n" + lines_of(left));
 }
 

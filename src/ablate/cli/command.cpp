@@ -5,7 +5,7 @@
 #include <iostream>
 
 #include "ablate/base/log.h"
-#include "ablate/runtime/memory.h"
+#include "ablate/runtime/memory/memory.h"
 #include "ablate/runtime/plugins.h"
 
 namespace ablate {

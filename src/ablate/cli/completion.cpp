@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "ablate/study/study_keys.h"
+#include "ablate/study/config/study_keys.h"
 
 namespace ablate {
 namespace {

@@ -3,7 +3,7 @@
 #include "ablate/cloud/launch/controller.h"
 #include "ablate/cloud/launch/host.h"
 #include "ablate/cloud/launch/launch.h"
-#include "ablate/cloud/remote/iap.h"
+#include "ablate/cloud/remote/ssh/iap.h"
 
 namespace ablate {
 namespace {

@@ -2,8 +2,8 @@
 
 #include "ablate/cli/model_flags.h"
 #include "ablate/infer/inference.h"
-#include "ablate/model/pretrained/export.h"
-#include "ablate/model/pretrained/family.h"
+#include "ablate/models/pretrained/export.h"
+#include "ablate/models/pretrained/family.h"
 #include "ablate/report/text_table.h"
 
 namespace ablate {

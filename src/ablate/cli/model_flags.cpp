@@ -5,7 +5,7 @@
 #include "ablate/base/log.h"
 #include "ablate/data/readers/lists.h"
 #include "ablate/infer/run_settings.h"
-#include "ablate/study/placement.h"
+#include "ablate/study/plan/placement.h"
 
 namespace ablate {
 namespace {

@@ -1,5 +1,5 @@
 #include "ablate/cli/study_flags.h"
-#include "ablate/study/profile.h"
+#include "ablate/study/plan/profile.h"
 
 namespace ablate {
 namespace {

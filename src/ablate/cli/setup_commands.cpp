@@ -1,7 +1,7 @@
 #include "ablate/cli/command.h"
 #include "ablate/cli/completion.h"
-#include "ablate/study/schema.h"
-#include "ablate/study/starter.h"
+#include "ablate/study/config/schema.h"
+#include "ablate/study/init/starter.h"
 #include "ablate/tasks/task.h"
 
 namespace ablate {

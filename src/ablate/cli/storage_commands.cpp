@@ -4,8 +4,8 @@
 #include "ablate/cli/cloud_flags.h"
 #include "ablate/cloud/containers.h"
 #include "ablate/cloud/disks.h"
-#include "ablate/cloud/remote/connect.h"
 #include "ablate/cloud/remote/disks.h"
+#include "ablate/cloud/remote/ssh/connect.h"
 
 namespace ablate {
 namespace {

@@ -6,13 +6,13 @@
 #include "ablate/cli/study_flags.h"
 #include "ablate/cloud/launch/estimate.h"
 #include "ablate/report/render.h"
-#include "ablate/study/cluster.h"
+#include "ablate/study/config/key_reference.h"
 #include "ablate/study/data_overview.h"
-#include "ablate/study/key_reference.h"
 #include "ablate/study/manifest.h"
-#include "ablate/study/plan.h"
+#include "ablate/study/plan/plan.h"
 #include "ablate/study/reports.h"
-#include "ablate/study/runner.h"
+#include "ablate/study/run/cluster.h"
+#include "ablate/study/run/runner.h"
 
 namespace ablate {
 namespace {

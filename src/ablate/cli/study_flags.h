@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ablate/cli/command.h"
-#include "ablate/study/placement.h"
+#include "ablate/study/plan/placement.h"
 
 namespace ablate {
 

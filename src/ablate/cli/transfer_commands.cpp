@@ -3,7 +3,7 @@
 #include "ablate/base/json.h"
 #include "ablate/base/log.h"
 #include "ablate/cli/command.h"
-#include "ablate/io/data_sets.h"
+#include "ablate/io/hub/data_sets.h"
 #include "ablate/report/format.h"
 #include "ablate/report/text_table.h"
 

@@ -3,9 +3,9 @@
 #include "ablate/base/log.h"
 #include "ablate/cli/worker_flags.h"
 #include "ablate/cloud/remote/attended.h"
-#include "ablate/cloud/remote/connect.h"
 #include "ablate/cloud/remote/container.h"
 #include "ablate/cloud/remote/package.h"
+#include "ablate/cloud/remote/ssh/connect.h"
 #include "ablate/cloud/remote/workspace.h"
 
 namespace ablate {

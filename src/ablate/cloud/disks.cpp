@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "ablate/base/log.h"
-#include "ablate/cloud/remote/shell.h"
+#include "ablate/cloud/remote/ssh/shell.h"
 #include "ablate/cloud/tpu_service.h"
 
 namespace ablate::cloud {

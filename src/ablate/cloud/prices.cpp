@@ -4,7 +4,7 @@
 
 #include "ablate/base/error.h"
 #include "ablate/cloud/tpu.h"
-#include "ablate/runtime/tpu_compiler.h"
+#include "ablate/runtime/compile/tpu_compiler.h"
 
 namespace ablate::cloud {
 namespace {

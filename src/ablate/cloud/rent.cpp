@@ -3,13 +3,13 @@
 #include <cmath>
 
 #include "ablate/base/log.h"
-#include "ablate/cloud/accounts.h"
 #include "ablate/cloud/interruption.h"
 #include "ablate/cloud/launch/watchdog.h"
 #include "ablate/cloud/prices.h"
-#include "ablate/cloud/remote/connect.h"
+#include "ablate/cloud/project/accounts.h"
 #include "ablate/cloud/remote/container.h"
 #include "ablate/cloud/remote/image.h"
+#include "ablate/cloud/remote/ssh/connect.h"
 
 namespace ablate::cloud {
 namespace {
@@ -26,9 +26,9 @@ void refuse_namesake(const Session& session, const TpuSpec& spec) {
   }
 }
 
-Creation create_unless_interrupted(Session& session, const TpuSpec& spec, const Terms& terms) {
+Creation create_unless_interrupted(Session& session, const TpuSpec& spec, const Deadlines& deadlines) {
   const Interruption interruption;
-  return create_watched(session, spec, terms, Interruption::has_come);
+  return create_watched(session, spec, deadlines, Interruption::has_come);
 }
 
 void confirm_deadline(Session& session, const Tpu& tpu, bool is_new) {
@@ -58,8 +58,8 @@ std::optional<Tpu> rent_tpu(Session& session, const RentOptions& options) {
   if (!settings.allows(spec.zone))
     reject("{} is not in TPU_ZONES ({}); choose another zone, or add it there", spec.zone,
            join(settings.allowed_places()));
-  Terms terms = Terms::within(3600 * options.max_hours, true);
-  terms.is_unwatched = options.max_hours == 0;
+  Deadlines deadlines = Deadlines::within(3600 * options.max_hours, true);
+  deadlines.is_unwatched = options.max_hours == 0;
   refuse_namesake(session, spec);
   const bool queues = spec.queue_seconds > 0;
   if (const auto price = tpu_price(settings, spec.type, {spec.spot, queues && api == TpuApi::kCompute, spec.zone})) {
@@ -69,8 +69,8 @@ std::optional<Tpu> rent_tpu(Session& session, const RentOptions& options) {
   if (queues && options.max_hours > 0 && api == TpuApi::kTpu && !find_tpu(session, spec.zone, spec.name))
     confirm_queueing(session, api, spec.zone);
 
-  const auto [tpu, is_new] = create_unless_interrupted(session, spec, terms);
-  const bool has_deadline = options.max_hours > 0 && (!tpu || has_watchdog(*tpu, terms));
+  const auto [tpu, is_new] = create_unless_interrupted(session, spec, deadlines);
+  const bool has_deadline = options.max_hours > 0 && (!tpu || has_watchdog(*tpu, deadlines));
   if (!session.is_dry_run()) log_info("{} bills until `{}`", spec.name, deletion_command(spec.name, spec.zone));
   if (options.max_hours > 0 && !has_deadline) {
     reject("{} was created with another --max-hours or none, and that stays; delete it to change that", spec.name);

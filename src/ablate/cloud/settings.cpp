@@ -7,7 +7,7 @@
 #include "ablate/base/error.h"
 #include "ablate/io/bucket/address.h"
 #include "ablate/report/format.h"
-#include "ablate/runtime/tpu_compiler.h"
+#include "ablate/runtime/compile/tpu_compiler.h"
 
 namespace ablate::cloud {
 namespace {

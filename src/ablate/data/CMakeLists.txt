@@ -7,7 +7,7 @@ find_library(SENTENCEPIECE sentencepiece REQUIRED)
 find_library(SENTENCEPIECE_TRAIN sentencepiece_train REQUIRED)
 ablate_module(data ablate_io PkgConfig::compression ${CMAKE_DL_LIBS} PkgConfig::text PkgConfig::images PkgConfig::workbooks
               ${SENTENCEPIECE_TRAIN} ${SENTENCEPIECE}
-              CUTS f s readers/j readers/r tokenizer/s)
+              CUTS p readers/n)
 
 # Arrow slows the start of every command, so its reader is a library that is loaded on demand, from the same place relative to
 # the binary in a build and in an installation.

@@ -6,8 +6,8 @@
 #include "ablate/base/hash.h"
 #include "ablate/base/log.h"
 #include "ablate/base/parallel.h"
-#include "ablate/data/cache.h"
-#include "ablate/data/stored_tokens.h"
+#include "ablate/data/storage/cache.h"
+#include "ablate/data/storage/stored_tokens.h"
 #include "ablate/data/windows.h"
 
 namespace ablate {

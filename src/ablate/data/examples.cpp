@@ -4,10 +4,10 @@
 #include <array>
 #include <optional>
 
-#include "ablate/data/cleaning.h"
+#include "ablate/data/cleaning/cleaning.h"
 #include "ablate/data/images/intake.h"
-#include "ablate/data/list_cells.h"
-#include "ablate/data/no_label.h"
+#include "ablate/data/labels/list_cells.h"
+#include "ablate/data/labels/no_label.h"
 #include "ablate/data/readers/readers.h"
 #include "ablate/data/table_stream.h"
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "ablate/data/config.h"
-#include "ablate/data/long_text.h"
+#include "ablate/data/storage/long_text.h"
 #include "ablate/data/task_format.h"
 
 namespace ablate {

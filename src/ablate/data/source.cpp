@@ -10,8 +10,8 @@
 #include "ablate/data/images/folder.h"
 #include "ablate/data/readers/format.h"
 #include "ablate/io/glob.h"
-#include "ablate/io/hub_data.h"
-#include "ablate/io/hub_splits.h"
+#include "ablate/io/hub/data.h"
+#include "ablate/io/hub/splits.h"
 
 namespace ablate {
 namespace {

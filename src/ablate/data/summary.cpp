@@ -7,7 +7,7 @@
 
 #include "ablate/base/log.h"
 #include "ablate/data/readers/cells.h"
-#include "ablate/data/readers/nested.h"
+#include "ablate/data/readers/json/nested.h"
 #include "ablate/data/table_stream.h"
 
 namespace ablate {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ablate/data/readers/nested.h"
+#include "ablate/data/readers/json/nested.h"
 #include "ablate/data/readers/readers.h"
 #include "ablate/data/table_stream.h"
 

@@ -6,14 +6,14 @@
 
 #include "ablate/data/images/folder.h"
 #include "ablate/data/images/idx.h"
-#include "ablate/data/readers/conll_layout.h"
 #include "ablate/data/readers/format.h"
+#include "ablate/data/readers/json/nested.h"
 #include "ablate/data/readers/layout.h"
 #include "ablate/data/readers/limits.h"
-#include "ablate/data/readers/nested.h"
 #include "ablate/data/readers/readers.h"
 #include "ablate/data/readers/records.h"
-#include "ablate/data/readers/word_rows.h"
+#include "ablate/data/readers/words/conll_layout.h"
+#include "ablate/data/readers/words/word_rows.h"
 
 namespace ablate {
 namespace {

@@ -1,4 +1,4 @@
-// A run with a C++ block is keyed on these very ops (model/custom_layers.cpp), so even an equal form would retrain it.
+// A run with a C++ block is keyed on these very ops (models/custom_layers.cpp), so even an equal form would retrain it.
 
 #include "ablate/graph/attention.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "ablate/model/network.h"
+#include "ablate/models/network.h"
 #include "ablate/tasks/loss.h"
 
 namespace ablate {

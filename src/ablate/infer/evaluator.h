@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ablate/model/batch.h"
+#include "ablate/models/batch.h"
 #include "ablate/nn/scope.h"
 #include "ablate/runtime/backend.h"
 #include "ablate/tasks/predictions.h"

@@ -4,7 +4,7 @@
 
 #include "ablate/base/log.h"
 #include "ablate/data/dataset.h"
-#include "ablate/model/image_tokens.h"
+#include "ablate/models/vision/image_tokens.h"
 
 namespace ablate {
 

@@ -2,7 +2,7 @@
 
 #include "ablate/data/config.h"
 #include "ablate/infer/evaluator.h"
-#include "ablate/model/stored_model.h"
+#include "ablate/models/stored_model.h"
 #include "ablate/tasks/task.h"
 
 namespace ablate {

@@ -5,7 +5,7 @@ find_package(ZLIB REQUIRED)
 # Its dependencies would cache this as true, and so change the flags of every module at the next configure.
 set(THREADS_HAVE_PTHREAD_ARG FALSE)
 find_package(google_cloud_cpp_storage REQUIRED)
-ablate_module(io ablate_base CURL::libcurl CUTS hub i)
+ablate_module(io ablate_base CURL::libcurl CUTS i)
 # Private, so that Google's compile flags reach no other module.
 target_link_libraries(ablate_io PRIVATE google-cloud-cpp::storage absl::crc32c ZLIB::ZLIB PkgConfig::encodings)
 # It only waits for the network, and Google's templates are slow to optimize.

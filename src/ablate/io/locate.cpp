@@ -6,7 +6,7 @@
 #include "ablate/base/error.h"
 #include "ablate/io/bucket/transfer.h"
 #include "ablate/io/glob.h"
-#include "ablate/io/hub_data.h"
+#include "ablate/io/hub/data.h"
 #include "ablate/io/inputs.h"
 
 namespace ablate {

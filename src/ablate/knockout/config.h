@@ -2,7 +2,7 @@
 
 #include "ablate/knockout/analyses/analysis.h"
 #include "ablate/knockout/positions.h"
-#include "ablate/model/architecture.h"
+#include "ablate/models/architecture.h"
 
 namespace ablate {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ablate/graph/computation.h"
-#include "ablate/model/transformer.h"
+#include "ablate/models/transformer.h"
 
 // A knockout walks a model in stages: the embeddings are stage 0, and each layer that is left is the next.
 namespace ablate {

@@ -6,7 +6,7 @@
 #include "ablate/io/written_files.h"
 #include "ablate/knockout/loaded_model.h"
 #include "ablate/knockout/saved_sweep.h"
-#include "ablate/model/size.h"
+#include "ablate/models/size.h"
 
 namespace ablate {
 namespace {

@@ -5,9 +5,9 @@
 #include "ablate/base/parallel.h"
 #include "ablate/base/process.h"
 #include "ablate/knockout/patching_data.h"
-#include "ablate/model/size.h"
-#include "ablate/model/stored_model.h"
-#include "ablate/runtime/host_memory.h"
+#include "ablate/models/size.h"
+#include "ablate/models/stored_model.h"
+#include "ablate/runtime/memory/host_memory.h"
 
 namespace ablate {
 namespace {

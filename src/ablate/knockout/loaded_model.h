@@ -3,8 +3,8 @@
 #include <deque>
 #include <mutex>
 
-#include "ablate/model/batch.h"
-#include "ablate/model/weights.h"
+#include "ablate/models/batch.h"
+#include "ablate/models/weights.h"
 #include "ablate/nn/scope.h"
 #include "ablate/runtime/backend.h"
 

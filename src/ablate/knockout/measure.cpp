@@ -3,7 +3,7 @@
 #include <set>
 
 #include "ablate/graph/functions.h"
-#include "ablate/model/loss.h"
+#include "ablate/models/loss.h"
 #include "ablate/tasks/loss.h"
 #include "ablate/tasks/scoring.h"
 

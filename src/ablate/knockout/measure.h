@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ablate/knockout/patching_data.h"
-#include "ablate/model/transformer.h"
+#include "ablate/models/transformer.h"
 
 namespace ablate {
 

@@ -7,11 +7,11 @@
 #include "ablate/base/hash.h"
 #include "ablate/base/log.h"
 #include "ablate/base/random.h"
-#include "ablate/data/cache.h"
-#include "ablate/data/labels.h"
-#include "ablate/data/no_label.h"
+#include "ablate/data/labels/labels.h"
+#include "ablate/data/labels/no_label.h"
+#include "ablate/data/storage/cache.h"
 #include "ablate/knockout/prompts.h"
-#include "ablate/model/batch.h"
+#include "ablate/models/batch.h"
 
 namespace ablate {
 namespace {

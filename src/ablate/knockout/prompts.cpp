@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ablate/data/cleaning.h"
+#include "ablate/data/cleaning/cleaning.h"
 
 namespace ablate {
 namespace {

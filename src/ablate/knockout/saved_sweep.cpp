@@ -2,7 +2,7 @@
 
 #include "ablate/base/hash.h"
 #include "ablate/base/log.h"
-#include "ablate/data/cache.h"
+#include "ablate/data/storage/cache.h"
 
 namespace ablate {
 namespace {

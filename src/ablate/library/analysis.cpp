@@ -7,7 +7,7 @@
 #include "ablate/knockout/results/result_table.h"
 #include "ablate/library/errors.h"
 #include "ablate/library/kind_keys.h"
-#include "ablate/model/custom_layers.h"
+#include "ablate/models/custom_layers.h"
 #include "ablate/report/evidence.h"
 
 namespace ablate {

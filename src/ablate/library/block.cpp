@@ -20,8 +20,8 @@ struct ValueAccess {
     return Value(std::make_shared<const Value::State>(Value::State{to_f32(tensor)}));
   }
 
-  static Tensor run(const BlockFunction& block, const Scope& at, const Tensor& x, const Tensor& visible) {
-    const BlockSite::State site = {{at, visible, x.dim(0)}};
+  static Tensor run(const BlockFunction& block, const Scope& at, const Tensor& x, const Tensor& attention_mask) {
+    const BlockSite::State site = {{at, attention_mask, x.dim(0)}};
     return tensor_of(block(BlockSite(site), value_of(x)));
   }
 };

@@ -1,11 +1,11 @@
-#include "ablate/model/pretrained/family.h"
+#include "ablate/models/pretrained/family.h"
 
 #include <nlohmann/json.hpp>
 #include <set>
 
 #include "ablate/extend.h"
 #include "ablate/library/errors.h"
-#include "ablate/model/config.h"
+#include "ablate/models/config.h"
 
 namespace ablate {
 namespace {

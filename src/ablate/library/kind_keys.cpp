@@ -1,6 +1,6 @@
 #include "ablate/library/kind_keys.h"
 
-#include "ablate/study/study_keys.h"
+#include "ablate/study/config/study_keys.h"
 
 namespace ablate {
 namespace {

@@ -1,6 +1,6 @@
 #include "ablate/library/errors.h"
 #include "ablate/library/kind_keys.h"
-#include "ablate/model/custom_layers.h"
+#include "ablate/models/custom_layers.h"
 #include "ablate/optim/lr_schedule.h"
 #include "ablate/optim/update.h"
 

@@ -6,8 +6,8 @@
 #include "ablate/report/render.h"
 #include "ablate/runtime/plugins.h"
 #include "ablate/study/knockouts_report.h"
-#include "ablate/study/placement.h"
-#include "ablate/study/runner.h"
+#include "ablate/study/plan/placement.h"
+#include "ablate/study/run/runner.h"
 
 namespace ablate {
 namespace {

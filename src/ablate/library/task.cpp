@@ -3,8 +3,8 @@
 #include "ablate/graph/computation.h"
 #include "ablate/library/errors.h"
 #include "ablate/library/kind_keys.h"
-#include "ablate/model/custom_layers.h"
-#include "ablate/model/network.h"
+#include "ablate/models/custom_layers.h"
+#include "ablate/models/network.h"
 
 namespace ablate {
 namespace {

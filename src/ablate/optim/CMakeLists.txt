@@ -1,1 +1,1 @@
-ablate_module(optim ablate_model)
+ablate_module(optim ablate_models)

@@ -5,7 +5,7 @@
 #include <ranges>
 
 #include "ablate/graph/ops.h"
-#include "ablate/model/size.h"
+#include "ablate/models/size.h"
 
 namespace ablate {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ablate/graph/computation.h"
-#include "ablate/model/parameters.h"
+#include "ablate/models/parameters.h"
 #include "ablate/optim/optimizer.h"
 #include "ablate/runtime/hardware.h"
 

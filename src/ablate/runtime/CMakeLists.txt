@@ -8,7 +8,7 @@ endif()
 find_path(PJRT_INCLUDE pjrt_c_api.h REQUIRED NO_DEFAULT_PATH
   PATHS ${ABLATE_PJRT_INCLUDE} ${cache}/plugins/cpu/xla_plugins/xla_cpu_pjrt/include)
 
-ablate_module(runtime ablate_kernels ${CMAKE_DL_LIBS} CUTS h)
+ablate_module(runtime ablate_kernels ${CMAKE_DL_LIBS})
 target_include_directories(ablate_runtime SYSTEM PRIVATE ${PJRT_INCLUDE})
 
 # For the tests: the CPU plugin, posing as an accelerator's.

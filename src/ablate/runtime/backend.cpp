@@ -12,8 +12,8 @@
 #include "ablate/base/parallel.h"
 #include "ablate/kernels/lowering.h"
 #include "ablate/runtime/client.h"
-#include "ablate/runtime/compile_cache.h"
-#include "ablate/runtime/compile_options.h"
+#include "ablate/runtime/compile/compile_cache.h"
+#include "ablate/runtime/compile/compile_options.h"
 #include "ablate/runtime/ffi.h"
 
 namespace ablate {

@@ -8,8 +8,8 @@
 #include <thread>
 
 #include "ablate/base/log.h"
-#include "ablate/runtime/gpu_memory.h"
-#include "ablate/runtime/heap.h"
+#include "ablate/runtime/memory/gpu_memory.h"
+#include "ablate/runtime/memory/heap.h"
 #include "ablate/runtime/plugins.h"
 
 namespace ablate {

@@ -5,7 +5,7 @@
 #include "ablate/base/parallel.h"
 #include "ablate/graph/ops.h"
 #include "ablate/runtime/cuda_driver.h"
-#include "ablate/runtime/host_memory.h"
+#include "ablate/runtime/memory/host_memory.h"
 #include "ablate/runtime/plugins.h"
 
 namespace ablate {

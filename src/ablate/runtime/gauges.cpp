@@ -7,8 +7,8 @@
 
 #include "ablate/base/log.h"
 #include "ablate/base/parallel.h"
+#include "ablate/runtime/compile/tpu_compiler.h"
 #include "ablate/runtime/pjrt.h"
-#include "ablate/runtime/tpu_compiler.h"
 
 namespace ablate {
 namespace {

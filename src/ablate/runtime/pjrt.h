@@ -9,7 +9,7 @@
 #include <variant>
 
 #include "ablate/runtime/hardware.h"
-#include "ablate/runtime/memory.h"
+#include "ablate/runtime/memory/memory.h"
 
 // The C API of a loaded plugin. Only this folder includes it.
 namespace ablate {

@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "ablate/runtime/array.h"
-#include "ablate/runtime/memory.h"
+#include "ablate/runtime/memory/memory.h"
 
 struct PJRT_LoadedExecutable;
 

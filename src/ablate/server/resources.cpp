@@ -7,7 +7,7 @@
 #include "ablate/base/process.h"
 #include "ablate/cloud/containers.h"
 #include "ablate/cloud/tpu.h"
-#include "ablate/runtime/host_memory.h"
+#include "ablate/runtime/memory/host_memory.h"
 #include "ablate/runtime/plugins.h"
 
 namespace ablate::server {

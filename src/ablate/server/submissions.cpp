@@ -11,7 +11,7 @@
 #include "ablate/io/locate.h"
 #include "ablate/server/guard.h"
 #include "ablate/server/message.h"
-#include "ablate/study/study_file.h"
+#include "ablate/study/config/study_file.h"
 
 namespace ablate::server {
 namespace {

@@ -6,12 +6,12 @@ namespace ablate {
 namespace {
 
 // Eigen's matrices go by column, so each of our rows is one of its columns.
-Eigen::Map<Eigen::MatrixXd> matrix(std::vector<double>& values, int64_t height) {
-  return {values.data(), height, std::ssize(values) / height};
+Eigen::Map<Eigen::MatrixXd> matrix(std::vector<double>& values, int64_t rows) {
+  return {values.data(), rows, std::ssize(values) / rows};
 }
 
-Eigen::MatrixXd widened(std::span<const float> values, int64_t height) {
-  return Eigen::MatrixXf::Map(values.data(), height, std::ssize(values) / height).cast<double>();
+Eigen::MatrixXd to_f64(std::span<const float> values, int64_t rows) {
+  return Eigen::MatrixXf::Map(values.data(), rows, std::ssize(values) / rows).cast<double>();
 }
 
 Eigen::Map<Eigen::VectorXd> column(std::vector<double>& values) { return {values.data(), std::ssize(values)}; }
@@ -29,8 +29,8 @@ Ridge::Ridge(int64_t features, int64_t outputs)
 void Ridge::add(std::span<const float> rows, std::span<const float> targets) {
   if (rows.empty()) return;
   if (origin_.empty()) origin_.assign(rows.begin(), rows.begin() + features_);
-  const Eigen::MatrixXd x = widened(rows, features_).colwise() - column(origin_);
-  const Eigen::MatrixXd y = widened(targets, outputs_);
+  const Eigen::MatrixXd x = to_f64(rows, features_).colwise() - column(origin_);
+  const Eigen::MatrixXd y = to_f64(targets, outputs_);
   rows_ += static_cast<double>(x.cols());
   column(sums_) += x.rowwise().sum();
   column(target_sums_) += y.rowwise().sum();
@@ -57,7 +57,7 @@ void Ridge::fit(double penalty) {
 }
 
 std::vector<double> Ridge::predict(std::span<const float> row) const {
-  const Eigen::VectorXd x = widened(row, features_) - Eigen::VectorXd::Map(origin_.data(), features_);
+  const Eigen::VectorXd x = to_f64(row, features_) - Eigen::VectorXd::Map(origin_.data(), features_);
   std::vector<double> outputs = target_sums_;
   column(outputs) += Eigen::MatrixXd::Map(target_products_.data(), features_, outputs_).transpose() * x;
   return outputs;

@@ -7,7 +7,7 @@
 
 #include "ablate/base/log.h"
 #include "ablate/data/images/image.h"
-#include "ablate/data/stored_tokens.h"
+#include "ablate/data/storage/stored_tokens.h"
 #include "ablate/data/tokenizer/tokenizer.h"
 #include "ablate/report/format.h"
 

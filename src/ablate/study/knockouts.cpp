@@ -5,11 +5,11 @@
 
 #include "ablate/base/hash.h"
 #include "ablate/data/source.h"
-#include "ablate/data/stored_tokens.h"
+#include "ablate/data/storage/stored_tokens.h"
 #include "ablate/data/synthetic.h"
 #include "ablate/data/windows.h"
-#include "ablate/model/custom_layers.h"
-#include "ablate/model/image_tokens.h"
+#include "ablate/models/custom_layers.h"
+#include "ablate/models/vision/image_tokens.h"
 #include "ablate/study/study.h"
 
 namespace ablate {

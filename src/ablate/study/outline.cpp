@@ -4,12 +4,12 @@
 #include <set>
 
 #include "ablate/data/scored_text.h"
-#include "ablate/model/size.h"
+#include "ablate/models/size.h"
 #include "ablate/report/caveats.h"
 #include "ablate/study/comparability.h"
+#include "ablate/study/plan/training_cost.h"
 #include "ablate/study/provenance.h"
-#include "ablate/study/training_cost.h"
-#include "ablate/study/tuning.h"
+#include "ablate/study/run/tuning.h"
 #include "ablate/tasks/scoring.h"
 #include "ablate/train/schedule.h"
 

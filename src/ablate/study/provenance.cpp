@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "ablate/model/size.h"
-#include "ablate/study/idle_keys.h"
+#include "ablate/models/size.h"
+#include "ablate/study/config/idle_keys.h"
 #include "ablate/train/schedule.h"
 
 namespace ablate {

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "ablate/base/log.h"
-#include "ablate/study/study_file.h"
+#include "ablate/study/config/study_file.h"
 
 namespace ablate {
 namespace {

@@ -7,11 +7,11 @@
 #include "ablate/io/locate.h"
 #include "ablate/stats/metrics.h"
 #include "ablate/study/comparability.h"
+#include "ablate/study/config/variant_behaviour.h"
+#include "ablate/study/config/variant_builder.h"
 #include "ablate/study/first_release.h"
 #include "ablate/study/manifest.h"
 #include "ablate/study/outputs.h"
-#include "ablate/study/variant_behaviour.h"
-#include "ablate/study/variant_builder.h"
 #include "ablate/tasks/scoring.h"
 #include "ablate/train/schedule.h"
 

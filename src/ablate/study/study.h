@@ -1,10 +1,10 @@
 #pragma once
 
 #include "ablate/data/dataset.h"
-#include "ablate/model/stored_model.h"
+#include "ablate/models/stored_model.h"
+#include "ablate/study/config/run_config.h"
+#include "ablate/study/config/study_file.h"
 #include "ablate/study/knockouts.h"
-#include "ablate/study/run_config.h"
-#include "ablate/study/study_file.h"
 
 namespace ablate {
 

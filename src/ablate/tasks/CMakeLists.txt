@@ -1,1 +1,1 @@
-ablate_module(tasks ablate_model ablate_stats)
+ablate_module(tasks ablate_models ablate_stats)

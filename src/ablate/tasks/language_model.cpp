@@ -6,10 +6,10 @@
 #include <numbers>
 
 #include "ablate/data/dataset.h"
-#include "ablate/data/stored_tokens.h"
+#include "ablate/data/storage/stored_tokens.h"
 #include "ablate/data/tokenizer/tokenizer.h"
 #include "ablate/graph/functions.h"
-#include "ablate/model/loss.h"
+#include "ablate/models/loss.h"
 #include "ablate/stats/metrics.h"
 
 namespace ablate {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ablate/model/network.h"
+#include "ablate/models/network.h"
 #include "ablate/tasks/task.h"
 
 namespace ablate {

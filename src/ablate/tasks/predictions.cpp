@@ -6,7 +6,7 @@
 
 #include "ablate/base/csv.h"
 #include "ablate/graph/shape.h"
-#include "ablate/model/architecture.h"
+#include "ablate/models/architecture.h"
 
 namespace ablate {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ablate/model/architecture.h"
+#include "ablate/models/architecture.h"
 #include "ablate/stats/metrics.h"
 #include "ablate/tasks/task.h"
 

@@ -8,7 +8,7 @@
 #include "ablate/base/log.h"
 #include "ablate/io/access_error.h"
 #include "ablate/io/checksum.h"
-#include "ablate/model/weights.h"
+#include "ablate/models/weights.h"
 
 namespace ablate {
 namespace {

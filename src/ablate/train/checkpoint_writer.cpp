@@ -5,7 +5,7 @@
 
 #include "ablate/io/bucket/access.h"
 #include "ablate/io/bucket/address.h"
-#include "ablate/runtime/host_memory.h"
+#include "ablate/runtime/memory/host_memory.h"
 
 namespace ablate {
 namespace {

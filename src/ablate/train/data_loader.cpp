@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ablate/data/stored_tokens.h"
+#include "ablate/data/storage/stored_tokens.h"
 
 namespace ablate {
 namespace {

@@ -7,10 +7,10 @@
 #include "ablate/base/log.h"
 #include "ablate/graph/functions.h"
 #include "ablate/graph/gradient.h"
-#include "ablate/model/transformer.h"
-#include "ablate/model/weights.h"
+#include "ablate/models/transformer.h"
+#include "ablate/models/weights.h"
 #include "ablate/nn/fused_attention.h"
-#include "ablate/runtime/compile_cache.h"
+#include "ablate/runtime/compile/compile_cache.h"
 
 namespace ablate {
 namespace {

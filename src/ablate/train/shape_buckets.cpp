@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ablate/model/batch.h"
+#include "ablate/models/batch.h"
 
 namespace ablate {
 namespace {

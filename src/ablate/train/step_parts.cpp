@@ -5,7 +5,7 @@
 #include <unordered_set>
 
 #include "ablate/graph/inspect.h"
-#include "ablate/model/size.h"
+#include "ablate/models/size.h"
 
 namespace ablate {
 namespace {

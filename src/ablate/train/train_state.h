@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ablate/model/weights.h"
+#include "ablate/models/weights.h"
 #include "ablate/tracking/speed_meter.h"
 #include "ablate/train/data_loader.h"
 #include "ablate/train/run_group_state.h"

@@ -5,8 +5,8 @@
 
 #include "ablate/graph/functions.h"
 #include "ablate/graph/gradient.h"
-#include "ablate/model/network.h"
-#include "ablate/model/size.h"
+#include "ablate/models/network.h"
+#include "ablate/models/size.h"
 #include "ablate/tasks/loss.h"
 
 namespace ablate {

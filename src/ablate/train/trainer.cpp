@@ -8,8 +8,8 @@
 
 #include "ablate/base/csv.h"
 #include "ablate/base/log_copy.h"
-#include "ablate/model/size.h"
-#include "ablate/model/stored_model.h"
+#include "ablate/models/size.h"
+#include "ablate/models/stored_model.h"
 #include "ablate/tracking/run_tracker.h"
 #include "ablate/train/checkpoint_writer.h"
 

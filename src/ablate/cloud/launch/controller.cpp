@@ -10,8 +10,8 @@
 #include "ablate/cloud/launch/search.h"
 #include "ablate/cloud/launch/see_through.h"
 #include "ablate/cloud/prices.h"
-#include "ablate/cloud/remote/connect.h"
 #include "ablate/cloud/remote/package.h"
+#include "ablate/cloud/remote/ssh/connect.h"
 #include "ablate/cloud/rest.h"
 #include "ablate/io/bucket/lease.h"
 
@@ -22,7 +22,7 @@ constexpr const char* kControllerMark = "ABLATE_CONTROLLER";
 
 // It outlives the budget by a day, since waiting for a TPU takes nothing of that. It stops early enough to withdraw a
 // request and to send the mail.
-Terms terms_of_controller(const Account& account, double tpu_per_hour) {
+Deadlines terms_of_controller(const Account& account, double tpu_per_hour) {
   constexpr double kDay = 24 * 3600;
   constexpr double kLongestLife = 100 * kDay;  // Google takes up to 120
   constexpr int64_t kTimeToTidy = 900;
@@ -40,7 +40,7 @@ Variables settings_for_controller(const CloudSettings& settings) {
     if (value) variables[info.name] = *value;
   }
   if (const auto price = settings.others().find("TPU_HOURLY_PRICE")) variables["TPU_HOURLY_PRICE"] = price->value;
-  if (const auto patience = environment("ABLATE_CLOUD_PATIENCE")) variables["ABLATE_CLOUD_PATIENCE"] = *patience;
+  if (const auto timeouts = environment("ABLATE_CLOUD_PATIENCE")) variables["ABLATE_CLOUD_PATIENCE"] = *timeouts;
   return variables;
 }
 
@@ -70,31 +70,31 @@ Ending control(const Records& records, const Handover& handover) {
   session.controller = environment(kControllerMark).value_or("");
   session.policies = handover.policies;
   if (!handover.accepts_doubt) session.confirm = [](const std::string&) { fail("nobody is there to ask"); };
-  Assignment assignment = {handover.order, handover.wanted.name, handover.digest};
+  Assignment assignment = {handover.job_spec, handover.wanted.name, handover.digest};
   for (const std::string& name : handover.variables)
     assignment.variables[name] = environment(name.c_str()).value_or("");
 
   const Interruption interruption;
-  Tenancy tenancy(session, records, handover.wanted, 0, 0);
-  tenancy.expect(handover.traffic);
+  TpuLease lease(session, records, handover.wanted, 0, 0);
+  lease.expect(handover.traffic);
   try {
-    tenancy.open();
+    lease.open();
     // The job may have ended, and sent its mail, while we were starting.
-    const std::string& job = tenancy.account().job;
+    const std::string& job = lease.account().job;
     if (auto ending = records.ending(job); ending && ending->status == 0 && assignment.is_done_by(job)) {
-      if (!tenancy.keeps()) tenancy.release();
-      if (ending->owes_mail) ending->owes_mail = !notify(handover.order, records, *ending);
+      if (!lease.keeps()) lease.release();
+      if (ending->owes_mail) ending->owes_mail = !notify(handover.job_spec, records, *ending);
       return *ending;
     }
-    return see_through(session, records, tenancy, assignment, controller_gives_up);
+    return see_through(session, records, lease, assignment, controller_gives_up);
   } catch (const std::exception& error) {
     Ending ending = {1, error.what()};
-    if (tenancy.holds_tpu()) {
+    if (lease.holds_tpu()) {
       ending.problem +=
           strf("\nA TPU is left, which nothing replaces; the same command attaches to it, and `{}` ends it",
-               tenancy.deletion_command());
+               lease.deletion_command());
     }
-    if (!Interruption::has_come()) ending.owes_mail = !notify(handover.order, records, ending);
+    if (!Interruption::has_come()) ending.owes_mail = !notify(handover.job_spec, records, ending);
     return ending;
   }
 }
@@ -129,7 +129,7 @@ bool Controller::is_under_way() const {
          std::max(rental->start, account.controllers.back().start);
 }
 
-Tpu Controller::rent(const Handover& handover, const Terms& terms) const {
+Tpu Controller::rent(const Handover& handover, const Deadlines& deadlines) const {
   const auto request = [&](const Source& source) {
     const TpuSpec spec = {.name = handover.wanted.name + "-controller",
                           .zone = source.zone,
@@ -142,10 +142,10 @@ Tpu Controller::rent(const Handover& handover, const Terms& terms) const {
                                    .type = spec.type,
                                    .per_hour = kControllerPrice,
                                    .start = unix_seconds(),
-                                   .deadline = unix_seconds() + static_cast<double>(terms.tpu_seconds)});
+                                   .deadline = unix_seconds() + static_cast<double>(deadlines.tpu_seconds)});
     records_.write(account);
     try {
-      return create_watched(session_, spec, terms, Interruption::has_come).tpu.value_or(Tpu());
+      return create_watched(session_, spec, deadlines, Interruption::has_come).tpu.value_or(Tpu());
     } catch (const CloudError& error) {
       if (error.is_refusal()) records_.write(before);
       throw;
@@ -158,16 +158,16 @@ Tpu Controller::rent(const Handover& handover, const Terms& terms) const {
   return search_zones(session_, search, request);
 }
 
-void Controller::set_up(const Tpu& machine, const Handover& handover, const Terms& terms,
+void Controller::set_up(const Tpu& machine, const Handover& handover, const Deadlines& deadlines,
                         const Variables& variables) const {
   // It fails only if it could leave no last word, as when it is killed for memory.
   constexpr const char* kUntilLastWord = R"(for _ in 1 2 3; do ablate control "$1" && exit; done)";
   const Workers workers = connect(session_, machine, Interruption::has_come);
-  send_terms(workers, machine.name, terms);
+  send_deadlines(workers, machine.name, deadlines);
   check_watchdog(workers, Interruption::has_come);
   ship_package(workers);
   // For a TPU that cannot fetch it.
-  provide_plugin(workers, platform_of(handover.order));
+  provide_plugin(workers, platform_of(handover.job_spec));
   if (Interruption::has_come()) fail("interrupted");
   records_.write(handover);
   Variables all = variables;
@@ -190,17 +190,17 @@ void Controller::set_up(const Tpu& machine, const Handover& handover, const Term
 
 void Controller::start(Handover& handover, const Variables& variables) {
   const Interruption interruption;
-  const Terms terms = terms_of_controller(records_.account(), handover.wanted.per_hour);
+  const Deadlines deadlines = terms_of_controller(records_.account(), handover.wanted.per_hour);
   log_info("a controller costs about ${:.2f} a day, and Google deletes it after {} at the latest",
-           24 * kControllerPrice, human_duration(static_cast<double>(terms.tpu_seconds)));
+           24 * kControllerPrice, human_duration(static_cast<double>(deadlines.tpu_seconds)));
   try {
-    const Tpu machine = rent(handover, terms);
+    const Tpu machine = rent(handover, deadlines);
     handover.job = strf("controller-{:x}", std::llround(10 * unix_seconds()));
-    warn_of_lost_mail(handover.order, machine);
+    warn_of_lost_mail(handover.job_spec, machine);
     handover.policies = session_.policies;
     handover.places = session_.settings.allowed_places();
     for (const auto& [name, value] : variables) handover.variables.push_back(name);
-    set_up(machine, handover, terms, variables);
+    set_up(machine, handover, deadlines, variables);
   } catch (const Error&) {
     try {
       release();
@@ -214,7 +214,7 @@ void Controller::start(Handover& handover, const Variables& variables) {
 std::optional<Ending> Controller::follow(const Handover& handover, const std::function<bool()>& is_enough) const {
   constexpr int64_t kSeconds = 3;
   const Interruption interruption;
-  const Patience patience = Patience::from_environment();
+  const Timeouts timeouts = Timeouts::from_environment();
   const auto ending = [&] { return records_.ending(handover.job); };
   const auto gives_up = [&] { return Interruption::has_come() || ending() || is_enough(); };
   std::optional<JobWatcher> watcher;
@@ -230,10 +230,10 @@ std::optional<Ending> Controller::follow(const Handover& handover, const std::fu
       }
       const std::vector<JobRecord> jobs = watcher->watch(kSeconds);
       has_ended = !jobs.empty() && jobs.front().has_ended();
-      if (jobs.empty()) wait_until(gives_up, patience.heartbeat());
+      if (jobs.empty()) wait_until(gives_up, timeouts.heartbeat());
     } catch (const Error& error) {
       log_debug("{}", error.what());
-      wait_until(gives_up, patience.heartbeat());
+      wait_until(gives_up, timeouts.heartbeat());
     }
     if (Interruption::has_come()) fail("interrupted; the controller goes on, and the same command waits for it again");
     if (auto last_word = ending()) return last_word;
@@ -260,7 +260,7 @@ void Controller::release() const {
   if (mark && mark->ending && mark->time > rental.start) {
     if (mark->ending->status != 0) log_warning("the last controller gave up: {}", mark->ending->problem);
     if (mark->ending->owes_mail) log_warning("the last controller could not send its mail");
-    rental.end = std::min(rental.end, mark->time + static_cast<double>(Patience::from_environment().grace()));
+    rental.end = std::min(rental.end, mark->time + static_cast<double>(Timeouts::from_environment().grace()));
   }
   records_.write(account);
 }

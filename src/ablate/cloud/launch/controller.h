@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ablate/cloud/launch/attendant.h"
+#include "ablate/cloud/launch/job_monitor.h"
 
 // `run --detach` hands a launch to a controller: this program on a small VM, which holds the launch's claim in place of
 // a client. It never loads the study, for which it has too little memory.
@@ -30,8 +30,9 @@ class Controller {
 
  private:
   std::optional<Tpu> look() const;
-  Tpu rent(const Handover& handover, const Terms& terms) const;
-  void set_up(const Tpu& machine, const Handover& handover, const Terms& terms, const Variables& variables) const;
+  Tpu rent(const Handover& handover, const Deadlines& deadlines) const;
+  void set_up(const Tpu& machine, const Handover& handover, const Deadlines& deadlines,
+              const Variables& variables) const;
 
   Session& session_;
   const Records& records_;

@@ -2,7 +2,7 @@
 
 #include "ablate/cloud/launch/traffic.h"
 #include "ablate/cloud/prices.h"
-#include "ablate/study/plan.h"
+#include "ablate/study/plan/plan.h"
 
 namespace ablate::cloud {
 

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "ablate/base/log.h"
-#include "ablate/cloud/launch/cargo.h"
+#include "ablate/cloud/launch/study_bundle.h"
 #include "ablate/cloud/launch/watchdog.h"
 #include "ablate/cloud/remote/mail.h"
 #include "ablate/cloud/remote/package.h"
@@ -25,7 +25,7 @@ int64_t number_in(const char* variable, int64_t usual) {
 class HostJob {
  public:
   HostJob(const std::string& study_folder, std::string job)
-      : records_(BucketAddress::parse(study_folder)), job_(std::move(job)), order_(records_.order()) {}
+      : records_(BucketAddress::parse(study_folder)), job_(std::move(job)), job_spec_(records_.job_spec()) {}
 
   Ending work() {
     Ending ending = supervise([&] { return do_share(); });
@@ -34,7 +34,7 @@ class HostJob {
     for (int64_t other = 1; other < hosts_; ++other) {
       if (const Ending theirs = wait_for(other); ending.status == 0) ending = theirs;
     }
-    ending.owes_mail = !notify(order_, records_, ending);
+    ending.owes_mail = !notify(job_spec_, records_, ending);
     records_.write(job_, Records::kWholeJob, ending);
     tell_watchdog_of_end();
     return ending;
@@ -59,7 +59,7 @@ class HostJob {
 
   std::optional<Ending> reason_to_stop() {
     if (job_is_out_of_time()) return Ending::out_of_budget();
-    if (!beat() || !order_.spans_hosts) return std::nullopt;
+    if (!beat() || !job_spec_.spans_hosts) return std::nullopt;
     // One run's hosts would wait for each other for ever.
     for (int64_t other = 0; other < hosts_; ++other) {
       if (auto ending = ending_of(other); ending && ending->status != 0) return ending;
@@ -69,31 +69,31 @@ class HostJob {
 
   bool beat() {
     if (monotonic_seconds() < next_beat_) return false;
-    next_beat_ = monotonic_seconds() + patience_.heartbeat();
+    next_beat_ = monotonic_seconds() + timeouts_.heartbeat();
     records_.write(job_, std::to_string(index_), std::nullopt);
     return true;
   }
 
   Ending do_share() {
     const fs::path root = fs::current_path() / "inputs";
-    fetch_inputs(order_, records_, root);
+    fetch_inputs(job_spec_, records_, root);
     // With `auto`, a TPU that has lost its devices would bill while the CPU did the work.
-    const bool insists = order_.device == "auto" && !environment("ABLATE_PJRT_PLUGIN");
-    const std::string device = "--device=" + (insists ? "tpu" : order_.device);
+    const bool insists = job_spec_.device == "auto" && !environment("ABLATE_PJRT_PLUGIN");
+    const std::string device = "--device=" + (insists ? "tpu" : job_spec_.device);
     ProcessOptions alone;
     if (hosts_ > 1) alone.environment.insert(lone_host_variables().begin(), lone_host_variables().end());
     if (Ending checked = run({"doctor", device}, alone); checked.status != 0) return checked;
     // A v6e has been seen to stay unusable after one process took its chips right behind another.
     if (environment(kTpuTypeVariable).value_or("").starts_with("v6e")) {
-      log_info("letting the chips rest for {}", human_duration(patience_.rest()));
-      std::this_thread::sleep_for(std::chrono::duration<double>(patience_.rest()));
+      log_info("letting the chips rest for {}", human_duration(timeouts_.rest()));
+      std::this_thread::sleep_for(std::chrono::duration<double>(timeouts_.rest()));
     }
 
-    Words words = {"run", root / order_.study, "--out=" + records_.study_folder().str(), device,
-                   strf("--devices={}", order_.devices)};
-    if (hosts_ > 1) words.push_back(strf("--{}={}/{}", order_.spans_hosts ? "host" : "shard", index_, hosts_));
-    for (const std::string& set : order_.sets) words.push_back("--set=" + set);
-    ProcessOptions options = order_.spans_hosts ? ProcessOptions() : alone;
+    Words words = {"run", root / job_spec_.study, "--out=" + records_.study_folder().str(), device,
+                   strf("--devices={}", job_spec_.devices)};
+    if (hosts_ > 1) words.push_back(strf("--{}={}/{}", job_spec_.spans_hosts ? "host" : "shard", index_, hosts_));
+    for (const std::string& set : job_spec_.sets) words.push_back("--set=" + set);
+    ProcessOptions options = job_spec_.spans_hosts ? ProcessOptions() : alone;
     options.environment[kInputRootVariable] = root;
     // The client prints the comparison.
     options.output = ProcessOptions::Stream::kDiscard;
@@ -127,7 +127,7 @@ class HostJob {
     const Mark mark = records_.mark(job_, std::to_string(other)).value_or(Mark());
     auto& [time, heard] = signs_.try_emplace(other, mark.time, monotonic_seconds()).first->second;
     if (std::exchange(time, mark.time) != mark.time) heard = monotonic_seconds();
-    if (mark.ending || monotonic_seconds() - heard <= static_cast<double>(patience_.idle)) return mark.ending;
+    if (mark.ending || monotonic_seconds() - heard <= static_cast<double>(timeouts_.idle)) return mark.ending;
     return Ending{1, strf("worker {} has fallen silent; the same command goes on from here", other)};
   }
 
@@ -137,7 +137,7 @@ class HostJob {
       ending = ending_of(other);
       if (!ending && job_is_out_of_time()) ending = Ending::out_of_budget();
       if (!ending && monotonic_seconds() > next_beat_) {
-        next_beat_ = monotonic_seconds() + patience_.heartbeat();
+        next_beat_ = monotonic_seconds() + timeouts_.heartbeat();
         records_.write(job_, "0", records_.ending(job_, "0"));
       }
       return ending.has_value();
@@ -149,8 +149,8 @@ class HostJob {
 
   Records records_;
   std::string job_;
-  Order order_;
-  Patience patience_ = Patience::from_environment();
+  JobSpec job_spec_;
+  Timeouts timeouts_ = Timeouts::from_environment();
   int64_t index_ = number_in("ABLATE_WORKER", 0);
   int64_t hosts_ = number_in("ABLATE_WORKERS", 1);
   double next_beat_ = 0;
@@ -165,25 +165,25 @@ void work_as_host(const std::string& study_folder, const std::string& job) {
   if (ending.status != 0) fail("{}", ending.problem);
 }
 
-bool notify(const Order& order, const Records& records, const Ending& ending) {
-  if (order.notify.empty()) return true;
+bool notify(const JobSpec& job_spec, const Records& records, const Ending& ending) {
+  if (job_spec.notify.empty()) return true;
   try {
     const std::string folder = records.study_folder().str();
     const bool is_done = ending.status == 0;
     const std::string news = is_done ? open_store(folder)->read("report.md").value_or("") : ending.problem + "\n";
     MailServer(Settings::load())
-        .send({order.notify, strf("ablate: {} {}", order.name, is_done ? "is done" : "has stopped"),
+        .send({job_spec.notify, strf("ablate: {} {}", job_spec.name, is_done ? "is done" : "has stopped"),
                strf("{}\nIt has taken {}.\nThe results are in {}. The same command brings them home.\n", news,
                     records.account().spending(), folder)});
     return true;
   } catch (const Error& error) {
-    log_warning("no mail was sent to {}: {}", order.notify, error.what());
+    log_warning("no mail was sent to {}: {}", job_spec.notify, error.what());
     return false;
   }
 }
 
-void warn_of_lost_mail(const Order& order, const Tpu& sender) {
-  if (order.notify.empty() || sender.workers.empty() || !sender.workers.front().external_ip.empty()) return;
+void warn_of_lost_mail(const JobSpec& job_spec, const Tpu& sender) {
+  if (job_spec.notify.empty() || sender.workers.empty() || !sender.workers.front().external_ip.empty()) return;
   log_warning(
       "{} has no external address, so it reaches a mail server on the internet only through Cloud NAT; without that, "
       "mail comes only if this command, without --detach, is running at the end",

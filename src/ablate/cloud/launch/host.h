@@ -13,10 +13,10 @@ inline constexpr const char* kTpuTypeVariable = "ABLATE_TPU_TYPE";
 // went well.
 void work_as_host(const std::string& study_folder, const std::string& job);
 
-// Mails the order's address, if it has one. A failure is only a warning, and gives false.
-bool notify(const Order& order, const Records& records, const Ending& ending);
+// Mails the job's address, if it has one. A failure is only a warning, and gives false.
+bool notify(const JobSpec& job_spec, const Records& records, const Ending& ending);
 
-// If the machine that is to send the order's mail may have no way to the internet.
-void warn_of_lost_mail(const Order& order, const Tpu& sender);
+// If the machine that is to send the job's mail may have no way to the internet.
+void warn_of_lost_mail(const JobSpec& job_spec, const Tpu& sender);
 
 }  // namespace ablate::cloud

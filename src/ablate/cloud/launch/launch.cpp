@@ -6,22 +6,22 @@
 #include "ablate/base/hash.h"
 #include "ablate/base/log.h"
 #include "ablate/cloud/containers.h"
-#include "ablate/cloud/firewall.h"
 #include "ablate/cloud/interruption.h"
-#include "ablate/cloud/launch/cargo.h"
 #include "ablate/cloud/launch/controller.h"
 #include "ablate/cloud/launch/estimate.h"
 #include "ablate/cloud/launch/host.h"
 #include "ablate/cloud/launch/owner.h"
 #include "ablate/cloud/launch/see_through.h"
+#include "ablate/cloud/launch/study_bundle.h"
+#include "ablate/cloud/project/firewall.h"
 #include "ablate/cloud/remote/mail.h"
-#include "ablate/io/hub_settings.h"
+#include "ablate/io/hub/settings.h"
 #include "ablate/report/format.h"
 #include "ablate/runtime/plugins.h"
 #include "ablate/study/data_overview.h"
 #include "ablate/study/manifest.h"
 #include "ablate/study/outputs.h"
-#include "ablate/study/runner.h"
+#include "ablate/study/run/runner.h"
 
 namespace ablate::cloud {
 namespace {
@@ -69,19 +69,19 @@ void check_price(const Rental& wanted, double max_cost) {
 }
 
 // They reach the job through ssh's input, and no file.
-Variables variables_for(const Session& session, const Cargo& cargo, const std::string& notify) {
+Variables variables_for(const Session& session, const StudyBundle& bundle, const std::string& notify) {
   const Settings& settings = session.settings.others();
   Variables variables = notify.empty() ? Variables() : MailServer(settings).variables();
   for (const char* name : {"ABLATE_LOG", "ABLATE_IDLE_SECONDS", "ABLATE_LEASE_SECONDS", "ABLATE_STORAGE_PATIENCE"}) {
     if (const auto value = environment(name)) variables[name] = *value;
   }
   for (const std::string& key : settings.keys()) {
-    const bool is_needed = key.starts_with("WANDB_") ? !cargo.study.file.track.wandb.empty() && !key.ends_with("_DIR")
+    const bool is_needed = key.starts_with("WANDB_") ? !bundle.study.file.track.wandb.empty() && !key.ends_with("_DIR")
                                                      : key == "BUCKET_TENSORBOARD";
     if (const auto setting = is_needed ? settings.find(key) : std::nullopt) variables[key] = setting->value;
   }
   variables["BUCKET_NAME"] = session.settings.bucket();
-  if (cargo.uses_hub) {
+  if (bundle.uses_hub) {
     const HubSettings hub = HubSettings::from_environment();
     variables.insert({{"HF_TOKEN", hub.token}, {"HF_ENDPOINT", hub.endpoint}});
   }
@@ -102,14 +102,15 @@ std::optional<std::string> likeliest_zone(const Session& session, const Rental& 
   return std::nullopt;
 }
 
-// Whether this machine has rented a TPU for that folder, sent its order, or brought its study home.
-bool has_used(const Session& session, const Cargo& cargo, const BucketAddress& folder) {
+// Whether this machine has rented a TPU for that folder, sent its job spec, or brought its study home.
+bool has_used(const Session& session, const StudyBundle& bundle, const BucketAddress& folder) {
   const auto is_its_tpu = [&](const Ledger::Entry& entry) { return entry.resource.name == launch_name(folder); };
   if (std::ranges::any_of(session.ledger.entries(), is_its_tpu)) return true;
   const auto there = open_store(folder.str());
-  if (there->exists(strf("{}/order.json", Records::kFolder)) && Records(folder).order().study == cargo.order.study)
+  if (there->exists(strf("{}/order.json", Records::kFolder)) &&
+      Records(folder).job_spec().study == bundle.job_spec.study)
     return true;
-  const std::optional<std::string> manifest = open_store(cargo.study.out)->read("study.json");
+  const std::optional<std::string> manifest = open_store(bundle.study.out)->read("study.json");
   return manifest && manifest == there->read("study.json");
 }
 
@@ -124,20 +125,20 @@ class Launch {
       : session_(session),
         options_(options),
         request_(request),
-        cargo_(request),
-        variables_(variables_for(session, cargo_, options.notify)),
+        bundle_(request),
+        variables_(variables_for(session, bundle_, options.notify)),
         bucket_(find_bucket_in_use(session, usual_folder().bucket)),
-        owner_(BucketAddress::is_one(cargo_.study.out) ? std::nullopt : std::optional(Owner::here())),
-        tenure_(choose_folder()),
-        records_(tenure_.folder),
+        owner_(BucketAddress::is_one(bundle_.study.out) ? std::nullopt : std::optional(Owner::here())),
+        owned_(choose_folder()),
+        records_(owned_.folder),
         wanted_(named(std::move(wanted))),
-        tenancy_(session, records_, wanted_, options.max_cost, options.max_hours),
+        lease_(session, records_, wanted_, options.max_cost, options.max_hours),
         controller_(session, records_) {
-    cargo_.order.device = options.device;
-    cargo_.order.devices = options.devices;
-    cargo_.order.notify = options.notify;
-    assignment_ = {cargo_.order, launch_name(folder()),
-                   sha256(strf("{} {} {}", cargo_.digest, options.device, options.devices)), variables_};
+    bundle_.job_spec.device = options.device;
+    bundle_.job_spec.devices = options.devices;
+    bundle_.job_spec.notify = options.notify;
+    assignment_ = {bundle_.job_spec, launch_name(folder()),
+                   sha256(strf("{} {} {}", bundle_.digest, options.device, options.devices)), variables_};
   }
 
   std::string run() {
@@ -155,13 +156,13 @@ class Launch {
     const bool had_bucket = bucket_.has_value();
     if (had_bucket) refuse_clashes(*open_store(folder().str()));
     if (had_bucket && !take_over()) return "";
-    const Study study = study_so_far(had_bucket, !session_.is_dry_run() && !tenancy_.holds_tpu());
+    const Study study = study_so_far(had_bucket, !session_.is_dry_run() && !lease_.holds_tpu());
     const TpuType type = TpuType::parse(wanted_.type);
     const Plan plan = plan_study(study, {.backend = {.devices = options_.devices}, .tpu = type, .compile = false});
     if (is_complete(plan) && !is_attaching()) return conclude(study);
-    if (!tenancy_.holds_tpu() && tenancy_.is_out_of_budget()) {
+    if (!lease_.holds_tpu() && lease_.is_out_of_budget()) {
       if (!session_.is_dry_run()) bring_home_so_far();
-      fail("after {}, {}", tenancy_.spending(), Ending::out_of_budget().problem);
+      fail("after {}, {}", lease_.spending(), Ending::out_of_budget().problem);
     }
     survey();
     expect_traffic(study, plan, type);
@@ -172,8 +173,8 @@ class Launch {
       return "";
     }
     if (!had_bucket && !take_over()) return "";
-    is_attaching() ? adopt_order() : send_inputs(cargo_.order, records_);
-    if (!tenancy_.holds_tpu()) send_runs(cargo_.study, folder());
+    is_attaching() ? adopt_order() : send_inputs(bundle_.job_spec, records_);
+    if (!lease_.holds_tpu()) send_runs(bundle_.study, folder());
     if (options_.detach) {
       hand_over();
       return "";
@@ -181,26 +182,26 @@ class Launch {
     Ending ending;
     {
       const Interruption interruption;
-      ending = see_through(session_, records_, tenancy_, assignment_, Interruption::has_come);
+      ending = see_through(session_, records_, lease_, assignment_, Interruption::has_come);
     }
     require_success(ending);
-    bring_home(cargo_.study, folder());
+    bring_home(bundle_.study, folder());
     tidy();
-    return cargo_.study.out;
+    return bundle_.study.out;
   }
 
   const BucketAddress& folder() const { return records_.study_folder(); }
 
-  BucketAddress usual_folder() const { return folder_in_bucket(cargo_.study, session_.settings.bucket()); }
+  BucketAddress usual_folder() const { return folder_in_bucket(bundle_.study, session_.settings.bucket()); }
 
-  Tenure choose_folder() const {
+  OwnedFolder choose_folder() const {
     if (!bucket_ || !owner_) return {usual_folder()};
-    return own_folder(session_, usual_folder(), *owner_, [&] { return has_used(session_, cargo_, usual_folder()); });
+    return own_folder(session_, usual_folder(), *owner_, [&] { return has_used(session_, bundle_, usual_folder()); });
   }
 
   // A job that failed early has left the bucket as an earlier version of the study had it.
   void bring_home_so_far() const {
-    if (holds_this_version(request_, folder())) bring_home(cargo_.study, folder());
+    if (holds_this_version(request_, folder())) bring_home(bundle_.study, folder());
   }
 
   void require_success(const Ending& ending) const {
@@ -220,7 +221,7 @@ class Launch {
     if (session_.is_dry_run()) {
       if (controller_.at_work()) return session_.will("leave the study to its controller");
     } else {
-      if (owner_ && tenure_.may_sign) sign_folder(folder(), *owner_);
+      if (owner_ && owned_.may_sign) sign_folder(folder(), *owner_);
       for (std::string ended; !claim_;) {
         const auto other_controller = [&] {
           std::optional<Handover> handover = controller_.at_work();
@@ -236,10 +237,10 @@ class Launch {
       }
       controller_.release();
     }
-    tenancy_.open();
-    check_price(wanted_, tenancy_.account().max_cost);
-    const std::string& job = tenancy_.account().job;
-    has_job_ = tenancy_.holds_tpu() && !job.empty() && !records_.ending(job);
+    lease_.open();
+    check_price(wanted_, lease_.account().max_cost);
+    const std::string& job = lease_.account().job;
+    has_job_ = lease_.holds_tpu() && !job.empty() && !records_.ending(job);
     return true;
   }
 
@@ -265,7 +266,7 @@ class Launch {
     return true;
   }
 
-  // Another machine's TPU_ZONES is no order, if it only comes to wait.
+  // Another machine's TPU_ZONES changes nothing, if it only comes to wait.
   bool has_other_zones(const Handover& handover, const Account& account) const {
     const std::vector<std::string> ours = session_.settings.allowed_places();
     const bool counts = session_.settings.is_flag(Key::kZones) || (options_.detach && account.zones.empty());
@@ -295,15 +296,15 @@ class Launch {
   void inherit(const Handover& handover) {
     wanted_.spot = wanted_.spot || handover.wanted.spot;
     if (wanted_.api.empty()) wanted_.api = handover.wanted.api;
-    tenancy_.want(wanted_);
+    lease_.want(wanted_);
     if (!session_.settings.find(Key::kZones) && !handover.places.empty())
       session_.settings.set_flag(Key::kZones, join(handover.places, ","));
-    if (!options_.notify.empty() || handover.order.notify.empty()) return;
+    if (!options_.notify.empty() || handover.job_spec.notify.empty()) return;
     try {
-      assignment_.variables = variables_for(session_, cargo_, handover.order.notify);
-      options_.notify = assignment_.order.notify = cargo_.order.notify = handover.order.notify;
+      assignment_.variables = variables_for(session_, bundle_, handover.job_spec.notify);
+      options_.notify = assignment_.job_spec.notify = bundle_.job_spec.notify = handover.job_spec.notify;
     } catch (const InputError& error) {
-      log_warning("--notify {} is dropped, since {}", printable(handover.order.notify), error.what());
+      log_warning("--notify {} is dropped, since {}", printable(handover.job_spec.notify), error.what());
     }
   }
 
@@ -316,7 +317,7 @@ class Launch {
   }
 
   void end_with(const Handover& handover, const std::optional<Ending>& ending) {
-    if (ending && ending->owes_mail) notify(handover.order, records_, *ending);
+    if (ending && ending->owes_mail) notify(handover.job_spec, records_, *ending);
     if (!ending || ending->status == 0) return;
     controller_.dismiss();
     require_success(*ending);
@@ -327,8 +328,8 @@ class Launch {
     if (zone_.empty())
       search_zones(session_, {wanted_.type, parse_api(wanted_.api)}, [](const Source&) { return Tpu(); });
     require_way_to_tpu();
-    records_.write(tenancy_.account());
-    Handover handover = {.order = assignment_.order,
+    records_.write(lease_.account());
+    Handover handover = {.job_spec = assignment_.job_spec,
                          .digest = assignment_.digest,
                          .wanted = wanted_,
                          .traffic = traffic_,
@@ -349,7 +350,7 @@ class Launch {
         controller_.deletion_command());
   }
 
-  bool is_attaching() const { return has_job_ && assignment_.is_done_by(tenancy_.account().job); }
+  bool is_attaching() const { return has_job_ && assignment_.is_done_by(lease_.account().job); }
 
   // Finds where the TPU is likely to be, and where the bucket is or will be.
   void survey() {
@@ -364,8 +365,8 @@ class Launch {
           bucket_->name);
     }
     if (location.empty()) location = lowercase(settings.find(Key::kBucketRegion).value_or(""));
-    zone_ = tenancy_.holds_tpu() ? tenancy_.account().rentals.back().zone
-                                 : likeliest_zone(session_, wanted_, location).value_or("");
+    zone_ = lease_.holds_tpu() ? lease_.account().rentals.back().zone
+                               : likeliest_zone(session_, wanted_, location).value_or("");
     if (location.empty()) location = zone_.empty() ? settings.likeliest_region().value_or("") : region_of(zone_);
     if (location.empty() && !bucket_)
       reject("no zone offers this project a {}; `ablate cloud zones` shows what there is", wanted_.type);
@@ -375,20 +376,20 @@ class Launch {
     Traffic traffic = traffic_of(study, plan, type);
     traffic.bucket_location = traffic_.bucket_location;
     traffic.retention_days = bucket_ ? bucket_->retention_days : 0;
-    if (BucketAddress::is_one(cargo_.study.out)) traffic.fetched = 0;
-    for (const auto& [name, path] : cargo_.order.files) {
+    if (BucketAddress::is_one(bundle_.study.out)) traffic.fetched = 0;
+    for (const auto& [name, path] : bundle_.job_spec.files) {
       const double size = static_cast<double>(fs::file_size("/" + path)) / kGibibyte;
       traffic.moved += size * static_cast<double>(type.hosts);
       traffic.stored += size;
     }
-    tenancy_.expect(traffic_ = traffic);
+    lease_.expect(traffic_ = traffic);
   }
 
   // The folder that has come further tells what is left, and what `precision: auto` means.
   Study study_so_far(bool has_bucket, bool sends_runs) {
-    if (!has_bucket || cargo_.study.out == folder().str() || !read_manifest(*open_store(folder().str())))
-      return cargo_.study;
-    if (sends_runs) send_runs(cargo_.study, folder());
+    if (!has_bucket || bundle_.study.out == folder().str() || !read_manifest(*open_store(folder().str())))
+      return bundle_.study;
+    if (sends_runs) send_runs(bundle_.study, folder());
     StudyRequest request = request_;
     request.out = folder().str();
     return load_study(request);
@@ -396,26 +397,26 @@ class Launch {
 
   // The inputs in the bucket have the paths of the client that sent them.
   void adopt_order() {
-    assignment_.order = records_.order();
-    if (!options_.notify.empty() && options_.notify != assignment_.order.notify)
+    assignment_.job_spec = records_.job_spec();
+    if (!options_.notify.empty() && options_.notify != assignment_.job_spec.notify)
       log_warning("the job was started with another --notify, or none; yours applies only if it has to start again");
-    assignment_.order.notify = options_.notify;
+    assignment_.job_spec.notify = options_.notify;
   }
 
   std::string conclude(const Study& study) {
     log_info("nothing is left to do in {}", study.out);
     if (session_.is_dry_run()) return "";
     if (has_job_) confirm_change();
-    if (!tenancy_.keeps()) tenancy_.release();
+    if (!lease_.keeps()) lease_.release();
     // It only writes the report, which a change to `compare` or to the list of variants may have outdated.
     run_study(study, {});
-    if (study.out == folder().str()) bring_home(cargo_.study, folder());
+    if (study.out == folder().str()) bring_home(bundle_.study, folder());
     tidy();
-    return cargo_.study.out;
+    return bundle_.study.out;
   }
 
   void tidy() {
-    if (!claim_ || tenancy_.holds_tpu()) return;
+    if (!claim_ || lease_.holds_tpu()) return;
     controller_.forget();
     records_.remove_all();
   }
@@ -438,21 +439,21 @@ class Launch {
     const Plan plan = compiled_ ? *compiled_ : compile(study, type);
     expect_traffic(study, plan, type);
     const Estimate estimate = estimate_rental(plan, type, session_.settings, {.spot = wanted_.spot, .zone = zone_},
-                                              traffic_, tenancy_.seconds_left());
+                                              traffic_, lease_.seconds_left());
     log_info("{}", render_plan(plan, estimate));
     if (!plan.fits()) fail("the study does not fit {}, so nothing was rented", plan.target);
     if (type.hosts > 1) {
-      log_info("{} {} hosts", cargo_.order.spans_hosts ? "each run spans all" : "the runs are shared among",
+      log_info("{} {} hosts", bundle_.job_spec.spans_hosts ? "each run spans all" : "the runs are shared among",
                type.hosts);
     }
-    Account account = tenancy_.account();
+    Account account = lease_.account();
     account.rentals.push_back({.queued = true, .once = estimate.charges.once});
     const std::optional<double> left =
         account.seconds_left(estimate.price.value_or(Price()).per_hour + estimate.charges.per_hour);
     if (left) log_info("the budget allows {}", human_duration(std::max(0.0, *left)));
     if (left && *left < estimate.least_seconds) log_warning("that is less than the estimate; the study may stop early");
     if (has_job_) confirm_change();
-    if (wanted_.borrowed || tenancy_.holds_tpu()) return;
+    if (wanted_.borrowed || lease_.holds_tpu()) return;
     // A limit is consent.
     if (!left) session_.ask(strf("Rent a {} with no --max-cost or --max-hours?", type.name));
     if (left && *left > 0 && *left < kShortestStart)
@@ -466,8 +467,8 @@ class Launch {
       session_.will("attach to the job on " + wanted_.name);
       return;
     }
-    session_.will(strf("copy {} files to {}", cargo_.order.files.size(), records_.inputs().str()));
-    if (!wanted_.borrowed && !tenancy_.holds_tpu()) {
+    session_.will(strf("copy {} files to {}", bundle_.job_spec.files.size(), records_.inputs().str()));
+    if (!wanted_.borrowed && !lease_.holds_tpu()) {
       std::vector<std::string> zones =
           zones_offering(session_, wanted_.type, api_of(wanted_), traffic_.bucket_location);
       std::erase_if(zones, [&](const std::string& zone) { return !session_.settings.allows(zone); });
@@ -475,20 +476,20 @@ class Launch {
                          wanted_.spot ? "spot " : "", wanted_.type, zones.empty() ? "none offers it" : join(zones)));
     }
     session_.will(strf("run the study on {}, with its results in {}", wanted_.name, folder().str()));
-    if (!tenancy_.keeps()) session_.will("delete " + wanted_.name);
+    if (!lease_.keeps()) session_.will("delete " + wanted_.name);
   }
 
   Session& session_;
   LaunchOptions options_;
   const StudyRequest& request_;
-  Cargo cargo_;
+  StudyBundle bundle_;
   Variables variables_;
   std::optional<Container> bucket_;
   std::optional<Owner> owner_;  // nothing for a folder in a bucket that the user named, which people may share
-  Tenure tenure_;
+  OwnedFolder owned_;
   Records records_;
   Rental wanted_;
-  Tenancy tenancy_;
+  TpuLease lease_;
   Controller controller_;
   Assignment assignment_;
   Traffic traffic_;
@@ -504,7 +505,7 @@ class Launch {
 
 std::string launch(Session& session, const StudyRequest& request, const LaunchOptions& options) {
   if (!options.notify.empty()) check_mail_address(options.notify, "--notify");
-  platform_of(Order{.device = options.device});
+  platform_of(JobSpec{.device = options.device});
   Rental wanted = wanted_tpu(session, options);
   check_price(wanted, options.max_cost);
   return Launch(session, request, options, std::move(wanted)).run();

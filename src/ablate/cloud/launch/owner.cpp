@@ -5,8 +5,8 @@
 #include <nlohmann/json.hpp>
 
 #include "ablate/base/log.h"
-#include "ablate/cloud/accounts.h"
 #include "ablate/cloud/launch/records.h"
+#include "ablate/cloud/project/accounts.h"
 #include "ablate/cloud/rest.h"
 #include "ablate/io/bucket/client.h"
 #include "ablate/report/format.h"
@@ -25,8 +25,8 @@ std::optional<Owner> owner_of(const BucketAddress& folder) {
   return Owner{text_at(record, "/address"), text_at(record, "/login")};
 }
 
-Tenure unsigned_folder(const Session& session, const BucketAddress& usual, const BucketAddress& spare,
-                       const std::function<bool()>& is_familiar) {
+OwnedFolder unsigned_folder(const Session& session, const BucketAddress& usual, const BucketAddress& spare,
+                            const std::function<bool()>& is_familiar) {
   if (!bucket::find(usual / "study.json") && !bucket::find(usual / Records::kFolder / "account.json")) return {usual};
   if (is_familiar()) return {usual, false};
   const std::string doubt = strf("{} holds a study, and does not say whose", usual.str());
@@ -52,8 +52,8 @@ bool Owner::is(const Owner& other) const {
   return address.empty() || other.address.empty() ? login == other.login : address == other.address;
 }
 
-Tenure own_folder(const Session& session, const BucketAddress& usual, const Owner& me,
-                  const std::function<bool()>& is_familiar) {
+OwnedFolder own_folder(const Session& session, const BucketAddress& usual, const Owner& me,
+                       const std::function<bool()>& is_familiar) {
   const std::optional<Owner> first = owner_of(usual);
   if (first && first->is(me)) return {usual};
   // Ours stays ours after the first owner has deleted theirs.

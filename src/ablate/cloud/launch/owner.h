@@ -19,7 +19,7 @@ struct Owner {
   std::string login;
 };
 
-struct Tenure {
+struct OwnedFolder {
   BucketAddress folder;
   bool may_sign = true;
 };
@@ -29,8 +29,8 @@ struct Tenure {
 // Release 0.1 signed no folder, and nor does a run with --out gs://. One that holds a study is signed only by someone
 // who says at a terminal that it is theirs, since a wrong guess would lock its owner out. `is_familiar` tells whether
 // this machine seems to have used it, and then nothing is asked.
-Tenure own_folder(const Session& session, const BucketAddress& usual, const Owner& me,
-                  const std::function<bool()>& is_familiar);
+OwnedFolder own_folder(const Session& session, const BucketAddress& usual, const Owner& me,
+                       const std::function<bool()>& is_familiar);
 
 // Makes a folder ours if it is nobody's. Throws if someone else has just done so.
 void sign_folder(const BucketAddress& folder, const Owner& me);

@@ -16,11 +16,11 @@ namespace ablate::cloud {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Rental, name, zone, type, api, spot, queued, borrowed, kept, per_hour,
                                                 once, checkpoint_seconds, start, seen, deadline, end)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Account, max_cost, max_hours, zones, job, rentals, controllers)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Order, name, study, sets, home, files, device, devices, spans_hosts,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(JobSpec, name, study, sets, home, files, device, devices, spans_hosts,
                                                 notify)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Traffic, checkpoints, interval, moved, stored, fetched, bucket_location,
                                                 retention_days)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Handover, job, order, digest, wanted, traffic, variables, policies,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Handover, job, job_spec, digest, wanted, traffic, variables, policies,
                                                 accepts_doubt, places)
 
 namespace {
@@ -56,7 +56,9 @@ std::string mark_key(const std::string& job, const std::string& who) { return st
 
 TpuApi api_of(const Rental& rental) { return apis_for({.type = rental.type, .api = parse_api(rental.api)}).front(); }
 
-Platform platform_of(const Order& order) { return choose_platform(order.device == "auto" ? "tpu" : order.device); }
+Platform platform_of(const JobSpec& job_spec) {
+  return choose_platform(job_spec.device == "auto" ? "tpu" : job_spec.device);
+}
 
 double Account::hours() const {
   double total = 0;
@@ -110,13 +112,13 @@ Account Records::account() const { return read_record<Account>(*store_, "account
 
 void Records::write(const Account& account) const { write_record(*store_, "account.json", account); }
 
-Order Records::order() const {
-  const std::optional<Order> order = read_record<Order>(*store_, "order.json");
-  if (!order) reject("{}: there is no such file; `ablate run --on` writes it", store_->describe("order.json"));
-  return *order;
+JobSpec Records::job_spec() const {
+  const std::optional<JobSpec> job_spec = read_record<JobSpec>(*store_, "order.json");
+  if (!job_spec) reject("{}: there is no such file; `ablate run --on` writes it", store_->describe("order.json"));
+  return *job_spec;
 }
 
-void Records::write(const Order& order) const { write_record(*store_, "order.json", order); }
+void Records::write(const JobSpec& job_spec) const { write_record(*store_, "order.json", job_spec); }
 
 std::optional<Handover> Records::handover() const { return read_record<Handover>(*store_, "handover.json"); }
 

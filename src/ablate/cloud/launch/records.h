@@ -58,7 +58,7 @@ struct Account {
 };
 
 // What each host is to do. Paths are those of the client's machine.
-struct Order {
+struct JobSpec {
   std::string name;  // the study's
   std::string study;
   std::vector<std::string> sets;
@@ -71,12 +71,12 @@ struct Order {
 };
 
 // Of the plugin that its hosts need.
-Platform platform_of(const Order& order);
+Platform platform_of(const JobSpec& job_spec);
 
 // What a client tells a controller.
 struct Handover {
   std::string job;  // the controller's own
-  Order order;
+  JobSpec job_spec;
   std::string digest;  // as an Assignment has it
   Rental wanted;
   Traffic traffic;
@@ -114,8 +114,8 @@ class Records {
 
   Account account() const;
   void write(const Account& account) const;
-  Order order() const;
-  void write(const Order& order) const;
+  JobSpec job_spec() const;
+  void write(const JobSpec& job_spec) const;
   std::optional<Handover> handover() const;
   void write(const Handover& handover) const;
 

@@ -9,28 +9,27 @@ namespace ablate::cloud {
 namespace {
 
 // --keep is no reason to keep what never came to work.
-void give_back(Tenancy& tenancy, bool has_worked) {
-  if (!tenancy.holds_tpu()) return;
-  const Rental& rental = tenancy.account().rentals.back();
-  const bool was_kept = rental.kept && !tenancy.account().job.empty();
-  if (!rental.borrowed && tenancy.keeps() && (has_worked || was_kept) && !tenancy.is_out_of_budget())
-    return log_warning("{} is kept, and bills until `{}`", rental.name, tenancy.deletion_command());
+void give_back(TpuLease& lease, bool has_worked) {
+  if (!lease.holds_tpu()) return;
+  const Rental& rental = lease.account().rentals.back();
+  const bool was_kept = rental.kept && !lease.account().job.empty();
+  if (!rental.borrowed && lease.keeps() && (has_worked || was_kept) && !lease.is_out_of_budget())
+    return log_warning("{} is kept, and bills until `{}`", rental.name, lease.deletion_command());
   try {
-    tenancy.release();
+    lease.release();
   } catch (const Error& error) {
-    if (!rental.borrowed)
-      log_warning("{} may still bill; remove it with `{}`", rental.name, tenancy.deletion_command());
+    if (!rental.borrowed) log_warning("{} may still bill; remove it with `{}`", rental.name, lease.deletion_command());
     if (has_worked) throw;
     log_warning("{}", error.what());
   }
 }
 
 // Nothing when the TPU is lost first, and the budget allows another.
-std::optional<Ending> use_one_tpu(Tenancy& tenancy, Attendant& attendant, const std::function<bool()>& gives_up) {
-  if (auto ending = attendant.attend(tenancy.obtain(gives_up))) return ending;
-  tenancy.release();
-  log_info("so far {}", tenancy.spending());
-  return tenancy.is_out_of_budget() ? std::optional(Ending::out_of_budget()) : std::nullopt;
+std::optional<Ending> use_one_tpu(TpuLease& lease, JobMonitor& monitor, const std::function<bool()>& gives_up) {
+  if (auto ending = monitor.attend(lease.obtain(gives_up))) return ending;
+  lease.release();
+  log_info("so far {}", lease.spending());
+  return lease.is_out_of_budget() ? std::optional(Ending::out_of_budget()) : std::nullopt;
 }
 
 // Nobody is there to run the command again for a controller. So it outlasts outages, each of which has been waited out
@@ -38,18 +37,18 @@ std::optional<Ending> use_one_tpu(Tenancy& tenancy, Attendant& attendant, const 
 // also waits for capacity and quota for as long as it lives, and gives anything else a few more tries.
 class Persistence {
  public:
-  Persistence(const Records& records, Tenancy& tenancy, Attendant& attendant)
-      : tenancy_(tenancy), attendant_(attendant), first_job_(tenancy.account().job) {
+  Persistence(const Records& records, TpuLease& lease, JobMonitor& monitor)
+      : lease_(lease), monitor_(monitor), first_job_(lease.account().job) {
     // As after a crash of ours.
-    const std::vector<Rental>& controllers = tenancy.account().controllers;
+    const std::vector<Rental>& controllers = lease.account().controllers;
     is_alone_ = !controllers.empty() && records.mark(first_job_, "0").value_or(Mark()).time > controllers.back().start;
   }
 
   Ending run(const std::function<bool()>& gives_up) {
-    const double pause = Patience::from_environment().heartbeat() * 4;
+    const double pause = Timeouts::from_environment().heartbeat() * 4;
     for (;;) {
       try {
-        if (auto ending = use_one_tpu(tenancy_, attendant_, gives_up)) return *ending;
+        if (auto ending = use_one_tpu(lease_, monitor_, gives_up)) return *ending;
         is_alone_ = true;
       } catch (const Error& error) {
         if (gives_up() || !outlasts(error)) throw;
@@ -65,16 +64,16 @@ class Persistence {
     constexpr int kMostMishaps = 2;  // each may have billed for a TPU
     const auto* refusal = dynamic_cast<const CloudError*>(&error);
     if (refusal != nullptr && refusal->failure == Failure::kUnavailable) return ++outages_ <= kMostOutages;
-    is_alone_ = is_alone_ || tenancy_.has_queued() || attendant_.is_at_work() || tenancy_.account().job != first_job_;
-    if (!is_alone_ || tenancy_.is_out_of_budget()) return false;
-    if (attendant_.is_at_work()) return ++outages_ <= kMostOutages;
-    give_back(tenancy_, false);
+    is_alone_ = is_alone_ || lease_.has_queued() || monitor_.is_at_work() || lease_.account().job != first_job_;
+    if (!is_alone_ || lease_.is_out_of_budget()) return false;
+    if (monitor_.is_at_work()) return ++outages_ <= kMostOutages;
+    give_back(lease_, false);
     return (refusal != nullptr && (refusal->is_shortage() || refusal->is_lack_of_quota())) ||
            ++mishaps_ <= kMostMishaps;
   }
 
-  Tenancy& tenancy_;
-  Attendant& attendant_;
+  TpuLease& lease_;
+  JobMonitor& monitor_;
   std::string first_job_;
   bool is_alone_ = false;
   int outages_ = 0;
@@ -83,31 +82,30 @@ class Persistence {
 
 }  // namespace
 
-Ending see_through(Session& session, const Records& records, Tenancy& tenancy, const Assignment& assignment,
+Ending see_through(Session& session, const Records& records, TpuLease& lease, const Assignment& assignment,
                    const std::function<bool()>& gives_up) {
   const bool is_controller = !session.controller.empty();
-  tenancy.release_if_foreign();
-  Attendant attendant(session, records, tenancy, assignment, gives_up);
+  lease.release_if_foreign();
+  JobMonitor monitor(session, records, lease, assignment, gives_up);
   std::optional<Ending> ending;
   try {
-    if (is_controller) ending = Persistence(records, tenancy, attendant).run(gives_up);
-    while (!ending) ending = use_one_tpu(tenancy, attendant, gives_up);
+    if (is_controller) ending = Persistence(records, lease, monitor).run(gives_up);
+    while (!ending) ending = use_one_tpu(lease, monitor, gives_up);
   } catch (const std::exception& error) {
-    if (attendant.is_at_work()) {
-      log_info("the job goes on, and the same command attaches again{}",
-               tenancy.keeps()
-                   ? ""
-                   : strf("; the TPU deletes itself at the end, or now with `{}`", tenancy.deletion_command()));
+    if (monitor.is_at_work()) {
+      log_info(
+          "the job goes on, and the same command attaches again{}",
+          lease.keeps() ? "" : strf("; the TPU deletes itself at the end, or now with `{}`", lease.deletion_command()));
     } else {
-      give_back(tenancy, false);
+      give_back(lease, false);
     }
-    if (!Interruption::has_come() && !is_controller && !attendant.is_at_work())
-      notify(assignment.order, records, {1, error.what()});
+    if (!Interruption::has_come() && !is_controller && !monitor.is_at_work())
+      notify(assignment.job_spec, records, {1, error.what()});
     throw;
   }
-  give_back(tenancy, true);
-  if (!attendant.has_notified()) ending->owes_mail = !notify(assignment.order, records, *ending);
-  log_info("in all {}", tenancy.spending());
+  give_back(lease, true);
+  if (!monitor.has_notified()) ending->owes_mail = !notify(assignment.job_spec, records, *ending);
+  log_info("in all {}", lease.spending());
   return *ending;
 }
 

@@ -6,7 +6,7 @@
 
 #include "ablate/cloud/prices.h"
 #include "ablate/optim/update.h"
-#include "ablate/study/placement.h"
+#include "ablate/study/plan/placement.h"
 #include "ablate/train/checkpoint_writer.h"
 #include "ablate/train/schedule.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ablate/study/plan.h"
+#include "ablate/study/plan/plan.h"
 
 // What a launch pays for beside its TPU. Amounts are in GiB, and prices in US dollars.
 namespace ablate::cloud {

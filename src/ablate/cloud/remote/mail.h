@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "ablate/cloud/remote/shell.h"
+#include "ablate/cloud/remote/ssh/shell.h"
 #include "ablate/io/settings.h"
 
 namespace ablate::cloud {

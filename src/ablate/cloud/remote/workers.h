@@ -8,7 +8,7 @@
 
 #include "ablate/base/error.h"
 #include "ablate/base/process.h"
-#include "ablate/cloud/remote/shell.h"
+#include "ablate/cloud/remote/ssh/shell.h"
 
 namespace ablate::cloud {
 

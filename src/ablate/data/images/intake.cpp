@@ -9,9 +9,9 @@
 #include "ablate/base/hash.h"
 #include "ablate/base/log.h"
 #include "ablate/base/parallel.h"
-#include "ablate/data/cache.h"
 #include "ablate/data/images/folder.h"
 #include "ablate/data/images/idx.h"
+#include "ablate/data/storage/cache.h"
 #include "ablate/io/inputs.h"
 
 namespace ablate {

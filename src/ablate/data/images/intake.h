@@ -6,7 +6,7 @@
 #include "ablate/data/examples.h"
 #include "ablate/data/images/image.h"
 #include "ablate/data/source.h"
-#include "ablate/data/spool.h"
+#include "ablate/data/storage/spool.h"
 
 namespace ablate {
 

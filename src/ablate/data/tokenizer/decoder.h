@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "ablate/data/tokenizer/spec.h"
+#include "ablate/data/tokenizer/files/spec.h"
 
 namespace ablate {
 

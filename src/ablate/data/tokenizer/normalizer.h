@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "ablate/data/tokenizer/spec.h"
+#include "ablate/data/tokenizer/files/spec.h"
 
 namespace ablate {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "ablate/data/tokenizer/spec.h"
+#include "ablate/data/tokenizer/files/spec.h"
 #include "ablate/data/tokenizer/unicode.h"
 
 namespace ablate {

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "ablate/data/tokenizer/spec.h"
+#include "ablate/data/tokenizer/files/spec.h"
 #include "ablate/data/tokenizer/tokenizer.h"
 
 namespace ablate {

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "ablate/data/tokenizer/files/spec.h"
 #include "ablate/data/tokenizer/pattern.h"
-#include "ablate/data/tokenizer/spec.h"
 
 namespace ablate {
 

@@ -6,7 +6,7 @@
 #include "ablate/base/hash.h"
 #include "ablate/data/tokenizer/added_tokens.h"
 #include "ablate/data/tokenizer/decoder.h"
-#include "ablate/data/tokenizer/load.h"
+#include "ablate/data/tokenizer/files/load.h"
 #include "ablate/data/tokenizer/post_processor.h"
 #include "ablate/data/tokenizer/pre_tokenizer.h"
 #include "ablate/data/tokenizer/unicode.h"

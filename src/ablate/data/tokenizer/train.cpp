@@ -8,7 +8,7 @@
 #include <set>
 
 #include "ablate/base/error.h"
-#include "ablate/data/tokenizer/load.h"
+#include "ablate/data/tokenizer/files/load.h"
 #include "ablate/data/tokenizer/pre_tokenizer.h"
 #include "ablate/data/tokenizer/tokenizer.h"
 #include "ablate/data/tokenizer/unicode.h"

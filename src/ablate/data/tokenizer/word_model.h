@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ablate/data/tokenizer/spec.h"
+#include "ablate/data/tokenizer/files/spec.h"
 
 namespace ablate {
 

@@ -43,9 +43,9 @@ std::string reason_of(const cloud::Status& status) {
 bool may_pass(const cloud::Status& status) { return !gcs::LimitedErrorCountRetryPolicy(0).IsPermanentFailure(status); }
 
 // Counts from a request's first failure, and says why nothing moves.
-class Patience final : public gcs::RetryPolicy {
+class RetryUntilDeadline final : public gcs::RetryPolicy {
  public:
-  explicit Patience(int64_t limit) : limit_(limit) {}
+  explicit RetryUntilDeadline(int64_t limit) : limit_(limit) {}
 
   bool OnFailure(const cloud::Status& status) override {
     if (IsPermanentFailure(status)) return false;
@@ -60,7 +60,7 @@ class Patience final : public gcs::RetryPolicy {
     return failures_ > 0 && monotonic_seconds() - since_ > static_cast<double>(limit_);
   }
   bool IsPermanentFailure(const cloud::Status& status) const override { return !may_pass(status); }
-  std::unique_ptr<gcs::RetryPolicy> clone() const override { return std::make_unique<Patience>(limit_); }
+  std::unique_ptr<gcs::RetryPolicy> clone() const override { return std::make_unique<RetryUntilDeadline>(limit_); }
 
  private:
   int64_t limit_;
@@ -131,7 +131,7 @@ gcs::Client client() {
   auto options =
       transport_options(stall)
           .set<cloud::UnifiedCredentialsOption>(credentials_of(access))
-          .set<gcs::RetryPolicyOption>(std::make_shared<Patience>(access.patience))
+          .set<gcs::RetryPolicyOption>(std::make_shared<RetryUntilDeadline>(access.patience))
           .set<gcs::BackoffPolicyOption>(gcs::ExponentialBackoffPolicy(milliseconds(100), seconds(10), 2).clone())
           .set<gcs::TransferStallTimeoutOption>(stall)
           .set<gcs::DownloadStallTimeoutOption>(stall)

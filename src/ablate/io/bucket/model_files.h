@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "ablate/io/bucket/address.h"
-#include "ablate/io/hub.h"
+#include "ablate/io/hub/hub.h"
 
 namespace ablate::bucket {
 

@@ -10,10 +10,10 @@
 #include <utility>
 
 #include "ablate/base/hash.h"
-#include "ablate/io/download.h"
 #include "ablate/io/encoding.h"
 #include "ablate/io/glob.h"
-#include "ablate/io/growing_file.h"
+#include "ablate/io/hub/download.h"
+#include "ablate/io/hub/growing_file.h"
 #include "ablate/io/inner_path.h"
 
 namespace ablate::bucket {

@@ -3,7 +3,7 @@
 #include "ablate/knockout/patching_data.h"
 #include "ablate/knockout/results/heat_map.h"
 #include "ablate/knockout/results/result_table.h"
-#include "ablate/model/image_tokens.h"
+#include "ablate/models/vision/image_tokens.h"
 #include "ablate/report/evidence.h"
 #include "ablate/report/format.h"
 

@@ -34,10 +34,10 @@ Computation gate_gradients(const LoadedModel& loaded, const BatchShape& shape, c
   });
   Tensor state;
   for (int64_t stage = 0; stage < stage_count(model); ++stage) state = gated.run(stage, state);
-  const Tensors slopes =
+  const Tensors grads =
       gradients(total_measure(metric, gated.transformer(), gated.transformer().read_out(state)), gates);
   Computation computation{"importance"};
-  for (size_t i = 0; i < gates.size(); ++i) computation.output(names[i], slopes[i]);
+  for (size_t i = 0; i < gates.size(); ++i) computation.output(names[i], grads[i]);
   return computation;
 }
 
@@ -132,11 +132,11 @@ std::vector<Importance> importance(const LoadedModel& loaded, const PatchingData
   const Program program = loaded.compile(gate_gradients(loaded, plan.shape, wanted, metric));
 
   std::vector<PairedMoments> moments(sites.size());
-  const auto collect = [&](const HostBatch& batch, const HostArrays& slopes) {
+  const auto collect = [&](const HostBatch& batch, const HostArrays& grads) {
     std::map<int64_t, double> items;
     for (const HostBatch::Item& item : batch.items) items[item.example] += 1;
     for (size_t i = 0; i < sites.size(); ++i) {
-      const HostArray& all = slopes.at(gate_name(stage_of(model, sites[i]), sites[i].kind));
+      const HostArray& all = grads.at(gate_name(stage_of(model, sites[i]), sites[i].kind));
       const auto [begin, end] = units_of(model, sites[i]);
       for (size_t slot = 0; slot < batch.packing.places.size(); ++slot) {
         const auto units = all.values<float>().subspan(slot * all.shape()[1] + begin, end - begin);
@@ -152,8 +152,8 @@ std::vector<Importance> importance(const LoadedModel& loaded, const PatchingData
       if (wanted.contains(port.name)) batch.arrays[port.name] = HostArray(port.dtype, port.shape);
     }
     const Arrays inputs = loaded.upload(device, batch.arrays);
-    const HostArrays slopes = download(program.run(loaded.mesh(device), {&inputs, &loaded.weights(device)}));
-    return [&collect, batch, slopes] { collect(batch, slopes); };
+    const HostArrays grads = download(program.run(loaded.mesh(device), {&inputs, &loaded.weights(device)}));
+    return [&collect, batch, grads] { collect(batch, grads); };
   });
 
   std::vector<Importance> found;

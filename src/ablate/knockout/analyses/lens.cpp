@@ -6,7 +6,7 @@
 #include "ablate/knockout/metric_accumulator.h"
 #include "ablate/knockout/results/metric_change.h"
 #include "ablate/knockout/results/result_table.h"
-#include "ablate/model/size.h"
+#include "ablate/models/size.h"
 #include "ablate/report/drawing/svg.h"
 #include "ablate/report/evidence.h"
 #include "ablate/report/format.h"

@@ -4,7 +4,7 @@
 #include "ablate/knockout/results/metric_change.h"
 #include "ablate/knockout/results/result_table.h"
 #include "ablate/knockout/sweep.h"
-#include "ablate/model/size.h"
+#include "ablate/models/size.h"
 #include "ablate/report/evidence.h"
 
 namespace ablate {

@@ -1,0 +1,233 @@
+#include "ablate/models/architecture.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "ablate/graph/shape.h"
+#include "ablate/models/vision/vision_config.h"
+#include "ablate/nn/custom_block.h"
+
+namespace ablate {
+namespace {
+
+// The nearest divisors of `whole` on each side of `wanted`.
+std::string nearby_divisors(int64_t whole, int64_t wanted) {
+  int64_t below = std::min(whole, wanted);
+  int64_t above = below;
+  while (whole % below != 0) --below;
+  while (whole % above != 0) ++above;
+  return below == above ? std::to_string(below) : strf("{} or {}", below, above);
+}
+
+void fill_in_layer(LayerConfig& layer, const ModelConfig& config, const KeyLocations& locations) {
+  if (layer.head_size == 0 && config.width % layer.heads != 0) {
+    reject_at(later_of(locations, "model.heads", "model.width"),
+              "model.heads ({}) does not divide model.width ({}); use {} heads, or a width of {}", layer.heads,
+              config.width, nearby_divisors(config.width, layer.heads), round_up(config.width, layer.heads));
+  }
+  if (layer.head_size == 0) layer.head_size = config.width / layer.heads;
+  if (layer.kv_heads == 0) layer.kv_heads = layer.heads;
+  if (layer.ffn_width == 0) layer.ffn_width = 4 * config.width;
+  layer.attention_dropout = layer.attention_dropout.value_or(layer.dropout);
+}
+
+void check_layer(const LayerConfig& layer, const ModelConfig& config, const KeyLocations& locations) {
+  // Fifteen times Llama 3 405B's. Each neuron is listed, so a slip of the finger would otherwise fill the memory.
+  constexpr int64_t kMostNeurons = 100'000'000;
+  if (config.layers * layer.ffn_width > kMostNeurons) {
+    reject_at(later_of(locations, "model.layers", locations.has("model.ffn_width") ? "model.ffn_width" : "model.width"),
+              "{} layers of {} neurons are too many; lower model.layers, model.width or model.ffn_width", config.layers,
+              layer.ffn_width);
+  }
+  if (layer.heads % layer.kv_heads != 0) {
+    reject_at(later_of(locations, "model.kv_heads", "model.heads"),
+              "model.kv_heads ({}) does not divide model.heads ({}); use {}", layer.kv_heads, layer.heads,
+              nearby_divisors(layer.heads, layer.kv_heads));
+  }
+  if (layer.position == Position::kRotary && layer.head_size % 2 != 0) {
+    reject_at(locations.of("model.position"),
+              "rotary positions need an even head size, not {}; change model.width or model.heads", layer.head_size);
+  }
+  if (layer.rotary.low_frequency >= layer.rotary.high_frequency) {
+    reject_at(locations.of("model.rotary.low_frequency"),
+              "model.rotary.low_frequency must be below model.rotary.high_frequency");
+  }
+  const bool is_embedded = layer.position == Position::kLearned || layer.position == Position::kSinusoidal;
+  if (is_embedded && config.by_layer.contains("model.position")) {
+    reject_at(locations.of("model.position"),
+              "learned and sinusoidal positions are added to the embeddings, so no layer can do without them; list "
+              "only rotary, alibi and none");
+  }
+  check_custom_blocks(layer.blocks, locations);
+  layer.mixing->check(layer, locations);
+  layer.ffn->check(layer, locations);
+}
+
+Layer whole_layer(int64_t number, const LayerConfig& config) {
+  Layer layer = {number, config};
+  if (layer.mixer().mixes() == Mixer::Mixes::kHeads) layer.heads = axis_range(0, config.heads);
+  if (layer.ffn().has_neurons()) layer.neurons = axis_range(0, config.ffn_width);
+  return layer;
+}
+
+}  // namespace
+
+Architecture::Architecture(ModelConfig settings, TaskSpec data, const KeyLocations& locations)
+    : config(std::move(settings)), task_spec(std::move(data)) {
+  fill_in_vision(config, task_spec, locations);
+  fill_in(locations);
+  check(locations);
+  for (int64_t number = 0; number < config.layers; ++number) {
+    const LayerConfig& own = pattern[number % pattern.size()];
+    layers.push_back(is_resnet() ? Layer{number, own, false, false} : whole_layer(number, own));
+  }
+  // Every selector is matched against the whole model, so their order does not matter and they may overlap.
+  for (const std::string& selector : config.remove) {
+    std::ranges::copy(select_sites(*this, selector, locations.of("model.remove")), std::back_inserter(removed));
+  }
+  for (const Site& site : removed) remove(site, locations.of("model.remove"));
+  for (const std::string& selector : config.freeze) {
+    std::ranges::copy(select_sites(*this, selector, locations.of("model.freeze")), std::back_inserter(frozen));
+  }
+}
+
+void Architecture::fill_in(const KeyLocations& locations) {
+  if (config.type == ModelType::kAuto) config.type = task().causal ? ModelType::kDecoder : ModelType::kEncoder;
+  pattern = config.pattern(locations);
+  for (LayerConfig& layer : pattern) fill_in_layer(layer, config, locations);
+  config.set_pattern(pattern);
+  if (config.max_positions == 0) config.max_positions = task_spec.max_length + config.position_offset;
+  config.embedding_dropout = config.embedding_dropout.value_or(pattern.front().dropout);
+  config.head.dropout = config.head.dropout.value_or(pattern.back().dropout);
+}
+
+void Architecture::check(const KeyLocations& locations) const {
+  for (const LayerConfig& layer : pattern) check_layer(layer, config, locations);
+  if (config.layer.position == Position::kLearned &&
+      task_spec.max_length + config.position_offset > config.max_positions) {
+    reject_at(locations.of("data.max_length"), "data.max_length is {}, but the model has only {} positions; lower it",
+              task_spec.max_length, config.max_positions - config.position_offset);
+  }
+  if (task().causal && !is_causal()) {
+    reject_at(later_of(locations, "task", "model.type"),
+              "an encoder would see the tokens that causal_lm asks it to predict; use a decoder, or masked_lm");
+  }
+  if (is_causal() && !labels_tokens(task()) && config.pooling == Pooling::kFirst) {
+    reject_at(later_of(locations, "model.pooling", "model.type"),
+              "a decoder's first token sees nothing of the text; set model.pooling to last or mean");
+  }
+  if (config.head.one_logit && (!has_classes(task()) || task_spec.labels.size() != 2)) {
+    reject_at(locations.of("model.head.one_logit"),
+              "one logit needs task: classify with 2 classes, not {} with {}; remove the key", task().name,
+              task_spec.labels.size());
+  }
+  if (!task().has_head && (!config.head.layers.empty() || config.head.pooler != Pooler::kNone)) {
+    const char* key = config.head.layers.empty() ? "model.head.pooler" : "model.head.layers";
+    reject_at(locations.of(key), "task {} has no head, only the pooled state; remove {}", task().name, key);
+  }
+  if (is_language_model(task()) && !config.head.layers.empty()) {
+    reject_at(locations.of("model.head.layers"),
+              "a language model's head takes no further layers; remove model.head.layers");
+  }
+}
+
+void Architecture::remove(const Site& site, const Location& where) {
+  const auto layer = std::ranges::find(layers, site.layer, &Layer::number);
+  if (site.layer >= 0 && layer == layers.end()) return;
+  const auto erase_units = [&](std::vector<int64_t>& units) {
+    units.erase(std::ranges::lower_bound(units, site.first), std::ranges::upper_bound(units, site.last));
+  };
+  switch (site.kind) {
+    case SiteKind::kPositionEmbedding:
+    case SiteKind::kTypeEmbedding:
+    case SiteKind::kFinalNorm: break;
+    case SiteKind::kLayer: layers.erase(layer); break;
+    case SiteKind::kAttention:
+      layer->has_mixing = false;
+      layer->heads.clear();
+      break;
+    case SiteKind::kFfn:
+      layer->has_ffn = false;
+      layer->neurons.clear();
+      break;
+    case SiteKind::kHead: erase_units(layer->heads); break;
+    case SiteKind::kNeurons: erase_units(layer->neurons); break;
+    case SiteKind::kEmbeddings:
+    case SiteKind::kTokenEmbedding:
+    case SiteKind::kTaskHead: reject_at(where, "a model cannot do without '{}'; freeze it instead", site.name());
+  }
+}
+
+Architecture Architecture::without(const std::vector<Site>& sites) const {
+  Architecture smaller = *this;
+  for (const Site& site : sites) {
+    smaller.config.remove.push_back(site.name());
+    smaller.removed.push_back(site);
+    smaller.remove(site, {"model.remove"});
+  }
+  smaller.config.freeze.clear();
+  smaller.frozen.clear();
+  return smaller;
+}
+
+bool Architecture::lacks(SiteKind kind) const { return std::ranges::count(removed, kind, &Site::kind) > 0; }
+
+bool Architecture::adds_positions() const {
+  return (config.layer.position == Position::kLearned || config.layer.position == Position::kSinusoidal) &&
+         !lacks(SiteKind::kPositionEmbedding);
+}
+
+bool Architecture::has_token_types() const { return config.token_types > 0 && !lacks(SiteKind::kTypeEmbedding); }
+
+bool Architecture::has_final_norm() const {
+  return pattern.back().norm_position == NormPosition::kPre && pattern.back().norm != Norm::kNone &&
+         !lacks(SiteKind::kFinalNorm);
+}
+
+int64_t Architecture::outputs() const {
+  if (!task().has_head) return task().sequences() * config.width;
+  if (is_language_model(task())) return task_spec.vocabulary;
+  return config.head.one_logit ? 1 : std::ssize(task_spec.labels);
+}
+
+int64_t Architecture::most(int64_t LayerConfig::* key) const { return std::ranges::max(pattern, {}, key).*key; }
+
+namespace {
+
+Fields stored_fields(ModelConfig& config, TaskSpec& task_spec, const TaskFormats& tasks) {
+  Field::Choice task = {
+      .get = [&] { return std::vector{static_cast<int>(std::ranges::find(tasks, task_spec.task) - tasks.begin())}; },
+      .set = [&](const std::vector<int>& chosen) { task_spec.task = tasks.at(chosen.front()); }};
+  for (const TaskFormat& format : tasks) task.names.push_back(format.name);
+  Fields fields;
+  fields.add("task", std::move(task), "");
+  fields.add("vocabulary", task_spec.vocabulary, "", {1, 1e8});
+  fields.add("labels", task_spec.labels, "");
+  fields.add("max_length", task_spec.max_length, "", {1, 1e8});
+  config.describe(fields);
+  return fields;
+}
+
+}  // namespace
+
+Architecture Architecture::from_json(const Json& record, const std::string& source, const TaskFormats& tasks) {
+  if (!record.is_object()) reject("{}: the model's description is missing", source);
+  ModelConfig config;
+  TaskSpec task_spec = {tasks.at(0)};
+  stored_fields(config, task_spec, tasks).assign_all(record, {source});
+  return {config, task_spec, KeyLocations({source})};
+}
+
+Json Architecture::to_json() const {
+  ModelConfig settings = config;
+  TaskSpec data = task_spec;
+  const Fields fields = stored_fields(settings, data, {task()});
+  Json record = fields.values();
+  // A program's kinds must not keep other programs from reading a model that has none of them.
+  for (const Field& field : fields.all()) {
+    if (field.custom && field.idle) record.erase(field.key);
+  }
+  return record;
+}
+
+}  // namespace ablate

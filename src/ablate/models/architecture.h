@@ -1,0 +1,58 @@
+#pragma once
+
+#include "ablate/data/task_format.h"
+#include "ablate/models/config.h"
+#include "ablate/models/site.h"
+
+namespace ablate {
+
+// What the data asks of a model.
+struct TaskSpec {
+  TaskFormat task;
+  int64_t vocabulary = 0;
+  std::vector<std::string> labels;
+  int64_t max_length = 0;
+};
+
+// A checked config with every automatic value filled in and its removals carried out.
+struct Architecture {
+  Architecture() = default;
+  // Throws InputError, naming the line of the key at fault.
+  Architecture(ModelConfig settings, TaskSpec data, const KeyLocations& locations);
+
+  // The same model with more parts taken out.
+  Architecture without(const std::vector<Site>& sites) const;
+
+  const TaskFormat& task() const { return task_spec.task; }
+  int64_t outputs() const;
+  // How many of a split's `values` each example has.
+  int64_t label_width() const { return task().optional_labels ? 1 : outputs(); }
+  bool is_causal() const { return config.type == ModelType::kDecoder; }
+  bool reads_images() const { return config.image.size > 0; }
+  // Its layers are then its stages, which have neither attention nor an FFN.
+  bool is_resnet() const { return config.backbone != Backbone::kTransformer; }
+  bool adds_positions() const;
+  bool has_token_types() const;
+  bool has_final_norm() const;
+  // The greatest value of a layer's key.
+  int64_t most(int64_t LayerConfig::* key) const;
+
+  // The inverse of to_json. `source` names the file in errors.
+  static Architecture from_json(const Json& record, const std::string& source, const TaskFormats& tasks);
+  Json to_json() const;
+
+  ModelConfig config;
+  TaskSpec task_spec;
+  std::vector<LayerConfig> pattern;  // of the config, so with the layers that were removed
+  std::vector<Layer> layers;
+  std::vector<Site> removed;
+  std::vector<Site> frozen;
+
+ private:
+  bool lacks(SiteKind kind) const;
+  void fill_in(const KeyLocations& locations);
+  void check(const KeyLocations& locations) const;
+  void remove(const Site& site, const Location& where);
+};
+
+}  // namespace ablate

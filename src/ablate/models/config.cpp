@@ -1,0 +1,150 @@
+#include "ablate/models/config.h"
+
+#include <nlohmann/json.hpp>
+#include <numeric>
+
+namespace ablate {
+
+void ModelConfig::describe(Fields& fields) {
+  constexpr Range kRate{0, 0.99};
+  constexpr double kWidest = 1 << 20;
+  fields.choice("model.type", type, {"auto", "encoder", "decoder"},
+                "a decoder sees only earlier tokens; auto is a decoder for causal_lm");
+  fields.add("model.layers", layers, "depth; with `from`, the bottom layers are kept", {0, 1000});
+  fields.add("model.width", width, "size of a token's state", {1, kWidest});
+  // Each run of keys from `first` on belongs to a layer.
+  size_t first = fields.all().size();
+  fields.add("model.heads", layer.heads, "attention heads in a layer", {1, 4096});
+  fields.add("model.kv_heads", layer.kv_heads,
+             "key-value heads, each shared by a group of heads; 0 is one for each head", {0, 4096});
+  fields.add("model.head_size", layer.head_size, "size of a head; 0 is width / heads", {0, 4096});
+  fields.add("model.ffn_width", layer.ffn_width, "neurons in an FFN; 0 is 4 × width", {0, kWidest});
+  fields.choice("model.position", layer.position, {"learned", "sinusoidal", "rotary", "alibi", "none"},
+                "how order is told; sinusoidal also scales the token embeddings by √width");
+  fields.mark_by_layer(first, by_layer);
+  fields.add("model.max_positions", max_positions, "rows of the learned position table; 0 is data.max_length",
+             {0, kWidest});
+  fields.add(
+      "model.position_offset", position_offset,
+      "the first token's row in that table; 2 in RoBERTa. As there, a later token with the id one below it is padding",
+      {0, 1000});
+  first = fields.all().size();
+  fields.add("model.rotary.theta", layer.rotary.theta, "base of the rotary wavelengths", {1});
+  fields.add("model.rotary.scale", layer.rotary.scale, "divides the rotary frequencies, to stretch the context", {1});
+  fields.add("model.rotary.original_length", layer.rotary.original_length,
+             "if set, only wavelengths that are long against it are stretched, as in Llama 3");
+  fields.add("model.rotary.low_frequency", layer.rotary.low_frequency,
+             "Llama 3: turns in original_length below which the stretch is full");
+  fields.add("model.rotary.high_frequency", layer.rotary.high_frequency,
+             "Llama 3: turns in original_length above which there is none");
+  fields.mark_by_layer(first, by_layer);
+  fields.add("model.token_types", token_types, "rows of the table that tells the texts of a pair apart; 0 is no table",
+             {0, 256});
+  fields.add("model.embedding_norm", embedding_norm, "normalize the summed embeddings, as BERT does");
+  first = fields.all().size();
+  fields.choice("model.norm", layer.norm, {"layer", "rms", "none"}, "kind of normalization");
+  fields.choice("model.norm_position", layer.norm_position, {"pre", "post"},
+                "before each block, with a final norm; or after each residual sum");
+  fields.add("model.norm_epsilon", layer.norm_epsilon, "added to the variance", {1e-30, 1});
+  layer.ffn.describe(fields, "model.ffn", "the FFN's activation; swiglu and geglu add a gate matrix", true);
+  fields.mark_by_layer(first, by_layer);
+  // Its list is stored and hashed as it was written.
+  first = fields.all().size() + 1;
+  layer.mixing.describe(fields, "model.mixing", "what stands in attention's place; a list goes by layer, and repeats",
+                        true);
+  fields.add("model.blocks.attention", layer.blocks.attention,
+             "a block of [your own program](library.md), to stand in every attention's place");
+  fields.add("model.blocks.ffn", layer.blocks.ffn, "the same, for every FFN's place");
+  fields.add("model.residual", layer.residual, "add each block's output to its input");
+  fields.add("model.bias", layer.bias, "biases in the linear layers and layer norms");
+  fields.add("model.dropout", layer.dropout, "dropout rate after each block, and wherever another rate is auto", kRate);
+  fields.add("model.attention_dropout", layer.attention_dropout, "dropout rate on attention weights", kRate);
+  fields.mark_by_layer(first, by_layer);
+  fields.add("model.embedding_dropout", embedding_dropout, "dropout rate on the embeddings", kRate);
+  first = fields.all().size();
+  fields.add("model.dropout_after_attention", layer.dropout_after_attention,
+             "false leaves the attention block's output alone, as DistilBERT does");
+  fields.mark_by_layer(first, by_layer);
+  fields.add("model.tie_embeddings", tie_embeddings, "a language model's output matrix is its token embeddings");
+  fields.choice("model.pooling", pooling, {"mean", "first", "last"}, "which tokens stand for the example");
+  fields.add(
+      "model.padding_id", padding_id,
+      "pooling by last passes over this token at the end of a text, as over a checkpoint's pad_token_id; -1 is none",
+      {kNoPadding, 1e8});
+  fields.choice("model.head.pooler", head.pooler, {"none", "tanh", "relu"},
+                "a dense layer on the pooled state, with this activation");
+  fields.add("model.head.layers", head.layers, "widths of further GELU layers before the output, such as [256]",
+             {1, kWidest});
+  fields.add("model.head.dropout", head.dropout, "dropout rate before each of those layers and the output", kRate);
+  fields.add("model.head.dropout_before_pooler", head.dropout_before_pooler, "also before the pooler, as RoBERTa does");
+  fields.choice("model.head.bias", head.bias, {"auto", "true", "false"}, "a bias on the output; auto is model.bias");
+  fields.add("model.head.one_logit", head.one_logit, "classify two classes with one logit and a sigmoid");
+  fields.add("model.init_std", init_std, "standard deviation of fresh weights", {0, 100});
+  fields.choice("model.backbone", backbone, {"transformer", "resnet-18", "resnet-50"},
+                "on images the Transformer is a ViT; resnet-18 has basic blocks and resnet-50 bottlenecks");
+  image.describe(fields);
+  fields.add("model.resnet.depths", resnet.depths, "blocks in each stage, in place of the backbone's", {1, 1000});
+  fields.add("model.resnet.widths", resnet.widths, "channels that leave each stage, in place of the backbone's",
+             {4, 1 << 16});
+  fields.choice("model.resnet.stem", resnet.stem, {"imagenet", "small"},
+                "a 7 × 7 convolution and a pooling that each halve the image; or 3 × 3 at full size, for small images");
+  fields.add("model.resnet.stem_width", resnet.stem_width, "channels that leave the stem", {1, 1 << 16});
+  fields.add("model.remove", remove, "selectors of the parts to take out, parameters and FLOPs included");
+  fields.add("model.freeze", freeze, "selectors of the parts that training leaves as they are");
+}
+
+std::vector<LayerConfig> ModelConfig::pattern(const KeyLocations& locations) const {
+  int64_t period = 1;
+  const auto repeat = [&](const std::string& key, size_t entries) {
+    if (layers % static_cast<int64_t>(entries) != 0) {
+      reject_at(later_of(locations, key, "model.layers"),
+                "{} has {} entries for {} layers; give one, one for each layer, or a pattern that repeats evenly", key,
+                entries, layers);
+    }
+    if (layers > 0) period = std::lcm(period, static_cast<int64_t>(entries));
+  };
+  repeat("model.mixing", layer.mixing.period());
+  for (const auto& [key, entries] : by_layer) repeat(key, entries.size());
+
+  ModelConfig one = *this;
+  const Fields fields = by_layer.empty() ? Fields() : fields_of(one);
+  std::vector<LayerConfig> configs;
+  for (int64_t number = 0; number < period; ++number) {
+    for (const auto& [key, entries] : by_layer) fields.assign(key, Json::parse(entries[number % entries.size()]), {});
+    one.layer.mixing.choose(layer.mixing.name(number));
+    configs.push_back(one.layer);
+  }
+  return configs;
+}
+
+void ModelConfig::set_pattern(const std::vector<LayerConfig>& pattern) {
+  by_layer.clear();
+  if (pattern.size() == 1 && layer.mixing.period() == 1) {
+    layer = pattern.front();
+    return;
+  }
+  Json lists = Json::object();
+  for (const LayerConfig& each : pattern) {
+    ModelConfig one{.layer = each};
+    const Fields fields = fields_of(one);
+    for (const Field& field : fields.all()) {
+      if (field.by_layer != nullptr) lists[field.key].push_back(field.value());
+    }
+  }
+  fields_of(*this).assign_all(lists, {"model"});
+}
+
+void ModelConfig::edit_layers(const std::function<void(LayerConfig&)>& edit) {
+  std::vector<LayerConfig> configs = pattern();
+  for (LayerConfig& each : configs) edit(each);
+  set_pattern(configs);
+}
+
+Location later_of(const KeyLocations& locations, const std::string& first, const std::string& second) {
+  if (!locations.has(first) || !locations.has(second)) return locations.of(locations.has(second) ? second : first);
+  const Location a = locations.of(first);
+  const Location b = locations.of(second);
+  return b.line == 0 || (a.line != 0 && b.line > a.line) ? b : a;
+}
+
+}  // namespace ablate

@@ -1,0 +1,54 @@
+#include "ablate/models/head.h"
+
+#include "ablate/graph/functions.h"
+#include "ablate/nn/linear.h"
+#include "ablate/nn/norm.h"
+
+namespace ablate {
+namespace {
+
+// Logits are float32 whatever the compute type.
+Tensor output_layer(const Scope& at, const Architecture& model, const Tensor& x, Tensor weight, bool bias) {
+  const OpLabel named = at.label();
+  const Units outputs = Units::plain(model.outputs());
+  if (!weight) weight = at.parameter("weight", {outputs, Units::plain(x.dim(1))}, Init::kNormal);
+  const HeadBias asked = model.config.head.bias;
+  const bool wanted = asked == HeadBias::kAuto ? at.config().bias : asked == HeadBias::kTrue;
+  const OutputLayer layer = {convert(at.hook("input", x), at.options().compute), at.for_product(weight),
+                             bias && wanted ? at.parameter("bias", {outputs}, Init::kZeros) : Tensor()};
+  at.note_output(layer);
+  return layer.logits();
+}
+
+}  // namespace
+
+Tensor language_head(const Scope& root, const Architecture& model, Tensor x) {
+  const Scope at = root / "head";
+  const bool masked = model.task().masked;
+  if (masked) x = norm(at / "transform_norm", at.config().ffn->activate(linear(at / "transform", x, x.dim(1))));
+  const Tensor tied =
+      model.config.tie_embeddings ? embedding_table(root / "embeddings.token", model.outputs()) : Tensor();
+  return output_layer(at / "vocabulary", model, x, tied, masked);
+}
+
+Tensor task_head(const Scope& root, const Architecture& model, Tensor x) {
+  const Scope at = root / "head";
+  const OpLabel named = at.label();
+  const HeadConfig& head = model.config.head;
+  if (head.pooler != Pooler::kNone && !labels_tokens(model.task())) {
+    if (head.dropout_before_pooler) x = (at / "pooler").dropout(x, *head.dropout);
+    x = to_f32(linear(at / "pooler", x, x.dim(1)));
+    x = head.pooler == Pooler::kTanh ? tanh(x) : relu(x);
+  }
+  for (size_t i = 0; i < head.layers.size(); ++i) {
+    const Scope layer = at / strf("layers.{}", i);
+    x = gelu(linear(layer, layer.dropout(x, *head.dropout), head.layers[i]));
+  }
+  return output_layer(at / "output", model, (at / "output").dropout(x, *head.dropout), {}, true);
+}
+
+Tensor embedding_table(const Scope& at, int64_t rows) {
+  return at.parameter("weight", {Units::plain(rows), Units::plain(at.width())}, Init::kNormal);
+}
+
+}  // namespace ablate

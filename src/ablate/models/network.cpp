@@ -1,0 +1,53 @@
+#include "ablate/models/network.h"
+
+#include <unordered_set>
+
+#include "ablate/graph/functions.h"
+#include "ablate/models/transformer.h"
+#include "ablate/models/vision/resnet.h"
+
+namespace ablate {
+
+Network::Network(const Architecture& model, const BatchShape& shape, ForwardOptions options)
+    : model_(model), batch_(model, shape), context_{batch_, model.config.width, model.is_causal(), std::move(options)} {
+  // A row of patches and a class token has an odd length, with which the fused form has not been checked.
+  if (model.reads_images()) context_.options.fused_attention = false;
+}
+
+Tensor Network::with_added_losses(Tensor loss, const Tensor& token_scale, const Tensor& item_scale) const {
+  for (const AddedLoss& added : context_.losses) {
+    const OpLabel named(added.name);
+    const Tensor& marks = added.narrowed ? batch_.labels : batch_.segment_ids;
+    // An item has a row for each of its sequences.
+    const Tensor each = mean(reshape(to_f32(added.each_row), {marks.dim(0), -1}));
+    loss = loss + sum(select(at_least(marks, 0), each, 0)) * (added.narrowed ? item_scale : token_scale);
+  }
+  return loss;
+}
+
+std::vector<std::pair<Parameter, Tensor>> Network::parameters_of(const Tensor& output) const {
+  return reached_from({output});
+}
+
+std::vector<std::pair<Parameter, Tensor>> Network::parameters(const Tensor& logits) const {
+  Tensors outputs = {logits};
+  for (const AddedLoss& added : context_.losses) outputs.push_back(added.each_row);
+  return reached_from(outputs);
+}
+
+std::vector<std::pair<Parameter, Tensor>> Network::reached_from(const Tensors& outputs) const {
+  std::unordered_set<const Node*> reached;
+  for (const Tensor& x : topological_order(outputs)) reached.insert(&x.node());
+  std::vector<std::pair<Parameter, Tensor>> used;
+  for (const auto& [name, parameter] : context_.parameters) {
+    if (reached.contains(&parameter.second.node())) used.push_back(parameter);
+  }
+  return used;
+}
+
+std::unique_ptr<Network> make_network(const Architecture& model, const BatchShape& shape, ForwardOptions options) {
+  if (model.is_resnet()) return std::make_unique<ResNet>(model, shape, std::move(options));
+  return std::make_unique<Transformer>(model, shape, std::move(options));
+}
+
+}  // namespace ablate

@@ -1,0 +1,50 @@
+#include "ablate/models/parameters.h"
+
+#include <algorithm>
+
+namespace ablate {
+namespace {
+
+// Whether freezing the site freezes all of the parameter. A block's norm belongs to the block.
+bool covers(const Site& site, const std::string& name) {
+  const std::string path = site.name();
+  return name.starts_with(path + ".") || name.starts_with(path + "_norm.");
+}
+
+bool is_frozen(const Architecture& model, SiteKind kind, int64_t layer, int64_t unit) {
+  return std::ranges::any_of(model.frozen, [&](const Site& site) {
+    return site.kind == kind && site.layer == layer && site.first <= unit && unit <= site.last;
+  });
+}
+
+bool is_frozen(const Architecture& model, Units::Kind kind, int64_t layer, int64_t unit) {
+  if (kind != Units::Kind::kKvHeads) {
+    return is_frozen(model, kind == Units::Kind::kHeads ? SiteKind::kHead : SiteKind::kNeurons, layer, unit);
+  }
+  // A frozen head must not change, so neither may the keys and values that it shares.
+  const int64_t group = std::ranges::find(model.layers, layer, &Layer::number)->config.heads_per_group();
+  return std::ranges::any_of(axis_range(unit * group, (unit + 1) * group),
+                             [&](int64_t head) { return is_frozen(model, SiteKind::kHead, layer, head); });
+}
+
+}  // namespace
+
+bool is_frozen(const Architecture& model, const std::string& name) {
+  return std::ranges::any_of(model.frozen, [&](const Site& site) { return covers(site, name); });
+}
+
+Trainable trainable_part(const Architecture& model, const Parameter& parameter) {
+  if (parameter.is_statistic() || is_frozen(model, parameter.name)) return {};
+  for (int64_t axis = 0; axis < std::ssize(parameter.axes) && !model.frozen.empty(); ++axis) {
+    const Units& units = parameter.axes[axis];
+    if (units.kind == Units::Kind::kNone) continue;
+    std::vector<float> mask;
+    for (const int64_t unit : units.kept)
+      mask.insert(mask.end(), units.size, is_frozen(model, units.kind, parameter.layer, unit) ? 0 : 1);
+    const int64_t free = std::ranges::count(mask, 1.0F);
+    if (free < units.length()) return {parameter.count() / units.length() * free, axis, mask};
+  }
+  return {parameter.count()};
+}
+
+}  // namespace ablate

@@ -1,0 +1,166 @@
+#include "ablate/models/pretrained/export.h"
+
+#include <nlohmann/json.hpp>
+
+#include "ablate/base/log.h"
+#include "ablate/models/pretrained/config_file.h"
+#include "ablate/models/pretrained/image_processor.h"
+#include "ablate/models/pretrained/translation.h"
+#include "ablate/models/size.h"
+#include "ablate/models/stored_model.h"
+
+namespace ablate {
+namespace {
+
+// Tells an export, which may be replaced, from a run's model or anyone else's.
+constexpr const char* kMarker = "ablate-export.json";
+constexpr int kMarkerFormat = 1;
+
+HostArrays their_tensors(const Architecture& model, const HostArrays& weights, const Family& family) {
+  std::map<std::string, std::vector<HostArray>> parts;
+  for (const Parameter& parameter : parameters_of(model)) {
+    std::vector<std::string> name = split(parameter.name, '.');
+    if (parameter.layer >= 0) {
+      name[1] = std::to_string(std::ranges::find(model.layers, parameter.layer, &Layer::number) - model.layers.begin());
+    }
+    const std::vector<TensorName> places =
+        family.places_of(join(name, "."), head_kind(model.task()), model.task().has_head);
+    if (places.empty()) fail("{} has no place for {}", family.type, parameter.name);
+    const HostArray& value = weights.at(parameter.name);
+    for (const TensorName& place : places) {
+      parts[place.theirs].resize(place.parts);
+      parts[place.theirs][place.part] = place.transposed ? value.transpose() : value;
+      // Without it Transformers warns of a missing weight, though nothing reads it.
+      if (place.theirs.ends_with(kRunningMean))
+        parts[place.theirs.substr(0, place.theirs.rfind('.')) + ".num_batches_tracked"] = {HostArray::scalar(0)};
+      if (place.batched) parts[place.theirs][0] = value.reshape({1, value.shape().at(0), value.shape().at(1)});
+    }
+  }
+  HostArrays tensors;
+  // Only a Conv1D comes in parts, and its outputs are its last axis.
+  for (const auto& [name, pieces] : parts)
+    tensors[name] = pieces.size() == 1 ? pieces[0] : HostArray::concat(pieces, std::ssize(pieces[0].shape()) - 1);
+  return tensors;
+}
+
+Json their_config(const Translation& translation, const Tokenizer& tokenizer) {
+  Json config = write_config(*translation.family, translation.model);
+  if (translation.model.reads_images()) return config;
+  const auto id = [&](std::optional<int32_t> token) {
+    return token && *token < translation.model.task_spec.vocabulary ? Json(*token) : Json();
+  };
+  const SpecialIds& special = tokenizer.special();
+  config["bos_token_id"] = id(special.begin);
+  config["eos_token_id"] = id(special.end);
+  // A decoder's classifier in Transformers would skip a last token that it takes for padding.
+  const std::vector<int32_t> sample = tokenizer.encode("a").ids;
+  const bool ends_texts = !sample.empty() && sample.back() == special.pad;
+  if (config["pad_token_id"].is_null() && !ends_texts) config["pad_token_id"] = id(special.pad);
+  const std::optional<ModelHints>& hints = tokenizer.hints();
+  if (hints && !hints->tokenizer_class.empty()) config["tokenizer_class"] = hints->tokenizer_class;
+  return config;
+}
+
+// Transformers' generic tokenizer gives token types only when told to.
+TokenizerFiles their_tokenizer(const Tokenizer& tokenizer, const Architecture& model, bool trained_here) {
+  TokenizerFiles files = tokenizer.files();
+  if (trained_here && model.has_token_types()) {
+    std::string& text = files["tokenizer_config.json"];
+    Json config = text.empty() ? Json::object() : parse_json(text, "tokenizer_config.json");
+    config["model_input_names"] = {"input_ids", "token_type_ids", "attention_mask"};
+    text = pretty_json(config);
+  }
+  return files;
+}
+
+// All that an export may write, and so replace.
+std::vector<std::string> exported_names() {
+  std::vector<std::string> names = tokenizer_file_names();
+  names.insert(names.end(), {"config.json", "model.safetensors", kProcessorFile});
+  std::ranges::copy(sentence_module_names(), std::back_inserter(names));
+  return names;
+}
+
+// The marker of an interrupted export lists no files, nor does that of release 0.1.
+void refuse_changed_export(const Store& store) {
+  const std::optional<std::string> text = store.read(kMarker);
+  Json marker;
+  try {
+    if (text) marker = parse_sealed(*text, store.describe(kMarker), kMarkerFormat);
+  } catch (const DamagedFile& error) {
+    reject("{}; delete that export, or name a new folder", error.what());
+  }
+  if (!marker.contains("files")) return;
+  const Json& files = marker["files"];
+  for (const std::string& name : exported_names()) {
+    if (!store.exists(name)) continue;
+    if (files.contains(name) && files[name] == checksum(MappedFile(store.local_path(name)).bytes())) continue;
+    reject("{} is not as the earlier export left it; delete it, or name a new folder", store.describe(name));
+  }
+}
+
+void write_marker(Store& store, const Checksums& files) {
+  Json marker = {{"format", kMarkerFormat}};
+  if (!files.empty()) marker["files"] = files;
+  store.write(kMarker, pretty_json(marker));
+}
+
+Exported export_model(Store& store, const Architecture& model, const HostArrays& weights, const Tokenizer& tokenizer,
+                      const std::string& family) {
+  const Translation translation = translate(model, family);
+  // The marker comes first and the config last, so that an interrupted export does not load, and can be made again.
+  write_marker(store, {});
+  store.remove("config.json");
+  for (const std::string& name : tokenizer_file_names()) store.remove(name);
+  for (const std::string& name : sentence_module_names()) store.remove(name);
+  store.remove(kProcessorFile);
+  if (!translation.obstacles.empty()) {
+    write_marker(store, save_model(store, "", model, weights, tokenizer, family));
+    return {"", strf("Transformers has no {} model {}", translation.family->type, join(translation.obstacles))};
+  }
+  Json config = their_config(translation, tokenizer);
+  Checksums written;
+  const auto write = [&](const std::string& name, const std::string& bytes) {
+    store.write(name, bytes);
+    written[name] = checksum(bytes);
+  };
+  if (model.reads_images()) write(kProcessorFile, pretty_json(config[kProcessorFile]));
+  config.erase(kProcessorFile);
+  written["model.safetensors"] = write_arrays(
+      store, "model.safetensors", their_tensors(model, weights, *translation.family), {{"format", "pt"}}, false);
+  for (const auto& [name, bytes] : their_tokenizer(tokenizer, model, family.empty())) write(name, bytes);
+  if (!model.task().has_head) {
+    for (const auto& [name, text] : write_sentence_modules(model)) write(name, text);
+  }
+  write("config.json", pretty_json(config));
+  write_marker(store, written);
+  return {config["architectures"][0], ""};
+}
+
+}  // namespace
+
+std::string Exported::summary() const {
+  return model_class.empty() ? "exported in ablate's own format, because " + obstacle
+                             : "exported for Transformers, as " + model_class;
+}
+
+Exported export_stored_model(const std::string& name, const std::string& folder, const TaskFormats& tasks) {
+  std::error_code absent;
+  if (folder.empty() || fs::is_regular_file(folder, absent)) reject("'{}' is not a folder; name a new one", folder);
+  if (fs::equivalent(name, folder, absent))
+    reject("{}: a model cannot be exported onto itself; name a new folder", folder);
+  const std::shared_ptr<Store> store = open_store(folder);
+  if (!store->exists(kMarker) && !store->list("").empty())
+    reject("{}: this folder is not empty, and is not an earlier export; name a new one", store->describe(""));
+  refuse_changed_export(*store);
+  const StoredModel stored = open_model(name, tasks);
+  require_head(stored);
+  for (const std::string& warning : stored.warnings) log_warning("{}", warning);
+  HostArrays weights;
+  for (const Parameter& parameter : parameters_of(stored.architecture)) {
+    weights[parameter.name] = stored.tensors.at(parameter.name).read();
+  }
+  return export_model(*store, stored.architecture, weights, *stored.tokenizer, stored.family);
+}
+
+}  // namespace ablate

@@ -1,0 +1,139 @@
+#include "ablate/models/pretrained/translation.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "ablate/graph/computation.h"
+#include "ablate/models/custom_layers.h"
+#include "ablate/models/network.h"
+#include "ablate/models/pretrained/config_file.h"
+
+namespace ablate {
+namespace {
+
+bool has_key(const Family& family, const std::string& ours) {
+  return std::ranges::count(family.keys, ours, &ConfigKey::ours) > 0;
+}
+
+// How many of a layer's heads each of its key-value heads serves.
+std::vector<int64_t> group_sizes(const Layer& layer) {
+  const auto group_of = [&](int64_t head) { return head / layer.config.heads_per_group(); };
+  std::vector<int64_t> sizes;
+  for (const int64_t group : layer.kv_heads()) sizes.push_back(std::ranges::count(layer.heads, group, group_of));
+  return sizes;
+}
+
+// The first removal that no smaller model of the family amounts to.
+std::optional<std::string> lasting_removal(const Architecture& model, const Family& family) {
+  for (const Site& site : model.removed) {
+    if (site.layer < 0 || model.is_resnet()) return "without " + site.name();
+  }
+  if (model.is_resnet()) return std::nullopt;
+  if (has_custom_blocks(model)) return "with a block of your own";
+  for (const Layer& layer : model.layers) {
+    const Layer& first = model.layers.front();
+    if (!layer.has_mixing || layer.heads.empty()) return strf("without layers.{}.attention", layer.number);
+    if (!layer.has_ffn || layer.neurons.empty()) return strf("without layers.{}.ffn", layer.number);
+    if (layer.neurons.size() != first.neurons.size()) return "whose layers differ in their number of neurons";
+    if (std::ssize(layer.heads) < layer.config.heads && !has_key(family, "model.head_size"))
+      return "with heads removed";
+    const std::vector<int64_t> sizes = group_sizes(layer);
+    if (sizes != group_sizes(first) || std::ranges::min(sizes) != std::ranges::max(sizes)) {
+      return "with heads removed unevenly";
+    }
+  }
+  return std::nullopt;
+}
+
+Architecture compacted(const Architecture& model) {
+  ModelConfig config = model.config;
+  config.remove.clear();
+  config.freeze.clear();
+  if (model.is_resnet()) return {config, model.task_spec, {}};
+  config.layers = std::ssize(model.layers);
+  std::vector<LayerConfig> pattern;
+  std::vector<std::string> mixers;
+  for (const Layer& layer : model.layers) {
+    LayerConfig& smaller = pattern.emplace_back(layer.config);
+    smaller.ffn_width = std::ssize(layer.neurons);
+    smaller.heads = std::ssize(layer.heads);
+    smaller.kv_heads = std::ssize(layer.kv_heads());
+    mixers.push_back(layer.config.mixing.name());
+  }
+  if (pattern.empty()) return {config, model.task_spec, {}};
+  config.set_pattern(pattern);
+  if (std::ranges::count(mixers, mixers[0]) == std::ssize(mixers)) mixers.resize(1);
+  fields_of(config).assign("model.mixing", mixers, {});
+  return {config, model.task_spec, {}};
+}
+
+// Equal for models that compute the same logits from the same weights. The graph says which keys matter, so that a
+// key added later cannot be overlooked. Only the choice of the pooled token is made outside it.
+std::string function_of(const Architecture& model) {
+  Computation forward;
+  forward.output("logits", make_network(model, {1, 8})->logits());
+  std::string graph = to_stablehlo(forward).digest;
+  if (labels_tokens(model.task())) return graph;
+  const ModelConfig& config = model.config;
+  return strf("{} {} {}", graph, static_cast<int>(config.pooling),
+              config.pooling == Pooling::kLast && model.task().has_head ? config.padding_id : 0);
+}
+
+// The settings of `ours` that `theirs` lacks, and that matter.
+std::vector<std::string> differences(const Architecture& ours, const Architecture& theirs) {
+  const std::string function = function_of(ours);
+  if (function == function_of(theirs)) return {};
+  const Json settings = ours.to_json();
+  const Json others = theirs.to_json();
+  std::vector<std::string> keys;
+  for (const auto& [key, value] : settings.items()) {
+    if (value == others[key]) continue;
+    Json changed = settings;
+    changed[key] = others[key];
+    try {
+      if (function_of(Architecture::from_json(changed, key, {ours.task()})) == function) continue;
+    } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): a value that is not even valid here matters
+    }
+    keys.push_back(strf("with {}: {}", key, value.is_string() ? value.get<std::string>() : compact_json(value)));
+  }
+  return keys.empty() ? std::vector<std::string>{"of this design"} : keys;
+}
+
+Translation translate_to(const Architecture& model, const Family& family) {
+  const HeadKind kind = head_kind(model.task());
+  if (family.head(kind) == nullptr) return {&family, model, {"for " + model.task().name}};
+  // The keys of a family are the same for every layer.
+  if (!model.config.by_layer.empty())
+    return {&family, model, {"whose layers differ in " + model.config.by_layer.begin()->first}};
+  if (const auto removal = lasting_removal(model, family)) return {&family, model, {*removal}};
+  const Architecture compact = compacted(model);
+  try {
+    Architecture theirs = read_config(family, kind, write_config(family, compact), "config.json", {model.task()});
+    // A base model's pooling is in a file of its own.
+    if (kind == HeadKind::kNone) theirs.config.pooling = compact.config.pooling;
+    return {&family, compact, differences(compact, theirs)};
+  } catch (const InputError&) {
+    // The reader's complaint would be about a config.json that the user never wrote.
+    return {&family, model, {"of this design"}};
+  }
+}
+
+}  // namespace
+
+Translation translate(const Architecture& model, const std::string& family) {
+  if (model.reads_images()) return translate_to(model, *find_family(model.is_resnet() ? "resnet" : "vit"));
+  if (const Family* own = find_family(family)) return translate_to(model, *own);
+  std::optional<Translation> nearest;
+  for (const Family& other : families()) {
+    if (other.reads_images()) continue;
+    // RoBERTa's positions depend on its own tokenizer's padding.
+    if (other.head(head_kind(model.task())) == nullptr || has_key(other, "model.position_offset")) continue;
+    const bool causal = other.head(HeadKind::kCausalLm) != nullptr;
+    if (causal != model.is_causal() && !is_language_model(model.task())) continue;
+    Translation attempt = translate_to(model, other);
+    if (!nearest || attempt.obstacles.size() < nearest->obstacles.size()) nearest = std::move(attempt);
+  }
+  return nearest.value();
+}
+
+}  // namespace ablate

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "ablate/models/parameters.h"
+
+// How large a model is, counted on its graph, so that the count cannot drift from what runs.
+namespace ablate {
+
+// Sorted by name.
+std::vector<Parameter> parameters_of(const Architecture& model);
+int64_t parameter_count(const Architecture& model);
+int64_t trainable_count(const Architecture& model);
+// The names of the batch norms' statistics that training updates.
+std::vector<std::string> tracked_statistics(const Architecture& model);
+
+// Of the matrix products and convolutions for one example of `length` tokens.
+double forward_flops(const Architecture& model, int64_t length);
+
+// The FFN width that brings the model nearest to `target` parameters, or 0 when that width has no effect.
+int64_t ffn_width_matching(const Architecture& model, int64_t target);
+
+}  // namespace ablate

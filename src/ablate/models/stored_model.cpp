@@ -1,0 +1,213 @@
+#include "ablate/models/stored_model.h"
+
+#include <nlohmann/json.hpp>
+
+#include "ablate/base/log.h"
+#include "ablate/models/pretrained/checkpoint.h"
+#include "ablate/models/pretrained/config_file.h"
+#include "ablate/models/pretrained/image_processor.h"
+#include "ablate/models/pretrained/model_folder.h"
+#include "ablate/models/pretrained/weight_files.h"
+
+namespace ablate {
+namespace {
+
+constexpr int kModelFormat = 1;
+constexpr const char* kOwnType = "ablate";
+constexpr const char* kOwnHints = "tokenizer";
+
+bool is_own(const Json& config) { return text_setting(config, "model_type") == kOwnType; }
+
+// A model of ours without hints was trained on the ids of tokenizer.json alone, and keeps them.
+std::optional<ModelHints> tokenizer_hints(const Json& config) {
+  if (is_own(config) && !config.contains(kOwnHints)) return std::nullopt;
+  const Json& keys = is_own(config) ? config[kOwnHints] : config;
+  return ModelHints{text_setting(keys, "model_type"), text_setting(keys, "tokenizer_class")};
+}
+
+Tokenizer read_tokenizer(const ModelFolder& folder, const Json& config, std::vector<std::string>& warnings) {
+  const ModelFiles& files = folder.with_one_of({"tokenizer.json", "vocab.txt", "vocab.json"});
+  for (const std::string& name : tokenizer_file_names(files.file("tokenizer.json").has_value())) files.file(name);
+  Tokenizer tokenizer = load_tokenizer(files.folder(), tokenizer_hints(config));
+  for (const std::string& warning : tokenizer.warnings()) warnings.push_back(files.name() + ": " + warning);
+  if (text_setting(config, "model_type") == "mistral" && files.has("tekken.json")) {
+    warnings.push_back(
+        files.name() +
+        ": ablate follows tokenizer.json; with mistral-common installed, Transformers reads tekken.json");
+  }
+  return tokenizer;
+}
+
+void warn_of_word_spaces(StoredModel& model) {
+  if (!labels_words(model.architecture.task())) return;
+  const std::string word = "a";
+  if (model.tokenizer->encode_words({&word, 1}).ids == model.tokenizer->encode(word).ids) return;
+  model.warnings.push_back(model.name +
+                           ": ablate puts a space before each word to be tagged; for the same ids in Transformers, set "
+                           "add_prefix_space in tokenizer_config.json");
+}
+
+// Transformers truncates at the tokenizer's model_max_length. A run and its export know what they were trained on.
+int64_t length_limit(int64_t of_model, const Tokenizer& tokenizer, const Json& config) {
+  if (is_own(config) || states_max_length(config) || tokenizer.max_length() == 0) return of_model;
+  return of_model == 0 ? tokenizer.max_length() : std::min(of_model, tokenizer.max_length());
+}
+
+Architecture own_architecture(const Json& config, const std::string& source, const TaskFormats& tasks) {
+  return Architecture::from_json(parse_record(compact_json(config), source, kModelFormat)["architecture"], source,
+                                 tasks);
+}
+
+// Also refuses an unsupported model, before any more of it is downloaded.
+bool reads_images(const Json& config, const std::string& source, const TaskFormats& tasks) {
+  return is_own(config) ? own_architecture(config, source, tasks).reads_images()
+                        : family_of(config, source).reads_images();
+}
+
+Json read_processor(const ModelFolder& folder) {
+  constexpr const char* kWholeProcessor = "processor_config.json";
+  const ModelFiles& files = folder.with_one_of({kProcessorFile, kWholeProcessor});
+  if (const std::optional<fs::path> path = files.file(kWholeProcessor)) {
+    const Json whole = parse_json(read_file(*path), *path);
+    if (whole.contains("image_processor")) return whole["image_processor"];
+  }
+  const std::optional<fs::path> path = files.file(kProcessorFile);
+  if (path) return parse_json(read_file(*path), *path);
+  reject("{}: there is no {} to say how images are resized and scaled; save the image processor beside the model",
+         files.name(), kProcessorFile);
+}
+
+// A head that serves the new task as it is stays, since its weights were trained that way.
+ModelConfig own_config_for(const Architecture& stored, const Family* family, const TaskFormat& task) {
+  ModelConfig config = with_automatic_sizes(stored.config);
+  config.freeze.clear();
+  config.head.one_logit = config.head.one_logit && has_classes(task);
+  const bool same_head = head_kind(task) == head_kind(stored.task());
+  if (family != nullptr) return same_head ? config : with_head(config, *family, task, Json::object(), family->type);
+
+  if (config.layer.position != Position::kLearned) config.max_positions = 0;
+  config.edit_layers([](LayerConfig& layer) {
+    if (layer.attention_dropout == layer.dropout) layer.attention_dropout.reset();
+  });
+  if (config.embedding_dropout == stored.pattern.front().dropout) config.embedding_dropout.reset();
+  if (config.head.dropout == stored.pattern.back().dropout) config.head.dropout.reset();
+  if (same_head) return config;
+  config.head = {};
+  if (!task.has_head) config.pooling = Pooling::kMean;
+  if (stored.is_causal() && !labels_tokens(task)) config.pooling = Pooling::kLast;
+  return config;
+}
+
+// Only a warning, since people also edit these files on purpose.
+void warn_of_changes(const ModelFiles& files, const std::string& source) {
+  try {
+    const Json config = parse_sealed(read_file(source), source, kModelFormat);
+    const Json recorded = config.value("files", Json::object());
+    for (const auto& [name, sum] : recorded.items()) {
+      const std::optional<fs::path> path = files.file(name);
+      if (!path || sum != checksum(read_file(*path)))
+        throw DamagedFile(strf("{}/{} is not as ablate wrote it", files.name(), name));
+    }
+  } catch (const DamagedFile& error) {
+    log_warning("{}; unless you changed it, restore it or train the model again", error.what());
+  }
+}
+
+void read_own_format(const ModelFiles& files, const Json& config, const std::string& source, const TaskFormats& tasks,
+                     StoredModel& model) {
+  warn_of_changes(files, source);
+  model.architecture = own_architecture(config, source, tasks);
+  if (config.contains("family") && config["family"].is_string()) model.family = config["family"];
+  const WeightFiles weights(files);
+  HostArrays arrays;
+  for (const std::string& name : weights.tensor_names()) arrays[name] = weights.view(name);
+  model.tensors = as_source(model.architecture, arrays, weights.name());
+  model.digest = [weights] { return weights.digest(); };
+  model.config_for = configs_from(model.architecture, model.family);
+}
+
+}  // namespace
+
+StoredModel open_model(const std::string& name, const TaskFormats& tasks, const std::string& revision,
+                       const fs::path& base) {
+  const ModelFolder folder(name, revision, base);
+  const ModelFiles& files = *folder.files;
+  StoredModel model{files.name(), files.commit()};
+  if (const auto warning = check_adapter(files)) model.warnings.push_back(model.name + ": " + *warning);
+  const std::string source = files.require("config.json");
+  Json config = parse_json(read_file(source), source);
+  const bool images = reads_images(config, source, tasks);
+  if (images && !is_own(config)) config[kProcessorFile] = read_processor(folder);
+  model.tokenizer = std::make_shared<Tokenizer>(images ? Tokenizer() : read_tokenizer(folder, config, model.warnings));
+  (is_own(config) ? read_own_format : read_checkpoint)(files, config, source, tasks, model);
+  int64_t& length = model.architecture.task_spec.max_length;
+  if (!images) length = length_limit(length, *model.tokenizer, config);
+  if (is_own(config)) return model;
+  warn_of_word_spaces(model);
+  model.sentence_modules = [shared = folder.files] { return read_sentence_modules(*shared); };
+  return model;
+}
+
+void require_head(const StoredModel& model) {
+  if (model.has_head) return;
+  reject(
+      "{}: this checkpoint has no trained head to classify, tag or predict tokens with{}; fine-tune it first, with "
+      "model.from in a study",
+      model.name, model.unused.empty() ? "" : strf(" (not used: {})", join(model.unused)));
+}
+
+StoredTokenizer open_tokenizer(const std::string& name, const TaskFormats& tasks, const std::string& revision) {
+  const ModelFolder folder(name, revision, {});
+  const std::optional<fs::path> path = folder.files->file("config.json");
+  const std::string source = path.value_or("config.json");
+  const Json config = path ? parse_json(read_file(source), source) : Json::object();
+  std::vector<std::string> warnings;
+  StoredTokenizer stored{read_tokenizer(folder, config, warnings)};
+  for (const std::string& warning : warnings) log_warning("{}", warning);
+  try {
+    stored.max_length =
+        (is_own(config) ? own_architecture(config, source, tasks)
+                        : read_config(family_of(config, source), HeadKind::kSequence, config, source, tasks))
+            .task_spec.max_length;
+  } catch (const InputError& error) {
+    log_debug("the model's limit is unknown: {}", error.what());
+  }
+  stored.max_length = length_limit(stored.max_length, stored.tokenizer, config);
+  return stored;
+}
+
+std::function<ModelConfig(const TaskFormat&)> configs_from(const Architecture& trained, const std::string& family) {
+  return
+      [trained, known = find_family(family)](const TaskFormat& task) { return own_config_for(trained, known, task); };
+}
+
+ModelConfig with_automatic_sizes(ModelConfig config) {
+  config.edit_layers([&](LayerConfig& layer) {
+    if (layer.kv_heads == layer.heads) layer.kv_heads = 0;
+    if (layer.head_size * layer.heads == config.width) layer.head_size = 0;
+    if (layer.ffn_width == 4 * config.width) layer.ffn_width = 0;
+  });
+  return config;
+}
+
+Checksums save_model(Store& store, const std::string& prefix, const Architecture& model, const HostArrays& weights,
+                     const Tokenizer& tokenizer, const std::string& family) {
+  Checksums written;
+  for (const auto& [name, bytes] : tokenizer.files()) {
+    store.write(key_under(prefix, name), bytes);
+    written[name] = checksum(bytes);
+  }
+  Json record = {
+      {"format", kModelFormat}, {"model_type", kOwnType}, {"family", family}, {"architecture", model.to_json()}};
+  if (const std::optional<ModelHints>& hints = tokenizer.hints())
+    record[kOwnHints] = {{"model_type", hints->model_type}, {"tokenizer_class", hints->tokenizer_class}};
+  record["files"] = written;
+  const std::string config = sealed_json(record);
+  written["model.safetensors"] = write_arrays(store, key_under(prefix, "model.safetensors"), weights);
+  // Last, so that a folder with a config is whole.
+  store.write(key_under(prefix, "config.json"), config);
+  written["config.json"] = checksum(config);
+  return written;
+}
+
+}  // namespace ablate

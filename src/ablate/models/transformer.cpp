@@ -1,0 +1,144 @@
+#include "ablate/models/transformer.h"
+
+#include <cmath>
+
+#include "ablate/graph/functions.h"
+#include "ablate/graph/gradient.h"
+#include "ablate/models/head.h"
+#include "ablate/models/vision/pixels.h"
+#include "ablate/nn/norm.h"
+#include "ablate/nn/positions.h"
+
+namespace ablate {
+namespace {
+
+// What the layer's block of that name reads.
+Tensor enter_block(const Scope& at, const std::string& block, const Tensor& x) {
+  const bool before = at.config().norm_position == NormPosition::kPre;
+  return (at / block).hook("input", before ? norm(at / (block + "_norm"), x) : x);
+}
+
+// The state after a block, whose `output` is empty if it was removed. A post-norm sits on the stream, so it stays.
+Tensor leave_block(const Scope& at, const std::string& block, Tensor x, const Tensor& output, double dropout) {
+  if (output) {
+    const Tensor added = (at / block).dropout(to_f32(at.hook(block, output)), dropout);
+    x = at.config().residual ? x + added : added;
+  }
+  return at.config().norm_position == NormPosition::kPost ? norm(at / (block + "_norm"), x) : x;
+}
+
+Tensor mix_tokens(const Scope& at, const Tensor& x) {
+  const Tensor entering = enter_block(at, "attention", x);
+  const OpLabel named = (at / "attention").label();
+  return at.layer().mixer().mix(at / "attention", entering);
+}
+
+Tensor ffn_output(const Scope& at, const Tensor& x) {
+  const Tensor entering = enter_block(at, "ffn", x);
+  const OpLabel named = (at / "ffn").label();
+  return at.layer().ffn().forward(at / "ffn", entering, at.layer().neuron_units());
+}
+
+}  // namespace
+
+Transformer::Transformer(const Architecture& model, const BatchShape& shape, ForwardOptions options)
+    : Network(model, shape, std::move(options)) {
+  if (model.is_resnet()) fail("a ResNet is not a Transformer");
+}
+
+Tensor Transformer::embed() {
+  const Scope at = before_layers() / "embeddings";
+  const OpLabel named = at.label();
+  const ModelConfig& config = model().config;
+  const bool sinusoidal = at.config().position == Position::kSinusoidal;
+  Tensor x = at.hook("token", model().reads_images()
+                                  ? embed_patches(at, batch(), config.image)
+                                  : take(embedding_table(at / "token", model().task_spec.vocabulary), batch().ids));
+  if (sinusoidal) x = x * std::sqrt(static_cast<double>(config.width));
+  if (model().has_token_types())
+    x = x + at.hook("type", take(embedding_table(at / "type", config.token_types), batch().types));
+  if (model().adds_positions()) {
+    x = x + at.hook("position", sinusoidal ? sinusoidal_positions(batch().positions, config.width)
+                                           : take(embedding_table(at / "position", config.max_positions),
+                                                  batch().positions + static_cast<double>(config.position_offset)));
+  }
+  if (config.embedding_norm) x = norm(at / "norm", x);
+  return enter_layer_after(-1, at.hook(at.dropout(x, *config.embedding_dropout)));
+}
+
+Tensor Transformer::enter_layer_after(int64_t number, const Tensor& x) {
+  const auto next = std::ranges::upper_bound(model().layers, number, {}, &Layer::number);
+  return next == model().layers.end() ? x : inside(*next).hook("input", x);
+}
+
+Tensor Transformer::heads(const Layer& layer, const Tensor& x) {
+  return layer.heads.empty() ? Tensor() : mix_tokens(inside(layer), x);
+}
+
+bool Transformer::narrows(const Layer& layer) const {
+  return batch().output_indices && layer.number == model().layers.back().number;
+}
+
+Tensor Transformer::kept_rows(const Layer& layer, const Tensor& x) const {
+  return narrows(layer) ? take(x, batch().output_indices) : x;
+}
+
+// `state` is the rows of `x` that the layer goes on with.
+Tensor Transformer::mixer_output(const Scope& at, const Tensor& x, const Tensor& state, const Tensor& heads) {
+  const Layer& layer = at.layer();
+  const Scope block = at / "attention";
+  const OpLabel named = block.label();
+  Tensor mixed;
+  switch (layer.mixer().mixes()) {
+    case Mixer::Mixes::kHeads: mixed = heads ? block.hook("heads", kept_rows(layer, heads)) : state; break;
+    case Mixer::Mixes::kWhole: mixed = kept_rows(layer, mix_tokens(inside(layer), x)); break;
+    case Mixer::Mixes::kNothing: mixed = enter_block(at, "attention", state); break;
+  }
+  return layer.mixer().project(block, mixed);
+}
+
+Tensor Transformer::finish_layer(const Layer& layer, const Tensor& x, const Tensor& heads) {
+  const Scope at = narrows(layer) ? inside(layer).narrowed(batch().output_indices) : inside(layer);
+  const OpLabel named = at.label();
+  const LayerConfig& config = layer.config;
+  Tensor state = kept_rows(layer, x);
+  state = leave_block(at, "attention", state, layer.has_mixing ? mixer_output(at, x, state, heads) : Tensor(),
+                      config.dropout_after_attention ? config.dropout : 0);
+  state = at.hook("middle", state);
+  state = leave_block(at, "ffn", state, layer.has_ffn ? ffn_output(at, state) : Tensor(), config.dropout);
+  return enter_layer_after(layer.number, at.hook(state));
+}
+
+Tensor Transformer::pool(const Tensor& x, Pooling pooling) const {
+  const Batch& in = batch();
+  if (pooling != Pooling::kMean)
+    return take(x, pooling == Pooling::kFirst ? in.starts : in.starts + maximum(in.lengths - 1, 0));
+  // A sum by product has a fixed order on every device, which a scatter has not.
+  const Tensor members = convert(equal(iota(DType::kI32, {in.starts.dim(0), 1}, 0), in.segment_ids), DType::kF32);
+  return matmul(members, x) / unsqueeze(convert(maximum(in.lengths, 1), DType::kF32), 1);
+}
+
+Tensor Transformer::read_out(const Tensor& x) {
+  const Tensor& read = batch().output_indices;
+  const Scope root = read ? after_layers().narrowed(read) : after_layers();
+  const OpLabel named("head");
+  Tensor state = read && model().layers.empty() ? take(x, read) : x;
+  if (model().has_final_norm()) state = norm(root / "final_norm", state);
+  if (is_language_model(model().task())) return language_head(root, model(), state);
+  if (labels_tokens(model().task())) return task_head(root, model(), state);
+  const Scope each_sequence = root.narrowed(batch().starts);
+  const Tensor pooled = each_sequence.hook("pooled", read ? state : pool(state, Pooling::kMean));
+  if (!model().task().has_head) return reshape(to_f32(pooled), {-1, model().outputs()});
+  return task_head(each_sequence, model(), pooled);
+}
+
+Tensor Transformer::logits() {
+  Tensor x = embed();
+  for (const Layer& layer : model().layers) {
+    const auto run = [&] { return finish_layer(layer, x, heads(layer, x)); };
+    x = options().recompute ? recompute(run) : run();
+  }
+  return read_out(x);
+}
+
+}  // namespace ablate

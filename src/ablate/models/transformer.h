@@ -1,0 +1,35 @@
+#pragma once
+
+#include "ablate/models/network.h"
+
+namespace ablate {
+
+// The one Transformer. `logits` is all of it; the stages let a sweep start part-way.
+// The state between stages is the residual stream, float32 [tokens, width], and has passed the hook on the next
+// layer's input. Where the head reads only some tokens (Batch::output_indices), the last layer keeps just those after
+// its attention, and its later hooks and its result have a row for each of them.
+class Transformer : public Network {
+ public:
+  // `model` must outlive this.
+  Transformer(const Architecture& model, const BatchShape& shape, ForwardOptions options = {});
+
+  Tensor logits() override;
+
+  Tensor embed();
+  // A layer's first half: its heads' outputs for every token. Empty when it has no heads.
+  Tensor heads(const Layer& layer, const Tensor& x);
+  // Its second half, from its input and its heads' outputs.
+  Tensor finish_layer(const Layer& layer, const Tensor& x, const Tensor& heads);
+  bool narrows(const Layer& layer) const;
+  // The final norm and the head, on a state that has the rows of the last layer's result.
+  Tensor read_out(const Tensor& x);
+  // The mean, first or last state of each sequence, for a state of every token.
+  Tensor pool(const Tensor& x, Pooling pooling) const;
+
+ private:
+  Tensor kept_rows(const Layer& layer, const Tensor& x) const;
+  Tensor mixer_output(const Scope& at, const Tensor& x, const Tensor& state, const Tensor& heads);
+  Tensor enter_layer_after(int64_t number, const Tensor& x);
+};
+
+}  // namespace ablate

@@ -1,0 +1,75 @@
+#include "ablate/study/config/idle_keys.h"
+
+#include <algorithm>
+
+#include "ablate/models/vision/vision_config.h"
+
+namespace ablate {
+namespace {
+
+struct Condition {
+  bool holds;
+  std::vector<std::string_view> openings;  // of the keys that need it
+};
+
+std::vector<Condition> conditions_of(const Variant& variant) {
+  const Architecture& model = variant.model;
+  const ModelConfig& config = model.config;
+  const DataConfig& data = variant.config.data;
+  const TrainConfig& train = variant.config.train;
+  const bool trains = train.epochs > 0;
+  const auto in_a_layer = [&](const auto& holds) { return std::ranges::any_of(model.pattern, holds); };
+  return {
+      {trains,
+       {"train.", "data.validation", "data.sample", "model.dropout", "model.attention_dropout",
+        "model.embedding_dropout", "model.head.dropout", "model.freeze"}},
+      {variant.source != nullptr, {"model.pretrained"}},
+      {!variant.source && !model.reads_images(), {"data.tokenizer", "data.vocabulary"}},
+      {data.synthetic != Synthetic::kNone, {"data.synthetic", "data.examples"}},
+      {data.synthetic == Synthetic::kNone, {"data.validation", "data.test", "data.text", "data.label", "data.missing"}},
+      {is_language_model(model.task()), {"data.long_rows", "model.tie_embeddings"}},
+      {!is_language_model(model.task()), {"data.label", "model.head.dropout"}},
+      {model.reads_images(), {"model.backbone", "model.image.", "train.augment."}},
+      {!model.reads_images(), {"data.text", "data.max_length", "model.token_types"}},
+      {model.is_resnet(), {"model.resnet."}},
+      {config.layer.position == Position::kLearned, {"model.max_positions", "model.position_offset"}},
+      {in_a_layer([](auto& layer) { return layer.position == Position::kRotary; }), {"model.rotary."}},
+      {in_a_layer([](auto& layer) { return layer.rotary.original_length > 0; }),
+       {"model.rotary.low_frequency", "model.rotary.high_frequency"}},
+      {in_a_layer([](auto& layer) { return layer.norm != Norm::kNone; }), {"model.norm_"}},
+      {!labels_tokens(model.task()), {"model.pooling", "model.head.pooler"}},
+      {variant.skips_padding, {"model.padding_id"}},
+      {config.head.pooler != Pooler::kNone, {"model.head.dropout_before_pooler"}},
+      {has_classes(model.task()), {"model.head.one_logit"}},
+      {train.steps == 0, {"train.epochs"}},
+      {train.steps > 0, {"train.steps"}},
+      {model.task().has_head, {"model.head."}},
+      {train.task->masking().unit == MaskUnit::kSpan, {"train.masking.span"}},
+  };
+}
+
+bool is_unused(const std::string& key, const Variant& variant, const std::vector<Condition>& conditions) {
+  // A model that is only examined is also run in these ways.
+  if (key == "train.precision" || key == "train.fused_attention" || key == "train.deterministic") return false;
+  if (variant.model.is_resnet() && key.starts_with("model.") && !applies_to_resnet(key)) return true;
+  return std::ranges::any_of(conditions, [&](const Condition& condition) {
+    return !condition.holds &&
+           std::ranges::any_of(condition.openings, [&](std::string_view opening) { return key.starts_with(opening); });
+  });
+}
+
+}  // namespace
+
+std::set<std::string> idle_keys(const Variant& variant) {
+  RunConfig config = variant.config;
+  config.model = variant.model.config;
+  const Fields fields = fields_of(config);
+  const std::vector<Condition> conditions = conditions_of(variant);
+  std::set<std::string> idle;
+  for (const Field& field : fields.all()) {
+    if (field.idle || is_unused(field.key, variant, conditions)) idle.insert(field.key);
+  }
+  return idle;
+}
+
+}  // namespace ablate

@@ -1,0 +1,198 @@
+#include "ablate/study/config/schema.h"
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "ablate/study/config/key_reference.h"
+#include "ablate/study/config/study_keys.h"
+#include "ablate/study/plan/seed_limits.h"
+#include "ablate/tasks/scoring.h"
+
+namespace ablate {
+namespace {
+
+// Each is a JSON object from a full dotted key to the schema of its value.
+using Keys = Json;
+
+Json any_of(const Json& first, const Json& second) { return {{"anyOf", Json::array({first, second})}}; }
+Json list_of(const Json& item) { return {{"type", "array"}, {"items", item}}; }
+Json one_or_list(const Json& item) { return any_of(item, list_of(item)); }
+Json reference(const std::string& name) { return {{"$ref", "#/definitions/" + name}}; }
+Json or_null(const Json& schema) { return any_of(schema, {{"type", "null"}}); }
+
+Json closed_object(const Json& properties) {
+  return {{"type", "object"}, {"properties", properties}, {"additionalProperties", false}};
+}
+
+// YAML 1.1 reads 1e-3 as text, and YAML 1.2 does so with 10_000. A schema can check such text only for its form.
+Json number(bool is_whole, Range range) {
+  const std::string sign = range.min < 0 ? "[-+]?" : "\\+?";
+  const char* digits =
+      is_whole ? R"([0-9]+(_[0-9]+)+|[0-9.]+[eE]\+?[0-9]+)" : R"([0-9]+(_[0-9]+)+(\.[0-9]*)?|[0-9.]+[eE][-+]?[0-9]+)";
+  Json schema = {{"type", Json::array({is_whole ? "integer" : "number", "string"})},
+                 {"pattern", strf("^{}({})$", sign, digits)}};
+  for (const auto& [name, limit] : {std::pair("minimum", range.min), std::pair("maximum", range.max)}) {
+    if (std::isfinite(limit))
+      schema[name] = is_whole && std::abs(limit) < 0x1p53 ? Json(std::llround(limit)) : Json(limit);
+  }
+  return schema;
+}
+
+Json one_of(const std::vector<std::string>& names) {
+  Json values = Json::array();
+  for (const std::string& name : names) {
+    values.push_back(name);
+    if (name == "true" || name == "false") values.push_back(name == "true");
+  }
+  return {{"enum", values}};
+}
+
+struct ValueSchema {
+  static Json text() { return {{"type", Json::array({"string", "number", "boolean"})}}; }
+
+  Json operator()(bool* /*member*/) const {
+    return {{"type", Json::array({"boolean", "string"})}, {"pattern", "^(yes|no|on|off)$"}};
+  }
+  Json operator()(int64_t* /*member*/) const { return number(true, range); }
+  Json operator()(double* /*member*/) const { return number(false, range); }
+  Json operator()(std::string* /*member*/) const { return text(); }
+  Json operator()(std::optional<double>* /*member*/) const { return any_of(number(false, range), one_of({"auto"})); }
+  template <class Item>
+  Json operator()(std::vector<Item>* /*member*/) const {
+    return one_or_list((*this)(static_cast<Item*>(nullptr)));
+  }
+  Json operator()(const Field::Choice& choice) const {
+    return choice.many ? one_or_list(one_of(choice.names)) : one_of(choice.names);
+  }
+
+  Range range;
+};
+
+Json field_schema(const Field& field) {
+  Json schema = std::visit(ValueSchema{field.range}, field.member);
+  const auto* choice = std::get_if<Field::Choice>(&field.member);
+  if (field.by_layer != nullptr && (choice == nullptr || !choice->many)) {
+    Json list = list_of(schema);
+    list["minItems"] = 1;
+    schema = any_of(schema, list);
+  }
+  if (field.key == "compare.metric" || field.key == "train.select") {
+    std::vector<std::string> names;
+    for (const Metric& metric : all_metrics()) names.push_back(metric.name);
+    schema = one_of(names);
+  }
+  schema["description"] = sentence(field.doc);
+  const Json usual = field.value();
+  if (usual.is_string() ? !usual.get<std::string>().empty() : !usual.empty()) schema["default"] = usual;
+  return schema;
+}
+
+Json described(Json schema, const std::string& key) {
+  schema["description"] = std::ranges::find(structure_keys(), key, &StructureKey::key)->doc;
+  return schema;
+}
+
+Json seeds_schema() {
+  Json list = list_of(number(true, {0, kHighestSeed}));
+  list.update({{"minItems", 1}, {"maxItems", kMostSeeds}, {"uniqueItems", true}});
+  Json seeds = described(any_of(number(true, {1, kMostSeeds}), list), "seeds");
+  seeds["default"] = kDefaultSeeds;
+  return seeds;
+}
+
+// Holds what several places refer to.
+class Definitions {
+ public:
+  Json add(const std::string& name, const Json& schema) {
+    all_[name] = schema;
+    return reference(name);
+  }
+
+  Keys add_fields(const Fields& fields, const std::string& prefix = "") {
+    Keys keys = Json::object();
+    for (const Field& field : fields.all()) keys[field.key] = add(prefix + field.key, field_schema(field));
+    return keys;
+  }
+
+  // Adds the sections that the keys lie in, so that a key may be split into mappings at any of its dots.
+  Keys with_sections(const Keys& leaves, const std::string& prefix = "") {
+    Keys keys = leaves;
+    std::map<std::string, Json> sections;
+    for (const auto& [key, unused] : leaves.items()) {
+      for (size_t dot = key.find('.'); dot != std::string::npos; dot = key.find('.', dot + 1))
+        sections[key.substr(0, dot)] = Json::object();
+    }
+    for (const auto& [section, unused] : sections) keys[section] = reference(prefix + section + "-keys");
+    for (auto& [section, inside] : sections) {
+      for (const auto& [key, schema] : keys.items()) {
+        if (key.starts_with(section + ".")) inside[key.substr(section.size() + 1)] = schema;
+      }
+      // model.from is both a key and a section.
+      const Json mapping = closed_object(inside);
+      add(prefix + section + "-keys", leaves.contains(section) ? any_of(leaves[section], mapping) : mapping);
+    }
+    return keys;
+  }
+
+  const Json& all() const { return all_; }
+
+ private:
+  Json all_ = Json::object();
+};
+
+// A section of named entries, which may also be written as variants.slim or variants.slim.model.heads.
+void add_entries(Json& root, Definitions& definitions, const std::string& section, const Keys& keys) {
+  const Json entry = definitions.add(section + "-entry", or_null(closed_object(keys)));
+  root["properties"][section] =
+      described({{"type", Json::array({"object", "null"})}, {"additionalProperties", entry}}, section);
+  Json& patterns = root["patternProperties"];
+  patterns[strf(R"(^{}\.[^.]+$)", section)] = entry;
+  // No key starts with a digit, so a name such as lr-0.1 can be told from what follows it.
+  for (const auto& [key, schema] : keys.items())
+    patterns[strf(R"(^{}\.[^.]+(\.[0-9][^.]*)*\.{}$)", section, join(split(key, '.'), R"(\.)"))] = schema;
+}
+
+void add_grid(Json& root, Definitions& definitions, const Keys& run, const Json& match) {
+  Keys axes = {{"match", match}};
+  for (const auto& [key, value] : run.items()) {
+    Json values = list_of(value);
+    values["minItems"] = 1;
+    const Json lone = {{"allOf", Json::array({value})}, {"not", {{"type", "array"}}}};
+    Json axis = any_of(values, lone);
+    axis["description"] = definitions.all()[key]["description"];
+    axes[key] = definitions.add("grid." + key, axis);
+  }
+  axes = definitions.with_sections(axes, "grid.");
+  root["properties"]["grid"] = described(or_null(closed_object(axes)), "grid");
+  for (const auto& [key, schema] : axes.items()) root["properties"]["grid." + key] = schema;
+}
+
+}  // namespace
+
+std::string study_schema() {
+  Definitions definitions;
+  const StudyKeys keys;
+  const Keys run = definitions.add_fields(keys.run);
+  Keys top = run;
+  top.update(definitions.add_fields(keys.study));
+  Keys properties = {{"name", described(ValueSchema::text(), "name")}, {"seeds", seeds_schema()}};
+  const Keys nested = definitions.with_sections(top);
+  for (const auto& [key, schema] : nested.items()) {
+    const bool may_be_empty = !top.contains(key) && key.find('.') == std::string::npos;
+    properties[key] = may_be_empty ? or_null(schema) : schema;
+  }
+
+  Json root = {{"$schema", "http://json-schema.org/draft-07/schema#"}, {"title", "An ablate study"}};
+  root.update(closed_object(properties));
+  const Json match = described(one_of({"parameters", "none"}), "variants.NAME.match");
+  Keys variant = definitions.with_sections(run);
+  variant["match"] = match;
+  add_entries(root, definitions, "variants", variant);
+  add_entries(root, definitions, "knockouts", definitions.add_fields(keys.knockout, "knockouts."));
+  add_grid(root, definitions, run, match);
+  root["definitions"] = definitions.all();
+  return pretty_json(root);
+}
+
+}  // namespace ablate

@@ -1,0 +1,229 @@
+#include "ablate/study/config/study_file.h"
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <numeric>
+
+#include "ablate/study/config/study_keys.h"
+#include "ablate/study/config/study_outline.h"
+#include "ablate/study/config/yaml_source.h"
+#include "ablate/study/plan/seed_limits.h"
+
+namespace ablate {
+namespace {
+
+using Kind = YamlNode::Kind;
+using Leaves = StudyOutline::Leaves;
+
+constexpr double kMostGridCells = 1000;
+constexpr size_t kLongestCellName = 1000;
+
+Json value_of(const YamlNode& node, const std::string& key) {
+  if (node.is_mapping()) {
+    reject_at(node.where, "the list in {} holds a mapping; list plain values, and quote any that holds ': '", key);
+  }
+  if (node.kind == Kind::kNull) return nullptr;
+  if (node.kind == Kind::kText) return node.text;
+  Json list = Json::array();
+  for (const YamlNode& item : node.children) list.push_back(value_of(item, key));
+  return list;
+}
+
+KeySetting setting_of(const std::string& key, const YamlNode& node) {
+  return {key, std::make_shared<const Json>(value_of(node, key)), node.where};
+}
+
+std::vector<int64_t> first_seeds(int64_t count) {
+  std::vector<int64_t> seeds(count);
+  std::iota(seeds.begin(), seeds.end(), 0);
+  return seeds;
+}
+
+std::vector<int64_t> read_seeds(const YamlNode& node) {
+  const auto usage = [&] {
+    return strf("seeds must be a count from 1 to {}, as in 'seeds: 5', or a list, as in 'seeds: [7, 42]'", kMostSeeds);
+  };
+  if (node.kind != Kind::kList) {
+    const double count = parse_number(node.text).value_or(0);
+    if (count < 1 || count > kMostSeeds || count != std::floor(count)) reject_at(node.where, "{}", usage());
+    return first_seeds(static_cast<int64_t>(count));
+  }
+  if (node.children.empty() || node.children.size() > kMostSeeds) reject_at(node.where, "{}", usage());
+  std::vector<int64_t> seeds;
+  for (const YamlNode& item : node.children) {
+    int64_t seed = 0;
+    Field{"a seed", &seed, "", {0, kHighestSeed}}.assign(value_of(item, "seeds"), item.where);
+    if (std::ranges::count(seeds, seed) > 0) reject_at(item.where, "seed {} is listed twice; keep one", seed);
+    seeds.push_back(seed);
+  }
+  return seeds;
+}
+
+void read_leaves(const Leaves& leaves, StudyFile& study) {
+  Fields fields;
+  fields.add("name", study.name, "");
+  study.describe(fields);
+  const auto top_key_of = [](const Field& field) { return top_key(field.key); };
+  for (const YamlNode& leaf : leaves) {
+    study.locations.set(leaf.key, leaf.where);
+    if (leaf.key == "seeds") {
+      study.seeds = read_seeds(leaf);
+    } else if (std::ranges::count(fields.all(), top_key(leaf.key), top_key_of) > 0) {
+      fields.assign(leaf.key, value_of(leaf, leaf.key), leaf.where);
+    } else {
+      study.baseline.push_back(setting_of(leaf.key, leaf));
+    }
+  }
+}
+
+void check_tune(StudyFile& study) {
+  if (!study.sections.contains("tune")) return;
+  const Location where = study.locations.of("tune.lr");
+  std::vector<double>& rates = study.tune.lr;
+  std::ranges::sort(rates);
+  if (rates.empty()) reject_at(where, "tune needs learning rates to try, as in 'tune: {{lr: [3e-4, 1e-3, 3e-3]}}'");
+  if (rates.front() == 0) reject_at(where, "tune.lr holds 0; every learning rate must be above 0");
+  const auto twice = std::ranges::adjacent_find(rates);
+  if (twice != rates.end()) reject_at(where, "tune.lr lists {} twice; keep one", *twice);
+}
+
+bool read_match(const YamlNode& node) {
+  const std::string word = lowercase(node.text);
+  if (word != "parameters" && word != "none") reject_at(node.where, "write 'match: parameters' or 'match: none'");
+  return word == "parameters";
+}
+
+VariantSpec read_variant(const StudyOutline::Entry& entry) {
+  VariantSpec variant{.name = entry.name, .where = entry.where};
+  for (const YamlNode& leaf : entry.leaves) {
+    if (leaf.key == "match") {
+      variant.match_parameters = read_match(leaf);
+    } else {
+      variant.overrides.push_back(setting_of(leaf.key, leaf));
+    }
+  }
+  return variant;
+}
+
+std::string label_of(const YamlNode& node) {
+  if (node.kind != Kind::kList) return node.kind == Kind::kNull ? "null" : node.text;
+  std::vector<std::string> items;
+  items.reserve(node.children.size());
+  for (const YamlNode& item : node.children) items.push_back(label_of(item));
+  return "[" + join(items, ",") + "]";
+}
+
+std::string_view last_part(std::string_view key) { return key.substr(key.rfind('.') + 1); }
+
+// The last key varies fastest.
+std::vector<VariantSpec> expand_grid(Leaves axes, const Location& where) {
+  VariantSpec origin{.where = where, .from_grid = true};
+  if (const auto match = std::ranges::find(axes, "match", &YamlNode::key); match != axes.end()) {
+    origin.match_parameters = read_match(*match);
+    axes.erase(match);
+  }
+  double size = 1;
+  for (YamlNode& axis : axes) {
+    if (axis.kind == Kind::kText) axis.children = {axis};
+    if (axis.children.empty()) reject_at(axis.where, "grid.{} has no values; list them, as in [1, 2, 4]", axis.key);
+    size *= static_cast<double>(axis.children.size());
+  }
+  if (axes.empty()) reject_at(where, "the grid has nothing to vary; add a key, as in 'model.layers: [1, 2, 4]'");
+  if (size > kMostGridCells) {
+    reject_at(where, "the grid has {:g} cells, and the most is {}; drop a key or some values", size, kMostGridCells);
+  }
+  std::vector<VariantSpec> cells{origin};
+  for (const YamlNode& axis : axes) {
+    const auto namesakes =
+        std::ranges::count(axes, last_part(axis.key), [](const YamlNode& other) { return last_part(other.key); });
+    const std::string_view label = namesakes > 1 ? axis.key : last_part(axis.key);
+    std::vector<VariantSpec> longer;
+    for (const VariantSpec& cell : cells) {
+      for (const YamlNode& value : axis.children) {
+        VariantSpec& next = longer.emplace_back(cell);
+        next.name += strf("{}{}={}", cell.name.empty() ? "" : ",", label, label_of(value));
+        if (next.name.size() > kLongestCellName)
+          reject_at(value.where, "the grid's values are too long to name its cells; use named variants");
+        next.overrides.push_back(setting_of(axis.key, value));
+      }
+    }
+    cells = std::move(longer);
+  }
+  return cells;
+}
+
+// `kind` is "variant" or "knockout".
+template <class Spec>
+void check_names(const std::vector<Spec>& specs, std::string_view kind) {
+  std::map<std::string, const Spec*> seen;
+  for (const Spec& spec : specs) {
+    if (trim(spec.name).empty()) reject_at(spec.where, "a {} has an empty name; give it one", kind);
+    const std::string folded = fold_variant_name(trim(spec.name));
+    if (kind == "variant" && folded == "baseline") {
+      reject_at(spec.where, "the baseline is the study itself, and always runs; remove or rename '{}'", spec.name);
+    }
+    const auto [first, is_new] = seen.emplace(folded, &spec);
+    if (!is_new) {
+      reject_at(spec.where, "the {} '{}' repeats '{}' ({}); remove one, or make them differ by more than letter case",
+                kind, spec.name, first->second->name, first->second->where.str());
+    }
+  }
+}
+
+}  // namespace
+
+void TuneConfig::describe(Fields& fields) {
+  fields.add("tune.lr", lr, "Learning rates to try for the baseline and for each variant.");
+  fields.add("tune.seeds", seeds, "Runs for each learning rate, on seeds that the comparison does not use.",
+             {1, kMostSeeds});
+}
+
+void CompareConfig::describe(Fields& fields) {
+  fields.add("compare.metric", metric,
+             "The metric to compare; by default the task's own, or bits_per_byte if variants' tokens differ.");
+  fields.add(
+      "compare.equivalent_within", equivalent_within,
+      "The largest difference that does not matter, in the metric's units. With 0, nothing is called equivalent.");
+  fields.add("compare.alpha", alpha, "The significance level. Intervals are at 1 - alpha.", {1e-6, 0.5});
+}
+
+void StudyFile::describe(Fields& fields) {
+  tune.describe(fields);
+  compare.describe(fields);
+  track.describe(fields);
+}
+
+StudyFile read_study_file(const fs::path& path, const std::vector<std::string>& sets) {
+  return parse_study_file(read_file(path), path, sets);
+}
+
+StudyFile parse_study_file(std::string_view bytes, const fs::path& path, const std::vector<std::string>& sets) {
+  const StudyOutline outline = outline_study(parse_yaml(bytes, {path.string(), 1}), sets);
+  StudyFile study{.path = path,
+                  .text = YamlSource(bytes, {path.string(), 1}).text(),
+                  .sets = sets,
+                  .sections = outline.sections,
+                  .locations = KeyLocations({path.string()})};
+  for (const auto& [section, where] : study.sections) study.locations.set(section, where);
+  read_leaves(outline.leaves, study);
+  if (trim(study.name).empty()) study.name = path.stem().string();
+  if (study.seeds.empty()) study.seeds = first_seeds(kDefaultSeeds);
+  check_tune(study);
+
+  for (const StudyOutline::Entry& entry : outline.variants) study.variants.push_back(read_variant(entry));
+  if (!outline.grid.empty()) {
+    std::ranges::move(expand_grid(outline.grid, study.sections.at("grid")), std::back_inserter(study.variants));
+  }
+  check_names(study.variants, "variant");
+
+  for (const StudyOutline::Entry& entry : outline.knockouts) {
+    KnockoutSpec knockout{entry.name, entry.where};
+    for (const YamlNode& leaf : entry.leaves) knockout.settings.push_back(setting_of(leaf.key, leaf));
+    study.knockouts.push_back(std::move(knockout));
+  }
+  check_names(study.knockouts, "knockout");
+  return study;
+}
+
+}  // namespace ablate

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ablate/base/fields.h"
+#include "ablate/base/files.h"
+#include "ablate/study/config/variant_name.h"
+#include "ablate/tracking/config.h"
+
+namespace ablate {
+
+// One key as the user wrote it. Nested mappings flatten to dotted keys, so a key appears once in its list.
+struct KeySetting {
+  std::string key;                    // model.heads
+  std::shared_ptr<const Json> value;  // text, null, or a list of values
+  Location where;
+};
+
+struct VariantSpec {
+  std::string name;
+  Location where;
+  std::vector<KeySetting> overrides;  // may be empty
+  bool match_parameters = false;
+  bool from_grid = false;
+};
+
+struct KnockoutSpec {
+  std::string name;
+  Location where;
+  std::vector<KeySetting> settings;  // keys are relative to the entry: each, with
+};
+
+struct TuneConfig {
+  std::vector<double> lr;  // ascending; empty when the study has no search
+  int64_t seeds = 1;
+
+  void describe(Fields& fields);
+};
+
+struct CompareConfig {
+  std::string metric;            // empty for the task's default
+  double equivalent_within = 0;  // 0 for no equivalence test
+  double alpha = 0.05;
+
+  void describe(Fields& fields);
+};
+
+// A study file's structure. The keys of the baseline, the variants and the knockouts are left for their owners to
+// check.
+struct StudyFile {
+  fs::path path;
+  std::string text;               // as it was read
+  std::vector<std::string> sets;  // from --set
+  std::string name;
+  std::vector<KeySetting> baseline;          // task, data.*, model.*, train.*
+  std::map<std::string, Location> sections;  // every top-level key that is present, even if empty
+  std::vector<int64_t> seeds;
+  std::vector<VariantSpec> variants;  // the named ones, then the grid's; never the baseline
+  std::vector<KnockoutSpec> knockouts;
+  TuneConfig tune;
+  CompareConfig compare;
+  TrackConfig track;
+  KeyLocations locations;  // of the keys outside variants, grid and knockouts: model.heads, compare.metric
+
+  // The keys of tune, compare and track.
+  void describe(Fields& fields);
+};
+
+// Each of `sets` is KEY=VALUE from --set. A mapping sets the keys that it holds; any other value replaces the key and
+// everything below it, and null removes a whole section. Throws InputError.
+StudyFile read_study_file(const fs::path& path, const std::vector<std::string>& sets = {});
+// The same for a file's content. `path` names it in errors, and its own paths are relative to that.
+StudyFile parse_study_file(std::string_view bytes, const fs::path& path, const std::vector<std::string>& sets = {});
+
+}  // namespace ablate

@@ -1,0 +1,21 @@
+#include "ablate/study/config/study_keys.h"
+
+#include "ablate/knockout/config.h"
+#include "ablate/study/config/run_config.h"
+#include "ablate/study/config/study_file.h"
+
+namespace ablate {
+
+struct StudyKeys::Configs {
+  RunConfig run;
+  StudyFile study;
+  KnockoutConfig knockout;
+};
+
+StudyKeys::StudyKeys() : configs_(std::make_shared<Configs>()) {
+  configs_->run.describe(run);
+  configs_->study.describe(study);
+  configs_->knockout.describe(knockout);
+}
+
+}  // namespace ablate

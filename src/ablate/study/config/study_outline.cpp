@@ -1,0 +1,186 @@
+#include "ablate/study/config/study_outline.h"
+
+#include <algorithm>
+
+#include "ablate/study/config/yaml_source.h"
+#include "ablate/tasks/task.h"
+
+namespace ablate {
+namespace {
+
+using Entry = StudyOutline::Entry;
+using Leaves = StudyOutline::Leaves;
+
+constexpr size_t kMostKeys = 1000;
+constexpr size_t kMostEntries = 1000;
+
+// What a key does when it has been given before.
+enum class Repeat : uint8_t { kRefuse, kGiveWay, kReplace };
+
+// Each top-level key, with an example of its use.
+const std::map<std::string, std::string>& section_examples() {
+  static const std::map<std::string, std::string> examples = {
+      {"name", "emotion"},
+      {"task", kDefaultTask},
+      {"seeds", "5"},
+      {"data", "{train: train.csv, text: text, label: label}"},
+      {"model", "{layers: 2, width: 128}"},
+      {"train", "{epochs: 3, lr: 1e-3}"},
+      {"variants", "{no-positions: {model.position: none}}"},
+      {"grid", "{model.layers: [1, 2, 4]}"},
+      {"knockouts", "{heads: {each: layers.*.heads.*, with: zero}}"},
+      {"tune", "{lr: [3e-4, 1e-3, 3e-3]}"},
+      {"compare", "{metric: accuracy, equivalent_within: 0.005}"},
+      {"track", "{histogram_every: 500, wandb: my-project}"},
+  };
+  return examples;
+}
+
+bool is_within(std::string_view key, std::string_view parent) {
+  return key.starts_with(parent) && (key.size() == parent.size() || key[parent.size()] == '.');
+}
+
+std::string after(const std::string& key, std::string_view parent) {
+  return key.substr(std::min(key.size(), parent.size() + 1));
+}
+
+Repeat repeat_of(const YamlNode& node, Repeat parent) {
+  return node.merged && parent == Repeat::kRefuse ? Repeat::kGiveWay : parent;
+}
+
+void require_mapping(const YamlNode& node, std::string_view what, std::string_view example) {
+  if (node.is_mapping() || node.is_empty()) return;
+  const std::string advice = missing_colon_advice(node.text);
+  if (!advice.empty()) reject_at(node.where, "{} must hold keys and values; {}", what, advice);
+  reject_at(node.where, "{} must hold keys and values, not {}; write it like {}", what,
+            node.kind == YamlNode::Kind::kList ? "a list" : strf("'{:.60}'", node.text), example);
+}
+
+// An empty `key` stands for all of `leaves`.
+void put(Leaves& leaves, const std::string& key, const YamlNode& node, Repeat repeat) {
+  if (node.is_mapping() && !node.is_empty()) {
+    for (const YamlNode& child : node.children) {
+      if (child.key.empty()) reject_at(child.where, "a key is empty; name it, or remove it");
+      put(leaves, key.empty() ? child.key : key + "." + child.key, child, repeat_of(child, repeat));
+    }
+    return;
+  }
+  if (key.empty()) {
+    if (repeat == Repeat::kReplace) leaves.clear();
+    return;
+  }
+  YamlNode leaf = node.is_empty() ? YamlNode{.where = node.where} : node;
+  leaf.key = key;
+  const auto overlaps = [&](const YamlNode& other) { return is_within(other.key, key) || is_within(key, other.key); };
+  const auto earlier = std::ranges::find_if(leaves, overlaps);
+  if (earlier == leaves.end()) {
+    if (leaves.size() == kMostKeys) reject_at(node.where, "there are more than {} keys here; use fewer", kMostKeys);
+    leaves.push_back(std::move(leaf));
+  } else if (repeat == Repeat::kReplace) {
+    // In place, since the order of a grid's keys gives its cells their names.
+    *earlier = std::move(leaf);
+    leaves.erase(std::remove_if(earlier + 1, leaves.end(), overlaps), leaves.end());
+  } else if (repeat == Repeat::kRefuse) {
+    reject_at(node.where, "'{}' is given twice (first at {}); keep one", std::min(key, earlier->key),
+              earlier->where.str());
+  }
+}
+
+// Names may hold dots, so in "lr-0.1.train.lr" the name is a known one, or else ends where a variant's key can start.
+std::string name_in(const std::string& path, const std::vector<Entry>& entries) {
+  std::string name;
+  for (const Entry& entry : entries) {
+    if (is_within(path, entry.name) && entry.name.size() > name.size()) name = entry.name;
+  }
+  if (!name.empty()) return name;
+  for (size_t dot = path.find('.'); dot != std::string::npos; dot = path.find('.', dot + 1)) {
+    for (const char* section : {"task", "data", "model", "train", "match"}) {
+      if (is_within(path.substr(dot + 1), section)) return path.substr(0, dot);
+    }
+  }
+  return path.substr(0, path.find('.'));
+}
+
+void put_entries(std::vector<Entry>& entries, const std::string& section, const std::string& path, const YamlNode& node,
+                 Repeat repeat) {
+  const auto put_entry = [&](const std::string& name, const std::string& key, const YamlNode& value, Repeat mode) {
+    if (key.empty()) require_mapping(value, section + "." + name, section + ": " + section_examples().at(section));
+    auto entry = std::ranges::find(entries, name, &Entry::name);
+    if (entry == entries.end()) {
+      if (entries.size() == kMostEntries) reject_at(value.where, "over {} {}; split the study", kMostEntries, section);
+      entry = entries.insert(entry, {name, value.where});
+    }
+    put(entry->leaves, key, value, mode);
+  };
+  if (!path.empty()) {
+    const std::string name = name_in(path, entries);
+    return put_entry(name, after(path, name), node, repeat);
+  }
+  for (const YamlNode& child : node.children) put_entry(child.key, "", child, repeat_of(child, repeat));
+}
+
+void clear_section(StudyOutline& outline, const std::string& section) {
+  outline.sections.erase(section);
+  std::erase_if(outline.leaves, [&](const YamlNode& leaf) { return is_within(leaf.key, section); });
+  if (section == "grid") outline.grid.clear();
+  if (section == "variants") outline.variants.clear();
+  if (section == "knockouts") outline.knockouts.clear();
+}
+
+void put_top_level(StudyOutline& outline, const YamlNode& node, Repeat repeat) {
+  const std::string section = node.key.substr(0, node.key.find('.'));
+  const std::string rest = after(node.key, section);
+  const auto example = section_examples().find(section);
+  if (example == section_examples().end()) {
+    if (const std::string fix = missing_colon_advice(node.key); !fix.empty()) reject_at(node.where, "{}", fix);
+    // Only renaming the key would turn seed 42 into 42 seeds.
+    if (section == "seed")
+      reject_at(node.where, "unknown key 'seed'; write 'seeds: [42]' for seed 42, or 'seeds: 5' for five");
+    std::vector<std::string> known;
+    for (const auto& [name, unused] : section_examples()) known.push_back(name);
+    const std::string advice = suggest(section, known);
+    reject_at(node.where, "unknown key '{}'; {}{}", section, advice,
+              advice.ends_with('?') ? "" : ", or indent it under its section");
+  }
+  const std::string usage = section + ": " + example->second;
+  const bool holds_keys = example->second.starts_with('{');
+  if (!holds_keys && (!rest.empty() || node.is_mapping())) {
+    reject_at(node.where, "{} holds no keys; write it like {}", section, usage);
+  }
+  if (holds_keys && rest.empty()) require_mapping(node, section, usage);
+  if (rest.empty() && node.is_empty() && repeat == Repeat::kReplace) {
+    clear_section(outline, section);
+    if (!node.is_mapping()) return;
+  }
+  outline.sections.emplace(section, node.where);
+  if (holds_keys && rest.empty() && node.is_empty()) return;
+  if (section == "variants") return put_entries(outline.variants, section, rest, node, repeat);
+  if (section == "knockouts") return put_entries(outline.knockouts, section, rest, node, repeat);
+  if (section == "grid") return put(outline.grid, rest, node, repeat);
+  put(outline.leaves, holds_keys && !rest.empty() ? node.key : section, node, repeat);
+}
+
+YamlNode parse_set(const std::string& set) {
+  const Location where{"--set " + set};
+  const size_t equals = set.find('=');
+  if (equals == std::string::npos || equals == 0) reject_at(where, "write KEY=VALUE, as in --set train.lr=1e-3");
+  const std::string_view value = trim(std::string_view(set).substr(equals + 1));
+  // An unset shell variable must not quietly remove a key.
+  if (value.empty() || value.starts_with('#')) reject_at(where, "the value is missing; give one, or write null");
+  YamlNode node = parse_yaml(value, where);
+  node.key = trim(std::string_view(set).substr(0, equals));
+  return node;
+}
+
+}  // namespace
+
+StudyOutline outline_study(const YamlNode& root, const std::vector<std::string>& sets) {
+  if (root.is_empty()) reject_at(root.where, "the study is empty; start with 'task: classify' and a data section");
+  require_mapping(root, "a study file", "task: classify");
+  StudyOutline outline;
+  for (const YamlNode& child : root.children) put_top_level(outline, child, repeat_of(child, Repeat::kRefuse));
+  for (const std::string& set : sets) put_top_level(outline, parse_set(set), Repeat::kReplace);
+  return outline;
+}
+
+}  // namespace ablate

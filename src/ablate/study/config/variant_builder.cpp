@@ -1,0 +1,262 @@
+#include "ablate/study/config/variant_builder.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "ablate/models/batch.h"
+#include "ablate/models/custom_layers.h"
+#include "ablate/models/pretrained/family.h"
+#include "ablate/models/size.h"
+#include "ablate/study/config/image_variant.h"
+#include "ablate/study/config/variant_code.h"
+#include "ablate/tasks/scoring.h"
+
+namespace ablate {
+namespace {
+
+bool sets(const std::vector<KeySetting>& settings, std::string_view key) {
+  return std::ranges::count(settings, key, &KeySetting::key) > 0;
+}
+
+std::string value_text(const Json& value) {
+  if (!value.is_array()) return value.is_string() ? value.get<std::string>() : value.dump();
+  std::vector<std::string> items;
+  for (const Json& item : value) items.push_back(value_text(item));
+  return "[" + join(items) + "]";
+}
+
+// Keys of which a variant's one replaces the baseline's other, as one from --set replaces the file's.
+bool replaces(const std::string& key, const std::string& inherited) {
+  const auto are = [&](std::string_view a, std::string_view b) {
+    return (key == a && inherited == b) || (key == b && inherited == a);
+  };
+  return key == inherited || are("train.steps", "train.epochs") || are("model.from", "model.from.study") ||
+         (key == "model.from" && inherited == "model.revision");
+}
+
+bool is_from_command_line(const KeySetting& setting) { return setting.where.file.starts_with("--set "); }
+
+// What a stage's variant will be once it is trained.
+StoredModel promised_model(const Variant& earlier) {
+  StoredModel model{.name = earlier.name,
+                    .family = earlier.source ? earlier.source->family : "",
+                    .architecture = earlier.model,
+                    .tokenizer = earlier.data->tokenizer};
+  if (earlier.source) model.commit = earlier.source->commit;
+  for (const Parameter& parameter : parameters_of(earlier.model)) model.tensors[parameter.name] = {parameter.axes};
+  model.config_for = configs_from(earlier.model, model.family);
+  return model;
+}
+
+void check_training(const Variant& variant, bool trains) {
+  const KeyLocations& locations = variant.locations;
+  const RunConfig& config = variant.config;
+  if (config.train.steps > 0 && locations.has("train.epochs")) {
+    reject_at(locations.of("train.steps"), "train.steps and train.epochs both set the length of a run; keep one");
+  }
+  find_metric(config.train.select, config.task(), "train.select", locations.of("train.select"),
+              &variant.data->validation);
+  if (trains && trainable_count(variant.model) == 0) {
+    reject_at(locations.of("model.freeze"),
+              "every parameter is frozen, so there is nothing to train; leave at least the head");
+  }
+}
+
+void note_padding(Variant& variant, bool trains) {
+  const Dataset& data = *variant.data;
+  const PaddingUse in_training = find_padding(variant.model, data.train);
+  variant.skips_padding = in_training.moves_pooling || find_padding(variant.model, data.validation).moves_pooling ||
+                          find_padding(variant.model, data.test).moves_pooling;
+  const Family* family = variant.source ? find_family(variant.source->family) : nullptr;
+  if (!trains || !in_training.occurs || family == nullptr || family->trains_padding) return;
+  variant.source_warnings.push_back(
+      strf("data.train has {}, the model's pad_token_id; ablate trains its embedding, and Transformers would not",
+           data.tokenizer->token(static_cast<int32_t>(variant.model.config.padding_id))));
+}
+
+void follow_sentence_modules(Variant& variant) {
+  const SentenceModules modules = variant.source->sentence_modules();
+  RunConfig& config = variant.config;
+  config.model.pooling = modules.pooling.value_or(config.model.pooling);
+  if (modules.max_length > 0) config.data.max_length = modules.max_length;
+  std::ranges::copy(modules.warnings, std::back_inserter(variant.source_warnings));
+}
+
+void warn_of_tokenizers_limit(Variant& variant) {
+  if (variant.model.reads_images() || variant.locations.has("data.max_length")) return;
+  const int64_t limit = variant.data->tokenizer->max_length();
+  if (limit == 0 || limit >= variant.config.data.max_length) return;
+  variant.source_warnings.push_back(strf(
+      "texts are cut at {} tokens, and by Transformers at the tokenizer's model_max_length, {}; set data.max_length",
+      variant.config.data.max_length, limit));
+}
+
+}  // namespace
+
+Variant VariantBuilder::configure(const VariantSpec& spec) const {
+  Variant variant{.name = spec.name, .locations = KeyLocations({study_.file.path.string()})};
+  for (const auto& [section, where] : study_.file.sections) variant.locations.set(section, where);
+  apply_settings(variant, spec);
+  std::vector<std::string> changes;
+  changes.reserve(spec.overrides.size());
+  for (const KeySetting& setting : spec.overrides) changes.push_back(setting.key + "=" + value_text(*setting.value));
+  if (spec.match_parameters) changes.emplace_back("matched in parameters");
+  variant.changes = join(changes);
+  return variant;
+}
+
+void VariantBuilder::apply_settings(Variant& variant, const VariantSpec& spec) const {
+  const Fields fields = fields_of(variant.config);
+  const auto apply = [&](const KeySetting& setting, const std::string& context) {
+    fields.assign(setting.key, *setting.value, setting.where, context);
+    variant.locations.set(setting.key, setting.where);
+  };
+  for (const KeySetting& setting : study_.file.baseline) {
+    const auto replaced = [&](const KeySetting& own) { return replaces(own.key, setting.key); };
+    const auto reset = [&](const KeySetting& other) {
+      return is_from_command_line(other) && !is_from_command_line(setting) && replaced(other);
+    };
+    if (std::ranges::none_of(spec.overrides, replaced) && std::ranges::none_of(study_.file.baseline, reset))
+      apply(setting, "");
+  }
+  for (const KeySetting& setting : spec.overrides) apply(setting, strf("variants.{}: ", spec.name));
+}
+
+void VariantBuilder::complete(Variant& variant, const VariantSpec& spec) {
+  RunConfig& config = variant.config;
+  if (!config.from.study.empty()) {
+    open_stage(variant, spec);
+  } else if (!config.from.model.empty()) {
+    open_source(variant);
+  } else if (!config.from.revision.empty()) {
+    reject_at(variant.locations.of("model.revision"), "model.revision needs model.from to name a model on the hub");
+  }
+  if (variant.source) take_source_defaults(variant, spec);
+  if (!study_.trains) config.train.epochs = 0;
+
+  if (config.train.precision == Precision::kAuto) config.train.precision = study_.automatic_precision;
+
+  std::vector<KeySetting> own = spec.overrides;
+  if (study_.variants.empty()) own = study_.file.baseline;
+  choose_input(variant, own);
+  load_data(variant);
+  if (config.train.select.empty()) config.train.select = default_metric(config.task(), &variant.data->validation);
+  fit_model_to_images(variant);
+  const int64_t vocabulary =
+      variant.source ? variant.source->architecture.task_spec.vocabulary : variant.data->tokenizer->vocabulary_size();
+  variant.model = Architecture(config.model, {config.task(), vocabulary, variant.data->labels, config.data.max_length},
+                               variant.locations);
+  fit_images_to_model(variant);
+  if (spec.match_parameters) match_parameters(variant, spec);
+  variant.blocks_digest = digest_of_own_code(variant.model, config.train, variant.data->train);
+  for (const std::string& warning : warnings_of_ignored_positions(variant.model))
+    variant.source_warnings.push_back(variant.name + ": " + warning);
+  note_padding(variant, study_.trains);
+  warn_of_tokenizers_limit(variant);
+  config.train.task.edit().settle(
+      {*variant.data, config.train.batch_size, config.train.micro_batch_size, variant.locations});
+  check_training(variant, study_.trains);
+  check_tokens(variant.model, variant.data->train, "data.train");
+  check_tokens(variant.model, variant.data->validation, "data.validation");
+  check_tokens(variant.model, variant.data->test, "data.test");
+}
+
+void VariantBuilder::open_source(Variant& variant) {
+  const SourceConfig& from = variant.config.from;
+  auto& [model, digest] = sources_[from.model + "\n" + from.revision];
+  if (!model) {
+    try {
+      model = std::make_shared<StoredModel>(
+          open_model(from.model, task_formats(), from.revision, study_.file.path.parent_path()));
+    } catch (const InputError& error) {
+      reject_at(variant.locations.of("model.from"), "{}", error.what());
+    }
+    digest = model->digest();
+  }
+  variant.source = model;
+  variant.source_digest = digest;
+  variant.source_warnings = model->warnings;
+}
+
+void VariantBuilder::open_stage(Variant& variant, const VariantSpec& spec) {
+  const SourceConfig& from = variant.config.from;
+  std::shared_ptr<const Study>& stage = stages_[from.study + "\n" + from.out];
+  if (!stage) stage = std::make_shared<Study>(load_stage_(from, variant.locations.of("model.from.study")));
+  // A variant that only this study has, such as one that freezes layers, starts from the baseline there.
+  const auto namesake = std::ranges::find(stage->variants, variant.name, &Variant::name);
+  if (namesake == stage->variants.end() && variant.changes.empty()) {
+    std::vector<std::string> names;
+    for (const Variant& other : stage->variants) names.push_back(other.name);
+    reject_at(spec.where, "variants.{}: it changes nothing, and {} has no variant of this name; {}", variant.name,
+              from.study, suggest(variant.name, names));
+  }
+  const size_t index = namesake == stage->variants.end() ? 0 : namesake - stage->variants.begin();
+  variant.stage = stage;
+  variant.stage_variant = stage->variants[index].same_as.value_or(index);
+  const Variant& earlier = stage->variants[variant.stage_variant];
+  variant.source = std::make_shared<StoredModel>(promised_model(earlier));
+  variant.source_digest = earlier.identity(stage->file.tune);
+  if (variant.name != "baseline")
+    variant.changes += strf("{}from {} of {}", variant.changes.empty() ? "" : ", ", earlier.name, stage->file.name);
+}
+
+void VariantBuilder::take_source_defaults(Variant& variant, const VariantSpec& spec) const {
+  RunConfig& config = variant.config;
+  config.model = variant.source->config_for(config.task());
+  if (!config.task().has_head) follow_sentence_modules(variant);
+  config.train.lr = 5e-5;
+  config.train.batch_size = 32;
+  const std::vector<std::string> gone = config.model.remove;
+  // One rate in the study means that rate everywhere, not beside the checkpoint's own.
+  if (variant.locations.has("model.dropout")) {
+    config.model.edit_layers([](LayerConfig& layer) { layer.attention_dropout.reset(); });
+    config.model.embedding_dropout = config.model.head.dropout = std::nullopt;
+  }
+  if (config.model.layer.position == Position::kLearned) {
+    config.data.max_length =
+        std::min(config.data.max_length, config.model.max_positions - config.model.position_offset);
+  }
+  apply_settings(variant, spec);
+  for (const std::string& selector : gone) {
+    if (std::ranges::count(config.model.remove, selector) == 0) config.model.remove.push_back(selector);
+  }
+}
+
+void VariantBuilder::load_data(Variant& variant) {
+  DataContext context = {variant.locations, study_.file.path.parent_path()};
+  context.trains = study_.trains;
+  if (variant.source) {
+    context.tokenizer = variant.source->tokenizer;
+    if (variant.source->architecture.task() == variant.config.task())
+      context.known_labels = variant.source->architecture.task_spec.labels;
+  }
+  const std::string key = compact_json({fields_of(variant.config.data).values(),
+                                        context.tokenizer ? context.tokenizer->cache_key() : "", context.known_labels});
+  std::shared_ptr<const Dataset>& data = datasets_[key];
+  if (!data) data = std::make_shared<Dataset>(load_dataset(variant.config.data, variant.config.task(), context));
+  variant.data = data;
+}
+
+void VariantBuilder::match_parameters(Variant& variant, const VariantSpec& spec) const {
+  if (sets(spec.overrides, "model.ffn_width")) {
+    reject_at(spec.where, "variants.{}: `match: parameters` chooses model.ffn_width; remove one of the two", spec.name);
+  }
+  if (variant.config.model.by_layer.contains("model.ffn_width")) {
+    reject_at(
+        spec.where,
+        "variants.{}: `match: parameters` chooses one model.ffn_width for all layers, and the baseline has a list; "
+        "give the variant's widths in its place",
+        spec.name);
+  }
+  const int64_t target = parameter_count(study_.baseline().model);
+  variant.config.model.layer.ffn_width = ffn_width_matching(variant.model, target);
+  if (variant.config.model.layer.ffn_width == 0) {
+    reject_at(spec.where, "variants.{}: `match: parameters` resizes the FFN, and this variant has none; remove the key",
+              spec.name);
+  }
+  variant.model = Architecture(variant.config.model, variant.model.task_spec, variant.locations);
+  variant.parameter_gap = parameter_count(variant.model) - target;
+  variant.changes += strf(" (FFN width {})", variant.config.model.layer.ffn_width);
+}
+
+}  // namespace ablate

@@ -1,0 +1,98 @@
+#include "ablate/study/plan/plan.h"
+
+#include <algorithm>
+#include <set>
+
+#include "ablate/report/caveats.h"
+#include "ablate/study/outline.h"
+#include "ablate/study/plan/plan_memory.h"
+#include "ablate/study/run/tuning.h"
+#include "ablate/study/run_folder.h"
+
+namespace ablate {
+namespace {
+
+void count_runs(VariantPlan& plan, const Study& study, const Variant& variant, const Store& store) {
+  const auto count = [&](const std::string& folder, const std::string& hash) {
+    ++plan.runs;
+    plan.runs_left += read_run(store, folder, hash).is_done() ? 0 : 1;
+  };
+  for (const double lr : study.file.tune.lr) {
+    for (int64_t seed = kFirstTuningSeed; seed < kFirstTuningSeed + study.file.tune.seeds; ++seed) {
+      count(tuning_folder(variant.name, lr, seed), variant.run_hash(seed, lr));
+    }
+  }
+  const auto lr = choose_rate(study, variant, store).lr;
+  for (const int64_t seed : study.file.seeds)
+    count(run_folder(variant.name, seed), lr ? variant.run_hash(seed, *lr) : "");
+  plan.training_flops = plan.run.flops * static_cast<double>(plan.runs_left);
+}
+
+void estimate_disk(VariantPlan& plan, const Study& study, const Variant& variant) {
+  const TrainConfig& config = variant.config.train;
+  const int64_t examples = (study.has_test() ? variant.data->test : variant.data->validation).size();
+  const int64_t logs = examples * (24 + (labels_tokens(variant.config.task()) ? 0 : 12 * variant.model.label_width())) +
+                       60 * std::min<int64_t>(plan.steps, 2000);
+  int64_t model = 4 * plan.parameters;
+  for (const auto& [name, bytes] : variant.data->tokenizer->files()) model += std::ssize(bytes);
+  // A checkpoint has the trained weights and the optimizer's state, and holds on to the best weights of its time.
+  const int64_t state = optimizer_state_size(update_program(*config.optimizer, trained_parameters(variant.model)));
+  const int64_t checkpoint = 4 * (2 * plan.trainable + state);
+  plan.disk = plan.runs * (logs + config.checkpoint.keep * checkpoint) +
+              (study.trains ? std::ssize(study.file.seeds) * model : 0);
+  plan.working_disk = (config.checkpoint.keep == 0 ? 2 : 1) * checkpoint;
+}
+
+void note_transfer(VariantPlan& plan, const Variant& variant) {
+  plan.transfer = plan_transfer(variant.model, variant.starting_tensors(*variant.source));
+  plan.transfer->dropped.clear();
+  for (const auto& [name, tensor] : variant.source->tensors) {
+    if (!std::ranges::binary_search(plan.transfer->loaded, name)) plan.transfer->dropped.push_back(name);
+  }
+}
+
+Plan plan_for(const Study& study, const PlanTarget& target) {
+  const auto store = open_store(study.out);
+  const Comparison planned = compare_variants(outline_of(study, *store).outline);
+  Plan plan{study.file.name, target.name, target.memory_limit, std::vector<VariantPlan>(study.variants.size()),
+            describe_warnings(planned)};
+  plan.metric = study.metric;
+  plan.caveats = describe_unequal_training(planned);
+  plan.devices = target.devices;
+  std::set<const Study*> stages;
+  for (size_t i = 0; i < study.variants.size(); ++i) {
+    const Variant& variant = study.variants[i];
+    const VariantOutcome& row = planned.study.variants[i];
+    VariantPlan& own = plan.variants[i] = {row.name,
+                                           row.same_as,
+                                           row.parameters,
+                                           row.trainable,
+                                           row.parameter_gap,
+                                           row.flops,
+                                           *row.runs.front().total_steps};
+    own.run = row.training;
+    own.constant_answer = row.constant_answer;
+    if (variant.same_as) continue;
+    if (variant.stage && stages.insert(variant.stage.get()).second)
+      plan.earlier_stages.push_back(plan_for(*variant.stage, target));
+    if (variant.source) note_transfer(own, variant);
+    count_runs(own, study, variant, *store);
+    estimate_disk(own, study, variant);
+    own.devices = place(study, variant, target.machine).devices;
+  }
+  plan.knockouts = plan_knockouts(study, *store);
+  if (target.compile) plan_memory(plan, study, target);
+  return plan;
+}
+
+}  // namespace
+
+bool Plan::fits() const {
+  const auto has_room = [](const auto& job) { return !job.compiled.misfit; };
+  return std::ranges::all_of(variants, has_room) && std::ranges::all_of(knockouts, has_room) &&
+         std::ranges::all_of(earlier_stages, &Plan::fits);
+}
+
+Plan plan_study(const Study& study, const PlanOptions& options) { return plan_for(study, target_of(study, options)); }
+
+}  // namespace ablate

@@ -1,0 +1,217 @@
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "ablate/report/format.h"
+#include "ablate/report/text_table.h"
+#include "ablate/study/plan/plan.h"
+
+namespace ablate {
+namespace {
+
+std::string count(int64_t value) { return human_count(static_cast<double>(value)); }
+std::string bytes(int64_t value) { return human_bytes(static_cast<double>(value)); }
+
+// Names each part that `names` holds whole, such as layers.3.ffn.*, in place of its tensors.
+std::vector<std::string> fold_parts(const std::vector<std::string>& names, const WeightTransfer& all) {
+  std::set<std::string> others;
+  for (const auto* list : {&all.loaded, &all.dropped, &all.fresh}) others.insert(list->begin(), list->end());
+  for (const std::string& name : names) others.erase(name);
+  const auto is_whole = [&](const std::string& part) {
+    const auto next = others.lower_bound(part);
+    return part != "layers." && (next == others.end() || !next->starts_with(part));
+  };
+  std::set<std::string> entries;
+  for (const std::string& name : names) {
+    size_t dot = name.find('.');
+    while (dot != std::string::npos && !is_whole(name.substr(0, dot + 1))) dot = name.find('.', dot + 1);
+    entries.insert(dot == std::string::npos ? name : name.substr(0, dot) + ".*");
+  }
+  return {entries.begin(), entries.end()};
+}
+
+// Folds a tensor that consecutive layers have into one entry: layers.0-11.ffn.up.weight.
+std::string fold_layers(const std::vector<std::string>& names) {
+  std::vector<std::string> entries;
+  std::map<std::string, std::vector<int64_t>> layers_by_tensor;
+  for (const std::string& name : names) {
+    const std::vector<std::string> parts = split(name, '.');
+    if (parts[0] == "layers") {
+      layers_by_tensor[join({parts.begin() + 2, parts.end()}, ".")].push_back(std::stoll(parts[1]));
+    } else {
+      entries.push_back(name);
+    }
+  }
+  for (auto& [tensor, layers] : layers_by_tensor) {
+    std::ranges::sort(layers);
+    for (size_t first = 0, last = 0; first < layers.size(); first = ++last) {
+      while (last + 1 < layers.size() && layers[last + 1] == layers[last] + 1) ++last;
+      entries.push_back(strf("layers.{}{}.{}", layers[first], first == last ? "" : strf("-{}", layers[last]), tensor));
+    }
+  }
+  return join(entries);
+}
+
+std::string paragraph(const std::string& text, const std::string& indent = "") {
+  std::string lines;
+  for (const std::string& line : wrap(printable(text), 100 - std::ssize(indent))) lines += indent + line + "\n";
+  return lines;
+}
+
+std::string table_of(const Plan& plan) {
+  using enum Align;
+  constexpr int64_t kWidth = 124;
+  const TrainingCost& usual = plan.variants.front().run;
+  TextTable table({{"variant"},
+                   {"parameters", kRight},
+                   {"trained", kRight},
+                   {"FLOPs/example", kRight},
+                   {"steps", kRight},
+                   {usual.examples > 0 ? strf("{}/run", usual.unit()) : "tokens/run", kRight},
+                   {"FLOPs/run", kRight},
+                   {"runs left", kRight},
+                   {"disk", kRight},
+                   {"memory", kRight},
+                   {"fits"}});
+  for (const VariantPlan& variant : plan.variants) {
+    const auto& [programs, memory, misfit, cycles] = variant.compiled;
+    const bool judged = misfit || (memory && plan.memory_limit);
+    table.add_row({variant.name, count(variant.parameters), count(variant.trainable), human_count(variant.flops),
+                   std::to_string(variant.steps), human_count(variant.run.amount()), human_count(variant.run.flops),
+                   strf("{} of {}", variant.runs_left, variant.runs), bytes(variant.disk), memory ? bytes(*memory) : "",
+                   judged ? (misfit ? "no" : "yes") : ""});
+  }
+  return table.terminal(false, kWidth);
+}
+
+std::string remarks_on(const VariantPlan& variant) {
+  std::string text;
+  if (!variant.same_as.empty())
+    text += paragraph(strf("{} equals {}, and reuses its runs.", variant.name, variant.same_as));
+  if (variant.parameter_gap)
+    text += paragraph(
+        strf("{} differs from the baseline by {:+} parameters after matching.", variant.name, *variant.parameter_gap));
+  if (variant.devices > 1)
+    text += paragraph(strf("{} spreads each run over {} devices.", variant.name, variant.devices));
+  if (variant.together > 1)
+    text +=
+        paragraph(strf("{} steps {} runs in one program, and its memory is theirs.", variant.name, variant.together));
+  if (variant.group_is_too_large && !variant.compiled.misfit)
+    text += paragraph(strf("{} has no room for several runs in one program, so they go on alone.", variant.name));
+  if (variant.fused_attention) text += paragraph(strf("{} uses cuDNN's attention where it can.", variant.name));
+  if (variant.compiled.misfit) text += paragraph(variant.compiled.misfit->sentence(variant.name) + ".");
+  if (!variant.transfer) return text;
+  const WeightTransfer& transfer = *variant.transfer;
+  for (const auto& [verb, names] :
+       {std::pair("loads", &transfer.loaded), {"drops", &transfer.dropped}, {"starts afresh", &transfer.fresh}}) {
+    if (!names->empty())
+      text += paragraph(strf("{} {} {} tensors:", variant.name, verb, names->size())) +
+              paragraph(fold_layers(fold_parts(*names, transfer)), "  ");
+  }
+  return text;
+}
+
+std::string remarks_on(const KnockoutPlan& knockout) {
+  const CompiledPlan& compiled = knockout.compiled;
+  const std::string name = strf("Knockout {} ({})", knockout.name, knockout.part);
+  return paragraph(strf("{}: {} on {}, left for {}: about {}FLOP{}.", name, count_of(knockout.sites, "site"),
+                        count_of(knockout.examples, "example"), count_of(knockout.seeds_left, "seed"),
+                        human_count(knockout.flops), compiled.memory ? ", in " + bytes(*compiled.memory) : "")) +
+         (compiled.misfit ? paragraph(compiled.misfit->sentence(name) + ".") : "");
+}
+
+Json json_of(const CompiledPlan& compiled) {
+  Json record = {{"programs", compiled.programs}};
+  if (compiled.memory) record["memory"] = *compiled.memory;
+  if (compiled.step_cycles > 0) record["estimated_step_cycles"] = static_cast<int64_t>(compiled.step_cycles);
+  if (compiled.programs > 0 || compiled.misfit) record["fits"] = !compiled.misfit;
+  if (compiled.misfit) record["memory_problem"] = compiled.misfit->problem;
+  return record;
+}
+
+Json json_of(const Plan& plan) {
+  Json record = {{"format", 1},
+                 {"name", plan.name},
+                 {"target", plan.target},
+                 {"memory_limit", plan.memory_limit ? Json(*plan.memory_limit) : Json()},
+                 {"variants", Json::array()},
+                 {"warnings", plan.warnings},
+                 {"caveats", plan.caveats},
+                 {"metric", plan.metric},
+                 {"earlier_stages", Json::array()},
+                 {"knockouts", Json::array()}};
+  if (plan.host_memory) record["host_memory"] = *plan.host_memory;
+  for (const VariantPlan& variant : plan.variants) {
+    Json entry = {{"name", variant.name},           {"parameters", variant.parameters},
+                  {"trainable", variant.trainable}, {"flops", variant.flops},
+                  {"steps", variant.steps},         {"runs", variant.runs},
+                  {"runs_left", variant.runs_left}, {"training_flops", variant.training_flops},
+                  {"disk", variant.disk},           {"devices", variant.devices}};
+    entry.update({{"examples_per_run", variant.run.examples},
+                  {"tokens_per_run", variant.run.tokens},
+                  {"flops_per_run", variant.run.flops},
+                  {"constant_answer", or_null(variant.constant_answer)}});
+    entry.update(json_of(variant.compiled));
+    if (variant.compiled.programs > 0)
+      entry.update({{"together", variant.together}, {"cudnn_attention", variant.fused_attention}});
+    if (!variant.same_as.empty()) entry["same_as"] = variant.same_as;
+    if (variant.parameter_gap) entry["parameter_gap"] = *variant.parameter_gap;
+    if (const auto& transfer = variant.transfer)
+      entry["tensors"] = {{"loaded", transfer->loaded}, {"dropped", transfer->dropped}, {"fresh", transfer->fresh}};
+    record["variants"].push_back(entry);
+  }
+  for (const KnockoutPlan& knockout : plan.knockouts) {
+    record["knockouts"].push_back({{"name", knockout.name},
+                                   {"part", knockout.part},
+                                   {"sites", knockout.sites},
+                                   {"examples", knockout.examples},
+                                   {"seeds_left", knockout.seeds_left},
+                                   {"flops", knockout.flops}});
+    record["knockouts"].back().update(json_of(knockout.compiled));
+  }
+  for (const Plan& stage : plan.earlier_stages) record["earlier_stages"].push_back(json_of(stage));
+  return record;
+}
+
+}  // namespace
+
+std::string render_plan(const Plan& plan) {
+  std::string text;
+  for (const Plan& stage : plan.earlier_stages) text += render_plan(stage) + "\n";
+  text += paragraph(strf(
+              "{} on {}{}", plan.name, plan.target,
+              plan.memory_limit ? ", " + bytes(*plan.memory_limit) + (plan.host_memory ? " in all" : " each") : "")) +
+          "\n" + table_of(plan) + "\n";
+  VariantPlan total;
+  int64_t programs = 0;
+  for (const VariantPlan& variant : plan.variants) {
+    total.runs += variant.runs;
+    total.runs_left += variant.runs_left;
+    total.training_flops += variant.training_flops;
+    total.disk += variant.disk;
+    total.working_disk = std::max(total.working_disk, variant.working_disk);
+    programs += variant.compiled.programs;
+  }
+  text += paragraph(strf(
+      "{} of {} runs are left: about {}FLOP. Disk: about {}, and up to {} more for each run in progress.",
+      total.runs_left, total.runs, human_count(total.training_flops), bytes(total.disk), bytes(total.working_disk)));
+  for (const KnockoutPlan& knockout : plan.knockouts) {
+    text += remarks_on(knockout);
+    programs += knockout.compiled.programs;
+  }
+  if (programs > 0)
+    text += paragraph(strf("{} programs compiled. Memory is the compiler's count for one device.", programs));
+  if (plan.host_memory && plan.fits())
+    text +=
+        paragraph(strf("With its data, and all that goes side by side, the study takes {}.", bytes(*plan.host_memory)));
+  for (const VariantPlan& variant : plan.variants) text += remarks_on(variant);
+  if (const std::optional<double> constant = plan.variants.front().constant_answer)
+    text += paragraph(strf("The metric is {}, on which a constant answer scores {:.4g}.", plan.metric, *constant));
+  for (const std::string& caveat : plan.caveats) text += paragraph(caveat);
+  for (const std::string& warning : plan.warnings) text += paragraph("Warning: " + warning);
+  return text;
+}
+
+std::string render_plan_json(const Plan& plan) { return pretty_json(json_of(plan)); }
+
+}  // namespace ablate
