@@ -104,7 +104,9 @@ def test_runs_in_a_group_and_their_resume(ablate, runs, tmp_path, unrounded):
     assert_same_weights(weights, train_in_pytorch(runs["start"])[1], atol=2e-5, rtol=0)
 
     def kept_in(state):
-        return {key.removeprefix(f"{state}/") for key in load_file(run / f"checkpoints/step-5/{state}-part-0.safetensors")}
+        return {
+            key.removeprefix(f"{state}/") for key in load_file(run / f"checkpoints/step-5/{state}-part-0.safetensors")
+        }
 
     parts = ["attention.query", "attention.key", "attention.value", "attention.output", "ffn.up", "ffn.down"]
     assert kept_in("momentum") == {f"layers.0.{part}.weight" for part in parts}
