@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 
+#include "ablate/parameter_group.h"
 #include "ablate/tensor.h"
 
 // Kinds of your own, which a study then names as it does the built-in ones. See docs/extending.md.
@@ -82,14 +83,16 @@ class WeightStep {
   virtual ~WeightStep() = default;
 
   virtual const std::string& name() const = 0;  // layers.0.attention.query.weight
+  virtual ParameterGroup group() const = 0;
   virtual Tensor weight() const = 0;
   virtual Tensor grad() const = 0;  // after clipping
   virtual Tensor step() const = 0;  // a scalar, which is 1 in the first step
   // x + weight × train.weight_decay; for a bias or a norm, x.
   virtual Tensor with_weight_decay(const Tensor& x) const = 0;
 
-  // What is kept between steps, and in checkpoints. It has the weight's shape and starts at 0. Set what you read.
-  virtual Tensor state(const std::string& key) = 0;
+  // What is kept between steps, and in checkpoints. It starts at 0. Set what you read.
+  virtual Tensor state(const std::string& key, const Shape& shape) = 0;
+  Tensor state(const std::string& key) { return state(key, weight().shape()); }
   virtual void set_state(const std::string& key, const Tensor& value) = 0;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <utility>
@@ -100,6 +101,9 @@ Tensor transpose(const Tensor& x, Axes permutation);
 Tensor slice(const Tensor& x, int64_t axis, int64_t begin, int64_t end);
 Tensor pad(const Tensor& x, int64_t axis, int64_t before, int64_t after);
 Tensor concat(const Tensors& parts, int64_t axis);
+// These start at an i32 that the program computes, moved so that the part lies inside `x`.
+Tensor dynamic_slice(const Tensor& x, int64_t axis, const Tensor& start, int64_t size);
+Tensor dynamic_update(const Tensor& x, int64_t axis, const Tensor& start, const Tensor& part);
 
 // The axes go.
 Tensor sum(const Tensor& x, Axes axes);
@@ -137,5 +141,18 @@ Tensor take(const Tensor& table, const Tensor& indices);
 // As torch.gather: for axis 1, result[i][j] = x[i][indices[i][j]]. An index outside the axis gives 0.
 Tensor gather(const Tensor& x, int64_t axis, const Tensor& indices);
 Tensor stop_gradient(const Tensor& x);
+
+struct Scanned {
+  Tensors carry;
+  Tensors outputs;
+};
+
+// Gives the next carry, in the types that it took, and this step's outputs.
+using ScanStep = std::function<Scanned(const Tensors& carry, const Tensors& inputs)>;
+
+// As jax.lax.scan: runs `step` along the first axis of `inputs`, and gives the last carry and the outputs stacked on a
+// new first axis. `step` is called once, and may use any tensor from outside. The gradient keeps each step's carry,
+// and computes the step again.
+Scanned scan(const Tensors& carry, const Tensors& inputs, const ScanStep& step);
 
 }  // namespace ablate

@@ -10,7 +10,6 @@
 #include "ablate/graph/functions.h"
 #include "ablate/graph/inspect.h"
 #include "ablate/graph/regions.h"
-#include "ablate/graph/scan.h"
 #include "ablate/graph/vectorize.h"
 #include "support/backend.h"
 #include "support/scratch.h"

@@ -8,7 +8,6 @@
 #include "../support/backend.h"
 #include "ablate/graph/gradient.h"
 #include "ablate/graph/ops.h"
-#include "ablate/graph/scan.h"
 #include "ablate/runtime/compile/gpu_compiler.h"
 
 namespace ablate {

@@ -24,9 +24,6 @@ Tensor greater_in_total_order(const Tensor& a, const Tensor& b);
 // Axis i of `x` becomes axis `axes[i]` of the result.
 Tensor broadcast(const Tensor& x, Shape shape, Axes axes);
 Tensor flip(const Tensor& x, Axes axes);
-// These start at an i32 that the program computes, moved so that the part lies inside `x`.
-Tensor dynamic_slice(const Tensor& x, int64_t axis, const Tensor& start, int64_t size);
-Tensor dynamic_update(const Tensor& x, int64_t axis, const Tensor& start, const Tensor& part);
 
 enum class SortOrder : uint8_t { kAscending, kDescending };
 

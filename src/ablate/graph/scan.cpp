@@ -1,4 +1,4 @@
-#include "ablate/graph/scan.h"
+#include "ablate/graph/tensor.h"
 
 #include <algorithm>
 #include <unordered_set>

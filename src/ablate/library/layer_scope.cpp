@@ -85,7 +85,7 @@ Tensor ProgramScope::positions() const { return as_mixer().tokens().positions; }
 
 Tensor ProgramScope::rotate(const Tensor& x) const {
   if (x.rank() != 3 || x.dim(0) != tokens_) fail("rotate takes [tokens, heads, size], not {}", x.describe());
-  if (at_.config().position == Position::kRotary && x.dim(2) % 2 != 0)
+  if (rule_of(at_.config().position).rotates && x.dim(2) % 2 != 0)
     fail("rotary positions need an even size, not {}", x.dim(2));
   return with_rotary_positions(as_mixer(), x);
 }

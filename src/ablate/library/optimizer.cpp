@@ -12,11 +12,12 @@ class ProgramStep final : public WeightStep {
   explicit ProgramStep(ParameterStep& inner) : inner_(inner) {}
 
   const std::string& name() const override { return inner_.name(); }
+  ParameterGroup group() const override { return inner_.group(); }
   Tensor weight() const override { return inner_.weight(); }
   Tensor grad() const override { return inner_.grad(); }
   Tensor step() const override { return inner_.scalar("step"); }
   Tensor with_weight_decay(const Tensor& x) const override { return inner_.with_weight_decay(x); }
-  Tensor state(const std::string& key) override { return inner_.state(key); }
+  Tensor state(const std::string& key, const Shape& shape) override { return inner_.state(key, shape); }
   void set_state(const std::string& key, const Tensor& value) override { inner_.set_state(key, value); }
 
  private:

@@ -44,7 +44,7 @@ void check_layer(const LayerConfig& layer, const ModelConfig& config, const KeyL
               "model.kv_heads ({}) does not divide model.heads ({}); use {}", layer.kv_heads, layer.heads,
               nearby_divisors(layer.heads, layer.kv_heads));
   }
-  if (layer.position == Position::kRotary && layer.head_size % 2 != 0) {
+  if (rule_of(layer.position).rotates && layer.head_size % 2 != 0) {
     reject_at(locations.of("model.position"),
               "rotary positions need an even head size, not {}; change model.width or model.heads", layer.head_size);
   }
@@ -52,8 +52,7 @@ void check_layer(const LayerConfig& layer, const ModelConfig& config, const KeyL
     reject_at(locations.of("model.rotary.low_frequency"),
               "model.rotary.low_frequency must be below model.rotary.high_frequency");
   }
-  const bool is_embedded = layer.position == Position::kLearned || layer.position == Position::kSinusoidal;
-  if (is_embedded && config.by_layer.contains("model.position")) {
+  if (rule_of(layer.position).adds_to_embeddings && config.by_layer.contains("model.position")) {
     reject_at(locations.of("model.position"),
               "learned and sinusoidal positions are added to the embeddings, so no layer can do without them; list "
               "only rotary, alibi and none");
@@ -173,14 +172,14 @@ Architecture Architecture::without(const std::vector<Site>& sites) const {
 bool Architecture::lacks(SiteKind kind) const { return std::ranges::count(removed, kind, &Site::kind) > 0; }
 
 bool Architecture::adds_positions() const {
-  return (config.layer.position == Position::kLearned || config.layer.position == Position::kSinusoidal) &&
+  return rule_of(config.layer.position).adds_to_embeddings &&
          !lacks(SiteKind::kPositionEmbedding);
 }
 
 bool Architecture::has_token_types() const { return config.token_types > 0 && !lacks(SiteKind::kTypeEmbedding); }
 
 bool Architecture::has_final_norm() const {
-  return pattern.back().norm_position == NormPosition::kPre && pattern.back().norm != Norm::kNone &&
+  return !places_of(pattern.back().norm_position).on_stream && pattern.back().norm != Norm::kNone &&
          !lacks(SiteKind::kFinalNorm);
 }
 

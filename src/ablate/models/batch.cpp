@@ -59,7 +59,12 @@ bool takes_no_position(const ModelConfig& config, int32_t id, int32_t place) {
 // The place of the token that stands for an example. In Transformers it is a head that passes over padding.
 int64_t pooled_position(const Architecture& model, std::span<const int32_t> ids) {
   const ModelConfig& config = model.config;
-  int64_t position = config.pooling == Pooling::kLast ? std::ssize(ids) - 1 : 0;
+  switch (config.pooling) {
+    case Pooling::kMean:
+    case Pooling::kFirst: return 0;
+    case Pooling::kLast: break;
+  }
+  int64_t position = std::ssize(ids) - 1;
   while (model.task().has_head && position > 0 && ids[position] == config.padding_id) --position;
   return position;
 }

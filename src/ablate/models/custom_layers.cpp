@@ -53,8 +53,8 @@ std::vector<std::string> warnings_of_ignored_positions(const Architecture& model
   std::vector<std::string> warnings;
   for (const Layer& layer : model.layers) {
     const CustomBlock* block = layer.has_mixing ? custom_block_of(layer.mixer()) : nullptr;
-    const bool rotary = layer.config.position == Position::kRotary;
-    if (block == nullptr || (!rotary && layer.config.position != Position::kAlibi) || reads_positions(model, layer))
+    const bool rotary = rule_of(layer.config.position).rotates;
+    if (block == nullptr || (!rotary && !rule_of(layer.config.position).biases_scores) || reads_positions(model, layer))
       continue;
     std::string warning =
         strf("the block '{}' ignores model.position: {}, so its layers know no positions; {}, or set the key to none",

@@ -38,7 +38,11 @@ Tensor task_head(const Scope& root, const Architecture& model, Tensor x) {
   if (head.pooler != Pooler::kNone && !labels_tokens(model.task())) {
     if (head.dropout_before_pooler) x = (at / "pooler").dropout(x, *head.dropout);
     x = to_f32(linear(at / "pooler", x, x.dim(1)));
-    x = head.pooler == Pooler::kTanh ? tanh(x) : relu(x);
+    switch (head.pooler) {
+      case Pooler::kTanh: x = tanh(x); break;
+      case Pooler::kRelu: x = relu(x); break;
+      case Pooler::kNone: break;
+    }
   }
   for (size_t i = 0; i < head.layers.size(); ++i) {
     const Scope layer = at / strf("layers.{}", i);

@@ -14,7 +14,7 @@ namespace {
 
 // What the layer's block of that name reads.
 Tensor enter_block(const Scope& at, const std::string& block, const Tensor& x) {
-  const bool before = at.config().norm_position == NormPosition::kPre;
+  const bool before = places_of(at.config().norm_position).on_input;
   return (at / block).hook("input", before ? norm(at / (block + "_norm"), x) : x);
 }
 
@@ -24,7 +24,7 @@ Tensor leave_block(const Scope& at, const std::string& block, Tensor x, const Te
     const Tensor added = (at / block).dropout(to_f32(at.hook(block, output)), dropout);
     x = at.config().residual ? x + added : added;
   }
-  return at.config().norm_position == NormPosition::kPost ? norm(at / (block + "_norm"), x) : x;
+  return places_of(at.config().norm_position).on_stream ? norm(at / (block + "_norm"), x) : x;
 }
 
 Tensor mix_tokens(const Scope& at, const Tensor& x) {
@@ -111,8 +111,11 @@ Tensor Transformer::finish_layer(const Layer& layer, const Tensor& x, const Tens
 
 Tensor Transformer::pool(const Tensor& x, Pooling pooling) const {
   const Batch& in = batch();
-  if (pooling != Pooling::kMean)
-    return take(x, pooling == Pooling::kFirst ? in.starts : in.starts + maximum(in.lengths - 1, 0));
+  switch (pooling) {
+    case Pooling::kFirst: return take(x, in.starts);
+    case Pooling::kLast: return take(x, in.starts + maximum(in.lengths - 1, 0));
+    case Pooling::kMean: break;
+  }
   // A sum by product has a fixed order on every device, which a scatter has not.
   const Tensor members = convert(equal(iota(DType::kI32, {in.starts.dim(0), 1}, 0), in.segment_ids), DType::kF32);
   return matmul(members, x) / unsqueeze(convert(maximum(in.lengths, 1), DType::kF32), 1);

@@ -39,7 +39,7 @@ AttentionOptions self_options(const Scope& at) {
   AttentionOptions options = cross_options(at);
   options.causal = at.is_causal();
   options.window = config.mixing->window();
-  if (config.position == Position::kAlibi) options.slopes = alibi_slopes(at.layer().heads, config.heads);
+  if (rule_of(config.position).biases_scores) options.slopes = alibi_slopes(at.layer().heads, config.heads);
   return options;
 }
 

@@ -4,6 +4,25 @@
 
 namespace ablate {
 
+PositionRule rule_of(Position position) {
+  switch (position) {
+    case Position::kLearned:
+    case Position::kSinusoidal: return {.adds_to_embeddings = true};
+    case Position::kRotary: return {.rotates = true};
+    case Position::kAlibi: return {.biases_scores = true};
+    case Position::kNone: break;
+  }
+  return {};
+}
+
+NormPlaces places_of(NormPosition position) {
+  switch (position) {
+    case NormPosition::kPre: return {.on_input = true};
+    case NormPosition::kPost: return {.on_stream = true};
+  }
+  fail("model.norm_position has no such value");
+}
+
 const Mixer& Layer::mixer() const {
   return config.blocks.attention.empty() ? *config.mixing : block_as_mixer(config.blocks.attention);
 }

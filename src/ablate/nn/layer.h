@@ -9,6 +9,20 @@ enum class Position : uint8_t { kLearned, kSinusoidal, kRotary, kAlibi, kNone };
 enum class Norm : uint8_t { kLayer, kRms, kNone };
 enum class NormPosition : uint8_t { kPre, kPost };
 
+// What a value means. Each is a switch, so a new value does not compile until it has said so.
+struct PositionRule {
+  bool adds_to_embeddings = false;
+  bool rotates = false;
+  bool biases_scores = false;
+};
+PositionRule rule_of(Position position);
+
+struct NormPlaces {
+  bool on_input = false;   // of a block
+  bool on_stream = false;  // after the residual sum
+};
+NormPlaces places_of(NormPosition position);
+
 struct RotaryConfig {
   double theta = 10000;
   double scale = 1;

@@ -31,6 +31,8 @@ class Mixer {
   virtual Mixes mixes() const = 0;
   // Above 0, a token sees only those that are fewer than this many places away.
   virtual int64_t window() const { return 0; }
+  // Whether it computes plain attention on sequences no longer than this.
+  virtual bool is_attention_up_to(int64_t /*length*/) const { return false; }
 
   // From [tokens, width] to [tokens, features]. A token must read only its own sequence.
   virtual Tensor mix(const Scope& at, const Tensor& x) const = 0;

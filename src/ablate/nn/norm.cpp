@@ -7,10 +7,9 @@
 namespace ablate {
 namespace {
 
-Tensor normalized(const Scope& at, const Tensor& x) {
+Tensor normalized(const Scope& at, const Tensor& x, bool centre) {
   const LayerConfig& config = at.config();
   const Units width = Units::plain(x.dim(1));
-  const bool centre = config.norm == Norm::kLayer;
   if (at.options().forms.norm) {
     const Tensor bias = centre && config.bias ? at.parameter("bias", {width}, Init::kZeros) : Tensor();
     return cpu_norm(to_f32(x), at.parameter("weight", {width}, Init::kOnes), bias, config.norm_epsilon, centre);
@@ -26,9 +25,13 @@ Tensor normalized(const Scope& at, const Tensor& x) {
 }  // namespace
 
 Tensor norm(const Scope& at, const Tensor& x) {
-  if (at.config().norm == Norm::kNone) return x;
   const OpLabel named = at.label();
-  return at.hook(normalized(at, at.hook("input", x)));
+  switch (at.config().norm) {
+    case Norm::kLayer: return at.hook(normalized(at, at.hook("input", x), true));
+    case Norm::kRms: return at.hook(normalized(at, at.hook("input", x), false));
+    case Norm::kNone: break;
+  }
+  return x;
 }
 
 }  // namespace ablate

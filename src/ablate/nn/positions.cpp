@@ -58,13 +58,13 @@ std::vector<float> alibi_slopes(const std::vector<int64_t>& heads, int64_t count
 }
 
 Tensor with_rotary_positions(const Scope& at, const Tensor& x) {
-  return at.config().position == Position::kRotary ? rotate(x, at.tokens().positions, at.config().rotary) : x;
+  return rule_of(at.config().position).rotates ? rotate(x, at.tokens().positions, at.config().rotary) : x;
 }
 
 Tensor position_bias(const Scope& at) {
   const BatchShape& shape = at.tokens().shape;
   const int64_t heads = at.config().heads;
-  if (at.config().position != Position::kAlibi)
+  if (!rule_of(at.config().position).biases_scores)
     return constant(0, DType::kF32, {shape.rows, heads, shape.row_length, shape.row_length});
   const Tensor positions = convert(at.tokens().positions, DType::kF32);
   const Tensor distances = abs(reshape(positions, {shape.rows, 1, -1, 1}) - reshape(positions, {shape.rows, 1, 1, -1}));

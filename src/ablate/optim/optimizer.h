@@ -3,20 +3,13 @@
 #include <map>
 
 #include "ablate/graph/tensor.h"
+#include "ablate/parameter_group.h"
 
 namespace ablate {
 
 class Fields;
 template <class Interface>
 class Registry;
-
-// The groups that optimizers treat differently. Each parameter is in one.
-enum class ParameterGroup : uint8_t {
-  kEmbeddings,  // tables of tokens, positions and types; a ViT's patch kernel; a ResNet's stem
-  kHidden,      // the layers' matrices, [outputs, inputs], and kernels, [outputs, inputs, height, width]
-  kHead,        // the matrices after the last layer
-  kVectors,     // biases and norms, wherever they are
-};
 
 // One parameter in one step. Its tensors are float32.
 class ParameterStep {

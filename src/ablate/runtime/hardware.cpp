@@ -110,8 +110,9 @@ bool has_hardware(Platform platform, const fs::path& root) {
       return !gpus_are_hidden() &&
              (fs::exists(root / "dev/nvidiactl") || fs::exists(root / "usr/lib/wsl/lib/libcuda.so"));
     case Platform::kTpu: return tpu_chips_on_bus(root) > 0 || !tpu_device_files(root).empty();
-    default: return true;
+    case Platform::kCpu: break;
   }
+  return true;
 }
 
 std::optional<std::string> hardware_problem(Platform platform, const fs::path& root) {

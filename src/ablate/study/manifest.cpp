@@ -166,7 +166,7 @@ void write_manifest(Store& store, const Manifest& manifest) {
               sealed_json({{"format", kStudyFormat},
                            {"name", study.name},
                            {"task", study.task},
-                           {"automatic_precision", manifest.automatic_precision == Precision::kBf16 ? "bf16" : "f32"},
+                           {"automatic_precision", dtype_name(compute_dtype(manifest.automatic_precision))},
                            {"metric", study.metric},
                            {"higher_is_better", study.higher_is_better},
                            {"metric_step", study.metric_step},

@@ -252,6 +252,13 @@ class EmbedTask final : public Task {
       reject_at(run.locations.of("train.batch_size"),
                 "a step of one pair has no in-batch negatives; raise train.batch_size, or give scores");
     }
+    const std::vector<float>& scores = run.data.train.values;
+    if (run.data.train.has_labels() && std::ranges::min(scores) != std::ranges::max(scores)) {
+      reject_at(run.locations.of("train.embed.loss"),
+                "in_batch_negatives takes every pair as a match, and data.train has scores from {} to {}; give it a "
+                "data.train of the matching pairs alone, without scores",
+                std::ranges::min(scores), std::ranges::max(scores));
+    }
     if (run.micro_batch_size > 0 && run.micro_batch_size < pairs) {
       reject_at(run.locations.of("train.micro_batch_size"),
                 "in-batch negatives are those of a whole step, so train.micro_batch_size would change the results; "

@@ -11,6 +11,16 @@ namespace ablate {
 enum class Precision : uint8_t { kAuto, kF32, kBf16 };
 enum class Parallel : uint8_t { kAuto, kRuns, kData, kSharded };
 
+// The type of products.
+inline DType compute_dtype(Precision precision) {
+  switch (precision) {
+    case Precision::kBf16: return DType::kBF16;
+    case Precision::kAuto:
+    case Precision::kF32: break;
+  }
+  return DType::kF32;
+}
+
 struct CheckpointConfig {
   int64_t every = 0;
   double seconds = 120;

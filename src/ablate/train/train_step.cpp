@@ -27,8 +27,9 @@ double flops_per_compile(const Architecture& model, Platform platform) {
   switch (platform) {
     case Platform::kCpu: return (0.6 + 0.5 * layers) * 6e10;
     case Platform::kGpu: return (2 + 0.4 * layers) * 2e14 / kSideBySide;
-    default: return (3 + 10 * layers) * 1e14 / kSideBySide;
+    case Platform::kTpu: return (3 + 10 * layers) * 1e14 / kSideBySide;
   }
+  fail("there is no such platform");
 }
 
 }  // namespace
@@ -60,7 +61,7 @@ const Split& TrainStep::split(EvaluationSplit which) const {
 ForwardOptions TrainStep::forward_options(bool training) const {
   Forms forms = forms_for(placement.platform, placement.devices);
   forms.attention = forms.attention && config.fused_attention;
-  return {.compute = config.precision == Precision::kBf16 ? DType::kBF16 : DType::kF32,
+  return {.compute = compute_dtype(config.precision),
           .dropout = training,
           .recompute = training && config.recompute,
           .fused_attention = placement.fused_attention,

@@ -10,6 +10,7 @@ class WindowAttention : public MixerWithHeads {
                {1, 1 << 20});
   }
   int64_t window() const override { return window_; }
+  bool is_attention_up_to(int64_t length) const override { return window_ >= length; }
   Tensor mix(const Scope& at, const Tensor& x) const override { return attend(at, project_heads(at, x, x)); }
 
  private:

@@ -33,7 +33,7 @@ std::vector<Condition> conditions_of(const Variant& variant) {
       {!model.reads_images(), {"data.text", "data.max_length", "model.token_types"}},
       {model.is_resnet(), {"model.resnet."}},
       {config.layer.position == Position::kLearned, {"model.max_positions", "model.position_offset"}},
-      {in_a_layer([](auto& layer) { return layer.position == Position::kRotary; }), {"model.rotary."}},
+      {in_a_layer([](auto& layer) { return rule_of(layer.position).rotates; }), {"model.rotary."}},
       {in_a_layer([](auto& layer) { return layer.rotary.original_length > 0; }),
        {"model.rotary.low_frequency", "model.rotary.high_frequency"}},
       {in_a_layer([](auto& layer) { return layer.norm != Norm::kNone; }), {"model.norm_"}},
@@ -44,7 +44,6 @@ std::vector<Condition> conditions_of(const Variant& variant) {
       {train.steps == 0, {"train.epochs"}},
       {train.steps > 0, {"train.steps"}},
       {model.task().has_head, {"model.head."}},
-      {train.task->masking().unit == MaskUnit::kSpan, {"train.masking.span"}},
   };
 }
 

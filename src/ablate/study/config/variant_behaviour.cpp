@@ -69,8 +69,7 @@ Architecture fitted_to_data(const Variant& variant) {
   }
   model.task_spec.max_length = std::min(model.task_spec.max_length, longest);
   for (Layer& layer : model.layers) {
-    if (layer.config.mixing.name() == "window" && layer.config.mixing->window() >= model.task_spec.max_length)
-      layer.config.mixing.choose("attention");
+    if (layer.config.mixing->is_attention_up_to(model.task_spec.max_length)) layer.config.mixing.choose("attention");
   }
   return model;
 }
@@ -79,7 +78,7 @@ Architecture fitted_to_data(const Variant& variant) {
 std::vector<int64_t> renumbered_heads(const Layer& layer) {
   const std::vector<int64_t>& heads = layer.heads;
   // A head's number is its slope.
-  if (layer.config.position == Position::kAlibi) return heads;
+  if (rule_of(layer.config.position).biases_scores) return heads;
   const int64_t group = layer.config.heads_per_group();
   std::vector<int64_t> numbers;
   for (size_t i = 0; i < heads.size(); ++i) {

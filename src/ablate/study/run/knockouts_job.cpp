@@ -26,7 +26,7 @@ double flops_of(const StudyKnockout& entry, const Architecture& model) {
 }
 
 DType compute_type(const Variant& variant) {
-  return variant.config.train.precision == Precision::kBf16 ? DType::kBF16 : DType::kF32;
+  return compute_dtype(variant.config.train.precision);
 }
 
 // One knockout of one run.
