@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-from reference.tiny_studies import CASES, make_rows, write_study  # noqa: E402
+from reference.helpers.tiny_studies import CASES, make_rows, write_study  # noqa: E402
 
 RUN = "out/runs/baseline/seed-0"
 TRAIN = ["run", "../study.yaml", "--out", "out"]

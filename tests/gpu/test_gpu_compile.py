@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from reference.tiny_studies import make_rows, write_study
+from tiny_studies import make_rows, write_study
 
 ROOT = Path(__file__).resolve().parents[2]
 ROWS = make_rows(16)
@@ -94,6 +94,12 @@ STUDIES = {
         "task": "tag",
         "data": {"text": "words", "label": "tags"},
         "model": {"position": "none", "mixing": "ffn", "ffn": "gelu_tanh", "head.pooler": "none"},
+    },
+    "pairs": {
+        "task": "embed",
+        "data": {"text_pair": "second", "label": "amount"},
+        "model": {},
+        "train": {"optimizer": "muon"},
     },
     "no-layers": {"task": "regress", "data": {"label": "amount"}, "model": {"layers": 0, "pooling": "mean"}},
 }
@@ -195,10 +201,11 @@ def test_sorts_gathers_and_scans_compile(bin_dir, devices):
 
 def test_knockouts_compile(plan, tmp_path):
     knockouts = {"sweep": {"with": ["mean", "resample"]}} | {
-        analysis: {"analysis": analysis} for analysis in ("importance", "pruning", "heads", "attention", "probe")
+        analysis: {"analysis": analysis}
+        for analysis in ("importance", "pruning", "heads", "attention", "probe", "lens")
     }
     result = plan(write_study(tmp_path, ROWS, test=make_rows(16, seed=1), knockouts=knockouts))
-    assert len(result["knockouts"]) == 7
+    assert len(result["knockouts"]) == 8
     for knockout in result["knockouts"]:
         assert knockout["fits"]
         assert knockout["memory"] > 4 * result["variants"][0]["parameters"]

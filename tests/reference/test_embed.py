@@ -173,6 +173,12 @@ def test_what_cannot_work_is_refused(ablate, tmp_path, changes, message):
     assert message in ablate("plan", study, "--set", changes, status=2).stderr
 
 
+def test_pairs_with_low_scores_are_not_taken_for_matches(ablate, tmp_path):
+    study = write_study(tmp_path, "embed", SCORED, {"layers": 1, "width": 16}, TRAIN)
+    refusal = ablate("plan", study, "--set", "train.embed.loss=in_batch_negatives", status=2).stderr
+    assert "takes every pair as a match" in refusal
+
+
 def test_a_starter_trains_on_pairs_and_is_judged_on_scores(ablate, tmp_path):
     write_rows(tmp_path / "pairs.jsonl", PAIRS)
     write_rows(tmp_path / "scored.jsonl", SCORED)

@@ -32,7 +32,8 @@ std::vector<std::vector<int64_t>> units_of(std::span<const TokenRole> roles, con
 void MaskingConfig::describe(Fields& fields) {
   fields.add("train.masking.rate", rate, "masked_lm: the share of each example's tokens to predict", {0.001, 1});
   fields.choice("train.masking.unit", unit, {"token", "word", "span"}, "masked_lm: what is hidden together");
-  fields.add("train.masking.span", span, "masked_lm: the mean length of a span, in tokens", {1, 100}).idle = unit != MaskUnit::kSpan;
+  fields.add("train.masking.span", span, "masked_lm: the mean length of a span, in tokens", {1, 100}).idle =
+      unit != MaskUnit::kSpan;
 }
 
 void mask_example(Split& split, int64_t example, const MaskingConfig& config, const Tokenizer& tokenizer,

@@ -1,5 +1,3 @@
-#include "ablate/graph/tensor.h"
-
 #include <algorithm>
 #include <unordered_set>
 
@@ -8,6 +6,7 @@
 #include "ablate/graph/inspect.h"
 #include "ablate/graph/op.h"
 #include "ablate/graph/regions.h"
+#include "ablate/graph/tensor.h"
 
 namespace ablate {
 namespace {

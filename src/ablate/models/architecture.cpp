@@ -172,8 +172,7 @@ Architecture Architecture::without(const std::vector<Site>& sites) const {
 bool Architecture::lacks(SiteKind kind) const { return std::ranges::count(removed, kind, &Site::kind) > 0; }
 
 bool Architecture::adds_positions() const {
-  return rule_of(config.layer.position).adds_to_embeddings &&
-         !lacks(SiteKind::kPositionEmbedding);
+  return rule_of(config.layer.position).adds_to_embeddings && !lacks(SiteKind::kPositionEmbedding);
 }
 
 bool Architecture::has_token_types() const { return config.token_types > 0 && !lacks(SiteKind::kTypeEmbedding); }

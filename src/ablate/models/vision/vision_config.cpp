@@ -82,7 +82,8 @@ ModelConfig resnet_of(const ModelConfig& given, const KeyLocations& locations) {
 
 void check_image_task(const TaskFormat& task, const KeyLocations& locations) {
   if (!labels_tokens(task) && task.sequences() == 1) return;
-  reject_at(locations.of("task"), "task {} is for texts; images take one that labels whole examples, such as classify", task.name);
+  reject_at(locations.of("task"), "task {} is for texts; images take one that labels whole examples, such as classify",
+            task.name);
 }
 
 void fill_in_vision(ModelConfig& config, TaskSpec& task_spec, const KeyLocations& locations) {

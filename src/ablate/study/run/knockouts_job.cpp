@@ -25,9 +25,7 @@ double flops_of(const StudyKnockout& entry, const Architecture& model) {
          forward_flops(model, divide_up(std::ssize(split.ids), split.size()));
 }
 
-DType compute_type(const Variant& variant) {
-  return compute_dtype(variant.config.train.precision);
-}
+DType compute_type(const Variant& variant) { return compute_dtype(variant.config.train.precision); }
 
 // One knockout of one run.
 class KnockoutJob : public Job {

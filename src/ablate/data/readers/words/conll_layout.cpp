@@ -52,6 +52,10 @@ std::optional<size_t> entity_column(const std::vector<WordLine>& lines, const Co
 
 }  // namespace
 
+std::vector<std::string> tag_column_names() {
+  return {"tag", "tags", "label", "labels", "ner", "nertag", "nertags", "upos"};
+}
+
 std::vector<std::string_view> ConllLayout::fields(std::string_view line) const {
   if (!tabs) return split_at_blanks(line);
   WordLine cells;
@@ -107,8 +111,7 @@ ConllLayout::ConllLayout(const TextStream& text, const TableOptions& options) {
   const std::vector<std::string>& asked = options.expected;
   const auto named_words =
       column_named(lines[0], {"word", "words", "token", "tokens", "text", "form"}, asked.empty() ? "" : asked.front());
-  const auto named_tags = column_named(lines[0], {"tag", "tags", "label", "labels", "ner", "nertag", "nertags", "upos"},
-                                       asked.size() > 1 ? asked.back() : "");
+  const auto named_tags = column_named(lines[0], tag_column_names(), asked.size() > 1 ? asked.back() : "");
   const std::string given = lowercase(options.header);
   if (given == "auto" ? named_words && named_tags : given != "none" && given != "false" && given != "no") {
     header.assign(lines[0].begin(), lines[0].end());

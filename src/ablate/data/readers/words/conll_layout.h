@@ -10,6 +10,9 @@
 
 namespace ablate {
 
+// The usual names of a column of tags, the likeliest first.
+std::vector<std::string> tag_column_names();
+
 // The form of a file with a word a line and a blank line after each sentence, as told from its first lines.
 struct ConllLayout {
   ConllLayout(const TextStream& text, const TableOptions& options);

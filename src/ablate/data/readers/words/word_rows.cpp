@@ -6,6 +6,7 @@
 #include "ablate/data/readers/limits.h"
 #include "ablate/data/readers/lists.h"
 #include "ablate/data/readers/readers.h"
+#include "ablate/data/readers/words/conll_layout.h"
 
 namespace ablate {
 namespace {
@@ -57,7 +58,8 @@ void WordRows::choose_columns(Table& piece) {
   std::vector<std::string> word_names = {"word", "words", "token", "tokens"};
   if (options_.for_tagging == true && !options_.expected.empty()) word_names.push_back(options_.expected[0]);
   const auto words = first_named(piece, word_names);
-  tags_ = first_named(piece, {"tag", "tags", "label", "labels", "ner", "ner tag", "ner tags", "upos", "pos"});
+  tags_ = first_named(piece, tag_column_names());
+  if (!tags_) tags_ = first_named(piece, {"pos"});
   if (!words || words == sentences || (!tags_ && options_.for_tagging != true)) return;
   if (!has_short_cells(piece, *words, 0) || !has_short_cells(piece, *sentences, 2)) return;
   const int64_t count = count_sentences(piece, *sentences);
