@@ -1,1 +1,1 @@
-ablate_module(train ablate_infer ablate_tracking CUTS f p)
+ablate_module(train ablate_infer ablate_optim ablate_tracking CUTS f p)

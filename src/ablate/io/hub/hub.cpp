@@ -88,7 +88,7 @@ class HubFiles final : public ModelFiles {
              revision_, settings_.cache.string());
     }
     commit_ = cached.value_or("");
-    contact_ = settings_.offline ? Contact::kNone : cached ? Contact::kOptional : Contact::kNeeded;
+    contact_ = settings_.offline ? Contact::kNever : cached ? Contact::kOptional : Contact::kNeeded;
     if (settings_.offline || commit_ == revision_) return;
     if (const auto response = look_up(revision_, kConfig)) {
       if (!is_found(*response)) explain_refusal(*response);
@@ -118,7 +118,7 @@ class HubFiles final : public ModelFiles {
  private:
   // With a cached copy the hub is optional, until it has answered once. After that a failure is an error, because
   // taking it to mean "no such file" would load another model than the last run did.
-  enum class Contact : uint8_t { kNone, kOptional, kNeeded };
+  enum class Contact : uint8_t { kNever, kOptional, kNeeded };
 
   bool is_cached(const std::string& filename) const {
     check_filename(name_, filename);
@@ -135,7 +135,7 @@ class HubFiles final : public ModelFiles {
   // The hub's answer about a file, or nothing when we must make do with the cache.
   std::optional<HttpResponse> look_up(const std::string& revision, const std::string& filename) const {
     const Contact contact = contact_;
-    if (contact == Contact::kNone) return std::nullopt;
+    if (contact == Contact::kNever) return std::nullopt;
     HttpRequest request = request_for(revision, filename, settings_.lookup_patience);
     request.final_header = kCommitHeader;
     HttpResponse response;
@@ -157,7 +157,7 @@ class HubFiles final : public ModelFiles {
     }
     if (contact == Contact::kOptional && !obstacle.empty()) {
       log_warning("{}: {}; using the cached copy, commit {}", name_, obstacle, commit_);
-      contact_ = Contact::kNone;
+      contact_ = Contact::kNever;
       return std::nullopt;
     }
     contact_ = Contact::kNeeded;
@@ -166,7 +166,7 @@ class HubFiles final : public ModelFiles {
 
   // The hub's answer about a file that is not cached, or nothing when there is no such file to be had.
   std::optional<HttpResponse> locate(const std::string& filename) const {
-    if (cache_.is_absent(commit_, filename, contact_ != Contact::kNone)) return std::nullopt;
+    if (cache_.is_absent(commit_, filename, contact_ != Contact::kNever)) return std::nullopt;
     std::optional<HttpResponse> response = look_up(commit_, filename);
     if (!response) {
       if (!cache_.is_absent(commit_, filename, false)) {
@@ -221,7 +221,7 @@ class HubFiles final : public ModelFiles {
   }
 
   std::string advice_on_missing_file() const override {
-    return contact_ == Contact::kNone ? "it is not cached, so run again with the hub in reach and HF_HUB_OFFLINE unset"
+    return contact_ == Contact::kNever ? "it is not cached, so run again with the hub in reach and HF_HUB_OFFLINE unset"
                                       : "choose a model or revision that has it";
   }
 
