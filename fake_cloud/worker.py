@@ -59,7 +59,7 @@ class Worker:
         self.home = root / "home" / LOGIN
         self.devices = root / "devices"  # its /dev/disk/by-id
         self._process: subprocess.Popen[bytes] | None = None
-        for folder in ["devices", "root", "tmp", "run", "mnt", "var/tmp", "var/lib", "var/log"]:
+        for folder in ["devices", "etc/ssh", "root", "tmp", "run", "mnt", "var/tmp", "var/lib", "var/log"]:
             (root / folder).mkdir(parents=True)
         for login in logins:
             (root / "home" / login).mkdir(parents=True)
