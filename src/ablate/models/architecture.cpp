@@ -219,7 +219,8 @@ Architecture Architecture::from_json(const Json& record, const std::string& sour
 Json Architecture::to_json() const {
   ModelConfig settings = config;
   TaskSpec data = task_spec;
-  const Fields fields = stored_fields(settings, data, {task()});
+  const TaskFormats tasks = {task()};
+  const Fields fields = stored_fields(settings, data, tasks);
   Json record = fields.values();
   // A program's kinds must not keep other programs from reading a model that has none of them.
   for (const Field& field : fields.all()) {
