@@ -58,7 +58,7 @@ def test_a_project_with_its_own_network(laptop, cloud, kind):
     assert cloud.tpus["n1"].interface["subnetwork"] == "projects/demo/regions/us-central2/subnetworks/lab-1"
     # The stand-in's firewall has no rule for this network.
     inside = ["ssh", "-o", "BatchMode=yes", cloud.tpus["n1"].workers[0].internal_address]
-    assert "Connection closed" in laptop.run("tpu", "ssh", *inside, status=255).stderr
+    assert "UNKNOWN port" in laptop.run("tpu", "ssh", *inside, status=255).stderr  # cut before any answer
 
 
 @BOTH_APIS
