@@ -47,10 +47,10 @@ def test_own_kinds_train_and_are_compared(ablate, example, tmp_path):
     runs = {path.parts[-3]: path.parent for path in tmp_path.glob("runs/*/*/result.json")}
     assert len({read_json(run / "result.json")["test"]["loss"] for run in runs.values()}) == len(runs) == 5
 
-    # The metric is the program's own, here from the predictions of two classes.
+    # The metric is the program's own, here from the predictions.
     rows = read_csv(runs["baseline"] / "predictions.csv")
     logits = [{name[6:]: float(row[name]) for name in row if name.startswith("logit_")} for row in rows]
-    leads = [2 * own[row["label"]] - sum(own.values()) for row, own in zip(rows, logits, strict=True)]
+    leads = [own.pop(row["label"]) - max(own.values()) for row, own in zip(rows, logits, strict=True)]
     assert results(tmp_path)["baseline"]["mean"] == pytest.approx(sum(leads) / len(leads), abs=1e-5)
     assert column(runs["signum"], "lr")[-1] == pytest.approx(1e-3 / 4)
     assert "layers.1.middle" in table

@@ -80,7 +80,8 @@ def test_every_example_and_the_starter_are_valid(validator, ablate, tmp_path):
     ablate("init", cwd=tmp_path)
     studies = [*ROOT.glob("examples/*.yaml"), *ROOT.glob("examples/library/*.yaml"), tmp_path / "study.yaml"]
     assert len(studies) > 10
-    assert [study.name for study in studies if verdicts(validator, study.read_text()) != {True}] == []
+    # That one names the kinds that its program registers.
+    assert [study.name for study in studies if verdicts(validator, study.read_text()) != {True}] == ["own_kinds.yaml"]
 
 
 @pytest.mark.parametrize("keys", RIGHT + WRONG)

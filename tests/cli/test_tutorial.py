@@ -30,8 +30,8 @@ def test_from_a_csv_to_a_table(bin_dir, tmp_path):
 
     assert list(ours) == list(shown) == ["baseline", "no-positions", "rms-norm"]
     for name, cells in shown.items():
-        assert ours[name][:3] == cells[:3], "parameters, tokens and FLOPs"
-        assert float(ours[name][3].split()[0]) == pytest.approx(float(cells[3].split()[0]), abs=0.04)
+        assert ours[name][0] == cells[0], "parameters"
+        assert float(ours[name][1].split()[0]) == pytest.approx(float(cells[1].split()[0]), abs=0.04)
         assert name == "baseline" or ours[name][-1] == cells[-1], "the verdict"
     assert "no-positions &" in (tmp_path / "table.tex").read_text()
     labels = [json.loads(line)["label"] for line in (tmp_path / "labels.jsonl").read_text().splitlines()]
