@@ -1,5 +1,5 @@
 // own_kinds STUDY FOLDER [KEY=VALUE]...
-// Registers a mixer, an FFN, an optimizer, a schedule, a task and an analysis, which own_kinds.yaml uses.
+// Registers two mixers, an FFN, an optimizer, a schedule, a task and an analysis, which own_kinds.yaml uses.
 #include <ablate/extend.h>
 #include <ablate/study.h>
 
@@ -24,6 +24,17 @@ Tensor gated_attention(const LayerScope& at, const Tensor& x, const KeyValues& /
   const Tensor weights = masked_softmax(scores / std::sqrt(at.head_size()) + at.position_bias(), mask);
   const Tensor mixed = reshape(transpose(matmul(weights, by_row(heads("value"))), {0, 2, 1, 3}), {-1, inner});
   return at.linear("output", mixed * sigmoid(at.linear("gate", x, inner)), at.width());
+}
+
+// A running average, which starts again with each example.
+Tensor running_average(const LayerScope& at, const Tensor& x, const KeyValues& keys) {
+  const Tensor decay = select(unsqueeze(equal(at.positions(), 0), 1), zeros_like(x), keys.at("decay"));
+  const auto step = [](const ablate::Tensors& carry, const ablate::Tensors& token) {
+    const Tensor average = carry[0] * token[0] + token[1] * (1 - token[0]);
+    return ablate::Scanned{{average}, {average}};
+  };
+  const Tensor start = ablate::constant(0, x.dtype(), {at.width()});
+  return at.linear("output", ablate::scan({start}, {decay, x}, step).outputs[0], at.width());
 }
 
 // An FFN that pays for each neuron that fires.
@@ -71,6 +82,7 @@ Tensor stream_size(const std::string& hook, const Tensor& value, const KeyValues
 int main(int argc, char** argv) try {
   if (argc < 3) throw std::invalid_argument("usage: own_kinds STUDY FOLDER [KEY=VALUE]...");
   ablate::register_mixer({"gated"}, gated_attention);
+  ablate::register_mixer({"running", {{"decay", 0.7, "the share of the past"}}}, running_average);
   ablate::register_ffn({"sparse", {{"penalty", 0.01, "weight of the neurons' mean activity"}}}, sparse_ffn);
   ablate::register_optimizer({"signum", {{"beta", 0.9, "decay of the running mean"}}}, signum);
   ablate::register_schedule({"halving"}, halving);

@@ -7,6 +7,7 @@ train: {steps: 250, batch_size: 32, lr: 3e-3}
 seeds: 3
 variants:
   gated: {model.mixing: [gated, attention]}
+  running: {model.mixing: running}
   sparse: {model.ffn: sparse, model.sparse.penalty: 0.1}
   signum: {train.optimizer: signum, train.schedule: halving, train.lr: 1e-3}
   cross-entropy: {train.focal.gamma: 0}

@@ -28,7 +28,13 @@ struct KindInfo {
 };
 
 // The study's value for each of a kind's keys.
-using KeyValues = std::map<std::string, double>;
+struct KeyValues {
+  // Throws std::invalid_argument for a key that the kind does not have.
+  double at(const std::string& key) const;
+
+  std::string kind;
+  std::map<std::string, double> values;
+};
 
 // The place in one layer where a mixer or an FFN stands. A name is of letters, digits and '_'; in layer 0's FFN, the
 // linear map "up" has the parameter layers.0.ffn.up.weight. One name is one parameter, however often it is asked for.

@@ -45,7 +45,7 @@ def test_own_kinds_train_and_are_compared(ablate, example, tmp_path):
     study = ROOT / "examples/library/own_kinds.yaml"
     table = example("own_kinds", study, tmp_path, "seeds=1", "train.steps=60").stdout
     runs = {path.parts[-3]: path.parent for path in tmp_path.glob("runs/*/*/result.json")}
-    assert len({read_json(run / "result.json")["test"]["loss"] for run in runs.values()}) == len(runs) == 5
+    assert len({read_json(run / "result.json")["test"]["loss"] for run in runs.values()}) == len(runs) == 6
 
     # The metric is the program's own, here from the predictions.
     rows = read_csv(runs["baseline"] / "predictions.csv")
@@ -61,7 +61,7 @@ def test_own_kinds_train_and_are_compared(ablate, example, tmp_path):
 
 
 def test_an_added_loss_does_not_depend_on_the_layout(example, tmp_path):
-    model = {"ffn": "sparse", "sparse.penalty": 5, "layers": 2, "pooling": "first"}
+    model = {"mixing": ["running", "gated"], "ffn": "sparse", "sparse.penalty": 5, "layers": 2, "pooling": "first"}
     variants = {"free": {"model.sparse.penalty": 0}}
     study = write_study(tmp_path, model=model, train={"epochs": None, "steps": 4, "log_every": 1}, variants=variants)
 

@@ -172,7 +172,7 @@ def test_these_studies_leave_no_model_option_out():
             continue
         assert key in dict(used), key
         if kind.startswith("one "):
-            choices = set(kind.partition(" of ")[2].split(", ")) - {"auto"}
+            choices = set(kind.partition(" of ")[2].partition(";")[0].split(", ")) - {"auto"}
             assert {(key, choice) for choice in choices} <= used
 
 

@@ -92,6 +92,8 @@ TEST(OwnKinds, HaveTheirMistakesNamed) {
   const auto expect = [](const auto& work, const char* message) {
     EXPECT_THAT(error_of<std::invalid_argument>(work), testing::HasSubstr(message));
   };
+  expect([] { KeyValues{"mine", {{"gain", 1}}}.at("gian"); },
+         "'mine' asks for the key 'gian', and was registered with gain");
   expect([&] { register_mixer({"window"}, same); }, "'window' is taken");
   expect([&] { register_ffn({"Mine"}, same); }, "lower-case");
   expect([&] { register_ffn({"rotary", {{"theta"}}}, same); }, "'model.rotary.theta' is taken");

@@ -173,6 +173,15 @@ def test_what_cannot_work_is_refused(ablate, tmp_path, changes, message):
     assert message in ablate("plan", study, "--set", changes, status=2).stderr
 
 
+def test_evaluate_finds_the_trained_column_and_never_takes_it_for_a_mistyped_one(ablate, tmp_path):
+    rows = [pair | {"score": number % 6} for number, pair in enumerate(PAIRS)]
+    study = write_study(tmp_path, "embed", rows, {"layers": 1, "width": 16}, TRAIN)
+    ablate("run", study, "--out", tmp_path / "out", "--set", "data.label=score")
+    run = tmp_path / "out/runs/baseline/seed-0"
+    assert "spearman" in ask(ablate, "evaluate", run, rows, tmp_path).stdout
+    assert "scroe" in ask(ablate, "evaluate", run, rows, tmp_path, "--label", "scroe", status=2).stderr
+
+
 def test_pairs_with_low_scores_are_not_taken_for_matches(ablate, tmp_path):
     study = write_study(tmp_path, "embed", SCORED, {"layers": 1, "width": 16}, TRAIN)
     refusal = ablate("plan", study, "--set", "train.embed.loss=in_batch_negatives", status=2).stderr

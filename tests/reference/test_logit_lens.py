@@ -75,6 +75,8 @@ def test_prompts_get_each_layers_loss_rank_and_likeliest_tokens(lens, tmp_path, 
     ranks, probabilities = check_answers(found, logits, answers)
     test = stats.ttest_rel(-probabilities[1].log(), -probabilities[2].log())
     assert found["sites"][1]["ci"] == pytest.approx(test.confidence_interval(), abs=1e-4)
+    earlier = found["sites"][:2]
+    assert column(earlier, "p_bh") == pytest.approx(stats.false_discovery_control(column(earlier, "p")))
     assert found["sites"][2]["delta"] == 0 and found["baseline"] == found["sites"][2]["value"]
 
     assert (found["example"], found["position"], found["answer"]) == (3, places[2], rows[2]["answer"])

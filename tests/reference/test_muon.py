@@ -58,7 +58,7 @@ def train_in_pytorch(start, settings=(), model=()):
         return MuonWithAdamW([p for n, p in weights if n in hidden], [p for n, p in weights if n not in hidden], train)
 
     reference = Reference(Case(dict(model)), ROWS, start)
-    return reference.train(TRAIN | dict(settings), make_optimizer=make_optimizer), reference.model.weights()
+    return reference.train(MUON | TRAIN | dict(settings), make_optimizer=make_optimizer), reference.model.weights()
 
 
 @pytest.fixture
@@ -164,3 +164,9 @@ def test_its_flops_state_and_words(ablate, runs, tmp_path):
     report = (runs["baseline"].parents[2] / "results.json").read_text()
     assert "The optimizer is Muon" in report
     assert "momentum=0.95" in report
+
+
+def test_the_methods_describe_it_in_a_variant(ablate, tmp_path):
+    study = write_study(tmp_path, ROWS, train={"steps": 1}, variants={"other": {"train.optimizer": "muon"}})
+    report = (run_study(ablate, study)["other"].parents[2] / "results.json").read_text()
+    assert "For other: The optimizer is Muon" in report and "train.momentum=0.95, train.muon.nesterov=true" in report

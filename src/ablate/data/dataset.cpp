@@ -334,8 +334,12 @@ Dataset load_dataset(const DataConfig& config, const TaskFormat& task, const Dat
 Split load_examples(const fs::path& path, const DataConfig& config, const TaskFormat& task, const Tokenizer& tokenizer,
                     const std::vector<std::string>& labels, const KeyLocations& locations, bool with_labels) {
   check_max_length(config, task, tokenizer, locations);
-  const ExampleRequest request{task, with_labels && !is_language_model(task), labels, nullptr,
-                               task.optional_labels && !locations.has("data.label")};
+  const ExampleRequest request{task,
+                               with_labels && !is_language_model(task),
+                               labels,
+                               nullptr,
+                               task.optional_labels && !locations.has("data.label"),
+                               locations.has("data.label")};
   std::vector<std::string> warnings;
   Examples examples = gather_examples(open_source(path.string()), config, request, locations, warnings);
   if (with_labels && has_labels(examples, task)) {

@@ -61,12 +61,12 @@ Columns choose_columns(const Table& table, const DataConfig& config, const Examp
   if (!request.with_labels) return columns;
 
   const bool absent = config.label.size() == 1 && !present(config.label[0]);
-  if (absent && request.may_lack_labels) {
+  const bool by_outputs = absent && !request.insists_on_label && has_values(request.task) && !request.outputs.empty() &&
+                          std::ranges::all_of(request.outputs, present);
+  if (absent && !by_outputs && request.may_lack_labels) {
     warn_of_spare_columns(table, columns, config.label[0], warnings);
     return columns;
   }
-  const bool by_outputs =
-      absent && has_values(request.task) && !request.outputs.empty() && std::ranges::all_of(request.outputs, present);
   if (absent && unnamed_pair) return {columns.text, std::nullopt, {1 - columns.text}};
   for (const std::string& name : by_outputs ? request.outputs : config.label) {
     const int64_t column = find(name, "data.label");

@@ -62,6 +62,7 @@ struct ExampleRequest {
   std::vector<std::string> outputs;  // the model's labels, if known: they may name the label columns
   ImageIntake* images = nullptr;     // takes the cells of the text column, if they are images
   bool may_lack_labels = false;
+  bool insists_on_label = false;  // it was named for this very file, so `outputs` do not stand in for it
 };
 
 // Refuses columns that do not suit the task, before any file is read.

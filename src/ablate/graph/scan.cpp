@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "ablate/base/text.h"
 #include "ablate/graph/functions.h"
 #include "ablate/graph/gradient.h"
 #include "ablate/graph/inspect.h"
@@ -28,7 +29,15 @@ struct TracedStep {
     for (const Tensor& x : first_carry) carry.push_back(region_argument(x.type()));
     for (const Tensor& x : stacks) inputs.push_back(region_argument({x.dtype(), step_shape(x)}));
     results = step(carry, inputs);
-    if (types_of(results.carry) != types_of(carry)) fail("scan: a step must give a carry of the types that it took");
+    if (types_of(results.carry) != types_of(carry)) {
+      const auto listed = [](const Tensors& all) {
+        std::vector<std::string> names;
+        for (const Tensor& x : all) names.push_back(x.describe());
+        return join(names);
+      };
+      fail("scan: a step must give a carry of the types that it took: {}, not {}", listed(carry),
+           listed(results.carry));
+    }
 
     // What does not depend on the arguments is the same at each step, and is computed outside.
     std::unordered_set<const Node*> varying;

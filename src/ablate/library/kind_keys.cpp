@@ -1,5 +1,7 @@
 #include "ablate/library/kind_keys.h"
 
+#include <stdexcept>
+
 #include "ablate/study/config/study_keys.h"
 
 namespace ablate {
@@ -37,9 +39,17 @@ std::vector<CustomKey> keys_of_kind(const KindInfo& kind, const std::string& ope
 }
 
 KeyValues key_values(const KindInfo& kind, const std::vector<CustomKey>& keys) {
-  KeyValues values;
-  for (size_t i = 0; i < keys.size(); ++i) values[kind.keys[i].name] = keys[i].value;
-  return values;
+  KeyValues own = {kind.name};
+  for (size_t i = 0; i < keys.size(); ++i) own.values[kind.keys[i].name] = keys[i].value;
+  return own;
+}
+
+double KeyValues::at(const std::string& key) const {
+  if (values.contains(key)) return values.at(key);
+  std::vector<std::string> known;
+  for (const auto& [name, value] : values) known.push_back(name);
+  throw std::invalid_argument(
+      strf("'{}' asks for the key '{}', and was registered with {}", kind, key, known.empty() ? "none" : join(known)));
 }
 
 }  // namespace ablate

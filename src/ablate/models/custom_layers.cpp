@@ -8,11 +8,18 @@
 namespace ablate {
 namespace {
 
-bool reads_positions(const Architecture& model, const Layer& layer) {
+// Whether the layer's mixer depends on that part of the batch.
+bool mixer_reads(const Architecture& model, const Layer& layer, Tensor Tokens::* part) {
   ForwardContext context = {Batch(model, {1, model.task_spec.max_length}), model.config.width, model.is_causal()};
   const Tensor x = input("x", DType::kF32, {context.tokens.shape.tokens(), context.width});
   return std::ranges::any_of(needed_ops({layer.mixer().mix(Scope(context, layer) / "attention", x)}),
-                             [&](const Tensor& op) { return is_same(op, context.tokens.positions); });
+                             [&](const Tensor& op) { return is_same(op, context.tokens.*part); });
+}
+
+// By the mask, or by the places themselves, as a scan that starts again at place 0 does.
+bool sees_boundaries(const Architecture& model, Layer layer) {
+  layer.config.position = Position::kNone;
+  return mixer_reads(model, layer, &Tokens::segment_ids) || mixer_reads(model, layer, &Tokens::positions);
 }
 
 void add_function(Sha256& hash, const Computation& computation) {
@@ -49,18 +56,27 @@ std::string digest_of_custom_blocks(const Architecture& model) {
   return hash.hex();
 }
 
-std::vector<std::string> warnings_of_ignored_positions(const Architecture& model) {
+std::vector<std::string> warnings_of_custom_mixers(const Architecture& model) {
   std::vector<std::string> warnings;
+  const auto warn = [&](std::string warning) {
+    if (std::ranges::count(warnings, warning) == 0) warnings.push_back(std::move(warning));
+  };
   for (const Layer& layer : model.layers) {
     const CustomBlock* block = layer.has_mixing ? custom_block_of(layer.mixer()) : nullptr;
-    const bool rotary = rule_of(layer.config.position).rotates;
-    if (block == nullptr || (!rotary && !rule_of(layer.config.position).biases_scores) || reads_positions(model, layer))
-      continue;
-    std::string warning =
-        strf("the block '{}' ignores model.position: {}, so its layers know no positions; {}, or set the key to none",
-             block->name, rotary ? "rotary" : "alibi",
-             rotary ? "pass its queries and keys through rotate()" : "add position_bias() to its scores");
-    if (std::ranges::count(warnings, warning) == 0) warnings.push_back(std::move(warning));
+    if (block == nullptr) continue;
+    const PositionRule rule = rule_of(layer.config.position);
+    if ((rule.rotates || rule.biases_scores) && !mixer_reads(model, layer, &Tokens::positions)) {
+      warn(
+          strf("the block '{}' ignores model.position: {}, so its layers know no positions; {}, or set the key to none",
+               block->name, rule.rotates ? "rotary" : "alibi",
+               rule.rotates ? "pass its queries and keys through rotate()" : "add position_bias() to its scores"));
+    }
+    if (!sees_boundaries(model, layer)) {
+      warn(
+          strf("the block '{}' ignores the mask, so if it mixes tokens, each sees other examples{}; apply the mask, or "
+               "start a scan again where positions() is 0",
+               block->name, model.is_causal() ? " or its own future" : ""));
+    }
   }
   return warnings;
 }

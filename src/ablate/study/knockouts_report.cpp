@@ -189,7 +189,8 @@ void add_knockouts(const Store& store, const std::vector<KnockoutListing>& listi
   if (listings.empty()) return;
   Json entries = Json::array();
   std::string markdown =
-      "## Knockouts\n\nEach is done on the baseline, without retraining. Parts are masked, which saves no computation.";
+      "## Knockouts\n\nEach is done on the baseline, without retraining. A part that is knocked out is masked, which "
+      "saves no computation.";
   if (study.variants.front().runs.size() > 1)
     markdown += " Heads and neurons of different random starts do not correspond, so they are never averaged.";
   markdown += "\n";

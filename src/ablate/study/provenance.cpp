@@ -97,11 +97,46 @@ std::string describe_settings(const Study& study) {
   return text;
 }
 
+// What comes with a variant's changes: the words of its other kinds, and the defaults of keys that the baseline leaves
+// idle.
+std::string describe_consequences(const Variant& variant, const std::string& said,
+                                  const std::set<std::string>& idle_in_baseline) {
+  RunConfig config = variant.config;
+  config.model = variant.model.config;
+  const Fields fields = fields_of(config);
+  const std::set<std::string> idle = idle_keys(variant);
+  std::string text;
+  std::vector<std::string> settings;
+  for (const Field& field : fields.all()) {
+    if (idle.contains(field.key)) continue;
+    const std::string words = field.methods ? field.methods() : "";
+    if (said.find(words) == std::string::npos) text += " " + words;
+    const std::string value = setting_text(field.value());
+    if (field.shapes_results && idle_in_baseline.contains(field.key) && !variant.locations.has(field.key) &&
+        !value.empty() && value != "[]")
+      settings.push_back(field.key + "=" + value);
+  }
+  return settings.empty() ? text : text + strf(" Its further settings are {}.", join(settings));
+}
+
+std::string describe_variants(const Study& study, const std::string& said) {
+  const std::set<std::string> idle = idle_keys(study.baseline());
+  std::map<std::string, std::vector<std::string>> names;
+  for (const Variant& variant : std::span(study.variants).subspan(1))
+    names[describe_consequences(variant, said, idle)].push_back(variant.name);
+  std::string text;
+  for (const auto& [words, variants] : names) {
+    if (!words.empty()) text += strf(" For {}:{}", join(variants), words);
+  }
+  return text;
+}
+
 }  // namespace
 
 std::string describe_setup(const Study& study) {
+  const std::string settings = describe_settings(study);
   return describe_model(study) + " " + describe_data(study.baseline()) +
-         (study.trains ? " " + describe_training(study) : "") + describe_settings(study);
+         (study.trains ? " " + describe_training(study) : "") + settings + describe_variants(study, settings);
 }
 
 Provenance provenance_of(const Study& study) {

@@ -16,6 +16,12 @@
 namespace ablate {
 namespace {
 
+// The last stage is the model itself, and so no test.
+std::vector<MetricChange> corrected_stages(std::vector<MetricChange> changes) {
+  correct_together(std::span(changes).first(changes.size() - 1));
+  return changes;
+}
+
 struct LikelyToken {
   void describe(ResultRecord& record) {
     record.add("id", id);
@@ -172,7 +178,8 @@ struct LensResult : AnalysisResult {
         total += (dynamic_cast<const LensResult&>(*one).rows.at(stage).*member).value_or(NAN);
       return rows[stage].*member ? std::optional(total / static_cast<double>(all.size())) : std::nullopt;
     };
-    const SeedChanges means = average_changes<LensResult>(all, metric.alpha);
+    SeedChanges means = average_changes<LensResult>(all, metric.alpha);
+    means.changes = corrected_stages(means.changes);
     auto result = std::make_unique<LensResult>(*this);
     result->baseline = means.baseline;
     result->example.reset();
@@ -365,7 +372,7 @@ class LensAnalysis : public Analysis {
     for (int64_t stage = 0; stage < std::ssize(sites); ++stage)
       effects.push_back(metrics.effect(stage, result->metric.alpha));
     result->baseline = effects.back().baseline;
-    for (const MetricChange& change : changes_of(effects))
+    for (const MetricChange& change : corrected_stages(changes_of(effects)))
       result->rows.push_back({sites[result->rows.size()].name(), change});
     for (size_t stage = 0; stage < answers.size(); ++stage) {
       result->rows[stage].probability = answers[stage].mean_probability();

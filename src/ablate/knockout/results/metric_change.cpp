@@ -29,18 +29,21 @@ void MetricChange::describe(ResultRecord& record) {
   record.add("p_bh", p_bh, Shown::kP);
 }
 
-std::vector<MetricChange> changes_of(const std::vector<Effect>& effects) {
+void correct_together(std::span<MetricChange> changes) {
   std::vector<std::optional<double>> p_values;
-  p_values.reserve(effects.size());
+  p_values.reserve(changes.size());
   // A site that changes nothing is still one of those that were looked at.
-  for (const Effect& effect : effects) p_values.emplace_back(std::isnan(effect.p) ? 1 : effect.p);
+  for (const MetricChange& change : changes) p_values.emplace_back(std::isnan(change.p) ? 1 : change.p);
   const auto corrected = benjamini_hochberg(p_values);
+  for (size_t i = 0; i < changes.size(); ++i) changes[i].p_bh = std::isnan(changes[i].p) ? NAN : *corrected[i];
+}
+
+std::vector<MetricChange> changes_of(const std::vector<Effect>& effects) {
   std::vector<MetricChange> changes;
-  for (size_t i = 0; i < effects.size(); ++i) {
-    const Effect& effect = effects[i];
-    changes.push_back(
-        {effect.value, effect.delta, {effect.low, effect.high}, effect.p, std::isnan(effect.p) ? NAN : *corrected[i]});
-  }
+  changes.reserve(effects.size());
+  for (const Effect& effect : effects)
+    changes.push_back({effect.value, effect.delta, {effect.low, effect.high}, effect.p});
+  correct_together(changes);
   return changes;
 }
 

@@ -36,6 +36,9 @@ struct MetricChange {
   double p_bh = NAN;
 };
 
+// Sets each `p_bh`, for these as one family of tests.
+void correct_together(std::span<MetricChange> changes);
+
 // With p-values corrected over them all.
 std::vector<MetricChange> changes_of(const std::vector<Effect>& effects);
 

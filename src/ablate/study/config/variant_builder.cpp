@@ -149,7 +149,7 @@ void VariantBuilder::complete(Variant& variant, const VariantSpec& spec) {
   fit_images_to_model(variant);
   if (spec.match_parameters) match_parameters(variant, spec);
   variant.blocks_digest = digest_of_own_code(variant.model, config.train, variant.data->train);
-  for (const std::string& warning : warnings_of_ignored_positions(variant.model))
+  for (const std::string& warning : warnings_of_custom_mixers(variant.model))
     variant.source_warnings.push_back(variant.name + ": " + warning);
   note_padding(variant, study_.trains);
   warn_of_tokenizers_limit(variant);

@@ -133,8 +133,10 @@ class LabelGuess {
 
   std::vector<std::string> the_one(const Candidates& columns) const {
     if (columns.empty()) {
-      reject("{}: none of its columns ({}) looks like labels; name one with --label, or give --task causal_lm",
-             sample_.head.source, join(sample_.head.columns));
+      reject(
+          "{}: none of its columns ({}) looks like labels; name one with --label, or give --task causal_lm for plain "
+          "text, or --task embed for matching pairs",
+          sample_.head.source, join(sample_.head.columns));
     }
     if (columns.size() > 1) {
       reject("{}: the labels could be in any of the columns {}; name one with --label, or several for several outputs",
