@@ -27,6 +27,13 @@ Tensor mask_of(const AttentionBlock& block, int64_t rows, const AttentionOptions
   return allowed;
 }
 
+// `shared` may have one head for each equal group of those of `x`, whose queries are then rows of one product.
+Tensor product_by_head(const Tensor& x, const Tensor& shared, Transposed transposed, DType result) {
+  if (x.dim(1) == shared.dim(1)) return matmul(x, shared, transposed, result);
+  const Tensor product = matmul(reshape(x, {x.dim(0), shared.dim(1), -1, x.dim(3)}), shared, transposed, result);
+  return reshape(product, {x.dim(0), x.dim(1), x.dim(2), -1});
+}
+
 }  // namespace
 
 int64_t AttentionOptions::span(int64_t length) const {
@@ -51,8 +58,8 @@ Tensor AttentionBlock::weights(const AttentionOptions& options, const ScoresEdit
   const Shape shape = {allowed.dim(2), allowed.dim(3)};
   if (!queries)
     return masked_softmax(constant(0, DType::kF32, {values.dim(0), values.dim(1), shape[0], shape[1]}), allowed);
-  Tensor scores =
-      matmul(queries, keys, Transposed::kRight, DType::kF32) * (1 / std::sqrt(static_cast<double>(queries.dim(3))));
+  Tensor scores = product_by_head(queries, keys, Transposed::kRight, DType::kF32) *
+                  (1 / std::sqrt(static_cast<double>(queries.dim(3))));
   if (!options.slopes.empty())
     scores =
         scores - reshape(literal(options.slopes), {-1, 1, 1}) * convert(abs(distances(shape, offset)), DType::kF32);
@@ -67,7 +74,7 @@ Tensor AttentionBlock::output(const Tensor& weights, const AttentionOptions& opt
         hash_pair(reshape(query_dropout_keys, {rows, 1, -1, 1}), reshape(literal(options.heads), {-1, 1, 1}));
     kept = dropout(weights, hash_pair(head_keys, reshape(key_positions, {rows, 1, 1, -1})), options.dropout);
   }
-  return matmul(convert(kept, values.dtype()), values);
+  return product_by_head(convert(kept, values.dtype()), values, Transposed::kNeither, values.dtype());
 }
 
 Tensor merge_heads(const Tensor& x) { return reshape(transpose(x, {0, 2, 1, 3}), {x.dim(0) * x.dim(2), -1}); }

@@ -12,6 +12,7 @@ Network::Network(const Architecture& model, const BatchShape& shape, ForwardOpti
     : model_(model), batch_(model, shape), context_{batch_, model.config.width, model.is_causal(), std::move(options)} {
   // A row of patches and a class token has an odd length, with which the fused form has not been checked.
   if (model.reads_images()) context_.options.fused_attention = false;
+  if (context_.options.cache_length > 0) context_.cache.emplace(batch_, context_.options.cache_length);
 }
 
 Tensor Network::with_added_losses(Tensor loss, const Tensor& token_scale, const Tensor& item_scale) const {

@@ -23,6 +23,7 @@ class Network {
   const OutputLayer& output() const { return context_.output; }
   const std::vector<std::pair<Tensor, Tensor>>& statistics() const { return context_.statistics; }
   const std::vector<AddedLoss>& added_losses() const { return context_.losses; }
+  const std::optional<Cache>& cache() const { return context_.cache; }
   // `loss`, and those that layers added. The scales are 1 over a step's count of tokens, and of items with a label.
   Tensor with_added_losses(Tensor loss, const Tensor& token_scale, const Tensor& item_scale) const;
 

@@ -30,7 +30,7 @@ Tensor leave_block(const Scope& at, const std::string& block, Tensor x, const Te
 Tensor mix_tokens(const Scope& at, const Tensor& x) {
   const Tensor entering = enter_block(at, "attention", x);
   const OpLabel named = (at / "attention").label();
-  return at.layer().mixer().mix(at / "attention", entering);
+  return mix_with_prefix(at.layer().mixer(), at / "attention", entering);
 }
 
 Tensor ffn_output(const Scope& at, const Tensor& x) {

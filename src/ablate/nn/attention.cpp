@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ablate/graph/attention.h"
+#include "ablate/graph/attention_block.h"
 #include "ablate/kernels/attention.h"
 #include "ablate/nn/fused_attention.h"
 #include "ablate/nn/linear.h"
@@ -85,6 +85,26 @@ Tensor without_weights(const Scope& at, const AttentionInputs& inputs, const Att
   return blockwise_attention(inputs, options, options.span(inputs.length()) <= kBlock ? kBlock / 2 : kBlock);
 }
 
+// This pass's queries against the keys and values of all passes. A cache is never repeated for a group's heads.
+Tensor attend_to_cache(const Scope& at, const HeadInputs& given, const AttentionOptions& options) {
+  const Layer& layer = at.layer();
+  const bool grouped = given.queries && std::ssize(layer.heads) == layer.config.heads_per_group() * given.keys.dim(1);
+  const auto to_keep = [&](const char* name, const Tensor& x) {
+    return grouped ? at.hook(name, x) : for_each_head(at.hook(name, x), layer);
+  };
+  AttentionBlock block = AttentionBlock::whole({.rows = at.tokens().shape.rows,
+                                                .queries = given.queries ? at.hook("queries", given.queries) : Tensor(),
+                                                .keys = given.keys ? to_keep("keys", given.keys) : Tensor(),
+                                                .values = to_keep("values", given.values),
+                                                .segment_ids = at.tokens().segment_ids});
+  if (block.keys) block.keys = append_to_cache(at, "keys", block.keys, 2);
+  block.values = append_to_cache(at, "values", block.values, 2);
+  block.key_segments = at.cache().tokens.segment_ids;
+  block.offset = at.cache().filled;
+  const Tensor weights = block.weights(options, [&](const Tensor& scores) { return at.hook("scores", scores); });
+  return merge_heads(block.output(at.hook("weights", weights), options));
+}
+
 }  // namespace
 
 Tensor split_heads(const Scope& at, const Tensor& x) { return reshape(x, {x.dim(0), -1, at.config().head_size}); }
@@ -104,7 +124,9 @@ HeadInputs project_heads(const Scope& at, const Tensor& x, const Tensor& source)
 Tensor attend(const Scope& at, const HeadInputs& inputs) {
   const auto turned = [&](const Tensor& x) { return x ? with_rotary_positions(at, x) : x; };
   const AttentionOptions options = self_options(at);
-  const AttentionInputs all = inputs_of(at, {turned(inputs.queries), turned(inputs.keys), inputs.values}, options);
+  const HeadInputs given = {turned(inputs.queries), turned(inputs.keys), inputs.values};
+  if (at.is_cached()) return attend_to_cache(at, given, options);
+  const AttentionInputs all = inputs_of(at, given, options);
   // A graph costs nothing until something reads it.
   const auto [weights, edited] = hooked_weights(at, all, options);
   const Tensor output = edited ? Tensor() : without_weights(at, all, options);

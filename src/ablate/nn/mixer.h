@@ -33,6 +33,9 @@ class Mixer {
   virtual int64_t window() const { return 0; }
   // Whether it computes plain attention on sequences no longer than this.
   virtual bool is_attention_up_to(int64_t /*length*/) const { return false; }
+  // Whether, in a cached pass, `mix` keeps what it needs of earlier tokens through Scope::state, as `attend` does.
+  // Generating with any other mixer computes it over the whole prefix for each new token.
+  virtual bool keeps_state() const { return false; }
 
   // From [tokens, width] to [tokens, features]. A token must read only its own sequence.
   virtual Tensor mix(const Scope& at, const Tensor& x) const = 0;

@@ -72,6 +72,32 @@ void Scope::add_loss(const std::string& name, const Tensor& each_row) const {
   context_->losses.push_back({(*this / name).path_, each_row, static_cast<bool>(rows_)});
 }
 
+const Cache& Scope::cache() const {
+  if (!context_->cache) fail("'{}' has no cache", path_);
+  return *context_->cache;
+}
+
+Tensor Scope::state(const std::string& name, const Shape& shape, DType dtype) const {
+  const std::string full = path_ + "." + name;
+  if (!context_->cache || context_->cache->states.contains(full)) fail("the state '{}' needs a cache to itself", full);
+  Tensor before = input("cache/" + full, dtype, shape);
+  context_->cache->states[full] = {before, before};
+  return before;
+}
+
+void Scope::set_state(const std::string& name, const Tensor& next) const {
+  const std::string full = path_ + "." + name;
+  if (!context_->cache || !context_->cache->states.contains(full)) fail("the state '{}' was never read", full);
+  context_->cache->states[full].after = next;
+}
+
+Scope Scope::over_whole_cache() const {
+  Scope whole = *this;
+  whole.whole_cache_ = true;
+  whole.dropout_keys_ = cache().tokens.dropout_keys;
+  return whole;
+}
+
 Tensor Scope::dropout_keys() const {
   return hash_pair(dropout_keys_, static_cast<double>(Random(0).at(path_).bits() >> 32U));
 }

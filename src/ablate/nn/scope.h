@@ -1,9 +1,11 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
 #include "ablate/graph/output_layer.h"
 #include "ablate/kernels/forms.h"
+#include "ablate/nn/cache.h"
 #include "ablate/nn/layer.h"
 #include "ablate/nn/tokens.h"
 #include "ablate/runtime/hardware.h"
@@ -34,6 +36,7 @@ struct ForwardOptions {
   int64_t weight_shards = 1;
   Forms forms;
   Hook hook;
+  int64_t cache_length = 0;  // above 0, the pass continues the rows of a cache with this many places; see cache.h
 };
 
 // For a program that this many devices share.
@@ -58,6 +61,7 @@ struct ForwardContext {
   std::vector<std::pair<Tensor, Tensor>> statistics;  // each input, with its value after this pass
   std::vector<AddedLoss> losses;
   OutputLayer output;  // what gave the logits
+  std::optional<Cache> cache;
 };
 
 // A place in the model: it names the parameters, hooks, dropout draws and ops made there. What it is given must
@@ -74,7 +78,7 @@ class Scope {
 
   const LayerConfig& config() const { return *config_; }
   const Layer& layer() const;
-  const Tokens& tokens() const { return context_->tokens; }
+  const Tokens& tokens() const { return whole_cache_ ? cache().tokens : context_->tokens; }
   int64_t width() const { return context_->width; }
   bool is_causal() const { return context_->causal; }
   const ForwardOptions& options() const { return context_->options; }
@@ -96,6 +100,15 @@ class Scope {
   void track(const Tensor& statistic, const Tensor& next) const { context_->statistics.emplace_back(statistic, next); }
   void note_output(const OutputLayer& layer) const { context_->output = layer; }
 
+  // Whether each row is one sequence that goes on from earlier passes. Padding then comes only before a sequence.
+  bool is_cached() const { return context_->cache && !whole_cache_; }
+  const Cache& cache() const;
+  // In a cached pass: what the last pass set under this name, or zeros. Its first axis is the batch's rows.
+  Tensor state(const std::string& name, const Shape& shape, DType dtype = DType::kF32) const;
+  void set_state(const std::string& name, const Tensor& next) const;
+  // As in a plain pass over all of the cache's places.
+  Scope over_whole_cache() const;
+
   // A u32 for each row, particular to this place.
   Tensor dropout_keys() const;
   Tensor dropout(const Tensor& x, double rate) const;
@@ -107,6 +120,7 @@ class Scope {
   std::string path_;
   Tensor rows_;
   Tensor dropout_keys_;
+  bool whole_cache_ = false;
 };
 
 // Whether a hook left a value as it was.

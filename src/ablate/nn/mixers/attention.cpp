@@ -6,6 +6,7 @@ namespace {
 class FullAttention : public MixerWithHeads {
  public:
   void describe(Fields& /*fields*/) override {}
+  bool keeps_state() const override { return true; }
   Tensor mix(const Scope& at, const Tensor& x) const override { return attend(at, project_heads(at, x, x)); }
 };
 

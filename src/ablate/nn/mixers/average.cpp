@@ -8,6 +8,7 @@ namespace {
 class AverageMixer : public MixerWithHeads {
  public:
   void describe(Fields& /*fields*/) override {}
+  bool keeps_state() const override { return true; }
   Tensor mix(const Scope& at, const Tensor& x) const override {
     return attend(at, {.values = split_heads(at, linears(at, x, {{"value", at.layer().kv_head_units()}})[0])});
   }

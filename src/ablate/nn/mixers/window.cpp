@@ -11,6 +11,7 @@ class WindowAttention : public MixerWithHeads {
   }
   int64_t window() const override { return window_; }
   bool is_attention_up_to(int64_t length) const override { return window_ >= length; }
+  bool keeps_state() const override { return true; }
   Tensor mix(const Scope& at, const Tensor& x) const override { return attend(at, project_heads(at, x, x)); }
 
  private:
