@@ -4,6 +4,57 @@
 #include <numeric>
 
 namespace ablate {
+namespace {
+
+void describe_rotary(Fields& fields, RotaryConfig& rotary) {
+  fields.add("model.rotary.theta", rotary.theta, "base of the rotary wavelengths", {1});
+  fields.add("model.rotary.fraction", rotary.fraction, "share of each head that turns; 0.25 in GPT-NeoX", {0, 1});
+  fields.add("model.rotary.scale", rotary.scale, "divides the rotary frequencies, to stretch the context", {1});
+  fields.add("model.rotary.original_length", rotary.original_length,
+             "if set, only wavelengths that are long against it are stretched, as in Llama 3");
+  fields.add("model.rotary.low_frequency", rotary.low_frequency,
+             "Llama 3: turns in original_length below which the stretch is full");
+  fields.add("model.rotary.high_frequency", rotary.high_frequency,
+             "Llama 3: turns in original_length above which there is none");
+  fields.add("model.rotary.yarn", rotary.yarn, "stretch as YaRN does; needs scale and original_length");
+  fields.add("model.rotary.beta_slow", rotary.beta_slow,
+             "YaRN: turns in original_length below which the stretch is full", {1e-6});
+  fields.add("model.rotary.beta_fast", rotary.beta_fast, "YaRN: turns in original_length above which there is none",
+             {1e-6});
+  fields.add("model.rotary.truncate", rotary.truncate, "YaRN: round those two bounds outwards to whole frequencies");
+  fields.add("model.rotary.attention_factor", rotary.attention_factor,
+             "YaRN: multiplies what turns of the queries and keys; auto is 1 + 0.1 ln(scale)", {1e-6});
+}
+
+void describe_attention(Fields& fields, LayerConfig& layer) {
+  fields.choice("model.qk_norm", layer.qk_norm, {"none", "head", "whole", "plain"},
+                "an RMS norm of queries and keys: of each head (Qwen 3), of all together (OLMo 2), or of each head "
+                "with no gain (nanochat)");
+  fields.add("model.clip_qkv", layer.clip_qkv, "clamp queries, keys and values to ± this; 0 is off");
+  fields.add("model.attention_scale", layer.attention_scale, "multiplies attention's scores; auto is 1 / √head_size",
+             {1e-9, 1e9});
+  fields.add("model.softcap.attention", layer.attention_softcap,
+             "attention's scores become cap × tanh(score / cap), as in Gemma 2; 0 is off", {0, 1e9});
+  fields.add("model.attention_gate", layer.attention_gate,
+             "multiply the heads' outputs by the sigmoid of a projection of the input, as in Qwen3-Next");
+  fields.add("model.value_residual", layer.value_residual,
+             "mix the first attention layer's values into later layers', by a learned share that starts at a half");
+}
+
+void describe_biases(Fields& fields, BiasesConfig& biases) {
+  const auto add = [&](const char* name, Bias& bias, const char* where) {
+    fields.choice(strf("model.biases.{}", name), bias, {"auto", "true", "false"},
+                  strf("a bias in {}; auto is model.bias", where));
+  };
+  add("query", biases.query, "the query projection");
+  add("key", biases.key, "the key projection");
+  add("value", biases.value, "the value projection");
+  add("output", biases.output, "attention's output projection");
+  add("ffn", biases.ffn, "the FFN's projections");
+  add("norm", biases.norm, "layer norms");
+}
+
+}  // namespace
 
 void ModelConfig::describe(Fields& fields) {
   constexpr Range kRate{0, 0.99};
@@ -29,24 +80,26 @@ void ModelConfig::describe(Fields& fields) {
       "the first token's row in that table; 2 in RoBERTa. As there, a later token with the id one below it is padding",
       {0, 1000});
   first = fields.all().size();
-  fields.add("model.rotary.theta", layer.rotary.theta, "base of the rotary wavelengths", {1});
-  fields.add("model.rotary.scale", layer.rotary.scale, "divides the rotary frequencies, to stretch the context", {1});
-  fields.add("model.rotary.original_length", layer.rotary.original_length,
-             "if set, only wavelengths that are long against it are stretched, as in Llama 3");
-  fields.add("model.rotary.low_frequency", layer.rotary.low_frequency,
-             "Llama 3: turns in original_length below which the stretch is full");
-  fields.add("model.rotary.high_frequency", layer.rotary.high_frequency,
-             "Llama 3: turns in original_length above which there is none");
+  describe_rotary(fields, layer.rotary);
+  describe_attention(fields, layer);
   fields.mark_by_layer(first, by_layer);
   fields.add("model.token_types", token_types, "rows of the table that tells the texts of a pair apart; 0 is no table",
              {0, 256});
+  fields.add("model.scale_embeddings", scale_embeddings, "multiply the token embeddings by √width, as Gemma does");
   fields.add("model.embedding_norm", embedding_norm, "normalize the summed embeddings, as BERT does");
+  fields.add("model.first_attention_norm", first_attention_norm,
+             "false leaves out the norm before layer 0's attention, as ModernBERT does");
+  fields.choice("model.shared_layers", shared_layers, {"none", "all", "attention", "ffn"},
+                "the blocks for which every layer uses the same weights, as in ALBERT");
   first = fields.all().size();
   fields.choice("model.norm", layer.norm, {"layer", "rms", "none"}, "kind of normalization");
-  fields.choice("model.norm_position", layer.norm_position, {"pre", "post"},
-                "before each block, with a final norm; or after each residual sum");
+  fields.choice("model.norm_position", layer.norm_position, {"pre", "post", "sandwich", "output"},
+                "before each block; after each residual sum; before and after each block (Gemma 2); or after each "
+                "block (OLMo 2). All but post have a final norm");
   fields.add("model.norm_epsilon", layer.norm_epsilon, "added to the variance", {1e-30, 1});
-  layer.ffn.describe(fields, "model.ffn", "the FFN's activation; swiglu and geglu add a gate matrix", true);
+  fields.add("model.norm_gain", layer.norm_gain,
+             "false leaves model.norm with no learned gain or bias, as in nanochat");
+  layer.ffn.describe(fields, "model.ffn", "the FFN's activation; relu2 is ReLU², and the GLUs add a gate matrix", true);
   fields.mark_by_layer(first, by_layer);
   // Its list is stored and hashed as it was written.
   first = fields.all().size() + 1;
@@ -56,7 +109,10 @@ void ModelConfig::describe(Fields& fields) {
              "a block of [your own program](library.md), to stand in every attention's place");
   fields.add("model.blocks.ffn", layer.blocks.ffn, "the same, for every FFN's place");
   fields.add("model.residual", layer.residual, "add each block's output to its input");
+  fields.add("model.parallel_residual", layer.parallel_residual,
+             "attention and the FFN read the same state, each through its own norm, as in GPT-NeoX");
   fields.add("model.bias", layer.bias, "biases in the linear layers and layer norms");
+  describe_biases(fields, layer.biases);
   fields.add("model.dropout", layer.dropout, "dropout rate after each block, and wherever another rate is auto", kRate);
   fields.add("model.attention_dropout", layer.attention_dropout, "dropout rate on attention weights", kRate);
   fields.mark_by_layer(first, by_layer);
@@ -66,6 +122,8 @@ void ModelConfig::describe(Fields& fields) {
              "false leaves the attention block's output alone, as DistilBERT does");
   fields.mark_by_layer(first, by_layer);
   fields.add("model.tie_embeddings", tie_embeddings, "a language model's output matrix is its token embeddings");
+  fields.add("model.softcap.logits", logits_softcap,
+             "a language model's logits become cap × tanh(logit / cap), as in Gemma 2; 0 is off", {0, 1e9});
   fields.choice("model.pooling", pooling, {"mean", "first", "last"}, "which tokens stand for the example");
   fields.add(
       "model.padding_id", padding_id,

@@ -10,7 +10,7 @@ enum class Backbone : uint8_t { kTransformer, kResNet18, kResNet50 };
 enum class Stem : uint8_t { kImageNet, kSmall };
 enum class ModelType : uint8_t { kAuto, kEncoder, kDecoder };
 enum class Pooling : uint8_t { kMean, kFirst, kLast };
-enum class HeadBias : uint8_t { kAuto, kTrue, kFalse };
+enum class SharedLayers : uint8_t { kNone, kAll, kAttention, kFfn };
 enum class Pooler : uint8_t { kNone, kTanh, kRelu };
 
 constexpr int64_t kNoPadding = -1;
@@ -28,7 +28,7 @@ struct HeadConfig {
   std::vector<int64_t> layers;
   std::optional<double> dropout;
   bool dropout_before_pooler = false;
-  HeadBias bias = HeadBias::kAuto;
+  Bias bias = Bias::kAuto;
   bool one_logit = false;
 };
 
@@ -43,14 +43,18 @@ struct ModelConfig {
   // Every layer's value of a key that has no list, and the first layer's of one that has.
   LayerConfig layer;
   LayerLists by_layer;
+  SharedLayers shared_layers = SharedLayers::kNone;
+  bool first_attention_norm = true;
 
   int64_t max_positions = 0;
   int64_t position_offset = 0;
   int64_t token_types = 0;
+  bool scale_embeddings = false;
   bool embedding_norm = false;
   std::optional<double> embedding_dropout;
 
   bool tie_embeddings = true;
+  double logits_softcap = 0;
   Pooling pooling = Pooling::kMean;
   int64_t padding_id = kNoPadding;
   HeadConfig head;

@@ -12,8 +12,7 @@ Tensor output_layer(const Scope& at, const Architecture& model, const Tensor& x,
   const OpLabel named = at.label();
   const Units outputs = Units::plain(model.outputs());
   if (!weight) weight = at.parameter("weight", {outputs, Units::plain(x.dim(1))}, Init::kNormal);
-  const HeadBias asked = model.config.head.bias;
-  const bool wanted = asked == HeadBias::kAuto ? at.config().bias : asked == HeadBias::kTrue;
+  const bool wanted = at.config().has(model.config.head.bias);
   const OutputLayer layer = {convert(at.hook("input", x), at.options().compute), at.for_product(weight),
                              bias && wanted ? at.parameter("bias", {outputs}, Init::kZeros) : Tensor()};
   at.note_output(layer);

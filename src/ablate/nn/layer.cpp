@@ -19,6 +19,8 @@ NormPlaces places_of(NormPosition position) {
   switch (position) {
     case NormPosition::kPre: return {.on_input = true};
     case NormPosition::kPost: return {.on_stream = true};
+    case NormPosition::kSandwich: return {.on_input = true, .on_output = true};
+    case NormPosition::kOutput: return {.on_output = true};
   }
   fail("model.norm_position has no such value");
 }

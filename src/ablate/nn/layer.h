@@ -7,7 +7,9 @@ namespace ablate {
 
 enum class Position : uint8_t { kLearned, kSinusoidal, kRotary, kAlibi, kNone };
 enum class Norm : uint8_t { kLayer, kRms, kNone };
-enum class NormPosition : uint8_t { kPre, kPost };
+enum class NormPosition : uint8_t { kPre, kPost, kSandwich, kOutput };
+enum class QkNorm : uint8_t { kNone, kHead, kWhole, kPlain };
+enum class Bias : uint8_t { kAuto, kTrue, kFalse };
 
 // What a value means. Each is a switch, so a new value does not compile until it has said so.
 struct PositionRule {
@@ -19,6 +21,7 @@ PositionRule rule_of(Position position);
 
 struct NormPlaces {
   bool on_input = false;   // of a block
+  bool on_output = false;  // of a block, before the residual sum
   bool on_stream = false;  // after the residual sum
 };
 NormPlaces places_of(NormPosition position);
@@ -29,6 +32,25 @@ struct RotaryConfig {
   int64_t original_length = 0;
   double low_frequency = 1;
   double high_frequency = 4;
+  double fraction = 1;
+  bool yarn = false;
+  double beta_fast = 32;
+  double beta_slow = 1;
+  bool truncate = true;
+  std::optional<double> attention_factor;
+
+  // How many of a head's entries turn.
+  int64_t size(int64_t head_size) const { return static_cast<int64_t>(static_cast<double>(head_size) * fraction); }
+};
+
+// Where they differ from model.bias.
+struct BiasesConfig {
+  Bias query = Bias::kAuto;
+  Bias key = Bias::kAuto;
+  Bias value = Bias::kAuto;
+  Bias output = Bias::kAuto;
+  Bias ffn = Bias::kAuto;
+  Bias norm = Bias::kAuto;
 };
 
 // The names of a program's own blocks; see custom_block.h.
@@ -47,20 +69,31 @@ struct LayerConfig {
   Position position = Position::kLearned;
   RotaryConfig rotary;
 
+  QkNorm qk_norm = QkNorm::kNone;
+  double clip_qkv = 0;
+  std::optional<double> attention_scale;
+  double attention_softcap = 0;
+  bool attention_gate = false;
+  bool value_residual = false;
+
   Norm norm = Norm::kLayer;
   NormPosition norm_position = NormPosition::kPre;
   double norm_epsilon = 1e-5;
+  bool norm_gain = true;
   Chosen<Ffn> ffn{"gelu"};
   Chosen<Mixer> mixing{"attention"};
   BlocksConfig blocks;
   bool residual = true;
+  bool parallel_residual = false;
   bool bias = true;
+  BiasesConfig biases;
 
   double dropout = 0.1;
   std::optional<double> attention_dropout;
   bool dropout_after_attention = true;
 
   int64_t heads_per_group() const { return heads / kv_heads; }
+  bool has(Bias choice) const { return choice == Bias::kAuto ? bias : choice == Bias::kTrue; }
 };
 
 // A layer's spec: its keys, and what is left of it after removals. Numbers are those of the whole model.

@@ -30,6 +30,7 @@ class Glu : public Ffn {
 void add_glu_ffn(Registry<Ffn>& ffns) {
   ffns.add("swiglu", Glu(silu));
   ffns.add("geglu", Glu(gelu));
+  ffns.add("geglu_tanh", Glu(gelu_tanh));
 }
 
 }  // namespace ablate

@@ -4,6 +4,11 @@
 namespace ablate {
 namespace {
 
+Tensor squared_relu(const Tensor& x) {
+  const Tensor positive = relu(x);
+  return positive * positive;
+}
+
 // down(activation(up(x)))
 class Mlp : public Ffn {
  public:
@@ -30,6 +35,7 @@ void add_mlp_ffn(Registry<Ffn>& ffns) {
   ffns.add("gelu", Mlp(gelu));
   ffns.add("gelu_tanh", Mlp(gelu_tanh));
   ffns.add("relu", Mlp(relu));
+  ffns.add("relu2", Mlp(squared_relu));
 }
 
 }  // namespace ablate
