@@ -193,7 +193,15 @@ TEST(AttentionKernel, KeepsANanInItsOwnExample) {
 TEST(VocabularyLoss, KernelAndChunksMatchThePlainForm) {
   constexpr int64_t kItems = 4500;  // two chunks for the kernel
   constexpr int64_t kWords = 37;
-  for (const auto [dtype, devices] : {std::pair{DType::kF32, 4}, {DType::kBF16, 1}}) {
+  struct Case {
+    DType dtype;
+    int64_t devices;
+    double softcap = 0;
+    LossOptions options;
+  };
+  for (const auto& each : {Case{DType::kF32, 4}, Case{DType::kBF16, 1},
+                           Case{DType::kF32, 2, 3, {.label_smoothing = 0.2, .z_loss = 0.05}}}) {
+    const auto [dtype, devices, softcap, options] = each;
     Operands in;
     std::vector<int32_t> numbers(kItems);
     for (int64_t i = 0; i < kItems; ++i) numbers[i] = static_cast<int32_t>(Random(1).at(i).below(kWords + 1)) - 1;
@@ -201,7 +209,7 @@ TEST(VocabularyLoss, KernelAndChunksMatchThePlainForm) {
     const Tensors sources = {in.floats("x", {kItems, 12}, input_split_axis(labels)), in.floats("table", {kWords, 12}),
                              in.floats("bias", {kWords})};
     const OutputLayer layer = {convert(sources[0], dtype), convert(sources[1], dtype),
-                               devices > 1 ? sources[2] : Tensor()};
+                               devices > 1 ? sources[2] : Tensor(), softcap};
     const Tensor scale = constant(0.25, DType::kF32);
     const auto results = [&](const Tensor& loss, const ItemScores& scores, int64_t count) {
       Computation all = with_gradients(loss, sources);
@@ -211,14 +219,16 @@ TEST(VocabularyLoss, KernelAndChunksMatchThePlainForm) {
       return all;
     };
     const Tensor losses = cross_entropy(layer.logits(), labels);
-    const Computation plain = results(sum(losses) * scale, {losses, argmax(layer.logits())}, devices);
+    const Computation plain =
+        results(sum(cross_entropy(layer.logits(), labels, options)) * scale, {losses, argmax(layer.logits())}, devices);
     const double tolerance = dtype == DType::kF32 ? 1e-5 : 0x1p-7;  // the gradients are rounded at other places
     const LossChunks chunks = {devices, 500 * kWords};
     expect_like_plain(
-        results(chunked_loss(layer, labels, scale, chunks), chunked_scores(layer, labels, chunks), devices), plain,
-        in.values, tolerance);
-    expect_like_plain(results(cpu_vocabulary_loss(layer, labels, scale), cpu_vocabulary_scores(layer, labels), 1),
-                      plain, in.values, tolerance);
+        results(chunked_loss(layer, labels, scale, chunks, options), chunked_scores(layer, labels, chunks), devices),
+        plain, in.values, tolerance);
+    expect_like_plain(
+        results(cpu_vocabulary_loss(layer, labels, scale, false, options), cpu_vocabulary_scores(layer, labels), 1),
+        plain, in.values, tolerance);
   }
 }
 

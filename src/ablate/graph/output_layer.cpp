@@ -13,7 +13,7 @@ namespace {
 class ItemChunks {
  public:
   ItemChunks(const OutputLayer& layer, const LossChunks& chunks)
-      : devices_(chunks.devices), items_(layer.x.dim(0) / chunks.devices) {
+      : devices_(chunks.devices), items_(layer.x.dim(0) / chunks.devices), softcap_(layer.softcap) {
     constexpr int64_t kTile = 128;
     const int64_t wanted = std::min(items_, divide_up(items_ * layer.weight.dim(0), chunks.most_logits));
     size_ = divide_up(items_, wanted);
@@ -44,7 +44,7 @@ class ItemChunks {
     return all;
   }
   OutputLayer layer_in(const Tensors& constants, const Tensor& turn, bool has_bias) const {
-    return {chunk(constants[1], turn), constants[2], has_bias ? constants[3] : Tensor()};
+    return {chunk(constants[1], turn), constants[2], has_bias ? constants[3] : Tensor(), softcap_};
   }
 
  private:
@@ -53,6 +53,7 @@ class ItemChunks {
 
   int64_t devices_;
   int64_t items_;  // on each
+  double softcap_;
   int64_t size_;
 };
 
@@ -61,11 +62,34 @@ ItemScores scores_of(const OutputLayer& layer, const Tensor& labels) {
   return {cross_entropy(logits, labels), argmax(logits)};
 }
 
+// Of each item's loss, for the logits as they were before any cap.
+Tensor logit_gradients(const Tensor& logits, const Tensor& labels, double softcap, const LossOptions& options) {
+  Tensor targets = convert(equal(iota(DType::kI32, logits.shape(), 1), unsqueeze(labels, 1)), DType::kF32);
+  if (const double smoothing = options.label_smoothing; smoothing > 0)
+    targets = targets * (1 - smoothing) + smoothing / static_cast<double>(logits.dim(1));
+  Tensor answers = exp(log_softmax(logits));
+  if (options.z_loss > 0) answers = answers * unsqueeze(1 + log_sum_exp(logits) * (2 * options.z_loss), 1);
+  const Tensor grads = answers - targets;
+  return softcap > 0 ? grads * (1 - logits * logits * (1 / (softcap * softcap))) : grads;
+}
+
 }  // namespace
 
 Tensor OutputLayer::logits() const {
-  const Tensor y = matmul(x, weight, Transposed::kRight, DType::kF32);
-  return bias ? y + bias : y;
+  Tensor y = matmul(x, weight, Transposed::kRight, DType::kF32);
+  if (bias) y = y + bias;
+  return softcap > 0 ? tanh(y * (1 / softcap)) * softcap : y;
+}
+
+Tensor cross_entropy(const Tensor& logits, const Tensor& labels, const LossOptions& options) {
+  const double smoothing = options.label_smoothing;
+  if (smoothing == 0 && options.z_loss == 0) return cross_entropy(logits, labels);
+  const Tensor log_total = log_sum_exp(logits);
+  const Tensor wanted = pick(logits, labels);
+  Tensor losses = log_total - wanted;
+  if (smoothing > 0) losses = losses + (wanted - mean(logits)) * smoothing;
+  if (options.z_loss > 0) losses = losses + log_total * log_total * options.z_loss;
+  return select(less(labels, 0), 0, losses);
 }
 
 ItemScores chunked_scores(const OutputLayer& layer, const Tensor& labels, const LossChunks& chunks) {
@@ -82,9 +106,10 @@ ItemScores chunked_scores(const OutputLayer& layer, const Tensor& labels, const 
   return {items.restored(all[0]), items.restored(all[1])};
 }
 
-Tensor chunked_loss(const OutputLayer& layer, const Tensor& labels, const Tensor& scale, const LossChunks& chunks) {
+Tensor chunked_loss(const OutputLayer& layer, const Tensor& labels, const Tensor& scale, const LossChunks& chunks,
+                    const LossOptions& options) {
   const ItemChunks items(layer, chunks);
-  if (items.count() == 1) return sum(cross_entropy(layer.logits(), labels)) * scale;
+  if (items.count() == 1) return sum(cross_entropy(layer.logits(), labels, options)) * scale;
   Tensors constants = items.constants(layer, labels);
   constants.push_back(scale);
   // Each device keeps its own totals, so that they meet once and not in every turn.
@@ -98,10 +123,10 @@ Tensor chunked_loss(const OutputLayer& layer, const Tensor& labels, const Tensor
     const OutputLayer part = items.layer_in(in, turn, static_cast<bool>(layer.bias));
     const Tensor logits = part.logits();
     const Tensor wanted = items.chunk(in[0], turn);
-    const Tensor is_wanted = convert(equal(iota(DType::kI32, logits.shape(), 1), unsqueeze(wanted, 1)), DType::kF32);
-    const Tensor grads = select(unsqueeze(less(wanted, 0), 1), 0, (exp(log_softmax(logits)) - is_wanted) * in.back());
+    const Tensor grads =
+        select(unsqueeze(less(wanted, 0), 1), 0, logit_gradients(logits, wanted, layer.softcap, options) * in.back());
     const Tensor narrow = convert(grads, part.x.dtype());
-    state[0] = state[0] + sum(items.by_device(cross_entropy(logits, wanted)), {1});
+    state[0] = state[0] + sum(items.by_device(cross_entropy(logits, wanted, options)), {1});
     state[1] = items.with_chunk(state[1], turn, matmul(narrow, part.weight, Transposed::kNeither, DType::kF32));
     state[2] = state[2] + matmul(items.by_device(narrow), items.by_device(part.x), Transposed::kLeft, DType::kF32);
     if (part.bias) state[3] = state[3] + sum(items.by_device(grads), {1});

@@ -6,13 +6,23 @@
 namespace ablate {
 
 struct OutputLayer {
-  Tensor x;       // [items, width], in the type of the product
-  Tensor weight;  // [classes, width], likewise
-  Tensor bias;    // float32, or empty
+  Tensor x;            // [items, width], in the type of the product
+  Tensor weight;       // [classes, width], likewise
+  Tensor bias;         // float32, or empty
+  double softcap = 0;  // above 0, the logits are softcap × tanh(logits / softcap)
 
   // Float32 [items, classes].
   Tensor logits() const;
 };
+
+// What training changes in the cross-entropy.
+struct LossOptions {
+  double label_smoothing = 0;  // the share of the target that is spread evenly over all the classes
+  double z_loss = 0;           // the weight of the squared logarithm of the softmax's denominator
+};
+
+// One loss a row, and 0 where the label is negative.
+Tensor cross_entropy(const Tensor& logits, const Tensor& labels, const LossOptions& options);
 
 struct ItemScores {
   Tensor losses;   // 0 where the label is negative
@@ -27,7 +37,8 @@ struct LossChunks {
 
 ItemScores chunked_scores(const OutputLayer& layer, const Tensor& labels, const LossChunks& chunks);
 // The sum of the losses, times `scale`.
-Tensor chunked_loss(const OutputLayer& layer, const Tensor& labels, const Tensor& scale, const LossChunks& chunks);
+Tensor chunked_loss(const OutputLayer& layer, const Tensor& labels, const Tensor& scale, const LossChunks& chunks,
+                    const LossOptions& options = {});
 
 // For a loss whose float32 gradients for x, the weight and any bias were found with it, while the logits were at hand.
 Tensor with_known_gradients(const Tensor& loss, const OutputLayer& layer, const Tensors& known);

@@ -1,6 +1,7 @@
 #include "ablate/kernels/vocabulary_loss.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "ablate/kernels/gemm.h"
 #include "ablate/kernels/product.h"
@@ -13,6 +14,20 @@ namespace {
 // An absent bias has no elements. The scratch arrays are results, so that XLA places and counts them.
 enum LossInput : uint8_t { kStates, kTable, kTableBias, kLabels, kLossScale };
 enum LossResult : uint8_t { kLogits, kLosses, kClasses, kStateGrads = kClasses, kTableGrads, kBiasGrads, kNarrowGrads };
+enum LossSetting : uint8_t { kLogitCap, kLabelSmoothing, kZLoss };
+
+// Plain cross-entropy has none.
+std::vector<int64_t> loss_settings(const OutputLayer& layer, const LossOptions& options) {
+  if (layer.softcap == 0 && options.label_smoothing == 0 && options.z_loss == 0) return {};
+  return {std::bit_cast<int64_t>(layer.softcap), std::bit_cast<int64_t>(options.label_smoothing),
+          std::bit_cast<int64_t>(options.z_loss)};
+}
+
+simd::LossTerms terms_of(const KernelCall& call) {
+  if (call.settings.empty()) return {};
+  const auto at = [&](LossSetting which) { return static_cast<float>(std::bit_cast<double>(call.settings[which])); };
+  return {.softcap = at(kLogitCap), .label_smoothing = at(kLabelSmoothing), .z_loss = at(kZLoss)};
+}
 
 Tensors loss_inputs(const OutputLayer& layer, const Tensor& labels) {
   return {as_product_operand(layer.x), as_product_operand(layer.weight),
@@ -68,19 +83,21 @@ void for_each_chunk(const KernelCall& call, const std::function<void(int64_t ite
 ItemScores cpu_vocabulary_scores(const OutputLayer& layer, const Tensor& labels) {
   const Tensors results = kernel_call(
       "vocabulary_scores", loss_inputs(layer, labels),
-      {constant(0, DType::kF32, chunk_shape(layer)), constant(0, DType::kF32, labels.shape()), zeros_like(labels)}, {},
-      logit_flops(layer));
+      {constant(0, DType::kF32, chunk_shape(layer)), constant(0, DType::kF32, labels.shape()), zeros_like(labels)},
+      loss_settings(layer, {}), logit_flops(layer));
   return {results[kLosses], results[kClasses]};
 }
 
-Tensor cpu_vocabulary_loss(const OutputLayer& layer, const Tensor& labels, const Tensor& scale, bool frozen) {
+Tensor cpu_vocabulary_loss(const OutputLayer& layer, const Tensor& labels, const Tensor& scale, bool frozen,
+                           const LossOptions& options) {
   Tensors inputs = loss_inputs(layer, labels);
   inputs.push_back(scale);
   const auto floats = [](const Shape& shape) { return constant(0, DType::kF32, shape); };
   Tensors types = {floats(chunk_shape(layer)), floats(labels.shape()), floats(layer.x.shape()),
                    floats(frozen ? Shape{0} : layer.weight.shape()), floats(inputs[kTableBias].shape())};
   if (inputs[kStates].dtype() == DType::kBF16) types.push_back(constant(0, DType::kBF16, chunk_shape(layer)));
-  const Tensors results = kernel_call("vocabulary_loss", inputs, types, {}, (frozen ? 2 : 3) * logit_flops(layer));
+  const Tensors results = kernel_call("vocabulary_loss", inputs, types, loss_settings(layer, options),
+                                      (frozen ? 2 : 3) * logit_flops(layer));
   Tensors known = {results[kStateGrads], frozen ? floats(layer.weight.shape()) : results[kTableGrads]};
   if (layer.bias) known.push_back(results[kBiasGrads]);
   return with_known_gradients(sum(results[kLosses]) * scale, layer, known);
@@ -88,11 +105,12 @@ Tensor cpu_vocabulary_loss(const OutputLayer& layer, const Tensor& labels, const
 
 void run_vocabulary_scores(const KernelCall& call) {
   const int64_t classes = call.results[kLogits].dim(1);
+  const simd::LossTerms terms = terms_of(call);
   const auto on_row = [&](int64_t item, int64_t row) {
     float* logits = call.results[kLogits].as() + row * classes;
     call.results[kClasses].as<int32_t>()[item] = simd::argmax(logits, classes);
     call.results[kLosses].as()[item] =
-        simd::cross_entropy(logits, classes, call.inputs[kLabels].as<int32_t>()[item], 0);
+        simd::cross_entropy(logits, classes, call.inputs[kLabels].as<int32_t>()[item], 0, terms);
   };
   for_each_chunk(call, on_row, {});
 }
@@ -103,9 +121,10 @@ void run_vocabulary_loss(const KernelCall& call) {
   const int64_t classes = call.results[kLogits].dim(1);
   float* wide = call.results[kLogits].as();
   const Buffer& grads = call.results[dtype == DType::kBF16 ? kNarrowGrads : kLogits];
+  const simd::LossTerms terms = terms_of(call);
   const auto on_row = [&](int64_t item, int64_t row) {
     call.results[kLosses].as()[item] = simd::cross_entropy(
-        wide + row * classes, classes, call.inputs[kLabels].as<int32_t>()[item], *call.inputs[kLossScale].as());
+        wide + row * classes, classes, call.inputs[kLabels].as<int32_t>()[item], *call.inputs[kLossScale].as(), terms);
     if (dtype == DType::kBF16) simd::to_bf16(wide + row * classes, classes, grads.as<uint16_t>() + row * classes);
   };
   const auto on_chunk = [&](const Chunk& chunk) {

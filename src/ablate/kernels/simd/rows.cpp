@@ -5,11 +5,15 @@
 #include <cmath>
 #include <limits>
 
+#include "ablate/kernels/simd/scratch.h"
+
 #define HWY_TARGET_INCLUDE "ablate/kernels/simd/rows.cpp"
 #include <hwy/cache_control.h>
 #include <hwy/foreach_target.h>
 
 #include "ablate/kernels/simd/vectors-inl.h"
+// After highway.h, which that includes.
+#include <hwy/contrib/math/math-inl.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace ablate::simd::HWY_NAMESPACE {
@@ -42,6 +46,42 @@ float largest(const float* x, int64_t count) {
   Floats top = all(kLowest);
   for_each_piece(count, [&](auto piece) HWY_ATTR { top = hn::Max(top, piece.load(x, kLowest)); });
   return hn::ReduceMax(kFloat, top);
+}
+
+// Replaces x with limit × tanh(x / limit). A NaN stays one, so that a run that diverges shows it.
+void cap(float* x, int64_t count, float limit, float* derivatives) {
+  for_each_piece(count, [&](auto piece) HWY_ATTR {
+    const Floats scaled = piece.load(x) * all(1 / limit);
+    const Floats bent = hn::IfThenElse(hn::IsNaN(scaled), scaled, hn::Tanh(kFloat, scaled));
+    piece.store(bent * all(limit), x);
+    piece.store(hn::NegMulAdd(bent, bent, all(1)), derivatives);
+  });
+}
+
+float mean_of(const float* x, int64_t count) {
+  Floats total = all(0);
+  for_each_piece(count, [&](auto piece) HWY_ATTR { total += piece.load(x); });
+  return hn::ReduceSum(kFloat, total) / static_cast<float>(count);
+}
+
+float uncapped_loss(float* logits, int64_t count, int32_t label, float scale, const LossTerms& terms) {
+  const float smoothing = terms.label_smoothing;
+  const float top = largest(logits, count);
+  const float wanted = logits[label] + (smoothing > 0 ? smoothing * (mean_of(logits, count) - logits[label]) : 0);
+  Floats totals = all(0);
+  for_each_piece(count, [&](auto piece) HWY_ATTR {
+    const Floats powers = exponential(piece.load(logits, kLowest) - all(top));
+    piece.store(powers, logits);
+    totals += powers;
+  });
+  const float total = hn::ReduceSum(kFloat, totals);
+  const float log_total = top + std::log(total);
+  const Floats factor = all(scale * (1 + 2 * terms.z_loss * log_total) / total);
+  const Floats spread = all(scale * smoothing / static_cast<float>(count));
+  for_each_piece(count,
+                 [&](auto piece) HWY_ATTR { piece.store(hn::MulSub(piece.load(logits), factor, spread), logits); });
+  logits[label] -= scale * (1 - smoothing);
+  return top - wanted + std::log(total) + terms.z_loss * log_total * log_total;
 }
 
 struct Moments {
@@ -143,23 +183,18 @@ int32_t argmax(const float* x, int64_t count) {
   return static_cast<int32_t>(std::find(x, x + count - 1, largest(x, count)) - x);
 }
 
-float cross_entropy(float* logits, int64_t count, int32_t label, float scale) {
+float cross_entropy(float* logits, int64_t count, int32_t label, float scale, const LossTerms& terms) {
   if (label < 0 || label >= count) {
     std::fill_n(logits, count, 0);
     return 0;
   }
-  const float top = largest(logits, count);
-  const float wanted = logits[label];
-  Floats totals = all(0);
-  for_each_piece(count, [&](auto piece) HWY_ATTR {
-    const Floats powers = exponential(piece.load(logits, kLowest) - all(top));
-    piece.store(powers, logits);
-    totals += powers;
-  });
-  const float total = hn::ReduceSum(kFloat, totals);
-  for_each_piece(count, [&](auto piece) HWY_ATTR { piece.store(piece.load(logits) * all(scale / total), logits); });
-  logits[label] -= scale;
-  return top - wanted + std::log(total);
+  if (terms.softcap == 0) return uncapped_loss(logits, count, label, scale, terms);
+  float* derivatives = Scratch(count).take(count);
+  cap(logits, count, terms.softcap, derivatives);
+  const float loss = uncapped_loss(logits, count, label, scale, terms);
+  for_each_piece(count,
+                 [&](auto piece) HWY_ATTR { piece.store(piece.load(logits) * piece.load(derivatives), logits); });
+  return loss;
 }
 
 void norm(const NormRows& in, const float* bias, float* y) {
@@ -232,8 +267,8 @@ void to_bf16(const float* x, int64_t count, uint16_t* narrow) { HWY_DYNAMIC_DISP
 
 int32_t argmax(const float* x, int64_t count) { return HWY_DYNAMIC_DISPATCH(argmax)(x, count); }
 
-float cross_entropy(float* logits, int64_t count, int32_t label, float scale) {
-  return HWY_DYNAMIC_DISPATCH(cross_entropy)(logits, count, label, scale);
+float cross_entropy(float* logits, int64_t count, int32_t label, float scale, const LossTerms& terms) {
+  return HWY_DYNAMIC_DISPATCH(cross_entropy)(logits, count, label, scale, terms);
 }
 
 void norm(const NormRows& in, const float* bias, float* y) { HWY_DYNAMIC_DISPATCH(norm)(in, bias, y); }

@@ -16,8 +16,16 @@ void to_bf16(const float* x, int64_t count, uint16_t* narrow);
 
 // The first of equal maxima, and the last index for a row of NaN.
 int32_t argmax(const float* x, int64_t count);
+
+// As in OutputLayer and LossOptions.
+struct LossTerms {
+  float softcap = 0;
+  float label_smoothing = 0;
+  float z_loss = 0;
+};
+
 // Gives the loss, and overwrites the logits with its gradient times `scale`. Both are 0 for a negative label.
-float cross_entropy(float* logits, int64_t count, int32_t label, float scale);
+float cross_entropy(float* logits, int64_t count, int32_t label, float scale, const LossTerms& terms);
 
 struct NormRows {
   const float* x;
