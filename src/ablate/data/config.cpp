@@ -1,5 +1,7 @@
 #include "ablate/data/config.h"
 
+#include "ablate/data/generated/token_task.h"
+
 namespace ablate {
 
 void DataConfig::describe(Fields& fields) {
@@ -25,7 +27,8 @@ void DataConfig::describe(Fields& fields) {
   fields.add("data.split_seed", split_seed, "Seeds the fractions, the sample and synthetic data, for all runs alike.");
   fields.choice("data.tokenizer", tokenizer, {"auto", "sentencepiece", "characters"},
                 "The tokenizer to train. auto is the pretrained model's if there is one, or else sentencepiece.");
-  fields.add("data.vocabulary", vocabulary, "The most tokens in a trained vocabulary.", {16, 1 << 20});
+  fields.add("data.vocabulary", vocabulary,
+             "The most tokens in a trained vocabulary; all the tokens of recall or selective_copy.", {16, 1 << 20});
   fields
       .choice("data.missing", missing, {"error", "drop", "empty"},
               "What a missing cell means: an error, a row to drop, or an empty text or list.")
@@ -50,11 +53,23 @@ void DataConfig::describe(Fields& fields) {
       .choice("data.quotes", table.quotes, {"auto", "csv", "none"},
               "Whether double quotes enclose cells (csv) or are part of the text (none).")
       .shapes_results = false;
-  fields.choice("data.synthetic", synthetic, {"none", "order", "indirect_object"},
-                "Generate a task instead of reading files. In order, the label depends on the order of the letters; "
-                "indirect_object has sentences that end in the name that came only once.");
-  fields.add("data.examples", examples, "Synthetic training examples. Validation gets a twelfth as many, test a sixth.",
+  Field& task = fields.choice(
+      "data.synthetic", synthetic, {"none", "order", "indirect_object", "recall", "selective_copy"},
+      "Generate a task instead of reading files. In order, the label depends on the order of the letters; "
+      "indirect_object has sentences that end in the name that came only once; recall and selective_copy "
+      "[tell mixers apart](data.md#recall-and-selective-copying).");
+  task.methods = [this] {
+    const std::unique_ptr<TokenTask> generated = token_task_of(*this);
+    return generated ? generated->methods() : "";
+  };
+  fields.add("data.examples", examples,
+             "Synthetic training examples. Validation gets a twelfth as many, test a sixth; in recall and "
+             "selective_copy, at most 1,000 and 2,000.",
              {24, 1e6});
+  fields.add("data.recall.pairs", recall_pairs, "For recall, the pairs of a key and a value in an example.",
+             {1, 1 << 18});
+  fields.add("data.selective_copy.tokens", copied_tokens, "For selective_copy, the tokens to copy in an example.",
+             {1, 1 << 18});
 }
 
 }  // namespace ablate

@@ -14,7 +14,7 @@ enum class MissingCells : uint8_t { kError, kDrop, kEmpty };
 enum class Cleaning : uint8_t { kHtml, kNfc, kNfkc, kWhiteSpace };
 enum class LongRows : uint8_t { kWindows, kTruncate };
 enum class Streaming : uint8_t { kAuto, kAlways, kNever };
-enum class Synthetic : uint8_t { kNone, kOrder, kIndirectObject };
+enum class Synthetic : uint8_t { kNone, kOrder, kIndirectObject, kRecall, kSelectiveCopy };
 
 struct DataConfig {
   std::string train;
@@ -41,6 +41,8 @@ struct DataConfig {
 
   Synthetic synthetic = Synthetic::kNone;
   int64_t examples = 6000;
+  int64_t recall_pairs = 8;
+  int64_t copied_tokens = 16;
 
   void describe(Fields& fields);
 };

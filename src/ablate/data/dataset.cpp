@@ -8,6 +8,7 @@
 #include "ablate/base/hash.h"
 #include "ablate/base/log.h"
 #include "ablate/data/encode.h"
+#include "ablate/data/generated/token_task.h"
 #include "ablate/data/images/image.h"
 #include "ablate/data/images/splits.h"
 #include "ablate/data/labels/labels.h"
@@ -108,6 +109,8 @@ class Loader {
 
   Dataset load() {
     const bool synthetic = config_.synthetic != Synthetic::kNone;
+    if (synthetic) check_synthetic();
+    if (token_task_of(config_)) return generate_tokens();
     synthetic ? generate() : read_files();
     if (task_.optional_labels && labels_.names.empty() && context_.locations.has("data.label"))
       reject_at(at("data.label"), "data.label: no file has the column '{}'; correct the key, or remove it",
@@ -137,15 +140,25 @@ class Loader {
   Location at(const std::string& key) const { return context_.locations.of(key); }
   bool stratified() const { return has_classes(task_); }
 
-  void generate() {
+  void check_synthetic() const {
     if (config_.synthetic == Synthetic::kOrder && !has_classes(task_))
       reject_at(at("data.synthetic"), "data.synthetic needs task: classify");
-    if (config_.synthetic == Synthetic::kIndirectObject && !task_.causal)
+    if (config_.synthetic != Synthetic::kOrder && !task_.causal)
       reject_at(at("data.synthetic"), "data.synthetic needs task: causal_lm");
     if (!config_.train.empty()) reject_at(at("data.train"), "data.synthetic reads no file; remove it or data.train");
     for (const char* key : {"data.validation", "data.test"}) {
       if (context_.locations.has(key)) reject_at(at(key), "data.synthetic makes its own splits; remove {}", key);
     }
+  }
+
+  Dataset generate_tokens() const {
+    Dataset dataset = token_task_dataset(config_, sample_size(config_.examples, "examples"), context_);
+    dataset.task = task_;
+    dataset.digest = digest_of(dataset);
+    return dataset;
+  }
+
+  void generate() {
     train_ = synthetic_examples(config_);
     if (stratified()) {
       labels_ = find_labels(train_, task_, config_, context_.locations, context_.known_labels, warnings_);

@@ -36,6 +36,8 @@ struct Split {
 
   // The training split of a long text is a single example, from which training samples windows.
   bool long_text = false;
+  // Above 0, just this many tokens of each example have labels, and they stand for no text.
+  int64_t answers = 0;
   // A large training split has its entries for each token here, on disk, and none above. See stored_tokens.h.
   std::shared_ptr<const StoredTokens> stored;
 
