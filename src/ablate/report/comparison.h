@@ -32,6 +32,12 @@ struct VariantComparison {
 struct Comparison {
   StudyOutcome study;                       // a run has a value only if it finished and the value is finite
   std::vector<VariantComparison> variants;  // in the order of study.variants
+  std::vector<Comparison> also;             // in the order of study.also
+
+  // The main one or a further one; null if the study has no such metric.
+  const Comparison* of_metric(const std::string& name) const;
+  // Of a metric that training itself records.
+  const Comparison& of_own_metric() const { return study.entry.empty() ? *this : also.at(0); }
 };
 
 // Compares each variant with the first, seed by seed. docs/statistics.md gives the rules.

@@ -13,6 +13,13 @@ enum class RunState : uint8_t { kPending, kRunning, kFinished, kDiverged, kCrash
 
 std::string_view run_state_name(RunState state);
 
+// An entry of `evaluate:` on a finished run. Its scores are among the run's metrics, as ENTRY.METRIC.
+struct EvaluationOutcome {
+  RunState state = RunState::kPending;
+  std::string note;
+  std::string details;  // JSON, or empty
+};
+
 struct RunOutcome {
   int64_t seed = 0;
   RunState state = RunState::kPending;
@@ -22,6 +29,7 @@ struct RunOutcome {
   std::optional<int64_t> step;
   std::optional<int64_t> total_steps;
   std::string hardware;  // that it ended on, in words
+  std::map<std::string, EvaluationOutcome> evaluations;
 
   bool failed() const { return state == RunState::kDiverged || state == RunState::kCrashed; }
   bool unfinished() const { return state == RunState::kPending || state == RunState::kRunning; }
@@ -54,6 +62,19 @@ struct VariantOutcome {
   double loss_to_bits_per_byte = 0;       // a factor, for runs that recorded only the loss
 };
 
+// A metric that is compared beside the main one.
+struct FurtherMetric {
+  std::string name;
+  std::string entry;  // of `evaluate:`; empty for one of the run's own
+  bool higher_is_better = true;
+  double step = 0;
+  bool split_chose_checkpoints = false;
+  bool featured = false;  // it is in the findings and on the terminal, and not only in the reports' tables
+  // By variant.
+  std::vector<std::optional<double>> constant_answers;
+  std::vector<std::string> incomparable;
+};
+
 // All that a report is made from. Text is plain, and each rendering escapes it, except where a name says otherwise.
 struct StudyOutcome {
   std::string name;
@@ -72,6 +93,13 @@ struct StudyOutcome {
   std::string setup;                     // the baseline's model, data and training, in words
   std::vector<std::string> appendices_markdown;
   std::map<std::string, std::string> extra;  // further top-level keys of results.json, each with its JSON text
+  std::string entry;                         // of `evaluate:`, if the metric is from one
+  std::vector<FurtherMetric> also;           // with `entry`, the first is one of the run's own
 };
+
+// Makes it the study's metric. The margin of equivalence is left as it is.
+void adopt_metric(StudyOutcome& study, const FurtherMetric& metric);
+// "test loss", or for an entry's, which has its own data, "arc.accuracy".
+std::string metric_title(const StudyOutcome& study);
 
 }  // namespace ablate

@@ -3,6 +3,7 @@
 #include "ablate/io/store.h"
 #include "ablate/report/outcome.h"
 #include "ablate/report/provenance.h"
+#include "ablate/study/evaluate/records.h"
 #include "ablate/study/knockouts_report.h"
 #include "ablate/train/config.h"
 
@@ -15,6 +16,7 @@ struct Manifest {
   std::vector<std::vector<std::string>> hashes;  // by variant and seed; empty until `tune` has chosen
   std::vector<KnockoutListing> knockouts;
   Provenance provenance;
+  std::vector<EvaluationListing> evaluations;
 };
 
 // Throws DamagedFile.

@@ -6,10 +6,10 @@
 #include "ablate/data/scored_text.h"
 #include "ablate/models/size.h"
 #include "ablate/report/caveats.h"
-#include "ablate/study/comparability.h"
 #include "ablate/study/plan/training_cost.h"
 #include "ablate/study/provenance.h"
 #include "ablate/study/run/tuning.h"
+#include "ablate/tasks/comparability.h"
 #include "ablate/tasks/scoring.h"
 #include "ablate/train/schedule.h"
 

@@ -6,12 +6,12 @@
 #include "ablate/io/inputs.h"
 #include "ablate/io/locate.h"
 #include "ablate/stats/metrics.h"
-#include "ablate/study/comparability.h"
 #include "ablate/study/config/variant_behaviour.h"
 #include "ablate/study/config/variant_builder.h"
 #include "ablate/study/first_release.h"
 #include "ablate/study/manifest.h"
 #include "ablate/study/outputs.h"
+#include "ablate/tasks/comparability.h"
 #include "ablate/tasks/scoring.h"
 #include "ablate/train/schedule.h"
 

@@ -4,6 +4,7 @@
 #include "ablate/models/stored_model.h"
 #include "ablate/study/config/run_config.h"
 #include "ablate/study/config/study_file.h"
+#include "ablate/study/evaluate/entries.h"
 #include "ablate/study/knockouts.h"
 
 namespace ablate {
@@ -45,11 +46,12 @@ struct Study {
   StudyFile file;
   std::string out;     // its folder
   bool trains = true;  // false for `model.from` with no `train:`
-  std::string metric;
+  std::string metric;  // one of the run's own, even if compare.metric names an entry's
   Precision automatic_precision = Precision::kF32;
   std::vector<Variant> variants;  // the first is the baseline
   std::vector<std::string> warnings;
   std::vector<StudyKnockout> knockouts;
+  std::vector<StudyEvaluation> evaluations;
 
   const Variant& baseline() const { return variants.front(); }
   bool has_test() const { return baseline().data->test.size() > 0; }

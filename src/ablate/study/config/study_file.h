@@ -28,11 +28,14 @@ struct VariantSpec {
   bool from_grid = false;
 };
 
-struct KnockoutSpec {
+// An entry of `knockouts:` or `evaluate:`.
+struct EntrySpec {
   std::string name;
   Location where;
   std::vector<KeySetting> settings;  // keys are relative to the entry: each, with
 };
+
+using KnockoutSpec = EntrySpec;
 
 struct TuneConfig {
   std::vector<double> lr;  // ascending; empty when the study has no search
@@ -45,11 +48,12 @@ struct CompareConfig {
   std::string metric;            // empty for the task's default
   double equivalent_within = 0;  // 0 for no equivalence test
   double alpha = 0.05;
+  std::vector<std::string> also;
 
   void describe(Fields& fields);
 };
 
-// A study file's structure. The keys of the baseline, the variants and the knockouts are left for their owners to
+// A study file's structure. The keys of the baseline, the variants and the entries are left for their owners to
 // check.
 struct StudyFile {
   fs::path path;
@@ -60,7 +64,8 @@ struct StudyFile {
   std::map<std::string, Location> sections;  // every top-level key that is present, even if empty
   std::vector<int64_t> seeds;
   std::vector<VariantSpec> variants;  // the named ones, then the grid's; never the baseline
-  std::vector<KnockoutSpec> knockouts;
+  std::vector<EntrySpec> knockouts;
+  std::vector<EntrySpec> evaluations;
   TuneConfig tune;
   CompareConfig compare;
   TrackConfig track;

@@ -13,9 +13,10 @@ inline std::string_view top_key(std::string_view key) { return key.substr(0, key
 struct StudyKeys {
   StudyKeys();
 
-  Fields run;       // those that a variant may override
-  Fields study;     // those that hold for the whole study
-  Fields knockout;  // those of an entry of `knockouts:`
+  Fields run;         // those that a variant may override
+  Fields study;       // those that hold for the whole study
+  Fields knockout;    // those of an entry of `knockouts:`
+  Fields evaluation;  // and of `evaluate:`
 
  private:
   struct Configs;

@@ -20,10 +20,11 @@ struct StudyOutline {
   };
 
   std::map<std::string, Location> sections;
-  Leaves leaves;  // of every section but the three below, by full key
+  Leaves leaves;  // of every section but those below, by full key
   Leaves grid;
   std::vector<Entry> variants;
   std::vector<Entry> knockouts;
+  std::vector<Entry> evaluations;
 };
 
 StudyOutline outline_study(const YamlNode& root, const std::vector<std::string>& sets);

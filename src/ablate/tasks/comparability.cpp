@@ -1,4 +1,4 @@
-#include "ablate/study/comparability.h"
+#include "ablate/tasks/comparability.h"
 
 #include <algorithm>
 #include <cmath>
@@ -80,7 +80,8 @@ std::string reason_against_bytes(const Dataset& ours, const Dataset& baseline) {
       100 * std::abs(more - fewer) / all, more > fewer ? "more" : "less");
 }
 
-std::string reason_against_tokens(const Dataset& ours, const Dataset& baseline, const std::string& metric) {
+std::string reason_against_tokens(const Dataset& ours, const Dataset& baseline, const std::string& metric,
+                                  const std::string& instead) {
   // A tokenizer that drops white space gives the same tokens for a shorter text.
   const bool same_bytes = reported_split(ours).text_bytes == reported_split(baseline).text_bytes;
   if (have_same_tokens(ours, baseline) && (same_bytes || metric != "bits_per_byte")) return "";
@@ -93,8 +94,7 @@ std::string reason_against_tokens(const Dataset& ours, const Dataset& baseline, 
   if (ours.task.masked)
     return "scored on other tokens than the baseline; compare the two on a task that follows, with model.from.study";
   if (metric == "bits_per_byte") return reason_against_bytes(ours, baseline);
-  return strf("scored on other tokens than the baseline, so its {} does not compare; set compare.metric: bits_per_byte",
-              metric);
+  return strf("scored on other tokens than the baseline, so its {} does not compare; {}", metric, instead);
 }
 
 }  // namespace
@@ -105,9 +105,10 @@ bool have_other_tokens(const Dataset& ours, const Dataset& baseline) {
   return ours.tokenizer->cache_key() != baseline.tokenizer->cache_key() && !have_same_tokens(ours, baseline);
 }
 
-std::string reason_not_to_compare(const Dataset& ours, const Dataset& baseline, const std::string& metric) {
+std::string reason_not_to_compare(const Dataset& ours, const Dataset& baseline, const std::string& metric,
+                                  const std::string& instead) {
   if (&ours == &baseline) return "";
-  if (is_language_model(ours.task)) return reason_against_tokens(ours, baseline, metric);
+  if (is_language_model(ours.task)) return reason_against_tokens(ours, baseline, metric, instead);
   if (!have_same_examples(ours, baseline))
     return "scored on other examples than the baseline; to compare two forms of one text, make them columns of one "
            "file";

@@ -1,0 +1,1 @@
+ablate_module(evaluation ablate_infer ablate_report KIND light)
