@@ -13,6 +13,16 @@ struct Overloaded : Cases... {
   using Cases::operator()...;
 };
 
+// 20M as 20e6.
+std::string with_exponent(std::string digits) {
+  constexpr std::array<std::pair<char, int>, 6> kSuffixes = {
+      {{'k', 3}, {'m', 6}, {'b', 9}, {'g', 9}, {'t', 12}, {'p', 15}}};
+  for (const auto& [suffix, exponent] : kSuffixes) {
+    if (lowercase(digits).ends_with(suffix)) return strf("{}e{}", digits.substr(0, digits.size() - 1), exponent);
+  }
+  return digits;
+}
+
 // Reads one value for one field, and words every refusal the same way.
 class Reader {
  public:
@@ -34,7 +44,7 @@ class Reader {
   double number(const Json& value) const {
     std::string digits(trim(text(value)));
     std::erase(digits, '_');
-    const auto parsed = parse_number(digits);
+    const auto parsed = parse_number(field_.range.takes_suffix ? with_exponent(digits) : digits);
     if (!parsed) refuse("'" + text(value) + "'");
     if (*parsed < field_.range.min) {
       reject_at(where_, "{} is {}; it must be at least {}", field_.key, text(value), field_.range.min);
@@ -176,6 +186,7 @@ void Field::assign(const Json& value, const Location& where) const {
           [&](std::vector<std::string>* to) { *to = read.list(value, [&](const Json& x) { return read.text(x); }); },
           [&](std::vector<double>* to) { *to = read.list(value, [&](const Json& x) { return read.number(x); }); },
           assign_choice,
+          [&](const Records& records) { records.set(value, where); },
       },
       member);
 }
@@ -188,7 +199,8 @@ Json Field::value() const {
     return choice.many ? chosen : chosen.front();
   };
   const auto optional = [](std::optional<double>* from) { return *from ? Json(**from) : Json("auto"); };
-  return std::visit(Overloaded{[](const auto* from) { return Json(*from); }, optional, names}, member);
+  const auto records = [](const Records& from) { return from.get(); };
+  return std::visit(Overloaded{[](const auto* from) { return Json(*from); }, optional, names, records}, member);
 }
 
 std::string Field::type() const {
@@ -196,13 +208,16 @@ std::string Field::type() const {
       Overloaded{
           [](bool*) -> std::string { return "true or false"; },
           [](int64_t*) -> std::string { return "a whole number"; },
-          [](double*) -> std::string { return "a number"; },
+          [&](double*) -> std::string {
+            return range.takes_suffix ? "a number, such as 2e7, 20M or 1.5B" : "a number";
+          },
           [](std::optional<double>*) -> std::string { return "a number or auto"; },
           [](std::vector<int64_t>*) -> std::string { return "a list of whole numbers"; },
           [](std::string*) -> std::string { return "text"; },
           [](std::vector<std::string>*) -> std::string { return "a list of names"; },
           [](std::vector<double>*) -> std::string { return "a list of numbers"; },
           [](const Choice& choice) { return (choice.many ? "one or a list of " : "one of ") + join(choice.names); },
+          [](const Records& records) { return records.type; },
       },
       member);
 }

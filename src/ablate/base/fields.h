@@ -33,6 +33,7 @@ class KeyLocations {
 struct Range {
   double min = 0;
   double max = std::numeric_limits<double>::infinity();
+  bool takes_suffix = false;  // as in 20M
 };
 
 // For each key whose value differs by layer, the entries of its list as JSON. Its member holds the first.
@@ -48,10 +49,17 @@ struct Field {
     std::function<void(const std::vector<int>&)> set;
     bool may_be_empty = true;
   };
+  // A value that may be a list of mappings, which its owner reads and checks.
+  struct Records {
+    std::string type;    // in words
+    std::string schema;  // JSON Schema, as text
+    std::function<Json()> get;
+    std::function<void(const Json&, const Location&)> set;
+  };
 
   std::string key;
   std::variant<bool*, int64_t*, double*, std::optional<double>*, std::string*, std::vector<std::string>*,
-               std::vector<int64_t>*, std::vector<double>*, Choice>
+               std::vector<int64_t>*, std::vector<double>*, Choice, Records>
       member;
   std::string doc;
   Range range;
@@ -78,6 +86,10 @@ class Fields {
 
   Field& add(std::string key, Field::Choice choice, std::string doc) {
     return fields_.emplace_back(Field{std::move(key), std::move(choice), std::move(doc)});
+  }
+
+  Field& add(std::string key, Field::Records records, std::string doc) {
+    return fields_.emplace_back(Field{std::move(key), std::move(records), std::move(doc)});
   }
 
   // `names` are in the order of the enum's values.

@@ -149,6 +149,7 @@ void ModelConfig::describe(Fields& fields) {
   fields.add("model.resnet.stem_width", resnet.stem_width, "channels that leave the stem", {1, 1 << 16});
   fields.add("model.remove", remove, "selectors of the parts to take out, parameters and FLOPs included");
   fields.add("model.freeze", freeze, "selectors of the parts that training leaves as they are");
+  lora.describe(fields);
 }
 
 std::vector<LayerConfig> ModelConfig::pattern(const KeyLocations& locations) const {

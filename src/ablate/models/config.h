@@ -3,6 +3,7 @@
 #include "ablate/base/fields.h"
 #include "ablate/data/images/config.h"
 #include "ablate/nn/layer.h"
+#include "ablate/nn/lora.h"
 
 namespace ablate {
 
@@ -62,6 +63,7 @@ struct ModelConfig {
 
   std::vector<std::string> remove;
   std::vector<std::string> freeze;
+  LoraConfig lora;
 
   void describe(Fields& fields);
 

@@ -5,6 +5,15 @@ namespace ablate {
 void TrainConfig::describe(Fields& fields) {
   fields.add("train.epochs", epochs, "passes over the training split; may be a fraction", {1e-9, 1e6});
   fields.add("train.steps", steps, "optimizer steps, in place of epochs; 0 uses epochs", {0, 1e12});
+  // A run is keyed by the steps that follow from its budget.
+  const size_t first_budget = fields.all().size();
+  fields.add("train.tokens", budget.tokens,
+             "in place of epochs, the tokens that a run reads, without padding; 0 is no such budget", {0, 1e18, true});
+  fields.add("train.flops", budget.flops,
+             "likewise, the FLOPs of a run's matrix products: forward, backward and in the optimizer", {0, 1e30, true});
+  fields.add("train.tokens_per_parameter", budget.tokens_per_parameter,
+             "likewise, this many tokens for each of the variant's parameters, embeddings included", {0, 1e9});
+  fields.exclude_from_hash(first_budget);
   fields.add("train.batch_size", batch_size, "examples in a step, whatever the devices; 32 by default with `from`",
              {1, 1e6});
   fields.add("train.shuffle", shuffle, "a new order each epoch; false takes the file's order");

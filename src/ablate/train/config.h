@@ -27,9 +27,19 @@ struct CheckpointConfig {
   int64_t keep = 0;
 };
 
+// Other ways to give the length of a run. A study turns the one that is above 0 into steps.
+struct BudgetConfig {
+  double tokens = 0;
+  double flops = 0;
+  double tokens_per_parameter = 0;
+
+  bool given() const { return tokens > 0 || flops > 0 || tokens_per_parameter > 0; }
+};
+
 struct TrainConfig {
   double epochs = 3;
   int64_t steps = 0;
+  BudgetConfig budget;
   int64_t batch_size = 64;
   bool shuffle = true;
 

@@ -31,7 +31,7 @@ Json number(bool is_whole, Range range) {
   const char* digits =
       is_whole ? R"([0-9]+(_[0-9]+)+|[0-9.]+[eE]\+?[0-9]+)" : R"([0-9]+(_[0-9]+)+(\.[0-9]*)?|[0-9.]+[eE][-+]?[0-9]+)";
   Json schema = {{"type", Json::array({is_whole ? "integer" : "number", "string"})},
-                 {"pattern", strf("^{}({})$", sign, digits)}};
+                 {"pattern", strf("^{}({}{})$", sign, digits, range.takes_suffix ? "|[0-9.]+[kKmMbBgGtTpP]" : "")}};
   for (const auto& [name, limit] : {std::pair("minimum", range.min), std::pair("maximum", range.max)}) {
     if (std::isfinite(limit))
       schema[name] = is_whole && std::abs(limit) < 0x1p53 ? Json(std::llround(limit)) : Json(limit);
@@ -65,6 +65,7 @@ struct ValueSchema {
   Json operator()(const Field::Choice& choice) const {
     return choice.many ? one_or_list(one_of(choice.names)) : one_of(choice.names);
   }
+  Json operator()(const Field::Records& records) const { return Json::parse(records.schema); }
 
   Range range;
 };

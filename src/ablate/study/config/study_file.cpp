@@ -19,9 +19,19 @@ using Leaves = StudyOutline::Leaves;
 constexpr double kMostGridCells = 1000;
 constexpr size_t kLongestCellName = 1000;
 
+bool takes_records(const std::string& key) {
+  const StudyKeys keys;
+  const Field* field = keys.run.find(key);
+  return field != nullptr && std::holds_alternative<Field::Records>(field->member);
+}
+
 Json value_of(const YamlNode& node, const std::string& key) {
   if (node.is_mapping()) {
-    reject_at(node.where, "the list in {} holds a mapping; list plain values, and quote any that holds ': '", key);
+    if (!takes_records(key))
+      reject_at(node.where, "the list in {} holds a mapping; list plain values, and quote any that holds ': '", key);
+    Json record = Json::object();
+    for (const YamlNode& child : node.children) record[child.key] = value_of(child, key);
+    return record;
   }
   if (node.kind == Kind::kNull) return nullptr;
   if (node.kind == Kind::kText) return node.text;
@@ -107,11 +117,11 @@ VariantSpec read_variant(const StudyOutline::Entry& entry) {
 }
 
 std::string label_of(const YamlNode& node) {
-  if (node.kind != Kind::kList) return node.kind == Kind::kNull ? "null" : node.text;
+  if (node.kind == Kind::kNull || node.kind == Kind::kText) return node.kind == Kind::kNull ? "null" : node.text;
   std::vector<std::string> items;
   items.reserve(node.children.size());
   for (const YamlNode& item : node.children) items.push_back(label_of(item));
-  return "[" + join(items, ",") + "]";
+  return node.is_mapping() ? join(items, ":") : "[" + join(items, ",") + "]";
 }
 
 std::string_view last_part(std::string_view key) { return key.substr(key.rfind('.') + 1); }
