@@ -3,6 +3,8 @@
 #include <array>
 #include <unordered_set>
 
+#include "ablate/data/generated/token_task.h"
+
 namespace ablate {
 namespace {
 
@@ -82,6 +84,8 @@ Examples synthetic_examples(const DataConfig& config) {
 }
 
 Table synthetic_table(const DataConfig& config) {
+  if (token_task_of(config))
+    reject("this synthetic task has no columns, and its own answers are scored; remove the keys that name columns");
   Table table{.source = "the synthetic task", .columns = {"text", "answer", "wrong_answer", "paired"}};
   const auto add = [&](const std::vector<std::string>& texts) {
     table.rows.emplace_back();

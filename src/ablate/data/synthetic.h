@@ -17,7 +17,7 @@ Examples generate_order_task(int64_t count, const Random& random);
 constexpr int64_t kSyntheticValidationShare = 12;
 constexpr int64_t kSyntheticTestShare = 6;
 
-// The examples of all three splits.
+// The examples of all three splits, for the tasks that are texts. The others are in generated/.
 Examples synthetic_examples(const DataConfig& config);
 
 // The same rows as a table. For indirect_object, its `text` lacks the last word, which is the `answer`;

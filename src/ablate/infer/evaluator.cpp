@@ -55,8 +55,10 @@ Evaluator::Evaluator(const Architecture& model, std::vector<const Split*> splits
     : model_(model), splits_(std::move(splits)), setup_(std::move(setup)) {
   BatchPlanOptions options = {0, setup_.most_tokens, setup_.devices, setup_.packing,
                               model.task().masked || (setup_.token_logits && is_language_model(model.task()))};
-  for (const Split* split : splits_)
+  for (const Split* split : splits_) {
     options.row_length = std::max(options.row_length, row_length_for(*split, setup_.packing));
+    if (split->answers > 0) options.read_labelled_only = true;
+  }
   if (model.reads_images()) options.row_length = model.task_spec.max_length;
   for (const Split* split : splits_) {
     BatchPlan plan = plan_batches(*split, options);

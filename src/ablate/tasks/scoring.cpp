@@ -18,6 +18,11 @@ void add_new_metrics(std::vector<Metric>& metrics, const std::vector<Metric>& mo
 
 MetricSet metrics_of(const TaskFormat& format, const Split* split) {
   const Chosen<Task> task = task_of(format);
+  if (split != nullptr && split->answers > 0) {
+    MetricSet of_answers = task->metrics();
+    std::erase_if(of_answers.all, [](const Metric& metric) { return metric.name == "bits_per_byte"; });
+    return of_answers;
+  }
   if (split != nullptr && split->size() > 0) return split->has_labels() ? task->metrics() : task->unlabelled_metrics();
   MetricSet both = task->metrics();
   add_new_metrics(both.all, task->unlabelled_metrics().all);

@@ -96,7 +96,7 @@ ShapeBuckets TrainStep::choose_buckets() const {
 }
 
 BatchShape TrainStep::shape_for(const Bucket& bucket) const {
-  BatchShape shape = {bucket.rows, bucket.row_length, pass_size};
+  BatchShape shape = {bucket.rows, bucket.row_length, pass_size, pass_size * data->train.answers};
   // Each example rounds its count of masks up by at most one.
   if (model.task().masked) {
     shape.outputs = std::min(

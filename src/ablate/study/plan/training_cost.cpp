@@ -17,7 +17,7 @@ namespace {
 // Counted on the graph, where a frozen part has no gradient. The attention kernel counts only what a window sees.
 double forward_and_backward_flops(const Variant& variant, int64_t length) {
   const Architecture& model = variant.model;
-  BatchShape shape = {1, length};
+  BatchShape shape = {1, length, 1, variant.data->train.answers};
   if (model.task().masked)
     shape.outputs =
         std::max<int64_t>(1, std::llround(variant.config.train.task->masking().rate * static_cast<double>(length)));
