@@ -60,6 +60,7 @@ Tensor AttentionBlock::weights(const AttentionOptions& options, const ScoresEdit
     return masked_softmax(constant(0, DType::kF32, {values.dim(0), values.dim(1), shape[0], shape[1]}), allowed);
   Tensor scores = product_by_head(queries, keys, Transposed::kRight, DType::kF32) *
                   (1 / std::sqrt(static_cast<double>(queries.dim(3))));
+  if (options.softcap > 0) scores = tanh(scores * (1 / options.softcap)) * options.softcap;
   if (!options.slopes.empty())
     scores =
         scores - reshape(literal(options.slopes), {-1, 1, 1}) * convert(abs(distances(shape, offset)), DType::kF32);

@@ -11,6 +11,7 @@ struct AttentionOptions {
   std::vector<float> slopes;   // ALiBi's, for each head; empty without it
   double dropout = 0;          // of the weights
   std::vector<int32_t> heads;  // their numbers, on which their dropout depends
+  double softcap = 0;          // above 0, the scores are softcap × tanh(scores / softcap), before ALiBi's
 
   // The most keys that a query sees in a row of this length. As in papers, a causal mask alone does not lower it.
   int64_t span(int64_t length) const;

@@ -1,7 +1,6 @@
 #include "ablate/kernels/attention.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cmath>
 
@@ -24,7 +23,7 @@ enum AttentionInput : uint8_t {
   kLogSums,
   kOutputGrads
 };
-enum AttentionSetting : uint8_t { kCausal, kWindow, kDropout };
+enum AttentionSetting : uint8_t { kCausal, kWindow, kDropout, kSoftcap };
 
 // Calls `work` for each example and head, with the place of its first element. Padding gets zeros in `outputs`.
 void for_each_head(const KernelCall& call, std::span<const Buffer> outputs,
@@ -43,6 +42,7 @@ void for_each_head(const KernelCall& call, std::span<const Buffer> outputs,
     }
   }
   const auto dropout = std::bit_cast<double>(call.settings[kDropout]);
+  const double softcap = std::ssize(call.settings) > kSoftcap ? std::bit_cast<double>(call.settings[kSoftcap]) : 0;
   call.threads.for_each(std::ssize(examples) * heads, [&](int64_t task) {
     const auto [first, length] = examples[task / heads];
     const int64_t head = task % heads;
@@ -56,6 +56,7 @@ void for_each_head(const KernelCall& call, std::span<const Buffer> outputs,
           .causal = call.settings[kCausal] != 0,
           .window = call.settings[kWindow] > 0 ? call.settings[kWindow] : length,
           .slope = in[kSlopes].as()[head],
+          .softcap = static_cast<float>(softcap),
           .drop_below = static_cast<uint32_t>(std::floor(dropout * 0x1p32)),
           .kept_scale = static_cast<float>(1 / (1 - dropout)),
           .number = in[kHeadNumbers].as<uint32_t>()[head],
@@ -80,8 +81,8 @@ Tensor cpu_attention(const AttentionInputs& inputs, const AttentionOptions& opti
       inputs.dropout_keys,
       options.slopes.empty() || !inputs.queries ? constant(0, DType::kF32, {values.dim(1)}) : literal(options.slopes),
       literal(options.heads)};
-  const std::array<int64_t, 3> settings = {options.causal ? 1 : 0, options.window,
-                                           std::bit_cast<int64_t>(options.dropout)};
+  std::vector<int64_t> settings = {options.causal ? 1 : 0, options.window, std::bit_cast<int64_t>(options.dropout)};
+  if (options.softcap > 0) settings.push_back(std::bit_cast<int64_t>(options.softcap));
   const double flops = (inputs.queries ? 4.0 : 2.0) * static_cast<double>(element_count(values.shape())) *
                        static_cast<double>(options.span(inputs.length()));
   const Tensors forward = kernel_call(

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "ablate/graph/shape.h"
+#include "ablate/models/layer_links.h"
 #include "ablate/models/vision/vision_config.h"
 #include "ablate/nn/custom_block.h"
 
@@ -31,6 +32,30 @@ void fill_in_layer(LayerConfig& layer, const ModelConfig& config, const KeyLocat
   layer.attention_dropout = layer.attention_dropout.value_or(layer.dropout);
 }
 
+void check_rotary(const RotaryConfig& rotary, int64_t head_size, const KeyLocations& locations) {
+  const int64_t size = rotary.size(head_size);
+  if (rotary.fraction == 1 && size % 2 != 0) {
+    reject_at(locations.of("model.position"),
+              "rotary positions need an even head size, not {}; change model.width or model.heads", size);
+  }
+  if (size == 0 || size % 2 != 0) {
+    reject_at(locations.of("model.rotary.fraction"),
+              "model.rotary.fraction ({}) turns {} of a head's {} entries, but they turn in pairs; choose one that "
+              "turns an even number, or set model.position: none",
+              rotary.fraction, size, head_size);
+  }
+  if (!rotary.yarn) return;
+  if (rotary.original_length == 0 || rotary.theta == 1 || (rotary.scale == 1 && !rotary.attention_factor)) {
+    reject_at(locations.of("model.rotary.yarn"),
+              "YaRN needs model.rotary.original_length, the length that the model was trained on, and "
+              "model.rotary.scale and model.rotary.theta above 1");
+  }
+  if (rotary.beta_slow > rotary.beta_fast) {
+    reject_at(later_of(locations, "model.rotary.beta_slow", "model.rotary.beta_fast"),
+              "model.rotary.beta_slow must not be above model.rotary.beta_fast");
+  }
+}
+
 void check_layer(const LayerConfig& layer, const ModelConfig& config, const KeyLocations& locations) {
   // Fifteen times Llama 3 405B's. Each neuron is listed, so a slip of the finger would otherwise fill the memory.
   constexpr int64_t kMostNeurons = 100'000'000;
@@ -44,9 +69,11 @@ void check_layer(const LayerConfig& layer, const ModelConfig& config, const KeyL
               "model.kv_heads ({}) does not divide model.heads ({}); use {}", layer.kv_heads, layer.heads,
               nearby_divisors(layer.heads, layer.kv_heads));
   }
-  if (rule_of(layer.position).rotates && layer.head_size % 2 != 0) {
-    reject_at(locations.of("model.position"),
-              "rotary positions need an even head size, not {}; change model.width or model.heads", layer.head_size);
+  if (rule_of(layer.position).rotates) check_rotary(layer.rotary, layer.head_size, locations);
+  if (layer.parallel_residual && (places_of(layer.norm_position).on_stream || !layer.residual)) {
+    reject_at(later_of(locations, "model.parallel_residual", layer.residual ? "model.norm_position" : "model.residual"),
+              "model.parallel_residual adds both blocks to the state in one sum, so it needs {}",
+              layer.residual ? "model.norm_position: pre, sandwich or output" : "model.residual: true");
   }
   if (layer.rotary.low_frequency >= layer.rotary.high_frequency) {
     reject_at(locations.of("model.rotary.low_frequency"),
@@ -80,6 +107,7 @@ Architecture::Architecture(ModelConfig settings, TaskSpec data, const KeyLocatio
     const LayerConfig& own = pattern[number % pattern.size()];
     layers.push_back(is_resnet() ? Layer{number, own, false, false} : whole_layer(number, own));
   }
+  if (!layers.empty()) layers.front().has_attention_norm = config.first_attention_norm;
   // Every selector is matched against the whole model, so their order does not matter and they may overlap.
   for (const std::string& selector : config.remove) {
     std::ranges::copy(select_sites(*this, selector, locations.of("model.remove")), std::back_inserter(removed));
@@ -88,6 +116,8 @@ Architecture::Architecture(ModelConfig settings, TaskSpec data, const KeyLocatio
   for (const std::string& selector : config.freeze) {
     std::ranges::copy(select_sites(*this, selector, locations.of("model.freeze")), std::back_inserter(frozen));
   }
+  frozen = with_shared_sites(*this, frozen);
+  link_layers(*this);
 }
 
 void Architecture::fill_in(const KeyLocations& locations) {
@@ -102,6 +132,7 @@ void Architecture::fill_in(const KeyLocations& locations) {
 
 void Architecture::check(const KeyLocations& locations) const {
   for (const LayerConfig& layer : pattern) check_layer(layer, config, locations);
+  check_layer_links(*this, locations);
   if (config.layer.position == Position::kLearned &&
       task_spec.max_length + config.position_offset > config.max_positions) {
     reject_at(locations.of("data.max_length"), "data.max_length is {}, but the model has only {} positions; lower it",
@@ -166,6 +197,7 @@ Architecture Architecture::without(const std::vector<Site>& sites) const {
   }
   smaller.config.freeze.clear();
   smaller.frozen.clear();
+  link_layers(smaller);
   return smaller;
 }
 

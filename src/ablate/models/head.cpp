@@ -14,7 +14,8 @@ Tensor output_layer(const Scope& at, const Architecture& model, const Tensor& x,
   if (!weight) weight = at.parameter("weight", {outputs, Units::plain(x.dim(1))}, Init::kNormal);
   const bool wanted = at.config().has(model.config.head.bias);
   const OutputLayer layer = {convert(at.hook("input", x), at.options().compute), at.for_product(weight),
-                             bias && wanted ? at.parameter("bias", {outputs}, Init::kZeros) : Tensor()};
+                             bias && wanted ? at.parameter("bias", {outputs}, Init::kZeros) : Tensor(),
+                             is_language_model(model.task()) ? model.config.logits_softcap : 0};
   at.note_output(layer);
   return layer.logits();
 }

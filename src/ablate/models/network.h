@@ -39,6 +39,7 @@ class Network {
   Scope before_layers() { return {context_, model_.pattern.front()}; }
   Scope after_layers() { return {context_, model_.pattern.back()}; }
   Scope inside(const Layer& layer) { return {context_, layer}; }
+  ForwardContext& context() { return context_; }
 
  private:
   std::vector<std::pair<Parameter, Tensor>> reached_from(const Tensors& outputs) const;

@@ -5,10 +5,10 @@
 namespace ablate {
 namespace {
 
-// Whether freezing the site freezes all of the parameter. A block's norm belongs to the block.
+// Whether freezing the site freezes all of the parameter. A block's norms belong to the block.
 bool covers(const Site& site, const std::string& name) {
   const std::string path = site.name();
-  return name.starts_with(path + ".") || name.starts_with(path + "_norm.");
+  return name.starts_with(path + ".") || name.starts_with(path + "_norm.") || name.starts_with(path + "_output_norm.");
 }
 
 bool is_frozen(const Architecture& model, SiteKind kind, int64_t layer, int64_t unit) {
@@ -22,7 +22,7 @@ bool is_frozen(const Architecture& model, Units::Kind kind, int64_t layer, int64
     return is_frozen(model, kind == Units::Kind::kHeads ? SiteKind::kHead : SiteKind::kNeurons, layer, unit);
   }
   // A frozen head must not change, so neither may the keys and values that it shares.
-  const int64_t group = std::ranges::find(model.layers, layer, &Layer::number)->config.heads_per_group();
+  const int64_t group = model.pattern[layer % model.pattern.size()].heads_per_group();
   return std::ranges::any_of(axis_range(unit * group, (unit + 1) * group),
                              [&](int64_t head) { return is_frozen(model, SiteKind::kHead, layer, head); });
 }

@@ -14,14 +14,17 @@ namespace {
 
 // What the layer's block of that name reads.
 Tensor enter_block(const Scope& at, const std::string& block, const Tensor& x) {
-  const bool before = places_of(at.config().norm_position).on_input;
+  const bool before =
+      places_of(at.config().norm_position).on_input && (block != "attention" || at.layer().has_attention_norm);
   return (at / block).hook("input", before ? norm(at / (block + "_norm"), x) : x);
 }
 
 // The state after a block, whose `output` is empty if it was removed. A post-norm sits on the stream, so it stays.
 Tensor leave_block(const Scope& at, const std::string& block, Tensor x, const Tensor& output, double dropout) {
   if (output) {
-    const Tensor added = (at / block).dropout(to_f32(at.hook(block, output)), dropout);
+    const bool normed = places_of(at.config().norm_position).on_output;
+    const Tensor given = at.hook(block, normed ? norm(at / (block + "_output_norm"), output) : output);
+    const Tensor added = (at / block).dropout(to_f32(given), dropout);
     x = at.config().residual ? x + added : added;
   }
   return places_of(at.config().norm_position).on_stream ? norm(at / (block + "_norm"), x) : x;
@@ -54,7 +57,7 @@ Tensor Transformer::embed() {
   Tensor x = at.hook("token", model().reads_images()
                                   ? embed_patches(at, batch(), config.image)
                                   : take(embedding_table(at / "token", model().task_spec.vocabulary), batch().ids));
-  if (sinusoidal) x = x * std::sqrt(static_cast<double>(config.width));
+  if (sinusoidal || config.scale_embeddings) x = x * std::sqrt(static_cast<double>(config.width));
   if (model().has_token_types())
     x = x + at.hook("type", take(embedding_table(at / "type", config.token_types), batch().types));
   if (model().adds_positions()) {
@@ -101,11 +104,13 @@ Tensor Transformer::finish_layer(const Layer& layer, const Tensor& x, const Tens
   const Scope at = narrows(layer) ? inside(layer).narrowed(batch().output_indices) : inside(layer);
   const OpLabel named = at.label();
   const LayerConfig& config = layer.config;
-  Tensor state = kept_rows(layer, x);
-  state = leave_block(at, "attention", state, layer.has_mixing ? mixer_output(at, x, state, heads) : Tensor(),
-                      config.dropout_after_attention ? config.dropout : 0);
+  const Tensor entering = kept_rows(layer, x);
+  Tensor state =
+      leave_block(at, "attention", entering, layer.has_mixing ? mixer_output(at, x, entering, heads) : Tensor(),
+                  config.dropout_after_attention ? config.dropout : 0);
   state = at.hook("middle", state);
-  state = leave_block(at, "ffn", state, layer.has_ffn ? ffn_output(at, state) : Tensor(), config.dropout);
+  const Tensor read = config.parallel_residual ? entering : state;
+  state = leave_block(at, "ffn", state, layer.has_ffn ? ffn_output(at, read) : Tensor(), config.dropout);
   return enter_layer_after(layer.number, at.hook(state));
 }
 

@@ -21,6 +21,9 @@ class Transformer : public Network {
   // Its second half, from its input and its heads' outputs.
   Tensor finish_layer(const Layer& layer, const Tensor& x, const Tensor& heads);
   bool narrows(const Layer& layer) const;
+  // With model.value_residual, `heads` of the first attention layer sets this, and that of later ones reads it. So a
+  // pass that starts between them must set it.
+  Tensor& first_values() { return context().first_values; }
   // The final norm and the head, on a state that has the rows of the last layer's result.
   Tensor read_out(const Tensor& x);
   // The mean, first or last state of each sequence, for a state of every token.

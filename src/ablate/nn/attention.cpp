@@ -31,7 +31,8 @@ Tensor for_each_head(const Tensor& shared, const Layer& layer) {
 
 AttentionOptions cross_options(const Scope& at) {
   return {.dropout = at.options().dropout ? *at.config().attention_dropout : 0,
-          .heads = {at.layer().heads.begin(), at.layer().heads.end()}};
+          .heads = {at.layer().heads.begin(), at.layer().heads.end()},
+          .softcap = at.layer().mixer().is_self_attention() ? at.config().attention_softcap : 0};
 }
 
 AttentionOptions self_options(const Scope& at) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "ablate/nn/ffn.h"
 #include "ablate/nn/mixer.h"
 
@@ -96,6 +98,19 @@ struct LayerConfig {
   bool has(Bias choice) const { return choice == Bias::kAuto ? bias : choice == Bias::kTrue; }
 };
 
+// The blocks, with their norms, for which all layers use the weights that are named after layer 0.
+struct Sharing {
+  bool attention = false;
+  bool ffn = false;
+  // Those weights have the units that are left in any layer.
+  std::map<Units::Kind, std::vector<int64_t>> units;
+
+  // For a name in a layer, such as ffn_norm.weight.
+  bool covers(std::string_view name) const {
+    return (attention && name.starts_with("attention")) || (ffn && name.starts_with("ffn"));
+  }
+};
+
 // A layer's spec: its keys, and what is left of it after removals. Numbers are those of the whole model.
 struct Layer {
   int64_t number = 0;
@@ -104,6 +119,12 @@ struct Layer {
   bool has_ffn = true;
   std::vector<int64_t> heads;  // none if its mixer has none
   std::vector<int64_t> neurons;
+
+  bool has_attention_norm = true;  // on its attention's input, where its config has one
+  Sharing sharing;
+  // For model.value_residual: whether later layers read its values, and in those, the key-value heads that it has.
+  bool lends_values = false;
+  std::vector<int64_t> lent_kv_heads;
 
   // The program's block if the config names one, and else the chosen kind.
   const Mixer& mixer() const;

@@ -1,5 +1,7 @@
 #include "ablate/nn/linear.h"
 
+#include <algorithm>
+
 #include "ablate/graph/functions.h"
 
 namespace ablate {
@@ -28,13 +30,27 @@ Tensor weight_of(const Scope& at, const Units& outputs, const Units& inputs) {
 
 Tensor bias_of(const Scope& at, const Units& outputs) { return at.parameter("bias", {outputs}, Init::kZeros); }
 
+// By the projection's name. Any that model.biases does not list follows model.bias.
+bool has_bias(const Scope& at) {
+  const LayerConfig& config = at.config();
+  const std::string& path = at.path();
+  if (path.ends_with(".attention.query")) return config.has(config.biases.query);
+  if (path.ends_with(".attention.key")) return config.has(config.biases.key);
+  if (path.ends_with(".attention.value")) return config.has(config.biases.value);
+  if (path.ends_with(".attention.output")) return config.has(config.biases.output);
+  return path.find(".ffn.") != std::string::npos ? config.has(config.biases.ffn) : config.bias;
+}
+
 // Each projection's part of one product.
 Tensors fused_outputs(const Scope& at, const Tensor& x, const std::vector<std::pair<std::string, Units>>& projections) {
   Tensors weights;
   Tensors biases;
+  const bool biased = std::ranges::any_of(projections, [&](const auto& each) { return has_bias(at / each.first); });
   for (const auto& [name, outputs] : projections) {
     weights.push_back(weight_of(at / name, outputs, Units::plain(x.dim(1))));
-    if (at.config().bias) biases.push_back(bias_of(at / name, outputs));
+    if (biased)
+      biases.push_back(has_bias(at / name) ? bias_of(at / name, outputs)
+                                           : constant(0, DType::kF32, {outputs.length()}));
   }
   Tensor all = product(at, x, concat(weights, 0));
   if (!biases.empty()) all = plus_bias(at, all, concat(biases, 0));
@@ -54,7 +70,7 @@ Tensor projection(const Scope& at, const Tensor& x, const Units& outputs, const 
   if (fused && is_same(given, x)) return at.hook(fused);
   const Tensor y = reads ? product(at, given, weight_of(at, outputs, inputs))
                          : constant(0, at.options().compute, {x.dim(0), outputs.length()});
-  return at.hook(at.config().bias ? plus_bias(at, y, bias_of(at, outputs)) : y);
+  return at.hook(has_bias(at) ? plus_bias(at, y, bias_of(at, outputs)) : y);
 }
 
 }  // namespace

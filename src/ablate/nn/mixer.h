@@ -29,6 +29,8 @@ class Mixer {
   virtual void check(const LayerConfig& /*layer*/, const KeyLocations& /*locations*/) const {}
 
   virtual Mixes mixes() const = 0;
+  // Whether it is a SelfAttention, to which the keys of queries, keys and values apply.
+  virtual bool is_self_attention() const { return false; }
   // Above 0, a token sees only those that are fewer than this many places away.
   virtual int64_t window() const { return 0; }
   // Whether it computes plain attention on sequences no longer than this.

@@ -7,31 +7,44 @@
 namespace ablate {
 namespace {
 
-Tensor normalized(const Scope& at, const Tensor& x, bool centre) {
+struct NormKind {
+  bool centre;
+  bool has_gain;
+};
+
+Tensor normalized(const Scope& at, const Tensor& x, const Units& features, NormKind kind) {
   const LayerConfig& config = at.config();
-  const Units width = Units::plain(x.dim(1));
-  if (at.options().forms.norm) {
-    const Tensor bias = centre && config.bias ? at.parameter("bias", {width}, Init::kZeros) : Tensor();
-    return cpu_norm(to_f32(x), at.parameter("weight", {width}, Init::kOnes), bias, config.norm_epsilon, centre);
-  }
+  const bool has_bias = kind.centre && kind.has_gain && config.has(config.biases.norm);
+  const Tensor gain = kind.has_gain ? at.parameter("weight", {features}, Init::kOnes) : Tensor();
+  const Tensor bias = has_bias ? at.parameter("bias", {features}, Init::kZeros) : Tensor();
+  if (at.options().forms.norm)
+    return cpu_norm(to_f32(x), gain ? gain : constant(1, DType::kF32, {x.dim(1)}), bias, config.norm_epsilon,
+                    kind.centre);
   const auto form = at.options().few_kernels ? normalize_in_one_pass : normalize;
-  const auto learned = [&](const char* name, Init init) {
-    return for_each_row(at, at.parameter(name, {width}, init), x);
-  };
-  const Tensor scaled = form(to_f32(x), config.norm_epsilon, centre) * learned("weight", Init::kOnes);
-  return centre && config.bias ? scaled + learned("bias", Init::kZeros) : scaled;
+  Tensor y = form(to_f32(x), config.norm_epsilon, kind.centre);
+  if (gain) y = y * for_each_row(at, gain, x);
+  return bias ? y + for_each_row(at, bias, x) : y;
 }
 
 }  // namespace
 
 Tensor norm(const Scope& at, const Tensor& x) {
   const OpLabel named = at.label();
+  const auto of_kind = [&](bool centre) {
+    return at.hook(normalized(at, at.hook("input", x), Units::plain(x.dim(1)), {centre, at.config().norm_gain}));
+  };
   switch (at.config().norm) {
-    case Norm::kLayer: return at.hook(normalized(at, at.hook("input", x), true));
-    case Norm::kRms: return at.hook(normalized(at, at.hook("input", x), false));
+    case Norm::kLayer: return of_kind(true);
+    case Norm::kRms: return of_kind(false);
     case Norm::kNone: break;
   }
   return x;
+}
+
+Tensor rms_norm(const Scope& at, const Tensor& x, const Units& group, bool has_gain) {
+  const OpLabel named = at.label();
+  const Tensor groups = reshape(at.hook("input", x), {-1, group.length()});
+  return at.hook(reshape(normalized(at, groups, group, {.centre = false, .has_gain = has_gain}), x.shape()));
 }
 
 }  // namespace ablate

@@ -22,6 +22,33 @@ double stretched(double frequency, const RotaryConfig& config) {
   return frequency * (kept + (1 - kept) / config.scale);
 }
 
+// YaRN's ramp is linear in the pair's number, where Llama 3's is in its turns.
+double stretched_by_yarn(double frequency, int64_t pair, int64_t pairs, const RotaryConfig& config) {
+  const auto pair_with_turns = [&](double turns) {
+    return static_cast<double>(pairs) *
+           std::log(static_cast<double>(config.original_length) / (turns * 2 * std::numbers::pi)) /
+           std::log(config.theta);
+  };
+  const double fast = pair_with_turns(config.beta_fast);
+  const double slow = pair_with_turns(config.beta_slow);
+  const double first = std::max(config.truncate ? std::floor(fast) : fast, 0.0);
+  const double last = std::min(config.truncate ? std::ceil(slow) : slow, static_cast<double>(2 * pairs - 1));
+  const double share =
+      std::clamp((static_cast<double>(pair) - first) / (last == first ? 1e-3 : last - first), 0.0, 1.0);
+  return frequency * (1 - share + share / config.scale);
+}
+
+std::vector<float> rotary_frequencies(int64_t pairs, const RotaryConfig& config) {
+  std::vector<float> frequencies;
+  frequencies.reserve(pairs);
+  for (int64_t i = 0; i < pairs; ++i) {
+    const double plain = std::pow(config.theta, -static_cast<double>(i) / static_cast<double>(pairs));
+    frequencies.push_back(
+        static_cast<float>(config.yarn ? stretched_by_yarn(plain, i, pairs, config) : stretched(plain, config)));
+  }
+  return frequencies;
+}
+
 }  // namespace
 
 Tensor sinusoidal_positions(const Tensor& positions, int64_t width) {
@@ -33,17 +60,18 @@ Tensor sinusoidal_positions(const Tensor& positions, int64_t width) {
 }
 
 Tensor rotate(const Tensor& x, const Tensor& positions, const RotaryConfig& config) {
-  const int64_t half = x.dim(2) / 2;
-  std::vector<float> frequencies;
-  frequencies.reserve(half);
-  for (int64_t i = 0; i < half; ++i) {
-    frequencies.push_back(static_cast<float>(
-        stretched(std::pow(config.theta, -static_cast<double>(i) / static_cast<double>(half)), config)));
-  }
-  const Tensor angles = unsqueeze(angles_of(positions, frequencies), 1);
-  const Tensor a = to_f32(slice(x, 2, 0, half));
-  const Tensor b = to_f32(slice(x, 2, half, 2 * half));
-  return convert(concat({a * cos(angles) - b * sin(angles), b * cos(angles) + a * sin(angles)}, 2), x.dtype());
+  const int64_t half = config.size(x.dim(2)) / 2;
+  const Tensor angles = unsqueeze(angles_of(positions, rotary_frequencies(half, config)), 1);
+  const double factor = config.yarn ? config.attention_factor.value_or(1 + 0.1 * std::log(config.scale)) : 1;
+  const auto half_from = [&](int64_t first) {
+    const Tensor part = to_f32(slice(x, 2, first, first + half));
+    return factor == 1 ? part : part * factor;
+  };
+  const Tensor a = half_from(0);
+  const Tensor b = half_from(half);
+  Tensors parts = {a * cos(angles) - b * sin(angles), b * cos(angles) + a * sin(angles)};
+  if (2 * half < x.dim(2)) parts.push_back(to_f32(slice(x, 2, 2 * half, x.dim(2))));
+  return convert(concat(parts, 2), x.dtype());
 }
 
 // A geometric series for the largest power of two; further heads take every other slope of the next one.

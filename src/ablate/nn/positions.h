@@ -8,7 +8,8 @@ namespace ablate {
 // [tokens, width], with sines in the even columns and cosines in the odd ones.
 Tensor sinusoidal_positions(const Tensor& positions, int64_t width);
 
-// Turns each head of `x`, [tokens, heads, size], by its token's position. Entry i pairs with entry i + size / 2.
+// Turns each head of `x`, [tokens, heads, size], by its token's position. Of the entries that turn, which are the
+// first, each in the first half pairs with the one at its place in the second.
 Tensor rotate(const Tensor& x, const Tensor& positions, const RotaryConfig& config);
 
 // ALiBi's penalty for each unit of distance, for some of a layer's `count` heads.

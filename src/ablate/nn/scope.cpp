@@ -1,9 +1,26 @@
 #include "ablate/nn/scope.h"
 
+#include <algorithm>
+
 #include "ablate/base/random.h"
 #include "ablate/graph/functions.h"
 
 namespace ablate {
+namespace {
+
+// The units `own` of `x`, which has the units `all` along the axis.
+Tensor own_part(const Tensor& x, int64_t axis, const Units& all, const Units& own) {
+  if (own.kept == all.kept) return x;
+  const std::vector<int64_t> entries = all.entries();
+  std::vector<int32_t> places;
+  for (const int64_t entry : own.entries())
+    places.push_back(static_cast<int32_t>(std::ranges::lower_bound(entries, entry) - entries.begin()));
+  Axes swapped = axis_range(0, x.rank());
+  std::swap(swapped[0], swapped[axis]);
+  return transpose(take(transpose(x, swapped), literal(places)), swapped);
+}
+
+}  // namespace
 
 std::string_view HookPoint::name_in_layer() const {
   if (layer < 0) return name;
@@ -39,12 +56,40 @@ const Layer& Scope::layer() const {
 
 Tensor Scope::parameter(const std::string& name, std::vector<Units> axes, Init init) const {
   const std::string full = path_ + "." + name;
-  auto& [parameter, tensor] = context_->parameters[full];
+  if (layer_ == nullptr) return stored({full, -1, std::move(axes), init});
+  const std::string in_layer(HookPoint{full, layer_->number}.name_in_layer());
+  return layer_->sharing.covers(in_layer) ? shared(in_layer, axes, init)
+                                          : stored({full, layer_->number, std::move(axes), init});
+}
+
+Tensor Scope::stored(Parameter wanted) const {
+  auto& [parameter, tensor] = context_->parameters[wanted.name];
   if (!tensor) {
-    parameter = {full, layer_ != nullptr ? layer_->number : -1, std::move(axes), init};
-    tensor = input(full, DType::kF32, parameter.shape(), parameter.split_axis(options().weight_shards));
+    parameter = std::move(wanted);
+    tensor = input(parameter.name, DType::kF32, parameter.shape(), parameter.split_axis(options().weight_shards));
   }
   return tensor;
+}
+
+Tensor Scope::shared(const std::string& name_in_layer, const std::vector<Units>& axes, Init init) const {
+  Parameter all = {"layers.0." + name_in_layer, 0, axes, init};
+  const auto& units = layer_->sharing.units;
+  for (Units& axis : all.axes) {
+    if (units.contains(axis.kind)) axis.kept = units.at(axis.kind);
+  }
+  Tensor tensor = stored(all);
+  if (!std::ranges::equal(all.axes, context_->parameters.at(all.name).first.axes, {}, &Units::entries,
+                          &Units::entries)) {
+    reject("model.shared_layers: the layers differ in their {}; give them the same settings and removals",
+           name_in_layer);
+  }
+  for (int64_t axis = 0; axis < std::ssize(axes); ++axis) tensor = own_part(tensor, axis, all.axes[axis], axes[axis]);
+  return tensor;
+}
+
+const Tensor& Scope::first_values() const {
+  if (!context_->first_values) fail("'{}' needs the first layer's values", path_);
+  return context_->first_values;
 }
 
 // Left to itself, the partitioner might move the activations to the weights instead.

@@ -60,7 +60,8 @@ struct ForwardContext {
   std::map<std::string, std::pair<Parameter, Tensor>> parameters;
   std::vector<std::pair<Tensor, Tensor>> statistics;  // each input, with its value after this pass
   std::vector<AddedLoss> losses;
-  OutputLayer output;  // what gave the logits
+  OutputLayer output;   // what gave the logits
+  Tensor first_values;  // float32 [tokens, key-value heads, size], for model.value_residual
   std::optional<Cache> cache;
 };
 
@@ -85,7 +86,7 @@ class Scope {
   const std::string& path() const { return path_; }
   OpLabel label() const { return OpLabel(path_); }
 
-  // The float32 input of that name, created on first use.
+  // The float32 input of that name, created on first use. In a block that layers share, it is layer 0's.
   Tensor parameter(const std::string& name, std::vector<Units> axes, Init init) const;
   // In the compute type, and whole on each device.
   Tensor for_product(const Tensor& weight) const;
@@ -99,6 +100,8 @@ class Scope {
 
   void track(const Tensor& statistic, const Tensor& next) const { context_->statistics.emplace_back(statistic, next); }
   void note_output(const OutputLayer& layer) const { context_->output = layer; }
+  void lend_values(const Tensor& values) const { context_->first_values = values; }
+  const Tensor& first_values() const;
 
   // Whether each row is one sequence that goes on from earlier passes. Padding then comes only before a sequence.
   bool is_cached() const { return context_->cache && !whole_cache_; }
@@ -114,6 +117,9 @@ class Scope {
   Tensor dropout(const Tensor& x, double rate) const;
 
  private:
+  Tensor stored(Parameter wanted) const;
+  Tensor shared(const std::string& name_in_layer, const std::vector<Units>& axes, Init init) const;
+
   ForwardContext* context_;
   const LayerConfig* config_;
   const Layer* layer_ = nullptr;

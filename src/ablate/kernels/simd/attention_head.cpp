@@ -15,6 +15,9 @@
 
 #include "ablate/kernels/simd/small_product-inl.h"
 
+// After highway.h, which that includes.
+#include <hwy/contrib/math/math-inl.h>
+
 HWY_BEFORE_NAMESPACE();
 namespace ablate::simd::HWY_NAMESPACE {
 namespace {
@@ -46,10 +49,11 @@ class Blocks {
       : width(in_whole_vectors(head.size)),
         scale(1 / std::sqrt(static_cast<float>(head.size))),
         scratch((whole + 2) * head.length * width + (for_queries + 1) * kQueries * width +
-                (for_keys + 1) * kKeys * kQueries),
+                (for_keys + 2) * kKeys * kQueries),
         keys(scratch.take(head.length * width)),
         values(scratch.take(head.length * width)),
         scores(scratch.take(kKeys * kQueries)),
+        cap_derivatives(scratch.take(kKeys * kQueries)),
         head_(head),
         queries_(scratch.take(width * kQueries)) {
     gather(head.keys, head.length, keys);
@@ -76,6 +80,7 @@ class Blocks {
     if (key_count == 0) return false;
     small_product(
         {key_count, lanes, head_.size, keys + key * width, width, 1, queries_, kQueries, scores, kQueries, false});
+    if (head_.softcap > 0) cap();
     const int64_t least = head_.causal ? 0 : 1 - head_.window;
     if (head_.slope != 0 || query - (key + key_count - 1) < least || end - 1 - key >= head_.window) mask(least);
     return true;
@@ -121,6 +126,7 @@ class Blocks {
   float* const keys;
   float* const values;
   float* const scores;
+  float* const cap_derivatives;  // beside each score, if there is a soft cap
   int64_t query = 0;
   int64_t query_count = 0;
   int64_t lanes = 0;
@@ -128,6 +134,18 @@ class Blocks {
   int64_t key_count = 0;
 
  private:
+  // A NaN stays one, so that a run that diverges shows it.
+  void cap() const {
+    for (int64_t lane = 0; lane < lanes; lane += kLanes) {
+      for (int64_t place = lane; place < key_count * kQueries; place += kQueries) {
+        const Floats scaled = hn::Load(kFloat, scores + place) * all(1 / head_.softcap);
+        const Floats bent = hn::IfThenElse(hn::IsNaN(scaled), scaled, hn::Tanh(kFloat, scaled));
+        hn::Store(bent * all(head_.softcap), kFloat, scores + place);
+        hn::Store(hn::NegMulAdd(bent, bent, all(1)), kFloat, cap_derivatives + place);
+      }
+    }
+  }
+
   // A query sees the keys from `least` places before it to just under the window.
   void mask(int64_t least) const {
     for (int64_t lane = 0; lane < lanes; lane += kLanes) {
@@ -224,7 +242,9 @@ void attend_backward(const AttentionHead& head, const AttentionGradients& arrays
           const Floats weight = exponential(hn::Load(kFloat, at.scores + place) - log_sum);
           const Floats kept = head.drop_below > 0 ? at.kept(dropout_keys, row) : all(1);
           hn::Store(weight * kept, kFloat, at.scores + place);
-          hn::Store(weight * all(at.scale) * hn::MulSub(hn::Load(kFloat, score_grads + place), kept, mean), kFloat,
+          Floats scale = all(at.scale);
+          if (head.softcap > 0) scale *= hn::Load(kFloat, at.cap_derivatives + place);
+          hn::Store(weight * scale * hn::MulSub(hn::Load(kFloat, score_grads + place), kept, mean), kFloat,
                     score_grads + place);
         }
       }

@@ -15,6 +15,7 @@ struct AttentionHead {
   bool causal;
   int64_t window;
   float slope;
+  float softcap;  // 0 is none
   // A weight is dropped when the hash of its query's key, the head's number and its key's position is below this.
   uint32_t drop_below;
   float kept_scale;

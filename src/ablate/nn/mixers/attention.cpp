@@ -1,13 +1,11 @@
-#include "ablate/nn/attention.h"
+#include "ablate/nn/self_attention.h"
 
 namespace ablate {
 namespace {
 
-class FullAttention : public MixerWithHeads {
+class FullAttention : public SelfAttention {
  public:
   void describe(Fields& /*fields*/) override {}
-  bool keeps_state() const override { return true; }
-  Tensor mix(const Scope& at, const Tensor& x) const override { return attend(at, project_heads(at, x, x)); }
 };
 
 }  // namespace

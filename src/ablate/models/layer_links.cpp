@@ -1,0 +1,140 @@
+#include "ablate/models/layer_links.h"
+
+#include <algorithm>
+#include <set>
+
+namespace ablate {
+namespace {
+
+Sharing sharing_of(SharedLayers choice) {
+  switch (choice) {
+    case SharedLayers::kAll: return {.attention = true, .ffn = true};
+    case SharedLayers::kAttention: return {.attention = true};
+    case SharedLayers::kFfn: return {.ffn = true};
+    case SharedLayers::kNone: break;
+  }
+  return {};
+}
+
+std::vector<int64_t> in_any_layer(const std::vector<Layer>& layers, Units (Layer::*units)() const) {
+  std::set<int64_t> all;
+  for (const Layer& layer : layers) {
+    const Units own = (layer.*units)();
+    all.insert(own.kept.begin(), own.kept.end());
+  }
+  return {all.begin(), all.end()};
+}
+
+void share_weights(Architecture& model) {
+  Sharing sharing = sharing_of(model.config.shared_layers);
+  if (sharing.attention) {
+    sharing.units[Units::Kind::kHeads] = in_any_layer(model.layers, &Layer::head_units);
+    sharing.units[Units::Kind::kKvHeads] = in_any_layer(model.layers, &Layer::kv_head_units);
+  }
+  if (sharing.ffn) sharing.units[Units::Kind::kNeurons] = in_any_layer(model.layers, &Layer::neuron_units);
+  for (Layer& layer : model.layers) layer.sharing = sharing;
+}
+
+void lend_values(std::vector<Layer>& layers) {
+  Layer* first = nullptr;
+  for (Layer& layer : layers) {
+    layer.lends_values = false;
+    layer.lent_kv_heads.clear();
+    if (layer.heads.empty() || !layer.mixer().is_self_attention()) continue;
+    if (first == nullptr) {
+      first = &layer;
+      continue;
+    }
+    const std::vector<int64_t> lent = first->kv_heads();
+    if (!layer.config.value_residual || std::ranges::find_first_of(lent, layer.kv_heads()) == lent.end()) continue;
+    first->lends_values = true;
+    layer.lent_kv_heads = lent;
+  }
+}
+
+bool mixers_differ(const Architecture& model) {
+  const Layer first = {.config = model.pattern.front()};
+  return std::ranges::any_of(model.pattern, [&](const LayerConfig& config) {
+    const Layer layer = {.config = config};
+    return config.mixing.name() != first.config.mixing.name() &&
+           !(layer.mixer().is_self_attention() && first.mixer().is_self_attention());
+  });
+}
+
+void check_sharing(const Architecture& model, const KeyLocations& locations) {
+  const auto refuse = [&](const std::string& key) {
+    reject_at(later_of(locations, key, "model.shared_layers"),
+              "layers that share their weights cannot differ in {}; give it one value, or change model.shared_layers",
+              key);
+  };
+  const auto need_one_value = [&](std::initializer_list<const char*> keys) {
+    for (const char* key : keys) {
+      if (model.config.by_layer.contains(key)) refuse(key);
+    }
+  };
+  const Sharing sharing = sharing_of(model.config.shared_layers);
+  if (sharing.attention) {
+    need_one_value({"model.heads", "model.kv_heads", "model.head_size", "model.qk_norm", "model.blocks.attention"});
+    if (mixers_differ(model)) refuse("model.mixing");
+  }
+  if (sharing.ffn) need_one_value({"model.ffn_width", "model.ffn", "model.blocks.ffn"});
+}
+
+void check_value_residual(const Architecture& model, const KeyLocations& locations) {
+  const LayerConfig* first = nullptr;
+  for (int64_t number = 0; number < model.config.layers; ++number) {
+    const LayerConfig& config = model.pattern[number % model.pattern.size()];
+    if (!Layer{.config = config}.mixer().is_self_attention()) continue;
+    if (first == nullptr) first = &config;
+    if (config.kv_heads == first->kv_heads && config.head_size == first->head_size) continue;
+    reject_at(locations.of("model.value_residual"),
+              "model.value_residual needs the same model.kv_heads and model.head_size in all attention layers, and "
+              "layer {} differs; give each key one value",
+              number);
+  }
+}
+
+}  // namespace
+
+void check_layer_links(const Architecture& model, const KeyLocations& locations) {
+  check_sharing(model, locations);
+  if (std::ranges::any_of(model.pattern, &LayerConfig::value_residual)) check_value_residual(model, locations);
+}
+
+void link_layers(Architecture& model) {
+  share_weights(model);
+  lend_values(model.layers);
+}
+
+std::vector<Site> with_shared_sites(const Architecture& model, std::vector<Site> sites) {
+  const Sharing sharing = sharing_of(model.config.shared_layers);
+  std::set<Site> shared;
+  for (const Site& site : sites) {
+    if (site.layer <= 0) continue;
+    if (site.kind == SiteKind::kLayer) {
+      if (sharing.attention) shared.insert({SiteKind::kAttention, 0});
+      if (sharing.ffn) shared.insert({SiteKind::kFfn, 0});
+    } else if (site.kind == SiteKind::kAttention || site.kind == SiteKind::kHead ? sharing.attention : sharing.ffn) {
+      shared.insert({site.kind, 0, site.first, site.last});
+    }
+  }
+  sites.insert(sites.end(), shared.begin(), shared.end());
+  return sites;
+}
+
+bool has_linked_layers(const Architecture& model) {
+  return model.config.shared_layers != SharedLayers::kNone || std::ranges::any_of(model.layers, &Layer::lends_values);
+}
+
+std::optional<std::string> removal_differs_from_zeroing(const Architecture& model, const Site& site) {
+  const auto layer = std::ranges::find(model.layers, site.layer, &Layer::number);
+  if (layer == model.layers.end() || !layer->mixer().is_self_attention()) return std::nullopt;
+  const bool is_head = site.kind == SiteKind::kHead;
+  if (is_head && layer->config.qk_norm == QkNorm::kWhole)
+    return "with model.qk_norm: whole, its queries and keys are part of the other heads' norm";
+  if (layer->lends_values && (is_head || site.kind == SiteKind::kAttention || site.kind == SiteKind::kLayer))
+    return "with model.value_residual, later layers read its values";
+  return std::nullopt;
+}
+
+}  // namespace ablate

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "ablate/nn/attention.h"
+
+namespace ablate {
+
+// A mixer that is softmax attention with queries and keys, and so follows model.qk_norm, model.clip_qkv,
+// model.attention_scale, model.value_residual and model.attention_gate.
+class SelfAttention : public MixerWithHeads {
+ public:
+  bool is_self_attention() const override { return true; }
+  bool keeps_state() const override { return true; }
+  Tensor mix(const Scope& at, const Tensor& x) const override;
+};
+
+}  // namespace ablate
