@@ -1,6 +1,7 @@
 #include "ablate/cli/command.h"
 
 #include <CLI/CLI.hpp>
+#include <cmath>
 #include <cstdio>
 #include <iostream>
 
@@ -96,6 +97,14 @@ void Command::option(const std::string& flag, int64_t& value, const std::string&
   const auto read = [flag, &value](const std::string& text) {
     value = parse_integer(text).value_or(-1);
     if (value < 0) reject("{} must be a whole number that is not negative, not '{}'", flag, text);
+  };
+  app_->add_option_function<std::string>(flag, read, help)->type_name(kNumberType);
+}
+
+void Command::option(const std::string& flag, double& value, const std::string& help) const {
+  const auto read = [flag, &value](const std::string& text) {
+    value = parse_number(text).value_or(-1);
+    if (value < 0 || !std::isfinite(value)) reject("{} must be a number that is not negative, not '{}'", flag, text);
   };
   app_->add_option_function<std::string>(flag, read, help)->type_name(kNumberType);
 }

@@ -53,6 +53,7 @@ class Command {
   void required(const std::string& flag, std::string& value, const std::string& help) const;
   void option(const std::string& flag, std::string& value, const std::string& help) const;
   void option(const std::string& flag, int64_t& value, const std::string& help) const;  // not negative
+  void option(const std::string& flag, double& value, const std::string& help) const;   // likewise
   void option(const std::string& flag, std::vector<std::string>& values, const std::string& help) const;  // repeatable
   void flag(const std::string& flag, bool& value, const std::string& help) const;
   // Takes all that follows the flags, as it is.
@@ -98,6 +99,7 @@ void add_setup_commands(const Command& program);
 void add_study_commands(const Command& program);
 void add_profile_command(const Command& program);
 void add_model_commands(const Command& program);
+void add_generate_command(const Command& program);
 void add_knockout_commands(const Command& program);
 void add_data_commands(const Command& program);
 void add_transfer_commands(const Command& data);

@@ -11,6 +11,7 @@ int main(int argc, char** argv) {
   const Command program = Command::program("ablate", "Which parts of this Transformer matter?", ABLATE_VERSION);
   ablate::add_setup_commands(program);
   ablate::add_model_commands(program);
+  ablate::add_generate_command(program);
   ablate::add_knockout_commands(program);
   ablate::add_study_commands(program);
   ablate::add_profile_command(program);

@@ -48,9 +48,13 @@ std::string assign_setting(const std::string& setting, const Fields& fields, con
   return key;
 }
 
-void ModelFlags::add_to(const Command& command) {
+void ModelFlags::add_model_to(const Command& command) {
   command.argument("MODEL", model, "a Hugging Face name, a model folder or a run folder");
   command.option("--revision", revision, "a branch, tag or commit on the hub");
+}
+
+void ModelFlags::add_to(const Command& command) {
+  add_model_to(command);
   command.required("--data", data, "a file, a folder, a pattern in quotes, or a gs:// or hf:// address");
   command.option("--text", text, "the column of texts, by name or by number from 1");
   command.option("--text-pair", text_pair, "the column of second texts");

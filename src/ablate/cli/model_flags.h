@@ -10,7 +10,9 @@ std::string assign_setting(const std::string& setting, const Fields& fields, con
 
 // The flags of a command that gives a data file to a trained model.
 struct ModelFlags {
-  // MODEL, --revision, --data, --text, --text-pair, --max-length and --set.
+  // MODEL and --revision.
+  void add_model_to(const Command& command);
+  // Those, --data, --text, --text-pair, --max-length and --set.
   void add_to(const Command& command);
   // --image, --precision, --device and --devices.
   void add_compute_to(const Command& command);

@@ -10,6 +10,7 @@
 #include "ablate/kernels/norm.h"
 #include "ablate/kernels/product.h"
 #include "ablate/kernels/sums.h"
+#include "ablate/kernels/thin_product.h"
 #include "ablate/kernels/vocabulary_loss.h"
 
 namespace ablate {
@@ -35,6 +36,7 @@ void run_kernel(std::string_view name, const KernelCall& call) {
       {"norm_gradient", run_norm_gradient},
       {"product", run_product},
       {"sum_of_squares", run_sum_of_squares},
+      {"thin_product", run_thin_product},
       {"vocabulary_loss", run_vocabulary_loss},
       {"vocabulary_scores", run_vocabulary_scores},
   };

@@ -50,12 +50,6 @@ int64_t labelled_tokens(const Split& split, const Packing& packing) {
   return count;
 }
 
-// RoBERTa gives its padding token the row before the first position, even inside a text, and does not count it. That
-// row's number is the token's id. An example's first token is never padding.
-bool takes_no_position(const ModelConfig& config, int32_t id, int32_t place) {
-  return place > 0 && config.layer.position == Position::kLearned && id == config.position_offset - 1;
-}
-
 // The place of the token that stands for an example. In Transformers it is a head that passes over padding.
 int64_t pooled_position(const Architecture& model, std::span<const int32_t> ids) {
   const ModelConfig& config = model.config;
@@ -116,6 +110,10 @@ HostArray pixels_of(const Architecture& model, const HostBatch& batch, const Spl
 }
 
 }  // namespace
+
+bool takes_no_position(const ModelConfig& config, int32_t id, int32_t place) {
+  return place > 0 && config.layer.position == Position::kLearned && id == config.position_offset - 1;
+}
 
 void check_tokens(const Architecture& model, const Split& split, const std::string& name) {
   const Split& checked = split.stored ? highest_tokens(split) : split;

@@ -46,6 +46,10 @@ struct HostBatch {
   HostArrays arrays;    // by the names of Batch's inputs
 };
 
+// RoBERTa gives its padding token the row before the first position, even inside a text, and does not count it. That
+// row's number is the token's id. An example's first token is never padding.
+bool takes_no_position(const ModelConfig& config, int32_t id, int32_t place);
+
 // One of a HostBatch's arrays, as it would be in a batch of more rows, where it has this shape.
 HostArray padded_input(const std::string& name, const HostArray& array, const Shape& shape);
 

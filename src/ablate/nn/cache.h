@@ -13,6 +13,8 @@ class Scope;
 
 // The input that says how many places of each row earlier passes have filled: an i32.
 constexpr const char* kCacheFilled = "batch/filled";
+// Begins the name of each state's input.
+constexpr const char* kCachePrefix = "cache/";
 
 struct Cache {
   // `added` are this pass's tokens, and `places` is the length of a row.

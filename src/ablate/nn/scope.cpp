@@ -125,7 +125,7 @@ const Cache& Scope::cache() const {
 Tensor Scope::state(const std::string& name, const Shape& shape, DType dtype) const {
   const std::string full = path_ + "." + name;
   if (!context_->cache || context_->cache->states.contains(full)) fail("the state '{}' needs a cache to itself", full);
-  Tensor before = input("cache/" + full, dtype, shape);
+  Tensor before = input(kCachePrefix + full, dtype, shape, 0);
   context_->cache->states[full] = {before, before};
   return before;
 }

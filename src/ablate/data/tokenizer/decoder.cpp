@@ -22,12 +22,17 @@ void unspell(Tokens& tokens) {
 }
 
 // Turns each run of tokens such as <0xE2> into text.
-void gather_bytes(Tokens& tokens) {
+void gather_bytes(Tokens& tokens, BrokenBytes broken) {
   Tokens result;
   std::string bytes;
   const auto flush = [&] {
     std::string storage;
-    if (!bytes.empty()) result.emplace_back(repair_utf8(bytes, storage));
+    const std::string_view text = repair_utf8(bytes, storage);
+    if (broken == BrokenBytes::kReplaceAll && text != bytes) {
+      result.insert(result.end(), bytes.size(), "\uFFFD");
+    } else if (!text.empty()) {
+      result.emplace_back(text);
+    }
     bytes.clear();
   };
   for (std::string& token : tokens) {
@@ -75,9 +80,9 @@ TokenDecoder strip(const Spec& spec) {
   };
 }
 
-TokenDecoder decoder_sequence(const Spec& list) {
+TokenDecoder decoder_sequence(const Spec& list, BrokenBytes broken) {
   std::vector<TokenDecoder> steps;
-  for (const Spec& item : list.items()) steps.push_back(read_token_decoder(item));
+  for (const Spec& item : list.items()) steps.push_back(read_token_decoder(item, broken));
   return [steps = std::move(steps)](Tokens& tokens) {
     for (const TokenDecoder& step : steps) step(tokens);
   };
@@ -85,13 +90,13 @@ TokenDecoder decoder_sequence(const Spec& list) {
 
 }  // namespace
 
-TokenDecoder read_token_decoder(const Spec& spec) {
+TokenDecoder read_token_decoder(const Spec& spec, BrokenBytes broken) {
   if (spec.is_null()) return [](Tokens& tokens) { tokens = {join(tokens, " ")}; };
   const std::string type = spec["type"].text();
-  if (type == "Sequence") return decoder_sequence(spec["decoders"]);
+  if (type == "Sequence") return decoder_sequence(spec["decoders"], broken);
   if (type == "Fuse") return fuse;
   if (type == "ByteLevel") return unspell;
-  if (type == "ByteFallback") return gather_bytes;
+  if (type == "ByteFallback") return [broken](Tokens& tokens) { gather_bytes(tokens, broken); };
   if (type == "WordPiece") return word_piece(spec);
   if (type == "Strip") return strip(spec);
   if (type == "BPEDecoder") return marked_spaces(spec["suffix"].text(), false, true);
@@ -104,6 +109,12 @@ TokenDecoder read_token_decoder(const Spec& spec) {
     };
   }
   spec["type"].unsupported();
+}
+
+std::string without_spaces_at_punctuation(std::string text) {
+  for (const std::string spaced : {" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're"})
+    text = replace_matches(text, literal_pattern(spaced), trim(spaced));
+  return text;
 }
 
 }  // namespace ablate

@@ -20,6 +20,12 @@ int64_t count_ids(const TokenTable& table, const AddedTokens& added) {
   return std::max<int64_t>(std::ssize(table.tokens), added.by_id().empty() ? 0 : added.by_id().rbegin()->first + 1);
 }
 
+// Transformers ignores the key for BPE.
+bool cleans_up(const TokenizerSpecs& specs) {
+  return specs.settings["clean_up_tokenization_spaces"] == Spec::parse("true", "") &&
+         word_model_type(specs.model) != "BPE";
+}
+
 }  // namespace
 
 struct Tokenizer::State {
@@ -31,7 +37,9 @@ struct Tokenizer::State {
         pre_tokenizer(specs.pre_tokenizer, normalizer != nullptr),
         post_processor(specs.post_processor([this](const std::string& token) { return find_id(token).value_or(-1); }),
                        count_ids(table, added), specs.truncates_left, specs.gives_types),
-        decoder(read_token_decoder(specs.decoder)),
+        decoder(read_token_decoder(specs.decoder, BrokenBytes::kKeepCharacters)),
+        exact_decoder(read_token_decoder(specs.decoder, BrokenBytes::kReplaceAll)),
+        cleans_up_spaces(cleans_up(specs)),
         is_special(count_ids(table, added)),
         files(std::move(all_files)),
         hints(std::move(model_hints)),
@@ -140,6 +148,8 @@ struct Tokenizer::State {
   PreTokenizer pre_tokenizer;
   PostProcessor post_processor;
   TokenDecoder decoder;
+  TokenDecoder exact_decoder;
+  bool cleans_up_spaces;
   WordCache cache;
   SpecialIds special;
   std::vector<bool> is_special;
@@ -184,6 +194,15 @@ std::string Tokenizer::decode(std::span<const int32_t> ids) const {
   for (const int32_t id : ids) tokens.emplace_back(token(id));
   state_->decoder(tokens);
   return join(tokens, "");
+}
+
+std::string Tokenizer::text_of(std::span<const int32_t> ids) const {
+  std::vector<std::string> tokens;
+  for (const int32_t id : ids) {
+    if (!token(id).empty()) tokens.emplace_back(token(id));
+  }
+  state_->exact_decoder(tokens);
+  return state_->cleans_up_spaces ? without_spaces_at_punctuation(join(tokens, "")) : join(tokens, "");
 }
 
 int64_t Tokenizer::vocabulary_size() const { return state_ ? std::ssize(state_->is_special) : 0; }

@@ -65,6 +65,8 @@ class Tokenizer {
 
   // Readable text, for display. Special tokens are kept.
   std::string decode(std::span<const int32_t> ids) const;
+  // Exactly as Transformers' decode, which keeps less of a character that is cut short, and may drop some spaces.
+  std::string text_of(std::span<const int32_t> ids) const;
 
   int64_t vocabulary_size() const;           // the highest id plus one
   std::string_view token(int32_t id) const;  // empty for an id that has none

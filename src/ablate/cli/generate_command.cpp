@@ -1,0 +1,66 @@
+#include <nlohmann/json.hpp>
+
+#include "ablate/cli/model_flags.h"
+#include "ablate/infer/generation/generate.h"
+
+namespace ablate {
+namespace {
+
+struct GenerateFlags {
+  ModelFlags model = {.devices = {.devices = 1}};
+  std::vector<std::string> prompts;
+  GenerationSettings settings;
+  int64_t seed = 0;
+  bool json = false;
+};
+
+void check_generate_flags(const GenerateFlags& given) {
+  const Sampling& sampling = given.settings.sampling;
+  if (given.prompts.empty() == given.model.data.empty()) reject("give either --prompt TEXT or --data FILE");
+  if (given.model.data.empty() && given.model.text != ModelFlags().text)
+    reject("--text names a column of --data; give the text itself with --prompt");
+  if (given.settings.max_tokens < 1 || given.settings.max_tokens > kMostNewTokens)
+    reject("--max-tokens must be from 1 to {}", kMostNewTokens);
+  if (given.settings.batch_size < 1) reject("--batch-size must be at least 1");
+  if (sampling.top_p == 0 || sampling.top_p > 1)
+    reject("--top-p must be above 0 and at most 1, not {}", sampling.top_p);
+  if (sampling.has_idle_filter())
+    reject("--top-k and --top-p only limit sampling, and a temperature of 0 is greedy; add --temperature 1");
+}
+
+void run_generate(const GenerateFlags& given) {
+  check_generate_flags(given);
+  const std::vector<GeneratedText> texts =
+      generate({given.model.request(), given.prompts, given.settings, given.seed}, given.model.backend_options());
+  for (size_t i = 0; i < texts.size(); ++i) {
+    const std::string heading = texts.size() > 1 ? strf("--- {} ---\n", i + 1) : "";
+    print(given.json ? texts[i].json() : heading + texts[i].full_text + "\n");
+  }
+}
+
+}  // namespace
+
+void add_generate_command(const Command& program) {
+  const Command command = program.add("generate", "Continue texts with a language model");
+  GenerateFlags& flags = command.action<GenerateFlags>(run_generate);
+  Sampling& sampling = flags.settings.sampling;
+  flags.model.add_model_to(command);
+  command.option("--prompt", flags.prompts, "a text to continue; repeat it for several");
+  command.option("--data", flags.model.data, "or a file of prompts, one in each row or line");
+  command.option("--text", flags.model.text, "its column of prompts, by name or by number from 1");
+  command.option("--set", flags.model.sets, "KEY=VALUE for the file's form, such as data.separator=';'");
+  command.option("--max-tokens", flags.settings.max_tokens, "the most tokens to add to a prompt; by default 50");
+  command.option("--temperature", sampling.temperature,
+                 "0, the default, takes the likeliest token; above 0 it samples");
+  command.option("--top-k", sampling.top_k, "sample from this many of the likeliest tokens; by default all");
+  command.option("--top-p", sampling.top_p,
+                 "sample from the likeliest tokens that have this much probability together");
+  command.option("--seed", flags.seed, "of the samples; by default 0");
+  command.option("--batch-size", flags.settings.batch_size, "how many prompts run together; by default 16");
+  command.option("--precision", flags.model.precision, "f32, the default, or bf16");
+  command.option("--device", flags.model.devices.device, "auto, cpu, gpu or tpu");
+  command.option("--devices", flags.model.devices.devices, "how many devices share a batch; by default one");
+  command.flag("--json", flags.json, "print a JSON object for each prompt, one a line");
+}
+
+}  // namespace ablate

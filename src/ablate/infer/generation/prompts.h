@@ -1,0 +1,25 @@
+#pragma once
+
+#include "ablate/base/files.h"
+#include "ablate/data/config.h"
+#include "ablate/data/tokenizer/tokenizer.h"
+#include "ablate/infer/generation/cached_decoder.h"
+
+namespace ablate {
+
+struct Prompt {
+  std::string text;
+  std::string name;  // for messages: "prompt 2"
+};
+
+// One for each row of a table, or line of a text. Throws InputError.
+std::vector<Prompt> read_prompts(const fs::path& file, const DataConfig& data, const KeyLocations& locations);
+
+// Its tokens, without any that the tokenizer closes a text with. An empty text gets the one that begins texts.
+// Throws InputError if the model cannot read them.
+TokenIds encode_prompt(const Prompt& prompt, const Tokenizer& tokenizer, const Architecture& model);
+
+// How many tokens can follow a prompt before a table of learned positions ends.
+int64_t room_after(const TokenIds& prompt, const Architecture& model);
+
+}  // namespace ablate

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "ablate/graph/computation.h"
+#include "ablate/kernels/kernel.h"
+
+// Products whose left side has only a few rows, as when each sequence gains one token.
+namespace ablate {
+
+// With the kernel in place of each such product. It is for one CPU device, and has no gradient.
+Computation with_thin_products(Computation computation);
+
+void run_thin_product(const KernelCall& call);
+
+}  // namespace ablate
