@@ -99,11 +99,17 @@ bool Knockout::uses(Replacement replacement) const { return std::ranges::count(c
 
 bool Knockout::needs_reference() const { return needs.fits || std::ranges::any_of(config.with, reads_reference); }
 
-void Knockout::require_heads() const {
+void Knockout::require_heads(const Architecture& model) const {
   for (const Site& site : sites) {
     if (site.kind != SiteKind::kHead)
       reject_at(locations.of("each"), "'{}' has no attention weights; choose heads, as in layers.*.heads.*",
                 site.name());
+    const Layer& layer = *std::ranges::find(model.layers, site.layer, &Layer::number);
+    if (!layer.mixer().attends()) {
+      reject_at(locations.of("each"),
+                "'{}' is a head of {}, which has no attention weights; set {} to heads of attention", site.name(),
+                layer.config.mixing.name(), spelled("each"));
+    }
   }
 }
 

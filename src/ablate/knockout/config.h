@@ -45,8 +45,8 @@ struct Knockout {
   bool uses(Replacement replacement) const;
   bool needs_reference() const;
   bool measures_answers() const { return needs.targets == AnalysisNeeds::Targets::kAnswers; }
-  // Throws InputError for any other site.
-  void require_heads() const;
+  // Throws InputError for a site that is no head of attention.
+  void require_heads(const Architecture& model) const;
 
   KnockoutConfig config;
   AnalysisNeeds needs;

@@ -69,7 +69,8 @@ void check_layer(const LayerConfig& layer, const ModelConfig& config, const KeyL
               "model.kv_heads ({}) does not divide model.heads ({}); use {}", layer.kv_heads, layer.heads,
               nearby_divisors(layer.heads, layer.kv_heads));
   }
-  if (rule_of(layer.position).rotates) check_rotary(layer.rotary, layer.head_size, locations);
+  if (rule_of(layer.position).rotates && !layer.mixing->is_recurrent())
+    check_rotary(layer.rotary, layer.head_size, locations);
   if (layer.parallel_residual && (places_of(layer.norm_position).on_stream || !layer.residual)) {
     reject_at(later_of(locations, "model.parallel_residual", layer.residual ? "model.norm_position" : "model.residual"),
               "model.parallel_residual adds both blocks to the state in one sum, so it needs {}",
@@ -85,6 +86,12 @@ void check_layer(const LayerConfig& layer, const ModelConfig& config, const KeyL
               "only rotary, alibi and none");
   }
   check_custom_blocks(layer.blocks, locations);
+  if (layer.blocks.attention.empty() && layer.mixing->is_recurrent() && config.type != ModelType::kDecoder) {
+    reject_at(later_of(locations, "model.type", "model.mixing"),
+              "model.mixing: {} reads only earlier tokens, and an encoder reads both ways; set model.type: decoder, in "
+              "the baseline too",
+              layer.mixing.name());
+  }
   layer.mixing->check(layer, locations);
   layer.ffn->check(layer, locations);
 }

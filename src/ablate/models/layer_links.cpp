@@ -74,7 +74,8 @@ void check_sharing(const Architecture& model, const KeyLocations& locations) {
   };
   const Sharing sharing = sharing_of(model.config.shared_layers);
   if (sharing.attention) {
-    need_one_value({"model.heads", "model.kv_heads", "model.head_size", "model.qk_norm", "model.blocks.attention"});
+    need_one_value({"model.heads", "model.kv_heads", "model.head_size", "model.qk_norm", "model.blocks.attention",
+                    "model.convolution.kernel_size", "model.delta_net.key_size", "model.delta_net.kernel_size"});
     if (mixers_differ(model)) refuse("model.mixing");
   }
   if (sharing.ffn) need_one_value({"model.ffn_width", "model.ffn", "model.blocks.ffn"});

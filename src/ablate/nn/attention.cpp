@@ -11,24 +11,6 @@
 namespace ablate {
 namespace {
 
-// Gives each head the keys or values of its group.
-Tensor for_each_head(const Tensor& shared, const Layer& layer) {
-  if (shared.dim(1) == std::ssize(layer.heads)) return shared;
-  const int64_t group_size = layer.config.heads_per_group();
-  const std::vector<int64_t> groups = layer.kv_heads();
-  const auto repeat = [&](const Tensor& x, int64_t times) {
-    return reshape(broadcast(x, {x.dim(0), x.dim(1), times, x.dim(2)}, {0, 1, 3}), {x.dim(0), -1, x.dim(2)});
-  };
-  if (std::ssize(layer.heads) == group_size * std::ssize(groups)) return repeat(shared, group_size);
-  Tensors parts;
-  for (int64_t i = 0; i < std::ssize(groups); ++i) {
-    const int64_t members =
-        std::ranges::count_if(layer.heads, [&](int64_t head) { return head / group_size == groups[i]; });
-    parts.push_back(repeat(slice(shared, 1, i, i + 1), members));
-  }
-  return concat(parts, 1);
-}
-
 AttentionOptions cross_options(const Scope& at) {
   return {.dropout = at.options().dropout ? *at.config().attention_dropout : 0,
           .heads = {at.layer().heads.begin(), at.layer().heads.end()},
@@ -109,6 +91,23 @@ Tensor attend_to_cache(const Scope& at, const HeadInputs& given, const Attention
 }  // namespace
 
 Tensor split_heads(const Scope& at, const Tensor& x) { return reshape(x, {x.dim(0), -1, at.config().head_size}); }
+
+Tensor for_each_head(const Tensor& shared, const Layer& layer) {
+  if (shared.dim(1) == std::ssize(layer.heads)) return shared;
+  const int64_t group_size = layer.config.heads_per_group();
+  const std::vector<int64_t> groups = layer.kv_heads();
+  const auto repeat = [&](const Tensor& x, int64_t times) {
+    return reshape(broadcast(x, {x.dim(0), x.dim(1), times, x.dim(2)}, {0, 1, 3}), {x.dim(0), -1, x.dim(2)});
+  };
+  if (std::ssize(layer.heads) == group_size * std::ssize(groups)) return repeat(shared, group_size);
+  Tensors parts;
+  for (int64_t i = 0; i < std::ssize(groups); ++i) {
+    const int64_t members =
+        std::ranges::count_if(layer.heads, [&](int64_t head) { return head / group_size == groups[i]; });
+    parts.push_back(repeat(slice(shared, 1, i, i + 1), members));
+  }
+  return concat(parts, 1);
+}
 
 HeadInputs project_heads(const Scope& at, const Tensor& x, const Tensor& source) {
   const Units heads = at.layer().head_units();

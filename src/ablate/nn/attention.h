@@ -14,6 +14,9 @@ struct HeadInputs {
 // From [tokens, heads × size].
 Tensor split_heads(const Scope& at, const Tensor& x);
 
+// From [tokens, key-value heads, size] to [tokens, heads, size]: each head gets its group's.
+Tensor for_each_head(const Tensor& shared, const Layer& layer);
+
 // Queries from `x`, and keys and values from `source`, which in self-attention is the same tensor.
 HeadInputs project_heads(const Scope& at, const Tensor& x, const Tensor& source);
 
@@ -31,6 +34,7 @@ Tensor attention_mask(const Scope& at);
 class MixerWithHeads : public Mixer {
  public:
   Mixes mixes() const override { return Mixes::kHeads; }
+  bool attends() const override { return true; }
   Tensor project(const Scope& at, const Tensor& heads) const override;
 };
 

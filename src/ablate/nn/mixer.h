@@ -31,6 +31,11 @@ class Mixer {
   virtual Mixes mixes() const = 0;
   // Whether it is a SelfAttention, to which the keys of queries, keys and values apply.
   virtual bool is_self_attention() const { return false; }
+  // Whether tokens meet only in `attend`, so that its heads have attention weights.
+  virtual bool attends() const { return false; }
+  // Whether a token reads the others through a state of fixed size. It then sees only earlier ones, and takes no
+  // rotary or ALiBi positions.
+  virtual bool is_recurrent() const { return false; }
   // Above 0, a token sees only those that are fewer than this many places away.
   virtual int64_t window() const { return 0; }
   // Whether it computes plain attention on sequences no longer than this.

@@ -132,7 +132,7 @@ class AttentionAnalysis : public Analysis {
   void describe(Fields& /*fields*/) override {}
   std::string gloss() const override { return "one example's maps"; }
   AnalysisNeeds needs() const override { return {.keys = {"each", "example"}}; }
-  void check(const Knockout& knockout, const Architecture& /*model*/) const override { knockout.require_heads(); }
+  void check(const Knockout& knockout, const Architecture& model) const override { knockout.require_heads(model); }
   double passes(const Knockout& /*knockout*/, const Architecture& /*model*/) const override { return 1; }
 
   std::unique_ptr<AnalysisResult> run(const AnalysisInput& input) const override {

@@ -184,7 +184,7 @@ class HeadsAnalysis : public Analysis {
   void describe(Fields& /*fields*/) override {}
   std::string gloss() const override { return "attention scores"; }
   AnalysisNeeds needs() const override { return {.keys = {"each", "seed"}}; }
-  void check(const Knockout& knockout, const Architecture& /*model*/) const override { knockout.require_heads(); }
+  void check(const Knockout& knockout, const Architecture& model) const override { knockout.require_heads(model); }
   double passes(const Knockout& /*knockout*/, const Architecture& /*model*/) const override { return 1; }
 
   std::unique_ptr<AnalysisResult> run(const AnalysisInput& input) const override {
