@@ -33,8 +33,10 @@ template <int64_t kRows, int64_t kColumns, class Element>
 HWY_INLINE void dot_tile(const StreamedProduct& p, int64_t row, int64_t column) {
   const float* a = p.a + row * p.depth;
   const Element* b = static_cast<const Element*>(p.b) + column * p.b_step;
+  // Every loop over these is unrolled, or the compiler would keep them in memory.
   std::array<std::array<Floats, kColumns>, kRows> sums;
-  for (auto& of_row : sums) of_row.fill(all(0));
+  HWY_UNROLL(16)
+  for (int64_t i = 0; i < kRows * kColumns; ++i) sums[i / kColumns][i % kColumns] = all(0);
   const auto add = [&](int64_t k, int64_t count) HWY_ATTR {
     HWY_UNROLL(4)
     for (int64_t j = 0; j < kColumns; ++j) {
@@ -66,7 +68,8 @@ void dot_columns(const StreamedProduct& p, int64_t column) {
 template <class Element>
 void weighted_rows(const StreamedProduct& p, int64_t row, int64_t column) {
   std::array<Floats, kTileColumns> sums;
-  sums.fill(all(0));
+  HWY_UNROLL(4)
+  for (int64_t j = 0; j < kTileColumns; ++j) sums[j] = all(0);
   const auto left = [&](int64_t j) { return p.columns - column - j * kLanes; };
   const Element* b = static_cast<const Element*>(p.b) + column;
   for (int64_t k = 0; k < p.depth; ++k, b += p.b_step) {
