@@ -9,6 +9,7 @@ from pathlib import Path
 import from_scratch
 import knockouts
 import language_models
+import lengths
 import pretrained
 import reading
 import reporting
@@ -23,6 +24,7 @@ BENCHMARKS = {
     "lm-2048": language_models.long_row,
     "lm-bf16": language_models.bf16,
     "lm-memory": language_models.memory,
+    "lengths": lengths.linear,
     "gpt2": language_models.gpt2,
     "wikitext": wikitext.study,
     "study": from_scratch.study,

@@ -101,6 +101,12 @@ STUDIES = {
         "model": {},
         "train": {"optimizer": "muon"},
     },
+    "convolution": {"task": "causal_lm", "model": {"mixing": "convolution", "convolution.kernel_size": 4}},
+    "delta-net": {
+        "task": "causal_lm",
+        "model": {"mixing": "delta_net", "kv_heads": 2, "delta_net.key_size": 8, "delta_net.kernel_size": 3},
+        "seeds": 2,
+    },
     "no-layers": {"task": "regress", "data": {"label": "amount"}, "model": {"layers": 0, "pooling": "mean"}},
 }
 IMAGE_MODELS = {

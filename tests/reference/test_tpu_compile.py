@@ -70,6 +70,12 @@ def test_every_option_and_task_compiles_for_v5e(plan, tmp_path, name):
     assert_compiled(plan(write_study(tmp_path, ROWS, **settings), "--on", "v5litepod-1")["variants"][0], 1)
 
 
+@needs_libtpu
+def test_mixers_without_attention_compile_for_v5e(plan, tmp_path):
+    study = write_study(tmp_path, ROWS, task="causal_lm", model={"layers": 2, "mixing": ["convolution", "delta_net"]})
+    assert_compiled(plan(study, "--on", "v5litepod-1")["variants"][0], 1)
+
+
 @pytest.mark.parametrize(("tpu", "devices"), [("v2-8", 8), ("v3-8", 8), ("v4-8", 4), ("v6e-8", 8)])
 @needs_libtpu
 def test_the_demo_compiles_data_parallel(plan, tpu, devices):

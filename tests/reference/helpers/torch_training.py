@@ -67,12 +67,13 @@ class Reference:
 
     def __init__(self, case, rows, run):
         tokenizer = Tokenizer.from_file(str(run / "model/tokenizer.json"))
-        tokenizer.enable_truncation(MAX_LENGTH)
+        max_length = case.data.get("max_length", MAX_LENGTH)
+        tokenizer.enable_truncation(max_length)
         encodings = [tokenizer.encode(row["text"], row.get(case.data.get("text_pair"))) for row in rows]
         self.inputs = [(torch.tensor(each.ids), torch.tensor(each.type_ids)) for each in encodings]
         self.labels = torch.tensor([row[case.data.get("label", "label")] for row in rows])
         classes = len(self.labels.unique()) if case.task == "classify" else None
-        self.model = Transformer(BASE_MODEL | case.model, tokenizer.get_vocab_size(), MAX_LENGTH, classes)
+        self.model = Transformer(BASE_MODEL | case.model, tokenizer.get_vocab_size(), max_length, classes)
 
         stored, own = weights_of(run), self.model.weights()
         assert {name: x.shape for name, x in stored.items()} == {name: x.shape for name, x in own.items()}

@@ -10,6 +10,7 @@ from functools import partial
 import torch
 import torch.nn.functional as F
 from torch import nn
+from torch_mixers import Convolution, DeltaNet
 from transformers import LlamaConfig
 from transformers.models.bloom.modeling_bloom import build_alibi_tensor
 from transformers.models.llama.modeling_llama import LlamaRotaryEmbedding, apply_rotary_pos_emb
@@ -175,6 +176,10 @@ class Layer(nn.Module):
             self.attention = None
         elif mixing == "ffn":
             self.attention = FeedForward(config, range(config["ffn_width"]))
+        elif mixing == "convolution":
+            self.attention = Convolution(config)
+        elif mixing == "delta_net" and heads:
+            self.attention = DeltaNet(config, heads)
         else:
             self.attention = Attention(config, mixing, heads) if heads else BiasOnly("output", config["width"])
         if selected(config["remove"], f"{site}.ffn"):
@@ -183,7 +188,9 @@ class Layer(nn.Module):
             self.ffn = FeedForward(config, neurons) if neurons else BiasOnly("down", config["width"])
 
         def norm_for(block):
-            has_reader = config["norm_position"] == "post" or isinstance(block, Attention | FeedForward)
+            has_reader = (
+                config["norm_position"] == "post" or isinstance(block, nn.Module) and not isinstance(block, BiasOnly)
+            )
             return make_norm(config) if has_reader else nn.Identity()
 
         self.attention_norm, self.ffn_norm = norm_for(self.attention), norm_for(self.ffn)
@@ -297,6 +304,11 @@ class Transformer(nn.Module):
 
         for number, layer in self.layers.items():
             site, block, size = f"layers.{number}", layer.attention, layer.config["head_size"]
+            for head in block.own_heads if isinstance(block, DeltaNet) else []:
+                if selected(freeze, f"{site}.heads.{head}"):
+                    block.freeze(
+                        head, {name: masks[f"{site}.attention.{name}"] for name, _ in block.named_parameters()}
+                    )
             for position, head in enumerate(getattr(block, "heads", [])):
                 if selected(freeze, f"{site}.heads.{head}"):
                     mark(f"{site}.attention", ["query"], "output", position, size)
