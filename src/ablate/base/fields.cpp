@@ -110,14 +110,6 @@ std::string advice_on(const std::string& key, const std::vector<Field>& fields) 
                                                            : suggest(key, siblings);
 }
 
-// The shortest list that repeats to the same.
-void shorten(std::vector<std::string>& entries) {
-  for (size_t period = 1; period < entries.size(); ++period) {
-    const auto shifted = entries.begin() + static_cast<int64_t>(period);
-    if (entries.size() % period == 0 && std::equal(shifted, entries.end(), entries.begin())) entries.resize(period);
-  }
-}
-
 bool takes_several(const Field& field) {
   const auto* choice = std::get_if<Field::Choice>(&field.member);
   return choice != nullptr && choice->many;
@@ -138,7 +130,7 @@ void assign_by_layer(const Field& field, const Json& value, const Location& wher
     entries.push_back(compact_json(takes_several(field) ? plain.value().front() : plain.value()));
   }
   plain.assign(takes_several(field) ? items : items.front(), where);
-  shorten(entries);
+  entries = shortest_pattern(entries);
   field.by_layer->erase(field.key);
   if (entries.size() > 1) field.by_layer->emplace(field.key, entries);
 }
@@ -152,6 +144,14 @@ Json value_by_layer(const Field& field) {
 }
 
 }  // namespace
+
+std::vector<std::string> shortest_pattern(std::vector<std::string> entries) {
+  for (size_t period = 1; period < entries.size(); ++period) {
+    const auto shifted = entries.begin() + static_cast<int64_t>(period);
+    if (entries.size() % period == 0 && std::equal(shifted, entries.end(), entries.begin())) entries.resize(period);
+  }
+  return entries;
+}
 
 Location KeyLocations::of(std::string key) const {
   while (!has(key)) {

@@ -39,6 +39,9 @@ struct Range {
 // For each key whose value differs by layer, the entries of its list as JSON. Its member holds the first.
 using LayerLists = std::map<std::string, std::vector<std::string>>;
 
+// The shortest list that repeats to the same.
+std::vector<std::string> shortest_pattern(std::vector<std::string> entries);
+
 // One key of a config, bound to the member that holds it.
 struct Field {
   // One of `names`, or with `many` a list of them.

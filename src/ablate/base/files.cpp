@@ -108,6 +108,12 @@ MappedFile::~MappedFile() {
   if (!bytes_.empty()) ::munmap(const_cast<char*>(bytes_.data()), bytes_.size());
 }
 
+void MappedFile::release(std::string_view part) const {
+  if (part.empty()) return;
+  const int64_t into_page = (part.data() - bytes_.data()) % ::sysconf(_SC_PAGESIZE);
+  ::madvise(const_cast<char*>(part.data() - into_page), part.size() + into_page, MADV_DONTNEED);
+}
+
 FileLock::FileLock(const fs::path& path) : descriptor_(create(path, O_RDWR, path)) {}
 
 FileLock::~FileLock() { ::close(descriptor_); }

@@ -49,6 +49,8 @@ class MappedFile {
   ~MappedFile();
 
   std::string_view bytes() const { return bytes_; }
+  // Stops the pages of this part of the bytes from counting as the process's memory, until they are read again.
+  void release(std::string_view part) const;
 
  private:
   std::string_view bytes_;

@@ -120,7 +120,7 @@ void predict_file(const ModelRequest& request, const BackendOptions& devices, co
   const Evaluator evaluator(input.model, splits, setup);
   const Program program = backend.compile(evaluator.computation());
   const Mesh mesh = backend.all_devices();
-  const Arrays weights = upload_weights(mesh, input.model, input.stored.tensors);
+  const Arrays weights = upload_for_scoring(mesh, input.model, input.stored.tensors, request.compute);
   int64_t done = 0;
   for (size_t part = 0; part < parts.size(); ++part) {
     const Predictions predictions = evaluator.run(program, mesh, weights, part);
@@ -152,7 +152,7 @@ FileScores evaluate_file(const ModelRequest& request, const BackendOptions& devi
   const Program program = backend.compile(evaluator.computation());
   const Mesh mesh = backend.all_devices();
   const Predictions predictions =
-      evaluator.run(program, mesh, upload_weights(mesh, input.model, input.stored.tensors), 0);
+      evaluator.run(program, mesh, upload_for_scoring(mesh, input.model, input.stored.tensors, request.compute), 0);
   // The windows of a long row are one example.
   const int64_t rows = std::ssize(std::set(split.rows.begin(), split.rows.end()));
   FileScores result{

@@ -84,7 +84,9 @@ Split ModelInput::unlabelled(const fs::path& file) const {
 }
 
 EvaluationSetup ModelInput::setup(const Backend& backend) const {
-  return {.forward = {.compute = request.compute, .forms = forms_for(backend.platform(), backend.device_count())},
+  return {.forward = {.compute = request.compute,
+                      .matrices = request.compute,
+                      .forms = forms_for(backend.platform(), backend.device_count())},
           .devices = backend.device_count()};
 }
 

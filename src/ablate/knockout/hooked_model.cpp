@@ -45,6 +45,7 @@ HookedModel::HookedModel(const Architecture& model, const BatchShape& shape, con
       edit_(std::move(edit)),
       transformer_(model, shape,
                    {.compute = options.compute,
+                    .matrices = options.matrices,
                     .forms = options.forms,
                     .hook = [this](const HookPoint& point, const Tensor& value) { return at_point(point, value); }}) {}
 

@@ -83,7 +83,8 @@ std::unique_ptr<AnalysisResult> knockout_file(KnockoutRequest request) {
   if (request.backend.platform == Platform::kCpu && request.backend.devices == 0)
     request.backend.devices = cpu_devices_for(input.model);
   Backend backend(request.backend);
-  const LoadedModel loaded(backend, input.model, input.stored.tensors, {input.request.compute});
+  const DType precision = input.request.compute;
+  const LoadedModel loaded(backend, input.model, input.stored.tensors, {.compute = precision, .matrices = precision});
   std::unique_ptr<AnalysisResult> result = run_analysis(
       {loaded, tokenizer, knockout, knockout.config.with.front(), data, {store.get(), "sweeps", input.stored.digest}});
   result->model = input.stored.name;

@@ -49,7 +49,8 @@ Program LoadedModel::compile(const Computation& computation, bool kept) const {
 
 const Arrays& LoadedModel::weights(int64_t device) const {
   Copy& copy = copies_.at(device);
-  std::call_once(copy.uploaded, [&] { copy.weights = upload_weights(mesh(device), model, tensors); });
+  std::call_once(copy.uploaded,
+                 [&] { copy.weights = upload_for_scoring(mesh(device), model, tensors, options.matrices); });
   return copy.weights;
 }
 

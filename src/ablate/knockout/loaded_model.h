@@ -17,6 +17,7 @@ struct LoadOptions {
   DType compute = DType::kF32;
   int64_t most_tokens = 0;          // in one program, over all of its sites; 0 suits the hardware and the model
   std::optional<Mesh> only_device;  // by default it uses all of this host's
+  DType matrices = DType::kF32;     // as in ForwardOptions
 };
 
 // The model under examination, with a copy of its weights on each device that gets work.
@@ -37,7 +38,9 @@ class LoadedModel {
 
   int64_t devices() const { return std::ssize(copies_); }
   Mesh mesh(int64_t device) const { return options.only_device ? *options.only_device : backend_->device(device); }
-  ForwardOptions forward_options() const { return {.compute = options.compute, .forms = forms_for(platform)}; }
+  ForwardOptions forward_options() const {
+    return {.compute = options.compute, .matrices = options.matrices, .forms = forms_for(platform)};
+  }
   // Uploaded at the first call, from any thread.
   const Arrays& weights(int64_t device) const;
   Arrays upload(int64_t device, const HostArrays& arrays) const;

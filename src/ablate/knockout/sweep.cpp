@@ -73,6 +73,7 @@ class Sweep {
     hash.field(strf("{} {} {} {} {} {} {} {} {}", request_.metric, replacement_name(request_.with),
                     request_.positions.text(), request_.seed, request_.alpha, dtype_name(loaded_.options.compute),
                     round_size_, plan_.shape.row_length, data_.own_reference.has_value()));
+    if (loaded_.options.matrices != DType::kF32) hash.field(dtype_name(loaded_.options.matrices));
     for (const Packing& batch : plan_.batches) hash.field(to_blob(batch.places));
     for (const Trial& trial : request_.trials) {
       hash.field("trial");

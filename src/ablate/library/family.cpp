@@ -5,7 +5,7 @@
 
 #include "ablate/extend.h"
 #include "ablate/library/errors.h"
-#include "ablate/models/config.h"
+#include "ablate/models/pretrained/config_reader.h"
 
 namespace ablate {
 namespace {
@@ -43,9 +43,16 @@ void override_settings(Family& family, const std::map<std::string, std::string>&
   for (const auto& [key, value] : own) {
     fields.assign(key, value, {family.type});
     settings[key] = value;
-    std::erase_if(family.keys, [&](const ConfigKey& read) { return read.ours == key; });
+    std::erase_if(family.keys, [&](const ConfigKey& read) {
+      return read.ours == key || (key == "model.bias" && read.ours.starts_with("model.biases."));
+    });
   }
   family.settings = settings.dump();
+  // Again, since the family's rules may set the same keys.
+  const auto read = [own](const ConfigReader& in) {
+    for (const auto& [key, value] : own) in.set(key, value, key);
+  };
+  family.rules.push_back({read, [](const Architecture&, Json&) {}});
 }
 
 Family family_like(const FamilyDefinition& definition) {

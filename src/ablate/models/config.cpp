@@ -131,6 +131,9 @@ void ModelConfig::describe(Fields& fields) {
       {kNoPadding, 1e8});
   fields.choice("model.head.pooler", head.pooler, {"none", "tanh", "relu"},
                 "a dense layer on the pooled state, with this activation");
+  fields.add("model.head.transform", head.transform,
+             "a dense layer, the FFN's activation and a norm, as a masked language model has; ModernBERT's classifiers "
+             "keep it");
   fields.add("model.head.layers", head.layers, "widths of further GELU layers before the output, such as [256]",
              {1, kWidest});
   fields.add("model.head.dropout", head.dropout, "dropout rate before each of those layers and the output", kRate);
@@ -197,6 +200,19 @@ void ModelConfig::edit_layers(const std::function<void(LayerConfig&)>& edit) {
   std::vector<LayerConfig> configs = pattern();
   for (LayerConfig& each : configs) edit(each);
   set_pattern(configs);
+}
+
+void ModelConfig::keep_bottom_layers(int64_t count) {
+  if (count >= layers) return;
+  const Fields fields = fields_of(*this);
+  for (const Field& field : fields.all()) {
+    const Json list = field.by_layer != nullptr || field.key == "model.mixing" ? field.value() : Json();
+    if (!list.is_array() || count % std::ssize(list) == 0) continue;
+    std::vector<Json> kept;
+    for (int64_t number = 0; number < count; ++number) kept.push_back(list[number % list.size()]);
+    field.assign(kept, {});
+  }
+  layers = count;
 }
 
 Location later_of(const KeyLocations& locations, const std::string& first, const std::string& second) {

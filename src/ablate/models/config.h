@@ -26,6 +26,7 @@ struct ResNetConfig {
 // What sits on top of the layers.
 struct HeadConfig {
   Pooler pooler = Pooler::kNone;
+  bool transform = false;
   std::vector<int64_t> layers;
   std::optional<double> dropout;
   bool dropout_before_pooler = false;
@@ -73,6 +74,8 @@ struct ModelConfig {
   // The inverse, but for the choice of mixers, whose list stays as it was written.
   void set_pattern(const std::vector<LayerConfig>& pattern);
   void edit_layers(const std::function<void(LayerConfig&)>& edit);
+  // Lowers `layers`, and cuts the lists by layer that would then no longer repeat evenly.
+  void keep_bottom_layers(int64_t count);
 };
 
 // Of two keys that clash, the one written later is likelier the mistake: a variant comes after its baseline.

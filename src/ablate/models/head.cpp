@@ -20,12 +20,16 @@ Tensor output_layer(const Scope& at, const Architecture& model, const Tensor& x,
   return layer.logits();
 }
 
+Tensor transformed(const Scope& head, const Tensor& x) {
+  return norm(head / "transform_norm", head.config().ffn->activate(linear(head / "transform", x, x.dim(1))));
+}
+
 }  // namespace
 
 Tensor language_head(const Scope& root, const Architecture& model, Tensor x) {
   const Scope at = root / "head";
   const bool masked = model.task().masked;
-  if (masked) x = norm(at / "transform_norm", at.config().ffn->activate(linear(at / "transform", x, x.dim(1))));
+  if (masked) x = transformed(at, x);
   const Tensor tied =
       model.config.tie_embeddings ? embedding_table(root / "embeddings.token", model.outputs()) : Tensor();
   return output_layer(at / "vocabulary", model, x, tied, masked);
@@ -44,6 +48,7 @@ Tensor task_head(const Scope& root, const Architecture& model, Tensor x) {
       case Pooler::kNone: break;
     }
   }
+  if (head.transform) x = transformed(at, x);
   for (size_t i = 0; i < head.layers.size(); ++i) {
     const Scope layer = at / strf("layers.{}", i);
     x = gelu(linear(layer, layer.dropout(x, *head.dropout), head.layers[i]));

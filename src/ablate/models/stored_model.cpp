@@ -122,6 +122,7 @@ void read_own_format(const ModelFiles& files, const Json& config, const std::str
   HostArrays arrays;
   for (const std::string& name : weights.tensor_names()) arrays[name] = weights.view(name);
   model.tensors = as_source(model.architecture, arrays, weights.name());
+  for (auto& [name, tensor] : model.tensors) tensor.read = weights.reader(name);
   model.digest = [weights] { return weights.digest(); };
   model.config_for = configs_from(model.architecture, model.family);
 }

@@ -34,6 +34,28 @@ std::optional<std::vector<std::vector<int64_t>>> places_in(const Parameter& para
   return places;
 }
 
+// In the type that the source has.
+std::optional<HostArray> cut_to_fit(const Parameter& parameter, const SourceTensors& source) {
+  const auto places = places_in(parameter, source);
+  if (!places) return std::nullopt;
+  HostArray value = source.at(parameter.name).read();
+  for (int64_t axis = 0; axis < std::ssize(*places); ++axis) value = value.select(axis, (*places)[axis]);
+  return value;
+}
+
+Arrays upload_each(const Architecture& model, const std::function<Array(const Parameter&)>& upload) {
+  const double start = monotonic_seconds();
+  const std::vector<Parameter> parameters = parameters_of(model);
+  std::vector<Array> arrays(parameters.size());
+  // The other cores are loading programs.
+  parallel_for(
+      std::ssize(parameters), [&](int64_t i) { arrays[i] = upload(parameters[i]); }, std::min(4, core_count() / 2));
+  Arrays weights;
+  for (size_t i = 0; i < arrays.size(); ++i) weights[parameters[i].name] = std::move(arrays[i]);
+  log_debug("uploaded the weights in {:.2f} s", monotonic_seconds() - start);
+  return weights;
+}
+
 }  // namespace
 
 WeightTransfer plan_transfer(const Architecture& model, const SourceTensors& source) {
@@ -48,11 +70,8 @@ WeightTransfer plan_transfer(const Architecture& model, const SourceTensors& sou
 }
 
 std::optional<HostArray> transfer(const Parameter& parameter, const SourceTensors& source) {
-  const auto places = places_in(parameter, source);
-  if (!places) return std::nullopt;
-  HostArray value = source.at(parameter.name).read();
-  for (int64_t axis = 0; axis < std::ssize(*places); ++axis) value = value.select(axis, (*places)[axis]);
-  return value.to_float32();
+  const std::optional<HostArray> value = cut_to_fit(parameter, source);
+  return value ? std::optional(value->to_float32()) : std::nullopt;
 }
 
 HostArray starting_value(const Architecture& model, const Parameter& parameter, const SourceTensors& source,
@@ -63,18 +82,17 @@ HostArray starting_value(const Architecture& model, const Parameter& parameter, 
 
 Arrays upload_weights(const Mesh& mesh, const Architecture& model, const SourceTensors& source, int64_t seed,
                       int64_t shards) {
-  const double start = monotonic_seconds();
-  const std::vector<Parameter> parameters = parameters_of(model);
-  std::vector<Array> arrays(parameters.size());
-  const auto upload = [&](int64_t i) {
-    arrays[i] = Array(mesh, starting_value(model, parameters[i], source, seed), parameters[i].split_axis(shards));
-  };
-  // The other cores are loading programs.
-  parallel_for(std::ssize(parameters), upload, std::min(4, core_count() / 2));
-  Arrays weights;
-  for (size_t i = 0; i < arrays.size(); ++i) weights[parameters[i].name] = std::move(arrays[i]);
-  log_debug("uploaded the weights in {:.2f} s", monotonic_seconds() - start);
-  return weights;
+  return upload_each(model, [&](const Parameter& parameter) {
+    return Array(mesh, starting_value(model, parameter, source, seed), parameter.split_axis(shards));
+  });
+}
+
+Arrays upload_for_scoring(const Mesh& mesh, const Architecture& model, const SourceTensors& source, DType matrices) {
+  return upload_each(model, [&](const Parameter& parameter) {
+    if (parameter.dtype(matrices) == DType::kF32) return Array(mesh, starting_value(model, parameter, source, 0));
+    const std::optional<HostArray> stored = cut_to_fit(parameter, source);
+    return Array(mesh, (stored ? *stored : starting_value(model, parameter, source, 0)).to_bfloat16());
+  });
 }
 
 HostArray view_of(const Safetensors& file, const StoredTensor& tensor) {

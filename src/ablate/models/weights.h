@@ -36,6 +36,9 @@ HostArray starting_value(const Architecture& model, const Parameter& parameter, 
 Arrays upload_weights(const Mesh& mesh, const Architecture& model, const SourceTensors& source, int64_t seed = 0,
                       int64_t shards = 1);
 
+// The same for a pass with these ForwardOptions::matrices.
+Arrays upload_for_scoring(const Mesh& mesh, const Architecture& model, const SourceTensors& source, DType matrices);
+
 // Views that keep the file mapped. Throws InputError for a type other than F32, F16 and BF16.
 HostArray view_of(const Safetensors& file, const StoredTensor& tensor);
 // A file that is `checked` holds the checksum of its tensors. Returns that of the whole file.

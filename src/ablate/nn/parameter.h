@@ -40,6 +40,8 @@ struct Parameter {
   bool is_statistic() const { return name.ends_with(kRunningMean) || name.ends_with(kRunningVariance); }
   // Biases and norms do not decay.
   bool decays() const { return axes.size() > 1; }
+  // Its type on a device, where matrices have that one.
+  DType dtype(DType matrices) const { return axes.size() > 1 ? matrices : DType::kF32; }
   // The axis that `shards` devices share out, or kReplicated when none divides.
   int64_t split_axis(int64_t shards) const;
 };

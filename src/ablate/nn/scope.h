@@ -27,8 +27,9 @@ struct HookPoint {
 using Hook = std::function<Tensor(const HookPoint& point, const Tensor& value)>;
 
 struct ForwardOptions {
-  DType compute = DType::kF32;  // of the products; weights, the residual stream and statistics stay float32
-  bool dropout = false;         // a training pass, in which a batch norm also measures its batch
+  DType compute = DType::kF32;   // of the products; the residual stream and statistics stay float32
+  DType matrices = DType::kF32;  // as the device holds them: bf16 halves a model that is not being trained
+  bool dropout = false;          // a training pass, in which a batch norm also measures its batch
   bool recompute = false;
   bool fused_attention = false;  // cuDNN's, where a layer allows it
   // The same sums, arranged for a GPU, where each kernel is a launch and a trip through memory.

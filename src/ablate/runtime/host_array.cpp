@@ -27,6 +27,12 @@ float from_half(uint32_t bits) {
   return (bits & 0x8000U) != 0 ? -size : size;
 }
 
+uint16_t to_bfloat16_bits(float value) {
+  constexpr uint16_t kNan = 0x7fc0;
+  const auto bits = std::bit_cast<uint32_t>(value);
+  return std::isnan(value) ? kNan : static_cast<uint16_t>((bits + 0x7fffU + ((bits >> 16U) & 1U)) >> 16U);
+}
+
 // A mapped file need not align its tensors.
 template <class Element>
 Element load(std::string_view bytes, size_t index) {
@@ -87,6 +93,19 @@ HostArray HostArray::to_float32() const {
       case DType::kF64: to[i] = static_cast<float>(load<double>(bytes_, i)); break;
       default: fail("{} is not a floating-point type", dtype_name(dtype_));
     }
+  }
+  return result;
+}
+
+HostArray HostArray::to_bfloat16() const {
+  if (dtype_ == DType::kBF16) return *this;
+  constexpr int64_t kRun = 1 << 16;  // so that there is never a float32 copy of the whole
+  const HostArray flat = reshape({size()});
+  HostArray result(DType::kBF16, shape_);
+  uint16_t* to = result.mutable_values<uint16_t>().data();
+  for (int64_t first = 0; first < size(); first += kRun) {
+    const HostArray run = flat.slice(0, first, std::min(size(), first + kRun)).to_float32();
+    to = std::ranges::transform(run.values<float>(), to, to_bfloat16_bits).out;
   }
   return result;
 }

@@ -44,6 +44,7 @@ class HostArray {
 
   // Each of these shares the memory where it can.
   HostArray to_float32() const;
+  HostArray to_bfloat16() const;  // rounds as a device does: to the nearest, and a tie to the even
   HostArray reshape(Shape shape) const;
   HostArray slice(int64_t axis, int64_t begin, int64_t end) const;
   HostArray select(int64_t axis, const std::vector<int64_t>& indices) const;

@@ -1,6 +1,9 @@
 #include "ablate/models/families/families.h"
 
+#include <nlohmann/json.hpp>
+
 #include "ablate/base/error.h"
+#include "ablate/models/pretrained/layer_types.h"
 
 namespace ablate {
 
@@ -18,6 +21,14 @@ std::deque<Family> built_in_families() {
   ABLATE_FAMILY(gpt2);
   ABLATE_FAMILY(llama);
   ABLATE_FAMILY(mistral);
+  ABLATE_FAMILY(gpt_neox);
+  ABLATE_FAMILY(qwen2);
+  ABLATE_FAMILY(qwen3);
+  ABLATE_FAMILY(gemma2);
+  ABLATE_FAMILY(gemma3);
+  ABLATE_FAMILY(olmo2);
+  ABLATE_FAMILY(smollm3);
+  ABLATE_FAMILY(modernbert);
   ABLATE_FAMILY(vit);
   ABLATE_FAMILY(resnet);
   return all;
@@ -39,7 +50,56 @@ void add_family(Family family) {
 std::vector<std::pair<std::string, std::string>> plain_activations() {
   return {{"gelu", "gelu"},           {"gelu_python", "gelu"},
           {"gelu_new", "gelu_tanh"},  {"gelu_pytorch_tanh", "gelu_tanh"},
-          {"gelu_fast", "gelu_tanh"}, {"relu", "relu"}};
+          {"gelu_fast", "gelu_tanh"}, {"relu", "relu"},
+          {"relu2", "relu2"}};
+}
+
+std::vector<std::pair<std::string, std::string>> gated_activations() {
+  return {{"silu", "swiglu"},
+          {"swish", "swiglu"},
+          {"gelu", "geglu"},
+          {"gelu_pytorch_tanh", "geglu_tanh"},
+          {"gelu_new", "geglu_tanh"}};
+}
+
+Family renamed(Family family, std::string type, std::string class_prefix, std::string example) {
+  family.type = std::move(type);
+  family.class_prefix = std::move(class_prefix);
+  family.example = std::move(example);
+  return family;
+}
+
+void add_attention_bias(Family& family, const std::string& fallback) {
+  for (const char* projection : {"query", "key", "value", "output"})
+    family.set_key({"attention_bias", strf("model.biases.{}", projection), fallback});
+}
+
+void add_qk_norms(Family& family, float offset) {
+  family.set_tensor(
+      {.ours = "layers.#.attention.query_norm", .theirs = ".layers.#.self_attn.q_norm", .offset = offset});
+  family.set_tensor({.ours = "layers.#.attention.key_norm", .theirs = ".layers.#.self_attn.k_norm", .offset = offset});
+}
+
+void drop_head(Family& family, HeadKind kind) {
+  std::erase_if(family.heads, [&](const FamilyHead& head) { return head.kind == kind; });
+}
+
+ConfigRule optional_windows(int64_t usual_window, std::function<bool(const ConfigReader&, int64_t)> slides) {
+  const auto read = [usual_window, slides = std::move(slides)](const ConfigReader& in) {
+    const bool on = in.flag("use_sliding_window");
+    const bool has_window = on && !in.get("sliding_window", usual_window > 0 ? Json(usual_window) : Json()).is_null();
+    const auto window = [&] {
+      if (!on) in.refuse("use_sliding_window", "true, since layer_types has sliding_attention");
+      return in.integer("sliding_window", usual_window, 1);
+    };
+    read_layer_types(in, [&](int64_t layer) { return has_window && slides(in, layer); }, window);
+  };
+  const auto write = [](const Architecture& model, Json& file) {
+    const std::optional<int64_t> window = write_layer_types(model, file);
+    file["use_sliding_window"] = window.has_value();
+    file["sliding_window"] = or_null(window);
+  };
+  return {read, write};
 }
 
 std::vector<FamilyHead> decoder_heads(const std::string& tagger, const std::string& language_model) {

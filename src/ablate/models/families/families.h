@@ -9,8 +9,24 @@ namespace ablate {
 Family bert_family();
 Family roberta_family();
 Family llama_family();
+Family mistral_family();
+Family qwen2_family();
+Family olmo2_family();
+// What Gemma 2 and 3 share. The last of each `period` layers attends in full, unless the file says otherwise.
+Family gemma_family(const std::function<int64_t(const ConfigReader&)>& period);
+
+// With the names of another model_type.
+Family renamed(Family family, std::string type, std::string class_prefix, std::string example);
+// Their flag says whether the four projections of attention have a bias.
+void add_attention_bias(Family& family, const std::string& fallback);
+// The gains of model.qk_norm.
+void add_qk_norms(Family& family, float offset = 0);
+void drop_head(Family& family, HeadKind kind);
+// layer_types, with use_sliding_window and sliding_window. `slides` is for a file that turns windows on without a list.
+ConfigRule optional_windows(int64_t usual_window, std::function<bool(const ConfigReader&, int64_t layer)> slides);
 
 std::vector<std::pair<std::string, std::string>> plain_activations();
+std::vector<std::pair<std::string, std::string>> gated_activations();
 // `tagger` names the module of the head for tokens, and `language_model` ends the name of that class.
 std::vector<FamilyHead> decoder_heads(const std::string& tagger, const std::string& language_model);
 

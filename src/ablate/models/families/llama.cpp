@@ -25,8 +25,8 @@ Family llama_family() {
        {"num_key_value_heads", "model.kv_heads", "0"},
        {"max_position_embeddings", "model.max_positions", "2048"},
        {"attention_bias", "model.bias", "false"},
-       {"mlp_bias", "model.bias", "false"}},
-      {{"silu", "swiglu"}, {"swish", "swiglu"}, {"gelu", "geglu"}},
+       {"mlp_bias", "model.biases.ffn", "false"}},
+      gated_activations(),
       {{"embeddings.token", ".embed_tokens"},
        {"layers.#.attention_norm", ".layers.#.input_layernorm"},
        {"layers.#.attention.query", ".layers.#.self_attn.q_proj"},
@@ -40,6 +40,7 @@ Family llama_family() {
        {"final_norm", ".norm"}},
       decoder_heads("score", "ForCausalLM"),
   };
+  add_attention_bias(family, "false");
   family.example = "HuggingFaceTB/SmolLM2-135M-Instruct";
   return family;
 }

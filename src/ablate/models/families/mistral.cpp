@@ -3,11 +3,9 @@
 namespace ablate {
 
 Family mistral_family() {
-  Family family = llama_family();
-  family.type = "mistral";
-  family.class_prefix = "Mistral";
-  family.example = "mistralai/Mistral-7B-v0.1";
-  std::erase_if(family.keys, [](const ConfigKey& key) { return key.ours == "model.bias"; });
+  Family family = renamed(llama_family(), "mistral", "Mistral", "mistralai/Mistral-7B-v0.1");
+  family.drop_keys("attention_bias");
+  family.drop_keys("mlp_bias");
   family.set_key({"intermediate_size", "model.ffn_width", "14336"});
   family.set_key({"num_key_value_heads", "model.kv_heads", "8"});
   family.set_key({"max_position_embeddings", "model.max_positions", "131072"});

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "ablate/models/pretrained/config_file.h"
+#include "ablate/models/pretrained/tensor_layout.h"
 #include "ablate/models/pretrained/weight_files.h"
 #include "ablate/models/size.h"
 
@@ -18,7 +19,8 @@ constexpr const char* kOutputMatrix = "head.vocabulary.weight";
 // Constants that some versions of Transformers saved with the weights.
 bool is_buffer(const std::string& name) {
   constexpr std::array kEndings = {"embeddings.position_ids", "embeddings.token_type_ids", ".attn.bias",
-                                   ".attn.masked_bias",       "rotary_emb.inv_freq",       ".num_batches_tracked"};
+                                   ".attn.masked_bias",       "rotary_emb.inv_freq",       ".num_batches_tracked",
+                                   ".attention.bias",         ".attention.masked_bias"};
   return std::ranges::any_of(kEndings, [&](const char* ending) { return name.ends_with(ending); });
 }
 
@@ -75,21 +77,13 @@ class TensorFinder {
     for (const TensorName& place : places) used_.insert(place.theirs);
     const TensorName& place = places.front();
     const HostArray stored = files_.view(place.theirs);
-    const int64_t outputs = parameter.shape().front();
-    Shape wanted = parameter.shape();
-    wanted.front() *= place.parts;
-    if (place.transposed) std::ranges::reverse(wanted);
-    if (place.batched) wanted.insert(wanted.begin(), 1);
+    const Shape wanted = their_shape(place, parameter.shape());
     if (stored.shape() != wanted) {
       reject("{}: tensor '{}' is {}, where config.json describes {}; the two do not belong together", files_.name(),
              place.theirs, shape_text(stored.shape()), shape_text(wanted));
     }
-    const auto read = [stored, place, outputs] {
-      if (place.batched) return stored.reshape({stored.shape().begin() + 1, stored.shape().end()});
-      const HostArray part =
-          place.parts == 1 ? stored
-                           : stored.slice(place.transposed ? 1 : 0, place.part * outputs, (place.part + 1) * outputs);
-      return place.transposed ? part.transpose() : part;
+    const auto read = [theirs = files_.reader(place.theirs), place, outputs = parameter.axes.front()] {
+      return from_theirs(place, outputs, theirs());
     };
     return SourceTensor{parameter.axes, read};
   }
@@ -137,7 +131,8 @@ class TensorFinder {
 std::optional<HeadKind> declared_head(const Family& family, const Json& config) {
   for (const Json& name : config.value("architectures", Json())) {
     for (const FamilyHead& head : family.heads) {
-      if (name.is_string() && name.get<std::string>().ends_with(head.class_suffix)) return head.kind;
+      if (head.kind != HeadKind::kNone && name.is_string() && name.get<std::string>().ends_with(head.class_suffix))
+        return head.kind;
     }
   }
   return std::nullopt;

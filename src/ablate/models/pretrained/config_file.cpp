@@ -1,11 +1,11 @@
 #include "ablate/models/pretrained/config_file.h"
 
 #include <algorithm>
-#include <array>
 #include <nlohmann/json.hpp>
 #include <span>
 
 #include "ablate/models/pretrained/image_processor.h"
+#include "ablate/models/pretrained/rope_parameters.h"
 
 namespace ablate {
 namespace {
@@ -14,92 +14,67 @@ namespace {
 constexpr const char* kNotes = "ablate";
 constexpr int kNotesFormat = 1;
 
-Json member(const Json& object, const std::string& key) { return object.contains(key) ? object[key] : Json(); }
-
-[[noreturn]] void refuse(const std::string& source, const std::string& key, const Json& value, std::string_view known) {
-  constexpr size_t kLongest = 60;
-  const std::string text = compact_json(value);
-  reject("{}: {} is {}, which ablate does not support; it needs {}", source, key, text.size() > kLongest ? "set" : text,
-         known);
-}
-
 void check_only(const std::string& allowed, const Json& file, const std::string& source) {
   const Json values = Json::parse(allowed);
   for (const auto& [key, only] : values.items()) {
     const Json value = member(file, key);
     if (!value.is_null() && value != only)
-      refuse(source, key, value, only.is_null() ? "a model without it" : only.dump());
+      refuse_setting(source, key, value, only.is_null() ? "a model without it" : only.dump());
   }
 }
 
-// Errors then name their key as well as ours.
-void assign(const Fields& fields, const std::string& ours, const Json& value, const std::string& source,
-            const std::string& theirs) {
-  fields.assign(ours, value, {strf("{}: {}", source, theirs)});
+const std::vector<std::pair<std::string, std::string>>& choices_of(const Family& family, const ConfigKey& key) {
+  return key.ours == "model.ffn" || key.ours == "model.backbone" ? family.activations : key.values;
 }
 
-Json to_our_value(const Family& family, const ConfigKey& key, const Json& value, const std::string& source) {
+bool is_bias_choice(const ConfigKey& key) {
+  return key.ours.starts_with("model.biases.") || key.ours == "model.head.bias";
+}
+
+// Their null is our 0.
+bool is_null_when_off(const ConfigKey& key) {
+  return key.ours.starts_with("model.softcap.") || key.ours == "model.clip_qkv";
+}
+
+Json to_our_value(const Family& family, const ConfigKey& key, const Json& value, const ConfigReader& in) {
   if (key.ours == "model.position_offset" && value.is_number_integer()) return value.get<double>() + 1;
   if (key.ours == "model.padding_id") return value.is_number_integer() && value >= 0 ? value : Json(kNoPadding);
-  if (key.ours != "model.ffn" && key.ours != "model.backbone") return value;
+  // So that a variant's model.bias reaches it.
+  if (is_bias_choice(key) && value == in.config.layer.bias) return "auto";
+  if (choices_of(family, key).empty()) return value;
   std::vector<std::string> known;
-  for (const auto& [theirs, ours] : family.activations) {
+  for (const auto& [theirs, ours] : choices_of(family, key)) {
     if (value == theirs) return ours;
     known.push_back(theirs);
   }
-  refuse(source, key.theirs, value, "one of " + join(known));
+  refuse_setting(in.source, key.theirs, value, "one of " + join(known));
 }
 
-Json to_their_value(const Family& family, const ConfigKey& key, const Architecture& model, const Json& value) {
+Json to_their_value(const Family& family, const ConfigKey& key, const Architecture& model, const Json& settings) {
+  // Their keys are the same for every layer.
+  const Json value = model.config.by_layer.contains(key.ours) ? settings[key.ours].front() : settings[key.ours];
   if (key.ours == "model.position_offset") return model.config.position_offset - 1;
   if (key.ours == "model.padding_id") return model.config.padding_id == kNoPadding ? Json() : value;
   const auto has_window = [](const LayerConfig& layer) { return layer.mixing->window() > 0; };
   if (key.ours == "model.window") return std::ranges::any_of(model.pattern, has_window) ? value : Json();
-  if (key.ours != "model.ffn" && key.ours != "model.backbone") return value;
-  for (const auto& [theirs, ours] : family.activations) {
+  if (is_bias_choice(key)) return value == "auto" ? model.config.layer.bias : value == "true";
+  if (is_null_when_off(key) && value == 0) return {};
+  for (const auto& [theirs, ours] : choices_of(family, key)) {
     if (value == ours) return theirs;
   }
-  return Json::parse(key.fallback);
+  return choices_of(family, key).empty() ? value : Json::parse(key.fallback);
 }
 
-constexpr std::array<std::pair<const char*, const char*>, 4> kScalingKeys = {{
-    {"factor", "model.rotary.scale"},
-    {"original_max_position_embeddings", "model.rotary.original_length"},
-    {"low_freq_factor", "model.rotary.low_frequency"},
-    {"high_freq_factor", "model.rotary.high_frequency"},
-}};
-
-// Before version 5, Transformers wrote rope_theta and rope_scaling; now both are in rope_parameters.
-void read_rotary(const Fields& fields, const Json& file, const std::string& source) {
-  const std::string key = member(file, "rope_scaling").empty() ? "rope_parameters" : "rope_scaling";
-  Json rope = member(file, key);
-  if (!rope.is_null() && (!rope.is_object() || std::ranges::any_of(rope, &Json::is_object))) {
-    refuse(source, key, rope, "one set of parameters for all layers");
-  }
-  check_only(R"({"partial_rotary_factor": 1})", rope, source);
-  for (const Json& theta : {member(file, "rope_theta"), member(rope, "rope_theta")}) {
-    if (!theta.is_null()) assign(fields, "model.rotary.theta", theta, source, "rope_theta");
-  }
-  const Json type = member(rope, rope.contains("rope_type") ? "rope_type" : "type");
-  if (type.is_null() || type == "default") return;
-  if (type != "linear" && type != "llama3") refuse(source, key + ".rope_type", type, "default, linear or llama3");
-  // The key beside the parameters comes first, and the model's own length last.
-  const std::string original = "original_max_position_embeddings";
-  if (!rope.contains(original)) rope[original] = member(file, "max_position_embeddings");
-  if (file.contains(original)) rope[original] = file[original];
-  for (const auto& [theirs, ours] : std::span(kScalingKeys).first(type == "linear" ? 1 : kScalingKeys.size())) {
-    assign(fields, ours, member(rope, theirs), source, strf("{}.{}", key, theirs));
-  }
-}
-
-// In the old spelling, which every version reads.
-void write_rotary(const RotaryConfig& rotary, const Json& settings, Json& file) {
-  file["rope_theta"] = rotary.theta;
-  if (rotary.scale == 1) return;
-  const bool linear = rotary.original_length == 0;
-  file["rope_scaling"]["rope_type"] = linear ? "linear" : "llama3";
-  for (const auto& [theirs, ours] : std::span(kScalingKeys).first(linear ? 1 : kScalingKeys.size())) {
-    file["rope_scaling"][theirs] = settings[ours];
+void read_keys(const Family& family, const std::vector<ConfigKey>& keys, const ConfigReader& in, const Fields& fields) {
+  for (const ConfigKey& key : keys) {
+    const std::string& name = !key.alias.empty() && in.file.contains(key.alias) ? key.alias : key.theirs;
+    const Json value = in.get(name, Json::parse(key.fallback));
+    const bool is_optional =
+        key.ours == "model.window" || key.ours == "model.kv_heads" || key.fallback == "0" || is_null_when_off(key);
+    if (value.is_null() && is_optional) continue;
+    if (value.is_array() && !key.fallback.starts_with('[')) in.refuse(name, "one value");
+    fields.assign(key.ours, to_our_value(family, key, value, in), {strf("{}: {}", in.source, name)});
+    if (key.ours == "model.window") in.config.layer.mixing.choose("window");
   }
 }
 
@@ -108,27 +83,23 @@ void read_backbone(const Family& family, const Json& file, const std::string& so
   check_only(R"({"quantization_config": null, "auto_map": null, "add_cross_attention": false, "pruned_heads": {}})",
              file, source);
   check_only(family.only, file, source);
-  Fields fields = fields_of(config);
-  fields.add("vocabulary", task_spec.vocabulary, "", {1, 1e8});
-  fields.assign_all(Json::parse(family.settings), {source});
-  std::map<std::string, std::pair<std::string, Json>> earlier;
-  for (const ConfigKey& key : family.keys) {
-    const std::string& name = !key.alias.empty() && file.contains(key.alias) ? key.alias : key.theirs;
-    const Json value = file.contains(name) ? file[name] : Json::parse(key.fallback);
-    const bool is_optional = key.ours == "model.window" || key.ours == "model.kv_heads" || key.fallback == "0";
-    if (value.is_null() && is_optional) continue;
-    const auto& [twin, twin_value] = earlier.try_emplace(key.ours, key.theirs, value).first->second;
-    if (twin_value != value) refuse(source, key.theirs, value, "the same as " + twin);
-    assign(fields, key.ours, to_our_value(family, key, value, source), source, name);
-    if (key.ours == "model.window") config.layer.mixing.choose("window");
+  const ConfigReader in = {file, source, config};
+  {
+    // A rule may replace the layers' config, and with it the members that these are bound to.
+    Fields fields = fields_of(config);
+    fields.add("vocabulary", task_spec.vocabulary, "", {1, 1e8});
+    fields.assign_all(Json::parse(family.settings), {source});
+    read_keys(family, family.keys, in, fields);
   }
-  if (config.layer.position == Position::kRotary) read_rotary(fields, file, source);
-  if (config.width % config.layer.heads != 0) {
+  const bool rotates = rule_of(config.layer.position).rotates;
+  for (const ConfigRule& rule : family.rules) rule.read(in);
+  if (rotates) read_rope_parameters(family, in);
+  if (config.width % config.layer.heads != 0 && (family.heads_divide_width || config.layer.head_size == 0)) {
     reject("{}: the {} heads do not divide the width of {}, as Transformers needs", source, config.layer.heads,
            config.width);
   }
-  if (config.token_types == 0 && earlier.contains("model.token_types"))
-    refuse(source, "type_vocab_size", 0, "at least 1");
+  if (config.token_types == 0 && family.has_key("model.token_types"))
+    refuse_setting(source, "type_vocab_size", 0, "at least 1");
   if (family.reads_images()) {
     const std::string beside = source.substr(0, source.rfind('/') + 1) + kProcessorFile;
     const std::string named = text_setting(file, "image_processor_type");
@@ -144,7 +115,7 @@ std::vector<std::string> read_labels(const Json& file, const std::string& source
   const Json names = member(file, "id2label");
   const Json stated = member(file, "num_labels");
   const int64_t count = !names.empty() ? std::ssize(names) : stated.is_number_integer() ? stated.get<int64_t>() : 2;
-  if (count < 1 || count > kMostLabels) refuse(source, "num_labels", count, strf("1 to {}", kMostLabels));
+  if (count < 1 || count > kMostLabels) refuse_setting(source, "num_labels", count, strf("1 to {}", kMostLabels));
   std::vector<std::string> labels;
   for (int64_t id = 0; id < count; ++id) {
     const Json name = names.empty() ? Json(strf("LABEL_{}", id)) : member(names, std::to_string(id));
@@ -162,7 +133,8 @@ LabelType read_label_type(HeadKind kind, const Json& file, const std::string& so
   if (problem == "regression") return LabelType::kNumbers;
   if (problem == "single_label_classification") return LabelType::kClass;
   if (problem != "multi_label_classification") {
-    refuse(source, "problem_type", problem, "regression, single_label_classification or multi_label_classification");
+    refuse_setting(source, "problem_type", problem,
+                   "regression, single_label_classification or multi_label_classification");
   }
   return labels.size() == 1 && member(file, kNotes).contains("other_label") ? LabelType::kClass : LabelType::kFlags;
 }
@@ -206,7 +178,7 @@ const Family& family_of(const Json& file, const std::string& source) {
   if (const Family* family = find_family(type)) return *family;
   std::vector<std::string> known;
   for (const Family& family : families()) known.push_back(family.type);
-  refuse(source, "model_type", type, "one of " + join(known));
+  refuse_setting(source, "model_type", type, "one of " + join(known));
 }
 
 std::vector<std::string> unfollowed_keys(const Architecture& model, const Json& file) {
@@ -231,8 +203,10 @@ ModelConfig with_head(ModelConfig config, const Family& family, const TaskFormat
   config.head.dropout = head->dropout.value_or(dropout);
   const Fields fields = fields_of(config);
   fields.assign_all(Json::parse(head->settings), {source});
+  const ConfigReader in = {file, source, config};
+  read_keys(family, head->keys, in, fields);
   const auto key = std::ranges::find_if(head->dropout_keys, [&](auto& name) { return !member(file, name).is_null(); });
-  if (key != head->dropout_keys.end()) assign(fields, "model.head.dropout", file[*key], source, *key);
+  if (key != head->dropout_keys.end()) in.set("model.head.dropout", file[*key], *key);
   return config;
 }
 
@@ -266,9 +240,12 @@ Json write_config(const Family& family, const Architecture& model) {
   Json file = {{"architectures", Json::array({family.class_prefix + head->class_suffix})},
                {"model_type", family.type},
                {"dtype", "float32"}};
-  for (const ConfigKey& key : family.keys) file[key.theirs] = to_their_value(family, key, model, settings[key.ours]);
+  for (const auto* keys : {&family.keys, &head->keys}) {
+    for (const ConfigKey& key : *keys) file[key.theirs] = to_their_value(family, key, model, settings);
+  }
+  for (const ConfigRule& rule : family.rules) rule.write(model, file);
   if (!head->dropout_keys.empty()) file[head->dropout_keys.front()] = settings["model.head.dropout"];
-  if (model.config.layer.position == Position::kRotary) write_rotary(model.config.layer.rotary, settings, file);
+  write_rope_parameters(family, model, file);
   if (family.reads_images()) file[kProcessorFile] = write_image_processor(model.config.image);
   file[kNotes] = {{"format", kNotesFormat}, {"max_length", model.task_spec.max_length}};
   if (head->kind == HeadKind::kSequence || head->kind == HeadKind::kToken) write_labels(model, file);

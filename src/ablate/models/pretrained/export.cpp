@@ -5,6 +5,7 @@
 #include "ablate/base/log.h"
 #include "ablate/models/pretrained/config_file.h"
 #include "ablate/models/pretrained/image_processor.h"
+#include "ablate/models/pretrained/tensor_layout.h"
 #include "ablate/models/pretrained/translation.h"
 #include "ablate/models/size.h"
 #include "ablate/models/stored_model.h"
@@ -18,6 +19,7 @@ constexpr int kMarkerFormat = 1;
 
 HostArrays their_tensors(const Architecture& model, const HostArrays& weights, const Family& family) {
   std::map<std::string, std::vector<HostArray>> parts;
+  HostArrays tensors;
   for (const Parameter& parameter : parameters_of(model)) {
     std::vector<std::string> name = split(parameter.name, '.');
     if (parameter.layer >= 0) {
@@ -26,20 +28,17 @@ HostArrays their_tensors(const Architecture& model, const HostArrays& weights, c
     const std::vector<TensorName> places =
         family.places_of(join(name, "."), head_kind(model.task()), model.task().has_head);
     if (places.empty()) fail("{} has no place for {}", family.type, parameter.name);
-    const HostArray& value = weights.at(parameter.name);
     for (const TensorName& place : places) {
-      parts[place.theirs].resize(place.parts);
-      parts[place.theirs][place.part] = place.transposed ? value.transpose() : value;
+      std::vector<HostArray>& own = parts[place.theirs];
+      own.resize(place.parts);
+      own[place.part] = weights.at(parameter.name);
+      if (std::ranges::none_of(own, [](const HostArray& part) { return part.shape().empty(); }))
+        tensors[place.theirs] = to_theirs(place, parameter.axes.front(), own);
       // Without it Transformers warns of a missing weight, though nothing reads it.
       if (place.theirs.ends_with(kRunningMean))
-        parts[place.theirs.substr(0, place.theirs.rfind('.')) + ".num_batches_tracked"] = {HostArray::scalar(0)};
-      if (place.batched) parts[place.theirs][0] = value.reshape({1, value.shape().at(0), value.shape().at(1)});
+        tensors[place.theirs.substr(0, place.theirs.rfind('.')) + ".num_batches_tracked"] = HostArray::scalar(0);
     }
   }
-  HostArrays tensors;
-  // Only a Conv1D comes in parts, and its outputs are its last axis.
-  for (const auto& [name, pieces] : parts)
-    tensors[name] = pieces.size() == 1 ? pieces[0] : HostArray::concat(pieces, std::ssize(pieces[0].shape()) - 1);
   return tensors;
 }
 

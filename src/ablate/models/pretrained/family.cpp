@@ -1,6 +1,7 @@
 #include "ablate/models/pretrained/family.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "ablate/base/text.h"
@@ -15,15 +16,32 @@ HeadKind head_kind(const TaskFormat& task) {
 
 const FamilyHead* Family::head(HeadKind kind) const {
   static const FamilyHead kBase = {HeadKind::kNone, "Model"};
-  if (kind == HeadKind::kNone && !reads_images()) return &kBase;
   const auto found = std::ranges::find(heads, kind, &FamilyHead::kind);
-  return found == heads.end() ? nullptr : &*found;
+  if (found != heads.end()) return &*found;
+  return kind == HeadKind::kNone && !reads_images() ? &kBase : nullptr;
 }
+
+bool Family::has_key(const std::string& ours) const { return std::ranges::count(keys, ours, &ConfigKey::ours) > 0; }
 
 void Family::set_key(const ConfigKey& key) {
   const auto same =
       std::ranges::find_if(keys, [&](auto& own) { return own.theirs == key.theirs && own.ours == key.ours; });
   (same == keys.end() ? keys.emplace_back() : *same) = key;
+}
+
+void Family::drop_keys(const std::string& theirs) {
+  std::erase_if(keys, [&](const ConfigKey& key) { return key.theirs == theirs; });
+}
+
+void Family::set(const std::string& more_settings) {
+  Json all = Json::parse(settings);
+  all.update(Json::parse(more_settings));
+  settings = all.dump();
+}
+
+void Family::set_tensor(const TensorName& tensor) {
+  const auto same = std::ranges::find(tensors, tensor.ours, &TensorName::ours);
+  (same == tensors.end() ? tensors.emplace_back() : *same) = tensor;
 }
 
 std::vector<TensorName> Family::places_of(const std::string& name, HeadKind kind, bool with_prefix) const {

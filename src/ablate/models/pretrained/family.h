@@ -1,20 +1,42 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "ablate/base/json.h"
 #include "ablate/data/task_format.h"
 
 // How each model_type of Transformers spells a configuration of our Transformer. Import and export read these tables.
 namespace ablate {
 
+struct Architecture;
+struct ConfigReader;
+
 struct ConfigKey {
   std::string theirs;
   std::string ours;
-  std::string fallback;  // Transformers' default, as JSON
-  std::string alias;     // another name of theirs, which comes first
+  std::string fallback;                                     // Transformers' default, as JSON
+  std::string alias;                                        // another name of theirs, which comes first
+  std::vector<std::pair<std::string, std::string>> values;  // theirs and ours, where they name a choice otherwise
+};
+
+// For keys of theirs that are no plain pair with one of ours. Rules apply after the pairs, in their order.
+struct ConfigRule {
+  std::function<void(const ConfigReader&)> read;
+  std::function<void(const Architecture&, Json& file)> write;
+};
+
+// How rotary positions were spelled before Transformers 5 put them all in rope_parameters.
+struct RotaryKeys {
+  std::string layer_type;  // empty if they are for all layers
+  std::string theta = "rope_theta";
+  double usual_theta = 10000;
+  bool scaled = true;    // whether rope_scaling applies
+  std::string fraction;  // empty if the whole head turns
+  double usual_fraction = 1;
 };
 
 // Names a module, with its weight and bias, or one tensor. Each '#' is a number, such as a layer's. A name of theirs
@@ -26,6 +48,8 @@ struct TensorName {
   int64_t part = 0;         // which of `parts` equal runs of the outputs
   int64_t parts = 1;
   bool batched = false;  // theirs has a further first axis, of size 1
+  bool by_head = false;  // the parts take turns, a head at a time
+  float offset = 0;      // ours less theirs: Gemma stores a norm's gain less 1
 };
 
 // Transformers' classes. With kNone it is the base model.
@@ -42,6 +66,7 @@ struct FamilyHead {
   std::vector<std::string> dropout_keys;
   std::optional<double> dropout;
   std::string only = "{}";  // as in Family
+  std::vector<ConfigKey> keys;
 };
 
 struct Family {
@@ -58,12 +83,21 @@ struct Family {
   std::string example;    // a model on the hub
   // Parts of the names that Transformers' modules have in memory, each with what save_pretrained turns it into.
   std::vector<std::pair<std::string, std::string>> renames;
-  bool trains_padding = false;  // false if the embedding of pad_token_id gets no gradient
+  bool trains_padding = false;     // false if the embedding of pad_token_id gets no gradient
+  bool heads_divide_width = true;  // Transformers insists on it, even with a head_dim
+  std::vector<ConfigRule> rules;
+  std::vector<RotaryKeys> rotary = {{}};
 
   bool reads_images() const { return !processor.empty(); }
   const FamilyHead* head(HeadKind kind) const;
+  bool has_key(const std::string& ours) const;
   // Adds it, or replaces the one between the same two names.
   void set_key(const ConfigKey& key);
+  void drop_keys(const std::string& theirs);
+  // Adds to `settings`, or replaces those of the same keys.
+  void set(const std::string& more_settings);
+  // Adds it, or replaces the one with the same name of ours.
+  void set_tensor(const TensorName& tensor);
 
   // Where a checkpoint with this head keeps our tensor, with the whole name in `theirs`. If there are several
   // places, the first that a checkpoint has is the one that counts.

@@ -11,9 +11,7 @@
 namespace ablate {
 namespace {
 
-bool has_key(const Family& family, const std::string& ours) {
-  return std::ranges::count(family.keys, ours, &ConfigKey::ours) > 0;
-}
+constexpr const char* kOtherDesign = "of this design";
 
 // How many of a layer's heads each of its key-value heads serves.
 std::vector<int64_t> group_sizes(const Layer& layer) {
@@ -35,8 +33,7 @@ std::optional<std::string> lasting_removal(const Architecture& model, const Fami
     if (!layer.has_mixing || layer.heads.empty()) return strf("without layers.{}.attention", layer.number);
     if (!layer.has_ffn || layer.neurons.empty()) return strf("without layers.{}.ffn", layer.number);
     if (layer.neurons.size() != first.neurons.size()) return "whose layers differ in their number of neurons";
-    if (std::ssize(layer.heads) < layer.config.heads && !has_key(family, "model.head_size"))
-      return "with heads removed";
+    if (std::ssize(layer.heads) < layer.config.heads && !family.has_key("model.head_size")) return "with heads removed";
     const std::vector<int64_t> sizes = group_sizes(layer);
     if (sizes != group_sizes(first) || std::ranges::min(sizes) != std::ranges::max(sizes)) {
       return "with heads removed unevenly";
@@ -62,8 +59,9 @@ Architecture compacted(const Architecture& model) {
   }
   if (pattern.empty()) return {config, model.task_spec, {}};
   config.set_pattern(pattern);
-  if (std::ranges::count(mixers, mixers[0]) == std::ssize(mixers)) mixers.resize(1);
-  fields_of(config).assign("model.mixing", mixers, {});
+  fields_of(config).assign("model.mixing", shortest_pattern(mixers), {});
+  // The layer that takes the first one's place keeps its norm.
+  config.first_attention_norm = config.first_attention_norm || model.layers.front().number > 0;
   return {config, model.task_spec, {}};
 }
 
@@ -94,17 +92,16 @@ std::vector<std::string> differences(const Architecture& ours, const Architectur
       if (function_of(Architecture::from_json(changed, key, {ours.task()})) == function) continue;
     } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): a value that is not even valid here matters
     }
-    keys.push_back(strf("with {}: {}", key, value.is_string() ? value.get<std::string>() : compact_json(value)));
+    keys.push_back(ours.config.by_layer.contains(key) && !others[key].is_array()
+                       ? "whose layers differ in " + key
+                       : strf("with {}: {}", key, value.is_string() ? value.get<std::string>() : compact_json(value)));
   }
-  return keys.empty() ? std::vector<std::string>{"of this design"} : keys;
+  return keys.empty() ? std::vector<std::string>{kOtherDesign} : keys;
 }
 
 Translation translate_to(const Architecture& model, const Family& family) {
   const HeadKind kind = head_kind(model.task());
   if (family.head(kind) == nullptr) return {&family, model, {"for " + model.task().name}};
-  // The keys of a family are the same for every layer.
-  if (!model.config.by_layer.empty())
-    return {&family, model, {"whose layers differ in " + model.config.by_layer.begin()->first}};
   if (const auto removal = lasting_removal(model, family)) return {&family, model, {*removal}};
   const Architecture compact = compacted(model);
   try {
@@ -114,8 +111,14 @@ Translation translate_to(const Architecture& model, const Family& family) {
     return {&family, compact, differences(compact, theirs)};
   } catch (const InputError&) {
     // The reader's complaint would be about a config.json that the user never wrote.
-    return {&family, model, {"of this design"}};
+    return {&family, model, {kOtherDesign}};
   }
+}
+
+// A reason that names no key tells the least.
+size_t distance(const Translation& translation) {
+  const bool vague = std::ranges::count(translation.obstacles, kOtherDesign) > 0;
+  return vague ? SIZE_MAX : translation.obstacles.size();
 }
 
 }  // namespace
@@ -127,11 +130,12 @@ Translation translate(const Architecture& model, const std::string& family) {
   for (const Family& other : families()) {
     if (other.reads_images()) continue;
     // RoBERTa's positions depend on its own tokenizer's padding.
-    if (other.head(head_kind(model.task())) == nullptr || has_key(other, "model.position_offset")) continue;
+    if (other.head(head_kind(model.task())) == nullptr || other.has_key("model.position_offset")) continue;
     const bool causal = other.head(HeadKind::kCausalLm) != nullptr;
     if (causal != model.is_causal() && !is_language_model(model.task())) continue;
     Translation attempt = translate_to(model, other);
-    if (!nearest || attempt.obstacles.size() < nearest->obstacles.size()) nearest = std::move(attempt);
+    if (attempt.obstacles.empty()) return attempt;
+    if (!nearest || distance(attempt) < distance(*nearest)) nearest = std::move(attempt);
   }
   return nearest.value();
 }

@@ -64,6 +64,7 @@ class WeightFiles::Shard {
     }
     if (const std::string named = hash_in_name(target_); !named.empty() && hash() != named)
       reject("{}: the file is damaged; delete it, and it is downloaded again", target_.string());
+    file_.mapping()->release(file_.mapping()->bytes());
   }
 
   const Safetensors& file() const { return file_; }
@@ -79,6 +80,7 @@ class WeightFiles::Shard {
       hash_ = cached(sha256(opened_.identity), std::ssize(bytes), [&] { return Blobs{sha256(bytes)}; }).at(0);
     if (is_touched && now.identity != verified_ && sha256(bytes) != hash_) refuse_change();
     verified_ = now.identity;
+    file_.mapping()->release(bytes);
     return hash_;
   }
 
@@ -139,6 +141,13 @@ HostArray WeightFiles::view(const std::string& tensor) const {
   } catch (const InputError& error) {
     reject("{}: {}", name_, error.what());
   }
+}
+
+std::function<HostArray()> WeightFiles::reader(const std::string& tensor) const {
+  return [whole = view(tensor), mapping = shards_[shard_of_.at(tensor)]->file().mapping()] {
+    const auto release = [mapping, bytes = whole.bytes()](const void*) { mapping->release(bytes); };
+    return HostArray(whole.dtype(), whole.shape(), whole.bytes(), std::shared_ptr<const void>(nullptr, release));
+  };
 }
 
 std::string WeightFiles::digest() const {

@@ -16,6 +16,8 @@ class WeightFiles {
   std::vector<std::string> tensor_names() const;
   bool has(const std::string& tensor) const { return shard_of_.contains(tensor); }
   HostArray view(const std::string& tensor) const;
+  // Each call gives a view whose pages are released with its last copy, so a model is not in memory twice.
+  std::function<HostArray()> reader(const std::string& tensor) const;
 
   // The same for the same bytes, wherever they are. Throws InputError if they are no longer those that were opened.
   std::string digest() const;
