@@ -35,6 +35,8 @@ def test_a_published_model_exports_with_its_tokenizer(ablate, tmp_path):
     ("name", "task"),
     [
         ("openai-community/gpt2", "causal_lm"),
+        ("EleutherAI/pythia-70m", "causal_lm"),
+        slow("answerdotai/ModernBERT-base", "masked_lm"),
         slow("HuggingFaceTB/SmolLM2-135M-Instruct", "causal_lm"),
         slow("google-bert/bert-base-uncased", "masked_lm"),
         slow("distilbert/distilbert-base-uncased", "masked_lm"),
@@ -50,6 +52,8 @@ def test_logits(ablate, tmp_path, name, task):
         backend = tokenizers.Tokenizer.from_file(hf_hub_download(name, "tokenizer.json"))
         tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=backend)
     rows = [{"text": f"{text} {tokenizer.mask_token}." if task == "masked_lm" else text} for text in TEXTS]
+    if "ModernBERT" in name:
+        rows.append({"text": f"{TEXTS[2] * 6} {tokenizer.mask_token}."})  # beyond its window
     if task == "tag":
         rows = [{"text": text.split()} for text in TEXTS]
     lines = json_lines(ablate("predict", name, "--data", write_rows(tmp_path / "rows.jsonl", rows)))

@@ -30,7 +30,8 @@ Tokenizer read_tokenizer(const ModelFolder& folder, const Json& config, std::vec
   for (const std::string& name : tokenizer_file_names(files.file("tokenizer.json").has_value())) files.file(name);
   Tokenizer tokenizer = load_tokenizer(files.folder(), tokenizer_hints(config));
   for (const std::string& warning : tokenizer.warnings()) warnings.push_back(files.name() + ": " + warning);
-  if (text_setting(config, "model_type") == "mistral" && files.has("tekken.json")) {
+  const std::string type = text_setting(config, "model_type");
+  if ((type == "mistral" || type == "mixtral") && files.has("tekken.json")) {
     warnings.push_back(
         files.name() +
         ": ablate follows tokenizer.json; with mistral-common installed, Transformers reads tekken.json");

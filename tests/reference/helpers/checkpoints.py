@@ -33,7 +33,21 @@ FAMILIES = {
     "llama": LLAMA,
     "mistral": LLAMA | {"sliding_window": 4},
 }
-DECODERS = ["gpt2", "llama", "mistral"]
+GEMMA = LLAMA | {"head_dim": 12, "query_pre_attn_scalar": 20, "sliding_window": 4}
+# Of test_families.py.
+RECENT_FAMILIES = {
+    "gpt_neox": ENCODER | {"layer_norm_eps": 1e-3, "rotary_pct": 0.5, "rotary_emb_base": 50},
+    "qwen2": LLAMA | {"use_sliding_window": True, "sliding_window": 4, "max_window_layers": 1},
+    "qwen3": LLAMA | {"head_dim": 12},
+    "gemma2": GEMMA | {"attn_logit_softcapping": 2.0, "final_logit_softcapping": 3.0},
+    "gemma3_text": GEMMA | {"sliding_window_pattern": 2, "rope_theta": 500.0, "rope_local_base_freq": 20.0},
+    "olmo2": LLAMA,
+    "smollm3": LLAMA | {"no_rope_layer_interval": 2},
+    "modernbert": ENCODER | {"norm_eps": 1e-3, "local_attention": 4, "local_rope_theta": 20.0},
+}
+DECODERS = ["gpt2", "llama", "mistral", *(family for family in RECENT_FAMILIES if family != "modernbert")]
+# Without it AutoTokenizer gives every qwen2 Qwen's own tokenizer.
+GENERIC_MAP = {"AutoTokenizer": [None, "transformers.PreTrainedTokenizerFast"]}
 SEQUENCE = transformers.AutoModelForSequenceClassification
 AUTO = {
     "classify": SEQUENCE,
@@ -74,11 +88,14 @@ def save_tokenizer(folder, family):
     }
     tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=backend, model_input_names=inputs, **names)
     tokenizer.save_pretrained(folder)
+    if family == "qwen2":
+        path = folder / "tokenizer_config.json"
+        path.write_text(json.dumps(read_json(path) | {"auto_map": GENERIC_MAP}))
 
 
 def make(folder, family, task="classify", labels=LABELS, dtype=torch.float32, shard_size="1GB", **changes):
     """Every tensor is random and large, norms and biases too, so that no mix-up goes unseen."""
-    settings = FAMILIES[family] | {"vocab_size": len(TOKENS) + 3, "max_position_embeddings": 40}
+    settings = (FAMILIES | RECENT_FAMILIES)[family] | {"vocab_size": len(TOKENS) + 3, "max_position_embeddings": 40}
     settings |= {"pad_token_id": PAD, "bos_token_id": 0, "eos_token_id": 2}
     if task and not task.endswith("_lm"):
         settings |= {"id2label": dict(enumerate(labels)), "problem_type": PROBLEMS.get(task), "classifier_dropout": 0}
@@ -137,6 +154,7 @@ def json_lines(result):
 
 def load(folder, task, **options):
     """Fails on a missing or an unexpected weight."""
+    options = {"attn_implementation": "eager"} | options  # the default leaves out Gemma 2's cap on the scores
     model, report = AUTO[task].from_pretrained(folder, dtype=torch.float32, output_loading_info=True, **options)
     assert not any(report.values()), report
     return model.eval()

@@ -4,10 +4,11 @@ import json
 
 import pytest
 import transformers
-from checkpoints import json_lines, write_rows
+from checkpoints import GENERIC_MAP, json_lines, write_rows
 from tokenizers import pre_tokenizers
 
 TEXTS = ["The cat", " the  CAT é", "猫cat <x> the<x>", "[SEP] </s>at <mask> <|endoftext|>the", "cat the at " * 6]
+TEXTS += ["cafe\u0301'S 1234\n\n"]
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "the", "The", "cat", "c", "##at", "at", "é", "e", "猫", "<", ">"]
 SPECIALS = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
 
@@ -30,6 +31,11 @@ TOKENIZERS = {
     "xlm-roberta": lambda: transformers.XLMRobertaTokenizer([(piece, -1.0) for piece in PIECES]),
     "llama": lambda: transformers.LlamaTokenizer(
         **bpe([*(f"<0x{byte:02X}>" for byte in range(256)), *"▁theca"], "▁"), add_bos_token=True
+    ),
+    "gpt_neox": lambda: transformers.GPTNeoXTokenizer(**BYTE_LEVEL),
+    "qwen2": lambda: transformers.Qwen2Tokenizer(**BYTE_LEVEL),
+    "gemma2": lambda: transformers.GemmaTokenizer(
+        **bpe([*(f"<0x{byte:02X}>" for byte in range(256)), *"▁theca", "<bos>", "<eos>"], "▁"), add_bos_token=True
     ),
 }
 DROP = object()
@@ -108,6 +114,10 @@ CHANGES = [
     ("xlm-roberta", settings(bos_token="<pad>")),
     ("llama", settings(legacy=True)),
     ("llama", settings(add_prefix_space=False)),
+    ("gpt_neox", settings(add_prefix_space=True, tokenizer_class=DROP)),
+    ("qwen2", settings(add_prefix_space=True, tokenizer_class="PreTrainedTokenizerFast")),
+    ("qwen2", settings(add_prefix_space=True, tokenizer_class=DROP) | {"config": {"model_type": "qwen3"}}),
+    ("gemma2", settings(mask_token="<x>")),
 ]
 
 
@@ -129,6 +139,14 @@ def test_a_key_that_changes_their_ids_changes_ours(tokenize, tmp_path, family, f
         ("gpt2", settings(add_bos_token=True)),
         ("llama", settings(add_bos_token=False, add_eos_token=True)),
         ("llama", settings(legacy=True) | {"config": {"model_type": "mistral"}}),
+        ("gpt2", settings(add_prefix_space=True) | {"config": {"model_type": "olmo2"}}),
+        ("gpt2", settings(add_prefix_space=True) | {"config": {"model_type": "modernbert"}}),
+        (
+            "gpt_neox",
+            {"tokenizer": {"post_processor": {"type": "BertProcessing", "cls": ["<s>", 0], "sep": ["</s>", 2]}}},
+        ),
+        ("gemma2", {"tokenizer": {"pre_tokenizer": None}, "config": {"model_type": "gemma3_text"}}),
+        ("qwen2", settings(add_prefix_space=True, tokenizer_class="PreTrainedTokenizerFast", auto_map=GENERIC_MAP)),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -156,6 +174,8 @@ def with_vocab_files(folder, line_end="\n"):
         ("gpt2", settings(tokenizer_class=DROP), "\r\n"),
         ("gpt2", settings(add_bos_token=True, add_eos_token=True, add_prefix_space=True), "\n"),
         ("gpt2", {"added_tokens": {"<x>": len(BYTE_LEVEL["vocab"])}}, "\n"),
+        ("gpt_neox", settings(add_bos_token=True), "\n"),
+        ("qwen2", {}, "\n"),
         ("roberta", {}, "\n"),
         ("roberta", {"special_tokens_map": {"mask_token": {"content": "<mask>", "lstrip": True}}}, "\n"),
         ("bert", settings(do_lower_case=True), " \r\n"),
@@ -187,6 +207,7 @@ def test_faults_in_merges_txt_are_named(tokenize, tmp_path):
         ("gpt2", {"tokenizer": {"normalizer": {"type": "Lowercase"}}}, "normalizer"),
         ("bert", {"tokenizer": {"pre_tokenizer": {"type": "WhitespaceSplit"}}}, "pre_tokenizer"),
         ("gpt2", settings(tokenizer_class="Qwen2Tokenizer"), "Qwen2Tokenizer"),
+        ("gpt2", settings(tokenizer_class="CodeGenTokenizer"), "CodeGenTokenizer"),
         ("bert", settings(auto_map={"AutoTokenizer": ["own.Tokenizer", None]}), "auto_map"),
         ("llama", settings(fix_mistral_regex=True), "fix_mistral_regex"),
         ("llama", {"config": {"model_type": "mistral"}, "tekken": {}}, "tekken.json"),

@@ -23,6 +23,8 @@ XLM_R = "FacebookAI/xlm-roberta-base"
 GPT2 = "openai-community/gpt2"
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 VOCAB_ONLY = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+PYTHIA = "EleutherAI/pythia-70m"
+MODERN_BERT = "answerdotai/ModernBERT-base"
 MULTILINGUAL = "google-bert/bert-base-multilingual-cased"
 PUBLISHED = [
     BERT,
@@ -33,10 +35,19 @@ PUBLISHED = [
     XLM_R,
     GPT2,
     SMOLLM,
+    PYTHIA,
+    MODERN_BERT,
 ]
-# Llama's own files are gated, so these are built here with the same steps.
-LLAMA_STYLES = ["llama-2", "llama-2-metaspace", "llama-3"]
-FAMILIES = PUBLISHED + LLAMA_STYLES
+# Not everyone can download these, so they are built here with the same steps. SmolLM3 has Llama 3's.
+BUILT = {
+    "llama-2": lambda: llama_2(metaspace=False),
+    "llama-2-metaspace": lambda: llama_2(metaspace=True),
+    "llama-3": lambda: llama_3(),
+    "qwen": lambda: qwen(),
+    "olmo-2": lambda: olmo_2(),
+    "gemma": lambda: gemma(),
+}
+FAMILIES = [*PUBLISHED, *BUILT]
 
 LLAMA_3_WORDS = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
@@ -50,6 +61,7 @@ BLOCKS = [
 FRAGMENTS = [
     *" \t\n\r\0\x85\xa0\u180e\u2028\u3000\u200d\ufe0f\ufffd\u0301▁İΣſ", "  ", "\r\n", " the", "ing", "The", "'s", "'LL",
     "1234", "...", "ｶﾞ", "ﾊﾟ", "[MASK]", "[SEP]", "<mask>", "<s>", "</s>", "<unk>", "<|endoftext|>", "<|im_start|>",
+    "<think>", "|||IP_ADDRESS|||", " " * 30, "\n\n",
 ]  # fmt: skip
 
 
@@ -163,12 +175,46 @@ def llama_3():
     return tokenizer
 
 
+def byte_level(split):
+    tokenizer = Tokenizer.from_file(str(download(GPT2) / "tokenizer.json"))
+    tokenizer.pre_tokenizer = pre.Sequence([split, pre.ByteLevel(add_prefix_space=False, use_regex=False)])
+    tokenizer.add_special_tokens(["<|im_start|>"])
+    tokenizer.add_tokens([AddedToken("<think>", normalized=False)])
+    return tokenizer
+
+
+def qwen():
+    tokenizer = byte_level(pre.Split(Regex(LLAMA_3_WORDS.replace("{1,3}", "")), "isolated"))
+    tokenizer.normalizer = norm.NFC()
+    return tokenizer
+
+
+def olmo_2():
+    return byte_level(pre.Split(Regex(LLAMA_3_WORDS), "removed", invert=True))
+
+
+def gemma():
+    """A token with a space inside it keeps a text from being cut into words."""
+    model = json.loads(llama_2(metaspace=False).to_str())["model"]
+    vocab = model["vocab"] | {"e▁": len(model["vocab"])}
+    merges = [("e", "▁"), *map(tuple, model["merges"])]
+    tokenizer = Tokenizer(models.BPE(vocab, merges, unk_token="<unk>", fuse_unk=True, byte_fallback=True))
+    tokenizer.normalizer = norm.Replace(" ", "▁")
+    tokenizer.pre_tokenizer = pre.Split(" ", "merged_with_previous")
+    tokenizer.add_special_tokens(["<unk>", "<s>", "</s>"])
+    tokenizer.add_tokens([AddedToken(run * count, normalized=False) for run in "\n\t" for count in (1, 2, 3)])
+    tokenizer.add_tokens([AddedToken("▁▁", normalized=False)])
+    tokenizer.post_processor = processors.TemplateProcessing("<s> $A", "<s> $A <s>:1 $B:1", [("<s>", 1)])
+    tokenizer.decoder = decoders.Sequence([decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()])
+    return tokenizer
+
+
 @pytest.fixture(scope="module", params=FAMILIES)
 def family(request, tmp_path_factory):
     name = request.param
     if name in PUBLISHED:
         return download(name)
-    return save(llama_3() if name == "llama-3" else llama_2("metaspace" in name), tmp_path_factory.mktemp(name))
+    return save(BUILT[name](), tmp_path_factory.mktemp(name))
 
 
 def assert_same_ids(probe, folder, texts, tokenizer=None):
@@ -200,6 +246,7 @@ def test_every_text(probe, family, real_texts, data_dir):
 def test_pairs_truncation_and_decoding(probe, family):
     rng = random.Random(0)
     words = ["The", "naïve", "tokenizers", "of", "Zürich", "東京", "were", "unbelievably", "quick", "1999", "(really)"]
+    words += ["  ", "\n\n"]
     tokenizer = reference(family)
     requests, expected = [], []
     for _ in range(200):
@@ -235,7 +282,7 @@ def test_words(probe, name):
         assert (ours["ids"], ours["words"]) == (theirs.ids, [-1 if word is None else word for word in theirs.word_ids])
 
 
-@pytest.mark.parametrize("name", [BERT, VOCAB_ONLY, ROBERTA, XLM_R, GPT2, SMOLLM])
+@pytest.mark.parametrize("name", [BERT, VOCAB_ONLY, ROBERTA, XLM_R, GPT2, SMOLLM, PYTHIA, MODERN_BERT])
 def test_special_ids(probe, name):
     from transformers import AutoTokenizer
 

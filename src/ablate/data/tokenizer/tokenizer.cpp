@@ -85,10 +85,10 @@ struct Tokenizer::State {
     };
     special = {
         .unknown = model->unknown() ? model->unknown() : find({"unk_token"}, {"[UNK]", "<unk>", "<|endoftext|>"}),
-        .pad = find({"pad_token"}, {"[PAD]", "<pad>"}),
+        .pad = find({"pad_token"}, {"[PAD]", "<pad>", "<|padding|>"}),
         .mask = find({"mask_token"}, {"[MASK]", "<mask>"}),
-        .begin = find({"cls_token", "bos_token"}, {"[CLS]", "<s>", "<|begin_of_text|>", "<|endoftext|>"}),
-        .end = find({"sep_token", "eos_token"}, {"[SEP]", "</s>", "<|end_of_text|>", "<|endoftext|>"})};
+        .begin = find({"cls_token", "bos_token"}, {"[CLS]", "<s>", "<|begin_of_text|>", "<|endoftext|>", "<bos>"}),
+        .end = find({"sep_token", "eos_token"}, {"[SEP]", "</s>", "<|end_of_text|>", "<|endoftext|>", "<eos>"})};
     for (const auto& [id, token] : added.by_id()) is_special[id] = token.special;
     for (const auto& id : {special.unknown, special.pad, special.mask, special.begin, special.end}) {
       if (id) is_special[*id] = true;

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "ablate/base/log.h"
+#include "ablate/data/tokenizer/files/classes.h"
 #include "ablate/models/pretrained/config_file.h"
 #include "ablate/models/pretrained/image_processor.h"
 #include "ablate/models/pretrained/tensor_layout.h"
@@ -60,15 +61,19 @@ Json their_config(const Translation& translation, const Tokenizer& tokenizer) {
   return config;
 }
 
-// Transformers' generic tokenizer gives token types only when told to.
-TokenizerFiles their_tokenizer(const Tokenizer& tokenizer, const Architecture& model, bool trained_here) {
+TokenizerFiles their_tokenizer(const Tokenizer& tokenizer, const Translation& translation, bool trained_here) {
   TokenizerFiles files = tokenizer.files();
-  if (trained_here && model.has_token_types()) {
-    std::string& text = files["tokenizer_config.json"];
-    Json config = text.empty() ? Json::object() : parse_json(text, "tokenizer_config.json");
-    config["model_input_names"] = {"input_ids", "token_type_ids", "attention_mask"};
-    text = pretty_json(config);
-  }
+  Json more = Json::object();
+  // Transformers' generic tokenizer gives token types only when told to.
+  if (translation.model.has_token_types())
+    more["model_input_names"] = {"input_ids", "token_type_ids", "attention_mask"};
+  if (overrules_class(TokenizerSettings(files, {}), {translation.family->type}))
+    more["auto_map"] = Json::parse(kGenericAutoMap);
+  if (!trained_here || more.empty()) return files;
+  std::string& text = files["tokenizer_config.json"];
+  Json config = text.empty() ? Json::object() : parse_json(text, "tokenizer_config.json");
+  config.update(more);
+  text = pretty_json(config);
   return files;
 }
 
@@ -127,7 +132,7 @@ Exported export_model(Store& store, const Architecture& model, const HostArrays&
   config.erase(kProcessorFile);
   written["model.safetensors"] = write_arrays(
       store, "model.safetensors", their_tensors(model, weights, *translation.family), {{"format", "pt"}}, false);
-  for (const auto& [name, bytes] : their_tokenizer(tokenizer, model, family.empty())) write(name, bytes);
+  for (const auto& [name, bytes] : their_tokenizer(tokenizer, translation, family.empty())) write(name, bytes);
   if (!model.task().has_head) {
     for (const auto& [name, text] : write_sentence_modules(model)) write(name, text);
   }

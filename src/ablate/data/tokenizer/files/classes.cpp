@@ -79,6 +79,56 @@ TokenizerClass llama_class(const TokenizerSettings& settings) {
           {{"unk_token", "<unk>"}, {"bos_token", "<s>"}, {"eos_token", "</s>"}}};
 }
 
+// It drops the tokens that the file puts around a text.
+TokenizerClass gpt_neox_class(const TokenizerSettings& settings) {
+  constexpr std::string_view kSteps = R"({{
+    "normalizer": {{"type": "NFC"}},
+    "pre_tokenizer": {{"type": "ByteLevel", "add_prefix_space": {}, "use_regex": true}},
+    "decoder": {{"type": "ByteLevel"}},
+    "model": {{"type": "BPE", "continuing_subword_prefix": "", "end_of_word_suffix": "", "ignore_merges": false}}
+  }})";
+  TokenizerClass built = gpt2_class(settings);
+  built.steps = class_steps(strf(kSteps, settings["add_prefix_space"].flag_or(false)));
+  built.tokens["pad_token"] = "<|padding|>";
+  built.single = "A";
+  built.second = "B:1";
+  return built;
+}
+
+TokenizerClass qwen2_class(const TokenizerSettings& settings) {
+  constexpr std::string_view kWords =
+      R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
+  constexpr std::string_view kSteps = R"({{
+    "normalizer": {{"type": "NFC"}},
+    "pre_tokenizer": {{"type": "Sequence", "pretokenizers": [
+      {{"type": "Split", "pattern": {{"Regex": {}}}, "behavior": "Isolated", "invert": false}},
+      {{"type": "ByteLevel", "add_prefix_space": {}, "use_regex": false}}]}},
+    "decoder": {{"type": "ByteLevel"}},
+    "model": {{"type": "BPE", "continuing_subword_prefix": "", "end_of_word_suffix": "", "ignore_merges": false}}
+  }})";
+  const std::string end = "<|endoftext|>";
+  return {class_steps(strf(kSteps, json_string(kWords), settings["add_prefix_space"].flag_or(false))),
+          "add_prefix_space",
+          {{"unk_token", end}, {"eos_token", end}, {"pad_token", end}}};
+}
+
+TokenizerClass gemma_class() {
+  return {class_steps(R"({
+    "normalizer": {"type": "Replace", "pattern": {"String": " "}, "content": "▁"},
+    "pre_tokenizer": {"type": "Split", "pattern": {"String": " "}, "behavior": "MergedWithPrevious", "invert": false},
+    "decoder": {"type": "Sequence", "decoders": [
+      {"type": "Replace", "pattern": {"String": "▁"}, "content": " "}, {"type": "ByteFallback"}, {"type": "Fuse"}]},
+    "model": {"type": "BPE", "continuing_subword_prefix": "", "end_of_word_suffix": "", "ignore_merges": false,
+              "byte_fallback": true, "fuse_unk": true}
+  })"),
+          "",
+          {{"unk_token", "<unk>"},
+           {"bos_token", "<bos>"},
+           {"eos_token", "<eos>"},
+           {"pad_token", "<pad>"},
+           {"mask_token", "<mask>"}}};
+}
+
 std::vector<Spec> flattened(const Spec& step) {
   if (step.is_null()) return {};
   if (step["type"].text() != "Sequence") return {step};
@@ -101,19 +151,27 @@ bool same_kind(const Spec& step, const Spec& wanted) {
 
 }  // namespace
 
+bool overrules_class(const TokenizerSettings& settings, const ModelHints& model) {
+  return model.model_type == "qwen2" && settings["auto_map"].is_null();
+}
+
 std::string tokenizer_class_name(const TokenizerSettings& settings, const ModelHints& model, const Spec& pipeline) {
-  static const std::map<std::string, std::string> kUsual = {{"bert", "BertTokenizer"},
-                                                            {"distilbert", "BertTokenizer"},
-                                                            {"roberta", "RobertaTokenizer"},
-                                                            {"xlm-roberta", "XLMRobertaTokenizer"},
-                                                            {"gpt2", "GPT2Tokenizer"}};
+  static const std::map<std::string, std::string> kUsual = {
+      {"bert", "BertTokenizer"},        {"distilbert", "BertTokenizer"},
+      {"roberta", "RobertaTokenizer"},  {"xlm-roberta", "XLMRobertaTokenizer"},
+      {"gpt2", "GPT2Tokenizer"},        {"gpt_neox", "GPTNeoXTokenizer"},
+      {"olmoe", "GPTNeoXTokenizer"},    {"qwen2", "Qwen2Tokenizer"},
+      {"qwen3", "Qwen2Tokenizer"},      {"gemma2", "GemmaTokenizer"},
+      {"gemma3_text", "GemmaTokenizer"}};
+  constexpr auto kAlwaysGeneric = std::to_array<std::string_view>({"mistral", "mixtral", "olmo2", "modernbert"});
+  if (overrules_class(settings, model)) return kUsual.at(model.model_type);
   std::string name = settings["tokenizer_class"].text_or(model.tokenizer_class);
   if (name.empty() && kUsual.contains(model.model_type)) name = kUsual.at(model.model_type);
   if (name.ends_with("Fast")) name.resize(name.rfind("Fast"));
   const auto is_byte_level = [](const Spec& step) { return step["type"].text() == "ByteLevel"; };
   const bool generic =
       name == "PreTrainedTokenizer" || name == "TokenizersBackend" ||
-      (model.model_type == "mistral" && pipeline.has("model")) ||
+      (std::ranges::count(kAlwaysGeneric, model.model_type) > 0 && pipeline.has("model")) ||
       (name == "LlamaTokenizer" && std::ranges::any_of(flattened(pipeline["pre_tokenizer"]), is_byte_level));
   return generic ? "" : name;
 }
@@ -124,6 +182,9 @@ std::optional<TokenizerClass> find_tokenizer_class(const std::string& name, cons
   if (name == "RobertaTokenizer") return roberta_class(settings);
   if (name == "XLMRobertaTokenizer") return xlm_roberta_class(settings);
   if (name == "LlamaTokenizer") return llama_class(settings);
+  if (name == "GPTNeoXTokenizer") return gpt_neox_class(settings);
+  if (name == "Qwen2Tokenizer") return qwen2_class(settings);
+  if (name == "GemmaTokenizer") return gemma_class();
   return std::nullopt;
 }
 

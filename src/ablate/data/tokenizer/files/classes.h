@@ -20,6 +20,12 @@ struct TokenizerClass {
   bool gives_types = false;
 };
 
+// Whether AutoTokenizer takes the model type's usual class, whatever tokenizer_class says.
+bool overrules_class(const TokenizerSettings& settings, const ModelHints& model);
+
+// An auto_map that keeps it from doing so. It names no code, so nothing is run.
+constexpr const char* kGenericAutoMap = R"({"AutoTokenizer": [null, "transformers.PreTrainedTokenizerFast"]})";
+
 // The class that AutoTokenizer chooses, without "Fast". Empty for the generic one, which reads tokenizer.json as it is.
 std::string tokenizer_class_name(const TokenizerSettings& settings, const ModelHints& model, const Spec& pipeline);
 

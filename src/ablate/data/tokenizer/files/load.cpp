@@ -40,7 +40,7 @@ TokenizerSpecs::TokenizerSpecs(const TokenizerFiles& files, const fs::path& fold
   if (has_pipeline && !hints) return;
 
   const std::string name = tokenizer_class_name(settings, hints.value_or(ModelHints()), pipeline);
-  class_ = has_pipeline ? class_for_pipeline(name) : class_for_vocab_files(files, folder, name);
+  class_ = has_pipeline ? class_for_pipeline(name, *hints) : class_for_vocab_files(files, folder, name);
   added_tokens = settings.added_tokens(pipeline["added_tokens"], class_.has_value(),
                                        class_ ? class_->tokens : TokenizerSettings::DefaultTokens());
   if (class_) {
@@ -53,7 +53,7 @@ TokenizerSpecs::TokenizerSpecs(const TokenizerFiles& files, const fs::path& fold
 
 // A file with other steps than its class's is from Transformers 4 or from `tokenizers`, both of which used it as it
 // is. So that is how the model was trained.
-std::optional<TokenizerClass> TokenizerSpecs::class_for_pipeline(const std::string& name) {
+std::optional<TokenizerClass> TokenizerSpecs::class_for_pipeline(const std::string& name, const ModelHints& hints) {
   if (name.empty()) return std::nullopt;
   std::optional<TokenizerClass> built = find_tokenizer_class(name, settings);
   std::optional<std::string> step = built ? foreign_step(pipeline, *built) : "steps";
@@ -61,14 +61,16 @@ std::optional<TokenizerClass> TokenizerSpecs::class_for_pipeline(const std::stri
   if (!step) return built;
   warnings.push_back(
       strf("ablate follows tokenizer.json, whose {} Transformers 5 builds anew from tokenizer_class {}{}, so some ids "
-           "may differ; with tokenizer_class PreTrainedTokenizerFast in tokenizer_config.json both follow the file",
-           *step, name, built ? strf(" ({})", built->keys) : ""));
+           "may differ; with tokenizer_class PreTrainedTokenizerFast{} in tokenizer_config.json both follow the file",
+           *step, name, built && !built->keys.empty() ? strf(" ({})", built->keys) : "",
+           overrules_class(settings, hints) ? strf(" and auto_map {}", kGenericAutoMap) : ""));
   return std::nullopt;
 }
 
 TokenizerClass TokenizerSpecs::class_for_vocab_files(const TokenizerFiles& files, const fs::path& folder,
                                                      const std::string& name) {
-  const bool is_bpe = name == "GPT2Tokenizer" || name == "RobertaTokenizer";
+  const bool is_bpe =
+      name == "GPT2Tokenizer" || name == "RobertaTokenizer" || name == "GPTNeoXTokenizer" || name == "Qwen2Tokenizer";
   const bool is_bert = name == "BertTokenizer" || name == "DistilBertTokenizer";
   const bool has_bpe = files.contains("vocab.json") && (is_bpe || !files.contains("vocab.txt"));
   if (!has_bpe && !files.contains("vocab.txt")) {
@@ -85,7 +87,7 @@ TokenizerClass TokenizerSpecs::class_for_vocab_files(const TokenizerFiles& files
            folder.string(), "GPT2Tokenizer or RobertaTokenizer");
   }
   TokenizerClass built = find_tokenizer_class(has_bpe || is_bert ? name : "BertTokenizer", settings).value();
-  if (built.single.empty()) frame_by_keys(settings, built);
+  if (!is_named_token(built.single)) frame_by_keys(settings, built);
   if (has_bpe) {
     model = read_vocab_and_merges(files, folder);
     return built;
@@ -136,6 +138,7 @@ void TokenizerSpecs::read_options(const std::string& name, const ModelHints& hin
 
   for (const char* key : {"auto_map", "fast_tokenizer_files", "fix_mistral_regex"}) {
     if (settings[key].is_null() || (std::string_view(key) == "fix_mistral_regex" && !settings[key].flag())) continue;
+    if (settings[key] == Spec::parse(kGenericAutoMap, key)) continue;
     warnings.push_back(
         strf("ablate does not follow {} in tokenizer_config.json, so Transformers' ids may differ", key));
   }

@@ -32,7 +32,7 @@ class TokenizerSpecs {
   std::vector<std::string> warnings;
 
  private:
-  std::optional<TokenizerClass> class_for_pipeline(const std::string& name);
+  std::optional<TokenizerClass> class_for_pipeline(const std::string& name, const ModelHints& hints);
   TokenizerClass class_for_vocab_files(const TokenizerFiles& files, const std::filesystem::path& folder,
                                        const std::string& name);
   std::optional<std::string> missing_token(const TokenizerClass& built) const;
