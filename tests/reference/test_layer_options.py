@@ -1,4 +1,4 @@
-"""Logits, gradients and ten AdamW steps of today's layer options, against the classes of Transformers that have them."""
+"""Logits, gradients and ten AdamW steps of each layer option, against the class of Transformers that has it."""
 
 import json
 from collections.abc import Callable
