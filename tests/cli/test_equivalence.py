@@ -8,11 +8,15 @@ from studies import SIZES, column, contents, read_csv, read_json, running, wait_
 
 RUN = "runs/baseline/seed-0"
 MODEL = {"layers": 2, "dropout": 0.2, "init_std": 0.2}
+MODERN = {"position": "rotary", "qk_norm": ["head", "whole"], "ffn": "relu2", "softcap": {"attention": 2, "logits": 3}}
+MODERN |= {"norm_position": "sandwich", "parallel_residual": True, "attention_gate": True, "value_residual": True}
+MODERN |= {"shared_layers": "ffn", "remove": ["layers.1.neurons.0-3"]}
 TASKS = {
     "mean": {"model": MODEL},
     "first": {"model": MODEL | {"pooling": "first", "position": "rotary", "kv_heads": 1, "norm_position": "post"}},
     "causal_lm": {"task": "causal_lm", "model": MODEL | {"layers": 1, "position": "alibi"}},
     "masked_lm": {"task": "masked_lm", "model": MODEL | {"layers": 1}},
+    "modern": {"task": "causal_lm", "model": MODEL | MODERN},
 }
 WAYS = {
     "padded": ["--set", "train.packing=false"],
@@ -30,7 +34,9 @@ def assert_same_run(ours, theirs):
     assert losses[0] == pytest.approx(losses[1], abs=5e-4)
 
 
-@pytest.fixture(scope="module", params=TASKS)
+@pytest.fixture(
+    scope="module", params=[pytest.param(name, marks=[pytest.mark.slow] * (name == "modern")) for name in TASKS]
+)
 def plain(request, ablate, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
     # Adam would blow the rounding of a gradient that is really 0, such as the keys' bias's, up to a whole step.

@@ -179,6 +179,35 @@ INSTANTIATE_TEST_SUITE_P(Sweep, EachReplacement,
                                          Replacement::kPaired),
                          [](const auto& given) { return replacement_name(given.param); });
 
+TEST(Sweep, CarriesTheFirstLayersValuesPastParallelBlocks) {
+  const SmallModel small(formats::kCausalLm, [](ModelConfig& config) {
+    config.layer.norm_position = NormPosition::kSandwich;
+    config.layer.qk_norm = QkNorm::kWhole;
+    config.layer.parallel_residual = config.layer.attention_gate = config.layer.value_residual = true;
+  });
+  SweepRequest request{small.each(kEveryKind), "loss", Replacement::kMean};
+  request.trials.insert(request.trials.end(), 3, small.sites("embeddings.position,layers.1.heads.0"));
+  for (const int64_t most_tokens : {16, 200}) expect_plain(small, random_data(small.model, 7), request, most_tokens);
+}
+
+TEST(Sweep, ZeroingOneUseOfSharedWeightsEqualsRemovingIt) {
+  const SmallModel small(formats::kClassify, [](ModelConfig& config) {
+    config.shared_layers = SharedLayers::kAll;
+    config.layer.norm_position = NormPosition::kSandwich;
+    config.layer.qk_norm = QkNorm::kHead;
+    config.layer.parallel_residual = config.layer.attention_gate = true;
+  });
+  const KnockoutData data = random_data(small.model, 9);
+  const SweepRequest request{{small.sites("layers.0,layers.1.heads.1,layers.2.heads.0,layers.2.neurons.2-5"),
+                              small.sites("layers.*.heads.1,layers.0.ffn,layers.2.attention")}};
+  const std::vector<Effect> effects = sweep(LoadedModel(one_device(), small.model, small.tensors), data, request);
+  for (size_t i = 0; i < effects.size(); ++i) {
+    const Scores removed = evaluated(small.model.without(request.trials[i]), small.tensors, data.scored.split);
+    EXPECT_NEAR(effects[i].value, score_of(removed, "loss").value(), 1e-5);
+    EXPECT_GT(std::abs(effects[i].delta), 1e-4);
+  }
+}
+
 TEST(Sweep, AnExampleIsNeverItsOwnDonor) {
   const SmallModel small(formats::kClassify);
   for (const int64_t seed : {0, 1, 2}) {

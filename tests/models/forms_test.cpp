@@ -50,7 +50,15 @@ TEST(TunedForms, GiveThePlainFormsLogitsAndGradients) {
   rotary.layer.norm = Norm::kRms;
   rotary.layer.position = Position::kRotary;
   rotary.layer.bias = false;
-  for (const ModelConfig& config : {usual, pruned, rotary}) {
+  ModelConfig modern = rotary;
+  fields_of(modern).assign_all(Json::parse(R"({"model.layers": 3, "model.head_size": 4, "model.rotary.fraction": 0.5,
+      "model.qk_norm": ["head", "whole", "plain"], "model.norm_position": ["sandwich", "output", "pre"],
+      "model.norm_gain": [true, true, false], "model.parallel_residual": [true, false, true],
+      "model.softcap.attention": 2, "model.attention_gate": true, "model.value_residual": true,
+      "model.biases.query": true, "model.shared_layers": "ffn"})"),
+                               {});
+  modern.remove = {"layers.0.heads.1", "layers.1.neurons.3-9"};
+  for (const ModelConfig& config : {usual, pruned, rotary, modern}) {
     const Architecture model(config, {formats::kClassify, 11, {"a", "b"}, kShape.row_length}, {});
     HostArrays values = inputs_for(model);
     const HostArray plain = run_plain(results_of(model, {.dropout = true}), values).at("all");

@@ -158,13 +158,15 @@ TEST_P(AttentionForms, MatchThePlainForm) {
   expect_like_plain(rows.results(blockwise_attention(rows.inputs, options, 64)), plain, rows.values);
 }
 
-INSTANTIATE_TEST_SUITE_P(, AttentionForms,
-                         testing::Values(AttentionCase{"Encoder", {.dropout = 0.2}, 32},
-                                         AttentionCase{"Causal", {.causal = true, .slopes = {0.5F, 0.01F}}, 3},
-                                         AttentionCase{"CausalWindow", {.causal = true, .window = 100, .dropout = 0.1}},
-                                         AttentionCase{"Window", {.window = 7}},
-                                         AttentionCase{"Average", {.causal = true}, 8, true}),
-                         [](const auto& each) { return each.param.name; });
+INSTANTIATE_TEST_SUITE_P(
+    , AttentionForms,
+    testing::Values(AttentionCase{"Encoder", {.dropout = 0.2}, 32},
+                    AttentionCase{"Causal", {.causal = true, .slopes = {0.5F, 0.01F}}, 3},
+                    AttentionCase{"CausalWindow", {.causal = true, .window = 100, .dropout = 0.1}},
+                    AttentionCase{"Window", {.window = 7}},
+                    AttentionCase{"Capped", {.causal = true, .slopes = {0.5F, 0.01F}, .dropout = 0.1, .softcap = 2}},
+                    AttentionCase{"Average", {.causal = true}, 8, true}),
+    [](const auto& each) { return each.param.name; });
 
 TEST(AttentionKernel, RunsForEachMemberOfAStackAndSharesTheRest) {
   PackedRows rows(8);

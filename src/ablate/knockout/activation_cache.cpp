@@ -13,7 +13,7 @@ ActivationCache::ActivationCache(const LoadedModel& loaded, const BatchShape& sh
                       [&](const SiteValue& site) { return values[site.kind] = site.value; });
     const Tensor state = model.run(stage, model.state_input("state", stage));
     Computation computation{"survey"};
-    computation.output("state", state);
+    model.output_state(computation, stage, state);
     observer({stage, model, state, values}, computation);
     programs_.push_back(loaded.compile(computation, /*kept=*/true));
   }
@@ -25,6 +25,7 @@ std::vector<Arrays> ActivationCache::run(int64_t device, const Arrays& inputs) c
   for (const Program& program : programs_) {
     Arrays outputs = program.run(loaded_.mesh(device), {&state, &inputs, &loaded_.weights(device)});
     state["state"] = outputs.extract("state").mapped();
+    if (outputs.contains(kFirstValues)) state[kFirstValues] = outputs.extract(kFirstValues).mapped();
     results.push_back(std::move(outputs));
   }
   return results;

@@ -10,6 +10,16 @@ const std::vector<int64_t>* numbered_units(const Architecture& model, int64_t st
   return kind == SiteKind::kNeurons ? &model.layers.at(stage - 1).neurons : nullptr;
 }
 
+// The layer whose values must reach this stage from an earlier one, or null.
+const Layer* lender_before(const Architecture& model, int64_t stage) {
+  if (stage == 0) return nullptr;
+  const auto own = model.layers.begin() + stage - 1;
+  const auto lender = std::find_if(model.layers.begin(), own, [](const Layer& layer) { return layer.lends_values; });
+  const bool read =
+      std::any_of(own, model.layers.end(), [](const Layer& layer) { return !layer.lent_kv_heads.empty(); });
+  return lender != own && read ? &*lender : nullptr;
+}
+
 }  // namespace
 
 int64_t stage_count(const Architecture& model) { return std::ssize(model.layers) + 1; }
@@ -57,6 +67,10 @@ Tensor HookedModel::state_input(const std::string& name, int64_t stage) const {
 
 Tensor HookedModel::heads(int64_t stage, const Tensor& state) {
   attention_weights_ = {};
+  if (const Layer* lender = lender_before(model_, stage); lender != nullptr && !transformer_.first_values()) {
+    const Shape shape = {batch().shape.tokens(), std::ssize(lender->kv_heads()), lender->config.head_size};
+    transformer_.first_values() = first_values_input_ = input(kFirstValues, DType::kF32, shape);
+  }
   return stage == 0 ? Tensor() : transformer_.heads(model_.layers[stage - 1], state);
 }
 
@@ -68,6 +82,11 @@ Tensor HookedModel::finish(int64_t stage, const Tensor& state, const Tensor& hea
   const Tensor replaced = edited(SiteKind::kLayer, added);
   // In this form, a row that is not replaced keeps its every bit.
   return &replaced.node() == &added.node() ? output : output + (replaced - added);
+}
+
+void HookedModel::output_state(Computation& computation, int64_t stage, const Tensor& state) {
+  computation.output("state", state);
+  if (lender_before(model_, stage + 1) != nullptr) computation.output(kFirstValues, transformer_.first_values());
 }
 
 Tensor HookedModel::at_point(const HookPoint& point, const Tensor& value) {

@@ -20,6 +20,9 @@ UnitSpan units_of(const Architecture& model, const Site& site);
 // The name of an input or result that belongs to one kind of site, as in mask/6.
 std::string name_for(const char* role, SiteKind kind);
 
+// With model.value_residual, the first attention layer's values go from stage to stage under this name.
+constexpr const char* kFirstValues = "first_values";
+
 // The output of all of a stage's sites of one kind.
 struct SiteValue {
   SiteKind kind;
@@ -54,6 +57,11 @@ class HookedModel {
   Tensor finish(int64_t stage, const Tensor& state, const Tensor& heads);
   Tensor run(int64_t stage, const Tensor& state) { return finish(stage, state, heads(stage, state)); }
 
+  // Makes `state` a stage's result, and with it the first layer's values if a later stage reads them.
+  void output_state(Computation& computation, int64_t stage, const Tensor& state);
+  // The input for those values, if the last call to `heads` made one.
+  const Tensor& first_values_input() const { return first_values_input_; }
+
   // [rows, heads, queries, keys], of the last call to `heads`.
   const Tensor& attention_weights() const { return attention_weights_; }
 
@@ -67,6 +75,7 @@ class HookedModel {
   Transformer transformer_;
   int64_t stage_ = 0;
   Tensor attention_weights_;
+  Tensor first_values_input_;
 };
 
 }  // namespace ablate

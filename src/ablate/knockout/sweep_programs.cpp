@@ -62,7 +62,8 @@ Computation SweepPrograms::stage_computation(Role role, int64_t stage) const {
   const bool edits = role == Role::kFirst || role == Role::kEdited;
   HookedModel model(loaded_.model, shape_, loaded_.forward_options(), edits ? replace : HookedModel::Edit());
   const Tensor state = model.state_input("state", stage);
-  if (role == Role::kEdited || role == Role::kAbove) in_lanes(state);
+  const bool follows_edit = role == Role::kEdited || role == Role::kAbove;
+  if (follows_edit) in_lanes(state);
 
   Computation computation{stage == read_out_ ? "measure" : edits ? "knockout" : "stage"};
   if (stage == read_out_) {
@@ -76,10 +77,15 @@ Computation SweepPrograms::stage_computation(Role role, int64_t stage) const {
   } else {
     Tensor heads = model.heads(stage, state);
     if (heads && role == Role::kFirst) heads = input("heads", heads.dtype(), heads.shape());
-    computation.output("state", model.finish(stage, state, heads));
+    if (follows_edit && model.first_values_input()) in_lanes(model.first_values_input());
+    model.output_state(computation, stage, model.finish(stage, state, heads));
     if (heads && !edits && stacks.empty()) computation.output("heads", heads);
   }
-  if (!stacks.empty()) computation.outputs[0].value = vectorize({computation.outputs[0].value}, stacks)[0];
+  if (stacks.empty()) return computation;
+  Tensors results;
+  for (const auto& output : computation.outputs) results.push_back(output.value);
+  results = vectorize(results, stacks);
+  for (size_t i = 0; i < results.size(); ++i) computation.outputs[i].value = results[i];
   return computation;
 }
 
@@ -111,6 +117,7 @@ IntactPass SweepPrograms::run_intact(int64_t device, const HostBatch& batch) con
     Arrays results =
         programs_.at({Role::kIntact, stage}).run(mesh, {&pass.stages[stage], &pass.inputs, &loaded_.weights(device)});
     if (stage < read_out_) pass.stages[stage + 1].insert(results.extract("state"));
+    if (results.contains(kFirstValues)) pass.stages[stage + 1].insert(results.extract(kFirstValues));
     if (stage == read_out_) pass.measures = results.at("measures").to_host();
     (stage < read_out_ ? pass.stages[stage] : pass.inputs).merge(results);
   }

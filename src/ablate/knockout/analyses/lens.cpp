@@ -238,7 +238,7 @@ class LensPrograms {
       // The last stage leaves only the tokens that the head reads, so the others must too.
       const Tensor& read = model.batch().output_indices;
       Computation computation{"lens"};
-      computation.output("state", state);
+      model.output_state(computation, stage, state);
       if (read && stage + 1 < stages) computation.output("read", take(state, read));
       stages_.push_back(loaded.compile(computation, /*kept=*/true));
     }

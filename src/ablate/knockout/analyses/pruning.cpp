@@ -4,6 +4,7 @@
 #include "ablate/knockout/results/metric_change.h"
 #include "ablate/knockout/results/result_table.h"
 #include "ablate/knockout/sweep.h"
+#include "ablate/models/layer_links.h"
 #include "ablate/models/size.h"
 #include "ablate/report/evidence.h"
 
@@ -143,8 +144,15 @@ class PruningAnalysis : public Analysis {
             .prunes = prune_ > 0};
   }
 
-  void check(const Knockout& knockout, const Architecture& /*model*/) const override {
+  void check(const Knockout& knockout, const Architecture& model) const override {
     for (const Site& site : knockout.sites) {
+      if (const auto why = removal_differs_from_zeroing(model, site); why && prune_ > 0) {
+        reject_at(
+            knockout.locations.of("prune"),
+            "a model without '{}' is not the one that the curve scores: {}. Leave out `prune`, and score a variant "
+            "with model.remove",
+            site.name(), *why);
+      }
       if (site.kind == knockout.sites.front().kind) continue;
       reject_at(knockout.locations.of("each"),
                 "'{}' and '{}' cannot be ranked against each other; choose sites of one kind",
