@@ -30,17 +30,6 @@ int64_t chunk_for(const Architecture& model, int64_t longest, int64_t rows, int6
   return chunk;
 }
 
-CacheShape cache_shape_for(const Architecture& model, const std::vector<TokenIds>& prompts,
-                           const GenerationSettings& settings, int64_t devices) {
-  const int64_t batches = divide_up(std::ssize(prompts), settings.batch_size);
-  const int64_t rows = round_up(divide_up(std::ssize(prompts), batches), devices);
-  const auto [shortest, longest] = std::ranges::minmax(prompts, {}, &TokenIds::size);
-  const int64_t chunk = chunk_for(model, std::ssize(longest), rows, batches);
-  const int64_t added = std::min(settings.max_tokens, room_after(shortest, model));
-  // Nothing reads the last new token.
-  return {rows, cache_length_for(round_up(std::ssize(longest), chunk) + added - 1), chunk};
-}
-
 Random draws_for(const TokenIds& prompt, int64_t seed) {
   Random random = Random(seed).at("generate");
   for (const int32_t id : prompt) random = random.at(id);
@@ -65,6 +54,17 @@ std::string Continuation::text_after(const TokenIds& prompt, const Tokenizer& to
   const std::string before = tokenizer.text_of(prompt);
   const std::string whole = tokenizer.text_of(both);
   return whole.starts_with(before) ? whole.substr(before.size()) : tokenizer.text_of(added);
+}
+
+CacheShape cache_shape_for(const Architecture& model, const std::vector<TokenIds>& prompts,
+                           const GenerationSettings& settings, int64_t devices) {
+  const int64_t batches = divide_up(std::ssize(prompts), settings.batch_size);
+  const int64_t rows = round_up(divide_up(std::ssize(prompts), batches), devices);
+  const auto [shortest, longest] = std::ranges::minmax(prompts, {}, &TokenIds::size);
+  const int64_t chunk = chunk_for(model, std::ssize(longest), rows, batches);
+  const int64_t added = std::min(settings.max_tokens, room_after(shortest, model));
+  // Nothing reads the last new token.
+  return {rows, cache_length_for(round_up(std::ssize(longest), chunk) + added - 1), chunk};
 }
 
 Generator::Generator(const Architecture& model, std::vector<TokenIds> prompts, GenerationSettings settings,

@@ -26,6 +26,10 @@ struct Continuation {
   std::string text_after(const TokenIds& prompt, const Tokenizer& tokenizer) const;
 };
 
+// One that holds any batch of these prompts, and what is added to them.
+CacheShape cache_shape_for(const Architecture& model, const std::vector<TokenIds>& prompts,
+                           const GenerationSettings& settings, int64_t devices);
+
 // Continues prompts in batches of one shape.
 class Generator {
  public:
