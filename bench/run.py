@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 import from_scratch
+import generation
 import knockouts
 import language_models
 import lengths
@@ -33,6 +34,7 @@ BENCHMARKS = {
     "startup": pretrained.startup,
     "tpu": tpu_estimates.estimates,
     "knockout": knockouts.knockout,
+    "generate": generation.generate,
     "memory": pretrained.memory,
     "reading": reading.reading,
     "tracking": reporting.tracking,

@@ -55,7 +55,8 @@ HostArray uncached_logits(const Architecture& model, HostArrays inputs) {
   return run_on_host(forward, inputs).at("logits");
 }
 
-void expect_cached_as_uncached(const char* settings, const ForwardOptions& forward = {.forms = forms_for(Platform::kCpu)},
+void expect_cached_as_uncached(const char* settings,
+                               const ForwardOptions& forward = {.forms = forms_for(Platform::kCpu)},
                                double tolerance = 1e-4) {
   const Architecture model = decoder_of(settings);
   const HostArrays values = random_weights(model);
@@ -148,7 +149,8 @@ TEST(ThinProducts, EqualThePlainOnes) {
     for (const DType dtype : {DType::kF32, DType::kBF16}) {
       const Tensor a = operand({batch, rows, depth}, dtype);
       for (const Transposed transposed : {Transposed::kNeither, Transposed::kRight}) {
-        const Tensor b = operand(transposes_right(transposed) ? Shape{batch, columns, depth} : Shape{batch, depth, columns}, dtype);
+        const Tensor b =
+            operand(transposes_right(transposed) ? Shape{batch, columns, depth} : Shape{batch, depth, columns}, dtype);
         products.output(std::to_string(products.outputs.size()), matmul(a, b, transposed, DType::kF32));
       }
     }

@@ -92,10 +92,12 @@ struct SampleTables {
       const Json details = parse_json(run->evaluations.at(entry).details, entry);
       if (!usual_seed) {
         usual_seed = run->seed;
-        summary = strf("Each variant's run with seed {} continues each prompt {}. Samples illustrate; they test nothing.",
-                       run->seed, details.at("decoding").get<std::string>());
+        summary =
+            strf("Each variant's run with seed {} continues each prompt {}. Samples illustrate; they test nothing.",
+                 run->seed, details.at("decoding").get<std::string>());
       }
-      add(run->seed == usual_seed ? variant.name : strf("{} (seed {})", variant.name, run->seed), details.at("samples"));
+      add(run->seed == usual_seed ? variant.name : strf("{} (seed {})", variant.name, run->seed),
+          details.at("samples"));
     }
   }
 
@@ -120,7 +122,8 @@ class Samples final : public Evaluation {
     Sampling& sampling = settings_.sampling;
     fields.add("prompts", prompts_, "texts that each variant continues, for the report to show");
     fields.add("max_tokens", settings_.max_tokens, "the most tokens to add to a prompt", {1, kMostNewTokens});
-    fields.add("temperature", sampling.temperature, "0 takes the likeliest token; above 0 it samples, with the run's seed");
+    fields.add("temperature", sampling.temperature,
+               "0 takes the likeliest token; above 0 it samples, with the run's seed");
     fields.add("top_k", sampling.top_k, "sample from this many of the likeliest tokens; 0 is all");
     fields.add("top_p", sampling.top_p, "sample from the likeliest tokens that have this much probability together",
                {0, 1});
@@ -159,7 +162,8 @@ class Samples final : public Evaluation {
     const SampleTables samples(entry, study);
     if (samples.tables.empty()) return {};
     std::string text = strf("## Samples: {}\n\n{}\n", markdown_text(entry), markdown_text(samples.summary));
-    for (const auto& [title, table] : samples.tables) text += strf("\n{}:\n\n{}", markdown_text(title), table.markdown());
+    for (const auto& [title, table] : samples.tables)
+      text += strf("\n{}:\n\n{}", markdown_text(title), table.markdown());
     return text;
   }
 

@@ -60,7 +60,7 @@ std::vector<GeneratedText> generate(const GenerateRequest& request, const Backen
   const ForwardOptions forward = input.setup(backend).forward;
   const Generator generator(model, ids, settings, forward, backend);
   const Mesh mesh = backend.all_devices();
-  const Arrays weights = upload_weights(mesh, model, input.stored.tensors);
+  const Arrays weights = upload_for_scoring(mesh, model, input.stored.tensors, forward.matrices);
   std::vector<GeneratedText> texts;
   int64_t longest = 0;
   for (const Continuation& made : generator.run(mesh, weights, request.seed)) {
