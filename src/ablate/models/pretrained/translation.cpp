@@ -28,6 +28,7 @@ std::optional<std::string> lasting_removal(const Architecture& model, const Fami
   }
   if (model.is_resnet()) return std::nullopt;
   if (has_custom_blocks(model)) return "with a block of your own";
+  if (model.config.shared_layers != SharedLayers::kNone) return "with shared layers";
   for (const Layer& layer : model.layers) {
     const Layer& first = model.layers.front();
     if (!layer.has_mixing || layer.heads.empty()) return strf("without layers.{}.attention", layer.number);
