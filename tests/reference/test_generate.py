@@ -100,7 +100,8 @@ def test_a_sample_depends_on_its_seed_and_not_on_its_batch(generate, llama):
     together = generate(llama, PROMPTS, *flags)
     assert generate(llama, PROMPTS[::-1], *flags, "--batch-size", 2) == together[::-1]
     assert generate(llama, PROMPTS[:1], *flags) == together[:1]
-    assert all(ours != other for ours, other in zip(together, generate(llama, PROMPTS, *flags, "--seed", 1)))
+    reseeded = generate(llama, PROMPTS, *flags, "--seed", 1)
+    assert all(line != other for line, other in zip(together, reseeded, strict=True))
 
 
 def byte_level():
