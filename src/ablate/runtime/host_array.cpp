@@ -41,6 +41,19 @@ Element load(std::string_view bytes, size_t index) {
   return value;
 }
 
+// With a width that the compiler knows, each copy is one move.
+template <int64_t kWidth>
+void copy_transposed(const char* from, int64_t rows, int64_t columns, char* to) {
+  constexpr int64_t kTile = 32;  // keeps both sides in the cache
+  for (int64_t top = 0; top < rows; top += kTile) {
+    const int64_t bottom = std::min(rows, top + kTile);
+    for (int64_t column = 0; column < columns; ++column) {
+      for (int64_t row = top; row < bottom; ++row)
+        std::memcpy(to + (column * rows + row) * kWidth, from + (row * columns + column) * kWidth, kWidth);
+    }
+  }
+}
+
 // An array seen as `blocks` runs of the axis, whose entries are `stride` bytes each.
 struct AxisLayout {
   AxisLayout(const HostArray& array, int64_t axis)
@@ -126,30 +139,26 @@ HostArray HostArray::select(int64_t axis, const std::vector<int64_t>& indices) c
   Shape shape = shape_;
   shape[axis] = std::ssize(indices);
   HostArray result(dtype_, shape);
+  // Neighbours are copied together.
+  std::vector<std::pair<int64_t, int64_t>> runs;
+  for (const int64_t index : indices) {
+    if (index < 0 || index >= layout.length) fail("axis {} of {} has no entry {}", axis, shape_text(shape_), index);
+    if (runs.empty() || runs.back().second != index) runs.emplace_back(index, index);
+    ++runs.back().second;
+  }
   char* to = result.mutable_values<char>().data();
   for (int64_t block = 0; block < layout.blocks; ++block) {
-    for (const int64_t index : indices) {
-      if (index < 0 || index >= layout.length) fail("axis {} of {} has no entry {}", axis, shape_text(shape_), index);
-      to = std::copy_n(bytes_.data() + (block * layout.length + index) * layout.stride, layout.stride, to);
-    }
+    const char* from = bytes_.data() + block * layout.length * layout.stride;
+    for (const auto& [begin, end] : runs) to = std::copy(from + begin * layout.stride, from + end * layout.stride, to);
   }
   return result;
 }
 
 HostArray HostArray::transpose() const {
-  constexpr int64_t kTile = 32;  // keeps both sides in the cache
-  const int64_t rows = shape_.at(0);
-  const int64_t columns = shape_.at(1);
-  const int64_t width = byte_size(dtype_);
-  HostArray result(dtype_, {columns, rows});
-  char* to = result.mutable_values<char>().data();
-  for (int64_t top = 0; top < rows; top += kTile) {
-    for (int64_t column = 0; column < columns; ++column) {
-      for (int64_t row = top; row < std::min(rows, top + kTile); ++row) {
-        std::memcpy(to + (column * rows + row) * width, bytes_.data() + (row * columns + column) * width, width);
-      }
-    }
-  }
+  static const std::map<int64_t, void (*)(const char*, int64_t, int64_t, char*)> kByWidth = {
+      {1, copy_transposed<1>}, {2, copy_transposed<2>}, {4, copy_transposed<4>}, {8, copy_transposed<8>}};
+  HostArray result(dtype_, {shape_.at(1), shape_.at(0)});
+  kByWidth.at(byte_size(dtype_))(bytes_.data(), shape_[0], shape_[1], result.mutable_values<char>().data());
   return result;
 }
 
