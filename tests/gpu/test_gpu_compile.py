@@ -116,6 +116,7 @@ STUDIES = {
             "residual": False,
             "pooling": "last",
             "head.pooler": "relu",
+            "head.transform": True,
             "head.layers": [12],
             "head.bias": True,
             "head.one_logit": True,

@@ -101,6 +101,43 @@ TEST(Translation, OnlySettingsThatChangeTheLogitsStandInTheWay) {
   EXPECT_THAT(obstacles("bert", R"({"model.remove": "embeddings.type"})"), ElementsAre("without embeddings.type"));
 }
 
+Translation from_scratch(const char* changes) {
+  ModelConfig config = {.layers = 2, .width = 16};
+  const Fields fields = fields_of(config);
+  fields.assign_all(Json::parse(R"({"model.position": "rotary", "model.norm": "rms", "model.ffn": "swiglu",
+                                    "model.bias": false})"),
+                    {});
+  fields.assign_all(Json::parse(changes), {});
+  return translate({config, {formats::kCausalLm, 50, {}, 16}, {}}, "");
+}
+
+TEST(Translation, AModelFromScratchGetsTheFamilyOfItsDesign) {
+  for (const auto& [changes, family] : std::map<std::string, std::string>{
+           {R"({"model.dropout": [0, 0.1]})", "llama"},
+           {R"({"model.mixing": "window", "model.window": 100})", "mistral"},
+           {R"({"model.qk_norm": "head", "model.mixing": ["attention", "window"]})", "qwen3"},
+           {R"({"model.qk_norm": "whole", "model.norm_position": "output"})", "olmo2"},
+           {R"({"model.position": ["none", "rotary"]})", "smollm3"},
+           {R"({"model.norm_position": "sandwich", "model.scale_embeddings": true})", "gemma2"},
+           {R"({"model.norm": "layer", "model.ffn": "relu", "model.bias": true})", "gpt_neox"}}) {
+    const Translation translation = from_scratch(changes.c_str());
+    EXPECT_EQ(translation.family->type, family);
+    EXPECT_THAT(translation.obstacles, IsEmpty()) << changes;
+  }
+}
+
+TEST(Translation, OneThatFitsNoFamilyIsToldWhyNot) {
+  const auto obstacles = [](const char* changes) { return from_scratch(changes).obstacles; };
+  EXPECT_THAT(obstacles(R"({"model.qk_norm": "plain"})"), ElementsAre("with model.qk_norm: plain"));
+  EXPECT_THAT(obstacles(R"({"model.rotary.theta": [10, 20]})"),
+              ElementsAre("whose layers differ in model.rotary.theta"));
+  EXPECT_THAT(obstacles(R"({"model.norm_epsilon": [0.1, 0.2]})"),
+              ElementsAre("whose layers differ in model.norm_epsilon"));
+  EXPECT_THAT(
+      obstacles(R"({"model.norm_position": "sandwich", "model.scale_embeddings": true, "model.attention_scale": 0.3})"),
+      testing::SizeIs(1));
+}
+
 StoredModel saved(const Scratch& scratch, const Architecture& model, const std::string& family) {
   HostArrays weights;
   for (const Parameter& parameter : parameters_of(model)) weights[parameter.name] = initial_value(parameter, 1, 0);

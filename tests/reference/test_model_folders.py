@@ -10,6 +10,7 @@ import transformers
 from checkpoints import (
     FAMILIES,
     LABELS,
+    RECENT_FAMILIES,
     TOKENS,
     compare_logits,
     edit_config,
@@ -200,7 +201,7 @@ def other_value(value):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", FAMILIES | RECENT_FAMILIES)
 def test_each_key_of_their_config_is_followed_or_named(ablate, tmp_path, family):
     """Finds the keys that a new version of Transformers adds."""
     task = language_task(family)

@@ -9,7 +9,9 @@ import torch
 import transformers
 from checkpoints import (
     AUTO,
+    DECODERS,
     LABELS,
+    RECENT_FAMILIES,
     column,
     edit_config,
     encode,
@@ -39,7 +41,7 @@ def targets(task, batch, rows, labels):
 
 def their_losses(folder, task, rows, labels, lr):
     """Each step's, and then the trained model's on the validation rows."""
-    model = AUTO[task].from_pretrained(folder).eval()
+    model = AUTO[task].from_pretrained(folder, attn_implementation="eager").eval()
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
 
     def loss_on(some):
@@ -83,6 +85,10 @@ def our_losses(ablate, scratch, folder, task, rows, lr):
         ("roberta", "regress", True),
         ("gpt2", "tag", False),
         ("llama", "causal_lm", False),
+        ("modernbert", "classify", True),
+        *(slow(family, "causal_lm", False) for family in RECENT_FAMILIES if family in DECODERS),
+        slow("modernbert", "tag", False),
+        slow("gemma2", "classify", False),
         slow("distilbert", "classify", False),
         slow("xlm-roberta", "classify", False),
         slow("gpt2", "causal_lm", False),
