@@ -3,6 +3,7 @@
 #include <oneapi/dnnl/dnnl_threadpool.h>
 
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <oneapi/dnnl/dnnl.hpp>
 
@@ -100,6 +101,19 @@ class Bf16Products {
   std::map<Tile, Prepared> known_;
 };
 
+// The tile's part of B in float32, with its rows end to end. It lasts until this thread's next call.
+const float* widened(Tile& tile, const uint16_t* b) {
+  const int64_t rows = tile.b_transposed ? tile.columns : tile.depth;
+  const int64_t length = tile.b_transposed ? tile.depth : tile.columns;
+  thread_local std::vector<float> panel;
+  panel.resize(std::max<size_t>(panel.size(), rows * length));
+  const auto widen = [](uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16U); };
+  for (int64_t row = 0; row < rows; ++row)
+    std::transform(b + row * tile.b_step, b + row * tile.b_step + length, panel.data() + row * length, widen);
+  tile.b_step = length;
+  return panel.data();
+}
+
 constexpr int64_t kLeastWork = 2'000'000;
 
 // A panel of B stays in the second cache, and is made again for each tile, so tiles are narrow and tall.
@@ -143,22 +157,24 @@ void multiply(const Gemm& gemm, const Threads& threads) {
     const int64_t matrix = task / tiles;
     const int64_t row = task % tiles / across * rows;
     const int64_t column = task % across * columns;
-    const Tile tile = {std::min(rows, gemm.rows - row),
-                       std::min(columns, gemm.columns - column),
-                       gemm.depth,
-                       gemm.a_transposed,
-                       gemm.a_transposed ? gemm.rows : gemm.depth,
-                       gemm.b_transposed,
-                       gemm.b_transposed ? gemm.depth : gemm.columns,
-                       gemm.columns,
-                       gemm.adds};
+    Tile tile = {std::min(rows, gemm.rows - row),
+                 std::min(columns, gemm.columns - column),
+                 gemm.depth,
+                 gemm.a_transposed,
+                 gemm.a_transposed ? gemm.rows : gemm.depth,
+                 gemm.b_transposed,
+                 gemm.b_transposed ? gemm.depth : gemm.columns,
+                 gemm.columns,
+                 gemm.adds};
     const int64_t a = matrix * gemm.rows * gemm.depth + row * (gemm.a_transposed ? 1 : tile.a_step);
     const int64_t b = matrix * gemm.depth * gemm.columns + column * (gemm.b_transposed ? tile.b_step : 1);
     float* c = gemm.c + (matrix * gemm.rows + row) * gemm.columns + column;
     if (gemm.dtype == DType::kF32) {
       const auto product =
           packed || is_worth_packing(tile.rows, tile.columns) ? simd::packed_product : multiply_with_onednn;
-      product(tile, static_cast<const float*>(gemm.a) + a, static_cast<const float*>(gemm.b) + b, c);
+      const float* right = gemm.b_is_bf16 ? widened(tile, static_cast<const uint16_t*>(gemm.b) + b)
+                                          : static_cast<const float*>(gemm.b) + b;
+      product(tile, static_cast<const float*>(gemm.a) + a, right, c);
     } else {
       thread_local Bf16Products products;
       products.multiply(tile, static_cast<const uint16_t*>(gemm.a) + a, static_cast<const uint16_t*>(gemm.b) + b, c);

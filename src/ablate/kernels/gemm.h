@@ -17,8 +17,9 @@ struct Gemm {
   const void* b;
   bool b_transposed;
   float* c;
-  bool adds = false;  // to what C holds
-  int64_t batch = 1;  // of each matrix, end to end
+  bool adds = false;       // to what C holds
+  int64_t batch = 1;       // of each matrix, end to end
+  bool b_is_bf16 = false;  // whatever `dtype` is
 };
 
 void multiply(const Gemm& gemm, const Threads& threads);

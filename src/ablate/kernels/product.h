@@ -10,6 +10,8 @@ Tensor cpu_product(const Tensor& matmul, Transposed transposed);
 
 // In the type that this processor multiplies it in. bf16 values are exact in float32.
 Tensor as_product_operand(const Tensor& x);
+// The same, but a weight that is held in bf16 stays so. XLA would widen all of a model's at once, before it starts.
+Tensor as_right_operand(const Tensor& x);
 
 void run_product(const KernelCall& call);
 

@@ -30,7 +30,7 @@ simd::LossTerms terms_of(const KernelCall& call) {
 }
 
 Tensors loss_inputs(const OutputLayer& layer, const Tensor& labels) {
-  return {as_product_operand(layer.x), as_product_operand(layer.weight),
+  return {as_product_operand(layer.x), as_right_operand(layer.weight),
           layer.bias ? layer.bias : constant(0, DType::kF32, {0}), labels};
 }
 
@@ -45,6 +45,12 @@ Shape chunk_shape(const OutputLayer& layer) {
 
 double logit_flops(const OutputLayer& layer) {
   return 2.0 * static_cast<double>(layer.x.dim(0)) * static_cast<double>(element_count(layer.weight.shape()));
+}
+
+void multiply_by_table(const KernelCall& call, Gemm gemm) {
+  gemm.b = call.inputs[kTable].data;
+  gemm.b_is_bf16 = call.inputs[kTable].dtype == DType::kBF16;
+  multiply(gemm, call.threads);
 }
 
 struct Chunk {
@@ -62,9 +68,7 @@ void for_each_chunk(const KernelCall& call, const std::function<void(int64_t ite
   for (int64_t first = 0; first < x.dim(0); first += logits.dim(0)) {
     const Chunk chunk = {first, std::min(logits.dim(0), x.dim(0) - first),
                          x.as<char>() + first * x.dim(1) * byte_size(x.dtype)};
-    multiply(
-        {chunk.items, classes, x.dim(1), x.dtype, chunk.states, false, call.inputs[kTable].data, true, logits.as()},
-        call.threads);
+    multiply_by_table(call, {chunk.items, classes, x.dim(1), x.dtype, chunk.states, false, nullptr, true, logits.as()});
     const RowRuns runs(chunk.items, classes);
     call.threads.for_each(runs.count(), [&](int64_t run) {
       for (int64_t row = runs.begin(run); row < runs.begin(run + 1); ++row) {
@@ -129,9 +133,8 @@ void run_vocabulary_loss(const KernelCall& call) {
   };
   const auto on_chunk = [&](const Chunk& chunk) {
     const bool adds = chunk.first > 0;
-    multiply({chunk.items, width, classes, dtype, grads.data, false, call.inputs[kTable].data, false,
-              call.results[kStateGrads].as() + chunk.first * width},
-             call.threads);
+    multiply_by_table(call, {chunk.items, width, classes, dtype, grads.data, false, nullptr, false,
+                             call.results[kStateGrads].as() + chunk.first * width});
     if (const Buffer& table = call.results[kTableGrads]; table.size() > 0) {
       multiply({classes, width, chunk.items, dtype, grads.data, true, chunk.states, false, table.as(), adds},
                call.threads);
