@@ -60,8 +60,8 @@ TEST(StudyFile, FlattensEverySection) {
   ASSERT_THAT(names(study), ElementsAre("no-positions", "lr-0.1"));
   EXPECT_EQ(compact_json(*study.variants[0].overrides.at(0).value), "\"none\"");
   EXPECT_EQ(show(study.variants[1].overrides), "train.lr=0.10 model.remove=[layers.*.attention]");
-  EXPECT_FALSE(study.variants[0].match_parameters);
-  EXPECT_TRUE(study.variants[1].match_parameters);
+  EXPECT_EQ(study.variants[0].match, Match::kNone);
+  EXPECT_EQ(study.variants[1].match, Match::kParameters);
   EXPECT_EQ(show(study.knockouts.at(0).settings), "each=layers.*.heads.* with=[zero,mean]");
   EXPECT_THAT(study.tune.lr, ElementsAre(1e-3, 1e-2));
   EXPECT_EQ(study.compare.equivalent_within, 0.005);
@@ -113,7 +113,7 @@ TEST(StudyFile, ExpandsTheGridAfterTheNamedVariants) {
   ASSERT_THAT(names(study),
               ElementsAre("a", "layers=1,lr=0.001", "layers=1,lr=0.01", "layers=2,lr=0.001", "layers=2,lr=0.01"));
   EXPECT_EQ(show(study.variants[3].overrides), "model.layers=2 train.lr=0.001");
-  EXPECT_TRUE(study.variants[3].from_grid && study.variants[3].match_parameters);
+  EXPECT_TRUE(study.variants[3].from_grid && study.variants[3].match == Match::kParameters);
   EXPECT_THAT(names(read("grid: {model.dropout: 0, model.head.dropout: [1], model.remove: [[], [a, b]]}")),
               ElementsAre("model.dropout=0,model.head.dropout=1,remove=[]",
                           "model.dropout=0,model.head.dropout=1,remove=[a,b]"));

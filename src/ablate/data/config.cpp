@@ -9,7 +9,11 @@ void DataConfig::describe(Fields& fields) {
   const auto add_source = [&](const char* key, auto& member, const char* doc) {
     fields.add(key, member, doc).shapes_results = false;
   };
-  add_source("data.train", train, "The training data: a file, folder or glob relative to the study file, or a URL.");
+  fields
+      .add("data.train", path_or_mixture(train, mixture),
+           "The training data: a file, folder or glob relative to the study file, or a URL. A list of `{path, weight}` "
+           "is a [mixture](training.md#mixtures-of-data).")
+      .shapes_results = false;
   add_source("data.validation", validation, "The file that chooses checkpoints, or a fraction of the training file.");
   add_source("data.test", test, "The file that the table reports, a fraction of the training file, or none.");
   add_source("data.text", text, "The column of texts, by name or by number from 1. For tag, the words.");

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ablate/base/fields.h"
+#include "ablate/data/mixture.h"
 #include "ablate/data/table.h"
 
 namespace ablate {
@@ -18,6 +19,7 @@ enum class Synthetic : uint8_t { kNone, kOrder, kIndirectObject, kRecall, kSelec
 
 struct DataConfig {
   std::string train;
+  std::vector<WeightedPath> mixture;  // in place of `train`
   std::string validation = "0.1";
   std::string test = "none";
 

@@ -13,6 +13,7 @@
 #include "ablate/data/images/splits.h"
 #include "ablate/data/labels/labels.h"
 #include "ablate/data/labels/no_label.h"
+#include "ablate/data/mixture_files.h"
 #include "ablate/data/partition.h"
 #include "ablate/data/scored_text.h"
 #include "ablate/data/source.h"
@@ -99,6 +100,7 @@ std::string digest_of(const Dataset& dataset) {
       hash.field(image->facts.digest + (image->facts.oddity == Oddity::kNone ? "" : " as load_image"));
   }
   for (const std::string& label : dataset.labels) hash.field(label);
+  for (const MixtureSource& source : dataset.train.sources) hash.field(strf("source {} {}", source.end, source.share));
   return hash.hex();
 }
 
@@ -139,13 +141,15 @@ class Loader {
  private:
   Location at(const std::string& key) const { return context_.locations.of(key); }
   bool stratified() const { return has_classes(task_); }
+  bool names_training_data() const { return !config_.train.empty() || !config_.mixture.empty(); }
+  bool mixes_texts() const { return mixture_ && mixture_->are_texts(); }
 
   void check_synthetic() const {
     if (config_.synthetic == Synthetic::kOrder && !has_classes(task_))
       reject_at(at("data.synthetic"), "data.synthetic needs task: classify");
     if (config_.synthetic != Synthetic::kOrder && !task_.causal)
       reject_at(at("data.synthetic"), "data.synthetic needs task: causal_lm");
-    if (!config_.train.empty()) reject_at(at("data.train"), "data.synthetic reads no file; remove it or data.train");
+    if (names_training_data()) reject_at(at("data.train"), "data.synthetic reads no file; remove it or data.train");
     for (const char* key : {"data.validation", "data.test"}) {
       if (context_.locations.has(key)) reject_at(at(key), "data.synthetic makes its own splits; remove {}", key);
     }
@@ -177,13 +181,27 @@ class Loader {
     }
   }
 
-  Examples read(const std::string& key, const std::string& name) {
+  Examples read(const std::string& key, const std::string& name) { return read(key, open(key, name)); }
+
+  Examples read(const std::string& key, const DataSource& source) {
     const ExampleRequest request{task_, !is_language_model(task_), key == "data.train" ? config_.labels : labels_.names,
                                  nullptr, task_.optional_labels};
-    Examples examples = gather_examples(open(key, name), config_, request, context_.locations, warnings_);
+    Examples examples = gather_examples(source, config_, request, context_.locations, warnings_);
     const KnownLabels known{request.outputs.empty() ? config_.labels : request.outputs, context_.known_labels};
     if (has_labels(examples, task_)) drop_unlabelled(examples, task_, config_, known, warnings_);
     return examples;
+  }
+
+  // Long texts are joined only once their ends are held out.
+  Examples read_mixture() {
+    std::vector<DataSource> sources;
+    sources.reserve(config_.mixture.size());
+    for (const WeightedPath& entry : config_.mixture) sources.push_back(open("data.train", entry.path));
+    mixture_.emplace(config_, std::move(sources), task_, at("data.train"));
+    if (!mixes_texts()) return read("data.train", mixture_->joined());
+    check_columns(config_, {task_, false}, context_.locations);
+    mixture_->read_texts(warnings_);
+    return {.source = mixture_->joined().name, .long_text = true};
   }
 
   // 0 for none, and nothing for a path.
@@ -213,6 +231,7 @@ class Loader {
       return examples;
     }
     if (*fraction == 0) return {};
+    if (mixes_texts()) return {.source = train_.source, .long_text = true, .text = mixture_->hold_out(*fraction)};
     const int64_t count = std::max<int64_t>(1, std::llround(*fraction * static_cast<double>(total)));
     if (count >= training_size()) {
       reject_at(at(key), "{}: a fraction of {} leaves nothing of {} to train on; lower it or give a file", key, value,
@@ -244,12 +263,12 @@ class Loader {
   }
 
   void read_files() {
-    if (config_.train.empty() && !context_.trains) return read_without_training();
-    if (config_.train.empty()) reject_at(at("data.train"), "data.train is not set; name the training file");
+    if (!names_training_data() && !context_.trains) return read_without_training();
+    if (!names_training_data()) reject_at(at("data.train"), "data.train is not set; name the training file");
     if (fraction_in("data.validation", config_.validation) == 0) {
       reject_at(at("data.validation"), "checkpoints are chosen on data.validation; give a file or a fraction above 0");
     }
-    train_ = read("data.train", config_.train);
+    train_ = config_.mixture.empty() ? read("data.train", config_.train) : read_mixture();
     if (has_labels(train_, task_)) {
       labels_ = find_labels(train_, task_, config_, context_.locations, context_.known_labels, warnings_);
       labels_.apply(train_, task_);
@@ -258,6 +277,7 @@ class Loader {
     const int64_t total = training_size();
     test_ = read_or_hold_out("test", config_.test, total);
     validation_ = read_or_hold_out("validation", config_.validation, total);
+    if (mixes_texts()) train_.text = join_texts(mixture_->texts(), config_.stream);
   }
 
   std::shared_ptr<const Tokenizer> choose_tokenizer() const {
@@ -289,24 +309,46 @@ class Loader {
     const int64_t count = sample_size(train_.size(), "examples");
     if (count < train_.size()) train_ = take_sample(train_, count, stratified(), random_.at("sample"));
     if (!config_.image.empty()) return encode_images(train_, task_);
-    return encode_rows(train_, task_, tokenizer, config_, memory_allowance(config_.stream), "train", warnings_);
+    Split rows = encode_rows(train_, task_, tokenizer, config_, memory_allowance(config_.stream), "train", warnings_);
+    if (mixture_) mixture_->mark_sources(rows, train_.files);
+    return rows;
   }
 
+  // data.sample keeps the same share of each text of a mixture.
   Split encode_training_text(const Tokenizer& tokenizer) const {
-    const int64_t allowance = memory_allowance(config_.stream);
-    Split text = encode_long_text(train_.text, tokenizer, allowance, frame_of_long_text(tokenizer, task_));
-    const int64_t count = std::min(text.length(0), sample_size(text.length(0), "tokens"));
+    std::vector<Split> texts;
+    int64_t total = 0;
+    for (const LongText& text : mixture_ ? mixture_->texts() : std::vector{train_.text}) {
+      texts.push_back(
+          encode_long_text(text, tokenizer, memory_allowance(config_.stream), frame_of_long_text(tokenizer, task_)));
+      total += texts.back().length(0);
+    }
+    const double share =
+        static_cast<double>(sample_size(total, "tokens")) / static_cast<double>(std::max<int64_t>(1, total));
+    for (size_t i = 0; i < texts.size(); ++i) {
+      const int64_t count = std::llround(share * static_cast<double>(texts[i].length(0)));
+      texts[i] = start_for_training(std::move(texts[i]), count, tokenizer, mixture_ ? config_.mixture[i].path : "");
+    }
+    Split train = mixture_ ? mixture_->join(texts) : std::move(texts.front());
+    if (train.long_text) label_next_tokens(train);
+    return train;
+  }
+
+  // The first `count` tokens, which for a masked model are cut into windows. `path` is that of a mixture's source.
+  Split start_for_training(Split text, int64_t count, const Tokenizer& tokenizer, const std::string& path) const {
     if (!text.stored) {
       text.ids.resize(count);
       text.roles.resize(count);
     }
     text.offsets.back() = count;
-    if (task_.masked) return into_windows(std::move(text), task_, config_.max_length, tokenizer, allowance, "train");
-    if (count <= config_.max_length) {
-      reject_at(at("data.max_length"), "the training text has {} tokens, too few for a window of {}; lower {}", count,
-                config_.max_length, "data.max_length or give more text");
+    if (task_.masked) {
+      return into_windows(std::move(text), task_, config_.max_length, tokenizer, memory_allowance(config_.stream),
+                          path.empty() ? "train" : path);
     }
-    label_next_tokens(text);
+    if (count <= config_.max_length) {
+      reject_at(at("data.max_length"), "the training text{} has {} tokens, too few for a window of {}; lower {}",
+                path.empty() ? "" : " of " + path, count, config_.max_length, "data.max_length or give more text");
+    }
     return text;
   }
 
@@ -334,6 +376,7 @@ class Loader {
   Examples train_;
   Examples validation_;
   Examples test_;
+  std::optional<MixtureFiles> mixture_;
   LabelSet labels_;
   std::vector<std::string> warnings_;
 };

@@ -16,6 +16,16 @@ enum class TokenRole : uint8_t { kSpecial, kWordStart, kWordRest };
 
 struct StoredTokens;
 
+// One source of a mixture: a run of the training split's examples, or of a long text's tokens.
+struct MixtureSource {
+  std::string name;
+  int64_t begin = 0;
+  int64_t end = 0;
+  double share = 0;  // of the examples that training draws
+
+  int64_t size() const { return end - begin; }
+};
+
 // Tokenized examples, end to end. Example i owns tokens offsets[i] to offsets[i + 1], and has at least one.
 struct Split {
   std::vector<int64_t> offsets = {0};
@@ -38,6 +48,8 @@ struct Split {
   bool long_text = false;
   // Above 0, just this many tokens of each example have labels, and they stand for no text.
   int64_t answers = 0;
+  // Of a training split that is a mixture. See mixture.h.
+  std::vector<MixtureSource> sources;
   // A large training split has its entries for each token here, on disk, and none above. See stored_tokens.h.
   std::shared_ptr<const StoredTokens> stored;
 

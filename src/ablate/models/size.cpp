@@ -41,11 +41,11 @@ double forward_flops(const Architecture& model, int64_t length) {
   return forward.flops();
 }
 
-int64_t ffn_width_matching(const Architecture& model, int64_t target) {
+int64_t ffn_width_matching(const Architecture& model, const ModelMeasure& measure, double target) {
   const auto count_at = [&](int64_t width) {
     ModelConfig config = model.config;
     config.edit_layers([&](LayerConfig& layer) { layer.ffn_width = width; });
-    return parameter_count(Architecture(config, model.task_spec, {}));
+    return measure(Architecture(config, model.task_spec, {}));
   };
   // The count is linear in the width, once the FFN is wide enough for the neurons that selectors name.
   int64_t narrowest = 1;
@@ -55,10 +55,9 @@ int64_t ffn_width_matching(const Architecture& model, int64_t target) {
     }
   }
   const int64_t wide = std::max(narrowest, model.most(&LayerConfig::ffn_width)) + 1;
-  const int64_t slope = count_at(wide + 1) - count_at(wide);
+  const double slope = count_at(wide + 1) - count_at(wide);
   if (slope == 0) return 0;
-  return std::max<int64_t>(
-      narrowest, wide + std::llround(static_cast<double>(target - count_at(wide)) / static_cast<double>(slope)));
+  return std::max<int64_t>(narrowest, wide + std::llround((target - count_at(wide)) / slope));
 }
 
 }  // namespace ablate

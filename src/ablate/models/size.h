@@ -15,7 +15,9 @@ std::vector<std::string> tracked_statistics(const Architecture& model);
 // Of the matrix products and convolutions for one example of `length` tokens.
 double forward_flops(const Architecture& model, int64_t length);
 
-// The FFN width that brings the model nearest to `target` parameters, or 0 when that width has no effect.
-int64_t ffn_width_matching(const Architecture& model, int64_t target);
+// Such as the parameters or the FLOPs.
+using ModelMeasure = std::function<double(const Architecture&)>;
+// The FFN width that brings the model's measure nearest to `target`, or 0 when that width has no effect.
+int64_t ffn_width_matching(const Architecture& model, const ModelMeasure& measure, double target);
 
 }  // namespace ablate

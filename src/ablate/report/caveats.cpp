@@ -93,6 +93,16 @@ void add_run_notes(const VariantOutcome& variant, int64_t counted, std::vector<s
   }
 }
 
+void add_tuned_keys(const StudyOutcome& study, std::vector<std::string>& notes) {
+  Groups groups;
+  for (const VariantOutcome& variant : study.variants) {
+    std::vector<std::string> settings;
+    for (const auto& [key, value] : variant.tuned_keys) settings.push_back(key + "=" + value);
+    if (!settings.empty()) groups.add(strf("tuned to {}.", join(settings)), variant.name);
+  }
+  groups.write(notes);
+}
+
 // One note for each reason, since a failed baseline or a single seed gives every variant the same one.
 void add_reasons(const Comparison& comparison, std::vector<std::string>& notes) {
   Groups groups;
@@ -153,6 +163,7 @@ std::vector<std::string> describe_notes(const Comparison& comparison) {
     add_run_notes(study.variants[i], comparison.variants[i].counted, notes);
   }
   add_reasons(comparison, notes);
+  add_tuned_keys(study, notes);
   for (const VariantOutcome& variant : study.variants) {
     if (!variant.parameter_gap) continue;
     const int64_t gap = *variant.parameter_gap;

@@ -52,14 +52,15 @@ struct VariantOutcome {
   int64_t trainable = 0;
   double flops = 0;  // of one example's forward pass
   std::optional<double> lr;
-  bool tuned = false;                     // whether a search chose `lr`
-  std::optional<int64_t> parameter_gap;   // its parameters less the baseline's, after `match: parameters`
-  std::string same_as;                    // the earlier variant that it equals, and whose runs it shows
-  std::vector<RunOutcome> runs;           // one for every planned seed
-  TrainingCost training;                  // if a run takes all its steps
-  std::optional<double> constant_answer;  // the metric of an answer that ignores the input
-  std::string incomparable;               // why its values do not compare with the baseline's, or empty
-  double loss_to_bits_per_byte = 0;       // a factor, for runs that recorded only the loss
+  bool tuned = false;                             // whether a search chose `lr`
+  std::optional<int64_t> parameter_gap;           // its parameters less the baseline's, after `match: parameters`
+  std::string same_as;                            // the earlier variant that it equals, and whose runs it shows
+  std::vector<RunOutcome> runs;                   // one for every planned seed
+  TrainingCost training;                          // if a run takes all its steps
+  std::optional<double> constant_answer;          // the metric of an answer that ignores the input
+  std::string incomparable;                       // why its values do not compare with the baseline's, or empty
+  double loss_to_bits_per_byte = 0;               // a factor, for runs that recorded only the loss
+  std::map<std::string, std::string> tuned_keys;  // what a search chose besides `lr`
 };
 
 // A metric that is compared beside the main one.

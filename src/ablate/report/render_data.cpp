@@ -61,6 +61,7 @@ Json variant_json(const VariantOutcome& variant, const VariantComparison& row) {
       {"parameter_gap", or_null(variant.parameter_gap)},
       {"lr", or_null(variant.lr)},
       {"tuned", variant.tuned},
+      {"tuned_keys", variant.tuned_keys},
       {"training_examples", or_null(if_known(row.training.examples))},
       {"training_tokens", or_null(if_known(row.training.tokens))},
       {"training_flops", or_null(if_known(row.training.flops))},

@@ -12,9 +12,11 @@
 namespace ablate::server {
 namespace {
 
-// Searches for a learning rate come before the runs, and study.json does not list them.
+// The searches of `tune` come before the runs, and study.json does not list them.
 int64_t finished_searches(const Store& store, const StudyOutcome& study) {
-  const auto waits = [](const VariantOutcome& variant) { return variant.tuned && !variant.lr; };
+  const auto waits = [](const VariantOutcome& variant) {
+    return (variant.tuned || variant.trainable > 0) && !variant.lr;
+  };
   if (std::ranges::none_of(study.variants, waits)) return 0;
   return std::ranges::count_if(store.list("tuning"),
                                [](const std::string& key) { return key.ends_with("/result.json"); });

@@ -21,6 +21,14 @@ using State = Submission::State;
 constexpr size_t kMostQueued = 100;
 constexpr size_t kLongestLog = 64 * 1024;
 
+// However deep they lie, as the paths of a mixture do.
+std::vector<std::string> texts_in(const Json& value) {
+  if (!value.is_structured()) return {value.is_string() ? value.get<std::string>() : ""};
+  std::vector<std::string> texts;
+  for (const Json& item : value) std::ranges::move(texts_in(item), std::back_inserter(texts));
+  return texts;
+}
+
 // The report quotes examples, so a study that could read any file would show it.
 template <class Settings>
 void check_paths(const Settings& settings, const fs::path& folder) {
@@ -28,8 +36,8 @@ void check_paths(const Settings& settings, const fs::path& folder) {
       "data.train", "data.validation", "data.test", "model.from", "model.from.study", "model.from.out", "reference"};
   for (const auto& setting : settings) {
     if (std::ranges::count(kPathKeys, setting.key) == 0) continue;
-    for (const Json& value : *setting.value) {
-      const std::string path(trim(value.is_string() ? value.get<std::string>() : ""));
+    for (const std::string& text : texts_in(*setting.value)) {
+      const std::string path(trim(text));
       if (path.empty() || (is_address(path) && setting.key != "model.from.out")) continue;
       if (path.starts_with('~') || path.starts_with('/') || path.find("..") != std::string::npos || is_address(path) ||
           !stays_inside(folder, folder / path)) {
@@ -48,6 +56,7 @@ std::string checked_id(const std::string& text, const fs::path& folder) {
     if (!study.sections.contains("name")) reject("the study has no name; add a line such as 'name: my-study'");
     check_paths(study.baseline, folder);
     for (const VariantSpec& variant : study.variants) check_paths(variant.overrides, folder);
+    for (const TunedKey& axis : study.tune.keys) check_paths(axis.values, folder);
     for (const KnockoutSpec& knockout : study.knockouts) check_paths(knockout.settings, folder);
     return folder_name(study.name);
   } catch (const InputError& error) {

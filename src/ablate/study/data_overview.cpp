@@ -117,6 +117,10 @@ std::string overview_of(const Variant& variant) {
     add(name, strf("{}, {}{}", rows, count_of(split->offsets.back(), "token"),
                    data.synthetic ? ", generated" : ", from " + data.files.at(name)));
   }
+  for (const MixtureSource& source : data.train.sources) {
+    add("mixture", strf("{:.3g}% from {}, which has {}", 100 * source.share, source.name,
+                        count_of(source.size(), data.train.long_text ? "token" : "example")));
+  }
   const bool trains = data.train.size() > 0;
   const Split& shown = trains ? data.train : (data.test.size() > 0 ? data.test : data.validation);
   const char* where = trains ? "train" : (data.test.size() > 0 ? "test" : "validation");

@@ -50,6 +50,7 @@ Manifest manifest_of(const Json& record) {
                            .constant_answer = optional_of<double>(entry.value("constant_answer", Json())),
                            .incomparable = entry.value("incomparable", ""),
                            .loss_to_bits_per_byte = entry.value("loss_to_bits_per_byte", 0.0)};
+    variant.tuned_keys = entry.value("tuned_keys", variant.tuned_keys);
     std::vector<std::string>& hashes = manifest.hashes.emplace_back();
     for (const Json& run : entry.at("runs")) {
       variant.runs.push_back({.seed = run.at("seed"), .total_steps = optional_of<int64_t>(run.at("steps"))});
@@ -155,6 +156,7 @@ void write_manifest(Store& store, const Manifest& manifest) {
                         {"incomparable", variant.incomparable},
                         {"loss_to_bits_per_byte", variant.loss_to_bits_per_byte},
                         {"runs", runs}});
+    if (!variant.tuned_keys.empty()) variants.back()["tuned_keys"] = variant.tuned_keys;
   }
   Json knockouts = Json::array();
   for (const KnockoutListing& entry : manifest.knockouts) {

@@ -1,11 +1,13 @@
 #include "ablate/study/outline.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "ablate/data/scored_text.h"
 #include "ablate/models/size.h"
 #include "ablate/report/caveats.h"
+#include "ablate/study/config/matching.h"
 #include "ablate/study/plan/training_cost.h"
 #include "ablate/study/provenance.h"
 #include "ablate/study/run/tuning.h"
@@ -44,6 +46,9 @@ std::vector<std::string> notes_on(const Study& study) {
              stage->file.name));
   }
   note_unequal_stages(study, notes);
+  for (const Variant& variant : study.variants) {
+    if (const auto gap = describe_flops_gap(variant)) notes.push_back(*gap);
+  }
   if (study.file.compare.metric.empty() && study.metric == "bits_per_byte") {
     notes.push_back(strf("The variants' tokens differ, so the metric{} is bits_per_byte, not the loss for each token.",
                          study.file.compare.equivalent_within > 0 ? ", in which the margin is taken too," : ""));
@@ -60,17 +65,17 @@ int64_t mean_length_in(const Split& split, int64_t most) {
   return std::min(most, (split.offsets.back() + split.size() / 2) / split.size());
 }
 
-// On the reported split, so that a variant which only trains on other rows costs the same.
-double example_flops(const Variant& variant) {
-  return forward_flops(variant.model, mean_length_in(reported_split(*variant.data), longest_example(variant)));
-}
-
 }  // namespace
 
 int64_t mean_length(const Variant& variant) {
   const Dataset& data = *variant.data;
+  if (!data.train.sources.empty()) return std::llround(mean_drawn_length(data.train, variant.config.data.max_length));
   const Split& split = data.train.size() > 0 ? data.train : reported_split(data);
   return mean_length_in(split, longest_example(variant));
+}
+
+int64_t reported_length(const Variant& variant) {
+  return mean_length_in(reported_split(*variant.data), longest_example(variant));
 }
 
 Manifest outline_of(const Study& study, const Store& store) {
@@ -95,12 +100,12 @@ Manifest outline_of(const Study& study, const Store& store) {
   for (const Variant& variant : study.variants) {
     const Variant& owner = variant.same_as ? study.variants[*variant.same_as] : variant;
     const ChosenRate rate = choose_rate(study, owner, store);
-    if (!rate.warning.empty() && !variant.same_as) manifest.outline.warnings.push_back(rate.warning);
+    if (!variant.same_as) std::ranges::copy(rate.warnings, std::back_inserter(manifest.outline.warnings));
     VariantOutcome row{.name = variant.name,
                        .changes = variant.changes,
                        .parameters = parameter_count(variant.model),
                        .trainable = study.trains ? trainable_count(variant.model) : 0,
-                       .flops = example_flops(variant),
+                       .flops = forward_flops(variant.model, reported_length(variant)),
                        .lr = study.trains ? rate.lr : std::nullopt,
                        .tuned = !study.file.tune.lr.empty(),
                        .parameter_gap = variant.parameter_gap,
@@ -109,6 +114,7 @@ Manifest outline_of(const Study& study, const Store& store) {
                        .constant_answer = variant.constant_answer,
                        .incomparable = variant.incomparable,
                        .loss_to_bits_per_byte = loss_to_bits_per_byte(reported_split(*variant.data))};
+    if (rate.lr) row.tuned_keys = {variant.tuned.begin(), variant.tuned.end()};
     const int64_t steps = Schedule(variant.config.train, variant.data->train, variant.config.data.max_length).steps;
     std::vector<std::string>& hashes = manifest.hashes.emplace_back();
     for (const int64_t seed : study.file.seeds) {

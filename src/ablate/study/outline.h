@@ -10,5 +10,7 @@ Manifest outline_of(const Study& study, const Store& store);
 
 // In tokens, over the training split, or where there is none the reported one.
 int64_t mean_length(const Variant& variant);
+// The same over the reported split, so that a variant which only trains on other rows costs the same.
+int64_t reported_length(const Variant& variant);
 
 }  // namespace ablate

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "ablate/models/size.h"
+#include "ablate/study/config/budget.h"
 #include "ablate/study/config/idle_keys.h"
 #include "ablate/train/schedule.h"
 
@@ -19,6 +20,16 @@ std::string describe_model(const Study& study) {
   return text + (baseline.stage ? "the study " + baseline.stage->file.name : baseline.config.from.model) + ".";
 }
 
+std::string describe_mixture(const Split& train) {
+  std::vector<std::string> shares;
+  shares.reserve(train.sources.size());
+  for (const MixtureSource& source : train.sources)
+    shares.push_back(strf("{:.3g}% from {}", 100 * source.share, source.name));
+  return shares.empty() ? ""
+                        : strf(" Training draws its {} in fixed shares: {}.", train.long_text ? "windows" : "examples",
+                               join(shares));
+}
+
 std::string describe_data(const Variant& baseline) {
   const Dataset& data = *baseline.data;
   std::vector<std::string> sizes;
@@ -30,24 +41,25 @@ std::string describe_data(const Variant& baseline) {
              split->long_text ? count_of(split->offsets.back(), "token") : count_of(split->size(), "example"), name));
   }
   const int64_t vocabulary = data.tokenizer->vocabulary_size();
-  return strf("The {}data has {}{}.", data.synthetic ? "synthetic " : "", join(sizes),
-              vocabulary > 0 ? strf(", and the tokenizer has {} tokens", vocabulary) : "");
+  return strf("The {}data has {}{}.{}", data.synthetic ? "synthetic " : "", join(sizes),
+              vocabulary > 0 ? strf(", and the tokenizer has {} tokens", vocabulary) : "",
+              describe_mixture(data.train));
 }
 
 std::string describe_training(const Study& study) {
   const Variant& baseline = study.baseline();
   const TrainConfig& train = baseline.config.train;
   const Schedule schedule(train, baseline.data->train, baseline.config.data.max_length);
-  std::string text = strf(
+  const std::string text = strf(
       "A run takes {}{}, of which {} warm up, and keeps the weights with the best validation {} of {}.",
       train.patience > 0 ? "at most " : "", count_of(schedule.steps, "step"),
       std::min(schedule.steps, schedule.warmup_steps()), train.select, count_of(schedule.evaluations(), "evaluation"));
-  std::vector<std::string> rates;
-  rates.reserve(study.file.tune.lr.size());
-  for (const double lr : study.file.tune.lr) rates.push_back(strf("{}", lr));
-  if (rates.empty()) return text;
-  return text + strf(" The peak learning rate is chosen on validation from {}, with {} each.", join(rates, " / "),
-                     count_of(study.file.tune.seeds, "seed"));
+  if (!train.budget.given()) return text;
+  return text + strf(" The steps are the fewest that reach a budget of {}, where {}.", budget_in_words(train.budget),
+                     train.budget.flops > 0
+                         ? "the matrix products of both passes and of the optimizer count, and padding does not"
+                     : train.budget.tokens > 0 ? "padding does not count"
+                                               : "embeddings count as parameters, and padding is no token");
 }
 
 // An address is given without what may let someone in.
@@ -58,12 +70,39 @@ std::string setting_text(const Json& value) {
     for (const Json& item : value) items.push_back(setting_text(item));
     return items.size() == 1 ? items.front() : "[" + join(items) + "]";
   }
+  if (value.is_object()) {
+    std::vector<std::string> items;
+    for (const auto& [key, item] : value.items()) items.push_back(key + ": " + setting_text(item));
+    return "{" + join(items) + "}";
+  }
   std::string text = value.is_string() ? value.get<std::string>() : value.dump();
   if (!text.starts_with("http://") && !text.starts_with("https://")) return text;
   text = text.substr(0, text.find('?'));
   const size_t host = text.find("//") + 2;
   if (const size_t at = text.rfind('@', text.find('/', host)); at != std::string::npos) text.erase(host, at + 1 - host);
   return text;
+}
+
+std::string describe_search(const TuneConfig& tune) {
+  if (!tune.searches()) return "";
+  std::vector<std::string> rates;
+  rates.reserve(tune.lr.size());
+  for (const double lr : tune.lr) rates.push_back(strf("{}", lr));
+  const std::string seeds = count_of(tune.seeds, "seed");
+  if (tune.keys.empty())
+    return strf(" The peak learning rate is chosen on validation from {}, with {} each.", join(rates, " / "), seeds);
+  std::vector<std::string> axes;
+  if (!rates.empty()) axes.push_back("the peak learning rate from " + join(rates, " / "));
+  for (const TunedKey& axis : tune.keys) {
+    std::vector<std::string> values;
+    values.reserve(axis.values.size());
+    for (const KeySetting& setting : axis.values) values.push_back(setting_text(*setting.value));
+    axes.push_back(strf("{} from {}", axis.key, join(values, " / ")));
+  }
+  return strf(
+      " For the baseline and for each variant, a search of all combinations, with {} each that the comparison does not "
+      "use, chooses on validation {}.",
+      seeds, join(axes, "; "));
 }
 
 // What the chosen kinds say of themselves, and then the keys, straight from their list, so that none is forgotten or
@@ -85,7 +124,7 @@ std::string describe_settings(const Study& study) {
     std::vector<std::string> settings;
     for (const Field& field : fields.all()) {
       if (!field.key.starts_with(section + ".") || (section == "train" && !field.shapes_results)) continue;
-      if (field.key == "data.stream" || (field.key == "train.lr" && !study.file.tune.lr.empty())) continue;
+      if (field.key == "data.stream" || study.file.tune.chooses(field.key)) continue;
       const std::string value = setting_text(field.value());
       const bool is_default = field.value() == defaults.at(field.key);
       if (idle.contains(field.key) && !baseline.locations.has(field.key)) continue;
@@ -136,7 +175,8 @@ std::string describe_variants(const Study& study, const std::string& said) {
 std::string describe_setup(const Study& study) {
   const std::string settings = describe_settings(study);
   return describe_model(study) + " " + describe_data(study.baseline()) +
-         (study.trains ? " " + describe_training(study) : "") + settings + describe_variants(study, settings);
+         (study.trains ? " " + describe_training(study) + describe_search(study.file.tune) : "") + settings +
+         describe_variants(study, settings);
 }
 
 Provenance provenance_of(const Study& study) {

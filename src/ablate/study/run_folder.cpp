@@ -74,8 +74,9 @@ std::string run_folder(const std::string& variant, int64_t seed) {
   return strf("runs/{}/seed-{}", folder_name(variant), seed);
 }
 
-std::string tuning_folder(const std::string& variant, double lr, int64_t seed) {
-  return strf("tuning/{}/lr-{}/seed-{}", folder_name(variant), lr, seed);
+std::string tuning_folder(const std::string& variant, double lr, const std::string& values, int64_t seed) {
+  return strf("tuning/{}/lr-{}{}/seed-{}", folder_name(variant), lr, values.empty() ? "" : "," + folder_name(values),
+              seed);
 }
 
 std::string run_folder_of(const std::string& key) {

@@ -6,11 +6,15 @@
 #include "ablate/io/inputs.h"
 #include "ablate/io/locate.h"
 #include "ablate/stats/metrics.h"
+#include "ablate/study/config/budget.h"
+#include "ablate/study/config/candidates.h"
+#include "ablate/study/config/matching.h"
 #include "ablate/study/config/variant_behaviour.h"
 #include "ablate/study/config/variant_builder.h"
 #include "ablate/study/first_release.h"
 #include "ablate/study/manifest.h"
 #include "ablate/study/outputs.h"
+#include "ablate/study/run/tuning.h"
 #include "ablate/tasks/comparability.h"
 #include "ablate/tasks/scoring.h"
 #include "ablate/train/schedule.h"
@@ -27,12 +31,11 @@ void check_splits(const Study& study, const Variant& variant, const VariantSpec&
 
 [[noreturn]] void reject_as_baseline(const Variant& variant, const VariantSpec& spec) {
   const bool is_undone =
-      spec.match_parameters && std::ranges::count(spec.overrides, "model.remove", &KeySetting::key) > 0;
+      spec.match != Match::kNone && std::ranges::count(spec.overrides, "model.remove", &KeySetting::key) > 0;
   reject_at(spec.where, "variants.{}: it trains the very same model as the baseline; {}", spec.name,
-            is_undone
-                ? strf("`match: parameters` widens the FFN to {}, which puts back what was removed, so drop `match`",
-                       variant.model.config.layer.ffn_width)
-                : "change a key that has an effect, or remove the variant");
+            is_undone ? strf("`match: {}` widens the FFN to {}, which puts back what was removed, so drop `match`",
+                             match_name(spec.match), variant.model.config.layer.ffn_width)
+                      : "change a key that has an effect, or remove the variant");
 }
 
 // Variants share their data sets, so each is examined once.
@@ -54,15 +57,18 @@ void settle_metric(Study& study) {
   }
 }
 
-void check_overrides(const Study& study, const VariantSpec& spec, const Variant& variant) {
+void check_overrides(const Study& study, const VariantSpec& spec, const RunConfig& config) {
+  const TuneConfig& tune = study.file.tune;
   for (const KeySetting& setting : spec.overrides) {
-    if (setting.key == "task" && variant.config.task() != study.baseline().config.task()) {
+    if (setting.key == "task" && config.task() != study.baseline().config.task()) {
       reject_at(setting.where, "variants.{}: results on another task do not compare; give it a study of its own",
                 spec.name);
     }
-    if (setting.key == "train.lr" && !study.file.tune.lr.empty()) {
-      reject_at(setting.where, "variants.{}: `tune` chooses every variant's train.lr; remove one of the two",
-                spec.name);
+    const auto rival =
+        std::ranges::find_if(tune.keys, [&](const TunedKey& axis) { return replaces(setting.key, axis.key); });
+    if (tune.chooses(setting.key) || rival != tune.keys.end()) {
+      reject_at(setting.where, "variants.{}: `tune` chooses every variant's {}; remove one of the two", spec.name,
+                rival == tune.keys.end() ? setting.key : rival->key);
     }
   }
 }
@@ -85,14 +91,14 @@ void add_variants(Study& study, VariantBuilder& builder, const Store& store) {
   std::vector<VariantSpec> specs = {{"baseline", {study.file.path.string()}}};
   specs.insert(specs.end(), study.file.variants.begin(), study.file.variants.end());
   // Every key is checked before anything slow is read.
-  std::vector<Variant> configured;
+  std::vector<Candidates> configured;
   configured.reserve(specs.size());
-  for (const VariantSpec& spec : specs) configured.push_back(builder.configure(spec));
+  for (const VariantSpec& spec : specs) configured.emplace_back(spec, study.file.tune, builder);
   if (!study.file.compare.metric.empty())
-    find_metric(study.file.compare.metric, configured.front().config.task(), "compare.metric",
+    find_metric(study.file.compare.metric, configured.front().first_config().task(), "compare.metric",
                 study.file.locations.of("compare.metric"));
-  const bool mentions_training = study.file.sections.contains("train") || !study.file.tune.lr.empty();
-  study.trains = mentions_training || configured.front().config.from.model.empty();
+  const bool mentions_training = study.file.sections.contains("train") || study.file.tune.searches();
+  study.trains = mentions_training || configured.front().first_config().from.model.empty();
   // A model that is only examined gives the same answers whatever the seed.
   if (!study.trains && !study.file.sections.contains("seeds")) study.file.seeds = {0};
 
@@ -100,12 +106,11 @@ void add_variants(Study& study, VariantBuilder& builder, const Store& store) {
   std::string usual;
   for (size_t i = 0; i < specs.size(); ++i) {
     const VariantSpec& spec = specs[i];
-    Variant& variant = configured[i];
-    if (i > 0) check_overrides(study, spec, variant);
-    builder.complete(variant, spec);
+    if (i > 0) check_overrides(study, spec, configured[i].first_config());
+    Variant variant = configured[i].complete();
     check_source(study, variant);
     if (i > 0) check_splits(study, variant, spec);
-    const Behaviour behaviour = specs.size() == 1 ? Behaviour() : behaviour_of(variant, study.file.tune);
+    const Behaviour behaviour = specs.size() == 1 ? Behaviour() : configured[i].behaviour();
     if (i == 0) usual = behaviour.renumbered;
     const size_t first = behaviour.renumbered == usual ? 0 : behaviours.emplace(behaviour.exact, i).first->second;
     if (first == 0 && i > 0 && !spec.from_grid) {
@@ -118,6 +123,7 @@ void add_variants(Study& study, VariantBuilder& builder, const Store& store) {
     }
     study.variants.push_back(std::move(variant));
   }
+  check_tuned_keys_act(study);
 }
 
 void check_schedule(Study& study, const Variant& variant) {
@@ -148,6 +154,10 @@ void collect_warnings(Study& study) {
   std::set<std::string> seen;
   for (const Variant& variant : study.variants) {
     check_schedule(study, variant);
+    if (const auto warning = warning_of_flops_gap(variant)) study.warnings.push_back(*warning);
+    for (const std::string& warning : warnings_of_repeats(variant)) {
+      if (seen.insert(warning).second) study.warnings.push_back(variant.name + " " + warning);
+    }
     for (const std::string& warning : variant.data->warnings) {
       if (seen.insert(warning).second)
         study.warnings.push_back(&variant == &study.baseline() ? warning : variant.name + ": " + warning);
@@ -159,6 +169,18 @@ void collect_warnings(Study& study) {
       study.warnings.push_back(
           strf("{} has tensors that no model here uses: {}", variant.source->name, join(variant.source->unused)));
     }
+  }
+}
+
+// All that depends on which of its candidates each variant is.
+void conclude(Study& study) {
+  settle_metric(study);
+  collect_warnings(study);
+  study.knockouts = check_knockouts(study);
+  for (const StudyKnockout& knockout : study.knockouts) {
+    if (knockout.data->warning.empty()) continue;
+    const std::string warning = strf("knockouts.{}: {}", knockout.listing.name, knockout.data->warning);
+    if (std::ranges::count(study.warnings, warning) == 0) study.warnings.push_back(warning);
   }
 }
 
@@ -194,22 +216,33 @@ Study load(const StudyRequest& request, std::vector<fs::path> later, const std::
     Study stage = load({path, {}, out, study.automatic_precision}, later, usual ? "" : study.out);
     if (!stage.trains)
       reject_at(where, "model.from.study: {} trains nothing; name its model in model.from instead", from.study);
+    for (const TunedKey& axis : stage.file.tune.keys) {
+      if (axis.key.starts_with("train.")) continue;
+      reject_at(where,
+                "model.from.study: {} tunes {}, so its model is not known beforehand; set the chosen value there",
+                from.study, axis.key);
+    }
     return stage;
   });
   add_variants(study, builder, *store);
-  settle_metric(study);
-  collect_warnings(study);
-  study.knockouts = check_knockouts(study);
-  for (const StudyKnockout& knockout : study.knockouts) {
-    if (knockout.data->warning.empty()) continue;
-    const std::string warning = strf("knockouts.{}: {}", knockout.listing.name, knockout.data->warning);
-    if (std::ranges::count(study.warnings, warning) == 0) study.warnings.push_back(warning);
-  }
+  if (!study.file.tune.keys.empty()) study.before_tuning = std::make_shared<Study>(study);
+  adopt_chosen_candidates(study, *store);
+  conclude(study);
   return study;
 }
 
 }  // namespace
 
 Study load_study(const StudyRequest& request) { return load(request, {}, ""); }
+
+Study with_tuned_keys(const Study& study) {
+  if (!study.before_tuning) return study;
+  Study tuned = *study.before_tuning;
+  tuned.before_tuning = study.before_tuning;
+  adopt_chosen_candidates(tuned, *open_store(study.out));
+  if (std::ranges::equal(tuned.variants, study.variants, {}, &Variant::candidate, &Variant::candidate)) return study;
+  conclude(tuned);
+  return tuned;
+}
 
 }  // namespace ablate

@@ -11,6 +11,10 @@ namespace ablate {
 
 struct Study;
 
+// Keys, each with its value as it was written.
+using TunedValues = std::vector<std::pair<std::string, std::string>>;
+std::string tuned_text(const TunedValues& values, std::string_view separator = ", ");
+
 struct Variant {
   std::string name;
   std::string changes;  // its overrides, in words
@@ -28,16 +32,24 @@ struct Variant {
   std::shared_ptr<const Study> stage;  // model.from.study
   size_t stage_variant = 0;
 
+  // With `tune` over other keys than train.lr, a variant is one of its candidates: the chosen one, once there is one.
+  std::shared_ptr<const std::vector<Variant>> candidates;
+  size_t candidate = 0;
+  TunedValues tuned;  // those that have an effect on it
+
+  std::optional<double> flops_gap;        // what `match: flops` left, as a share of the baseline's
   std::optional<int64_t> parameter_gap;   // what `match: parameters` left
   std::optional<size_t> same_as;          // an earlier variant that it equals, and whose runs it shares
   std::string incomparable;               // why its scores do not compare with the baseline's, or empty
   std::optional<double> constant_answer;  // the study's metric for an answer that ignores the input
 
+  // Just itself, if there are no others.
+  std::span<const Variant> all_candidates() const;
   // Those of a source's tensors that apply: a head trained for another task or other labels does not.
   SourceTensors starting_tensors(const StoredModel& stored) const;
   // Identifies a run by its config and the contents of its data and starting weights.
   std::string run_hash(int64_t seed, double lr) const;
-  // The same for all its runs, including how their learning rate is chosen.
+  // The same for all its runs, including how `tune` chooses among them.
   std::string identity(const TuneConfig& tune) const;
 };
 
@@ -52,6 +64,7 @@ struct Study {
   std::vector<std::string> warnings;
   std::vector<StudyKnockout> knockouts;
   std::vector<StudyEvaluation> evaluations;
+  std::shared_ptr<const Study> before_tuning;  // if its variants have candidates
 
   const Variant& baseline() const { return variants.front(); }
   bool has_test() const { return baseline().data->test.size() > 0; }
@@ -66,5 +79,7 @@ struct StudyRequest {
 
 // Loads no plugin, and writes only to the caches. Throws InputError.
 Study load_study(const StudyRequest& request);
+// The study with the candidates that its searches have chosen by now, as load_study would give it.
+Study with_tuned_keys(const Study& study);
 
 }  // namespace ablate

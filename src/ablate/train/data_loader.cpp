@@ -24,6 +24,7 @@ std::vector<std::span<const int64_t>> in_passes(std::span<const int64_t> example
 std::vector<int64_t> DataLoader::examples_of(int64_t step) {
   const Split& train = train_step_.data->train;
   const TrainConfig& config = train_step_.config;
+  if (!train.sources.empty()) return mixed_examples_of(step);
   if (train.long_text) {
     const int64_t starts = train.length(0) - train_step_.row_length;
     std::vector<int64_t> windows(config.batch_size);
@@ -39,6 +40,38 @@ std::vector<int64_t> DataLoader::examples_of(int64_t step) {
   }
   const int64_t first = step % train_step_.schedule.steps_per_epoch * config.batch_size;
   return {order_.begin() + first, order_.begin() + std::min(first + config.batch_size, train.size())};
+}
+
+std::vector<int64_t> DataLoader::mixed_examples_of(int64_t step) {
+  const auto draws_before = [&](int64_t steps) {
+    return draws_by_source(train_step_.data->train.sources, steps * train_step_.config.batch_size,
+                           random_.at("mixture"));
+  };
+  const std::vector<int64_t> first = draws_before(step);
+  const std::vector<int64_t> last = draws_before(step + 1);
+  std::vector<int64_t> examples;
+  for (size_t source = 0; source < first.size(); ++source) {
+    for (int64_t draw = first[source]; draw < last[source]; ++draw) examples.push_back(draw_from(source, draw));
+  }
+  return examples;
+}
+
+int64_t DataLoader::draw_from(size_t source, int64_t draw) {
+  const Split& train = train_step_.data->train;
+  const MixtureSource& from = train.sources[source];
+  const Random random = random_.at("source").at(source);
+  const bool shuffle = train_step_.config.shuffle;
+  if (train.long_text) {
+    const int64_t starts = from.size() - train_step_.row_length;
+    return from.begin + (shuffle ? random.at(draw).below(starts) : draw * train_step_.row_length % starts);
+  }
+  if (!shuffle) return from.begin + draw % from.size();
+  auto& [epoch, order] = source_orders_[source];
+  if (order.empty() || epoch != draw / from.size()) {
+    epoch = draw / from.size();
+    order = random.at(epoch).permutation(from.size());
+  }
+  return from.begin + order[draw % from.size()];
 }
 
 int64_t DataLoader::length_of(int64_t example) const {

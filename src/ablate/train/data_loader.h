@@ -17,6 +17,9 @@ class DataLoader {
  private:
   // Indices into the training split; for a long text, where each window starts.
   std::vector<int64_t> examples_of(int64_t step);
+  std::vector<int64_t> mixed_examples_of(int64_t step);
+  // The example that is that source's `draw`th in the run, whatever the weights and the batch size.
+  int64_t draw_from(size_t source, int64_t draw);
   int64_t length_of(int64_t example) const;
   std::pair<Packing, Bucket> packing_of(std::span<const int64_t> examples) const;
   HostBatch batch_of(int64_t step, std::span<const int64_t> examples) const;
@@ -25,6 +28,7 @@ class DataLoader {
   Random random_;
   int64_t epoch_ = -1;
   std::vector<int64_t> order_;
+  std::map<size_t, std::pair<int64_t, std::vector<int64_t>>> source_orders_;  // each with its epoch
 };
 
 }  // namespace ablate

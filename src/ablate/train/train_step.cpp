@@ -79,12 +79,13 @@ ShapeBuckets TrainStep::choose_buckets() const {
   if (train.long_text || schedule.steps == 0) return {{pass_size, row_length}, placement.devices};
   const int64_t examples = std::min(pass_size, train.size());
   if (!train.images.empty()) return {{examples, row_length}, placement.devices};
+  const bool takes_all = examples == train.size() && train.sources.empty();
   const int64_t steps = std::clamp<int64_t>(100'000 / examples, 16, 1000);
   std::vector<ShapeBuckets::Lengths> samples(steps * placement.together);
   for (int64_t sample = 0; sample < std::ssize(samples); ++sample) {
     const Random draw = Random(0).at("row counts").at(sample);
     for (int64_t i = 0; i < examples; ++i) {
-      samples[sample].push_back(train.length(examples == train.size() ? i : draw.at(i).below(train.size())));
+      samples[sample].push_back(train.length(takes_all ? i : random_example(train, draw.at(i))));
     }
   }
   const double passes = kAssumedSeeds * static_cast<double>(schedule.steps * divide_up(config.batch_size, pass_size));

@@ -25,6 +25,10 @@ size_t place_to_cut(std::string_view text) {
   return last == std::string_view::npos ? text.find_last_not_of(" \t\r\n") + 1 : last + 1;
 }
 
+void end_line(Spool& spool) {
+  if (spool.size() > 0 && spool.read(spool.size() - 1, 1) != "\n") spool.append("\n");
+}
+
 void append_file(const DataFile& file, ByteStream& bytes, const DataConfig& config, Spool& spool,
                  std::vector<std::string>& warnings) {
   if (format_of(file.path, bytes) != FileFormat::kText) {
@@ -68,13 +72,23 @@ void LongText::for_each_line(const std::function<void(std::string_view)>& visit)
   }
 }
 
+LongText join_texts(const std::vector<LongText>& texts, Streaming stream) {
+  constexpr int64_t kBlock = 4 << 20;
+  const auto spool = std::make_shared<Spool>(memory_allowance(stream));
+  for (const LongText& text : texts) {
+    end_line(*spool);
+    for (int64_t at = 0; at < text.size(); at += kBlock) spool->append(text.read(at, kBlock));
+  }
+  return {spool, 0, spool->size()};
+}
+
 LongText read_long_text(const DataSource& source, const DataConfig& config, std::vector<std::string>& warnings) {
   const auto spool = std::make_shared<Spool>(memory_allowance(config.stream));
   warnings.insert(warnings.end(), source.notes.begin(), source.notes.end());
   for (const DataFile& file : source.files) {
     ByteStream bytes(file);
     if (source.files.size() > 1 && bytes.at_end()) continue;
-    if (spool->size() > 0 && spool->read(spool->size() - 1, 1) != "\n") spool->append("\n");
+    end_line(*spool);
     append_file(file, bytes, config, *spool, warnings);
   }
   if (spool->size() == 0) reject("{}: there is no text", source.name);

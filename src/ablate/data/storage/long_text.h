@@ -29,6 +29,9 @@ struct LongText {
   void for_each_line(const std::function<void(std::string_view)>& visit) const;
 };
 
+// Each but the last ends in a line break.
+LongText join_texts(const std::vector<LongText>& texts, Streaming stream);
+
 // The files one after another, decoded and cleaned. Each but the last ends in a line break.
 LongText read_long_text(const DataSource& source, const DataConfig& config, std::vector<std::string>& warnings);
 

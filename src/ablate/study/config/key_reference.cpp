@@ -91,8 +91,11 @@ const std::vector<StructureKey>& structure_keys() {
       {"seeds", "`3`", "A count, which means 0 to N - 1, or a list. One seed gives no interval."},
       {"variants", "", "For each name, the `data`, `model` and `train` keys that differ from the baseline."},
       {"variants.NAME.match", "",
-       "`parameters` resizes the variant's FFN to come nearest to the baseline's parameter count."},
+       "`parameters` resizes the variant's FFN to come nearest to the baseline's parameter count, and `flops` to its "
+       "forward FLOPs."},
       {"grid", "", "For each key, a list of values. Every combination becomes a variant."},
+      {"tune", "",
+       "For `lr` or any other key, a list of values. Each variant gets its best combination on validation."},
       {"knockouts", "", "For each name, the keys under [Knockouts](#knockouts)."},
   };
   return kKeys;

@@ -154,8 +154,9 @@ void add_entries(Json& root, Definitions& definitions, const std::string& sectio
     patterns[strf(R"(^{}\.[^.]+(\.[0-9][^.]*)*\.{}$)", section, join(split(key, '.'), R"(\.)"))] = schema;
 }
 
-void add_grid(Json& root, Definitions& definitions, const Keys& run, const Json& match) {
-  Keys axes = {{"match", match}};
+// Each key with a list of its values.
+Keys add_axes(Definitions& definitions, const Keys& run) {
+  Keys axes = Json::object();
   for (const auto& [key, value] : run.items()) {
     Json values = list_of(value);
     values["minItems"] = 1;
@@ -164,9 +165,13 @@ void add_grid(Json& root, Definitions& definitions, const Keys& run, const Json&
     axis["description"] = definitions.all()[key]["description"];
     axes[key] = definitions.add("grid." + key, axis);
   }
-  axes = definitions.with_sections(axes, "grid.");
-  root["properties"]["grid"] = described(or_null(closed_object(axes)), "grid");
-  for (const auto& [key, schema] : axes.items()) root["properties"]["grid." + key] = schema;
+  return definitions.with_sections(axes, "grid.");
+}
+
+void add_section_of_axes(Json& root, const std::string& section, Keys axes, const Keys& own) {
+  axes.update(own);
+  root["properties"][section] = described(or_null(closed_object(axes)), section);
+  for (const auto& [key, schema] : axes.items()) root["properties"][section + "." + key] = schema;
 }
 
 }  // namespace
@@ -186,12 +191,14 @@ std::string study_schema() {
 
   Json root = {{"$schema", "http://json-schema.org/draft-07/schema#"}, {"title", "An ablate study"}};
   root.update(closed_object(properties));
-  const Json match = described(one_of({"parameters", "none"}), "variants.NAME.match");
+  const Json match = described(one_of({"parameters", "flops", "none"}), "variants.NAME.match");
   Keys variant = definitions.with_sections(run);
   variant["match"] = match;
   add_entries(root, definitions, "variants", variant);
   add_entries(root, definitions, "knockouts", definitions.add_fields(keys.knockout, "knockouts."));
-  add_grid(root, definitions, run, match);
+  const Keys axes = add_axes(definitions, run);
+  add_section_of_axes(root, "grid", axes, {{"match", match}});
+  add_section_of_axes(root, "tune", axes, {{"lr", top["tune.lr"]}, {"seeds", top["tune.seeds"]}});
   root["definitions"] = definitions.all();
   return pretty_json(root);
 }

@@ -17,6 +17,7 @@ using Kind = YamlNode::Kind;
 using Leaves = StudyOutline::Leaves;
 
 constexpr double kMostGridCells = 1000;
+constexpr double kMostCandidates = 200;
 constexpr size_t kLongestCellName = 1000;
 
 bool takes_records(const std::string& key) {
@@ -70,6 +71,30 @@ std::vector<int64_t> read_seeds(const YamlNode& node) {
   return seeds;
 }
 
+// A key of a run under `tune`, and not one of tune's own or a slip for one.
+bool is_tuned_key(const std::string& key) {
+  return key.starts_with("tune.") && key != "tune.lr" && key != "tune.seeds" &&
+         !suggest(key.substr(key.find('.') + 1), {"lr", "seeds"}).ends_with('?');
+}
+
+TunedKey read_tuned_key(const YamlNode& leaf) {
+  TunedKey axis = {leaf.key.substr(leaf.key.find('.') + 1)};
+  for (const char* fixed : {"task", "train.select", "data.validation", "data.test", "data.split_seed"}) {
+    if (axis.key == fixed)
+      reject_at(leaf.where, "tune cannot choose {}, which says how runs are scored; set it in the study", axis.key);
+  }
+  if (axis.key.starts_with("model.from."))
+    reject_at(leaf.where, "tune cannot choose among earlier stages; give {} in variants", axis.key);
+  for (const YamlNode& value : leaf.kind == Kind::kText ? Leaves{leaf} : leaf.children) {
+    const KeySetting setting = setting_of(axis.key, value);
+    if (std::ranges::any_of(axis.values, [&](const KeySetting& other) { return *other.value == *setting.value; }))
+      reject_at(value.where, "{} lists {} twice; keep one", leaf.key, value_text(*setting.value));
+    axis.values.push_back(setting);
+  }
+  if (axis.values.empty()) reject_at(leaf.where, "{} has no values; list them, as in [0, 0.1, 0.2]", leaf.key);
+  return axis;
+}
+
 void read_leaves(const Leaves& leaves, StudyFile& study) {
   Fields fields;
   fields.add("name", study.name, "");
@@ -79,6 +104,12 @@ void read_leaves(const Leaves& leaves, StudyFile& study) {
     study.locations.set(leaf.key, leaf.where);
     if (leaf.key == "seeds") {
       study.seeds = read_seeds(leaf);
+    } else if (leaf.key == "tune.train.lr" || leaf.key == "tune.lr") {
+      if (!study.tune.lr.empty()) reject_at(leaf.where, "tune.lr and tune.train.lr are the same key; keep one");
+      study.locations.set("tune.lr", leaf.where);
+      fields.assign("tune.lr", value_of(leaf, leaf.key), leaf.where);
+    } else if (is_tuned_key(leaf.key)) {
+      study.tune.keys.push_back(read_tuned_key(leaf));
     } else if (std::ranges::count(fields.all(), top_key(leaf.key), top_key_of) > 0) {
       fields.assign(leaf.key, value_of(leaf, leaf.key), leaf.where);
     } else {
@@ -92,23 +123,32 @@ void check_tune(StudyFile& study) {
   const Location where = study.locations.of("tune.lr");
   std::vector<double>& rates = study.tune.lr;
   std::ranges::sort(rates);
-  if (rates.empty()) reject_at(where, "tune needs learning rates to try, as in 'tune: {{lr: [3e-4, 1e-3, 3e-3]}}'");
-  if (rates.front() == 0) reject_at(where, "tune.lr holds 0; every learning rate must be above 0");
+  if (!study.tune.searches() || (rates.empty() && study.locations.has("tune.lr")))
+    reject_at(where, "tune needs learning rates or other values to try, as in 'tune: {{lr: [3e-4, 1e-3, 3e-3]}}'");
+  double candidates = 1;
+  for (const TunedKey& axis : study.tune.keys) candidates *= static_cast<double>(axis.values.size());
+  if (candidates > kMostCandidates) {
+    reject_at(where,
+              "tune has {:g} combinations besides its learning rates, and the most is {}; drop a key or some values",
+              candidates, kMostCandidates);
+  }
+  if (!rates.empty() && rates.front() == 0) reject_at(where, "tune.lr holds 0; every learning rate must be above 0");
   const auto twice = std::ranges::adjacent_find(rates);
   if (twice != rates.end()) reject_at(where, "tune.lr lists {} twice; keep one", *twice);
 }
 
-bool read_match(const YamlNode& node) {
-  const std::string word = lowercase(node.text);
-  if (word != "parameters" && word != "none") reject_at(node.where, "write 'match: parameters' or 'match: none'");
-  return word == "parameters";
+Match read_match(const YamlNode& node) {
+  for (const Match match : {Match::kParameters, Match::kFlops, Match::kNone}) {
+    if (lowercase(node.text) == match_name(match)) return match;
+  }
+  reject_at(node.where, "write 'match: parameters', 'match: flops' or 'match: none'");
 }
 
 VariantSpec read_variant(const StudyOutline::Entry& entry) {
   VariantSpec variant{.name = entry.name, .where = entry.where};
   for (const YamlNode& leaf : entry.leaves) {
     if (leaf.key == "match") {
-      variant.match_parameters = read_match(leaf);
+      variant.match = read_match(leaf);
     } else {
       variant.overrides.push_back(setting_of(leaf.key, leaf));
     }
@@ -130,7 +170,7 @@ std::string_view last_part(std::string_view key) { return key.substr(key.rfind('
 std::vector<VariantSpec> expand_grid(Leaves axes, const Location& where) {
   VariantSpec origin{.where = where, .from_grid = true};
   if (const auto match = std::ranges::find(axes, "match", &YamlNode::key); match != axes.end()) {
-    origin.match_parameters = read_match(*match);
+    origin.match = read_match(*match);
     axes.erase(match);
   }
   double size = 1;
@@ -183,9 +223,30 @@ void check_names(const std::vector<Spec>& specs, std::string_view kind) {
 
 }  // namespace
 
+std::string value_text(const Json& value) {
+  if (!value.is_structured()) return value.is_string() ? value.get<std::string>() : value.dump();
+  std::vector<std::string> items;
+  for (const auto& [key, item] : value.items())
+    items.push_back((value.is_object() ? key + ": " : "") + value_text(item));
+  return value.is_object() ? "{" + join(items) + "}" : "[" + join(items) + "]";
+}
+
+std::string_view match_name(Match match) {
+  switch (match) {
+    case Match::kParameters: return "parameters";
+    case Match::kFlops: return "flops";
+    case Match::kNone: break;
+  }
+  return "none";
+}
+
+bool TuneConfig::chooses(const std::string& key) const {
+  return key == "train.lr" ? !lr.empty() : std::ranges::count(keys, key, &TunedKey::key) > 0;
+}
+
 void TuneConfig::describe(Fields& fields) {
   fields.add("tune.lr", lr, "Learning rates to try for the baseline and for each variant.");
-  fields.add("tune.seeds", seeds, "Runs for each learning rate, on seeds that the comparison does not use.",
+  fields.add("tune.seeds", seeds, "Runs for each combination of values, on seeds that the comparison does not use.",
              {1, kMostSeeds});
 }
 

@@ -20,12 +20,19 @@ struct KeySetting {
   Location where;
 };
 
+// As a user would write it.
+std::string value_text(const Json& value);
+
+enum class Match : uint8_t { kNone, kParameters, kFlops };
+std::string_view match_name(Match match);
+
 struct VariantSpec {
   std::string name;
   Location where;
   std::vector<KeySetting> overrides;  // may be empty
-  bool match_parameters = false;
+  Match match = Match::kNone;
   bool from_grid = false;
+  std::vector<KeySetting> tuned;  // for one of its candidates, a value for each of TuneConfig::keys
 };
 
 // An entry of `knockouts:` or `evaluate:`.
@@ -37,10 +44,18 @@ struct EntrySpec {
 
 using KnockoutSpec = EntrySpec;
 
-struct TuneConfig {
-  std::vector<double> lr;  // ascending; empty when the study has no search
-  int64_t seeds = 1;
+struct TunedKey {
+  std::string key;
+  std::vector<KeySetting> values;
+};
 
+struct TuneConfig {
+  std::vector<double> lr;  // ascending; empty when it is not searched
+  int64_t seeds = 1;
+  std::vector<TunedKey> keys;  // all but train.lr, which changes no program
+
+  bool searches() const { return !lr.empty() || !keys.empty(); }
+  bool chooses(const std::string& key) const;
   void describe(Fields& fields);
 };
 

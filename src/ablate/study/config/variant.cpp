@@ -3,6 +3,16 @@
 
 namespace ablate {
 
+std::string tuned_text(const TunedValues& values, std::string_view separator) {
+  std::vector<std::string> settings;
+  for (const auto& [key, value] : values) settings.push_back(key + "=" + value);
+  return join(settings, separator);
+}
+
+std::span<const Variant> Variant::all_candidates() const {
+  return candidates ? std::span(*candidates) : std::span(this, 1);
+}
+
 SourceTensors Variant::starting_tensors(const StoredModel& stored) const {
   if (!config.from.weights) return {};
   const TaskSpec& theirs = stored.architecture.task_spec;
@@ -34,7 +44,8 @@ std::string Variant::run_hash(int64_t seed, double lr) const {
 
 std::string Variant::identity(const TuneConfig& tune) const {
   Sha256 hash;
-  hash.field(run_hash(tune.lr.empty() ? 0 : tune.seeds, tune.lr.empty() ? config.train.lr : 0));
+  for (const Variant& each : all_candidates())
+    hash.field(each.run_hash(tune.searches() ? tune.seeds : 0, tune.lr.empty() ? each.config.train.lr : 0));
   for (const double lr : tune.lr) hash.field(strf("{}", lr));
   return hash.hex();
 }

@@ -37,7 +37,7 @@ TrainConfig effective_training(const Variant& variant, const TuneConfig& tune) {
       std::min(schedule.steps, train.evaluate_every > 0 ? train.evaluate_every : schedule.steps_per_epoch);
   // The first evaluation is always the best so far, and stopping at the last saves nothing.
   if (train.patience + 1 >= schedule.evaluations()) train.patience = 0;
-  if (schedule.evaluations() == 1 && tune.lr.empty()) train.select.clear();
+  if (schedule.evaluations() == 1 && !tune.searches()) train.select.clear();
   if (train.select == "perplexity" || train.select == "bits_per_byte") train.select = "loss";
   return train;
 }

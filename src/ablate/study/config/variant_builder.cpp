@@ -7,32 +7,14 @@
 #include "ablate/models/custom_layers.h"
 #include "ablate/models/pretrained/family.h"
 #include "ablate/models/size.h"
+#include "ablate/study/config/budget.h"
 #include "ablate/study/config/image_variant.h"
+#include "ablate/study/config/matching.h"
 #include "ablate/study/config/variant_code.h"
 #include "ablate/tasks/scoring.h"
 
 namespace ablate {
 namespace {
-
-bool sets(const std::vector<KeySetting>& settings, std::string_view key) {
-  return std::ranges::count(settings, key, &KeySetting::key) > 0;
-}
-
-std::string value_text(const Json& value) {
-  if (!value.is_array()) return value.is_string() ? value.get<std::string>() : value.dump();
-  std::vector<std::string> items;
-  for (const Json& item : value) items.push_back(value_text(item));
-  return "[" + join(items) + "]";
-}
-
-// Keys of which a variant's one replaces the baseline's other, as one from --set replaces the file's.
-bool replaces(const std::string& key, const std::string& inherited) {
-  const auto are = [&](std::string_view a, std::string_view b) {
-    return (key == a && inherited == b) || (key == b && inherited == a);
-  };
-  return key == inherited || are("train.steps", "train.epochs") || are("model.from", "model.from.study") ||
-         (key == "model.from" && inherited == "model.revision");
-}
 
 bool is_from_command_line(const KeySetting& setting) { return setting.where.file.starts_with("--set "); }
 
@@ -51,8 +33,10 @@ StoredModel promised_model(const Variant& earlier) {
 void check_training(const Variant& variant, bool trains) {
   const KeyLocations& locations = variant.locations;
   const RunConfig& config = variant.config;
-  if (config.train.steps > 0 && locations.has("train.epochs")) {
-    reject_at(locations.of("train.steps"), "train.steps and train.epochs both set the length of a run; keep one");
+  if (const Split& train = variant.data->train;
+      trains && !train.sources.empty() && !train.long_text && config.train.batch_size > train.size()) {
+    reject_at(locations.of("train.batch_size"), "train.batch_size is {}, and the mixture has {}; lower it",
+              config.train.batch_size, count_of(train.size(), "example"));
   }
   find_metric(config.train.select, config.task(), "train.select", locations.of("train.select"),
               &variant.data->validation);
@@ -93,6 +77,12 @@ void warn_of_tokenizers_limit(Variant& variant) {
 
 }  // namespace
 
+bool replaces(const std::string& key, const std::string& inherited) {
+  const auto is_source = [](const std::string& name) { return name == "model.from" || name == "model.from.study"; };
+  return key == inherited || (sets_length(key) && sets_length(inherited)) || (is_source(key) && is_source(inherited)) ||
+         (key == "model.from" && inherited == "model.revision");
+}
+
 Variant VariantBuilder::configure(const VariantSpec& spec) const {
   Variant variant{.name = spec.name, .locations = KeyLocations({study_.file.path.string()})};
   for (const auto& [section, where] : study_.file.sections) variant.locations.set(section, where);
@@ -100,7 +90,8 @@ Variant VariantBuilder::configure(const VariantSpec& spec) const {
   std::vector<std::string> changes;
   changes.reserve(spec.overrides.size());
   for (const KeySetting& setting : spec.overrides) changes.push_back(setting.key + "=" + value_text(*setting.value));
-  if (spec.match_parameters) changes.emplace_back("matched in parameters");
+  if (spec.match != Match::kNone)
+    changes.emplace_back(spec.match == Match::kFlops ? "matched in FLOPs" : "matched in parameters");
   variant.changes = join(changes);
   return variant;
 }
@@ -116,10 +107,12 @@ void VariantBuilder::apply_settings(Variant& variant, const VariantSpec& spec) c
     const auto reset = [&](const KeySetting& other) {
       return is_from_command_line(other) && !is_from_command_line(setting) && replaced(other);
     };
-    if (std::ranges::none_of(spec.overrides, replaced) && std::ranges::none_of(study_.file.baseline, reset))
+    if (std::ranges::none_of(spec.overrides, replaced) && std::ranges::none_of(spec.tuned, replaced) &&
+        std::ranges::none_of(study_.file.baseline, reset))
       apply(setting, "");
   }
   for (const KeySetting& setting : spec.overrides) apply(setting, strf("variants.{}: ", spec.name));
+  for (const KeySetting& setting : spec.tuned) apply(setting, "tune: ");
 }
 
 void VariantBuilder::complete(Variant& variant, const VariantSpec& spec) {
@@ -147,7 +140,8 @@ void VariantBuilder::complete(Variant& variant, const VariantSpec& spec) {
   variant.model = Architecture(config.model, {config.task(), vocabulary, variant.data->labels, config.data.max_length},
                                variant.locations);
   fit_images_to_model(variant);
-  if (spec.match_parameters) match_parameters(variant, spec);
+  if (spec.match != Match::kNone) match_baseline(variant, spec, study_.baseline());
+  turn_budget_into_steps(variant);
   variant.blocks_digest = digest_of_own_code(variant.model, config.train, variant.data->train);
   for (const std::string& warning : warnings_of_custom_mixers(variant.model))
     variant.source_warnings.push_back(variant.name + ": " + warning);
@@ -235,28 +229,6 @@ void VariantBuilder::load_data(Variant& variant) {
   std::shared_ptr<const Dataset>& data = datasets_[key];
   if (!data) data = std::make_shared<Dataset>(load_dataset(variant.config.data, variant.config.task(), context));
   variant.data = data;
-}
-
-void VariantBuilder::match_parameters(Variant& variant, const VariantSpec& spec) const {
-  if (sets(spec.overrides, "model.ffn_width")) {
-    reject_at(spec.where, "variants.{}: `match: parameters` chooses model.ffn_width; remove one of the two", spec.name);
-  }
-  if (variant.config.model.by_layer.contains("model.ffn_width")) {
-    reject_at(
-        spec.where,
-        "variants.{}: `match: parameters` chooses one model.ffn_width for all layers, and the baseline has a list; "
-        "give the variant's widths in its place",
-        spec.name);
-  }
-  const int64_t target = parameter_count(study_.baseline().model);
-  variant.config.model.layer.ffn_width = ffn_width_matching(variant.model, target);
-  if (variant.config.model.layer.ffn_width == 0) {
-    reject_at(spec.where, "variants.{}: `match: parameters` resizes the FFN, and this variant has none; remove the key",
-              spec.name);
-  }
-  variant.model = Architecture(variant.config.model, variant.model.task_spec, variant.locations);
-  variant.parameter_gap = parameter_count(variant.model) - target;
-  variant.changes += strf(" (FFN width {})", variant.config.model.layer.ffn_width);
 }
 
 }  // namespace ablate

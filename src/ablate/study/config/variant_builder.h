@@ -6,6 +6,9 @@
 
 namespace ablate {
 
+// Whether a variant's key replaces the baseline's other one, as one from --set replaces the file's.
+bool replaces(const std::string& key, const std::string& inherited);
+
 // Turns the baseline's settings and a variant's overrides into a checked Variant. Variants share the data sets and
 // models that they have in common, which are read once.
 class VariantBuilder {
@@ -25,7 +28,6 @@ class VariantBuilder {
   void open_stage(Variant& variant, const VariantSpec& spec);
   void take_source_defaults(Variant& variant, const VariantSpec& spec) const;
   void load_data(Variant& variant);
-  void match_parameters(Variant& variant, const VariantSpec& spec) const;
 
   const Study& study_;
   StageLoader load_stage_;

@@ -4,8 +4,11 @@
 #include <set>
 
 #include "ablate/report/caveats.h"
+#include "ablate/study/config/budget.h"
+#include "ablate/study/config/matching.h"
 #include "ablate/study/outline.h"
 #include "ablate/study/plan/plan_memory.h"
+#include "ablate/study/plan/training_cost.h"
 #include "ablate/study/run/tuning.h"
 #include "ablate/study/run_folder.h"
 
@@ -13,19 +16,23 @@ namespace ablate {
 namespace {
 
 void count_runs(VariantPlan& plan, const Study& study, const Variant& variant, const Store& store) {
-  const auto count = [&](const std::string& folder, const std::string& hash) {
+  const auto count = [&](const std::string& folder, const std::string& hash, double flops) {
     ++plan.runs;
-    plan.runs_left += read_run(store, folder, hash).is_done() ? 0 : 1;
+    if (read_run(store, folder, hash).is_done()) return;
+    ++plan.runs_left;
+    plan.training_flops += flops;
   };
-  for (const double lr : study.file.tune.lr) {
-    for (int64_t seed = kFirstTuningSeed; seed < kFirstTuningSeed + study.file.tune.seeds; ++seed) {
-      count(tuning_folder(variant.name, lr, seed), variant.run_hash(seed, lr));
-    }
+  for (const Trial& trial : trials_of(variant, study.file.tune)) {
+    const double flops = variant.candidates ? training_cost(*trial.candidate).flops : plan.run.flops;
+    for (const int64_t seed : tuning_seeds(study.file.tune))
+      count(trial.folder(seed), trial.candidate->run_hash(seed, trial.lr), flops);
   }
   const auto lr = choose_rate(study, variant, store).lr;
   for (const int64_t seed : study.file.seeds)
-    count(run_folder(variant.name, seed), lr ? variant.run_hash(seed, *lr) : "");
-  plan.training_flops = plan.run.flops * static_cast<double>(plan.runs_left);
+    count(run_folder(variant.name, seed), lr ? variant.run_hash(seed, *lr) : "", plan.run.flops);
+  if (variant.tuned.empty()) return;
+  plan.notes.push_back(strf("{} is shown with {}, which `tune` {}.", variant.name, tuned_text(variant.tuned),
+                            lr ? "chose" : "tries first"));
 }
 
 void estimate_disk(VariantPlan& plan, const Study& study, const Variant& variant) {
@@ -75,6 +82,8 @@ Plan plan_for(const Study& study, const PlanTarget& target) {
     if (variant.same_as) continue;
     if (variant.stage && stages.insert(variant.stage.get()).second)
       plan.earlier_stages.push_back(plan_for(*variant.stage, target));
+    own.notes = describe_budget(variant);
+    if (const auto gap = describe_flops_gap(variant)) own.notes.push_back(*gap);
     if (variant.source) note_transfer(own, variant);
     count_runs(own, study, variant, *store);
     estimate_disk(own, study, variant);

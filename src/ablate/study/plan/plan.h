@@ -22,7 +22,7 @@ struct VariantPlan {
   std::optional<int64_t> parameter_gap;
   double flops = 0;  // of one example's forward pass
   int64_t steps = 0;
-  int64_t runs = 0;  // with those of the search for a learning rate
+  int64_t runs = 0;  // with those of `tune`
   int64_t runs_left = 0;
   double training_flops = 0;  // of the runs that are left
   TrainingCost run;           // of one run
@@ -36,6 +36,7 @@ struct VariantPlan {
   bool group_is_too_large = false;  // so that its runs go on alone
   CompiledPlan compiled;
   std::optional<WeightTransfer> transfer;
+  std::vector<std::string> notes;  // on its budget, its data and its match
 };
 
 struct Plan {

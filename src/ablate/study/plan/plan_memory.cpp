@@ -21,9 +21,10 @@ class MemoryPlanner {
       if (!study.variants[i].same_as && plan.variants[i].devices == 1) ++variants_on_one_device_;
     }
     const TuneConfig& tune = study.file.tune;
-    rounds_ = {std::ssize(tune.lr) * tune.seeds, std::ssize(study.file.seeds)};
+    const int64_t rates = std::max<int64_t>(1, std::ssize(tune.lr));
+    rounds_ = {rates * std::ssize(tuning_seeds(tune)), std::ssize(study.file.seeds)};
     seeds_ = study.file.seeds;
-    for (int64_t i = 0; i < tune.seeds && !tune.lr.empty(); ++i) seeds_.push_back(kFirstTuningSeed + i);
+    std::ranges::copy(tuning_seeds(tune), std::back_inserter(seeds_));
   }
 
   void run() {
@@ -78,8 +79,12 @@ class MemoryPlanner {
   }
 
   void list_runs(size_t index) {
-    const Variant& variant = study_.variants[index];
+    for (const Variant& candidate : study_.variants[index].all_candidates()) list_runs(index, candidate);
+  }
+
+  void list_runs(size_t index, const Variant& variant) {
     VariantPlan& own = plan_.variants[index];
+    if (own.compiled.misfit) return;
     const int64_t limit = limit_for(own.devices);
     own.compiled.misfit = obvious_misfit(variant, place(study_, variant, target_.machine), limit);
     if (own.compiled.misfit) return;
@@ -177,7 +182,7 @@ class MemoryPlanner {
   Plan& plan_;
   std::vector<size_t> variants_;  // those with runs of their own
   int64_t variants_on_one_device_ = 0;
-  std::vector<int64_t> rounds_;  // each variant's runs in the search for a learning rate, and then in the comparison
+  std::vector<int64_t> rounds_;  // each candidate's runs in the search, and then in the comparison
   std::vector<int64_t> seeds_;
   std::vector<Work> listed_;
 };

@@ -91,6 +91,7 @@ std::string remarks_on(const VariantPlan& variant) {
   if (variant.parameter_gap)
     text += paragraph(
         strf("{} differs from the baseline by {:+} parameters after matching.", variant.name, *variant.parameter_gap));
+  for (const std::string& note : variant.notes) text += paragraph(note);
   if (variant.devices > 1)
     text += paragraph(strf("{} spreads each run over {} devices.", variant.name, variant.devices));
   if (variant.together > 1)

@@ -33,28 +33,40 @@ double forward_and_backward_flops(const Variant& variant, int64_t length) {
   return step.flops();
 }
 
+Schedule schedule_of(const Variant& variant) {
+  return {variant.config.train, variant.data->train, variant.config.data.max_length};
+}
+
+double examples_in(int64_t steps, const Variant& variant) {
+  const Split& train = variant.data->train;
+  const int64_t steps_per_epoch = schedule_of(variant).steps_per_epoch;
+  // An epoch's last batch has only the rows that are left. A long text's and a mixture's are always full.
+  const int64_t epochs = train.long_text || !train.sources.empty() ? 0 : steps / steps_per_epoch;
+  return static_cast<double>(epochs) * static_cast<double>(train.size()) +
+         static_cast<double>(steps - epochs * steps_per_epoch) * static_cast<double>(variant.config.train.batch_size);
+}
+
 }  // namespace
 
 TrainingCost training_cost(const Variant& variant) {
-  const Split& train = variant.data->train;
-  const int64_t batch_size = variant.config.train.batch_size;
-  const int64_t max_length = variant.config.data.max_length;
-  const Schedule schedule(variant.config.train, train, max_length);
-  if (schedule.steps == 0) return {};
-  // An epoch's last batch has only the rows that are left.
-  const int64_t epochs = train.long_text ? 0 : schedule.steps / schedule.steps_per_epoch;
-  const double examples =
-      static_cast<double>(epochs) * static_cast<double>(train.size()) +
-      static_cast<double>(schedule.steps - epochs * schedule.steps_per_epoch) * static_cast<double>(batch_size);
-  const double length = train.long_text ? static_cast<double>(max_length)
-                                        : static_cast<double>(train.offsets.back()) / static_cast<double>(train.size());
-  const int64_t whole = std::llround(length);
-  const double tokens = examples * length;
-  const double update = update_program(*variant.config.train.optimizer, trained_parameters(variant.model)).flops();
-  return {examples, variant.model.reads_images() ? 0 : std::round(tokens),
-          forward_and_backward_flops(variant, whole) * tokens / static_cast<double>(whole) +
-              update * static_cast<double>(schedule.steps)};
+  const int64_t steps = schedule_of(variant).steps;
+  return steps == 0 ? TrainingCost() : cost_by_steps(variant)(steps);
 }
+
+std::function<TrainingCost(int64_t steps)> cost_by_steps(const Variant& variant) {
+  const double length = mean_drawn_length(variant.data->train, variant.config.data.max_length);
+  const int64_t whole = std::llround(length);
+  const double passes = forward_and_backward_flops(variant, whole);
+  const double update = update_program(*variant.config.train.optimizer, trained_parameters(variant.model)).flops();
+  return [=, &variant](int64_t steps) {
+    const double examples = examples_in(steps, variant);
+    const double tokens = examples * length;
+    return TrainingCost{examples, variant.model.reads_images() ? 0 : std::round(tokens),
+                        passes * tokens / static_cast<double>(whole) + update * static_cast<double>(steps)};
+  };
+}
+
+double examples_drawn(const Variant& variant) { return examples_in(schedule_of(variant).steps, variant); }
 
 double step_flops(const Variant& variant) {
   return forward_and_backward_flops(variant, mean_length(variant)) *

@@ -26,8 +26,8 @@ using Wanted = std::map<size_t, std::set<int64_t>>;
 
 class Runner {
  public:
-  Runner(const Study& study, const RunOptions& options)
-      : study_(study), options_(options), store_(open_store(study.out)) {}
+  Runner(Study study, const RunOptions& options)
+      : study_(std::move(study)), options_(options), store_(open_store(study_.out)) {}
 
   // This shard's runs.
   Wanted own_share() const {
@@ -52,8 +52,9 @@ class Runner {
     }
     for (const std::string& warning : describe_warnings(compare_variants(publish(false))))
       log_warning("{}", printable(warning));
-    if (!study_.file.tune.lr.empty()) {
+    if (study_.file.tune.searches()) {
       carry_out(tuning_jobs(wanted));
+      study_ = with_tuned_keys(study_);
       publish(false);
     }
     carry_out(training_jobs(wanted));
@@ -69,7 +70,7 @@ class Runner {
     const auto claim = store_->claim("publish", true);
     if (fixed_precision(*store_).value_or(study_.automatic_precision) != study_.automatic_precision)
       fail("a machine with other hardware has just fixed the precision of {}; run the same command again", study_.out);
-    const Manifest manifest = outline_of(study_, *store_);
+    const Manifest manifest = outline_of(with_tuned_keys(study_), *store_);
     StudyOutcome outcome = read_outcome(*store_, manifest);
     if (!leads()) return outcome;
     store_->sweep("study.json");
@@ -90,9 +91,9 @@ class Runner {
     const TuneConfig& tune = study_.file.tune;
     TrainingJobs jobs;
     for (const auto& [index, seeds] : wanted) {
-      for (const double lr : tune.lr) {
-        for (int64_t seed = kFirstTuningSeed; seed < kFirstTuningSeed + tune.seeds; ++seed) {
-          jobs.push_back(std::make_shared<TrainingJob>(study_, study_.variants[index], seed, lr, *store_));
+      for (const Trial& trial : trials_of(study_.variants[index], tune)) {
+        for (const int64_t seed : tuning_seeds(tune)) {
+          jobs.push_back(std::make_shared<TrainingJob>(study_, *trial.candidate, seed, trial.lr, *store_));
         }
       }
     }
@@ -165,7 +166,7 @@ class Runner {
     return backend;
   }
 
-  const Study& study_;
+  Study study_;
   RunOptions options_;
   std::shared_ptr<Store> store_;
   bool has_texts_ = false;

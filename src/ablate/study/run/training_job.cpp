@@ -39,7 +39,7 @@ TrainingJob::TrainingJob(const Study& study, const Variant& variant, int64_t see
       seed_(seed),
       lr_(lr),
       store_(store),
-      folder_(is_tuning() ? tuning_folder(variant.name, lr, seed) : run_folder(variant.name, seed)),
+      folder_(is_tuning() ? Trial{&variant, lr}.folder(seed) : run_folder(variant.name, seed)),
       hash_(variant.run_hash(seed, lr)),
       cost_(rough_cost(variant)) {}
 
@@ -49,7 +49,7 @@ bool TrainingJob::is_tuning() const { return seed_ >= kFirstTuningSeed; }
 int64_t TrainingJob::stage_seed() const { return is_tuning() ? seed_ - kFirstTuningSeed : seed_; }
 
 std::string TrainingJob::label() const {
-  return printable(variant_.name) + (is_tuning() ? strf(" at lr {}", lr_) : strf(" seed {}", seed_));
+  return printable(variant_.name + (is_tuning() ? " at " + Trial{&variant_, lr_}.label() : strf(" seed {}", seed_)));
 }
 
 bool TrainingJob::is_done() const { return read_run(store_, folder_, hash_).is_done(); }
@@ -150,8 +150,10 @@ SourceTensors TrainingJob::starting_tensors() const {
   const Variant& earlier = stage.variants[variant_.stage_variant];
   const auto store = open_store(stage.out);
   const std::string folder = run_folder(earlier.name, stage_seed());
-  const auto lr = choose_rate(stage, earlier, *store).lr;
-  const RunState state = lr ? read_run(*store, folder, earlier.run_hash(stage_seed(), *lr)).state : RunState::kPending;
+  const ChosenRate chosen = choose_trial(stage, earlier, *store);
+  const std::string hash =
+      chosen.lr ? earlier.all_candidates()[chosen.candidate].run_hash(stage_seed(), *chosen.lr) : "";
+  const RunState state = read_run(*store, folder, hash).state;
   if (state != RunState::kFinished)
     fail("it starts from {}, whose state is {}", store->describe(folder), run_state_name(state));
   return variant_.starting_tensors(open_model(intact_model(*store, folder), task_formats()));

@@ -16,7 +16,7 @@ class TrainingJob : public Job {
   TrainingJob(const Study& study, const Variant& variant, int64_t seed, double lr, Store& store);
 
   std::string label() const override;
-  std::string program_key() const override { return variant_.name; }
+  std::string program_key() const override { return strf("{} {}", variant_.name, variant_.candidate); }
   double cost() const override { return cost_; }
   bool spreads(const Backend& backend) const override;
   int64_t most_together(const Backend& backend) const override;

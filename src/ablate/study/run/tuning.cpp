@@ -2,23 +2,82 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
 
 #include "ablate/study/run_folder.h"
 
 namespace ablate {
+namespace {
 
-ChosenRate choose_rate(const Study& study, const Variant& variant, const Store& store) {
+// "lower" or "higher", if `best` is at that end of several values.
+std::optional<std::string_view> edge_of(double best, const std::vector<double>& values) {
+  const auto [lowest, highest] = std::ranges::minmax(values);
+  if (lowest == highest) return std::nullopt;
+  if (best == highest) return "higher";
+  // Few keys go below 0.
+  return best == lowest && best != 0 ? std::optional<std::string_view>("lower") : std::nullopt;
+}
+
+std::vector<std::string> warnings_of_edges(const Variant& variant, const Trial& best, const TuneConfig& tune) {
+  std::vector<std::string> warnings;
+  if (const auto edge = tune.lr.empty() ? std::nullopt : edge_of(best.lr, tune.lr)) {
+    warnings.push_back(strf("{}: the best learning rate, {}, is at the edge of the grid; add {} ones to tune.lr",
+                            variant.name, best.lr, *edge));
+  }
+  for (size_t axis = 0; axis < best.candidate->tuned.size(); ++axis) {
+    const auto& [key, text] = best.candidate->tuned[axis];
+    std::vector<double> values;
+    for (const Variant& other : variant.all_candidates()) {
+      if (const std::optional<double> value = parse_number(other.tuned[axis].second)) values.push_back(*value);
+    }
+    const std::optional<double> chosen = parse_number(text);
+    if (const auto edge = chosen ? edge_of(*chosen, values) : std::nullopt) {
+      warnings.push_back(strf("{}: the best {}, {}, is at the edge of the grid; add {} values to tune", variant.name,
+                              key, text, *edge));
+    }
+  }
+  return warnings;
+}
+
+}  // namespace
+
+std::string Trial::label() const {
+  return strf("lr {}{}{}", lr, candidate->tuned.empty() ? "" : ", ", tuned_text(candidate->tuned));
+}
+
+std::string Trial::folder(int64_t seed) const {
+  return tuning_folder(candidate->name, lr, tuned_text(candidate->tuned, ","), seed);
+}
+
+std::vector<Trial> trials_of(const Variant& variant, const TuneConfig& tune) {
+  if (!tune.searches()) return {};
+  std::vector<Trial> trials;
+  for (const Variant& candidate : variant.all_candidates()) {
+    if (tune.lr.empty()) trials.push_back({&candidate, candidate.config.train.lr});
+    for (const double lr : tune.lr) trials.push_back({&candidate, lr});
+  }
+  return trials;
+}
+
+std::vector<int64_t> tuning_seeds(const TuneConfig& tune) {
+  std::vector<int64_t> seeds(tune.searches() ? tune.seeds : 0);
+  std::iota(seeds.begin(), seeds.end(), kFirstTuningSeed);
+  return seeds;
+}
+
+ChosenRate choose_trial(const Study& study, const Variant& variant, const Store& store) {
   const TuneConfig& tune = study.file.tune;
-  if (tune.lr.empty()) return {variant.config.train.lr};
+  const std::vector<Trial> trials = trials_of(variant, tune);
+  if (trials.empty()) return {variant.config.train.lr};
   const Metric metric = find_metric(variant.config.train.select, variant.config.task(), "train.select", {});
   constexpr double kDiverged = -std::numeric_limits<double>::infinity();
   std::vector<double> merits;
-  for (const double lr : tune.lr) {
+  for (const Trial& trial : trials) {
     double merit = 0;
-    for (int64_t seed = kFirstTuningSeed; seed < kFirstTuningSeed + tune.seeds; ++seed) {
-      const RunRecord run = read_run(store, tuning_folder(variant.name, lr, seed), variant.run_hash(seed, lr));
+    for (const int64_t seed : tuning_seeds(tune)) {
+      const RunRecord run = read_run(store, trial.folder(seed), trial.candidate->run_hash(seed, trial.lr));
       if (run.state == RunState::kCrashed)
-        return {{}, strf("{}: the search for a learning rate crashed at {}: {}", variant.name, lr, run.note)};
+        return {{}, {strf("{}: the search of `tune` crashed at {}: {}", variant.name, trial.label(), run.note)}};
       if (!run.is_done()) return {};
       const std::optional<double> value = score_of(run.validation, metric.name);
       merit += value ? *value * (metric.higher_is_better ? 1 : -1) : kDiverged;
@@ -26,17 +85,31 @@ ChosenRate choose_rate(const Study& study, const Variant& variant, const Store& 
     merits.push_back(merit);
   }
 
-  const auto best = std::ranges::max_element(merits);
-  const double lr = tune.lr[best - merits.begin()];
-  if (*best == kDiverged) {
-    return {
-        lr,
-        strf("{}: every learning rate diverged or left {} undefined, so the lowest is used; add lower ones to tune.lr",
-             variant.name, metric.name)};
+  const auto highest = std::ranges::max_element(merits);
+  const Trial& best = trials[highest - merits.begin()];
+  if (*highest != kDiverged) return {best.lr, warnings_of_edges(variant, best, tune), best.candidate->candidate};
+  return {
+      best.lr,
+      {strf("{}: every learning rate diverged or left {} undefined, so the lowest is used{}; add lower ones to tune.lr",
+            variant.name, metric.name, tune.keys.empty() ? "" : ", with the first value of each other key")}};
+}
+
+ChosenRate choose_rate(const Study& study, const Variant& variant, const Store& store) {
+  const ChosenRate chosen = choose_trial(study, variant, store);
+  return chosen.lr && chosen.candidate != variant.candidate ? ChosenRate() : chosen;
+}
+
+void adopt_chosen_candidates(Study& study, const Store& store) {
+  for (Variant& variant : study.variants) {
+    if (!variant.candidates) continue;
+    // The runs are its twin's, which comes earlier.
+    const size_t index =
+        variant.same_as ? study.variants[*variant.same_as].candidate : choose_trial(study, variant, store).candidate;
+    Variant chosen = variant.candidates->at(std::min(index, variant.candidates->size() - 1));
+    chosen.candidates = variant.candidates;
+    chosen.same_as = variant.same_as;
+    variant = std::move(chosen);
   }
-  if (tune.lr.size() == 1 || (lr != tune.lr.front() && lr != tune.lr.back())) return {lr};
-  return {lr, strf("{}: the best learning rate, {}, is at the edge of the grid; add {} ones to tune.lr", variant.name,
-                   lr, lr == tune.lr.front() ? "lower" : "higher")};
 }
 
 }  // namespace ablate
