@@ -196,7 +196,9 @@ void VariantBuilder::open_stage(Variant& variant, const VariantSpec& spec) {
 
 void VariantBuilder::take_source_defaults(Variant& variant, const VariantSpec& spec) const {
   RunConfig& config = variant.config;
+  const int64_t asked_layers = config.model.layers;
   config.model = variant.source->config_for(config.task());
+  if (variant.locations.has("model.layers")) config.model.keep_bottom_layers(asked_layers);
   if (!config.task().has_head) follow_sentence_modules(variant);
   config.train.lr = 5e-5;
   config.train.batch_size = 32;
