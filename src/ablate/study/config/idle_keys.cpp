@@ -1,6 +1,8 @@
 #include "ablate/study/config/idle_keys.h"
 
 #include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
 
 #include "ablate/models/vision/vision_config.h"
 
@@ -37,9 +39,18 @@ std::vector<Condition> conditions_of(const Variant& variant) {
       {model.is_resnet(), {"model.resnet."}},
       {config.layer.position == Position::kLearned, {"model.max_positions", "model.position_offset"}},
       {in_a_layer([](auto& layer) { return rule_of(layer.position).rotates; }), {"model.rotary."}},
-      {in_a_layer([](auto& layer) { return layer.rotary.original_length > 0; }),
+      {in_a_layer([](auto& layer) { return layer.rotary.yarn; }),
+       {"model.rotary.beta_", "model.rotary.truncate", "model.rotary.attention_factor"}},
+      {std::ranges::any_of(model.layers, [](const Layer& layer) { return layer.mixer().is_self_attention(); }),
+       {"model.qk_norm", "model.clip_qkv", "model.attention_scale", "model.softcap.attention", "model.attention_gate"}},
+      {std::ranges::any_of(model.layers, &Layer::lends_values), {"model.value_residual"}},
+      {is_language_model(model.task()), {"model.softcap.logits"}},
+      {places_of(config.layer.norm_position).on_input, {"model.first_attention_norm"}},
+      {in_a_layer([](auto& layer) { return layer.rotary.original_length > 0 && !layer.rotary.yarn; }),
        {"model.rotary.low_frequency", "model.rotary.high_frequency"}},
-      {in_a_layer([](auto& layer) { return layer.norm != Norm::kNone; }), {"model.norm_"}},
+      {in_a_layer([](auto& layer) { return layer.norm != Norm::kNone; }), {"model.norm_position", "model.norm_gain"}},
+      {in_a_layer([](auto& layer) { return layer.norm != Norm::kNone || layer.qk_norm != QkNorm::kNone; }),
+       {"model.norm_epsilon"}},
       {!labels_tokens(model.task()), {"model.pooling", "model.head.pooler"}},
       {variant.skips_padding, {"model.padding_id"}},
       {config.head.pooler != Pooler::kNone, {"model.head.dropout_before_pooler"}},
@@ -60,6 +71,19 @@ bool is_unused(const std::string& key, const Variant& variant, const std::vector
   });
 }
 
+// An addition to the plain Transformer, left at its default.
+bool is_switched_off(const Field& field) {
+  constexpr auto kOpenings = std::to_array<std::string_view>(
+      {"model.rotary.fraction", "model.rotary.yarn", "model.qk_norm", "model.clip_qkv", "model.attention_scale",
+       "model.softcap.", "model.attention_gate", "model.value_residual", "model.scale_embeddings",
+       "model.first_attention_norm", "model.shared_layers", "model.norm_gain", "model.parallel_residual",
+       "model.biases."});
+  if (std::ranges::none_of(kOpenings, [&](std::string_view opening) { return field.key.starts_with(opening); }))
+    return false;
+  ModelConfig plain;
+  return field.value() == fields_of(plain).find(field.key)->value();
+}
+
 }  // namespace
 
 std::set<std::string> idle_keys(const Variant& variant) {
@@ -69,7 +93,7 @@ std::set<std::string> idle_keys(const Variant& variant) {
   const std::vector<Condition> conditions = conditions_of(variant);
   std::set<std::string> idle;
   for (const Field& field : fields.all()) {
-    if (field.idle || is_unused(field.key, variant, conditions)) idle.insert(field.key);
+    if (field.idle || is_switched_off(field) || is_unused(field.key, variant, conditions)) idle.insert(field.key);
   }
   return idle;
 }

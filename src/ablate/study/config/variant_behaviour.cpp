@@ -5,6 +5,7 @@
 
 #include "ablate/base/hash.h"
 #include "ablate/graph/computation.h"
+#include "ablate/models/layer_links.h"
 #include "ablate/models/network.h"
 #include "ablate/study/config/idle_keys.h"
 #include "ablate/tasks/loss.h"
@@ -137,8 +138,10 @@ Behaviour behaviour_of(const Variant& variant, const TuneConfig& tune) {
   const bool trains = variant.config.train.epochs > 0;
   const std::string settings = settings_of(variant, tune);
   const std::string exact = settings + digest_of_graph(model, trains);
-  // A trained part's number says which weights it has, and a ResNet's stage's how wide it is.
-  if (model.removed.empty() || loads_weights(variant) || model.is_resnet()) return {exact, exact};
+  // A trained part's number says which weights it has, and a ResNet's stage's how wide it is. Linked layers
+  // find each other's heads by number.
+  if (model.removed.empty() || loads_weights(variant) || model.is_resnet() || has_linked_layers(model))
+    return {exact, exact};
   return {exact, settings + digest_of_graph(renumbered(model), trains)};
 }
 
