@@ -254,9 +254,21 @@ const Field* Fields::find(std::string_view key) const {
   return found == fields_.end() ? nullptr : &*found;
 }
 
+const Field* Fields::mapping_of(std::string_view key) const {
+  const auto found = std::ranges::find_if(fields_, [&](const Field& field) {
+    const auto* records = std::get_if<Field::Records>(&field.member);
+    return records != nullptr && records->takes_entries && key.starts_with(field.key + ".");
+  });
+  return found == fields_.end() ? nullptr : &*found;
+}
+
 void Fields::assign(const std::string& key, const Json& value, const Location& where, std::string_view context) const {
   if (const Field* field = find(key)) {
     field->assign(value, where);
+    return;
+  }
+  if (const Field* mapping = mapping_of(key)) {
+    mapping->assign(Json::object({{key.substr(mapping->key.size() + 1), value}}), where);
     return;
   }
   for (const Field& field : fields_) {

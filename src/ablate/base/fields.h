@@ -58,6 +58,7 @@ struct Field {
     std::string schema;  // JSON Schema, as text
     std::function<Json()> get;
     std::function<void(const Json&, const Location&)> set;
+    bool takes_entries = false;  // KEY.NAME: 2 is then set as {NAME: 2}
   };
 
   std::string key;
@@ -138,6 +139,8 @@ class Fields {
 
   const std::vector<Field>& all() const { return fields_; }
   const Field* find(std::string_view key) const;
+  // The mapping of which `key` names an entry, as train.lr_scale.head does; or null.
+  const Field* mapping_of(std::string_view key) const;
 
   // Refuses an unknown key with the nearest known one. `context`, such as "variants.slim: ", opens the message.
   void assign(const std::string& key, const Json& value, const Location& where, std::string_view context = {}) const;

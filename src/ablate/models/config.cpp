@@ -141,6 +141,18 @@ void ModelConfig::describe(Fields& fields) {
   fields.choice("model.head.bias", head.bias, {"auto", "true", "false"}, "a bias on the output; auto is model.bias");
   fields.add("model.head.one_logit", head.one_logit, "classify two classes with one logit and a sigmoid");
   fields.add("model.init_std", init_std, "standard deviation of fresh weights", {0, 100});
+  fields.choices("model.zero_init", zero_init, {"attention", "ffn", "head"},
+                 "the parts whose last projection starts at 0, if it is fresh");
+  fields
+      .add("model.mup.base_width", mup.base_width,
+           "use μP, so that the learning rate tuned at this width suits the others; 0 is off", {0, kWidest})
+      .methods = [this] {
+    if (mup.base_width == 0) return std::string();
+    return strf("Fresh weights, learning rates and logits are scaled with the width by μP, from a base width of {}.",
+                mup.base_width);
+  };
+  fields.add("model.mup.base_head_size", mup.base_head_size,
+             "under μP, an auto model.attention_scale is the root of this over head_size", {1, 4096});
   fields.choice("model.backbone", backbone, {"transformer", "resnet-18", "resnet-50"},
                 "on images the Transformer is a ViT; resnet-18 has basic blocks and resnet-50 bottlenecks");
   image.describe(fields);

@@ -13,6 +13,7 @@ enum class ModelType : uint8_t { kAuto, kEncoder, kDecoder };
 enum class Pooling : uint8_t { kMean, kFirst, kLast };
 enum class SharedLayers : uint8_t { kNone, kAll, kAttention, kFfn };
 enum class Pooler : uint8_t { kNone, kTanh, kRelu };
+enum class ZeroInit : uint8_t { kAttention, kFfn, kHead };
 
 constexpr int64_t kNoPadding = -1;
 
@@ -32,6 +33,12 @@ struct HeadConfig {
   bool dropout_before_pooler = false;
   Bias bias = Bias::kAuto;
   bool one_logit = false;
+};
+
+// The maximal update parametrization.
+struct MupConfig {
+  int64_t base_width = 0;
+  int64_t base_head_size = 64;
 };
 
 struct ModelConfig {
@@ -61,12 +68,18 @@ struct ModelConfig {
   int64_t padding_id = kNoPadding;
   HeadConfig head;
   double init_std = 0.02;
+  std::vector<ZeroInit> zero_init;
+  MupConfig mup;
 
   std::vector<std::string> remove;
   std::vector<std::string> freeze;
   LoraConfig lora;
 
   void describe(Fields& fields);
+
+  // The width at which μP is the standard parametrization, and how many times wider the model is.
+  double base_width() const { return static_cast<double>(mup.base_width > 0 ? mup.base_width : width); }
+  double width_growth() const { return static_cast<double>(width) / base_width(); }
 
   // The configs of the first layers, which the others repeat; at least one. Throws InputError for a list that does not
   // repeat evenly.

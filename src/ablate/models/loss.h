@@ -8,6 +8,7 @@ namespace ablate {
 // where its forms allow.
 ItemScores vocabulary_scores(const Network& network, const Tensor& logits);
 // The sum of the losses, times `scale`.
-Tensor vocabulary_loss(const Network& network, const Tensor& logits, const Tensor& scale);
+Tensor vocabulary_loss(const Network& network, const Tensor& logits, const Tensor& scale,
+                       const LossOptions& options = {});
 
 }  // namespace ablate

@@ -64,6 +64,17 @@ class Muon final : public Optimizer {
     return parameter.with_weight_decay(reshape(orthogonal, update.shape()) * ratio) * parameter.scalar("lr_scale");
   }
 
+  // An orthogonal step has the same effect at any width, unless it is scaled up to AdamW's size.
+  std::optional<double> mup_exponent(ParameterGroup group) const override {
+    if (group != ParameterGroup::kHidden) return adamw_.mup_exponent(group);
+    switch (adjust_lr_) {
+      case AdjustLr::kMatchRmsAdamW: return 0.5;
+      case AdjustLr::kOriginal:
+      case AdjustLr::kSpectralUnclamped: break;
+    }
+    return 0;
+  }
+
  private:
   enum class AdjustLr : uint8_t { kOriginal, kMatchRmsAdamW, kSpectralUnclamped };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
 #include "ablate/graph/tensor.h"
 #include "ablate/parameter_group.h"
@@ -24,9 +25,12 @@ class ParameterStep {
   // Both are 0 where the parameter is frozen. The gradient is the whole batch's, after clipping.
   virtual Tensor weight() const = 0;
   virtual Tensor grad() const = 0;
+  // With its frozen entries as they are.
+  virtual Tensor whole_weight() const = 0;
   // x + weight * train.weight_decay; for kVectors, x.
   virtual Tensor with_weight_decay(const Tensor& x) const = 0;
-  // One of the optimizer's `scalars`, or "lr" or "weight_decay".
+  // One of the optimizer's `scalars`, or this parameter's "lr" or "weight_decay". Where its heads or neurons differ in
+  // those two, they have the weight's shape.
   virtual Tensor scalar(const std::string& key) const = 0;
 
   // What the optimizer keeps for this parameter, which starts at 0 and is in every checkpoint. A key has lower-case
@@ -54,6 +58,9 @@ class Optimizer {
   virtual Tensor direction(ParameterStep& parameter) const = 0;
   // Whether the direction is 0 by itself where weight and gradient have always been 0. If not, it is masked there.
   virtual bool keeps_zeros() const { return false; }
+  // Under μP a hidden matrix's rate is divided by the growth in width to this power, and other rates stay. Empty if
+  // that does not make this optimizer's steps independent of the width.
+  virtual std::optional<double> mup_exponent(ParameterGroup /*group*/) const { return std::nullopt; }
 };
 
 }  // namespace ablate

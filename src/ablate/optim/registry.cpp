@@ -17,6 +17,8 @@ Registry<Optimizer> built_in_optimizers() {
   ABLATE_OPTIMIZER(adamw);
   ABLATE_OPTIMIZER(sgd);
   ABLATE_OPTIMIZER(muon);
+  ABLATE_OPTIMIZER(lion);
+  ABLATE_OPTIMIZER(adafactor);
   return optimizers;
 }
 
@@ -25,6 +27,8 @@ Registry<LrSchedule> built_in_schedules() {
   ABLATE_SCHEDULE(linear);
   ABLATE_SCHEDULE(cosine);
   ABLATE_SCHEDULE(constant);
+  ABLATE_SCHEDULE(wsd);
+  ABLATE_SCHEDULE(inverse_sqrt);
   return schedules;
 }
 

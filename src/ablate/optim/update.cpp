@@ -12,7 +12,7 @@ namespace {
 
 // The order of "step/settings". The first keys have fixed places, used or not, so that the programs of AdamW and SGD
 // are those that compile caches already hold.
-std::vector<std::string> setting_keys(const Optimizer& optimizer) {
+std::vector<std::string> setting_keys(const Optimizer& optimizer, bool averages) {
   std::vector<std::string> keys = {"lr",
                                    "weight_decay",
                                    "clip",
@@ -25,12 +25,14 @@ std::vector<std::string> setting_keys(const Optimizer& optimizer) {
   for (const auto& [key, value] : optimizer.scalars(0)) {
     if (std::ranges::count(keys, key) == 0) keys.push_back(key);
   }
+  if (averages) keys.emplace_back("average_rate");
   return keys;
 }
 
 Optimizer::Scalars all_scalars(const Optimizer& optimizer, const UpdateSettings& settings, int64_t step) {
   const double clip = settings.clip > 0 ? settings.clip : std::numeric_limits<double>::infinity();
   Optimizer::Scalars all = {{"lr", settings.lr}, {"weight_decay", settings.weight_decay}, {"clip", clip}};
+  if (settings.average_rate) all["average_rate"] = *settings.average_rate;
   for (const auto& scalar : optimizer.scalars(step)) {
     if (!all.insert(scalar).second) fail("an optimizer's scalar cannot be called '{}'; rename it", scalar.first);
   }
@@ -39,9 +41,9 @@ Optimizer::Scalars all_scalars(const Optimizer& optimizer, const UpdateSettings&
 
 class SettingsInput {
  public:
-  explicit SettingsInput(const Optimizer& optimizer)
-      : keys_(setting_keys(optimizer)),
-        given_(all_scalars(optimizer, {}, 0)),
+  SettingsInput(const Optimizer& optimizer, bool averages)
+      : keys_(setting_keys(optimizer, averages)),
+        given_(all_scalars(optimizer, {.average_rate = averages ? std::optional(1.0) : std::nullopt}, 0)),
         values_(input("step/settings", DType::kF32, {std::ssize(keys_)})) {}
 
   Tensor at(const std::string& key) const {
@@ -58,6 +60,12 @@ class SettingsInput {
 
 Tensor unless_frozen(const Tensor& x, const Trainable& part) {
   return part.mask.empty() ? x : x * broadcast(literal(part.mask), x.shape(), {part.axis});
+}
+
+Tensor scaled_by(const RateScale& scale, Tensor rate, const Shape& shape) {
+  if (scale.whole != 1) rate = rate * scale.whole;
+  for (const auto& [axis, factors] : scale.along_axes) rate = rate * broadcast(literal(factors), shape, {axis});
+  return rate;
 }
 
 Tensor input_like(const Parameter& parameter, const std::string& prefix, const UpdateOptions& options) {
@@ -89,10 +97,10 @@ Tensor gradient_norm(const std::vector<Trained>& trained, const UpdateOptions& o
 // A key names a checkpoint's file, beside "weights", and inputs, beside the program's others.
 void check_state_key(const std::string& key) {
   if (key.empty() || key.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") != std::string::npos ||
-      key == "weights" || key == "gradient" || key == "step" || key == "batch") {
+      key == "weights" || key == "gradient" || key == "step" || key == "batch" || key == kAveragedWeights) {
     fail(
         "an optimizer's state cannot be called '{}'; use lower-case letters, digits and _, but not weights, gradient, "
-        "step or batch",
+        "step, batch or averaged_weights",
         key);
   }
 }
@@ -103,6 +111,8 @@ class TracedStep final : public ParameterStep {
              const UpdateOptions& options)
       : parameter_(trained.parameter),
         part_(trained.part),
+        lr_(trained.lr),
+        weight_decay_(trained.weight_decay),
         settings_(settings),
         options_(options),
         weight_(input_like(parameter_, "", options)),
@@ -112,12 +122,13 @@ class TracedStep final : public ParameterStep {
   DType compute_dtype() const override { return options_.compute; }
   Tensor weight() const override { return unless_frozen(weight_, part_); }
   Tensor grad() const override { return grad_; }
-  Tensor scalar(const std::string& key) const override { return settings_.at(key); }
+  Tensor whole_weight() const override { return weight_; }
+  ParameterGroup group() const override { return group_of(parameter_); }
 
-  ParameterGroup group() const override {
-    if (parameter_.axes.size() < 2) return ParameterGroup::kVectors;
-    if (name().starts_with("embeddings.")) return ParameterGroup::kEmbeddings;
-    return name().starts_with("layers.") ? ParameterGroup::kHidden : ParameterGroup::kHead;
+  Tensor scalar(const std::string& key) const override {
+    const Tensor value = settings_.at(key);
+    if (key != "lr" && key != "weight_decay") return value;
+    return scaled_by(key == "lr" ? lr_ : weight_decay_, value, weight_.shape());
   }
 
   Tensor with_weight_decay(const Tensor& x) const override {
@@ -147,7 +158,12 @@ class TracedStep final : public ParameterStep {
       if (!kept.next) fail("the optimizer reads the state '{}' of {}, but never sets it; call set_state", key, name());
       update.update(kept.now, kept.next);
     }
-    update.update(weight_, weight_ - direction * scalar("lr"));
+    const Tensor next = weight_ - direction * scalar("lr");
+    update.update(weight_, next);
+    if (!options_.averages) return;
+    const Tensor average = input_like(parameter_, strf("{}/", kAveragedWeights), options_);
+    const Tensor rate = scalar("average_rate");
+    update.update(average, select(less(rate, 1), average + (next - average) * rate, next));
   }
 
  private:
@@ -164,6 +180,8 @@ class TracedStep final : public ParameterStep {
 
   const Parameter& parameter_;
   const Trainable& part_;
+  const RateScale& lr_;
+  const RateScale& weight_decay_;
   const SettingsInput& settings_;
   const UpdateOptions& options_;
   Tensor weight_;
@@ -172,6 +190,12 @@ class TracedStep final : public ParameterStep {
 };
 
 }  // namespace
+
+ParameterGroup group_of(const Parameter& parameter) {
+  if (parameter.axes.size() < 2) return ParameterGroup::kVectors;
+  if (parameter.name.starts_with("embeddings.")) return ParameterGroup::kEmbeddings;
+  return parameter.name.starts_with("layers.") ? ParameterGroup::kHidden : ParameterGroup::kHead;
+}
 
 std::vector<Trained> trained_parameters(const Architecture& model) {
   std::vector<Trained> trained;
@@ -184,7 +208,7 @@ std::vector<Trained> trained_parameters(const Architecture& model) {
 
 Computation update_program(const Optimizer& optimizer, const std::vector<Trained>& trained,
                            const UpdateOptions& options) {
-  const SettingsInput settings(optimizer);
+  const SettingsInput settings(optimizer, options.averages);
   const Tensor norm = gradient_norm(trained, options);
   const Tensor clip_factor = minimum(settings.at("clip") / (norm + 1e-6), 1);
   Computation update{"update", options.devices};
@@ -214,7 +238,7 @@ HostArray update_settings(const Optimizer& optimizer, const UpdateSettings& sett
   if (!std::ranges::equal(std::views::keys(all), std::views::keys(all_scalars(optimizer, settings, 0))))
     fail("the optimizer's scalars have other keys after {} than at first; keep them the same", count_of(step, "step"));
   std::vector<double> values;
-  for (const std::string& key : setting_keys(optimizer)) values.push_back(all[key]);
+  for (const std::string& key : setting_keys(optimizer, settings.average_rate.has_value())) values.push_back(all[key]);
   return HostArray::vector(values).to_float32();
 }
 

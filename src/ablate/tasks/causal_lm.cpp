@@ -9,7 +9,6 @@ namespace {
 // Each token predicts the next.
 class CausalLmTask final : public LanguageModelTask {
  public:
-  void describe(Fields& /*fields*/) override {}
   TaskFormat format() const override { return {.unit = LabelUnit::kToken, .labels = LabelType::kNone, .causal = true}; }
 
   MetricSet metrics() const override {

@@ -5,7 +5,7 @@
 
 #include "ablate/graph/functions.h"
 #include "ablate/stats/metrics.h"
-#include "ablate/tasks/loss.h"
+#include "ablate/tasks/class_loss.h"
 
 namespace ablate {
 namespace {
@@ -28,9 +28,8 @@ std::optional<double> class_auc(const LabelledItems& items, int64_t width) {
 }
 
 // One class for each text, pair or image.
-class ClassifyTask final : public Task {
+class ClassifyTask final : public ClassTask {
  public:
-  void describe(Fields& /*fields*/) override {}
   TaskFormat format() const override { return {.labels = LabelType::kClass, .pairs = TextPairs::kJoined}; }
 
   Tensor item_losses(const Architecture& model, const Batch& batch, const Tensor& logits) const override {

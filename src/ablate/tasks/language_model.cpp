@@ -23,7 +23,7 @@ ItemScores LanguageModelTask::item_scores(const Network& network, const Tensor& 
 }
 
 Tensor LanguageModelTask::training_loss(const Network& network, const Tensor& logits, const Tensor& scale) const {
-  return vocabulary_loss(network, logits, scale);
+  return vocabulary_loss(network, logits, scale, options_);
 }
 
 MetricValues LanguageModelTask::score(const Architecture& /*model*/, const Split& split, const Predictions& predictions,

@@ -1,12 +1,14 @@
 #pragma once
 
-#include "ablate/tasks/loss.h"
+#include "ablate/tasks/class_loss.h"
 
 namespace ablate {
 
 // What the tasks share whose targets are tokens.
 class LanguageModelTask : public Task {
  public:
+  void describe(Fields& fields) override { describe_loss_options(options_, fields); }
+  std::string methods() const override { return loss_in_words(options_); }
   Tensor item_losses(const Architecture& model, const Batch& batch, const Tensor& logits) const override;
   ItemScores item_scores(const Network& network, const Tensor& logits) const override;
   Tensor training_loss(const Network& network, const Tensor& logits, const Tensor& scale) const override;
@@ -22,6 +24,9 @@ class LanguageModelTask : public Task {
                                        const std::function<int32_t(const Split&, size_t place)>& target_at);
   // Null where a logit is not a number.
   static Json token_text(const Questions& questions, const Predictions& predictions, int64_t item);
+
+ private:
+  LossOptions options_;
 };
 
 }  // namespace ablate

@@ -11,7 +11,10 @@ namespace {
 // Some tokens are hidden, and predicted from both sides, as in BERT.
 class MaskedLmTask final : public LanguageModelTask {
  public:
-  void describe(Fields& fields) override { masking_.describe(fields); }
+  void describe(Fields& fields) override {
+    LanguageModelTask::describe(fields);
+    masking_.describe(fields);
+  }
   TaskFormat format() const override { return {.unit = LabelUnit::kToken, .labels = LabelType::kNone, .masked = true}; }
   MaskingConfig masking() const override { return masking_; }
 

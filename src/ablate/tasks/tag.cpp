@@ -3,7 +3,7 @@
 #include "ablate/data/tokenizer/tokenizer.h"
 #include "ablate/graph/functions.h"
 #include "ablate/stats/metrics.h"
-#include "ablate/tasks/loss.h"
+#include "ablate/tasks/class_loss.h"
 
 namespace ablate {
 namespace {
@@ -25,9 +25,8 @@ std::vector<FirstToken> first_tokens_of(const Questions& questions, int64_t exam
 }
 
 // One class for each word, which its first token answers for.
-class TagTask final : public Task {
+class TagTask final : public ClassTask {
  public:
-  void describe(Fields& /*fields*/) override {}
   TaskFormat format() const override { return {.unit = LabelUnit::kWord, .labels = LabelType::kClass}; }
 
   Tensor item_losses(const Architecture& /*model*/, const Batch& batch, const Tensor& logits) const override {

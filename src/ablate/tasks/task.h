@@ -45,6 +45,8 @@ class Task {
   virtual ItemScores item_scores(const Network& network, const Tensor& logits) const;
   // Of one pass in training: the sum of the items' losses, times `scale`.
   virtual Tensor training_loss(const Network& network, const Tensor& logits, const Tensor& scale) const;
+  // How much an item of each class counts in that loss; empty if all count alike.
+  virtual std::span<const float> class_weights() const { return {}; }
 
   virtual MetricSet metrics() const = 0;
   // Of a split that has no labels, if the format allows one.

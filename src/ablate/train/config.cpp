@@ -18,12 +18,14 @@ void TrainConfig::describe(Fields& fields) {
              {1, 1e6});
   fields.add("train.shuffle", shuffle, "a new order each epoch; false takes the file's order");
   fields.add("train.lr", lr, "peak learning rate; 5e-5 by default with `from`");
-  optimizer.describe(fields, "train.optimizer", "each follows PyTorch's definition");
+  optimizer.describe(fields, "train.optimizer", "each follows PyTorch's definition, and lion Optax's");
   fields.add("train.weight_decay", weight_decay, "on matrices and embeddings, never on biases and norms");
   fields.add("train.clip", clip, "largest norm of the whole gradient; 0 does not clip");
   fields.add("train.warmup", warmup, "steps in which the rate rises from 0; below 1, that share of all steps",
              {0, 1e12});
   schedule.describe(fields, "train.schedule", "how the rate falls after the warm-up");
+  scales.describe(fields);
+  average.describe(fields);
   fields.add("train.evaluate_every", evaluate_every,
              "steps between evaluations on validation; 0 is each epoch. The last step always has one");
   fields.add("train.select", select,
@@ -61,6 +63,11 @@ void TrainConfig::describe(Fields& fields) {
   fields.add("train.checkpoint.keep", checkpoint.keep,
              "how many checkpoints stay; 0 keeps the newest only until the run ends");
   fields.exclude_from_hash(first_unhashed);
+}
+
+int64_t optimizer_state_size(const TrainConfig& config, const Architecture& model) {
+  return optimizer_state_size(
+      update_program(*config.optimizer, trained_parameters(model), {.averages = config.average.is_kept()}));
 }
 
 }  // namespace ablate

@@ -4,6 +4,8 @@
 #include "ablate/data/images/config.h"
 #include "ablate/optim/lr_schedule.h"
 #include "ablate/optim/optimizer.h"
+#include "ablate/optim/rate_scales.h"
+#include "ablate/optim/weight_average.h"
 #include "ablate/tasks/task.h"
 
 namespace ablate {
@@ -49,6 +51,8 @@ struct TrainConfig {
   double clip = 1;
   double warmup = 0.1;
   Chosen<LrSchedule> schedule{"linear"};
+  RateScales scales;
+  WeightAverage average;
 
   int64_t evaluate_every = 0;
   std::string select;
@@ -76,5 +80,8 @@ struct TrainConfig {
   }
   bool accumulates() const { return examples_in_pass() < batch_size; }
 };
+
+// The numbers that a run keeps beside its weights, for the optimizer and for their average.
+int64_t optimizer_state_size(const TrainConfig& config, const Architecture& model);
 
 }  // namespace ablate

@@ -10,8 +10,8 @@ namespace ablate {
 RunGroupState::RunGroupState(Backend& backend, TrainingPrograms& programs)
     : programs_(programs), members_(programs.train_step->placement.together) {
   std::map<std::string, std::vector<std::pair<std::string, Shape>>> arrays;
-  for (const auto& [parameter, part] : programs.train_step->trained)
-    arrays[""].emplace_back(parameter.name, parameter.shape());
+  for (const Trained& each : programs.train_step->trained)
+    arrays[""].emplace_back(each.parameter.name, each.parameter.shape());
   for (const Port& array : programs.train_step->optimizer_state) {
     const size_t name = array.name.find('/') + 1;
     arrays[array.name.substr(0, name)].emplace_back(array.name.substr(name), array.shape);
@@ -148,15 +148,21 @@ Arrays RunGroupState::Slot::weights() const {
   return group_.copy_out(group_.copiers_.at(""), number_, group_.state_, "");
 }
 
-Arrays RunGroupState::Slot::optimizer_state() const {
+Arrays RunGroupState::Slot::state(const std::string& key) const {
   const std::scoped_lock lock(group_.mutex_);
-  Arrays state;
+  const std::string prefix = key + "/";
+  Arrays found;
+  for (const auto& [name, array] : group_.copy_out(group_.copiers_.at(prefix), number_, group_.state_, prefix))
+    found[prefix + name] = array;
+  return found;
+}
+
+Arrays RunGroupState::Slot::optimizer_state() const {
+  Arrays all;
   for (const auto& [prefix, copier] : group_.copiers_) {
-    if (prefix.empty()) continue;
-    for (const auto& [name, array] : group_.copy_out(copier, number_, group_.state_, prefix))
-      state[prefix + name] = array;
+    if (!prefix.empty()) all.merge(state(prefix.substr(0, prefix.size() - 1)));
   }
-  return state;
+  return all;
 }
 
 Arrays RunGroupState::Slot::gradients() const {

@@ -32,6 +32,7 @@ class RunGroupState {
     Step step(const Bucket& bucket, const HostArrays& inputs);
     // Copies of this run's, after its last step.
     Arrays weights() const;
+    Arrays state(const std::string& key) const;  // each is KEY/PARAMETER
     Arrays optimizer_state() const;
     Arrays gradients() const;
 

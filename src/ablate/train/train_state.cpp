@@ -4,11 +4,21 @@
 #include <utility>
 
 #include "ablate/base/log.h"
+#include "ablate/tasks/class_loss.h"
 
 namespace ablate {
 namespace {
 
 Bucket bucket_of(const HostBatch& batch) { return {batch.shape.rows, batch.shape.row_length}; }
+
+// As in PyTorch, a weighted mean divides by the sum of its weights.
+HostArray weight_scale(std::span<const float> weights, const std::vector<HostBatch>& batches) {
+  double total = 0;
+  for (const HostBatch& batch : batches) {
+    for (const HostBatch::Item& item : batch.items) total += item.label == kNoLabel ? 0 : weights[item.label];
+  }
+  return HostArray::scalar(total > 0 ? 1 / total : 0);
+}
 
 }  // namespace
 
@@ -21,23 +31,27 @@ StepInputs::StepInputs(const TrainStep& train_step, const Mesh& mesh, const std:
     for (const int32_t length : batch.arrays.at("batch/lengths").values<int32_t>()) tokens += length;
   }
   // One divisor for the whole step, so that passes of unequal lengths add up to the one big batch.
-  const HostArray scale = HostArray::scalar(1 / static_cast<double>(std::max<int64_t>(1, targets)));
-  const HostArray token_scale = HostArray::scalar(1 / static_cast<double>(std::max<int64_t>(1, tokens)));
+  HostArrays scales = {{"step/scale", HostArray::scalar(1 / static_cast<double>(std::max<int64_t>(1, targets)))},
+                       {"step/token_scale", HostArray::scalar(1 / static_cast<double>(std::max<int64_t>(1, tokens)))}};
   const TrainConfig& config = train_step.config;
-  const HostArray rates = update_settings(*config.optimizer, {lr, config.weight_decay, config.clip}, step);
+  if (const auto weights = config.task->class_weights(); !weights.empty())
+    scales[kWeightScaleInput] = weight_scale(weights, batches);
+  const HostArray rates = update_settings(
+      *config.optimizer, {lr, config.weight_decay, config.clip, config.average.rate(step, train_step.schedule.steps)},
+      step);
   if (train_step.placement.together > 1) {
     for_group = batches.front().arrays;
-    for_group.insert({{"step/scale", scale}, {"step/token_scale", token_scale}, {"step/settings", rates}});
+    for_group.merge(scales);
+    for_group["step/settings"] = rates;
     passes.emplace_back(bucket_of(batches.front()), Arrays());
     return;
   }
   settings["step/settings"] = Array(mesh, rates);
-  const Array shared_scale(mesh, scale);
-  const Array shared_token_scale(mesh, token_scale);
+  Arrays shared;
+  for (const auto& [name, scale] : scales) shared[name] = Array(mesh, scale);
   for (const HostBatch& batch : batches) {
     Arrays inputs = batch.upload(mesh);
-    inputs["step/scale"] = shared_scale;
-    inputs["step/token_scale"] = shared_token_scale;
+    inputs.insert(shared.begin(), shared.end());
     if (config.accumulates()) inputs["step/first"] = Array(mesh, HostArray::scalar(passes.empty() ? 1 : 0));
     passes.emplace_back(bucket_of(batch), std::move(inputs));
   }
@@ -50,7 +64,8 @@ TrainState::TrainState(TrainingPrograms& programs, Mesh mesh, const SourceTensor
       mesh_(std::move(mesh)) {
   if (train_step_.schedule.steps == 0) return;
   for (const std::string& name : train_step_.statistics) arrays.insert(frozen.extract(name));
-  for (const auto& [parameter, part] : train_step_.trained) {
+  for (const Trained& each : train_step_.trained) {
+    const Parameter& parameter = each.parameter;
     arrays.insert(frozen.extract(parameter.name));
     if (!train_step_.config.accumulates()) continue;
     totals_["gradient/" + parameter.name] =
@@ -84,7 +99,9 @@ TrainState::Outcome TrainState::step_in_group(const StepInputs& inputs, bool kee
 }
 
 void TrainState::fetch_weights() {
-  if (slot_) arrays = slot_->weights();
+  if (!slot_) return;
+  arrays = slot_->weights();
+  if (train_step_.config.average.is_kept()) arrays.merge(slot_->state(kAveragedWeights));
 }
 
 Array TrainState::find_gradients(const StepInputs& inputs) {
@@ -107,15 +124,15 @@ TrainState::Outcome TrainState::update(const StepInputs& inputs, bool keeps_grad
       {static_cast<double>(inputs.examples), static_cast<double>(inputs.tokens), programs_.update_flops}};
   for (const auto& [bucket, batch] : inputs.passes) outcome.work.flops += programs_.flops(bucket);
   if (keeps_gradients) {
-    for (const auto& [parameter, part] : train_step_.trained)
-      outcome.gradients[parameter.name] = totals_.at("gradient/" + parameter.name);
+    for (const Trained& each : train_step_.trained)
+      outcome.gradients[each.parameter.name] = totals_.at("gradient/" + each.parameter.name);
   }
   if (!train_step_.config.accumulates()) totals_.clear();
   return outcome;
 }
 
 Predictions TrainState::predict(TrainStep::EvaluationSplit split) const {
-  Arrays all = arrays;
+  Arrays all = evaluated_weights();
   all.insert(frozen.begin(), frozen.end());
   return train_step_.evaluator.run(programs_.evaluate, mesh_, all, split);
 }
@@ -123,6 +140,15 @@ Predictions TrainState::predict(TrainStep::EvaluationSplit split) const {
 Arrays TrainState::weights() const {
   Arrays found = arrays;
   for (const Port& array : train_step_.optimizer_state) found.erase(array.name);
+  return found;
+}
+
+Arrays TrainState::evaluated_weights() const {
+  Arrays found = weights();
+  for (auto& [name, array] : found) {
+    if (const auto average = arrays.find(strf("{}/{}", kAveragedWeights, name)); average != arrays.end())
+      array = average->second;
+  }
   return found;
 }
 
@@ -135,7 +161,7 @@ std::map<std::string, Arrays> TrainState::checkpoint() const {
 }
 
 void TrainState::finish() {
-  arrays = weights();
+  arrays = evaluated_weights();
   totals_.clear();
   slot_.reset();
 }

@@ -52,13 +52,15 @@ class TrainState {
   void start_optimizer();
   // The trained ones, with their batch norms' statistics.
   Arrays weights() const;
+  // The same, as they are evaluated and kept: with train.average, their averages.
+  Arrays evaluated_weights() const;
   // A checkpoint's files: "weights", and one for each key of the optimizer's state.
   std::map<std::string, Arrays> checkpoint() const;
   // Frees the optimizer's memory, after which only `predict` works.
   void finish();
 
   Arrays frozen;
-  Arrays arrays;  // the trained weights, their batch norms' statistics and the optimizer's state
+  Arrays arrays;  // the trained weights, their batch norms' statistics, the optimizer's state and any averages
 
  private:
   Outcome step_in_group(const StepInputs& inputs, bool keeps_gradients);

@@ -209,7 +209,7 @@ class Trainer {
     progress_.evaluations_since_best = 0;
     best_predictions_ = std::move(predictions);
     if (!is_over() || config_.checkpoint.keep > 0 || request_.process_group.hosts > 1) {
-      writer_.save_best(progress_, state_.weights());
+      writer_.save_best(progress_, state_.evaluated_weights());
     }
     return scores;
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ablate/study/config/study_keys.h"
 #include "ablate/study/config/yaml_source.h"
 #include "ablate/tasks/task.h"
 
@@ -56,6 +57,12 @@ void require_mapping(const YamlNode& node, std::string_view what, std::string_vi
             node.kind == YamlNode::Kind::kList ? "a list" : strf("'{:.60}'", node.text), example);
 }
 
+// The entries of a mapping such as train.lr_scale may be layers.0 and layers.0.ffn, and neither holds the other.
+bool overlap(const std::string& a, const std::string& b) {
+  if (!is_within(a, b) && !is_within(b, a)) return false;
+  return a == b || StudyKeys().run.mapping_of(std::min(a, b)) == nullptr;
+}
+
 // An empty `key` stands for all of `leaves`.
 void put(Leaves& leaves, const std::string& key, const YamlNode& node, Repeat repeat) {
   if (node.is_mapping() && !node.is_empty()) {
@@ -71,7 +78,7 @@ void put(Leaves& leaves, const std::string& key, const YamlNode& node, Repeat re
   }
   YamlNode leaf = node.is_empty() ? YamlNode{.where = node.where} : node;
   leaf.key = key;
-  const auto overlaps = [&](const YamlNode& other) { return is_within(other.key, key) || is_within(key, other.key); };
+  const auto overlaps = [&](const YamlNode& other) { return overlap(other.key, key); };
   const auto earlier = std::ranges::find_if(leaves, overlaps);
   if (earlier == leaves.end()) {
     if (leaves.size() == kMostKeys) reject_at(node.where, "there are more than {} keys here; use fewer", kMostKeys);

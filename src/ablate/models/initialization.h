@@ -1,0 +1,19 @@
+#pragma once
+
+#include "ablate/models/architecture.h"
+#include "ablate/nn/parameter.h"
+
+// How fresh weights start: model.init_std, model.zero_init and μP.
+namespace ablate {
+
+// Whether model.zero_init names it.
+bool starts_at_zero(const ModelConfig& config, const Parameter& parameter);
+// Whether μP shrinks its start and its learning rate: a matrix that reads a state, and does not give the logits.
+bool is_hidden_matrix(const Parameter& parameter);
+
+HostArray fresh_value(const ModelConfig& config, const Parameter& parameter, int64_t seed);
+
+// Throws InputError for a model that those keys do not suit.
+void check_initialization(const Architecture& model, const KeyLocations& locations);
+
+}  // namespace ablate
