@@ -42,6 +42,8 @@ struct TrainedModel {
   Mesh mesh;  // in a study, one device
   EvaluationSetup setup;
   int64_t seed = 0;  // the run's
+  bool wants_items = true;
+  int64_t top_logits = 0;  // as train.top_logits
 };
 
 struct EntryMetric {

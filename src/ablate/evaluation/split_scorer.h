@@ -5,7 +5,7 @@
 namespace ablate {
 
 // Scores a split as a run's test split is scored: by the metrics of the model's task, with the rows of its
-// predictions.csv as the items. A causal model's details are its loss by position.
+// predictions.csv as the items. A causal model's details have its loss by position; see positions.h.
 class SplitScorer : public Scorer {
  public:
   // `source` names the split in messages. That of a masked model has no masks yet.
@@ -17,6 +17,7 @@ class SplitScorer : public Scorer {
   EvaluationResult run(const TrainedModel& model) const override;
 
  private:
+  Split with_masks() const;
   Split as_read_by(const Architecture& model) const;
 
   Dataset data_;  // with only a test split
@@ -24,8 +25,5 @@ class SplitScorer : public Scorer {
   MaskingConfig masking_;
   bool wants_auc_;
 };
-
-// The figure of the loss by position, for an entry that a SplitScorer scored.
-Section position_section(const std::string& entry, const Comparison& comparison);
 
 }  // namespace ablate

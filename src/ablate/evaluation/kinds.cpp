@@ -1,0 +1,22 @@
+#include "ablate/evaluation/evaluation.h"
+
+// Calls add_NAME_evaluation, which the kind's file defines.
+#define ABLATE_EVALUATION(name)                        \
+  void add_##name##_evaluation(Registry<Evaluation>&); \
+  add_##name##_evaluation(all)
+
+namespace ablate {
+
+Registry<Evaluation>& Evaluation::registry() {
+  static Registry<Evaluation> kinds = [] {
+    Registry<Evaluation> all;
+    ABLATE_EVALUATION(test_set);
+    ABLATE_EVALUATION(multiple_choice);
+    ABLATE_EVALUATION(last_word);
+    ABLATE_EVALUATION(minimal_pairs);
+    return all;
+  }();
+  return kinds;
+}
+
+}  // namespace ablate

@@ -1,0 +1,115 @@
+#include "ablate/evaluation/file_keys.h"
+#include "ablate/evaluation/positions.h"
+#include "ablate/evaluation/split_scorer.h"
+
+namespace ablate {
+namespace {
+
+// Other texts for a language model, or other labelled examples for any other task, scored as the run's own are.
+class TestSetEvaluation final : public Evaluation {
+ public:
+  void describe(Fields& fields) override {
+    file_.describe(fields);
+    fields.add("text", text_, kTextKeyDoc);
+    fields.add("text_pair", text_pair_, "the column of second texts; by default the run's");
+    fields.add("image", image_, "the column of images; by default the run's");
+    fields.add("label", label_, kLabelKeyDoc);
+  }
+
+  std::vector<std::string> marks() const override { return {}; }
+
+  std::unique_ptr<Scorer> load(const EvaluationContext& context) const override {
+    refuse_idle_keys(context);
+    const DataConfig config = config_for(context);
+    const bool is_own = context.trained && (file_.data.empty() || file_.data == "test" || file_.data == "validation");
+    std::unique_ptr<Scorer> scorer = is_own ? load_own_split(config, context) : load_file(config, context);
+    if (scorer->max_length > 0) {
+      scorer->methods += strf(is_language_model(context.model.task) ? ", in separate windows of up to {} tokens"
+                                                                    : ", cut to {} tokens",
+                              scorer->max_length);
+    }
+    return scorer;
+  }
+
+  Section section(const std::string& entry, const Comparison& comparison) const override {
+    return position_section(entry, comparison);
+  }
+
+ private:
+  static void refuse_idle_keys(const EvaluationContext& context) {
+    const auto refuse = [&](const char* key, const char* why) {
+      if (context.locations.has(key)) reject_at(context.at(key), "{} has no effect, {}", context.key(key), why);
+    };
+    if (is_language_model(context.model.task))
+      refuse("label", "since a language model is scored on the text itself; remove it, or add choices");
+    if (context.data.image.empty()) return refuse("image", "since the model reads texts; remove it");
+    for (const char* key : {"text", "text_pair", "max_length"}) refuse(key, "since the model reads images; remove it");
+  }
+
+  DataConfig config_for(const EvaluationContext& context) const {
+    DataConfig config = context.data;
+    config.table = file_.form_over(config.table, context);
+    if (file_.max_length > 0) config.max_length = file_.max_length;
+    if (context.locations.has("text")) config.text = text_;
+    if (context.locations.has("text_pair")) config.text_pair = text_pair_;
+    if (context.locations.has("image")) config.image = image_;
+    if (context.locations.has("label")) config.label = label_;
+    return config;
+  }
+
+  static KeyLocations locations_for(const EvaluationContext& context) {
+    KeyLocations locations = context.data_locations;
+    for (const std::string key : {"text", "text_pair", "image", "label", "max_length"}) {
+      // A file that lacks the run's column is mended in the entry. But a label's column is optional unless it is named.
+      if (context.locations.has(key) || (context.trained && (key != "label" || locations.has("data.label"))))
+        locations.set("data." + key, context.at(key));
+    }
+    return locations;
+  }
+
+  std::unique_ptr<Scorer> load_file(const DataConfig& config, const EvaluationContext& context) const {
+    const std::string path = context.name.empty() ? file_.data : open_entry_file(file_.data, "data", context).name;
+    auto scorer = std::make_unique<SplitScorer>(load_examples(path, config, context.model.task, *context.tokenizer,
+                                                              context.model.labels, locations_for(context), true),
+                                                config.max_length, path, context);
+    scorer->methods = "is scored on " + short_file_name(file_.data);
+    return scorer;
+  }
+
+  std::unique_ptr<Scorer> load_own_split(DataConfig config, const EvaluationContext& context) const {
+    for (const char* key : {"text", "text_pair", "image", "label", "separator", "header", "encoding", "sheet", "quotes"}) {
+      if (context.locations.has(key))
+        reject_at(context.at(key), "{} describes a file; name that in {}", context.key(key), context.key("data"));
+    }
+    const bool has_test = context.trained->test.size() > 0;
+    if (file_.data == "test" && !has_test)
+      reject_at(context.at("data"), "the study has no test split; set data.test, or name a file");
+    const std::string name = has_test && file_.data != "validation" ? "test" : "validation";
+    std::shared_ptr<const Dataset> data = context.trained;
+    if (config.max_length != context.data.max_length) {
+      // A split that is a share of the training file can only be found by splitting that again.
+      config.tokenizer = TokenizerChoice::kAuto;
+      data = std::make_shared<Dataset>(load_dataset(
+          config, data->task,
+          {locations_for(context), context.folder, data->tokenizer, data->labels, data->train.size() > 0}));
+    }
+    const Split& split = name == "test" ? data->test : data->validation;
+    if (split.size() == 0) reject_at(context.at("data"), "the study has no {} split; name a file", name);
+    auto scorer = std::make_unique<SplitScorer>(split, config.max_length, data->files.at(name), context);
+    scorer->methods = strf("is scored on the {} split", name);
+    scorer->chose_checkpoints = name == "validation";
+    return scorer;
+  }
+
+  FileKeys file_;
+  std::string text_;
+  std::string text_pair_;
+  std::string image_;
+  std::vector<std::string> label_;
+};
+
+}  // namespace
+
+void add_test_set_evaluation(Registry<Evaluation>& kinds) { kinds.add<TestSetEvaluation>("test_set"); }
+
+}  // namespace ablate
