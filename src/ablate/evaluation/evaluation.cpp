@@ -26,7 +26,7 @@ void EvaluationContext::require_causal(const std::string& own) const {
             key(own), model.task.name);
 }
 
-Arrays TrainedModel::upload() const { return upload_weights(mesh, architecture, tensors); }
+Arrays TrainedModel::upload() const { return upload_for_scoring(mesh, architecture, tensors, setup.forward.matrices); }
 
 std::unique_ptr<Evaluation> make_evaluation(const std::string& kind) {
   for (const auto& entry : Evaluation::registry().entries()) {

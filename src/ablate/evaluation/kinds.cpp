@@ -1,6 +1,6 @@
 #include "ablate/evaluation/evaluation.h"
 
-// Calls add_NAME_evaluation, which the kind's file defines.
+// Each is defined in the file of that name, in kinds/.
 #define ABLATE_EVALUATION(name)                        \
   void add_##name##_evaluation(Registry<Evaluation>&); \
   add_##name##_evaluation(all)

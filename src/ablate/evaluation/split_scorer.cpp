@@ -7,6 +7,7 @@
 #include "ablate/base/hash.h"
 #include "ablate/data/images/image.h"
 #include "ablate/data/storage/cache.h"
+#include "ablate/data/tokenizer/tokenizer.h"
 #include "ablate/evaluation/positions.h"
 #include "ablate/models/vision/image_tokens.h"
 #include "ablate/tasks/comparability.h"

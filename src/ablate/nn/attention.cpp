@@ -122,15 +122,16 @@ HeadInputs project_heads(const Scope& at, const Tensor& x, const Tensor& source)
 }
 
 Tensor attend(const Scope& at, const HeadInputs& inputs) {
-  const auto turned = [&](const Tensor& x) { return x ? with_rotary_positions(at, x) : x; };
+  const SharedPrefixes& shared = at.options().shared;
+  const auto turned = [&](const Tensor& x) { return x ? with_rotary_positions(at, shared.to_tokens(x)) : x; };
   const AttentionOptions options = self_options(at);
-  const HeadInputs given = {turned(inputs.queries), turned(inputs.keys), inputs.values};
+  const HeadInputs given = {turned(inputs.queries), turned(inputs.keys), shared.to_tokens(inputs.values)};
   if (at.is_cached()) return attend_to_cache(at, given, options);
   const AttentionInputs all = inputs_of(at, given, options);
   // A graph costs nothing until something reads it.
   const auto [weights, edited] = hooked_weights(at, all, options);
   const Tensor output = edited ? Tensor() : without_weights(at, all, options);
-  return output ? output : attention_output(weights, all, options);
+  return shared.to_stream(output ? output : attention_output(weights, all, options));
 }
 
 Tensor cross_attend(const Scope& at, const HeadInputs& inputs, const Tokens& source) {

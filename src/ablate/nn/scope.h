@@ -7,6 +7,7 @@
 #include "ablate/kernels/forms.h"
 #include "ablate/nn/cache.h"
 #include "ablate/nn/layer.h"
+#include "ablate/nn/shared_prefixes.h"
 #include "ablate/nn/tokens.h"
 #include "ablate/runtime/hardware.h"
 
@@ -38,6 +39,7 @@ struct ForwardOptions {
   Forms forms;
   Hook hook;
   int64_t cache_length = 0;  // above 0, the pass continues the rows of a cache with this many places; see cache.h
+  SharedPrefixes shared;     // only for scoring, with no hook and no cache
 };
 
 // For a program that this many devices share.

@@ -74,9 +74,8 @@ Scores score(const Architecture& model, const Split& split, const Predictions& p
 
 Scores score_wanted(const Architecture& model, const Split& split, const Predictions& predictions,
                     const std::vector<std::string>& wanted) {
-  constexpr int64_t kFewOutputs = 100;
   return all_scores(model, split, predictions,
-                    model.outputs() <= kFewOutputs || std::ranges::count(wanted, "roc_auc") > 0);
+                    model.outputs() <= kMostOutputsForAuc || std::ranges::count(wanted, "roc_auc") > 0);
 }
 
 std::optional<double> score_one(const Architecture& model, const Split& split, const Predictions& predictions,

@@ -33,6 +33,8 @@ Metric find_metric(const std::string& name, const TaskFormat& task, const std::s
 // Each of the task's metrics, in its order; absent where it is undefined.
 using Scores = std::vector<std::pair<std::string, std::optional<double>>>;
 
+constexpr int64_t kMostOutputsForAuc = 100;
+
 // Items without a label do not count.
 Scores score(const Architecture& model, const Split& split, const Predictions& predictions);
 // The same, but with many outputs it has no entry for AUC, whose work grows with them, unless that is `wanted`.

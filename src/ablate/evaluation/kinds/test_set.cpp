@@ -23,11 +23,7 @@ class TestSetEvaluation final : public Evaluation {
     const DataConfig config = config_for(context);
     const bool is_own = context.trained && (file_.data.empty() || file_.data == "test" || file_.data == "validation");
     std::unique_ptr<Scorer> scorer = is_own ? load_own_split(config, context) : load_file(config, context);
-    if (scorer->max_length > 0) {
-      scorer->methods += strf(is_language_model(context.model.task) ? ", in separate windows of up to {} tokens"
-                                                                    : ", cut to {} tokens",
-                              scorer->max_length);
-    }
+    if (scorer->max_length > 0) scorer->methods += strf(", in separate inputs of up to {} tokens", scorer->max_length);
     return scorer;
   }
 
