@@ -11,7 +11,7 @@ class ContinuationEncoder {
   explicit ContinuationEncoder(const Tokenizer& tokenizer);
 
   struct Encoded {
-    Continuation continuation;  // `scored` is 0 if it adds no token to the context
+    ScoredEnding continuation;  // `scored` is 0 if it adds no token to the context
     bool has_unknown = false;   // among its own tokens
   };
   // Throws InputError for an empty context, if the tokenizer has no token to stand for it.

@@ -42,7 +42,7 @@ EncodedItem encode_item(const PromptedItem& item, const std::string& delimiter, 
 }
 
 bool ties_with_right(const Alternatives& alternatives, size_t right) {
-  return std::ranges::count(alternatives, alternatives[right].tokens, &Continuation::tokens) > 1;
+  return std::ranges::count(alternatives, alternatives[right].tokens, &ScoredEnding::tokens) > 1;
 }
 
 }  // namespace
@@ -60,7 +60,7 @@ LikelihoodScorer::LikelihoodScorer(std::vector<PromptedItem> items, const ItemKe
     items_[i].context = std::string();
     hash.field(strf("{} {} {}", items_[i].row, items_[i].right, items_[i].answers.size()));
     for (const std::string& answer : items_[i].answers) hash.field(answer);
-    for (const Continuation& each : encoded_[i]) hash.field(bytes_of(each.tokens)).field(std::to_string(each.scored));
+    for (const ScoredEnding& each : encoded_[i]) hash.field(bytes_of(each.tokens)).field(std::to_string(each.scored));
   }
   digest = hash.hex();
 }
@@ -96,12 +96,13 @@ EntryMetric LikelihoodScorer::accuracy_metric(std::string name, std::optional<do
 
 void LikelihoodScorer::check(const Architecture& model) const {
   for (size_t i = 0; i < items_.size(); ++i) {
-    for (const Continuation& each : encoded_[i]) {
+    for (const ScoredEnding& each : encoded_[i]) {
       const int32_t id = std::ranges::max(each.tokens);
       if (id < model.task_spec.vocabulary) continue;
-      reject_at(items_[i].where,
-                "the row has the token id {}, but the model has only {} tokens; resize its embeddings, or change the text",
-                id, model.task_spec.vocabulary);
+      reject_at(
+          items_[i].where,
+          "the row has the token id {}, but the model has only {} tokens; resize its embeddings, or change the text",
+          id, model.task_spec.vocabulary);
     }
   }
 }

@@ -28,7 +28,7 @@ std::vector<int64_t> added_sizes(const std::vector<Alternatives>& items, const s
   for (const int64_t item : order) {
     int64_t rows = 0;
     int64_t written = 0;
-    for (const Continuation& each : items[item]) {
+    for (const ScoredEnding& each : items[item]) {
       const auto added = static_cast<int64_t>(each.input().size() - common_length(each.input(), last));
       rows += added;
       written += added > 0 ? std::ssize(each.input()) : 0;
@@ -58,7 +58,7 @@ LikelihoodPlan::LikelihoodPlan(const std::vector<Alternatives>& items, const Eva
   int64_t longest = 1;
   for (const Alternatives& item : items) {
     counts_.push_back(item.size());
-    for (const Continuation& each : item) longest = std::max(longest, std::ssize(each.input()));
+    for (const ScoredEnding& each : item) longest = std::max(longest, std::ssize(each.input()));
   }
   std::vector<int64_t> order = axis_range(0, std::ssize(items));
   std::ranges::stable_sort(order, sorts_before, [&](int64_t item) { return items[item].front().input(); });
@@ -86,7 +86,7 @@ LikelihoodPlan::Tree LikelihoodPlan::tree_of(const std::vector<Alternatives>& it
   std::map<std::pair<int32_t, int32_t>, int32_t> numbers;
   std::vector<int32_t> path;
   for (auto member = tree.members.begin(); member != tree.members.end(); ++member) {
-    const Continuation& each = items[member->item][member->alternative];
+    const ScoredEnding& each = items[member->item][member->alternative];
     const TokenSpan read = each.input();
     while (path.size() < read.size()) path.push_back(static_cast<int32_t>(tree.size++));
     for (size_t place = read.size() - each.scored; place < read.size(); ++place) {

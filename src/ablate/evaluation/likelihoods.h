@@ -5,7 +5,7 @@
 // How likely a causal model finds the ends of some texts.
 namespace ablate {
 
-struct Continuation {
+struct ScoredEnding {
   // What the model reads.
   std::span<const int32_t> input() const { return std::span(tokens).first(tokens.size() - 1); }
 
@@ -14,7 +14,7 @@ struct Continuation {
 };
 
 // Those of one item, which are likely to begin alike.
-using Alternatives = std::vector<Continuation>;
+using Alternatives = std::vector<ScoredEnding>;
 
 struct Likelihood {
   double log_probability = 0;

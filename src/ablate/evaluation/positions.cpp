@@ -66,7 +66,8 @@ Section position_section(const std::string& entry, const Comparison& comparison)
     const VariantOutcome& variant = comparison.study.variants[index];
     std::vector<std::vector<ChartPoint>> curves;
     for (const RunOutcome& run : variant.runs) {
-      if (std::vector<ChartPoint> curve = position_curve(run, entry); !curve.empty()) curves.push_back(std::move(curve));
+      if (std::vector<ChartPoint> curve = position_curve(run, entry); !curve.empty())
+        curves.push_back(std::move(curve));
     }
     chart.series.push_back({variant.name, chart.series.size(), Series::Form::kBand, band_of(curves)});
   }

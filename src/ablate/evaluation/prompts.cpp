@@ -86,7 +86,8 @@ std::vector<std::string> row_digests(const Table& table) {
 class FewShotPicker {
  public:
   // `digests` are those of the pool's rows if they are the items themselves, and else none.
-  FewShotPicker(const PromptKeys& keys, int64_t pool, std::vector<std::string> digests, const EvaluationContext& context)
+  FewShotPicker(const PromptKeys& keys, int64_t pool, std::vector<std::string> digests,
+                const EvaluationContext& context)
       : keys_(keys),
         pool_(pool),
         digests_(std::move(digests)),

@@ -114,17 +114,26 @@ void add_reasons(const Comparison& comparison, std::vector<std::string>& notes) 
   groups.write(notes);
 }
 
-}  // namespace
-
-std::vector<std::string> describe_warnings(const Comparison& comparison) {
-  const StudyOutcome& study = comparison.study;
+std::vector<std::string> warnings_of_metric(const Comparison& comparison) {
   std::vector<std::string> warnings;
   Groups incomparable;
-  for (const VariantOutcome& variant : study.variants) {
+  for (const VariantOutcome& variant : comparison.study.variants) {
     if (!variant.incomparable.empty()) incomparable.add(variant.incomparable, variant.name);
   }
   incomparable.write(warnings);
   add_constant_answers(comparison, warnings);
+  return warnings;
+}
+
+constexpr const char* kOptimisticSplit =
+    "The validation split also chose the checkpoints, so these values are optimistic; set data.test for an unbiased "
+    "estimate.";
+
+}  // namespace
+
+std::vector<std::string> describe_warnings(const Comparison& comparison) {
+  const StudyOutcome& study = comparison.study;
+  std::vector<std::string> warnings = warnings_of_metric(comparison);
   for (const VariantOutcome& variant : study.variants)
     add_missed_match(variant, study.variants.front().parameters, warnings);
   warnings.insert(warnings.end(), study.warnings.begin(), study.warnings.end());
@@ -146,12 +155,7 @@ std::vector<std::string> describe_caveats(const Comparison& comparison) {
   const StudyOutcome& study = comparison.study;
   std::vector<std::string> caveats;
   if (study.synthetic) caveats.emplace_back("The data is synthetic.");
-  if (study.split_chose_checkpoints) {
-    caveats.push_back(
-        strf("The {} split also chose the checkpoints, so these values are optimistic; set data.test for an unbiased "
-             "estimate.",
-             study.split));
-  }
+  if (study.split_chose_checkpoints) caveats.emplace_back(kOptimisticSplit);
   std::ranges::move(describe_unequal_training(comparison), std::back_inserter(caveats));
   return caveats;
 }
@@ -172,6 +176,16 @@ std::vector<std::string> describe_notes(const Comparison& comparison) {
                                     count_of(std::abs(gap), "parameter"), gap > 0 ? "more" : "fewer"));
   }
   notes.insert(notes.end(), study.notes.begin(), study.notes.end());
+  return notes;
+}
+
+std::vector<std::string> describe_further(const Comparison& further) {
+  std::vector<std::string> notes = warnings_of_metric(further);
+  for (std::string& note : notes) note += '.';
+  if (further.study.split_chose_checkpoints) notes.emplace_back(kOptimisticSplit);
+  for (size_t i = 0; i < further.variants.size(); ++i)
+    add_run_notes(further.study.variants[i], further.variants[i].counted, notes);
+  add_reasons(further, notes);
   return notes;
 }
 

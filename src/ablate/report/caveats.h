@@ -16,6 +16,8 @@ std::vector<std::string> describe_unequal_training(const Comparison& comparison)
 std::vector<std::string> describe_caveats(const Comparison& comparison);
 // The caveats, and then failed seeds, reasons for verdicts, and the study's own notes.
 std::vector<std::string> describe_notes(const Comparison& comparison);
+// For one of Comparison::also: those of the warnings and notes that concern its metric.
+std::vector<std::string> describe_further(const Comparison& further);
 // The warnings and the notes as one paragraph, for a form that has no lists.
 std::string describe_all_caveats(const Comparison& comparison);
 

@@ -150,20 +150,21 @@ void judge(VariantComparison& row, const VariantOutcome& variant, const Comparis
     row.reason = "runs here and in the baseline are no better than a constant answer, so agreement would show nothing";
 }
 
-}  // namespace
-
-std::string_view run_state_name(RunState state) {
-  constexpr std::array<std::string_view, 5> kNames = {"pending", "running", "finished", "diverged", "crashed"};
-  return kNames.at(static_cast<size_t>(state));
+// For an entry's metric, a run has finished once it has been scored.
+void wait_for_entry(RunOutcome& run, const std::string& entry) {
+  const auto found = run.evaluations.find(entry);
+  if (run.state != RunState::kFinished || found == run.evaluations.end()) return;
+  run.state = found->second.state;
+  run.note = found->second.note;
 }
 
-Comparison compare_variants(StudyOutcome outcome) {
-  if (outcome.variants.empty()) fail("a comparison needs a baseline");
+Comparison compare_one_metric(StudyOutcome outcome) {
   Comparison comparison{.study = std::move(outcome)};
   StudyOutcome& study = comparison.study;
   if (study.equivalent_within.value_or(0) <= 0) study.equivalent_within.reset();
   for (VariantOutcome& variant : study.variants) {
     for (RunOutcome& run : variant.runs) {
+      wait_for_entry(run, study.entry);
       if (run.state != RunState::kFinished || !std::isfinite(run.value.value_or(0))) run.value.reset();
     }
     comparison.variants.push_back(summarize_runs(variant, study.higher_is_better));
@@ -187,6 +188,44 @@ Comparison compare_variants(StudyOutcome outcome) {
       continue;
     }
     judge(row, study.variants[i], comparison);
+  }
+  return comparison;
+}
+
+// What a further metric's comparison needs of the study. The margin is in the main metric's units.
+StudyOutcome without_extras(StudyOutcome study) {
+  study.equivalent_within.reset();
+  study.also.clear();
+  study.extra.clear();
+  study.appendices_markdown.clear();
+  for (VariantOutcome& variant : study.variants) {
+    for (RunOutcome& run : variant.runs) {
+      for (auto& [name, evaluation] : run.evaluations) evaluation.details.clear();
+    }
+  }
+  return study;
+}
+
+}  // namespace
+
+std::string_view run_state_name(RunState state) {
+  constexpr std::array<std::string_view, 5> kNames = {"pending", "running", "finished", "diverged", "crashed"};
+  return kNames.at(static_cast<size_t>(state));
+}
+
+const Comparison* Comparison::of_metric(const std::string& name) const {
+  const auto found = std::ranges::find(also, name, [](const Comparison& further) { return further.study.metric; });
+  return study.metric == name ? this : found == also.end() ? nullptr : &*found;
+}
+
+Comparison compare_variants(StudyOutcome outcome) {
+  if (outcome.variants.empty()) fail("a comparison needs a baseline");
+  const StudyOutcome plain = outcome.also.empty() ? StudyOutcome() : without_extras(outcome);
+  Comparison comparison = compare_one_metric(std::move(outcome));
+  for (const FurtherMetric& metric : comparison.study.also) {
+    StudyOutcome further = plain;
+    adopt_metric(further, metric);
+    comparison.also.push_back(compare_one_metric(std::move(further)));
   }
   return comparison;
 }

@@ -6,6 +6,7 @@
 #include "ablate/base/shell_quote.h"
 #include "ablate/base/text.h"
 #include "ablate/report/caveats.h"
+#include "ablate/report/further.h"
 #include "ablate/report/markup.h"
 #include "ablate/report/prose.h"
 #include "ablate/report/tables.h"
@@ -80,6 +81,7 @@ std::string section_html(const Section& section, int& figures) {
 std::string opening(const Comparison& comparison, const std::vector<Section>& sections) {
   const StudyOutcome& study = comparison.study;
   std::string found = block("p", describe_findings(comparison), R"(class="lead")");
+  for (const Comparison* further : featured_metrics(comparison)) found += block("p", describe_findings(*further));
   for (const Section& section : sections) found += blocks("p", section.findings);
   found += blocks("p", describe_seeds_needed(comparison)) + blocks("p", describe_caveats(comparison));
   // Many of them would bury the findings.
@@ -106,6 +108,18 @@ std::string results(const Comparison& comparison) {
   return element("section", html + folded("What each variant changes", variants_table(study).html(), few) +
                                 folded("Each seed's " + study.metric, seeds_table(comparison).html())) +
          "\n";
+}
+
+std::string further_results(const Comparison& comparison) {
+  std::string html;
+  for (size_t i = 0; i < comparison.also.size(); ++i) {
+    const Comparison& further = comparison.also[i];
+    const std::string notes = blocks("li", describe_further(further));
+    html += folded(further_heading(further),
+                   further_table(further).html() + (notes.empty() ? "" : element("ul", notes, R"(class="note")")),
+                   comparison.study.also[i].featured);
+  }
+  return html.empty() ? html : element("section", block("h2", "Further metrics") + html) + "\n";
 }
 
 std::string reproduction(const StudyOutcome& study, const Provenance& provenance) {
@@ -145,7 +159,7 @@ std::string reproduction(const StudyOutcome& study, const Provenance& provenance
 std::string render_html(const Comparison& comparison, const Provenance& provenance,
                         const std::vector<Section>& sections) {
   const StudyOutcome& study = comparison.study;
-  std::string body = opening(comparison, sections) + results(comparison);
+  std::string body = opening(comparison, sections) + results(comparison) + further_results(comparison);
   int figures = 0;
   for (const Section& section : sections) {
     if (!section.figures.empty() || !section.listings.empty() || !section.findings.empty())

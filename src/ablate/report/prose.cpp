@@ -73,10 +73,10 @@ std::string describe_findings(const Comparison& comparison) {
   const StudyOutcome& study = comparison.study;
   const VariantComparison& baseline = comparison.variants.front();
   std::string text = study.synthetic ? "On synthetic data, the" : "The";
-  text += baseline.summary.mean ? strf(" baseline's {} {} is {} over {}.", study.split, study.metric,
+  text += baseline.summary.mean ? strf(" baseline's {} is {} over {}.", metric_title(study),
                                        format_number(baseline.summary.mean, metric_decimals(comparison)),
                                        count_of(baseline.counted, "seed"))
-                                : strf(" baseline has no {} {}.", study.split, study.metric);
+                                : strf(" baseline has no {}.", metric_title(study));
   if (baseline.counted > 0 && std::ssize(baseline.constant_seeds) == baseline.counted)
     text.insert(text.size() - 1, ", which is no better than a constant answer");
   using enum Verdict;
@@ -139,10 +139,10 @@ std::vector<std::string> describe_seeds_needed(const Comparison& comparison) {
 }
 
 std::string describe_table(const StudyOutcome& study) {
-  std::string text = strf("Mean ± SD of {} {} over {}; {} is better. FLOPs are of one example's forward pass{}.",
-                          study.split, study.metric, count_of(std::ssize(study.variants.front().runs), "seed"),
-                          study.higher_is_better ? "higher" : "lower",
-                          study.variants.front().training.examples > 0 ? ", and train FLOPs of one run" : "");
+  std::string text =
+      strf("Mean ± SD of {} over {}; {} is better. FLOPs are of one example's forward pass{}.", metric_title(study),
+           count_of(std::ssize(study.variants.front().runs), "seed"), study.higher_is_better ? "higher" : "lower",
+           study.variants.front().training.examples > 0 ? ", and train FLOPs of one run" : "");
   if (study.variants.size() == 1) return text;
   text +=
       " Delta is the variant minus the baseline, paired by seed, with its t interval; p is corrected by Holm's method.";
@@ -153,8 +153,9 @@ std::string describe_table(const StudyOutcome& study) {
 std::string describe_methods(const Comparison& comparison) {
   const StudyOutcome& study = comparison.study;
   std::string text = study.setup.empty() ? "" : study.setup + " ";
-  text += strf("The table gives the mean and sample standard deviation over seeds of {} on the {} split; {} is better.",
-               study.metric, study.split, study.higher_is_better ? "higher" : "lower");
+  text += strf("The table gives the mean and sample standard deviation over seeds of {}{}; {} is better.", study.metric,
+               study.entry.empty() ? strf(" on the {} split", study.split) : "",
+               study.higher_is_better ? "higher" : "lower");
   if (std::ranges::any_of(study.variants, &VariantOutcome::tuned)) {
     text += " Learning rates marked as tuned come from the same search, on separate seeds.";
   }
@@ -171,7 +172,16 @@ std::string describe_methods(const Comparison& comparison) {
                     "±{:g}, and then takes precedence.",
                     *study.equivalent_within)
               : " No margin was declared, so no variant can be called equivalent.";
-  if (std::ranges::count(comparison.variants, Verdict::kIncomparable, &VariantComparison::verdict) > 0)
+  if (!comparison.also.empty()) {
+    text += strf(
+        " {} tested in the same way, with no margin. The correction is within each metric, and not across the {}.",
+        comparison.also.size() == 1 ? "One further metric is" : strf("{} further metrics are", comparison.also.size()),
+        comparison.also.size() + 1);
+  }
+  const auto has_incomparable = [](const Comparison& each) {
+    return std::ranges::count(each.variants, Verdict::kIncomparable, &VariantComparison::verdict) > 0;
+  };
+  if (has_incomparable(comparison) || std::ranges::any_of(comparison.also, has_incomparable))
     text += " A variant that was scored on other tokens, labels or examples is incomparable, and is not tested.";
   return text +
          " Inconclusive does not mean no effect. The intervals cover the variation between seeds, not the choice of "

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <nlohmann/json.hpp>
 
 #include "ablate/base/csv.h"
@@ -71,6 +72,24 @@ Json variant_json(const VariantOutcome& variant, const VariantComparison& row) {
   };
 }
 
+// Of each variant, only what depends on the metric.
+Json further_json(const Comparison& further) {
+  const StudyOutcome& study = further.study;
+  Json variants = Json::array();
+  for (size_t i = 0; i < study.variants.size(); ++i) {
+    const Json whole = variant_json(study.variants[i], further.variants[i]);
+    Json& part = variants.emplace_back();
+    for (const char* key :
+         {"name", "seeds", "values", "states", "mean", "sd", "delta", "ci", "p", "p_holm", "verdict", "reason",
+          "seeds_needed", "counted", "pairs", "constant_answer", "seeds_no_better_than_constant"})
+      part[key] = whole.at(key);
+  }
+  return {{"metric", study.metric},
+          {"higher_is_better", study.higher_is_better},
+          {"variants", variants},
+          {"notes", describe_further(further)}};
+}
+
 std::string number_cell(std::optional<double> value) { return value ? strf("{}", *value) : ""; }
 
 std::vector<std::pair<std::string, std::string>> csv_cells(const StudyOutcome& study, const VariantOutcome& variant,
@@ -82,7 +101,7 @@ std::vector<std::pair<std::string, std::string>> csv_cells(const StudyOutcome& s
   return {
       {"variant", variant.name},
       {"metric", study.metric},
-      {"split", study.split},
+      {"split", study.entry.empty() ? study.split : ""},
       {"mean", number_cell(row.summary.mean)},
       {"sd", number_cell(row.summary.sd)},
       {"delta", number_cell(test.delta)},
@@ -112,6 +131,17 @@ std::vector<std::pair<std::string, std::string>> csv_cells(const StudyOutcome& s
   };
 }
 
+// A variant stays one row, so each further metric adds columns, such as arc.accuracy.mean.
+void add_further_cells(const Comparison& further, size_t index,
+                       std::vector<std::pair<std::string, std::string>>& cells) {
+  constexpr auto kKept = std::to_array<std::string_view>({"mean", "sd", "delta", "ci_low", "ci_high", "p", "p_holm",
+                                                          "verdict", "counted", "reason", "no_better_than_constant"});
+  const StudyOutcome& study = further.study;
+  for (const auto& [title, cell] : csv_cells(study, study.variants[index], further.variants[index], "")) {
+    if (std::ranges::count(kKept, title) > 0) cells.emplace_back(study.metric + "." + title, cell);
+  }
+}
+
 }  // namespace
 
 std::string render_json(const Comparison& comparison) {
@@ -135,6 +165,7 @@ std::string render_json(const Comparison& comparison) {
   for (size_t i = 0; i < study.variants.size(); ++i) {
     results["variants"].push_back(variant_json(study.variants[i], comparison.variants[i]));
   }
+  for (const Comparison& further : comparison.also) results["also"].push_back(further_json(further));
   for (const auto& [key, text] : study.extra) {
     if (results.contains(key)) fail("results.json already has the key '{}'", key);
     results[key] = parse_json(text, "the results' " + key);
@@ -151,8 +182,9 @@ std::string render_csv(const Comparison& comparison) {
     if (i > 0 && caveats.size() > kLongestRepeated) caveats = "See the first row.";
     std::vector<std::string> titles;
     std::vector<std::string> cells;
-    for (const auto& [title, cell] :
-         csv_cells(comparison.study, comparison.study.variants[i], comparison.variants[i], caveats)) {
+    auto row = csv_cells(comparison.study, comparison.study.variants[i], comparison.variants[i], caveats);
+    for (const Comparison& further : comparison.also) add_further_cells(further, i, row);
+    for (const auto& [title, cell] : row) {
       titles.push_back(title);
       cells.push_back(printable(cell));
     }

@@ -8,8 +8,9 @@
 #include "ablate/report/tables.h"
 
 namespace ablate {
+namespace {
 
-std::string render_tex(const Comparison& comparison) {
+std::string tex_table(const Comparison& comparison, std::string label) {
   const StudyOutcome& study = comparison.study;
   const VariantOutcome& baseline = study.variants.front();
   // A page is narrow, so what all rows share goes into the caption.
@@ -27,11 +28,9 @@ std::string render_tex(const Comparison& comparison) {
   std::string note = tex_text(describe_all_caveats(comparison));
   if (!note.empty())
     note = strf("\\par\\smallskip\n\\parbox{{\\linewidth}}{{\\raggedright\\emph{{Note.}} {}}}\n", note);
-  std::string label = study.name;
   std::erase_if(
       label, [](char c) { return (c < 'a' || c > 'z') && (c < 'A' || c > 'Z') && (c < '0' || c > '9') && c != '-'; });
-  return strf(R"(% Needs \usepackage{{booktabs}}.
-\begin{{table}}
+  return strf(R"(\begin{{table}}
 \centering
 \caption{{{}}}
 \label{{tab:{}}}
@@ -41,6 +40,19 @@ std::string render_tex(const Comparison& comparison) {
 )",
               tex_text(join(caption, " ")), label, is_widest ? "scriptsize" : "footnotesize",
               results_table(comparison, columns).tex(), note);
+}
+
+}  // namespace
+
+std::string render_tex(const Comparison& comparison) {
+  const std::string& name = comparison.study.name;
+  std::string text = "% Needs \\usepackage{booktabs}.\n" + tex_table(comparison, name);
+  for (const Comparison& further : comparison.also) {
+    std::string metric = further.study.metric;
+    std::ranges::replace_if(metric, [](char c) { return c == '.' || c == '_'; }, '-');
+    text += "\n" + tex_table(further, strf("{}-{}", name, metric));
+  }
+  return text;
 }
 
 }  // namespace ablate

@@ -7,6 +7,7 @@
 #include "ablate/base/text.h"
 #include "ablate/report/caveats.h"
 #include "ablate/report/format.h"
+#include "ablate/report/further.h"
 #include "ablate/report/prose.h"
 #include "ablate/report/render.h"
 #include "ablate/report/tables.h"
@@ -34,6 +35,31 @@ std::string terminal_notes(const std::vector<std::string>& warnings, const std::
   return text.empty() ? text : "\n" + text;
 }
 
+std::string further_terminal(const Comparison& comparison, bool color) {
+  std::string text;
+  const std::vector<const Comparison*> featured = featured_metrics(comparison);
+  for (const Comparison* further : featured) {
+    text += "\n" + paragraph(further_heading(*further)) + "\n" +
+            further_table(*further).terminal(color, kTerminalWidth) + terminal_notes({}, describe_further(*further));
+  }
+  std::vector<std::string> others;
+  for (const FurtherMetric& metric : comparison.study.also) {
+    if (!metric.featured) others.push_back(metric.name);
+  }
+  return others.empty() ? text : text + "\n" + paragraph(strf("The report also compares {}.", list_of(others, 12)));
+}
+
+std::string further_markdown(const Comparison& comparison) {
+  std::string text = comparison.also.empty() ? "" : "\n## Further metrics\n";
+  for (const Comparison& further : comparison.also) {
+    text += strf("\n### {}\n\n{}", markdown_text(further_heading(further)), further_table(further).markdown());
+    std::string notes;
+    for (const std::string& note : describe_further(further)) notes += strf("- {}\n", markdown_text(note));
+    if (!notes.empty()) text += "\n" + notes;
+  }
+  return text;
+}
+
 }  // namespace
 
 std::string render_terminal(const Comparison& comparison, bool color) {
@@ -45,7 +71,7 @@ std::string render_terminal(const Comparison& comparison, bool color) {
     if (variant.tuned && variant.lr) rates.push_back(strf("{} {:g}", variant.name, *variant.lr));
   }
   if (!rates.empty()) notes.push_back(strf("Tuned learning rates: {}.", join(rates, "; ")));
-  std::string heading = strf("{}: {} {}, mean ± SD over seeds; {} is better", study.name, study.split, study.metric,
+  std::string heading = strf("{}: {}, mean ± SD over seeds; {} is better", study.name, metric_title(study),
                              study.higher_is_better ? "higher" : "lower");
   ResultColumns columns = {.short_titles = true};
   if (std::string shared = fold_shared_costs(comparison, columns); !shared.empty()) notes.push_back(std::move(shared));
@@ -54,7 +80,8 @@ std::string render_terminal(const Comparison& comparison, bool color) {
   if (columns.train_flops) units.emplace_back("FLOPs");
   if (!units.empty()) heading += strf("; {} train one run", list_of(units));
   return paragraph(heading) + "\n" + results_table(comparison, columns).terminal(color, kTerminalWidth) + "\n" +
-         paragraph(describe_findings(comparison)) + terminal_notes(describe_warnings(comparison), notes);
+         paragraph(describe_findings(comparison)) + terminal_notes(describe_warnings(comparison), notes) +
+         further_terminal(comparison, color);
 }
 
 std::string render_markdown(const Comparison& comparison) {
@@ -67,6 +94,7 @@ std::string render_markdown(const Comparison& comparison) {
   std::string text = strf("# {}\n\n{}\n\n{}", markdown_text(study.name), markdown_text(describe_findings(comparison)),
                           results_table(comparison).markdown());
   if (!notes.empty()) text += "\n" + notes;
+  text += further_markdown(comparison);
   text += "\n## Variants\n\n" + variants_table(study).markdown();
   text += "\n## Each seed\n\n" + seeds_table(comparison).markdown();
   text += strf("\n## Methods\n\n{}\n", markdown_text(describe_methods(comparison)));
@@ -82,7 +110,7 @@ std::string render_status(const StudyOutcome& study, bool color) {
                    {"seed", Align::kRight},
                    {"state"},
                    {"step", Align::kRight},
-                   {study.split + " " + study.metric, Align::kRight},
+                   {metric_title(study), Align::kRight},
                    {"note"}});
   std::map<RunState, int64_t> counts;
   int64_t runs = 0;

@@ -88,10 +88,11 @@ class ChoiceScorer final : public LikelihoodScorer {
       const size_t norm = likeliest(item, likelihoods[i], true);
       correct += plain == item.right ? 1 : 0;
       correct_norm += norm == item.right ? 1 : 0;
-      std::vector<std::string> cells = {std::to_string(item.row), std::to_string(item.right),
-                                        std::to_string(plain),    std::to_string(norm),
+      std::vector<std::string> cells = {std::to_string(item.row),        std::to_string(item.right),
+                                        std::to_string(plain),           std::to_string(norm),
                                         plain == item.right ? "1" : "0", norm == item.right ? "1" : "0"};
-      for (const Likelihood& each : likelihoods[i]) cells.push_back(float_text(static_cast<float>(each.log_probability)));
+      for (const Likelihood& each : likelihoods[i])
+        cells.push_back(float_text(static_cast<float>(each.log_probability)));
       cells.resize(header.size());
       csv += csv_row(cells);
     }
@@ -150,7 +151,8 @@ class MultipleChoiceEvaluation final : public Evaluation {
       }
     }
     for (const PromptedItem& item : items) {
-      if (item.answers.size() < 2) reject_at(item.where, "the row has fewer than two choices; give it more, or drop it");
+      if (item.answers.size() < 2)
+        reject_at(item.where, "the row has fewer than two choices; give it more, or drop it");
     }
     mark_right_choices(file, file.column(label_.front(), "label"), items);
   }

@@ -73,7 +73,8 @@ class TestSetEvaluation final : public Evaluation {
   }
 
   std::unique_ptr<Scorer> load_own_split(DataConfig config, const EvaluationContext& context) const {
-    for (const char* key : {"text", "text_pair", "image", "label", "separator", "header", "encoding", "sheet", "quotes"}) {
+    for (const char* key :
+         {"text", "text_pair", "image", "label", "separator", "header", "encoding", "sheet", "quotes"}) {
       if (context.locations.has(key))
         reject_at(context.at(key), "{} describes a file; name that in {}", context.key(key), context.key("data"));
     }

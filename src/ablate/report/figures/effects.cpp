@@ -5,6 +5,7 @@
 #include "ablate/base/text.h"
 #include "ablate/report/drawing/svg.h"
 #include "ablate/report/figures/figures.h"
+#include "ablate/report/further.h"
 
 namespace ablate {
 namespace {
@@ -14,8 +15,6 @@ size_t pen_of(std::optional<Verdict> verdict) {
   constexpr std::array<size_t, 5> kPens = {1, 2, 3, 0, 0};
   return verdict ? kPens.at(static_cast<size_t>(*verdict)) : 0;
 }
-
-std::string metric_title(const StudyOutcome& study) { return study.split + " " + study.metric; }
 
 ChartPoint mean_at(double x, const Summary& summary) {
   const double mean = summary.mean.value_or(NAN);
@@ -42,7 +41,7 @@ bool is_one_scale(const std::string& key, double least, double greatest) {
   return least > 0 || std::ranges::count(kZeroIsSpecial, key) == 0;
 }
 
-void add_forest(Section& section, const Comparison& comparison) {
+void add_forest(Section& section, const Comparison& comparison, const std::string& name, const std::string& title) {
   const StudyOutcome& study = comparison.study;
   std::map<int64_t, double> baseline;
   for (const RunOutcome& run : study.variants.front().runs) {
@@ -73,7 +72,7 @@ void add_forest(Section& section, const Comparison& comparison) {
   }
   if (std::ranges::all_of(forest.rows, [](const ForestRow& row) { return row.dots.empty(); })) return;
   Figure figure = {
-      "forest", "Difference from the baseline",
+      name, title,
       strf("The mean difference with its {:g}% interval. Each open dot is one seed.", 100 * (1 - study.alpha))};
   figure.caption += describe_incomparable(study);
   if (forest.margin > 0) figure.caption += strf(" The shaded strip is the margin of ±{:g}.", forest.margin);
@@ -163,7 +162,9 @@ void add_dose_responses(Section& section, const Comparison& comparison, const Pr
 
 Section effect_figures(const Comparison& comparison, const Evidence& evidence) {
   Section section = {"Effects"};
-  add_forest(section, comparison);
+  add_forest(section, comparison, "forest", "Difference from the baseline");
+  for (const Comparison* further : featured_metrics(comparison))
+    add_forest(section, *further, "forest-" + further->study.metric, "Difference in " + metric_title(further->study));
   add_cost(section, comparison);
   add_dose_responses(section, comparison, evidence.provenance);
   return section;

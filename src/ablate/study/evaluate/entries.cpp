@@ -70,7 +70,8 @@ StudyEvaluation load_entry(Study& study, const EntrySpec& spec) {
           add_warning(study, spec.name, is_baseline ? warning : strf("for {}, {}", variant.name, warning));
       }
     }
-    loaded.models.push_back(std::make_shared<Architecture>(fit_to_scorer(variant.model, variant.name, *scorer, context)));
+    loaded.models.push_back(
+        std::make_shared<Architecture>(fit_to_scorer(variant.model, variant.name, *scorer, context)));
     if (variant.model.config.layer.position == Position::kLearned && variant.model.adds_positions() &&
         scorer->max_length > context.model.max_length) {
       add_warning(study, spec.name,

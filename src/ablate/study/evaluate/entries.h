@@ -22,12 +22,7 @@ struct StudyEvaluation {
 void check_evaluation_keys(const Study& study);
 void load_evaluations(Study& study);
 
-// Whether the name is written as ENTRY.METRIC.
-bool is_entry_metric(const std::string& name);
-// The study's own metric, or roc_auc if compare.also names that, since a run with many classes has it only when asked.
-std::string metric_to_record(const Study& study);
-
-// Gives the outline its further metrics, the entries' methods, and an entry's metric if compare.metric names one.
-void add_further_metrics(const Study& study, StudyOutcome& outline);
+// For the methods paragraph: sentences, each after a space.
+std::string describe_evaluations(const Study& study);
 
 }  // namespace ablate

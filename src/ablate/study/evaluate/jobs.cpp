@@ -18,8 +18,10 @@ EvaluationSetup scoring_setup(const Variant& variant, Platform platform) {
 double scoring_flops(const StudyEvaluation& entry, size_t variant) {
   const Scorer& scorer = *entry.scorers[variant];
   const Architecture& model = *entry.models[variant];
-  if (model.reads_images()) return static_cast<double>(scorer.examples) * forward_flops(model, model.task_spec.max_length);
-  const int64_t length = std::clamp<int64_t>(scorer.tokens / std::max<int64_t>(1, scorer.examples), 1, scorer.max_length);
+  if (model.reads_images())
+    return static_cast<double>(scorer.examples) * forward_flops(model, model.task_spec.max_length);
+  const int64_t length =
+      std::clamp<int64_t>(scorer.tokens / std::max<int64_t>(1, scorer.examples), 1, scorer.max_length);
   return static_cast<double>(scorer.tokens) / static_cast<double>(length) * forward_flops(model, length);
 }
 
@@ -95,7 +97,8 @@ class EvaluationJob : public Job {
     check_source();
     record_.write(store_, result);
     const std::string usual = scorer_.metrics.empty() ? "" : scorer_.metrics.front().name;
-    log_info("{}: {} in {}", label(), usual.empty() ? "done" : usual + " " + format_number(score_of(result.scores, usual), 4),
+    log_info("{}: {} in {}", label(),
+             usual.empty() ? "done" : usual + " " + format_number(score_of(result.scores, usual), 4),
              human_duration(monotonic_seconds() - started));
   }
 

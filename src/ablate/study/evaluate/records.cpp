@@ -60,7 +60,9 @@ void EvaluationRecord::read_into(const Store& store, RunOutcome& run) const {
   }
 }
 
-bool EvaluationRecord::is_done(const Store& store) const { return has_scores_of(read_result_in(store, folder), digest); }
+bool EvaluationRecord::is_done(const Store& store) const {
+  return has_scores_of(read_result_in(store, folder), digest);
+}
 
 void EvaluationRecord::make_way(Store& store) const {
   const auto aside = [&](const std::string& of) { return strf("{}/superseded/{}", folder, of.substr(0, 12)); };

@@ -81,8 +81,10 @@ std::string render_evaluation_status(const StudyOutcome& study) {
 
 std::vector<std::string> evaluation_states(const StudyOutcome& study) {
   std::vector<std::string> states;
-  for_each_evaluation(study, [&](const VariantOutcome&, const RunOutcome&, const std::string&,
-                                 const EvaluationOutcome& outcome) { states.emplace_back(run_state_name(outcome.state)); });
+  for_each_evaluation(
+      study, [&](const VariantOutcome&, const RunOutcome&, const std::string&, const EvaluationOutcome& outcome) {
+        states.emplace_back(run_state_name(outcome.state));
+      });
   return states;
 }
 
