@@ -57,15 +57,15 @@ std::vector<Section> evaluation_sections(const std::vector<EvaluationListing>& l
 }
 
 std::string render_evaluation_status(const StudyOutcome& study) {
-  struct Progress {
+  struct EntryProgress {
     int64_t runs = 0;
     int64_t finished = 0;
     std::string crashes;
   };
-  std::map<std::string, Progress> entries;
+  std::map<std::string, EntryProgress> entries;
   for_each_evaluation(study, [&](const VariantOutcome& variant, const RunOutcome& run, const std::string& name,
                                  const EvaluationOutcome& outcome) {
-    Progress& entry = entries[name];
+    EntryProgress& entry = entries[name];
     ++entry.runs;
     entry.finished += outcome.state == RunState::kFinished ? 1 : 0;
     if (outcome.state == RunState::kCrashed && !run.failed())
