@@ -84,15 +84,21 @@ Tensors gradients(const Tensor& scalar, const Tensors& inputs) {
 }
 
 Tensor recompute(const std::function<Tensor()>& function) {
+  return recompute_all([&] { return Tensors{function()}; })[0];
+}
+
+Tensors recompute_all(const std::function<Tensors()>& function) {
   const uint64_t first = next_serial();
-  Tensor value = function();
+  Tensors values = function();
+  const Tensor value = concat(values, -1);
   const auto inside = [first](const Tensor& x) { return x->serial >= first && !is_input(x); };
-  if (!inside(value)) return value;
+  if (!inside(value)) return values;
   Tensors sources;
   Tensors body;
   for (const Tensor& x : topological_order({value}, inside)) (inside(x) ? body : sources).push_back(x);
 
-  const auto rule = [sources, body](const Tensors& inputs, const Tensor& /*output*/, const Tensor& gradient) {
+  const auto rule = [sources, body, width = values[0].dim(-1)](const Tensors& inputs, const Tensor& /*output*/,
+                                                               const Tensor& gradient) {
     // Without the barrier the compiler would merge the copy with the original, or start it before it is needed.
     Tensors held = inputs;
     held.push_back(gradient);
@@ -100,8 +106,9 @@ Tensor recompute(const std::function<Tensor()>& function) {
     const Tensor seed = held.back();
     held.pop_back();
     // The CPU plugin drops barriers early, but must respect a term that is not 0 when the gradient is not finite.
+    const Tensor first_seed = slice(seed, -1, 0, width);
     for (Tensor& x : held) {
-      if (x.shape() == seed.shape() && x.dtype() == seed.dtype()) x = x + seed * 0;
+      if (x.type() == first_seed.type()) x = x + first_seed * 0;
     }
 
     std::unordered_map<const Node*, Tensor> copies;
@@ -114,7 +121,12 @@ Tensor recompute(const std::function<Tensor()>& function) {
     }
     return backpropagate({order.back()}, {seed}, held, order);
   };
-  return with_gradient(value, sources, rule);
+  const Tensor joined = with_gradient(value, sources, rule);
+  for (int64_t end = 0; Tensor& each : values) {
+    end += each.dim(-1);
+    each = slice(joined, -1, end - each.dim(-1), end);
+  }
+  return values;
 }
 
 }  // namespace ablate

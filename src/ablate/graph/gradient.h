@@ -12,5 +12,7 @@ Tensors vjp(const Tensors& outputs, const Tensors& grads, const Tensors& inputs)
 
 // The value of `function()`. Its gradient computes the function again instead of keeping the values inside it.
 Tensor recompute(const std::function<Tensor()>& function);
+// The same for several values: matrices of one type, with equally many rows.
+Tensors recompute_all(const std::function<Tensors()>& function);
 
 }  // namespace ablate

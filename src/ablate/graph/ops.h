@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 
 #include "ablate/graph/tensor.h"
@@ -53,6 +54,8 @@ Tensors custom_call(const Tensors& inputs, const Tensors& results, std::string a
 
 // A kernel's words. `vectorize` sets the first two: how many times it runs, and a bit for each input that is a stack.
 enum KernelWord : uint8_t { kKernelMembers, kKernelStacked, kKernelSettings };
+// The last bit stands for all later inputs too.
+inline int64_t stacked_bit(size_t input) { return int64_t{1} << std::min<size_t>(input, 62); }
 // The name under which the CPU plugin knows all of our kernels.
 constexpr const char* kKernelTarget = "ablate_kernel";
 // A call of one of the kernels in kernels/, for one CPU device. It has no gradient.

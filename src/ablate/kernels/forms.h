@@ -8,6 +8,8 @@ namespace ablate {
 struct Forms {
   // The fastest that ABLATE_PLAIN allows. Throws InputError for a name there that it does not know.
   static Forms tuned(bool on_cpu, int64_t devices);
+  // For counting FLOPs as papers do: only the keys that a window sees, and only the experts that a token takes.
+  static Forms counted() { return {.attention = true, .experts = true}; }
 
   // Kernels, for one CPU device.
   bool products = false;
@@ -15,6 +17,7 @@ struct Forms {
   bool attention = false;
   bool norm = false;
   bool loss = false;
+  bool experts = false;
   // Long rows' attention in blocks and many logits in chunks, in standard StableHLO.
   bool blocks = false;
   int64_t devices = 1;  // that share the batch

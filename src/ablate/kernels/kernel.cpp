@@ -7,6 +7,7 @@
 #include "ablate/graph/ops.h"
 #include "ablate/kernels/attention.h"
 #include "ablate/kernels/convolution.h"
+#include "ablate/kernels/grouped_product.h"
 #include "ablate/kernels/norm.h"
 #include "ablate/kernels/product.h"
 #include "ablate/kernels/sums.h"
@@ -32,6 +33,9 @@ void run_kernel(std::string_view name, const KernelCall& call) {
       {"attention_gradient", run_attention_gradient},
       {"column_sums", run_column_sums},
       {"convolution", run_convolution},
+      {"grouped_product", run_grouped_product},
+      {"grouped_sums", run_grouped_sums},
+      {"grouped_weight_gradient", run_grouped_weight_gradient},
       {"norm", run_norm},
       {"norm_gradient", run_norm_gradient},
       {"product", run_product},
@@ -47,7 +51,7 @@ void run_kernel(std::string_view name, const KernelCall& call) {
   if (call.settings[kKernelMembers] == 0) kernel->second(one);
   for (int64_t member = 0; member < call.settings[kKernelMembers]; ++member) {
     for (size_t i = 0; i < call.inputs.size(); ++i) {
-      if ((call.settings[kKernelStacked] >> i & 1) != 0) one.inputs[i] = member_of(call.inputs[i], member);
+      if ((call.settings[kKernelStacked] & stacked_bit(i)) != 0) one.inputs[i] = member_of(call.inputs[i], member);
     }
     for (size_t i = 0; i < call.results.size(); ++i) one.results[i] = member_of(call.results[i], member);
     kernel->second(one);

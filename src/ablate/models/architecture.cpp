@@ -94,12 +94,15 @@ void check_layer(const LayerConfig& layer, const ModelConfig& config, const KeyL
   }
   layer.mixing->check(layer, locations);
   layer.ffn->check(layer, locations);
+  check_experts(layer, locations);
 }
 
 Layer whole_layer(int64_t number, const LayerConfig& config) {
   Layer layer = {number, config};
   if (layer.mixer().mixes() == Mixer::Mixes::kHeads) layer.heads = axis_range(0, config.heads);
-  if (layer.ffn().has_neurons()) layer.neurons = axis_range(0, config.ffn_width);
+  layer.experts = axis_range(0, config.experts.count);
+  layer.has_shared_experts = config.experts.count > 0 && config.experts.shared > 0;
+  if (layer.ffn().has_neurons() && layer.experts.empty()) layer.neurons = axis_range(0, config.ffn_width);
   return layer;
 }
 
@@ -186,9 +189,14 @@ void Architecture::remove(const Site& site, const Location& where) {
     case SiteKind::kFfn:
       layer->has_ffn = false;
       layer->neurons.clear();
+      layer->experts.clear();
+      layer->has_shared_experts = false;
       break;
     case SiteKind::kHead: erase_units(layer->heads); break;
     case SiteKind::kNeurons: erase_units(layer->neurons); break;
+    case SiteKind::kExpert: erase_units(layer->experts); break;
+    case SiteKind::kSharedExperts: layer->has_shared_experts = false; break;
+    case SiteKind::kRouter:
     case SiteKind::kEmbeddings:
     case SiteKind::kTokenEmbedding:
     case SiteKind::kTaskHead: reject_at(where, "a model cannot do without '{}'; freeze it instead", site.name());

@@ -31,7 +31,10 @@ void share_weights(Architecture& model) {
     sharing.units[Units::Kind::kHeads] = in_any_layer(model.layers, &Layer::head_units);
     sharing.units[Units::Kind::kKvHeads] = in_any_layer(model.layers, &Layer::kv_head_units);
   }
-  if (sharing.ffn) sharing.units[Units::Kind::kNeurons] = in_any_layer(model.layers, &Layer::neuron_units);
+  if (sharing.ffn) {
+    sharing.units[Units::Kind::kNeurons] = in_any_layer(model.layers, &Layer::neuron_units);
+    sharing.units[Units::Kind::kExperts] = in_any_layer(model.layers, &Layer::expert_units);
+  }
   for (Layer& layer : model.layers) layer.sharing = sharing;
 }
 
@@ -78,7 +81,8 @@ void check_sharing(const Architecture& model, const KeyLocations& locations) {
                     "model.convolution.kernel_size", "model.delta_net.key_size", "model.delta_net.kernel_size"});
     if (mixers_differ(model)) refuse("model.mixing");
   }
-  if (sharing.ffn) need_one_value({"model.ffn_width", "model.ffn", "model.blocks.ffn"});
+  if (sharing.ffn)
+    need_one_value({"model.ffn_width", "model.ffn", "model.blocks.ffn", "model.experts.count", "model.experts.shared"});
 }
 
 void check_value_residual(const Architecture& model, const KeyLocations& locations) {
@@ -128,6 +132,7 @@ bool has_linked_layers(const Architecture& model) {
 }
 
 std::optional<std::string> removal_differs_from_zeroing(const Architecture& model, const Site& site) {
+  if (site.kind == SiteKind::kExpert) return "its tokens then go to other experts";
   const auto layer = std::ranges::find(model.layers, site.layer, &Layer::number);
   if (layer == model.layers.end() || !layer->mixer().is_self_attention()) return std::nullopt;
   const bool is_head = site.kind == SiteKind::kHead;

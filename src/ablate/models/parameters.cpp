@@ -18,6 +18,8 @@ bool is_frozen(const Architecture& model, SiteKind kind, int64_t layer, int64_t 
 }
 
 bool is_frozen(const Architecture& model, Units::Kind kind, int64_t layer, int64_t unit) {
+  // An expert's row of the router belongs to the router.
+  if (kind == Units::Kind::kExperts) return false;
   if (kind != Units::Kind::kKvHeads) {
     return is_frozen(model, kind == Units::Kind::kHeads ? SiteKind::kHead : SiteKind::kNeurons, layer, unit);
   }

@@ -19,7 +19,10 @@ constexpr std::array kKindNames = {"embeddings",
                                    "ffn",
                                    "neurons",
                                    "final_norm",
-                                   "head"};
+                                   "head",
+                                   "ffn.experts",
+                                   "ffn.shared",
+                                   "ffn.router"};
 
 constexpr const char* kResNetParts = "a ResNet has only embeddings (its stem), whole stages such as layers.0, and head";
 
@@ -33,10 +36,28 @@ struct Span {
   bool holds(int64_t number) const { return first <= number && number <= last; }
 };
 
+// Split at the dots, but for that in a part of the FFN, such as ffn.experts.
+std::vector<std::string> selector_parts(const std::string& text) {
+  std::vector<std::string> parts = split(trim(text), '.');
+  if (parts.size() > 3 && parts[2] == "ffn" && parts[3].find_first_not_of("0123456789-*") != std::string::npos) {
+    parts[2] += "." + parts[3];
+    parts.erase(parts.begin() + 3);
+  }
+  return parts;
+}
+
+// For a kind without numbers.
+bool layer_has(const Layer& layer, SiteKind kind) {
+  if (kind == SiteKind::kAttention) return layer.has_mixing;
+  if (kind == SiteKind::kSharedExperts) return layer.has_shared_experts;
+  if (kind == SiteKind::kRouter) return !layer.experts.empty();
+  return kind == SiteKind::kLayer || layer.has_ffn;
+}
+
 class Selector {
  public:
   Selector(const Architecture& model, const std::string& text, const Location& where)
-      : model_(model), text_(text), where_(where), parts_(split(trim(text), '.')) {}
+      : model_(model), text_(text), where_(where), parts_(selector_parts(text)) {}
 
   std::vector<Site> sites() const {
     if (join(parts_, ".") == "backbone") return backbone();
@@ -45,27 +66,35 @@ class Selector {
     if (parts_.size() < 2) refuse("say which, as in layers.0, layers.2-5 or layers.*");
     const Span layers = span(parts_[1], "layers", model_.config.layers);
     const SiteKind kind = kind_in_layer();
-    const bool numbered = kind == SiteKind::kHead || kind == SiteKind::kNeurons;
+    const bool numbered = is_numbered(kind);
     if (numbered && parts_.size() < 4) refuse(strf("say which, as in {0}.0 or {0}.*", text_));
     if (parts_.size() > (numbered ? 4 : 3))
       refuse(strf("nothing follows '{}'; a head is layers.0.heads.1", parts_[numbered ? 3 : 2]));
-    const Span units = numbered
-                           ? span(parts_[3], parts_[2],
-                                  model_.most(kind == SiteKind::kHead ? &LayerConfig::heads : &LayerConfig::ffn_width))
-                           : Span();
+    const Span units = numbered ? span(parts_[3], split(parts_[2], '.').back(), most_units(kind)) : Span();
 
     std::vector<Site> found;
     for (const Layer& layer : model_.layers) {
       if (layers.holds(layer.number)) add_sites(found, layer, kind, units);
     }
-    if (found.empty())
-      refuse("the model has no such part, or it was removed; check model.layers, model.mixing and model.remove");
-    return found;
+    if (!found.empty()) return found;
+    if (kind == SiteKind::kNeurons && most_units(SiteKind::kExpert) > 0)
+      refuse("a mixture's neurons are not sites; choose its experts, as in layers.0.ffn.experts.1");
+    refuse(strf("the model has no such part, or it was removed; check model.layers, {} and model.remove",
+                parts_.size() > 2 && parts_[2].starts_with("ffn.") ? "model.experts" : "model.mixing"));
   }
 
  private:
   [[noreturn]] void refuse(const std::string& why) const {
     reject_at(where_, "selector '{}' matches nothing: {}", text_, why);
+  }
+
+  // In any layer.
+  int64_t most_units(SiteKind kind) const {
+    if (kind != SiteKind::kExpert)
+      return model_.most(kind == SiteKind::kHead ? &LayerConfig::heads : &LayerConfig::ffn_width);
+    int64_t most = 0;
+    for (const LayerConfig& layer : model_.pattern) most = std::max(most, layer.experts.count);
+    return most;
   }
 
   // All but the head.
@@ -100,9 +129,9 @@ class Selector {
     using enum SiteKind;
     if (parts_.size() == 2) return kLayer;
     std::vector<std::string> known;
-    for (const SiteKind kind : {kAttention, kHead, kFfn, kNeurons}) {
+    for (const SiteKind kind : {kAttention, kHead, kFfn, kNeurons, kExpert, kSharedExperts, kRouter}) {
       if (parts_[2] == name_of(kind)) return kind;
-      known.push_back(name_of(kind));
+      if (!name_of(kind).starts_with("ffn.") || most_units(kExpert) > 0) known.push_back(name_of(kind));
     }
     refuse(strf("a layer has no '{}'; {}", parts_[2], suggest(parts_[2], known)));
   }
@@ -120,15 +149,15 @@ class Selector {
   }
 
   static void add_sites(std::vector<Site>& found, const Layer& layer, SiteKind kind, const Span& units) {
-    if (kind == SiteKind::kHead || (kind == SiteKind::kNeurons && units.all)) {
-      for (const int64_t unit : kind == SiteKind::kHead ? layer.heads : layer.neurons) {
+    if (is_numbered(kind) && (kind != SiteKind::kNeurons || units.all)) {
+      for (const int64_t unit : units_in(layer, kind)) {
         if (units.holds(unit)) found.push_back({kind, layer.number, unit, unit});
       }
     } else if (kind == SiteKind::kNeurons) {
       if (std::ranges::any_of(layer.neurons, [&](int64_t unit) { return units.holds(unit); })) {
         found.push_back({kind, layer.number, units.first, units.last});
       }
-    } else if (kind == SiteKind::kLayer || (kind == SiteKind::kAttention ? layer.has_mixing : layer.has_ffn)) {
+    } else if (layer_has(layer, kind)) {
       found.push_back({kind, layer.number});
     }
   }
@@ -141,12 +170,17 @@ class Selector {
 
 }  // namespace
 
+const std::vector<int64_t>& units_in(const Layer& layer, SiteKind kind) {
+  if (!is_numbered(kind)) fail("'{}' has no numbers", name_of(kind));
+  if (kind == SiteKind::kExpert) return layer.experts;
+  return kind == SiteKind::kHead ? layer.heads : layer.neurons;
+}
+
 std::string Site::name() const {
   if (layer < 0) return name_of(kind);
   if (kind == SiteKind::kLayer) return strf("layers.{}", layer);
   std::string text = strf("layers.{}.{}", layer, name_of(kind));
-  if (kind == SiteKind::kHead || kind == SiteKind::kNeurons)
-    text += first == last ? strf(".{}", first) : strf(".{}-{}", first, last);
+  if (is_numbered(kind)) text += first == last ? strf(".{}", first) : strf(".{}-{}", first, last);
   return text;
 }
 

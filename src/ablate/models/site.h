@@ -9,6 +9,7 @@
 namespace ablate {
 
 struct Architecture;
+struct Layer;
 
 enum class SiteKind : uint8_t {
   kEmbeddings,
@@ -22,13 +23,24 @@ enum class SiteKind : uint8_t {
   kNeurons,
   kFinalNorm,
   kTaskHead,
+  kExpert,
+  kSharedExperts,
+  kRouter,
 };
 
-// A named part of a model. Layers, heads and neurons keep their numbers when others are removed.
+// Whether a layer has several of them, which a number tells apart.
+inline bool is_numbered(SiteKind kind) {
+  return kind == SiteKind::kHead || kind == SiteKind::kNeurons || kind == SiteKind::kExpert;
+}
+
+// The numbers of those that the layer has left.
+const std::vector<int64_t>& units_in(const Layer& layer, SiteKind kind);
+
+// A named part of a model. Layers, heads, neurons and experts keep their numbers when others are removed.
 struct Site {
   SiteKind kind;
   int64_t layer = -1;
-  int64_t first = 0;  // the head, or the range of neurons with both ends included
+  int64_t first = 0;  // the head or expert, or the range of neurons with both ends included
   int64_t last = 0;
 
   std::string name() const;  // layers.2.heads.5

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 
+#include "ablate/nn/experts/config.h"
 #include "ablate/nn/ffn.h"
 #include "ablate/nn/mixer.h"
 
@@ -83,6 +85,7 @@ struct LayerConfig {
   double norm_epsilon = 1e-5;
   bool norm_gain = true;
   Chosen<Ffn> ffn{"gelu"};
+  ExpertsConfig experts;
   Chosen<Mixer> mixing{"attention"};
   BlocksConfig blocks;
   bool residual = true;
@@ -117,8 +120,10 @@ struct Layer {
   LayerConfig config;
   bool has_mixing = true;
   bool has_ffn = true;
-  std::vector<int64_t> heads;  // none if its mixer has none
-  std::vector<int64_t> neurons;
+  std::vector<int64_t> heads;    // none if its mixer has none
+  std::vector<int64_t> neurons;  // none in a mixture of experts
+  std::vector<int64_t> experts;
+  bool has_shared_experts = false;
 
   bool has_attention_norm = true;  // on its attention's input, where its config has one
   Sharing sharing;
@@ -135,6 +140,8 @@ struct Layer {
   Units head_units() const { return {Units::Kind::kHeads, config.heads, heads, config.head_size}; }
   Units kv_head_units() const { return {Units::Kind::kKvHeads, config.kv_heads, kv_heads(), config.head_size}; }
   Units neuron_units() const { return {Units::Kind::kNeurons, config.ffn_width, neurons}; }
+  Units expert_units() const { return {Units::Kind::kExperts, config.experts.count, experts}; }
+  int64_t active_experts() const { return std::min<int64_t>(config.experts.active, std::ssize(experts)); }
 };
 
 }  // namespace ablate

@@ -11,9 +11,9 @@ enum class Init : uint8_t { kNormal, kZeros, kOnes, kFanOut };
 constexpr const char* kRunningMean = "running_mean";
 constexpr const char* kRunningVariance = "running_var";
 
-// The heads or neurons that lie along one axis of a tensor.
+// The heads, neurons or experts that lie along one axis of a tensor.
 struct Units {
-  enum class Kind : uint8_t { kNone, kHeads, kKvHeads, kNeurons };
+  enum class Kind : uint8_t { kNone, kHeads, kKvHeads, kNeurons, kExperts };
 
   Kind kind = Kind::kNone;
   int64_t whole = 0;          // how many the model had before removals

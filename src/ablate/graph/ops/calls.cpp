@@ -90,9 +90,10 @@ struct KernelOp final : CallOp {
     for (TensorType& type : each.results) type = batcher.stacked(type);
     Tensors inputs = y->inputs;
     for (size_t i = 0; i < inputs.size(); ++i) {
-      if (!batcher.varies(inputs[i])) continue;
-      inputs[i] = batcher.stacked(inputs[i]);
-      each.stacked_inputs |= int64_t{1} << i;
+      if (batcher.varies(inputs[i])) each.stacked_inputs |= stacked_bit(i);
+    }
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if ((each.stacked_inputs & stacked_bit(i)) != 0) inputs[i] = batcher.stacked(inputs[i]);
     }
     return make_op<KernelOp>(std::move(inputs), std::move(each));
   }
