@@ -165,6 +165,11 @@ void Architecture::check(const KeyLocations& locations) const {
     const char* key = config.head.layers.empty() ? "model.head.pooler" : "model.head.layers";
     reject_at(locations.of(key), "task {} has no head, only the pooled state; remove {}", task().name, key);
   }
+  if (config.head.transform && (!task().has_head || is_language_model(task()))) {
+    reject_at(locations.of("model.head.transform"),
+              "model.head.transform is for the head of a classifier, a tagger or a regression, not of {}; remove it",
+              task().name);
+  }
   if (is_language_model(task()) && !config.head.layers.empty()) {
     reject_at(locations.of("model.head.layers"),
               "a language model's head takes no further layers; remove model.head.layers");
