@@ -13,7 +13,9 @@ Tensor output_layer(const Scope& at, const Architecture& model, const Tensor& x,
   const Units outputs = Units::plain(model.outputs());
   if (!weight) weight = at.parameter("weight", {outputs, Units::plain(x.dim(1))}, Init::kNormal);
   const bool wanted = at.config().has(model.config.head.bias);
-  const OutputLayer layer = {convert(at.hook("input", x), at.options().compute), at.for_product(weight),
+  Tensor given = at.hook("input", x);
+  if (const double growth = model.config.width_growth(); growth != 1) given = to_f32(given) * (1 / growth);
+  const OutputLayer layer = {convert(given, at.options().compute), at.for_product(weight),
                              bias && wanted ? at.parameter("bias", {outputs}, Init::kZeros) : Tensor(),
                              is_language_model(model.task()) ? model.config.logits_softcap : 0};
   at.note_output(layer);

@@ -19,15 +19,13 @@ bool closes(const std::string& block, const Parameter& parameter) {
 
 }  // namespace
 
-bool starts_at_zero(const ModelConfig& config, const Parameter& parameter) {
-  return std::ranges::any_of(config.zero_init, [&](ZeroInit part) {
-    switch (part) {
-      case ZeroInit::kAttention: return closes("attention", parameter);
-      case ZeroInit::kFfn: return closes("ffn", parameter);
-      case ZeroInit::kHead: break;
-    }
-    return gives_logits(parameter);
-  });
+bool is_last_projection(ZeroInit part, const Parameter& parameter) {
+  switch (part) {
+    case ZeroInit::kAttention: return closes("attention", parameter);
+    case ZeroInit::kFfn: return closes("ffn", parameter);
+    case ZeroInit::kHead: break;
+  }
+  return gives_logits(parameter);
 }
 
 bool is_hidden_matrix(const Parameter& parameter) {
@@ -36,7 +34,8 @@ bool is_hidden_matrix(const Parameter& parameter) {
 }
 
 HostArray fresh_value(const ModelConfig& config, const Parameter& parameter, int64_t seed) {
-  if (starts_at_zero(config, parameter)) return {DType::kF32, parameter.shape()};
+  if (std::ranges::any_of(config.zero_init, [&](ZeroInit part) { return is_last_projection(part, parameter); }))
+    return {DType::kF32, parameter.shape()};
   const double growth = is_hidden_matrix(parameter) ? config.width_growth() : 1;
   return initial_value(parameter, config.init_std / std::sqrt(growth), seed);
 }
@@ -48,8 +47,7 @@ void check_initialization(const Architecture& model, const KeyLocations& locatio
     reject_at(later_of(locations, "model.zero_init", "model.tie_embeddings"),
               "model.zero_init has head, but the head is the token embeddings; set model.tie_embeddings to false");
   }
-  if (config.mup.base_width == 0) return;
-  if (!config.head.layers.empty()) {
+  if (config.mup.base_width > 0 && !config.head.layers.empty()) {
     reject_at(later_of(locations, "model.mup.base_width", "model.head.layers"),
               "μP needs every layer to grow with model.width, and model.head.layers do not; use model.head.pooler");
   }

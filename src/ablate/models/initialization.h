@@ -6,8 +6,8 @@
 // How fresh weights start: model.init_std, model.zero_init and μP.
 namespace ablate {
 
-// Whether model.zero_init names it.
-bool starts_at_zero(const ModelConfig& config, const Parameter& parameter);
+// Whether it is a matrix that this entry of model.zero_init stands for.
+bool is_last_projection(ZeroInit part, const Parameter& parameter);
 // Whether μP shrinks its start and its learning rate: a matrix that reads a state, and does not give the logits.
 bool is_hidden_matrix(const Parameter& parameter);
 

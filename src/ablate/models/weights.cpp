@@ -5,6 +5,7 @@
 
 #include "ablate/base/log.h"
 #include "ablate/base/parallel.h"
+#include "ablate/models/initialization.h"
 #include "ablate/models/size.h"
 
 namespace ablate {
@@ -77,7 +78,7 @@ std::optional<HostArray> transfer(const Parameter& parameter, const SourceTensor
 HostArray starting_value(const Architecture& model, const Parameter& parameter, const SourceTensors& source,
                          int64_t seed) {
   const auto trained = transfer(parameter, source);
-  return trained ? *trained : initial_value(parameter, model.config.init_std, seed);
+  return trained ? *trained : fresh_value(model.config, parameter, seed);
 }
 
 Arrays upload_weights(const Mesh& mesh, const Architecture& model, const SourceTensors& source, int64_t seed,

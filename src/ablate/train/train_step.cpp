@@ -43,7 +43,7 @@ TrainStep::TrainStep(Architecture architecture, TrainConfig settings, std::share
       schedule(config, data->train, model.task_spec.max_length),
       pass_size(config.examples_in_pass()),
       row_length(data->train.long_text ? model.task_spec.max_length : row_length_for(data->train, config.packing)),
-      trained(trained_parameters(model)),
+      trained(trained_parameters(model, *config.optimizer, config.scales)),
       optimizer_state(optimizer_state_of(update_program())),
       statistics(tracked_statistics(model)),
       buckets(choose_buckets()),
@@ -135,9 +135,9 @@ Computation TrainStep::gradient_program(const Bucket& bucket) const {
 }
 
 Computation TrainStep::update_program() const {
-  Computation result =
-      ablate::update_program(*config.optimizer, trained,
-                             {placement.platform, placement.devices, weight_shards(), forward_options(true).compute});
+  Computation result = ablate::update_program(*config.optimizer, trained,
+                                              {placement.platform, placement.devices, weight_shards(),
+                                               forward_options(true).compute, config.average.is_kept()});
   result.deterministic = config.deterministic;
   return result;
 }

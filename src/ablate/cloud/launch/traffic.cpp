@@ -19,7 +19,7 @@ void add_variant(Traffic& traffic, const Variant& variant, const VariantPlan& ow
   const TrainConfig& config = variant.config.train;
   const auto runs = static_cast<double>(own.runs_left);
   const double weights = gibibytes(4 * own.trainable);
-  const int64_t state = optimizer_state_size(update_program(*config.optimizer, trained_parameters(variant.model)));
+  const int64_t state = optimizer_state_size(config, variant.model);
   const double checkpoint = weights + gibibytes(4 * state);
   const int64_t every = config.checkpoint.every > 0 || has_clock ? config.checkpoint.every : kStepsWithoutClock;
   if (every > 0) {

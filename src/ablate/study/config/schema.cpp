@@ -21,8 +21,20 @@ Json one_or_list(const Json& item) { return any_of(item, list_of(item)); }
 Json reference(const std::string& name) { return {{"$ref", "#/definitions/" + name}}; }
 Json or_null(const Json& schema) { return any_of(schema, {{"type", "null"}}); }
 
+// Whether `schema` stands for a mapping whose entries may also be written as keys, such as train.lr_scale.head.
+bool takes_entries(const Json& schema) {
+  static const StudyKeys kKeys;
+  const std::string name = schema.value("$ref", "");
+  const size_t key = name.find("train.");
+  return key != std::string::npos && kKeys.run.mapping_of(name.substr(key) + ".") != nullptr;
+}
+
 Json closed_object(const Json& properties) {
-  return {{"type", "object"}, {"properties", properties}, {"additionalProperties", false}};
+  Json object = {{"type", "object"}, {"properties", properties}, {"additionalProperties", false}};
+  for (const auto& [key, schema] : properties.items()) {
+    if (takes_entries(schema)) object["patternProperties"][strf(R"(^{}\.)", join(split(key, '.'), R"(\.)"))] = true;
+  }
+  return object;
 }
 
 // YAML 1.1 reads 1e-3 as text, and YAML 1.2 does so with 10_000. A schema can check such text only for its form.

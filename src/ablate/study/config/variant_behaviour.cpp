@@ -5,8 +5,10 @@
 
 #include "ablate/base/hash.h"
 #include "ablate/graph/computation.h"
+#include "ablate/models/initialization.h"
 #include "ablate/models/layer_links.h"
 #include "ablate/models/network.h"
+#include "ablate/models/size.h"
 #include "ablate/study/config/idle_keys.h"
 #include "ablate/tasks/loss.h"
 #include "ablate/train/schedule.h"
@@ -34,6 +36,8 @@ TrainConfig effective_training(const Variant& variant, const TuneConfig& tune) {
   train.steps = schedule.steps;
   train.warmup = static_cast<double>(schedule.warmup_steps());
   if (schedule.is_constant()) train.schedule = Chosen<LrSchedule>("constant");
+  train.scales = train.scales.effective(variant.model);
+  if (train.average.is_kept()) train.average.start = static_cast<double>(train.average.steps_before(schedule.steps));
   train.evaluate_every =
       std::min(schedule.steps, train.evaluate_every > 0 ? train.evaluate_every : schedule.steps_per_epoch);
   // The first evaluation is always the best so far, and stopping at the last saves nothing.
@@ -43,12 +47,29 @@ TrainConfig effective_training(const Variant& variant, const TuneConfig& tune) {
   return train;
 }
 
+// Those of model.zero_init that reach a fresh weight, in one order.
+std::vector<ZeroInit> effective_zeros(const Variant& variant) {
+  const Architecture& model = variant.model;
+  if (model.config.zero_init.empty()) return {};
+  const SourceTensors source = loads_weights(variant) ? variant.starting_tensors(*variant.source) : SourceTensors();
+  const std::vector<std::string> fresh = plan_transfer(model, source).fresh;
+  std::set<ZeroInit> parts;
+  for (const Parameter& parameter : parameters_of(model)) {
+    for (const ZeroInit part : model.config.zero_init) {
+      if (is_last_projection(part, parameter) && std::ranges::count(fresh, parameter.name) > 0) parts.insert(part);
+    }
+  }
+  return {parts.begin(), parts.end()};
+}
+
 // The settings that act outside the graph.
 std::string settings_of(const Variant& variant, const TuneConfig& tune) {
   const Architecture& model = variant.model;
   RunConfig rest = {.train = effective_training(variant, tune)};
   if (!loads_weights(variant) || !plan_transfer(model, variant.starting_tensors(*variant.source)).fresh.empty())
     rest.model.init_std = model.config.init_std;
+  rest.model.zero_init = effective_zeros(variant);
+  if (model.config.width_growth() != 1) rest.model.mup.base_width = model.config.mup.base_width;
   rest.model.image = {.crop = model.config.image.crop, .resample = model.config.image.resample};
   if (!labels_tokens(model.task())) rest.model.pooling = model.config.pooling;
   if (variant.skips_padding) rest.model.padding_id = model.config.padding_id;

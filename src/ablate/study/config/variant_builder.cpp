@@ -10,6 +10,7 @@
 #include "ablate/study/config/budget.h"
 #include "ablate/study/config/image_variant.h"
 #include "ablate/study/config/matching.h"
+#include "ablate/study/config/training_keys.h"
 #include "ablate/study/config/variant_code.h"
 #include "ablate/tasks/scoring.h"
 
@@ -150,6 +151,7 @@ void VariantBuilder::complete(Variant& variant, const VariantSpec& spec) {
   config.train.task.edit().settle(
       {*variant.data, config.train.batch_size, config.train.micro_batch_size, variant.locations});
   check_training(variant, study_.trains);
+  if (study_.trains) check_training_keys(variant);
   check_tokens(variant.model, variant.data->train, "data.train");
   check_tokens(variant.model, variant.data->validation, "data.validation");
   check_tokens(variant.model, variant.data->test, "data.test");

@@ -43,7 +43,7 @@ void estimate_disk(VariantPlan& plan, const Study& study, const Variant& variant
   int64_t model = 4 * plan.parameters;
   for (const auto& [name, bytes] : variant.data->tokenizer->files()) model += std::ssize(bytes);
   // A checkpoint has the trained weights and the optimizer's state, and holds on to the best weights of its time.
-  const int64_t state = optimizer_state_size(update_program(*config.optimizer, trained_parameters(variant.model)));
+  const int64_t state = optimizer_state_size(config, variant.model);
   const int64_t checkpoint = 4 * (2 * plan.trainable + state);
   plan.disk = plan.runs * (logs + config.checkpoint.keep * checkpoint) +
               (study.trains ? std::ssize(study.file.seeds) * model : 0);

@@ -91,10 +91,7 @@ std::optional<Misfit> obvious_misfit(const Variant& variant, const Placement& pl
   const Split& split = variant.data->train;
   const bool trains = Schedule(train, split, variant.config.data.max_length).steps > 0;
   const int64_t parameters = parameter_count(variant.model);
-  const int64_t for_training =
-      trains ? trainable_count(variant.model) +
-                   optimizer_state_size(update_program(*train.optimizer, trained_parameters(variant.model)))
-             : 0;
+  const int64_t for_training = trains ? trainable_count(variant.model) + optimizer_state_size(train, variant.model) : 0;
   const int64_t state = kFloatBytes * (parameters + for_training) / (placement.shard_weights ? placement.devices : 1);
   if (state > limit) {
     return Misfit{strf("its {} parameters need at least {}, and there is room for {}",
