@@ -9,7 +9,7 @@ enum class ParameterGroup : uint8_t {
   kEmbeddings,  // tables of tokens, positions and types; a ViT's patch kernel; a ResNet's stem
   kHidden,      // the layers' matrices, [outputs, inputs], and kernels, [outputs, inputs, height, width]
   kHead,        // the matrices after the last layer
-  kVectors,     // biases and norms, wherever they are
+  kVectors,     // biases, norms and depthwise filters, wherever they are
 };
 
 }  // namespace ablate

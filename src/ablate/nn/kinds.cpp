@@ -17,6 +17,8 @@ Registry<Mixer> built_in_mixers() {
   ABLATE_MIXER(window);
   ABLATE_MIXER(average);
   ABLATE_MIXER(ffn);
+  ABLATE_MIXER(convolution);
+  ABLATE_MIXER(delta_net);
   return mixers;
 }
 

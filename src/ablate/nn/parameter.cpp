@@ -7,6 +7,26 @@
 #include "ablate/base/random.h"
 
 namespace ablate {
+namespace {
+
+float draw_entry(const Parameter& parameter, double std_dev, const Random& random) {
+  const auto between = [&](double low, double high) { return std::lerp(low, high, random.uniform()); };
+  switch (parameter.init) {
+    case Init::kFilter:
+      return static_cast<float>(between(-1, 1) / std::sqrt(static_cast<double>(parameter.axes.at(1).length())));
+    case Init::kLogDecayRate: return static_cast<float>(std::log(between(0.01, 16)));
+    // As in Mamba 2, its softplus is log-uniform, so that the heads start with short and long memories.
+    case Init::kTimeStep:
+      return static_cast<float>(std::log(std::expm1(std::exp(between(std::log(0.001), std::log(0.1))))));
+    case Init::kNormal:
+    case Init::kZeros:
+    case Init::kOnes:
+    case Init::kFanOut: break;
+  }
+  return static_cast<float>(std_dev) * random.normal();
+}
+
+}  // namespace
 
 std::vector<int64_t> Units::entries() const {
   std::vector<int64_t> places;
@@ -45,7 +65,7 @@ HostArray initial_value(const Parameter& parameter, double std_dev, int64_t seed
   const auto fill_row = [&](int64_t row) {
     const Random line = source.at(rows[row]);
     for (size_t column = 0; column < columns.size(); ++column) {
-      numbers[row * columns.size() + column] = static_cast<float>(std_dev) * line.at(columns[column]).normal();
+      numbers[row * columns.size() + column] = draw_entry(parameter, std_dev, line.at(columns[column]));
     }
   };
   parallel_for(std::ssize(rows), fill_row, numbers.size() > 100'000 ? core_count() : 1);

@@ -4,8 +4,15 @@
 
 namespace ablate {
 
-// kFanOut is He's, for a convolution before a ReLU.
-enum class Init : uint8_t { kNormal, kZeros, kOnes, kFanOut };
+enum class Init : uint8_t {
+  kNormal,
+  kZeros,
+  kOnes,
+  kFanOut,        // He's, for a convolution before a ReLU
+  kFilter,        // torch.nn.Conv1d's, for [channels, kernel size]
+  kLogDecayRate,  // DeltaNet's A_log
+  kTimeStep,      // its dt_bias
+};
 
 // A batch norm's statistics are stored like parameters, but are neither counted nor given to the optimizer.
 constexpr const char* kRunningMean = "running_mean";
@@ -38,6 +45,8 @@ struct Parameter {
   Shape shape() const;
   int64_t count() const { return element_count(shape()); }
   bool is_statistic() const { return name.ends_with(kRunningMean) || name.ends_with(kRunningVariance); }
+  // A depthwise convolution's weight has two axes, but is no linear map: each row acts on its own channel.
+  bool is_filter() const { return init == Init::kFilter; }
   // Biases and norms do not decay.
   bool decays() const { return axes.size() > 1; }
   // Its type on a device, where matrices have that one.

@@ -31,6 +31,7 @@ std::optional<std::string> lasting_removal(const Architecture& model, const Fami
   if (model.config.shared_layers != SharedLayers::kNone) return "with shared layers";
   for (const Layer& layer : model.layers) {
     const Layer& first = model.layers.front();
+    if (layer.mixer().is_recurrent()) return "with model.mixing: " + layer.config.mixing.name();
     if (!layer.has_mixing || layer.heads.empty()) return strf("without layers.{}.attention", layer.number);
     if (!layer.has_ffn || layer.neurons.empty()) return strf("without layers.{}.ffn", layer.number);
     if (layer.neurons.size() != first.neurons.size()) return "whose layers differ in their number of neurons";
