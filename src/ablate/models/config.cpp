@@ -101,6 +101,7 @@ void ModelConfig::describe(Fields& fields) {
              "false leaves model.norm with no learned gain or bias, as in nanochat");
   layer.ffn.describe(fields, "model.ffn", "the FFN's activation; relu2 is ReLU², and the GLUs add a gate matrix", true);
   fields.mark_by_layer(first, by_layer);
+  layer.experts.describe(fields, by_layer);
   // Its list is stored and hashed as it was written.
   first = fields.all().size() + 1;
   layer.mixing.describe(fields, "model.mixing", "what stands in attention's place; a list goes by layer, and repeats",

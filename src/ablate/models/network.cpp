@@ -5,6 +5,7 @@
 #include "ablate/graph/functions.h"
 #include "ablate/models/transformer.h"
 #include "ablate/models/vision/resnet.h"
+#include "ablate/nn/experts/router_losses.h"
 
 namespace ablate {
 
@@ -14,6 +15,8 @@ Network::Network(const Architecture& model, const BatchShape& shape, ForwardOpti
   if (model.reads_images()) context_.options.fused_attention = false;
   if (context_.options.cache_length > 0) context_.cache.emplace(batch_, context_.options.cache_length);
 }
+
+Tensor Network::expert_load() const { return tokens_by_expert(context_, batch_.labels); }
 
 Tensor Network::with_added_losses(Tensor loss, const Tensor& token_scale, const Tensor& item_scale) const {
   for (const AddedLoss& added : context_.losses) {

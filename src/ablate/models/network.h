@@ -24,6 +24,8 @@ class Network {
   const std::vector<std::pair<Tensor, Tensor>>& statistics() const { return context_.statistics; }
   const std::vector<AddedLoss>& added_losses() const { return context_.losses; }
   const std::optional<Cache>& cache() const { return context_.cache; }
+  // How many tokens chose each expert, layer after layer. Empty without a router.
+  Tensor expert_load() const;
   // `loss`, and those that layers added. The scales are 1 over a step's count of tokens, and of items with a label.
   Tensor with_added_losses(Tensor loss, const Tensor& token_scale, const Tensor& item_scale) const;
 

@@ -6,6 +6,20 @@
 #include "ablate/models/network.h"
 
 namespace ablate {
+namespace {
+
+// 1 for a parameter of no expert. Layers that share their experts may each pick others.
+double share_in_use(const Architecture& model, const Parameter& parameter) {
+  if (parameter.name.find(".ffn.experts.") == std::string::npos) return 1;
+  double share = 0;
+  for (const Layer& layer : model.layers) {
+    if (layer.experts.empty() || (layer.number != parameter.layer && !layer.sharing.ffn)) continue;
+    share += static_cast<double>(layer.active_experts()) / static_cast<double>(layer.experts.size());
+  }
+  return std::min(share, 1.0);
+}
+
+}  // namespace
 
 std::vector<Parameter> parameters_of(const Architecture& model) {
   const std::unique_ptr<Network> network = make_network(model, {});
@@ -18,6 +32,14 @@ int64_t parameter_count(const Architecture& model) {
   int64_t total = 0;
   for (const Parameter& parameter : parameters_of(model)) total += parameter.is_statistic() ? 0 : parameter.count();
   return total;
+}
+
+int64_t active_parameter_count(const Architecture& model) {
+  double total = 0;
+  for (const Parameter& parameter : parameters_of(model)) {
+    if (!parameter.is_statistic()) total += static_cast<double>(parameter.count()) * share_in_use(model, parameter);
+  }
+  return std::llround(total);
 }
 
 int64_t trainable_count(const Architecture& model) {
@@ -36,8 +58,7 @@ std::vector<std::string> tracked_statistics(const Architecture& model) {
 
 double forward_flops(const Architecture& model, int64_t length) {
   Computation forward;
-  // The kernel counts what a window sees, where the plain form multiplies the whole square.
-  forward.output("logits", make_network(model, {1, length}, {.forms = {.attention = true}})->logits());
+  forward.output("logits", make_network(model, {1, length}, {.forms = Forms::counted()})->logits());
   return forward.flops();
 }
 

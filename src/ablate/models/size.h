@@ -8,6 +8,8 @@ namespace ablate {
 // Sorted by name.
 std::vector<Parameter> parameters_of(const Architecture& model);
 int64_t parameter_count(const Architecture& model);
+// Those that one token meets: of a mixture, only as many experts as it takes.
+int64_t active_parameter_count(const Architecture& model);
 int64_t trainable_count(const Architecture& model);
 // The names of the batch norms' statistics that training updates.
 std::vector<std::string> tracked_statistics(const Architecture& model);

@@ -1,11 +1,14 @@
 #include "ablate/models/transformer.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "ablate/graph/functions.h"
 #include "ablate/graph/gradient.h"
 #include "ablate/models/head.h"
 #include "ablate/models/vision/pixels.h"
+#include "ablate/nn/experts/mixture.h"
+#include "ablate/nn/experts/router_losses.h"
 #include "ablate/nn/norm.h"
 #include "ablate/nn/positions.h"
 
@@ -39,6 +42,7 @@ Tensor mix_tokens(const Scope& at, const Tensor& x) {
 Tensor ffn_output(const Scope& at, const Tensor& x) {
   const Tensor entering = enter_block(at, "ffn", x);
   const OpLabel named = (at / "ffn").label();
+  if (at.config().experts.count > 0) return mixture_of_experts(at / "ffn", entering);
   return at.layer().ffn().forward(at / "ffn", entering, at.layer().neuron_units());
 }
 
@@ -140,12 +144,23 @@ Tensor Transformer::read_out(const Tensor& x) {
   return task_head(each_sequence, model(), pooled);
 }
 
+// A router's logits are results too, or the gradient of their losses would keep all that came before them.
+Tensor Transformer::recomputed_layer(const Layer& layer, const Tensor& x) {
+  const Tensors results = recompute_all([&] {
+    Tensors values = {finish_layer(layer, x, heads(layer, x))};
+    if (!layer.experts.empty()) values.push_back(context().routings.back().logits);
+    return values;
+  });
+  if (!layer.experts.empty()) context().routings.back().logits = results[1];
+  return results[0];
+}
+
 Tensor Transformer::logits() {
   Tensor x = embed();
-  for (const Layer& layer : model().layers) {
-    const auto run = [&] { return finish_layer(layer, x, heads(layer, x)); };
-    x = options().recompute ? recompute(run) : run();
-  }
+  for (const Layer& layer : model().layers)
+    x = options().recompute ? recomputed_layer(layer, x) : finish_layer(layer, x, heads(layer, x));
+  if (options().dropout)
+    std::ranges::copy(router_losses(context(), batch().labels), std::back_inserter(context().losses));
   return read_out(x);
 }
 

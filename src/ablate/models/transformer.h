@@ -32,6 +32,7 @@ class Transformer : public Network {
  private:
   Tensor kept_rows(const Layer& layer, const Tensor& x) const;
   Tensor mixer_output(const Scope& at, const Tensor& x, const Tensor& state, const Tensor& heads);
+  Tensor recomputed_layer(const Layer& layer, const Tensor& x);
   Tensor enter_layer_after(int64_t number, const Tensor& x);
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ablate/graph/functions.h"
+#include "ablate/nn/experts/groups.h"
 
 namespace ablate {
 namespace {
@@ -38,6 +39,7 @@ bool has_bias(const Scope& at) {
   if (path.ends_with(".attention.key")) return config.has(config.biases.key);
   if (path.ends_with(".attention.value")) return config.has(config.biases.value);
   if (path.ends_with(".attention.output")) return config.has(config.biases.output);
+  if (path.ends_with(".ffn.router")) return false;
   return path.find(".ffn.") != std::string::npos ? config.has(config.biases.ffn) : config.bias;
 }
 
@@ -62,9 +64,23 @@ Tensors fused_outputs(const Scope& at, const Tensor& x, const std::vector<std::p
   return parts;
 }
 
+// Each row by its own expert's weights.
+Tensor experts_projection(const Scope& at, const Tensor& x, const Units& outputs, const Units& inputs) {
+  const ExpertGroups& groups = *at.expert_groups();
+  Tensors weights;
+  Tensors biases;
+  for (const Scope& expert : at.in_each_expert()) {
+    weights.push_back(at.for_product(weight_of(expert, outputs, inputs)));
+    if (has_bias(expert)) biases.push_back(bias_of(expert, outputs));
+  }
+  const Tensor y = groups.product(convert(x, at.options().compute), weights);
+  return biases.empty() ? y : convert(to_f32(y) + groups.for_each_row(biases), y.dtype());
+}
+
 // The one way from a projection's input to its output. `fused` is that output for `x`, if it is known already.
 Tensor projection(const Scope& at, const Tensor& x, const Units& outputs, const Units& inputs, const Tensor& fused) {
   const OpLabel named = at.label();
+  if (at.expert_groups() != nullptr) return experts_projection(at, x, outputs, inputs);
   const bool reads = inputs.length() > 0;
   const Tensor given = reads ? at.hook("input", x) : x;
   if (fused && is_same(given, x)) return at.hook(fused);

@@ -4,6 +4,7 @@
 
 #include "ablate/base/random.h"
 #include "ablate/graph/functions.h"
+#include "ablate/nn/experts/groups.h"
 
 namespace ablate {
 namespace {
@@ -47,6 +48,20 @@ Scope Scope::narrowed(const Tensor& tokens) const {
   inner.rows_ = tokens;
   inner.dropout_keys_ = take(context_->tokens.dropout_keys, tokens);
   return inner;
+}
+
+Scope Scope::in_experts(const ExpertGroups& groups) const {
+  Scope inner = *this / "experts";
+  inner.expert_groups_ = &groups;
+  inner.dropout_keys_ = groups.dispatch(dropout_keys_);
+  return inner;
+}
+
+std::vector<Scope> Scope::in_each_expert() const {
+  std::vector<Scope> scopes;
+  for (const int64_t expert : layer().experts)
+    scopes.emplace_back(*this).path_.insert(path_.rfind('.'), strf(".{}", expert));
+  return scopes;
 }
 
 const Layer& Scope::layer() const {
@@ -103,7 +118,8 @@ Tensor Scope::for_product(const Tensor& weight) const {
 }
 
 Tensor Scope::hook(const Tensor& value) const {
-  if (!options().hook) return value;
+  // Inside the experts, rows are in no order that a hook could use.
+  if (!options().hook || expert_groups_ != nullptr) return value;
   Tensor next = options().hook({path_, layer_ != nullptr ? layer_->number : -1, rows_}, value);
   if (!next || next.shape() != value.shape())
     fail("the hook on {} must give {}, not {}", path_, value.describe(), next ? next.describe() : "nothing");

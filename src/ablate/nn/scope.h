@@ -13,6 +13,8 @@
 
 namespace ablate {
 
+class ExpertGroups;
+
 // Where a hook sees one of the model's values. As in PyTorch, a part's name stands for its output, and NAME.input for
 // its input. docs/extending.md lists the names.
 struct HookPoint {
@@ -53,6 +55,13 @@ struct AddedLoss {
   bool narrowed;  // its rows are the tokens that the head reads, and not all
 };
 
+// What a layer's router made of its tokens.
+struct Routing {
+  const Layer* layer;
+  Tensor logits;  // float32 [rows, experts]
+  Tensor tokens;  // that the rows belong to; empty when every token has a row
+};
+
 // One pass over a batch, and what its layers have asked for.
 struct ForwardContext {
   Tokens tokens;
@@ -63,6 +72,7 @@ struct ForwardContext {
   std::map<std::string, std::pair<Parameter, Tensor>> parameters;
   std::vector<std::pair<Tensor, Tensor>> statistics;  // each input, with its value after this pass
   std::vector<AddedLoss> losses;
+  std::vector<Routing> routings;
   OutputLayer output;   // what gave the logits
   Tensor first_values;  // float32 [tokens, key-value heads, size], for model.value_residual
   std::optional<Cache> cache;
@@ -79,6 +89,12 @@ class Scope {
   Scope operator/(const std::string& name) const;
   // For values that have a row for each of these tokens only.
   Scope narrowed(const Tensor& tokens) const;
+  // For the rows of `groups`. A linear map directly below it has weights for each of the layer's experts.
+  Scope in_experts(const ExpertGroups& groups) const;
+  // Null elsewhere.
+  const ExpertGroups* expert_groups() const { return expert_groups_; }
+  // For such a map, as ffn.experts.up: ffn.experts.0.up, ffn.experts.1.up and so on.
+  std::vector<Scope> in_each_expert() const;
 
   const LayerConfig& config() const { return *config_; }
   const Layer& layer() const;
@@ -102,6 +118,7 @@ class Scope {
   void add_loss(const std::string& name, const Tensor& each_row) const;
 
   void track(const Tensor& statistic, const Tensor& next) const { context_->statistics.emplace_back(statistic, next); }
+  void note_routing(const Tensor& logits) const { context_->routings.push_back({layer_, logits, rows_}); }
   void note_output(const OutputLayer& layer) const { context_->output = layer; }
   void lend_values(const Tensor& values) const { context_->first_values = values; }
   const Tensor& first_values() const;
@@ -129,6 +146,7 @@ class Scope {
   std::string path_;
   Tensor rows_;
   Tensor dropout_keys_;
+  const ExpertGroups* expert_groups_ = nullptr;
   bool whole_cache_ = false;
 };
 

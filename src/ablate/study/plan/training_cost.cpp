@@ -14,14 +14,14 @@
 namespace ablate {
 namespace {
 
-// Counted on the graph, where a frozen part has no gradient. The attention kernel counts only what a window sees.
+// Counted on the graph, where a frozen part has no gradient.
 double forward_and_backward_flops(const Variant& variant, int64_t length) {
   const Architecture& model = variant.model;
   BatchShape shape = {1, length, 1, variant.data->train.answers};
   if (model.task().masked)
     shape.outputs =
         std::max<int64_t>(1, std::llround(variant.config.train.task->masking().rate * static_cast<double>(length)));
-  const std::unique_ptr<Network> network = make_network(model, shape, {.forms = {.attention = true}});
+  const std::unique_ptr<Network> network = make_network(model, shape, {.forms = Forms::counted()});
   const Tensor loss = sum(item_losses(model, network->batch(), network->logits()));
   Tensors trained;
   for (const auto& [parameter, tensor] : network->parameters_of(loss)) {
