@@ -5,6 +5,7 @@
 #include "ablate/base/log.h"
 #include "ablate/models/pretrained/checkpoint.h"
 #include "ablate/models/pretrained/config_file.h"
+#include "ablate/models/pretrained/generation_config.h"
 #include "ablate/models/pretrained/image_processor.h"
 #include "ablate/models/pretrained/model_folder.h"
 #include "ablate/models/pretrained/weight_files.h"
@@ -144,6 +145,9 @@ StoredModel open_model(const std::string& name, const TaskFormats& tasks, const 
   (is_own(config) ? read_own_format : read_checkpoint)(files, config, source, tasks, model);
   int64_t& length = model.architecture.task_spec.max_length;
   if (!images) length = length_limit(length, *model.tokenizer, config);
+  model.end_tokens = [shared = folder.files, config, tokenizer = model.tokenizer] {
+    return is_own(config) ? end_tokens_of(*tokenizer) : read_end_tokens(*shared, config, *tokenizer);
+  };
   if (is_own(config)) return model;
   warn_of_word_spaces(model);
   model.sentence_modules = [shared = folder.files] { return read_sentence_modules(*shared); };

@@ -28,6 +28,8 @@ struct StoredModel {
   std::function<ModelConfig(const TaskFormat& task)> config_for;
   // For a task without a head. Read when asked, and empty unless it is a checkpoint of Sentence Transformers.
   std::function<SentenceModules()> sentence_modules = [] { return SentenceModules(); };
+  // At which generating stops. Read when asked.
+  std::function<std::vector<int32_t>()> end_tokens;
 };
 
 // `name` is a hub name, a model folder, a run folder or a Trainer's; folders are relative to `base`. Throws InputError.

@@ -5,7 +5,6 @@
 
 #include "ablate/base/log.h"
 #include "ablate/data/cleaning/cleaning.h"
-#include "ablate/models/pretrained/generation_config.h"
 
 namespace ablate {
 namespace {
@@ -54,7 +53,7 @@ std::vector<GeneratedText> generate(const GenerateRequest& request, const Backen
     check_room(prompt, ids.back(), request.settings.max_tokens, model);
   }
   GenerationSettings settings = request.settings;
-  settings.end_tokens = end_tokens_of(tokenizer);
+  settings.end_tokens = input.stored.end_tokens();
 
   Backend backend(devices);
   const ForwardOptions forward = input.setup(backend).forward;
