@@ -81,9 +81,10 @@ Tensor Scope::stored(Parameter wanted) const {
   auto& [parameter, tensor] = context_->parameters[wanted.name];
   if (!tensor) {
     parameter = std::move(wanted);
-    tensor = input(parameter.name, DType::kF32, parameter.shape(), parameter.split_axis(options().weight_shards));
+    tensor = input(parameter.name, parameter.dtype(options().matrices), parameter.shape(),
+                   parameter.split_axis(options().weight_shards));
   }
-  return tensor;
+  return to_f32(tensor);
 }
 
 Tensor Scope::shared(const std::string& name_in_layer, const std::vector<Units>& axes, Init init) const {
