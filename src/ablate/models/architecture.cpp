@@ -1,9 +1,11 @@
 #include "ablate/models/architecture.h"
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "ablate/graph/shape.h"
+#include "ablate/models/initialization.h"
 #include "ablate/models/layer_links.h"
 #include "ablate/models/vision/vision_config.h"
 #include "ablate/nn/custom_block.h"
@@ -30,6 +32,10 @@ void fill_in_layer(LayerConfig& layer, const ModelConfig& config, const KeyLocat
   if (layer.kv_heads == 0) layer.kv_heads = layer.heads;
   if (layer.ffn_width == 0) layer.ffn_width = 4 * config.width;
   layer.attention_dropout = layer.attention_dropout.value_or(layer.dropout);
+  // Training aligns queries with keys, so their product grows as the head's size, and not as its root.
+  if (config.mup.base_width > 0 && !layer.attention_scale)
+    layer.attention_scale =
+        std::sqrt(static_cast<double>(config.mup.base_head_size)) / static_cast<double>(layer.head_size);
 }
 
 void check_rotary(const RotaryConfig& rotary, int64_t head_size, const KeyLocations& locations) {
@@ -143,6 +149,7 @@ void Architecture::fill_in(const KeyLocations& locations) {
 void Architecture::check(const KeyLocations& locations) const {
   for (const LayerConfig& layer : pattern) check_layer(layer, config, locations);
   check_layer_links(*this, locations);
+  check_initialization(*this, locations);
   if (config.layer.position == Position::kLearned &&
       task_spec.max_length + config.position_offset > config.max_positions) {
     reject_at(locations.of("data.max_length"), "data.max_length is {}, but the model has only {} positions; lower it",
