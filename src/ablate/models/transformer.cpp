@@ -61,7 +61,7 @@ Tensor Transformer::embed() {
   Tensor x = at.hook("token", model().reads_images()
                                   ? embed_patches(at, batch(), config.image)
                                   : take(embedding_table(at / "token", model().task_spec.vocabulary), batch().ids));
-  if (sinusoidal || config.scale_embeddings) x = x * std::sqrt(static_cast<double>(config.width));
+  if (sinusoidal || config.scale_embeddings) x = x * std::sqrt(config.base_width());
   if (model().has_token_types())
     x = x + at.hook("type", take(embedding_table(at / "type", config.token_types), batch().types));
   if (model().adds_positions()) {
