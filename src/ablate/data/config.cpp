@@ -64,7 +64,7 @@ void DataConfig::describe(Fields& fields) {
       "[tell mixers apart](data.md#recall-and-selective-copying).");
   task.methods = [this] {
     const std::unique_ptr<TokenTask> generated = token_task_of(*this);
-    return generated ? generated->methods() : "";
+    return generated ? strf("The task is {}; the loss and accuracy count only the answers.", generated->summary()) : "";
   };
   fields.add("data.examples", examples,
              "Synthetic training examples. Validation gets a twelfth as many, test a sixth; in recall and "

@@ -14,6 +14,7 @@ Registry<Evaluation>& Evaluation::registry() {
     ABLATE_EVALUATION(multiple_choice);
     ABLATE_EVALUATION(last_word);
     ABLATE_EVALUATION(minimal_pairs);
+    ABLATE_EVALUATION(synthetic);
     ABLATE_EVALUATION(samples);
     return all;
   }();

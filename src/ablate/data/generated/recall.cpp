@@ -32,10 +32,10 @@ class RecallTask final : public TokenTask {
     }
   }
 
-  std::string methods() const override {
+  std::string summary() const override {
     return strf(
-        "The task is multi-query associative recall of {} pairs, from {} keys and {} values, in {} tokens, with one "
-        "filler token between the queries; the loss and accuracy count only the answers.",
+        "multi-query associative recall of {} pairs, from {} keys and {} values, in {} tokens, with fillers between "
+        "the queries",
         pairs_, keys_, values_, length_);
   }
 

@@ -20,11 +20,9 @@ class SelectiveCopyTask final : public TokenTask {
               tokens_, 2 * tokens_ + 1, length_);
   }
 
-  std::string methods() const override {
-    return strf(
-        "The task is selective copying of {} tokens, drawn from {} symbols and placed at random among {}; the loss and "
-        "accuracy count only the answers.",
-        tokens_, symbols_, length_ - tokens_);
+  std::string summary() const override {
+    return strf("selective copying of {} tokens, drawn from {} symbols and placed at random among {}", tokens_,
+                symbols_, length_ - tokens_);
   }
 
   std::vector<std::string> symbols() const override {

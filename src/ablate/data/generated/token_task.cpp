@@ -53,24 +53,41 @@ Split draw_split(const DataConfig& config, const char* name, int64_t count, cons
   return split;
 }
 
-bool spell_alike(const Tokenizer& a, const Tokenizer& b) {
-  if (a.vocabulary_size() != b.vocabulary_size()) return false;
-  for (int32_t id = 0; id < a.vocabulary_size(); ++id) {
-    if (a.token(id) != b.token(id)) return false;
-  }
-  return true;
+std::vector<std::string> words_of(const DataConfig& config) {
+  std::vector<std::string> words = token_task_of(config)->symbols();
+  words.insert(words.begin(), {"<unk>", "_"});
+  return words;
+}
+
+// A word for each token, with spaces between them.
+Tokenizer word_tokenizer(const DataConfig& config) {
+  constexpr std::string_view kWordPipeline = R"({{
+  "version": "1.0",
+  "added_tokens": [{}],
+  "normalizer": null,
+  "pre_tokenizer": {{"type": "WhitespaceSplit"}},
+  "post_processor": null,
+  "decoder": {{"type": "WordPiece", "prefix": "##", "cleanup": false}},
+  "model": {{"type": "WordPiece", "unk_token": "<unk>", "continuing_subword_prefix": "##",
+            "max_input_chars_per_word": 100, "vocab": {{{}}}}}
+}}
+)";
+  std::vector<std::string> vocab;
+  for (const std::string& word : words_of(config)) vocab.push_back(strf(R"("{}": {})", word, vocab.size()));
+  return Tokenizer(
+      {{"tokenizer.json", strf(kWordPipeline, special_token_json("<unk>", TokenTask::kUnknown), join(vocab))},
+       {"tokenizer_config.json", R"({"tokenizer_class": "PreTrainedTokenizerFast", "unk_token": "<unk>"})"}});
 }
 
 std::shared_ptr<const Tokenizer> tokenizer_for(const DataConfig& config, const DataContext& context) {
   if (config.tokenizer != TokenizerChoice::kAuto)
     reject_at(context.locations.of("data.tokenizer"), "this synthetic task has its own tokens; remove data.tokenizer");
-  auto own = std::make_shared<const Tokenizer>(token_task_tokenizer(config));
-  if (context.tokenizer && !spell_alike(*own, *context.tokenizer)) {
+  if (context.tokenizer && !knows_token_task(*context.tokenizer, config)) {
     reject_at(context.locations.of("data.synthetic"),
               "the pretrained model does not know this task's tokens; train from scratch, or start from a run of the "
               "same task and data.vocabulary");
   }
-  return own;
+  return std::make_shared<const Tokenizer>(word_tokenizer(config));
 }
 
 }  // namespace
@@ -98,26 +115,13 @@ std::vector<int64_t> draw_distinct(const Random& random, int64_t count, int64_t 
   return drawn;
 }
 
-Tokenizer token_task_tokenizer(const DataConfig& config) {
-  constexpr std::string_view kWordPipeline = R"({{
-  "version": "1.0",
-  "added_tokens": [{}],
-  "normalizer": null,
-  "pre_tokenizer": {{"type": "WhitespaceSplit"}},
-  "post_processor": null,
-  "decoder": {{"type": "WordPiece", "prefix": "##", "cleanup": false}},
-  "model": {{"type": "WordPiece", "unk_token": "<unk>", "continuing_subword_prefix": "##",
-            "max_input_chars_per_word": 100, "vocab": {{{}}}}}
-}}
-)";
-  std::vector<std::string> vocab;
-  const auto add = [&](std::string_view word) { vocab.push_back(strf(R"("{}": {})", word, vocab.size())); };
-  add("<unk>");
-  add("_");
-  std::ranges::for_each(token_task_of(config)->symbols(), add);
-  return Tokenizer(
-      {{"tokenizer.json", strf(kWordPipeline, special_token_json("<unk>", TokenTask::kUnknown), join(vocab))},
-       {"tokenizer_config.json", R"({"tokenizer_class": "PreTrainedTokenizerFast", "unk_token": "<unk>"})"}});
+bool knows_token_task(const Tokenizer& tokenizer, const DataConfig& config) {
+  const std::vector<std::string> words = words_of(config);
+  if (tokenizer.vocabulary_size() != std::ssize(words)) return false;
+  for (int32_t id = 0; id < std::ssize(words); ++id) {
+    if (tokenizer.token(id) != words[id]) return false;
+  }
+  return true;
 }
 
 Split token_task_test_split(const DataConfig& config, int64_t count, const KeyLocations& locations) {

@@ -18,8 +18,8 @@ class TokenTask {
 
   // Throws InputError for sizes that do not fit together.
   virtual void check(const KeyLocations& locations) const = 0;
-  // A sentence for the methods paragraph.
-  virtual std::string methods() const = 0;
+  // Its name and sizes, for the methods paragraph.
+  virtual std::string summary() const = 0;
   // The spellings of the ids from kFirstSymbol up to data.vocabulary.
   virtual std::vector<std::string> symbols() const = 0;
   // How many an example has.
@@ -37,8 +37,8 @@ std::unique_ptr<TokenTask> token_task_of(const DataConfig& config);
 // `count` different numbers below `limit`, in random order.
 std::vector<int64_t> draw_distinct(const Random& random, int64_t count, int64_t limit);
 
-// A word for each token, with spaces between them.
-Tokenizer token_task_tokenizer(const DataConfig& config);
+// Whether it has just the task's tokens, with the same ids.
+bool knows_token_task(const Tokenizer& tokenizer, const DataConfig& config);
 
 // The first `count` examples of the test split, however many that has. Throws InputError.
 Split token_task_test_split(const DataConfig& config, int64_t count, const KeyLocations& locations);

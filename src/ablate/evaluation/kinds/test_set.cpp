@@ -84,6 +84,11 @@ class TestSetEvaluation final : public Evaluation {
     const std::string name = has_test && file_.data != "validation" ? "test" : "validation";
     std::shared_ptr<const Dataset> data = context.trained;
     if (config.max_length != context.data.max_length) {
+      if (data->test.answers > 0) {
+        reject_at(context.at("max_length"),
+                  "another length makes other examples of a generated task; name the task in {}",
+                  context.key("synthetic"));
+      }
       // A split that is a share of the training file can only be found by splitting that again.
       config.tokenizer = TokenizerChoice::kAuto;
       data = std::make_shared<Dataset>(load_dataset(
