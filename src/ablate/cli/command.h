@@ -99,6 +99,7 @@ void add_setup_commands(const Command& program);
 void add_study_commands(const Command& program);
 void add_profile_command(const Command& program);
 void add_model_commands(const Command& program);
+void add_evaluate_command(const Command& program);
 void add_generate_command(const Command& program);
 void add_knockout_commands(const Command& program);
 void add_data_commands(const Command& program);

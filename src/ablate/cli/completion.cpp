@@ -63,8 +63,11 @@ std::vector<std::string> choices_in(const std::string& help) {
 
 std::vector<std::string> choices_of(const Input& input) {
   const StudyKeys keys;
-  const auto field = std::ranges::find(keys.knockout.all(), input.help, &Field::doc);
-  return field != keys.knockout.all().end() ? choices_of(*field) : choices_in(input.help);
+  for (const Fields* fields : {&keys.knockout, &keys.evaluation}) {
+    const auto field = std::ranges::find(fields->all(), input.help, &Field::doc);
+    if (field != fields->all().end()) return choices_of(*field);
+  }
+  return choices_in(input.help);
 }
 
 void offer_settings(Answer& answer, const std::string& lead, bool has_key) {

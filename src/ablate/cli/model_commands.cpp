@@ -9,12 +9,6 @@
 namespace ablate {
 namespace {
 
-struct EvaluateFlags {
-  ModelFlags model;
-  bool json = false;
-  bool auc = false;
-};
-
 struct ExportFlags {
   std::string run;
   std::string folder;
@@ -26,19 +20,6 @@ void add_predict(const Command& command) {
   flags.add_to(command);
   flags.add_task_to(command);
   flags.add_compute_to(command);
-}
-
-void add_evaluate(const Command& command) {
-  EvaluateFlags& flags = command.action<EvaluateFlags>([](const EvaluateFlags& given) {
-    const FileScores scores = evaluate_file(given.model.request(), given.model.backend_options(), given.auc);
-    print(given.json ? scores.json() : scores.table());
-  });
-  flags.model.add_to(command);
-  flags.model.add_task_to(command);
-  flags.model.add_label_to(command);
-  flags.model.add_compute_to(command);
-  command.flag("--auc", flags.auc, "compute roc_auc even with more than 100 classes or labels");
-  command.flag("--json", flags.json, "print one JSON object");
 }
 
 void add_export(const Command& command) {
@@ -71,7 +52,7 @@ void list_models(bool as_json) {
 
 void add_model_commands(const Command& program) {
   add_predict(program.add("predict", "Print a model's logits and label for each row, as JSON Lines"));
-  add_evaluate(program.add("evaluate", "Score a model on a file"));
+  add_evaluate_command(program);
   const Command tokenize = program.add("tokenize", "Print each row's token ids, as JSON Lines");
   tokenize.action<ModelFlags>([](const ModelFlags& given) { tokenize_file(given.request(), print); }).add_to(tokenize);
   const Command models = program.add("models", "List the kinds of pretrained model that can be read");

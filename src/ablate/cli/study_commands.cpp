@@ -8,6 +8,7 @@
 #include "ablate/report/render.h"
 #include "ablate/study/config/key_reference.h"
 #include "ablate/study/data_overview.h"
+#include "ablate/study/evaluate/results.h"
 #include "ablate/study/manifest.h"
 #include "ablate/study/plan/plan.h"
 #include "ablate/study/reports.h"
@@ -66,6 +67,9 @@ void run(const RunFlags& flags) {
                           [&](const VariantOutcome& variant) { return std::ranges::any_of(variant.runs, is_lost); })) {
     fail("some runs did not finish; the same command tries them again");
   }
+  if (has_crashed_evaluations(outcome))
+    fail("some evaluations did not finish; `ablate status {}` says why, and the same command tries them again",
+         study.out);
   if (has_crashed_knockouts(outcome)) fail("some knockouts did not finish; the same command tries them again");
 }
 
@@ -131,7 +135,8 @@ void add_study_commands(const Command& program) {
   const Command status = program.add("status", "Show each run's state");
   status.argument("DIR", status.action<std::string>([](const std::string& folder) {
     const StudyOutcome outcome = read_outcome(folder);
-    print(render_status(outcome, stdout_takes_color()) + render_knockout_status(outcome));
+    print(render_status(outcome, stdout_takes_color()) + render_evaluation_status(outcome) +
+          render_knockout_status(outcome));
   }),
                   "the study's folder");
 

@@ -388,7 +388,8 @@ Dataset load_dataset(const DataConfig& config, const TaskFormat& task, const Dat
 }
 
 Split load_examples(const fs::path& path, const DataConfig& config, const TaskFormat& task, const Tokenizer& tokenizer,
-                    const std::vector<std::string>& labels, const KeyLocations& locations, bool with_labels) {
+                    const std::vector<std::string>& labels, const KeyLocations& locations, bool with_labels,
+                    std::vector<std::string>* kept) {
   check_max_length(config, task, tokenizer, locations);
   const ExampleRequest request{task,
                                with_labels && !is_language_model(task),
@@ -403,7 +404,7 @@ Split load_examples(const fs::path& path, const DataConfig& config, const TaskFo
     model_labels(examples, task.optional_labels ? examples.label_columns : labels).apply(examples, task);
   }
   Split split = encode_for_scoring(examples, task, tokenizer, config, examples.source, warnings);
-  for (const std::string& warning : warnings) log_warning("{}", warning);
+  for (const std::string& warning : warnings) kept != nullptr ? kept->push_back(warning) : log_warning("{}", warning);
   return split;
 }
 

@@ -41,8 +41,10 @@ struct Dataset {
 Dataset load_dataset(const DataConfig& config, const TaskFormat& task, const DataContext& context);
 
 // One file for a trained model, whose `labels` the file may give by name, in any letter case, or by index.
-// Warnings go to the log. A language model's targets come from the text, whatever `with_labels` says.
+// Warnings go to the log, unless they are to be `kept`. A language model's targets come from the text, whatever
+// `with_labels` says.
 Split load_examples(const fs::path& path, const DataConfig& config, const TaskFormat& task, const Tokenizer& tokenizer,
-                    const std::vector<std::string>& labels, const KeyLocations& locations, bool with_labels);
+                    const std::vector<std::string>& labels, const KeyLocations& locations, bool with_labels,
+                    std::vector<std::string>* kept = nullptr);
 
 }  // namespace ablate

@@ -4,7 +4,6 @@
 #include <atomic>
 #include <cmath>
 #include <nlohmann/json.hpp>
-#include <set>
 
 #include "ablate/base/log.h"
 #include "ablate/base/parallel.h"
@@ -136,46 +135,6 @@ void predict_file(const ModelRequest& request, const BackendOptions& devices, co
       ++done;
     }
   }
-}
-
-FileScores evaluate_file(const ModelRequest& request, const BackendOptions& devices, bool wants_auc) {
-  const ModelInput input(request);
-  if (is_language_model(input.model.task()) && request.locations.has("data.label")) {
-    reject(
-        "{} is a language model, with no head for --label; drop the flag to score the text itself, or fine-tune "
-        "the model first",
-        input.stored.name);
-  }
-  const Split split = input.labelled(request.file);
-  Backend backend(devices);
-  const Evaluator evaluator(input.model, {&split}, input.setup(backend));
-  const Program program = backend.compile(evaluator.computation());
-  const Mesh mesh = backend.all_devices();
-  const Predictions predictions =
-      evaluator.run(program, mesh, upload_for_scoring(mesh, input.model, input.stored.tensors, request.compute), 0);
-  // The windows of a long row are one example.
-  const int64_t rows = std::ssize(std::set(split.rows.begin(), split.rows.end()));
-  FileScores result{
-      rows, std::nullopt,
-      wants_auc ? score(input.model, split, predictions) : score_wanted(input.model, split, predictions, {})};
-  if (labels_tokens(input.model.task()))
-    result.tokens = predictions.size() - std::ranges::count(predictions.labels, kNoLabel);
-  return result;
-}
-
-std::string FileScores::json() const {
-  Json record = {{"examples", examples}};
-  if (tokens) record["tokens"] = *tokens;
-  for (const auto& [name, value] : scores) record[name] = value ? Json(*value) : Json();
-  return compact_json(record) + "\n";
-}
-
-std::string FileScores::table() const {
-  const auto row = [](std::string_view name, const std::string& value) { return strf("{:<13} {:>9}\n", name, value); };
-  std::string text = row("examples", std::to_string(examples));
-  if (tokens) text += row("tokens", std::to_string(*tokens));
-  for (const auto& [name, value] : scores) text += row(name, value ? strf("{:.4f}", *value) : "undefined");
-  return text;
 }
 
 }  // namespace ablate

@@ -5,6 +5,7 @@
 #include "ablate/library/threads.h"
 #include "ablate/report/render.h"
 #include "ablate/runtime/plugins.h"
+#include "ablate/study/evaluate/results.h"
 #include "ablate/study/knockouts_report.h"
 #include "ablate/study/plan/placement.h"
 #include "ablate/study/run/runner.h"
@@ -47,6 +48,7 @@ StudyResult run_study_file(const std::string& path, const StudyOptions& options)
     StudyResult result = {study.out, outcome.metric, outcome.split};
     for (size_t i = 0; i < comparison.variants.size(); ++i)
       result.variants.push_back(result_of(comparison.study.variants[i], comparison.variants[i]));
+    if (has_crashed_evaluations(outcome)) fail("some evaluations did not finish; `ablate status` tells why");
     if (has_crashed_knockouts(outcome)) fail("some knockouts did not finish; `ablate status` tells why");
     result.table = render_terminal(comparison) + render_knockouts(outcome, false);
     return result;

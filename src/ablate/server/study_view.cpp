@@ -7,6 +7,7 @@
 #include "ablate/report/render.h"
 #include "ablate/report/run_table.h"
 #include "ablate/study/config/variant_name.h"
+#include "ablate/study/evaluate/results.h"
 #include "ablate/study/manifest.h"
 
 namespace ablate::server {
@@ -49,19 +50,21 @@ Json view_study(Store& store) {
                       {"note", run.note}});
     }
   }
-  const std::vector<std::string> knockouts = knockout_states(study);
-  for (const std::string& state : knockouts) {
+  std::vector<std::string> further = knockout_states(study);
+  std::ranges::move(evaluation_states(study), std::back_inserter(further));
+  for (const std::string& state : further) {
     ++counts[state];
     done += state == "pending" || state == "running" ? 0 : 1;
   }
   Json results = parse_json(render_json(comparison), "the results");
   // They can be megabytes, and the report as JSON has them.
   results.erase("knockouts");
+  results.erase("evaluations");
   return {{"summary",
            {{"name", study.name},
             {"findings", describe_findings(comparison)},
             {"counts", counts},
-            {"progress", runs.empty() ? 0 : done / static_cast<double>(runs.size() + knockouts.size())},
+            {"progress", runs.empty() ? 0 : done / static_cast<double>(runs.size() + further.size())},
             {"searches_finished", finished_searches(store, study)}}},
           {"results", results},
           {"runs", runs}};

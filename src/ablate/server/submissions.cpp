@@ -32,8 +32,9 @@ std::vector<std::string> texts_in(const Json& value) {
 // The report quotes examples, so a study that could read any file would show it.
 template <class Settings>
 void check_paths(const Settings& settings, const fs::path& folder) {
-  constexpr std::array<std::string_view, 7> kPathKeys = {
-      "data.train", "data.validation", "data.test", "model.from", "model.from.study", "model.from.out", "reference"};
+  constexpr auto kPathKeys =
+      std::to_array<std::string_view>({"data.train", "data.validation", "data.test", "model.from", "model.from.study",
+                                       "model.from.out", "reference", "data", "fewshot_data"});
   for (const auto& setting : settings) {
     if (std::ranges::count(kPathKeys, setting.key) == 0) continue;
     for (const std::string& text : texts_in(*setting.value)) {
@@ -57,7 +58,8 @@ std::string checked_id(const std::string& text, const fs::path& folder) {
     check_paths(study.baseline, folder);
     for (const VariantSpec& variant : study.variants) check_paths(variant.overrides, folder);
     for (const TunedKey& axis : study.tune.keys) check_paths(axis.values, folder);
-    for (const KnockoutSpec& knockout : study.knockouts) check_paths(knockout.settings, folder);
+    for (const EntrySpec& knockout : study.knockouts) check_paths(knockout.settings, folder);
+    for (const EntrySpec& entry : study.evaluations) check_paths(entry.settings, folder);
     return folder_name(study.name);
   } catch (const InputError& error) {
     throw Refusal(422, error.what());

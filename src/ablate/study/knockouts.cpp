@@ -15,7 +15,7 @@
 namespace ablate {
 namespace {
 
-Knockout read_entry(const Study& study, const KnockoutSpec& spec) {
+Knockout read_entry(const Study& study, const EntrySpec& spec) {
   KnockoutConfig config;
   KeyLocations locations(spec.where);
   const Fields fields = fields_of(config);
@@ -105,7 +105,7 @@ bool may_average(const Variant& baseline, const Knockout& knockout) {
 
 std::vector<StudyKnockout> check_knockouts(const Study& study) {
   std::vector<StudyKnockout> all;
-  for (const KnockoutSpec& spec : study.file.knockouts) {
+  for (const EntrySpec& spec : study.file.knockouts) {
     const Knockout knockout = read_entry(study, spec);
     const auto data = std::make_shared<const KnockoutData>(read_data(study, knockout));
     for (const Replacement with : knockout.config.with) {

@@ -6,6 +6,7 @@
 #include "ablate/base/parallel.h"
 #include "ablate/io/claims.h"
 #include "ablate/io/transfers.h"
+#include "ablate/study/evaluate/results.h"
 #include "ablate/study/first_release.h"
 #include "ablate/study/outputs.h"
 #include "ablate/study/run_folder.h"
@@ -19,6 +20,46 @@ constexpr const char* kManifestKey = "study.json";
 template <class T>
 std::optional<T> optional_of(const Json& value) {
   return value.is_null() ? std::nullopt : std::optional(value.get<T>());
+}
+
+// Both are absent from the folder of a study that has neither.
+void read_further(const Json& record, Manifest& manifest) {
+  for (const Json& entry : record.value("evaluations", Json::array()))
+    manifest.evaluations.push_back({entry.at("name"), entry.at("kind"), entry.at("digests"), entry.at("examples")});
+  manifest.outline.entry = record.value("metric_entry", "");
+  for (const Json& entry : record.value("also", Json::array())) {
+    FurtherMetric metric = {.name = entry.at("name"),
+                            .entry = entry.at("entry"),
+                            .higher_is_better = entry.at("higher_is_better"),
+                            .step = entry.at("step"),
+                            .split_chose_checkpoints = entry.at("split_chose_checkpoints"),
+                            .featured = entry.at("featured"),
+                            .incomparable = entry.at("incomparable")};
+    for (const Json& value : entry.at("constant_answers"))
+      metric.constant_answers.push_back(optional_of<double>(value));
+    manifest.outline.also.push_back(std::move(metric));
+  }
+}
+
+Json with_further(Json record, const Manifest& manifest) {
+  for (const EvaluationListing& entry : manifest.evaluations) {
+    record["evaluations"].push_back(
+        {{"name", entry.name}, {"kind", entry.kind}, {"digests", entry.digests}, {"examples", entry.examples}});
+  }
+  if (!manifest.outline.entry.empty()) record["metric_entry"] = manifest.outline.entry;
+  for (const FurtherMetric& metric : manifest.outline.also) {
+    Json constants = Json::array();
+    for (const std::optional<double> value : metric.constant_answers) constants.push_back(or_null(value));
+    record["also"].push_back({{"name", metric.name},
+                              {"entry", metric.entry},
+                              {"higher_is_better", metric.higher_is_better},
+                              {"step", metric.step},
+                              {"split_chose_checkpoints", metric.split_chose_checkpoints},
+                              {"featured", metric.featured},
+                              {"constant_answers", constants},
+                              {"incomparable", metric.incomparable}});
+  }
+  return record;
 }
 
 Manifest manifest_of(const Json& record) {
@@ -62,6 +103,7 @@ Manifest manifest_of(const Json& record) {
   for (const Json& entry : record.value("knockouts", Json::array())) {
     manifest.knockouts.push_back({entry.at("name"), entry.at("part"), entry.at("digest"), entry.at("averaged")});
   }
+  read_further(record, manifest);
   if (const auto source = record.find("source"); source != record.end()) {
     manifest.provenance = {source->at("version"), source->at("file"),        source->at("text"),
                            source->at("sets"),    source->at("data_digest"), source->at("grid")};
@@ -85,6 +127,17 @@ void fill_in(RunOutcome& run, Store& store, const std::string& folder, const std
     run.state = RunState::kPending;
     run.note = "it was interrupted, and will go on from its last checkpoint";
   }
+}
+
+void read_evaluations(RunOutcome& run, const Store& store, const Manifest& manifest, size_t variant) {
+  const StudyOutcome& study = manifest.outline;
+  for (const EvaluationListing& entry : manifest.evaluations) {
+    run.evaluations[entry.name] = {run.failed() ? run.state : RunState::kPending, run.failed() ? run.note : ""};
+    if (run.state != RunState::kFinished) continue;
+    EvaluationRecord(run_folder(study.variants[variant].name, run.seed), entry.name, entry.digests.at(variant))
+        .read_into(store, run);
+  }
+  if (!study.entry.empty() && run.metrics.contains(study.metric)) run.value = run.metrics.at(study.metric);
 }
 
 // A run from release 0.1 recorded only the loss, and need not train again for this.
@@ -164,31 +217,32 @@ void write_manifest(Store& store, const Manifest& manifest) {
         {{"name", entry.name}, {"part", entry.part}, {"digest", entry.digest}, {"averaged", entry.averaged}});
   }
   const Provenance& source = manifest.provenance;
-  store.write(kManifestKey,
-              sealed_json({{"format", kStudyFormat},
-                           {"name", study.name},
-                           {"task", study.task},
-                           {"automatic_precision", dtype_name(compute_dtype(manifest.automatic_precision))},
-                           {"metric", study.metric},
-                           {"higher_is_better", study.higher_is_better},
-                           {"metric_step", study.metric_step},
-                           {"split", study.split},
-                           {"split_chose_checkpoints", study.split_chose_checkpoints},
-                           {"equivalent_within", or_null(study.equivalent_within)},
-                           {"alpha", study.alpha},
-                           {"synthetic", study.synthetic},
-                           {"warnings", study.warnings},
-                           {"notes", study.notes},
-                           {"variants", variants},
-                           {"knockouts", knockouts},
-                           {"source",
-                            {{"version", source.version},
-                             {"file", source.file},
-                             {"text", source.text},
-                             {"sets", source.sets},
-                             {"setup", study.setup},
-                             {"data_digest", source.data_digest},
-                             {"grid", source.grid}}}}));
+  store.write(kManifestKey, sealed_json(with_further(
+                                {{"format", kStudyFormat},
+                                 {"name", study.name},
+                                 {"task", study.task},
+                                 {"automatic_precision", dtype_name(compute_dtype(manifest.automatic_precision))},
+                                 {"metric", study.metric},
+                                 {"higher_is_better", study.higher_is_better},
+                                 {"metric_step", study.metric_step},
+                                 {"split", study.split},
+                                 {"split_chose_checkpoints", study.split_chose_checkpoints},
+                                 {"equivalent_within", or_null(study.equivalent_within)},
+                                 {"alpha", study.alpha},
+                                 {"synthetic", study.synthetic},
+                                 {"warnings", study.warnings},
+                                 {"notes", study.notes},
+                                 {"variants", variants},
+                                 {"knockouts", knockouts},
+                                 {"source",
+                                  {{"version", source.version},
+                                   {"file", source.file},
+                                   {"text", source.text},
+                                   {"sets", source.sets},
+                                   {"setup", study.setup},
+                                   {"data_digest", source.data_digest},
+                                   {"grid", source.grid}}}},
+                                manifest)));
 }
 
 Manifest require_manifest(const Store& store) {
@@ -217,12 +271,14 @@ StudyOutcome read_outcome(Store& store, const Manifest& manifest) {
     RunOutcome& run = study.variants[i].runs[j];
     fill_in(run, store, run_folder(study.variants[i].name, run.seed), manifest.hashes[i][j], study);
     derive_bits_per_byte(run, study.variants[i].loss_to_bits_per_byte, study.metric);
+    read_evaluations(run, store, manifest, i);
   };
   parallel_for(std::ssize(places), read, kParallelRequests);
   for (VariantOutcome& variant : study.variants) {
     const auto owner = std::ranges::find(study.variants, variant.same_as, &VariantOutcome::name);
     if (owner != study.variants.end()) variant.runs = owner->runs;
   }
+  add_evaluations(manifest.evaluations, study);
   add_knockouts(store, manifest.knockouts, study);
   return study;
 }

@@ -8,6 +8,7 @@
 #include "ablate/models/size.h"
 #include "ablate/report/caveats.h"
 #include "ablate/study/config/matching.h"
+#include "ablate/study/evaluate/metrics.h"
 #include "ablate/study/plan/training_cost.h"
 #include "ablate/study/provenance.h"
 #include "ablate/study/run/tuning.h"
@@ -96,7 +97,7 @@ Manifest outline_of(const Study& study, const Store& store) {
        .synthetic = data.synthetic,
        .warnings = study.warnings,
        .notes = notes_on(study),
-       .setup = describe_setup(study)}};
+       .setup = describe_setup(study) + describe_evaluations(study)}};
   for (const Variant& variant : study.variants) {
     const Variant& owner = variant.same_as ? study.variants[*variant.same_as] : variant;
     const ChosenRate rate = choose_rate(study, owner, store);
@@ -124,6 +125,8 @@ Manifest outline_of(const Study& study, const Store& store) {
     manifest.outline.variants.push_back(std::move(row));
   }
   for (const StudyKnockout& entry : study.knockouts) manifest.knockouts.push_back(entry.listing);
+  for (const StudyEvaluation& entry : study.evaluations) manifest.evaluations.push_back(entry.listing);
+  add_further_metrics(study, manifest.outline);
   manifest.provenance = provenance_of(study);
   return manifest;
 }

@@ -34,7 +34,7 @@ bool is_figure(const std::string& key) {
   const bool is_numbered = dash != std::string::npos && parse_integer(name.substr(dash + 1));
   const std::string kind = is_numbered ? name.substr(0, dash) : name;
   return std::ranges::count(kCharts, kind) > 0 || (is_numbered && kind == "confusion") || name.starts_with("dose-") ||
-         name.starts_with("knockout-");
+         name.starts_with("knockout-") || name.starts_with("evaluate-") || name.starts_with("forest-");
 }
 
 std::optional<OwnFiles> read_list(const Store& store) {

@@ -11,6 +11,7 @@
 #include "ablate/report/figures/figures.h"
 #include "ablate/report/page.h"
 #include "ablate/report/render.h"
+#include "ablate/study/evaluate/results.h"
 #include "ablate/study/outputs.h"
 #include "ablate/study/run_folder.h"
 #include "ablate/study/study.h"
@@ -67,9 +68,11 @@ std::vector<Section> sections_of(const Store& store, const Manifest& manifest, c
   for (const TaskFormat& task : task_formats()) {
     if (task.name == comparison.study.task) evidence.task = task;
   }
-  std::vector<Section> sections = {effect_figures(comparison, evidence), learning_curves(comparison, evidence)};
+  const Comparison& own = comparison.of_own_metric();
+  std::vector<Section> sections = {effect_figures(comparison, evidence), learning_curves(own, evidence)};
+  std::ranges::move(evaluation_sections(manifest.evaluations, comparison), std::back_inserter(sections));
   std::ranges::move(knockout_sections(comparison.study), std::back_inserter(sections));
-  sections.push_back(prediction_figures(comparison, evidence));
+  sections.push_back(prediction_figures(own, evidence));
   return sections;
 }
 

@@ -11,6 +11,7 @@
 #include "ablate/study/config/matching.h"
 #include "ablate/study/config/variant_behaviour.h"
 #include "ablate/study/config/variant_builder.h"
+#include "ablate/study/evaluate/metrics.h"
 #include "ablate/study/first_release.h"
 #include "ablate/study/manifest.h"
 #include "ablate/study/outputs.h"
@@ -41,7 +42,7 @@ void check_splits(const Study& study, const Variant& variant, const VariantSpec&
 // Variants share their data sets, so each is examined once.
 void settle_metric(Study& study) {
   const Dataset& usual = *study.baseline().data;
-  const std::string& named = study.file.compare.metric;
+  const std::string named = is_entry_metric(study.file.compare.metric) ? "" : study.file.compare.metric;
   study.metric = named.empty() ? default_metric(usual.task, &reported_split(usual)) : named;
   find_metric(study.metric, usual.task, "compare.metric", study.file.locations.of("compare.metric"),
               &reported_split(usual));
@@ -94,9 +95,8 @@ void add_variants(Study& study, VariantBuilder& builder, const Store& store) {
   std::vector<Candidates> configured;
   configured.reserve(specs.size());
   for (const VariantSpec& spec : specs) configured.emplace_back(spec, study.file.tune, builder);
-  if (!study.file.compare.metric.empty())
-    find_metric(study.file.compare.metric, configured.front().first_config().task(), "compare.metric",
-                study.file.locations.of("compare.metric"));
+  check_evaluation_keys(study);
+  check_compared_names(study, configured.front().first_config().task());
   const bool mentions_training = study.file.sections.contains("train") || study.file.tune.searches();
   study.trains = mentions_training || configured.front().first_config().from.model.empty();
   // A model that is only examined gives the same answers whatever the seed.
@@ -140,7 +140,8 @@ void check_schedule(Study& study, const Variant& variant) {
 
 void check_entity_tags(Study& study) {
   const Variant& baseline = study.baseline();
-  const bool is_asked = study.metric == "f1_entity" || baseline.config.train.select == "f1_entity";
+  const bool is_asked =
+      study.metric == "f1_entity" || is_compared(study, "f1_entity") || baseline.config.train.select == "f1_entity";
   if (!is_asked || are_entity_tags(baseline.data->labels)) return;
   study.warnings.emplace_back(
       "no run will have f1_entity, which needs every tag to be O or such as B-PER; correct the tags, name numbered "
@@ -174,6 +175,7 @@ void collect_warnings(Study& study) {
 
 // All that depends on which of its candidates each variant is.
 void conclude(Study& study) {
+  load_evaluations(study);
   settle_metric(study);
   collect_warnings(study);
   study.knockouts = check_knockouts(study);

@@ -36,6 +36,11 @@ double working_seconds(const Plan& plan, const TpuType& type, const Assumptions&
     longest = std::max(longest, run);
     seconds += assumed.compile_seconds;
   }
+  for (const EvaluationPlan& entry : plan.evaluations) {
+    if (entry.runs_left == 0) continue;
+    seconds += assumed.compile_seconds * static_cast<double>(entry.variants_left) +
+               entry.flops / speed / static_cast<double>(std::min(entry.runs_left, plan.devices));
+  }
   for (const KnockoutPlan& knockout : plan.knockouts) {
     if (knockout.seeds_left == 0) continue;
     seconds += assumed.compile_seconds +

@@ -116,6 +116,7 @@ bool has_used(const Session& session, const StudyBundle& bundle, const BucketAdd
 
 bool is_complete(const Plan& plan) {
   return std::ranges::all_of(plan.variants, [](const VariantPlan& variant) { return variant.runs_left == 0; }) &&
+         std::ranges::all_of(plan.evaluations, [](const EvaluationPlan& entry) { return entry.runs_left == 0; }) &&
          std::ranges::all_of(plan.knockouts, [](const KnockoutPlan& knockout) { return knockout.seeds_left == 0; });
 }
 

@@ -28,6 +28,7 @@ void add_to_digest(Sha256& hash, const Study& study) {
       hash.field(variant.source_digest);
     }
   }
+  for (const StudyEvaluation& entry : study.evaluations) hash.field(join(entry.listing.digests));
 }
 
 using Folders = std::map<std::string, BucketAddress>;

@@ -65,9 +65,11 @@ class TestSetEvaluation final : public Evaluation {
 
   std::unique_ptr<Scorer> load_file(const DataConfig& config, const EvaluationContext& context) const {
     const std::string path = context.name.empty() ? file_.data : open_entry_file(file_.data, "data", context).name;
-    auto scorer = std::make_unique<SplitScorer>(load_examples(path, config, context.model.task, *context.tokenizer,
-                                                              context.model.labels, locations_for(context), true),
-                                                config.max_length, path, context);
+    std::vector<std::string> warnings;
+    Split split = load_examples(path, config, context.model.task, *context.tokenizer, context.model.labels,
+                                locations_for(context), true, &warnings);
+    auto scorer = std::make_unique<SplitScorer>(std::move(split), config.max_length, path, context);
+    scorer->warnings = std::move(warnings);
     scorer->methods = "is scored on " + short_file_name(file_.data);
     return scorer;
   }

@@ -43,11 +43,13 @@ function reportLink(id, format, label) {
 }
 
 function resultsTable({ metric, split, variants }) {
+  // A metric such as arc.accuracy has data of its own.
+  const title = metric.includes(".") ? metric : `${split} ${metric}`;
   const number = (value) => (value === null ? "" : Math.abs(value) < 100 ? value.toFixed(4) : brief(value)).replace("-", "−");
   const signed = (value) => (value > 0 ? "+" : "") + number(value);
   const unit = variants[0].training_tokens === null ? "examples" : "tokens";
   const costs = variants[0].training_flops === null ? {} : { [`train ${unit}`]: `training_${unit}`, "train FLOPs": "training_flops" };
-  const titles = ["variant", "parameters", ...Object.keys(costs), "seeds", `${split} ${metric}`, "delta", "interval", "verdict"];
+  const titles = ["variant", "parameters", ...Object.keys(costs), "seeds", title, "delta", "interval", "verdict"];
   const row = (variant) => make("tr", {}, [
     variant.name,
     brief(variant.parameters),

@@ -96,6 +96,8 @@ const std::vector<StructureKey>& structure_keys() {
       {"grid", "", "For each key, a list of values. Every combination becomes a variant."},
       {"tune", "",
        "For `lr` or any other key, a list of values. Each variant gets its best combination on validation."},
+      {"evaluate", "",
+       "For each name, the keys under [Evaluations](#evaluations). Each is scored on every trained run."},
       {"knockouts", "", "For each name, the keys under [Knockouts](#knockouts)."},
   };
   return kKeys;
@@ -110,8 +112,8 @@ std::string sentence(std::string text) {
 
 std::string key_reference() {
   const StudyKeys keys;
-  return kReferenceOpening + structure_rows() + section_tables(keys) + key_table("Knockouts", keys.knockout.all()) +
-         metrics_section();
+  return kReferenceOpening + structure_rows() + section_tables(keys) + key_table("Evaluations", keys.evaluation.all()) +
+         key_table("Knockouts", keys.knockout.all()) + metrics_section();
 }
 
 }  // namespace ablate

@@ -90,10 +90,13 @@ Json field_schema(const Field& field) {
     list["minItems"] = 1;
     schema = any_of(schema, list);
   }
-  if (field.key == "compare.metric" || field.key == "train.select") {
+  if (field.key == "compare.metric" || field.key == "compare.also" || field.key == "train.select") {
     std::vector<std::string> names;
     for (const Metric& metric : all_metrics()) names.push_back(metric.name);
     schema = one_of(names);
+    const Json of_entry = {{"type", "string"}, {"pattern", R"(^[A-Za-z0-9_-]+\.[^.]+$)"}};
+    if (field.key != "train.select") schema = any_of(schema, of_entry);
+    if (field.key == "compare.also") schema = one_or_list(schema);
   }
   schema["description"] = sentence(field.doc);
   const Json usual = field.value();
@@ -207,6 +210,7 @@ std::string study_schema() {
   Keys variant = definitions.with_sections(run);
   variant["match"] = match;
   add_entries(root, definitions, "variants", variant);
+  add_entries(root, definitions, "evaluate", definitions.add_fields(keys.evaluation, "evaluate."));
   add_entries(root, definitions, "knockouts", definitions.add_fields(keys.knockout, "knockouts."));
   const Keys axes = add_axes(definitions, run);
   add_section_of_axes(root, "grid", axes, {{"match", match}});

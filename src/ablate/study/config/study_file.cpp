@@ -203,7 +203,7 @@ std::vector<VariantSpec> expand_grid(Leaves axes, const Location& where) {
   return cells;
 }
 
-// `kind` is "variant" or "knockout".
+// `kind` is a noun, such as "variant".
 template <class Spec>
 void check_names(const std::vector<Spec>& specs, std::string_view kind) {
   std::map<std::string, const Spec*> seen;
@@ -219,6 +219,16 @@ void check_names(const std::vector<Spec>& specs, std::string_view kind) {
                 kind, spec.name, first->second->name, first->second->where.str());
     }
   }
+}
+
+std::vector<EntrySpec> read_entries(const std::vector<StudyOutline::Entry>& entries, std::string_view kind) {
+  std::vector<EntrySpec> specs;
+  for (const StudyOutline::Entry& entry : entries) {
+    EntrySpec& spec = specs.emplace_back(EntrySpec{entry.name, entry.where});
+    for (const YamlNode& leaf : entry.leaves) spec.settings.push_back(setting_of(leaf.key, leaf));
+  }
+  check_names(specs, kind);
+  return specs;
 }
 
 }  // namespace
@@ -252,7 +262,11 @@ void TuneConfig::describe(Fields& fields) {
 
 void CompareConfig::describe(Fields& fields) {
   fields.add("compare.metric", metric,
-             "The metric to compare; by default the task's own, or bits_per_byte if variants' tokens differ.");
+             "The metric to compare; by default the task's own, or bits_per_byte if variants' tokens differ. "
+             "ENTRY.METRIC is one of an entry of evaluate.");
+  fields.add(
+      "compare.also", also,
+      "Further metrics to test, and to show with the findings. By default, each entry's usual one is shown there.");
   fields.add(
       "compare.equivalent_within", equivalent_within,
       "The largest difference that does not matter, in the metric's units. With 0, nothing is called equivalent.");
@@ -288,12 +302,8 @@ StudyFile parse_study_file(std::string_view bytes, const fs::path& path, const s
   }
   check_names(study.variants, "variant");
 
-  for (const StudyOutline::Entry& entry : outline.knockouts) {
-    KnockoutSpec knockout{entry.name, entry.where};
-    for (const YamlNode& leaf : entry.leaves) knockout.settings.push_back(setting_of(leaf.key, leaf));
-    study.knockouts.push_back(std::move(knockout));
-  }
-  check_names(study.knockouts, "knockout");
+  study.knockouts = read_entries(outline.knockouts, "knockout");
+  study.evaluations = read_entries(outline.evaluations, "score");
   return study;
 }
 

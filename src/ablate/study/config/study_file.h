@@ -42,8 +42,6 @@ struct EntrySpec {
   std::vector<KeySetting> settings;  // keys are relative to the entry: each, with
 };
 
-using KnockoutSpec = EntrySpec;
-
 struct TunedKey {
   std::string key;
   std::vector<KeySetting> values;

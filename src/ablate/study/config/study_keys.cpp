@@ -1,5 +1,6 @@
 #include "ablate/study/config/study_keys.h"
 
+#include "ablate/evaluation/evaluation.h"
 #include "ablate/knockout/config.h"
 #include "ablate/study/config/run_config.h"
 #include "ablate/study/config/study_file.h"
@@ -10,12 +11,14 @@ struct StudyKeys::Configs {
   RunConfig run;
   StudyFile study;
   KnockoutConfig knockout;
+  EvaluationKeys evaluation;
 };
 
 StudyKeys::StudyKeys() : configs_(std::make_shared<Configs>()) {
   configs_->run.describe(run);
   configs_->study.describe(study);
   configs_->knockout.describe(knockout);
+  configs_->evaluation.describe(evaluation);
 }
 
 }  // namespace ablate

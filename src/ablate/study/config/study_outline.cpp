@@ -30,6 +30,7 @@ const std::map<std::string, std::string>& section_examples() {
       {"variants", "{no-positions: {model.position: none}}"},
       {"grid", "{model.layers: [1, 2, 4]}"},
       {"knockouts", "{heads: {each: layers.*.heads.*, with: zero}}"},
+      {"evaluate", "{long: {data: test.txt, max_length: 1024}}"},
       {"tune", "{lr: [3e-4, 1e-3, 3e-3]}"},
       {"compare", "{metric: accuracy, equivalent_within: 0.005}"},
       {"track", "{histogram_every: 500, wandb: my-project}"},
@@ -132,6 +133,7 @@ void clear_section(StudyOutline& outline, const std::string& section) {
   if (section == "grid") outline.grid.clear();
   if (section == "variants") outline.variants.clear();
   if (section == "knockouts") outline.knockouts.clear();
+  if (section == "evaluate") outline.evaluations.clear();
 }
 
 void put_top_level(StudyOutline& outline, const YamlNode& node, Repeat repeat) {
@@ -163,6 +165,7 @@ void put_top_level(StudyOutline& outline, const YamlNode& node, Repeat repeat) {
   if (holds_keys && rest.empty() && node.is_empty()) return;
   if (section == "variants") return put_entries(outline.variants, section, rest, node, repeat);
   if (section == "knockouts") return put_entries(outline.knockouts, section, rest, node, repeat);
+  if (section == "evaluate") return put_entries(outline.evaluations, section, rest, node, repeat);
   if (section == "grid") return put(outline.grid, rest, node, repeat);
   put(outline.leaves, holds_keys && !rest.empty() ? node.key : section, node, repeat);
 }

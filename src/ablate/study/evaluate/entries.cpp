@@ -72,6 +72,11 @@ StudyEvaluation load_entry(Study& study, const EntrySpec& spec) {
     }
     loaded.models.push_back(
         std::make_shared<Architecture>(fit_to_scorer(variant.model, variant.name, *scorer, context)));
+    // So that no search ends in a model that cannot be scored.
+    for (const Variant& candidate : variant.all_candidates()) {
+      if (candidate.data == variant.data && !candidate.tuned.empty())
+        fit_to_scorer(candidate.model, strf("{} with {}", variant.name, tuned_text(candidate.tuned)), *scorer, context);
+    }
     if (variant.model.config.layer.position == Position::kLearned && variant.model.adds_positions() &&
         scorer->max_length > context.model.max_length) {
       add_warning(study, spec.name,

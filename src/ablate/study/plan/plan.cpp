@@ -89,6 +89,7 @@ Plan plan_for(const Study& study, const PlanTarget& target) {
     estimate_disk(own, study, variant);
     own.devices = place(study, variant, target.machine).devices;
   }
+  plan.evaluations = plan_evaluations(study, *store);
   plan.knockouts = plan_knockouts(study, *store);
   if (target.compile) plan_memory(plan, study, target);
   return plan;
@@ -99,7 +100,7 @@ Plan plan_for(const Study& study, const PlanTarget& target) {
 bool Plan::fits() const {
   const auto has_room = [](const auto& job) { return !job.compiled.misfit; };
   return std::ranges::all_of(variants, has_room) && std::ranges::all_of(knockouts, has_room) &&
-         std::ranges::all_of(earlier_stages, &Plan::fits);
+         std::ranges::all_of(evaluations, has_room) && std::ranges::all_of(earlier_stages, &Plan::fits);
 }
 
 Plan plan_study(const Study& study, const PlanOptions& options) { return plan_for(study, target_of(study, options)); }

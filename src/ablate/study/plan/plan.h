@@ -3,6 +3,7 @@
 #include "ablate/runtime/backend.h"
 #include "ablate/runtime/compile/gpu_compiler.h"
 #include "ablate/runtime/compile/tpu_compiler.h"
+#include "ablate/study/evaluate/jobs.h"
 #include "ablate/study/run/knockouts_job.h"
 
 namespace ablate {
@@ -47,6 +48,7 @@ struct Plan {
   std::vector<std::string> warnings;
   std::vector<Plan> earlier_stages;
   std::vector<KnockoutPlan> knockouts;
+  std::vector<EvaluationPlan> evaluations;
   int64_t devices = 1;  // in use, on all hosts
   // On the CPU, the most at one time: the data, and the runs or knockouts that go side by side.
   std::optional<int64_t> host_memory;

@@ -30,6 +30,7 @@ class MemoryPlanner {
   void run() {
     for (const size_t i : variants_) list_runs(i);
     for (size_t i = 0; i < study_.knockouts.size(); ++i) list_knockout(i);
+    for (size_t i = 0; i < study_.evaluations.size(); ++i) list_evaluation(i);
     compile_listed();
     for (const size_t i : variants_) {
       VariantPlan& variant = plan_.variants[i];
@@ -106,6 +107,19 @@ class MemoryPlanner {
                        limit_for(devices), "lower data.max_length, or on the CPU use fewer --devices"});
   }
 
+  int64_t evaluation_devices() const {
+    return lanes_for(std::ssize(study_.evaluations) * std::ssize(study_.file.seeds));
+  }
+
+  void list_evaluation(size_t index) {
+    for (const size_t i : variants_) {
+      if (plan_.variants[i].compiled.misfit) continue;
+      listed_.push_back({&plan_.evaluations[index].compiled,
+                         evaluation_programs(study_, study_.evaluations[index], i, target_.machine.platform),
+                         limit_for(evaluation_devices()), "lower its max_length, or on the CPU use fewer --devices"});
+    }
+  }
+
   void compile_listed() {
     std::vector<std::pair<const Work*, const PlannedProgram*>> programs;
     for (const Work& work : listed_) {
@@ -173,6 +187,8 @@ class MemoryPlanner {
     }
     for (const KnockoutPlan& knockout : plan_.knockouts)
       most = std::max(most, knockout.compiled.memory.value_or(0) * knockout_devices());
+    for (const EvaluationPlan& entry : plan_.evaluations)
+      most = std::max(most, entry.compiled.memory.value_or(0) * evaluation_devices());
     plan_.host_memory = most + data_memory(study_);
     plan_.target = strf("{} x {}", plan_.devices, target_.name);
   }

@@ -121,6 +121,15 @@ std::string remarks_on(const KnockoutPlan& knockout) {
          (compiled.misfit ? paragraph(compiled.misfit->sentence(name) + ".") : "");
 }
 
+std::string remarks_on(const EvaluationPlan& entry) {
+  const CompiledPlan& compiled = entry.compiled;
+  const std::string name = "Evaluation " + entry.name;
+  return paragraph(strf("{}: {}, left for {}: about {}FLOP{}.", name, count_of(entry.examples, "example"),
+                        count_of(entry.runs_left, "run"), human_count(entry.flops),
+                        compiled.memory ? ", in " + bytes(*compiled.memory) : "")) +
+         (compiled.misfit ? paragraph(compiled.misfit->sentence(name) + ".") : "");
+}
+
 Json json_of(const CompiledPlan& compiled) {
   Json record = {{"programs", compiled.programs}};
   if (compiled.memory) record["memory"] = *compiled.memory;
@@ -170,6 +179,14 @@ Json json_of(const Plan& plan) {
                                    {"flops", knockout.flops}});
     record["knockouts"].back().update(json_of(knockout.compiled));
   }
+  for (const EvaluationPlan& entry : plan.evaluations) {
+    record["evaluations"].push_back({{"name", entry.name},
+                                     {"kind", entry.kind},
+                                     {"examples", entry.examples},
+                                     {"runs_left", entry.runs_left},
+                                     {"flops", entry.flops}});
+    record["evaluations"].back().update(json_of(entry.compiled));
+  }
   for (const Plan& stage : plan.earlier_stages) record["earlier_stages"].push_back(json_of(stage));
   return record;
 }
@@ -196,6 +213,10 @@ std::string render_plan(const Plan& plan) {
   text += paragraph(strf(
       "{} of {} runs are left: about {}FLOP. Disk: about {}, and up to {} more for each run in progress.",
       total.runs_left, total.runs, human_count(total.training_flops), bytes(total.disk), bytes(total.working_disk)));
+  for (const EvaluationPlan& entry : plan.evaluations) {
+    text += remarks_on(entry);
+    programs += entry.compiled.programs;
+  }
   for (const KnockoutPlan& knockout : plan.knockouts) {
     text += remarks_on(knockout);
     programs += knockout.compiled.programs;

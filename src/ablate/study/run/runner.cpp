@@ -7,6 +7,7 @@
 #include "ablate/base/log.h"
 #include "ablate/report/caveats.h"
 #include "ablate/report/format.h"
+#include "ablate/study/evaluate/jobs.h"
 #include "ablate/study/outline.h"
 #include "ablate/study/plan/placement.h"
 #include "ablate/study/plan/run_memory.h"
@@ -58,6 +59,7 @@ class Runner {
       publish(false);
     }
     carry_out(training_jobs(wanted));
+    evaluate(wanted);
     if (wanted.contains(0)) knock_out(wanted.at(0));
     return publish(true);
   }
@@ -148,6 +150,14 @@ class Runner {
     if (options_.platform == Platform::kCpu) refuse_obvious_misfits(missing, cpu_devices);
     run_earlier_stages(missing);
     supervise({missing.begin(), missing.end()}, backend_options(std::ssize(missing), cpu_devices));
+  }
+
+  void evaluate(const Wanted& wanted) {
+    const Jobs jobs = evaluation_jobs(study_, wanted, *store_);
+    if (jobs.empty()) return;
+    publish(true);
+    const int64_t count = std::ssize(jobs);
+    supervise(jobs, backend_options(count, cpu_devices_for_runs(study_, options_.devices, count)));
   }
 
   // The comparison is published first, since a sweep may take longer than the training did.

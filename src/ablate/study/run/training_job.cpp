@@ -6,6 +6,7 @@
 #include "ablate/models/size.h"
 #include "ablate/report/format.h"
 #include "ablate/runtime/gauges.h"
+#include "ablate/study/evaluate/metrics.h"
 #include "ablate/study/outline.h"
 #include "ablate/study/outputs.h"
 #include "ablate/study/plan/placement.h"
@@ -30,6 +31,9 @@ double rough_cost(const Variant& variant) {
   return static_cast<double>(steps + 1) *
          static_cast<double>(per_token * variant.config.train.batch_size * mean_length(variant));
 }
+
+// A run with many classes has roc_auc only when it is asked for.
+std::string metric_to_record(const Study& study) { return is_compared(study, "roc_auc") ? "roc_auc" : study.metric; }
 
 }  // namespace
 
@@ -64,8 +68,8 @@ bool TrainingJob::needs_scoring() const {
   const RunRecord record = read_run(store_, folder_, hash_);
   if (record.state != RunState::kFinished) return false;
   // A run with many classes is scored only on what was asked for at the time.
-  const bool lacks_metric = study_.metric == "roc_auc" &&
-                            std::ranges::count(record.validation, study_.metric, &Scores::value_type::first) == 0;
+  const bool lacks_metric = is_compared(study_, "roc_auc") &&
+                            std::ranges::count(record.validation, "roc_auc", &Scores::value_type::first) == 0;
   if (!lacks_metric && !has_damaged_predictions(record)) return false;
   try {
     if (study_.trains) intact_model(store_, folder_);
@@ -173,7 +177,7 @@ void TrainingJob::score_kept_model(TrainingPrograms& programs, const JobContext&
     copy_to_superseded(store_, folder_ + "/predictions.csv");
   const RunResult scored = score_again(programs, {.seed = seed_,
                                                   .source = weights,
-                                                  .metric = study_.metric,
+                                                  .metric = metric_to_record(study_),
                                                   .store = &store_,
                                                   .folder = folder_,
                                                   .mesh = context.mesh,
@@ -263,7 +267,7 @@ void TrainingJob::train_and_record(TrainingPrograms& programs, const JobContext&
                                             .family = variant_.source ? variant_.source->family : "",
                                             .keeps_model = study_.trains && !is_tuning(),
                                             .tests = !is_tuning(),
-                                            .metric = is_tuning() ? "" : study_.metric,
+                                            .metric = is_tuning() ? "" : metric_to_record(study_),
                                             .store = &store_,
                                             .folder = folder_,
                                             .mesh = context.mesh,
