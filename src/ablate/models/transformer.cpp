@@ -36,7 +36,10 @@ Tensor leave_block(const Scope& at, const std::string& block, Tensor x, const Te
 Tensor mix_tokens(const Scope& at, const Tensor& x) {
   const Tensor entering = enter_block(at, "attention", x);
   const OpLabel named = (at / "attention").label();
-  return mix_with_prefix(at.layer().mixer(), at / "attention", entering);
+  const Mixer& mixer = at.layer().mixer();
+  // `attend` writes shared tokens out by itself, after their projections.
+  const SharedPrefixes shared = mixer.attends() ? SharedPrefixes() : at.options().shared;
+  return shared.to_stream(mix_with_prefix(mixer, at / "attention", shared.to_tokens(entering)));
 }
 
 Tensor ffn_output(const Scope& at, const Tensor& x) {
@@ -70,7 +73,7 @@ Tensor Transformer::embed() {
                                                   batch().positions + static_cast<double>(config.position_offset)));
   }
   if (config.embedding_norm) x = norm(at / "norm", x);
-  return enter_layer_after(-1, at.hook(at.dropout(x, *config.embedding_dropout)));
+  return enter_layer_after(-1, options().shared.to_stream(at.hook(at.dropout(x, *config.embedding_dropout))));
 }
 
 Tensor Transformer::enter_layer_after(int64_t number, const Tensor& x) {
@@ -86,9 +89,12 @@ bool Transformer::narrows(const Layer& layer) const {
   return batch().output_indices && layer.number == model().layers.back().number;
 }
 
-Tensor Transformer::kept_rows(const Layer& layer, const Tensor& x) const {
-  return narrows(layer) ? take(x, batch().output_indices) : x;
+Tensor Transformer::read_rows(const Tensor& x) const {
+  const Tensor& rows = options().shared.rows;
+  return take(x, rows ? take(rows, batch().output_indices) : batch().output_indices);
 }
+
+Tensor Transformer::kept_rows(const Layer& layer, const Tensor& x) const { return narrows(layer) ? read_rows(x) : x; }
 
 // `state` is the rows of `x` that the layer goes on with.
 Tensor Transformer::mixer_output(const Scope& at, const Tensor& x, const Tensor& state, const Tensor& heads) {
@@ -105,7 +111,8 @@ Tensor Transformer::mixer_output(const Scope& at, const Tensor& x, const Tensor&
 }
 
 Tensor Transformer::finish_layer(const Layer& layer, const Tensor& x, const Tensor& heads) {
-  const Scope at = narrows(layer) ? inside(layer).narrowed(batch().output_indices) : inside(layer);
+  const Tensor& tokens = narrows(layer) ? batch().output_indices : options().shared.tokens;
+  const Scope at = tokens ? inside(layer).narrowed(tokens) : inside(layer);
   const OpLabel named = at.label();
   const LayerConfig& config = layer.config;
   const Tensor entering = kept_rows(layer, x);
@@ -134,7 +141,7 @@ Tensor Transformer::read_out(const Tensor& x) {
   const Tensor& read = batch().output_indices;
   const Scope root = read ? after_layers().narrowed(read) : after_layers();
   const OpLabel named("head");
-  Tensor state = read && model().layers.empty() ? take(x, read) : x;
+  Tensor state = read && model().layers.empty() ? read_rows(x) : x;
   if (model().has_final_norm()) state = norm(root / "final_norm", state);
   if (is_language_model(model().task())) return language_head(root, model(), state);
   if (labels_tokens(model().task())) return task_head(root, model(), state);

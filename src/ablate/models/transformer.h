@@ -30,6 +30,7 @@ class Transformer : public Network {
   Tensor pool(const Tensor& x, Pooling pooling) const;
 
  private:
+  Tensor read_rows(const Tensor& x) const;
   Tensor kept_rows(const Layer& layer, const Tensor& x) const;
   Tensor mixer_output(const Scope& at, const Tensor& x, const Tensor& state, const Tensor& heads);
   Tensor recomputed_layer(const Layer& layer, const Tensor& x);

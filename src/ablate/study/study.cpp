@@ -49,7 +49,9 @@ void settle_metric(Study& study) {
   std::map<const Dataset*, const Variant*> first_users;
   for (const Variant& variant : study.variants) first_users.emplace(variant.data.get(), &variant);
   const auto differs = [&](const auto& user) { return have_other_tokens(*user.first, usual); };
-  if (named.empty() && usual.task.causal && std::ranges::any_of(first_users, differs)) study.metric = "bits_per_byte";
+  if (named.empty() && usual.task.causal && reported_split(usual).answers == 0 &&
+      std::ranges::any_of(first_users, differs))
+    study.metric = "bits_per_byte";
   for (Variant& variant : study.variants) {
     const Variant& first = *first_users.at(variant.data.get());
     const bool is_first = &first == &variant;
