@@ -10,7 +10,9 @@
 namespace ablate {
 
 Network::Network(const Architecture& model, const BatchShape& shape, ForwardOptions options)
-    : model_(model), batch_(model, shape), context_{batch_, model.config.width, model.is_causal(), std::move(options)} {
+    : model_(model),
+      batch_(model, shape),
+      context_{batch_, model.config.width, model.is_causal(), std::move(options), model.config.lora} {
   // A row of patches and a class token has an odd length, with which the fused form has not been checked.
   if (model.reads_images()) context_.options.fused_attention = false;
   if (context_.options.cache_length > 0) context_.cache.emplace(batch_, context_.options.cache_length);

@@ -32,7 +32,8 @@ bool is_frozen(const Architecture& model, Units::Kind kind, int64_t layer, int64
 }  // namespace
 
 bool is_frozen(const Architecture& model, const std::string& name) {
-  return std::ranges::any_of(model.frozen, [&](const Site& site) { return covers(site, name); });
+  return !model.config.lora.trains(name) ||
+         std::ranges::any_of(model.frozen, [&](const Site& site) { return covers(site, name); });
 }
 
 Trainable trainable_part(const Architecture& model, const Parameter& parameter) {

@@ -3,11 +3,13 @@
 #include <nlohmann/json.hpp>
 
 #include "ablate/base/log.h"
+#include "ablate/io/locate.h"
 #include "ablate/models/pretrained/checkpoint.h"
 #include "ablate/models/pretrained/config_file.h"
 #include "ablate/models/pretrained/generation_config.h"
 #include "ablate/models/pretrained/image_processor.h"
 #include "ablate/models/pretrained/model_folder.h"
+#include "ablate/models/pretrained/peft/adapter_import.h"
 #include "ablate/models/pretrained/weight_files.h"
 
 namespace ablate {
@@ -120,6 +122,7 @@ void read_own_format(const ModelFiles& files, const Json& config, const std::str
   warn_of_changes(files, source);
   model.architecture = own_architecture(config, source, tasks);
   if (config.contains("family") && config["family"].is_string()) model.family = config["family"];
+  model.base = {text_setting(config, "base_model"), text_setting(config, "base_revision")};
   const WeightFiles weights(files);
   HostArrays arrays;
   for (const std::string& name : weights.tensor_names()) arrays[name] = weights.view(name);
@@ -129,28 +132,37 @@ void read_own_format(const ModelFiles& files, const Json& config, const std::str
   model.config_for = configs_from(model.architecture, model.family);
 }
 
+// So that it is found from any working directory.
+BaseModel base_named_by(const ModelFiles& files) {
+  const bool is_folder = files.commit().empty() && !is_address(files.name());
+  return {is_folder ? fs::weakly_canonical(files.folder()).string() : files.name(), files.commit()};
+}
+
 }  // namespace
 
 StoredModel open_model(const std::string& name, const TaskFormats& tasks, const std::string& revision,
                        const fs::path& base) {
   const ModelFolder folder(name, revision, base);
-  const ModelFiles& files = *folder.files;
-  StoredModel model{files.name(), files.commit()};
-  if (const auto warning = check_adapter(files)) model.warnings.push_back(model.name + ": " + *warning);
+  const ModelFiles& files = *folder.model;
+  StoredModel model{.name = folder.files->name(), .commit = folder.files->commit(), .warnings = folder.warnings};
   const std::string source = files.require("config.json");
   Json config = parse_json(read_file(source), source);
   const bool images = reads_images(config, source, tasks);
   if (images && !is_own(config)) config[kProcessorFile] = read_processor(folder);
   model.tokenizer = std::make_shared<Tokenizer>(images ? Tokenizer() : read_tokenizer(folder, config, model.warnings));
   (is_own(config) ? read_own_format : read_checkpoint)(files, config, source, tasks, model);
+  if (!is_own(config)) model.base = base_named_by(files);
+  if (folder.adapter && is_own(config))
+    reject("{}: the adapter's base is in ablate's own format, which peft cannot have adapted", model.name);
+  if (folder.adapter) apply_adapter(*folder.files, *folder.adapter, config, source, tasks, model);
   int64_t& length = model.architecture.task_spec.max_length;
   if (!images) length = length_limit(length, *model.tokenizer, config);
-  model.end_tokens = [shared = folder.files, config, tokenizer = model.tokenizer] {
+  model.end_tokens = [shared = folder.model, config, tokenizer = model.tokenizer] {
     return is_own(config) ? end_tokens_of(*tokenizer) : read_end_tokens(*shared, config, *tokenizer);
   };
   if (is_own(config)) return model;
   warn_of_word_spaces(model);
-  model.sentence_modules = [shared = folder.files] { return read_sentence_modules(*shared); };
+  model.sentence_modules = [folder] { return read_sentence_modules(folder.with_one_of({"modules.json"})); };
   return model;
 }
 
@@ -164,7 +176,7 @@ void require_head(const StoredModel& model) {
 
 StoredTokenizer open_tokenizer(const std::string& name, const TaskFormats& tasks, const std::string& revision) {
   const ModelFolder folder(name, revision, {});
-  const std::optional<fs::path> path = folder.files->file("config.json");
+  const std::optional<fs::path> path = folder.model->file("config.json");
   const std::string source = path.value_or("config.json");
   const Json config = path ? parse_json(read_file(source), source) : Json::object();
   std::vector<std::string> warnings;
@@ -197,7 +209,7 @@ ModelConfig with_automatic_sizes(ModelConfig config) {
 }
 
 Checksums save_model(Store& store, const std::string& prefix, const Architecture& model, const HostArrays& weights,
-                     const Tokenizer& tokenizer, const std::string& family) {
+                     const Tokenizer& tokenizer, const std::string& family, const BaseModel& base) {
   Checksums written;
   for (const auto& [name, bytes] : tokenizer.files()) {
     store.write(key_under(prefix, name), bytes);
@@ -207,6 +219,7 @@ Checksums save_model(Store& store, const std::string& prefix, const Architecture
       {"format", kModelFormat}, {"model_type", kOwnType}, {"family", family}, {"architecture", model.to_json()}};
   if (const std::optional<ModelHints>& hints = tokenizer.hints())
     record[kOwnHints] = {{"model_type", hints->model_type}, {"tokenizer_class", hints->tokenizer_class}};
+  if (model.config.lora.is_on()) record.update({{"base_model", base.name}, {"base_revision", base.revision}});
   record["files"] = written;
   const std::string config = sealed_json(record);
   written["model.safetensors"] = write_arrays(store, key_under(prefix, "model.safetensors"), weights);

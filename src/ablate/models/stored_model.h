@@ -2,6 +2,7 @@
 
 #include "ablate/data/tokenizer/tokenizer.h"
 #include "ablate/io/checksum.h"
+#include "ablate/models/pretrained/peft/adapter_config.h"
 #include "ablate/models/pretrained/sentence_modules.h"
 #include "ablate/models/weights.h"
 
@@ -12,6 +13,8 @@ struct StoredModel {
   std::string name;    // for messages
   std::string commit;  // on the hub; else empty
   std::string family;  // the model_type of Transformers that it came from, also through fine-tuning; else empty
+  // The checkpoint of Transformers that an adapter is for, or that this model is. Empty if it has none.
+  BaseModel base;
   // As stored. A checkpoint with no head that we know has the first task, no labels, and `has_head` off.
   Architecture architecture;
   bool has_head = true;
@@ -32,7 +35,8 @@ struct StoredModel {
   std::function<std::vector<int32_t>()> end_tokens;
 };
 
-// `name` is a hub name, a model folder, a run folder or a Trainer's; folders are relative to `base`. Throws InputError.
+// `name` is a hub name, the folder of a model or a LoRA adapter, a run folder or a Trainer's; folders are relative to
+// `base`. Throws InputError.
 StoredModel open_model(const std::string& name, const TaskFormats& tasks, const std::string& revision = "",
                        const fs::path& base = {});
 
@@ -55,6 +59,6 @@ ModelConfig with_automatic_sizes(ModelConfig config);
 
 // Writes our own format under `prefix`: config.json, model.safetensors and the tokenizer's files.
 Checksums save_model(Store& store, const std::string& prefix, const Architecture& model, const HostArrays& weights,
-                     const Tokenizer& tokenizer, const std::string& family);
+                     const Tokenizer& tokenizer, const std::string& family, const BaseModel& base = {});
 
 }  // namespace ablate

@@ -64,6 +64,19 @@ Tensors fused_outputs(const Scope& at, const Tensor& x, const std::vector<std::p
   return parts;
 }
 
+// `y`, and what the projection's LoRA makes of `x`. Those that share an A also share its dropout.
+Tensor plus_adapter(const Scope& at, const Tensor& y, const Tensor& x, const Units& outputs, const Units& inputs) {
+  const LoraConfig& lora = at.lora();
+  const std::optional<std::string> adapter = lora.adapter_of(at.path());
+  if (!adapter) return y;
+  const Units rank = Units::plain(lora.rank);
+  const Scope a = at.at_path(*adapter) / "lora_A";
+  const Scope b = at / "lora_B";
+  const Tensor low = product(a, a.dropout(x, lora.dropout), a.parameter("weight", {rank, inputs}, Init::kFanIn));
+  const Tensor update = product(b, low, b.parameter("weight", {outputs, rank}, Init::kZeros));
+  return convert(to_f32(y) + to_f32(update) * lora.scale(), y.dtype());
+}
+
 // Each row by its own expert's weights.
 Tensor experts_projection(const Scope& at, const Tensor& x, const Units& outputs, const Units& inputs) {
   const ExpertGroups& groups = *at.expert_groups();
@@ -83,10 +96,11 @@ Tensor projection(const Scope& at, const Tensor& x, const Units& outputs, const 
   if (at.expert_groups() != nullptr) return experts_projection(at, x, outputs, inputs);
   const bool reads = inputs.length() > 0;
   const Tensor given = reads ? at.hook("input", x) : x;
-  if (fused && is_same(given, x)) return at.hook(fused);
-  const Tensor y = reads ? product(at, given, weight_of(at, outputs, inputs))
-                         : constant(0, at.options().compute, {x.dim(0), outputs.length()});
-  return at.hook(has_bias(at) ? plus_bias(at, y, bias_of(at, outputs)) : y);
+  if (fused && is_same(given, x)) return at.hook(plus_adapter(at, fused, x, outputs, inputs));
+  Tensor y = reads ? product(at, given, weight_of(at, outputs, inputs))
+                   : constant(0, at.options().compute, {x.dim(0), outputs.length()});
+  if (has_bias(at)) y = plus_bias(at, y, bias_of(at, outputs));
+  return at.hook(reads ? plus_adapter(at, y, given, outputs, inputs) : y);
 }
 
 }  // namespace

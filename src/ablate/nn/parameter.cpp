@@ -12,6 +12,11 @@ namespace {
 float draw_entry(const Parameter& parameter, double std_dev, const Random& random) {
   const auto between = [&](double low, double high) { return std::lerp(low, high, random.uniform()); };
   switch (parameter.init) {
+    // By the whole axis, so that a removal changes no other entry.
+    case Init::kFanIn: {
+      const Units& inputs = parameter.axes.at(1);
+      return static_cast<float>(between(-1, 1) / std::sqrt(static_cast<double>(inputs.whole * inputs.size)));
+    }
     case Init::kFilter:
       return static_cast<float>(between(-1, 1) / std::sqrt(static_cast<double>(parameter.axes.at(1).length())));
     case Init::kLogDecayRate: return static_cast<float>(std::log(between(0.01, 16)));

@@ -9,6 +9,7 @@ enum class Init : uint8_t {
   kZeros,
   kOnes,
   kFanOut,        // He's, for a convolution before a ReLU
+  kFanIn,         // torch.nn.Linear's, for a LoRA's A
   kFilter,        // torch.nn.Conv1d's, for [channels, kernel size]
   kLogDecayRate,  // DeltaNet's A_log
   kTimeStep,      // its dt_bias

@@ -43,6 +43,12 @@ Scope Scope::operator/(const std::string& name) const {
   return inner;
 }
 
+Scope Scope::at_path(std::string path) const {
+  Scope other = *this;
+  other.path_ = std::move(path);
+  return other;
+}
+
 Scope Scope::narrowed(const Tensor& tokens) const {
   Scope inner = *this;
   inner.rows_ = tokens;

@@ -7,6 +7,7 @@
 #include "ablate/kernels/forms.h"
 #include "ablate/nn/cache.h"
 #include "ablate/nn/layer.h"
+#include "ablate/nn/lora.h"
 #include "ablate/nn/shared_prefixes.h"
 #include "ablate/nn/tokens.h"
 #include "ablate/runtime/hardware.h"
@@ -68,6 +69,7 @@ struct ForwardContext {
   int64_t width = 0;  // of the residual stream
   bool causal = false;
   ForwardOptions options;
+  LoraConfig lora;
 
   std::map<std::string, std::pair<Parameter, Tensor>> parameters;
   std::vector<std::pair<Tensor, Tensor>> statistics;  // each input, with its value after this pass
@@ -87,6 +89,8 @@ class Scope {
   Scope(ForwardContext& context, const Layer& layer);
 
   Scope operator/(const std::string& name) const;
+  // Another place in the same layer, by its whole name.
+  Scope at_path(std::string path) const;
   // For values that have a row for each of these tokens only.
   Scope narrowed(const Tensor& tokens) const;
   // For the rows of `groups`. A linear map directly below it has weights for each of the layer's experts.
@@ -102,6 +106,7 @@ class Scope {
   int64_t width() const { return context_->width; }
   bool is_causal() const { return context_->causal; }
   const ForwardOptions& options() const { return context_->options; }
+  const LoraConfig& lora() const { return context_->lora; }
   const std::string& path() const { return path_; }
   OpLabel label() const { return OpLabel(path_); }
 

@@ -237,7 +237,7 @@ class Trainer {
     score_final_weights(state_, train_step_, request_, std::move(best_predictions_), result_);
     if (!request_.keeps_model || !request_.process_group.leads()) return;
     const Checksums saved = save_model(*request_.store, request_.folder + "/model", train_step_.model, final_weights(),
-                                       *train_step_.data->tokenizer, request_.family);
+                                       *train_step_.data->tokenizer, request_.family, request_.base);
     for (const auto& [name, sum] : saved) result_.files["model/" + name] = sum;
   }
 

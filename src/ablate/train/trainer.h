@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ablate/io/checksum.h"
+#include "ablate/models/pretrained/peft/adapter_config.h"
 #include "ablate/tasks/scoring.h"
 #include "ablate/train/checkpoint.h"
 #include "ablate/train/train_state.h"
@@ -14,6 +15,7 @@ struct RunRequest {
   double lr = 0;
   SourceTensors source;  // the starting weights; those that it lacks are drawn
   std::string family;    // see StoredModel
+  BaseModel base;        // likewise
   bool keeps_model = true;
   bool tests = true;   // a run that only chooses a learning rate must not see the test split
   std::string metric;  // that the study compares

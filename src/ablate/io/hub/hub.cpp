@@ -90,12 +90,16 @@ class HubFiles final : public ModelFiles {
     commit_ = cached.value_or("");
     contact_ = settings_.offline ? Contact::kNever : cached ? Contact::kOptional : Contact::kNeeded;
     if (settings_.offline || commit_ == revision_) return;
-    if (const auto response = look_up(revision_, kConfig)) {
+    std::string first = kConfig;
+    std::optional<HttpResponse> response = look_up(revision_, first);
+    if (response && response->header("x-error-code") == "EntryNotFound")
+      response = look_up(revision_, first = "adapter_config.json");
+    if (response) {
       if (!is_found(*response)) explain_refusal(*response);
       commit_ = response->header(kCommitHeader);
       if (!is_commit(commit_) || (is_commit(revision_) && commit_ != revision_)) fail_on_answer("commit");
       // The ref moves only once the new snapshot exists, or huggingface_hub would call the cache corrupt.
-      if (!fs::exists(folder() / kConfig)) fetch(kConfig, *response);
+      if (!fs::exists(folder() / first)) fetch(first, *response);
       cache_.note_commit(revision_, commit_);
     }
   }
@@ -208,8 +212,7 @@ class HubFiles final : public ModelFiles {
       reject("{}: the hub has no revision '{}'; name a branch, tag or commit of this model", name_, revision_);
     }
     if (code == "EntryNotFound") {
-      reject("{}: there is no {}; name a whole Transformers model, and merge an adapter into its model first", name_,
-             kConfig);
+      reject("{}: there is no {}; name a model of Transformers, or an adapter of peft", name_, kConfig);
     }
     if (response.status == 401 || response.status == 403 || response.status == 404) {
       reject(
@@ -222,7 +225,7 @@ class HubFiles final : public ModelFiles {
 
   std::string advice_on_missing_file() const override {
     return contact_ == Contact::kNever ? "it is not cached, so run again with the hub in reach and HF_HUB_OFFLINE unset"
-                                      : "choose a model or revision that has it";
+                                       : "choose a model or revision that has it";
   }
 
   HubSettings settings_ = HubSettings::from_environment();

@@ -24,22 +24,6 @@ bool is_buffer(const std::string& name) {
   return std::ranges::any_of(kEndings, [&](const char* ending) { return name.ends_with(ending); });
 }
 
-// The name that save_pretrained would give a tensor. torch.compile and PyTorch's parallel wrappers put themselves into
-// it, and the first BERT checkpoints have TensorFlow's names for a norm's tensors.
-std::string usual_name(const Family& family, const std::string& stored) {
-  std::vector<std::string> parts = split(stored, '.');
-  for (const char* wrapper : {"_orig_mod", "module", "_fsdp_wrapped_module", "_checkpoint_wrapped_module"})
-    std::erase(parts, wrapper);
-  std::string name = join(parts, ".");
-  const auto rename = [&](std::string_view from, std::string_view to) {
-    if (const size_t at = name.find(from); at != std::string::npos) name.replace(at, from.size(), to);
-  };
-  rename("LayerNorm.gamma", "LayerNorm.weight");
-  rename("LayerNorm.beta", "LayerNorm.bias");
-  for (const auto& [from, to] : family.renames) rename(from, to);
-  return name;
-}
-
 // Finds our tensors in a checkpoint, and remembers which of its own were wanted.
 class TensorFinder {
  public:
@@ -107,8 +91,10 @@ class TensorFinder {
   [[noreturn]] void refuse_missing(const std::string& wanted) const {
     for (const auto& [name, stored] : stored_) {
       if (name.find(".lora_") == std::string::npos) continue;
-      reject("{}: '{}' is of a LoRA adapter, which ablate does not apply; merge it with peft's merge_and_unload",
-             files_.name(), stored);
+      reject(
+          "{}: '{}' is of a LoRA adapter, saved inside its model; call save_pretrained on the peft model, or "
+          "merge_and_unload first",
+          files_.name(), stored);
     }
     for (const auto& [name, stored] : stored_) {
       if (!name.ends_with("." + wanted)) continue;
@@ -127,6 +113,24 @@ class TensorFinder {
   std::set<std::string> used_;
 };
 
+}  // namespace
+
+// torch.compile and PyTorch's parallel wrappers put themselves into
+// it, and the first BERT checkpoints have TensorFlow's names for a norm's tensors.
+std::string usual_name(const Family& family, const std::string& stored) {
+  std::vector<std::string> parts = split(stored, '.');
+  for (const char* wrapper : {"_orig_mod", "module", "_fsdp_wrapped_module", "_checkpoint_wrapped_module"})
+    std::erase(parts, wrapper);
+  std::string name = join(parts, ".");
+  const auto rename = [&](std::string_view from, std::string_view to) {
+    if (const size_t at = name.find(from); at != std::string::npos) name.replace(at, from.size(), to);
+  };
+  rename("LayerNorm.gamma", "LayerNorm.weight");
+  rename("LayerNorm.beta", "LayerNorm.bias");
+  for (const auto& [from, to] : family.renames) rename(from, to);
+  return name;
+}
+
 // Only the class tells a classifier from a tagger, whose tensors have the same names.
 std::optional<HeadKind> declared_head(const Family& family, const Json& config) {
   for (const Json& name : config.value("architectures", Json())) {
@@ -138,7 +142,15 @@ std::optional<HeadKind> declared_head(const Family& family, const Json& config) 
   return std::nullopt;
 }
 
-}  // namespace
+std::function<ModelConfig(const TaskFormat&)> checkpoint_configs(const Family& family, const Json& config,
+                                                                 const std::string& source,
+                                                                 const Architecture& stored) {
+  return [&family, config, source, stored](const TaskFormat& task) {
+    ModelConfig settings = with_head(with_automatic_sizes(stored.config), family, task, config, source);
+    settings.head.one_logit = stored.config.head.one_logit && has_classes(task);
+    return settings;
+  };
+}
 
 void read_checkpoint(const ModelFiles& files, const Json& config, const std::string& source, const TaskFormats& tasks,
                      StoredModel& model) {
@@ -177,11 +189,7 @@ void read_checkpoint(const ModelFiles& files, const Json& config, const std::str
         strf("{}: ablate does not follow {} in config.json, so Transformers' logits may differ", model.name, key));
   }
   model.digest = [weights] { return weights.digest(); };
-  model.config_for = [&family, config, source, stored = model.architecture](const TaskFormat& task) {
-    ModelConfig settings = with_head(with_automatic_sizes(stored.config), family, task, config, source);
-    settings.head.one_logit = stored.config.head.one_logit && has_classes(task);
-    return settings;
-  };
+  model.config_for = checkpoint_configs(family, config, source, model.architecture);
 }
 
 }  // namespace ablate

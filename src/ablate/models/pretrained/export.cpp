@@ -4,8 +4,10 @@
 
 #include "ablate/base/log.h"
 #include "ablate/data/tokenizer/files/classes.h"
+#include "ablate/models/lora.h"
 #include "ablate/models/pretrained/config_file.h"
 #include "ablate/models/pretrained/image_processor.h"
+#include "ablate/models/pretrained/peft/adapter_export.h"
 #include "ablate/models/pretrained/tensor_layout.h"
 #include "ablate/models/pretrained/translation.h"
 #include "ablate/models/size.h"
@@ -80,7 +82,8 @@ TokenizerFiles their_tokenizer(const Tokenizer& tokenizer, const Translation& tr
 // All that an export may write, and so replace.
 std::vector<std::string> exported_names() {
   std::vector<std::string> names = tokenizer_file_names();
-  names.insert(names.end(), {"config.json", "model.safetensors", kProcessorFile});
+  names.insert(names.end(), {"config.json", "model.safetensors", kProcessorFile, kAdapterConfigFile,
+                             kAdapterWeightsFile, kAdaptedModelFile});
   std::ranges::copy(sentence_module_names(), std::back_inserter(names));
   return names;
 }
@@ -109,15 +112,27 @@ void write_marker(Store& store, const Checksums& files) {
   store.write(kMarker, pretty_json(marker));
 }
 
+// The marker comes first and the config last, so that an interrupted export does not load, and can be made again.
+void clear_export(Store& store) {
+  write_marker(store, {});
+  store.remove("config.json");
+  store.remove(kAdapterConfigFile);
+  for (const std::string& name : exported_names()) store.remove(name);
+}
+
+Checksums write_files(Store& store, const TokenizerFiles& files) {
+  Checksums written;
+  for (const auto& [name, bytes] : files) {
+    store.write(name, bytes);
+    written[name] = checksum(bytes);
+  }
+  return written;
+}
+
 Exported export_model(Store& store, const Architecture& model, const HostArrays& weights, const Tokenizer& tokenizer,
                       const std::string& family) {
   const Translation translation = translate(model, family);
-  // The marker comes first and the config last, so that an interrupted export does not load, and can be made again.
-  write_marker(store, {});
-  store.remove("config.json");
-  for (const std::string& name : tokenizer_file_names()) store.remove(name);
-  for (const std::string& name : sentence_module_names()) store.remove(name);
-  store.remove(kProcessorFile);
+  clear_export(store);
   if (!translation.obstacles.empty()) {
     write_marker(store, save_model(store, "", model, weights, tokenizer, family));
     return {"", strf("Transformers has no {} model {}", translation.family->type, join(translation.obstacles))};
@@ -141,14 +156,47 @@ Exported export_model(Store& store, const Architecture& model, const HostArrays&
   return {config["architectures"][0], ""};
 }
 
+Exported export_adapter(Store& store, const StoredModel& stored, const std::string& base, const TaskFormats& tasks) {
+  if (!stored.architecture.config.lora.is_on())
+    reject("--adapter: {} was not trained with model.lora; drop the flag", stored.name);
+  if (base.empty() && stored.base.name.empty())
+    reject(
+        "--adapter: {} did not start from a checkpoint of Transformers; export the model that it started from, and "
+        "give that folder to --base",
+        stored.name);
+  const BaseModel named = base.empty() ? stored.base : BaseModel{base};
+  std::optional<StoredModel> opened;
+  try {
+    opened = open_model(named.name, tasks, named.revision);
+  } catch (const InputError& error) {
+    reject("--adapter needs the base model, which --base can name: {}", error.what());
+  }
+  const PeftAdapter adapter = as_peft_adapter(stored, *opened);
+  const Translation translation = translate(without_lora(stored.architecture), opened->family);
+  TokenizerFiles files = stored.tokenizer->files();
+  files[kAdaptedModelFile] = pretty_json(their_config(translation, *stored.tokenizer));
+  if (!translation.model.task().has_head) {
+    for (const auto& [name, text] : write_sentence_modules(translation.model)) files[name] = text;
+  }
+  clear_export(store);
+  Checksums written = write_files(store, files);
+  written[kAdapterWeightsFile] = write_arrays(store, kAdapterWeightsFile, adapter.tensors, {{"format", "pt"}}, false);
+  written.merge(write_files(store, {{kAdapterConfigFile, pretty_json(write_adapter_config(adapter.config))}}));
+  write_marker(store, written);
+  return {adapter.config.model_class, "", adapter.config.base.name};
+}
+
 }  // namespace
 
 std::string Exported::summary() const {
+  if (!base.empty()) return strf("exported for peft, as an adapter for {} as {}", base, model_class);
   return model_class.empty() ? "exported in ablate's own format, because " + obstacle
                              : "exported for Transformers, as " + model_class;
 }
 
-Exported export_stored_model(const std::string& name, const std::string& folder, const TaskFormats& tasks) {
+Exported export_stored_model(const std::string& name, const std::string& folder, const TaskFormats& tasks,
+                             const ExportOptions& options) {
+  if (!options.adapter && !options.base.empty()) reject("--base names the base of an adapter; add --adapter");
   std::error_code absent;
   if (folder.empty() || fs::is_regular_file(folder, absent)) reject("'{}' is not a folder; name a new one", folder);
   if (fs::equivalent(name, folder, absent))
@@ -160,11 +208,12 @@ Exported export_stored_model(const std::string& name, const std::string& folder,
   const StoredModel stored = open_model(name, tasks);
   require_head(stored);
   for (const std::string& warning : stored.warnings) log_warning("{}", warning);
+  if (options.adapter) return export_adapter(*store, stored, options.base, tasks);
+  const Architecture merged = without_lora(stored.architecture);
+  const SourceTensors tensors = merge_adapters(stored.architecture.config.lora, stored.tensors);
   HostArrays weights;
-  for (const Parameter& parameter : parameters_of(stored.architecture)) {
-    weights[parameter.name] = stored.tensors.at(parameter.name).read();
-  }
-  return export_model(*store, stored.architecture, weights, *stored.tokenizer, stored.family);
+  for (const Parameter& parameter : parameters_of(merged)) weights[parameter.name] = tensors.at(parameter.name).read();
+  return export_model(*store, merged, weights, *stored.tokenizer, stored.family);
 }
 
 }  // namespace ablate

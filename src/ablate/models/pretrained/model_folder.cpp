@@ -12,15 +12,13 @@
 namespace ablate {
 namespace {
 
-constexpr const char* kAdapterFile = "adapter_config.json";
-
 bool has_safetensors(const ModelFiles& files, const std::string& prefix = "") {
   return files.has(prefix + "model.safetensors") || files.has(prefix + "model.safetensors.index.json");
 }
 
 // Also those that we refuse, so that the refusal gives the cause.
 bool has_any_weights(const ModelFiles& files, const std::string& prefix = "") {
-  return has_safetensors(files, prefix) || files.has(prefix + kAdapterFile) ||
+  return has_safetensors(files, prefix) || files.has(prefix + kAdapterConfigFile) ||
          files.has(prefix + "pytorch_model.bin") || files.has(prefix + "pytorch_model.bin.index.json");
 }
 
@@ -71,34 +69,39 @@ std::optional<std::string> trainer_checkpoint(const ModelFiles& output) {
   return has_best ? best : last;
 }
 
+// peft records the base as it was named then, so a folder may be relative to anywhere. Beside the adapter comes last.
+std::shared_ptr<ModelFiles> open_base(const ModelFiles& adapter, const BaseModel& named, const fs::path& base) {
+  std::error_code absent;
+  const fs::path parent = (adapter.folder() / "..").lexically_normal();
+  const bool is_beside = !named.name.empty() && !fs::is_directory(input_path(base, named.name), absent) &&
+                         fs::is_directory(input_path(parent, named.name), absent);
+  try {
+    const fs::path from = is_beside ? parent : base;
+    const bool is_folder = fs::is_directory(input_path(from, named.name), absent);
+    return open_model_files(named.name, is_folder ? "" : named.revision, from);
+  } catch (const InputError& error) {
+    reject("{}: base_model_name_or_path in {} leads to no model: {}", adapter.name(), kAdapterConfigFile, error.what());
+  }
+}
+
 }  // namespace
 
 ModelFolder::ModelFolder(const std::string& name, const std::string& revision, const fs::path& base)
     : files(open_run_or_model(name, revision, base)) {
   if (const std::optional<std::string> checkpoint = trainer_checkpoint(*files))
     trainer_output = std::exchange(files, open_model_files(fs::path(name) / *checkpoint, revision, base));
+  adapter = read_adapter_config(*files, warnings);
+  model = !adapter || (files->has("config.json") && has_safetensors(*files)) ? files
+                                                                             : open_base(*files, adapter->base, base);
 }
 
 const ModelFiles& ModelFolder::with_one_of(const std::vector<std::string>& names) const {
   const auto has_one = [&](const ModelFiles& folder) {
     return std::ranges::any_of(names, [&](const std::string& name) { return folder.has(name); });
   };
-  return trainer_output && !has_one(*files) && has_one(*trainer_output) ? *trainer_output : *files;
-}
-
-std::optional<std::string> check_adapter(const ModelFiles& files) {
-  const std::optional<fs::path> path = files.file(kAdapterFile);
-  if (!path) return std::nullopt;
-  const Json config = parse_json(read_file(*path), *path);
-  const std::string kind = config.contains("peft_type") ? text_setting(config, "peft_type") : "LORA";
-  const bool beside_model = files.has("config.json") && has_safetensors(files);
-  const std::string advice = strf("merge it with peft's merge_and_unload, and save the model to a new folder{}",
-                                  beside_model ? "; for the weights without it, move that file away" : "");
-  if (beside_model && kind != "LORA") {
-    return strf("Transformers applies the {} adapter of {}, and ablate does not; {}", kind, kAdapterFile, advice);
-  }
-  reject("{}: {} describes a {} adapter, which ablate does not apply; {}", files.name(), kAdapterFile,
-         kind == "LORA" ? "LoRA" : kind, advice);
+  if (!trainer_output && model == files) return *files;
+  if (has_one(*files)) return *files;
+  return trainer_output && has_one(*trainer_output) ? *trainer_output : *model;
 }
 
 }  // namespace ablate

@@ -125,6 +125,8 @@ size_t distance(const Translation& translation) {
 
 }  // namespace
 
+bool compute_the_same(const Architecture& a, const Architecture& b) { return function_of(a) == function_of(b); }
+
 Translation translate(const Architecture& model, const std::string& family) {
   if (model.reads_images()) return translate_to(model, *find_family(model.is_resnet() ? "resnet" : "vit"));
   if (const Family* own = find_family(family)) return translate_to(model, *own);

@@ -12,6 +12,9 @@ struct Translation {
   std::vector<std::string> obstacles;  // each completes "Transformers has no bert ..."
 };
 
+// Whether they give the same logits from the same weights.
+bool compute_the_same(const Architecture& a, const Architecture& b);
+
 // An empty `family` tries each, and gives the nearest.
 Translation translate(const Architecture& model, const std::string& family);
 

@@ -24,7 +24,9 @@ std::vector<Condition> conditions_of(const Variant& variant) {
   return {
       {trains,
        {"train.", "data.validation", "data.sample", "model.dropout", "model.attention_dropout",
-        "model.embedding_dropout", "model.head.dropout", "model.freeze"}},
+        "model.embedding_dropout", "model.head.dropout", "model.freeze", "model.lora.dropout",
+        "model.lora.modules_to_save"}},
+      {config.lora.is_on(), {"model.lora."}},
       {variant.source != nullptr, {"model.pretrained"}},
       {!variant.source && !model.reads_images(), {"data.tokenizer", "data.vocabulary"}},
       {data.synthetic != Synthetic::kNone, {"data.synthetic", "data.examples"}},

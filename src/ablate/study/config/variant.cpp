@@ -1,4 +1,5 @@
 #include "ablate/base/hash.h"
+#include "ablate/models/lora.h"
 #include "ablate/study/study.h"
 
 namespace ablate {
@@ -16,7 +17,11 @@ std::span<const Variant> Variant::all_candidates() const {
 SourceTensors Variant::starting_tensors(const StoredModel& stored) const {
   if (!config.from.weights) return {};
   const TaskSpec& theirs = stored.architecture.task_spec;
-  SourceTensors tensors = stored.tensors;
+  // Adapters that do not go on training must not be lost.
+  const LoraConfig& lora = stored.architecture.config.lora;
+  SourceTensors tensors = !lora.is_on() || keeps_adapters(model, lora, stored.tensors)
+                              ? stored.tensors
+                              : merge_adapters(lora, stored.tensors);
   // A single value cannot be mixed up with another, whatever the data calls its column.
   const bool one_value =
       model.task().labels == LabelType::kNumbers && theirs.labels.size() == 1 && model.outputs() == 1;

@@ -9,6 +9,7 @@
 #include "ablate/models/size.h"
 #include "ablate/study/config/budget.h"
 #include "ablate/study/config/image_variant.h"
+#include "ablate/study/config/lora_variant.h"
 #include "ablate/study/config/matching.h"
 #include "ablate/study/config/training_keys.h"
 #include "ablate/study/config/variant_code.h"
@@ -26,6 +27,7 @@ StoredModel promised_model(const Variant& earlier) {
                     .architecture = earlier.model,
                     .tokenizer = earlier.data->tokenizer};
   if (earlier.source) model.commit = earlier.source->commit;
+  if (earlier.source && earlier.model.config.lora.is_on()) model.base = earlier.source->base;
   for (const Parameter& parameter : parameters_of(earlier.model)) model.tensors[parameter.name] = {parameter.axes};
   model.config_for = configs_from(earlier.model, model.family);
   return model;
@@ -141,6 +143,7 @@ void VariantBuilder::complete(Variant& variant, const VariantSpec& spec) {
   variant.model = Architecture(config.model, {config.task(), vocabulary, variant.data->labels, config.data.max_length},
                                variant.locations);
   fit_images_to_model(variant);
+  settle_lora(variant);
   if (spec.match != Match::kNone) match_baseline(variant, spec, study_.baseline());
   turn_budget_into_steps(variant);
   variant.blocks_digest = digest_of_own_code(variant.model, config.train, variant.data->train);

@@ -57,7 +57,8 @@ int64_t most_together(const Variant& variant, const Placement& placement) {
   const TrainConfig& train = variant.config.train;
   // Who else is in the program changes a run's padding, and so its last bits. cuDNN's calls cannot be stacked.
   if (placement.devices > 1 || train.deterministic || train.accumulates() || variant.model.is_resnet() ||
-      !variant.model.config.freeze.empty() || train.epochs == 0 || wants_fused_attention(variant, placement))
+      !variant.model.config.freeze.empty() || variant.model.config.lora.is_on() || train.epochs == 0 ||
+      wants_fused_attention(variant, placement))
     return 1;
   if (train.together > 0) return train.together;
   return placement.platform == Platform::kGpu && is_small(variant) ? kUsual : 1;
