@@ -21,6 +21,7 @@ std::vector<Condition> conditions_of(const Variant& variant) {
   const TrainConfig& train = variant.config.train;
   const bool trains = train.epochs > 0;
   const auto in_a_layer = [&](const auto& holds) { return std::ranges::any_of(model.pattern, holds); };
+  const bool all_recurrent = !in_a_layer([](auto& layer) { return !layer.mixing->is_recurrent(); });
   return {
       {trains,
        {"train.", "data.validation", "data.sample", "model.dropout", "model.attention_dropout",
@@ -40,7 +41,11 @@ std::vector<Condition> conditions_of(const Variant& variant) {
       {!model.reads_images(), {"data.text", "data.max_length", "model.token_types"}},
       {model.is_resnet(), {"model.resnet."}},
       {config.layer.position == Position::kLearned, {"model.max_positions", "model.position_offset"}},
-      {in_a_layer([](auto& layer) { return rule_of(layer.position).rotates; }), {"model.rotary."}},
+      {in_a_layer([](auto& layer) { return rule_of(layer.position).rotates && !layer.mixing->is_recurrent(); }),
+       {"model.rotary."}},
+      {!all_recurrent, {"model.attention_dropout"}},
+      {!all_recurrent || rule_of(config.layer.position).adds_to_embeddings || config.layer.position == Position::kNone,
+       {"model.position"}},
       {in_a_layer([](auto& layer) { return layer.rotary.yarn; }),
        {"model.rotary.beta_", "model.rotary.truncate", "model.rotary.attention_factor"}},
       {std::ranges::any_of(model.layers, [](const Layer& layer) { return layer.mixer().is_self_attention(); }),
@@ -51,7 +56,9 @@ std::vector<Condition> conditions_of(const Variant& variant) {
       {in_a_layer([](auto& layer) { return layer.rotary.original_length > 0 && !layer.rotary.yarn; }),
        {"model.rotary.low_frequency", "model.rotary.high_frequency"}},
       {in_a_layer([](auto& layer) { return layer.norm != Norm::kNone; }), {"model.norm_position", "model.norm_gain"}},
-      {in_a_layer([](auto& layer) { return layer.norm != Norm::kNone || layer.qk_norm != QkNorm::kNone; }),
+      {in_a_layer([](auto& layer) {
+         return layer.norm != Norm::kNone || layer.qk_norm != QkNorm::kNone || layer.mixing.name() == "delta_net";
+       }),
        {"model.norm_epsilon"}},
       {!labels_tokens(model.task()), {"model.pooling", "model.head.pooler"}},
       {variant.skips_padding, {"model.padding_id"}},
