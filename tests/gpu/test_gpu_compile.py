@@ -32,7 +32,7 @@ STUDIES = {
             "attention_dropout": 0.2,
             "embedding_dropout": 0.3,
         },
-        "train": {"recompute": True},
+        "train": {"recompute": True, "optimizer": "lion", "z_loss": 1e-4, "label_smoothing": 0.1},
     },
     "like-llama": {
         "task": "causal_lm",
@@ -128,6 +128,7 @@ STUDIES = {
         "task": "tag",
         "data": {"text": "words", "label": "tags"},
         "model": {"position": "none", "mixing": "ffn", "ffn": "gelu_tanh", "head.pooler": "none"},
+        "train": {"optimizer": "adafactor"},
     },
     "pairs": {
         "task": "embed",
@@ -139,6 +140,12 @@ STUDIES = {
     "delta-net": {
         "task": "causal_lm",
         "model": {"mixing": "delta_net", "kv_heads": 2, "delta_net.key_size": 8, "delta_net.kernel_size": 3},
+        "seeds": 2,
+    },
+    "training": {
+        "model": {"mup.base_width": 8, "mup.base_head_size": 4, "zero_init": ["attention", "ffn", "head"]},
+        "train": {"class_weights": [1, 2, 3], "label_smoothing": 0.1, "z_loss": 1e-4, "average": "uniform"}
+        | {"average_after": 0, "lr_scale": {"head": 2, "layers.0.heads.1": 3}, "weight_decay_scale": {"embeddings": 0}},
         "seeds": 2,
     },
     "no-layers": {"task": "regress", "data": {"label": "amount"}, "model": {"layers": 0, "pooling": "mean"}},
@@ -205,7 +212,7 @@ def test_these_studies_leave_no_model_option_out():
     keys = re.findall(r"^\| `model\.([\w.]+)` \| ([^|]*) \|", (ROOT / "docs/study.md").read_text(), re.MULTILINE)
     assert len(keys) > 40
     # Those that choose weights, act on the host, need a program of the user's, or are set in every study.
-    elsewhere = ("from", "revision", "pretrained", "init_std", "padding_id", "blocks.")
+    elsewhere = ("from", "revision", "pretrained", "init_std", "zero_init", "padding_id", "blocks.")
     elsewhere += tuple(f"image.{key}" for key in ("size", "channels", "crop", "resample", "mean", "std"))
     for key, kind in keys:
         if key.startswith(elsewhere) or key == "dropout":

@@ -44,6 +44,12 @@ def make_schedule(optimizer, train):
     warmup = math.ceil(warmup * steps) if warmup < 1 else warmup
     if train["schedule"] == "constant":
         return optimization.get_constant_schedule_with_warmup(optimizer, warmup)
+    if train["schedule"] == "wsd":
+        decay, shape = train.get("wsd.decay_steps", 0.2), train.get("wsd.decay_type", "linear")
+        decay = math.ceil(decay * steps) if decay < 1 else decay
+        return optimization.get_wsd_schedule(optimizer, warmup, decay, steps, decay_type=shape, min_lr_ratio=floor)
+    if train["schedule"] == "inverse_sqrt":
+        return optimization.get_inverse_sqrt_schedule(optimizer, warmup, train.get("inverse_sqrt.timescale"))
     if train["schedule"] == "cosine":
         return optimization.get_cosine_with_min_lr_schedule_with_warmup(optimizer, warmup, steps, min_lr_rate=floor)
     if floor:
