@@ -92,6 +92,7 @@ void RunGroupState::step_if_all_wait() {
     state_ = programs_.update.run(mesh_, {&state_, &gradients_, &inputs});
     last_ = {gradients_.at("loss"), state_.extract("gradient_norm").mapped(),
              programs_.flops(bucket) + programs_.update_flops};
+    if (gradients_.contains(kExpertLoad)) last_.expert_loads = gradients_.at(kExpertLoad);
   } catch (...) {
     give_up();
   }

@@ -18,6 +18,7 @@ class RunGroupState {
     Array losses;
     Array gradient_norms;
     double flops = 0;  // of each
+    Array expert_loads;
   };
 
   class Slot {

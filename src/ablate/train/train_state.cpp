@@ -95,7 +95,8 @@ TrainState::Outcome TrainState::step_in_group(const StepInputs& inputs, bool kee
           step.gradient_norms,
           slot_->number(),
           {static_cast<double>(inputs.examples), static_cast<double>(inputs.tokens), step.flops},
-          keeps_gradients ? slot_->gradients() : Arrays()};
+          keeps_gradients ? slot_->gradients() : Arrays(),
+          step.expert_loads};
 }
 
 void TrainState::fetch_weights() {
@@ -107,6 +108,8 @@ void TrainState::fetch_weights() {
 Array TrainState::find_gradients(const StepInputs& inputs) {
   // The last step's loss is still to be read, so it cannot be donated.
   if (train_step_.config.accumulates()) totals_["loss"] = Array(mesh_, HostArray::scalar(0));
+  if (train_step_.config.accumulates() && train_step_.expert_count() > 0)
+    totals_[kExpertLoad] = Array(mesh_, HostArray(DType::kF32, {train_step_.expert_count()}));
   for (const auto& [bucket, batch] : inputs.passes) {
     totals_ = programs_.gradients(bucket).run(mesh_, {&arrays, &frozen, &batch, &totals_});
   }
@@ -123,6 +126,7 @@ TrainState::Outcome TrainState::update(const StepInputs& inputs, bool keeps_grad
       0,
       {static_cast<double>(inputs.examples), static_cast<double>(inputs.tokens), programs_.update_flops}};
   for (const auto& [bucket, batch] : inputs.passes) outcome.work.flops += programs_.flops(bucket);
+  if (totals_.contains(kExpertLoad)) outcome.expert_loads = totals_.at(kExpertLoad);
   if (keeps_gradients) {
     for (const Trained& each : train_step_.trained)
       outcome.gradients[each.parameter.name] = totals_.at("gradient/" + each.parameter.name);

@@ -36,7 +36,8 @@ class TrainState {
     Array gradient_norms;
     int64_t slot = 0;
     StepWork work;
-    Arrays gradients;  // by parameter, before clipping; good until the next step
+    Arrays gradients;    // by parameter, before clipping; good until the next step
+    Array expert_loads;  // of this run or of its group, if the model has experts
   };
 
   // Returns before the step is done.

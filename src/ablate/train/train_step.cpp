@@ -128,6 +128,7 @@ Computation TrainStep::gradient_program(const Bucket& bucket) const {
   };
   for (const auto& [statistic, next] : network->statistics()) result.update(statistic, next);
   give("loss", loss, kReplicated);
+  if (const Tensor load = network->expert_load()) give(kExpertLoad, load, kReplicated);
   for (size_t i = 0; i < trained.size(); ++i) {
     give("gradient/" + trained[i].parameter.name, grads[i], trained[i].parameter.split_axis(weight_shards()));
   }
@@ -146,6 +147,12 @@ Computation TrainStep::evaluation_program() const {
   Computation result = evaluator.computation();
   result.deterministic = config.deterministic;
   return result;
+}
+
+int64_t TrainStep::expert_count() const {
+  int64_t count = 0;
+  for (const Layer& layer : model.layers) count += std::ssize(layer.experts);
+  return count;
 }
 
 int64_t TrainStep::optimizer_bytes() const { return optimizer_state_size(update_program()) * byte_size(DType::kF32); }

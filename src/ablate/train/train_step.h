@@ -8,6 +8,9 @@
 
 namespace ablate {
 
+// In a mixture of experts, a further result of the gradient program: Network::expert_load.
+constexpr const char* kExpertLoad = "step/expert_load";
+
 // The hardware that one run gets.
 struct Placement {
   Platform platform = Platform::kCpu;
@@ -36,6 +39,8 @@ class TrainStep {
   BatchShape shape_for(const Bucket& bucket) const;
   // What a device holds for the optimizer, beside the weights and gradients.
   int64_t optimizer_bytes() const;
+  // Of all layers together.
+  int64_t expert_count() const;
   int64_t weight_shards() const { return placement.shard_weights ? placement.devices : 1; }
 
   enum EvaluationSplit : uint8_t { kValidation, kTest };

@@ -5,6 +5,7 @@
 #include <deque>
 #include <future>
 #include <limits>
+#include <numeric>
 
 #include "ablate/base/csv.h"
 #include "ablate/base/log_copy.h"
@@ -22,6 +23,20 @@ std::string in_words(const Scores& scores) {
     if (value) parts.push_back(strf("{} {:.6g}", name, *value));
   }
   return join(parts);
+}
+
+// The most and the fewest tokens that any expert got in the step, each over an even share of its layer's.
+std::string expert_load_cells(const TrainStep& train_step, const TrainState::Outcome& outcome) {
+  const HostArray loads = outcome.expert_loads.to_host();
+  std::span<const float> rest = loads.values<float>().subspan(outcome.slot * train_step.expert_count());
+  std::vector<double> shares;
+  for (const Layer& layer : train_step.model.layers) {
+    const std::span<const float> counts = rest.first(layer.experts.size());
+    rest = rest.subspan(counts.size());
+    const double total = std::max(1.0, std::accumulate(counts.begin(), counts.end(), 0.0));
+    for (const float count : counts) shares.push_back(count * static_cast<double>(counts.size()) / total);
+  }
+  return strf(",{:.4g},{:.4g}", std::ranges::max(shares), std::ranges::min(shares));
 }
 
 // The scores of the weights that were kept.
@@ -101,6 +116,7 @@ class Trainer {
     std::vector<std::string> header = {"step", "epoch", "lr", "loss", "gradient_norm"};
     for (const std::string& metric : metric_names(train_step_.model.task(), &train_step_.data->validation))
       header.push_back("validation_" + metric);
+    if (train_step_.expert_count() > 0) header.insert(header.end(), {"max_expert_load", "min_expert_load"});
     const std::vector<int64_t> saved = checkpoints_.complete_steps();
     if (!saved.empty()) state_.start_optimizer();
     progress_ = checkpoints_.restore(saved, state_.arrays).value_or(Progress{.log = csv_row(header)});
@@ -181,6 +197,7 @@ class Trainer {
       const std::optional<double> value = score_of(scores, column.substr(column.find('_') + 1));
       progress_.log += value ? strf(",{}", *value) : ",";
     }
+    if (train_step_.expert_count() > 0) progress_.log += expert_load_cells(train_step_, outcome);
     progress_.log += "\n";
     tracker_.add_row(progress_.log);
     if (!scores.empty()) log_quietly(strf("step {}: validation {}", step, in_words(scores)));
