@@ -24,6 +24,8 @@ EXTRAS = {
     "sinusoidal": {"task": "tag", "data": {"text": "words", "label": "tags"}},
     "alibi-window": {"train": {"precision": "f32", "packing": False}},
     "average-and-ffn": {"task": "multilabel", "data": {"label": ["binary", "flag"]}},
+    "no-layers": {"train": {"optimizer": "adafactor", "average": "ema", "class_weights": [1, 2, 3], "z_loss": 1e-4}},
+    "like-llama": {"train": {"optimizer": "lion", "label_smoothing": 0.1, "lr_scale": {"layers.0.heads.1": 2}}},
     "remove-after-norm": {"task": "regress", "data": {"label": "amount"}},
     "freeze-units": {"train": {"optimizer": "sgd", "micro_batch_size": 4}},
 }

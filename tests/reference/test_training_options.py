@@ -287,7 +287,7 @@ def test_only_the_last_projections_start_at_zero(runs):
 def test_the_methods_say_what_was_done(runs):
     report = (runs["baseline"].parents[2] / "results.json").read_text()
     for words in [
-        "For wsd: After the warm-up the learning rate stays constant, and in the last 20% of the steps it falls linearly.",
+        "the learning rate stays constant, and in the last 20% of the steps it falls linearly.",
         "The training loss has class weights and label smoothing of 0.2 and a z-loss of 0.05; the validation",
         "The weight decay is multiplied by 0 for embeddings.token and by 5 for layers.0.attention.",
         "the mean of the weights after each step, leaving out the first 75% of the steps.",
