@@ -12,6 +12,7 @@ namespace {
 struct ExportFlags {
   std::string run;
   std::string folder;
+  ExportOptions options;
 };
 
 void add_predict(const Command& command) {
@@ -24,10 +25,13 @@ void add_predict(const Command& command) {
 
 void add_export(const Command& command) {
   ExportFlags& flags = command.action<ExportFlags>([](const ExportFlags& given) {
-    print(strf("{}: {}\n", given.folder, export_stored_model(given.run, given.folder, task_formats()).summary()));
+    print(strf("{}: {}\n", given.folder,
+               export_stored_model(given.run, given.folder, task_formats(), given.options).summary()));
   });
   command.argument("RUN", flags.run, "a run folder, such as DIR/runs/baseline/seed-0");
   command.argument("DIR", flags.folder, "a new or empty folder, or an earlier export");
+  command.flag("--adapter", flags.options.adapter, "write a LoRA run's adapter for peft, and not the merged model");
+  command.option("--base", flags.options.base, "that adapter's base model, if it is not where the run found it");
 }
 
 void list_models(bool as_json) {

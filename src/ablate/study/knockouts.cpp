@@ -40,6 +40,12 @@ PatchingSource source_of(const Study& study, const Knockout& knockout, const std
   if (const auto found = splits.find(name); found != splits.end()) {
     if (found->second->size() == 0) reject_at(where, "the study has no {0} split; set data.{0}, or name a file", name);
     source = {strf("the {} split", name), in_memory(*found->second), table_reader(data.files.at(name), config)};
+    if (!data.train.sources.empty() && data.files.at(name) == data.files.at("train")) {
+      source.table = [where, name]() -> Table {
+        reject_at(where, "this knockout reads columns of the {} split, which comes from a mixture; name a file for it",
+                  name);
+      };
+    }
     if (data.synthetic) source.table = [config] { return synthetic_table(config); };
     if (source.split.long_text) source.split = causal_windows(source.split, config.max_length);
   } else {

@@ -84,7 +84,7 @@ void check_source(Study& study, const Variant& variant) {
               "{} has no trained '{}' for this task and these labels; add `train:` to train it, or check `task`",
               variant.source->name, fresh.front());
   }
-  std::erase_if(fresh, [](const std::string& name) { return name.starts_with("head."); });
+  std::erase_if(fresh, [](const std::string& name) { return name.starts_with("head.") || is_lora_tensor(name); });
   if (fresh.empty()) return;
   study.warnings.push_back(strf("{} starts {} tensors below the head afresh, such as {}; `ablate plan` lists them",
                                 variant.name, fresh.size(), fresh.front()));

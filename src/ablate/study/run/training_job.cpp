@@ -265,6 +265,7 @@ void TrainingJob::train_and_record(TrainingPrograms& programs, const JobContext&
                                             .lr = lr_,
                                             .source = starting_tensors(),
                                             .family = variant_.source ? variant_.source->family : "",
+                                            .base = variant_.source ? variant_.source->base : BaseModel(),
                                             .keeps_model = study_.trains && !is_tuning(),
                                             .tests = !is_tuning(),
                                             .metric = is_tuning() ? "" : metric_to_record(study_),
