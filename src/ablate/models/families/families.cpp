@@ -28,6 +28,8 @@ std::deque<Family> built_in_families() {
   ABLATE_FAMILY(gemma3);
   ABLATE_FAMILY(olmo2);
   ABLATE_FAMILY(smollm3);
+  ABLATE_FAMILY(mixtral);
+  ABLATE_FAMILY(olmoe);
   ABLATE_FAMILY(modernbert);
   ABLATE_FAMILY(vit);
   ABLATE_FAMILY(resnet);

@@ -21,6 +21,15 @@ Family renamed(Family family, std::string type, std::string class_prefix, std::s
 void add_attention_bias(Family& family, const std::string& fallback);
 // The gains of model.qk_norm.
 void add_qk_norms(Family& family, float offset = 0);
+// The module of a mixture of experts, and those of one expert's matrices, on the hub.
+struct ExpertNames {
+  std::string block;
+  std::string gate;
+  std::string up;
+  std::string down;
+};
+// In place of the dense FFN. The matrices may also be stacked, as Transformers 5 holds them.
+void add_experts(Family& family, const ConfigKey& count, const ExpertNames& names);
 void drop_head(Family& family, HeadKind kind);
 // layer_types, with use_sliding_window and sliding_window. `slides` is for a file that turns windows on without a list.
 ConfigRule optional_windows(int64_t usual_window, std::function<bool(const ConfigReader&, int64_t layer)> slides);

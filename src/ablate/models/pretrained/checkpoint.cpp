@@ -61,7 +61,10 @@ class TensorFinder {
     for (const TensorName& place : places) used_.insert(place.theirs);
     const TensorName& place = places.front();
     const HostArray stored = files_.view(place.theirs);
-    const Shape wanted = their_shape(place, parameter.shape());
+    Shape wanted = their_shape(place, parameter.shape());
+    // The router's shape tells whether there are too many.
+    if (place.in_stack)
+      wanted.insert(wanted.begin(), std::max(*place.in_stack + 1, stored.shape().empty() ? 0 : stored.shape().front()));
     if (stored.shape() != wanted) {
       reject("{}: tensor '{}' is {}, where config.json describes {}; the two do not belong together", files_.name(),
              place.theirs, shape_text(stored.shape()), shape_text(wanted));

@@ -26,12 +26,17 @@ HostArrays their_tensors(const Architecture& model, const HostArrays& weights, c
   for (const Parameter& parameter : parameters_of(model)) {
     std::vector<std::string> name = split(parameter.name, '.');
     if (parameter.layer >= 0) {
-      name[1] = std::to_string(std::ranges::find(model.layers, parameter.layer, &Layer::number) - model.layers.begin());
+      const auto layer = std::ranges::find(model.layers, parameter.layer, &Layer::number);
+      name[1] = std::to_string(layer - model.layers.begin());
+      if (name.at(3) == "experts")
+        name[4] = std::to_string(std::ranges::find(layer->experts, std::stoll(name[4])) - layer->experts.begin());
     }
     const std::vector<TensorName> places =
         family.places_of(join(name, "."), head_kind(model.task()), model.task().has_head);
     if (places.empty()) fail("{} has no place for {}", family.type, parameter.name);
     for (const TensorName& place : places) {
+      // Every version of Transformers reads the experts one by one.
+      if (place.in_stack) continue;
       std::vector<HostArray>& own = parts[place.theirs];
       own.resize(place.parts);
       own[place.part] = weights.at(parameter.name);

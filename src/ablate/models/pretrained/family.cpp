@@ -58,7 +58,14 @@ std::vector<TensorName> Family::places_of(const std::string& name, HeadKind kind
     } else if (pattern != place.ours) {
       continue;
     }
-    for (const std::string& number : numbers) place.theirs.replace(place.theirs.find('#'), 1, number);
+    for (const std::string& number : numbers) {
+      const size_t at = place.theirs.find('#');
+      if (at == std::string::npos) {
+        place.in_stack = parse_integer(number);
+      } else {
+        place.theirs.replace(at, 1, number);
+      }
+    }
     if (place.theirs.starts_with('.')) place.theirs = with_prefix ? prefix + place.theirs : place.theirs.substr(1);
     place.transposed = place.transposed && parts.back() == "weight";
     places.push_back(std::move(place));

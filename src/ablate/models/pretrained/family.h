@@ -50,6 +50,8 @@ struct TensorName {
   bool batched = false;  // theirs has a further first axis, of size 1
   bool by_head = false;  // the parts take turns, a head at a time
   float offset = 0;      // ours less theirs: Gemma stores a norm's gain less 1
+  // Where theirs has no '#' for the last number, it stacks the experts, and `places_of` says which is ours.
+  std::optional<int64_t> in_stack;
 };
 
 // Transformers' classes. With kNone it is the base model.

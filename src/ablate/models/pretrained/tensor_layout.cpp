@@ -31,8 +31,12 @@ std::vector<int64_t> their_outputs(const TensorName& place, const Units& outputs
 }
 
 HostArray from_theirs(const TensorName& place, const Units& outputs, const HostArray& theirs) {
-  if (place.batched) return theirs.reshape({theirs.shape().begin() + 1, theirs.shape().end()});
-  const HostArray part = theirs.select(place.transposed ? 1 : 0, their_outputs(place, outputs));
+  const auto member = [&](int64_t index) {
+    return theirs.slice(0, index, index + 1).reshape({theirs.shape().begin() + 1, theirs.shape().end()});
+  };
+  if (place.batched) return member(0);
+  const HostArray whole = place.in_stack ? member(*place.in_stack) : theirs;
+  const HostArray part = whole.select(place.transposed ? 1 : 0, their_outputs(place, outputs));
   return plus(place.transposed ? part.transpose() : part, place.offset);
 }
 

@@ -33,7 +33,9 @@ std::optional<std::string> lasting_removal(const Architecture& model, const Fami
     const Layer& first = model.layers.front();
     if (layer.mixer().is_recurrent()) return "with model.mixing: " + layer.config.mixing.name();
     if (!layer.has_mixing || layer.heads.empty()) return strf("without layers.{}.attention", layer.number);
-    if (!layer.has_ffn || layer.neurons.empty()) return strf("without layers.{}.ffn", layer.number);
+    if (!layer.has_ffn || (layer.neurons.empty() && layer.experts.empty()))
+      return strf("without layers.{}.ffn", layer.number);
+    if (layer.experts.size() != first.experts.size()) return "whose layers differ in their number of experts";
     if (layer.neurons.size() != first.neurons.size()) return "whose layers differ in their number of neurons";
     if (std::ssize(layer.heads) < layer.config.heads && !family.has_key("model.head_size")) return "with heads removed";
     const std::vector<int64_t> sizes = group_sizes(layer);
@@ -54,7 +56,13 @@ Architecture compacted(const Architecture& model) {
   std::vector<std::string> mixers;
   for (const Layer& layer : model.layers) {
     LayerConfig& smaller = pattern.emplace_back(layer.config);
-    smaller.ffn_width = std::ssize(layer.neurons);
+    if (layer.experts.empty()) {
+      smaller.ffn_width = std::ssize(layer.neurons);
+    } else {
+      smaller.experts.count = std::ssize(layer.experts);
+      smaller.experts.active = layer.active_experts();
+      if (!layer.has_shared_experts) smaller.experts.shared = 0;
+    }
     smaller.heads = std::ssize(layer.heads);
     smaller.kv_heads = std::ssize(layer.kv_heads());
     mixers.push_back(layer.config.mixing.name());
