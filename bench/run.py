@@ -6,6 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import experts
 import from_scratch
 import generation
 import knockouts
@@ -26,6 +27,7 @@ BENCHMARKS = {
     "lm-bf16": language_models.bf16,
     "lm-memory": language_models.memory,
     "lengths": lengths.linear,
+    "experts": experts.steps,
     "gpt2": language_models.gpt2,
     "wikitext": wikitext.study,
     "study": from_scratch.study,

@@ -148,8 +148,22 @@ STUDIES = {
         | {"average_after": 0, "lr_scale": {"head": 2, "layers.0.heads.1": 3}, "weight_decay_scale": {"embeddings": 0}},
         "seeds": 2,
     },
+    "experts": {
+        "task": "causal_lm",
+        "model": {
+            "experts.count": 4,
+            "experts.active": 2,
+            "experts.shared": 1,
+            "experts.norm_topk_prob": [True, False],
+            "experts.router_aux_loss_coef": 0.1,
+            "experts.router_z_loss_coef": 0.01,
+            "experts.balance_over": "batch",
+        },
+        "seeds": 2,
+    },
     "no-layers": {"task": "regress", "data": {"label": "amount"}, "model": {"layers": 0, "pooling": "mean"}},
 }
+BALANCES = ["layer", "sequence"]
 IMAGE_MODELS = {
     "vit": {
         "backbone": "transformer",
@@ -208,6 +222,7 @@ def write_busy_model(folder, **train):
 
 def test_these_studies_leave_no_model_option_out():
     models = [study["model"] for study in STUDIES.values()] + list(IMAGE_MODELS.values())
+    models += [{"experts.balance_over": over} for over in BALANCES]
     used = {(key, str(value).lower()) for model in models for key, value in model.items()}
     keys = re.findall(r"^\| `model\.([\w.]+)` \| ([^|]*) \|", (ROOT / "docs/study.md").read_text(), re.MULTILINE)
     assert len(keys) > 40
@@ -274,6 +289,16 @@ def test_four_cards_share_a_batch(plan, tmp_path):
     assert_compiled(four, 4)
     assert uses_cudnn(tmp_path)
     assert four["memory"] < plan(study)["variants"][0]["memory"] / 3
+
+
+@pytest.mark.parametrize("over", BALANCES)
+def test_each_card_routes_its_own_tokens(plan, tmp_path, over):
+    model = {"layers": 1, "width": 64, "heads": 1, "experts": {"count": 4, "balance_over": over}}
+    study = write_language_model(tmp_path, model, 128, {"batch_size": 64, "parallel": "data"})
+    dump = {"XLA_FLAGS": f"--xla_dump_to={tmp_path}/optimized"}
+    assert_compiled(plan(study, "--devices", 4, env=dump)["variants"][0], 4)
+    [program] = tmp_path.glob("optimized/*gradients*after_optimizations.txt")
+    assert not re.search(r" (all-gather|all-to-all|collective-permute)(-start)?\(", program.read_text())
 
 
 def test_the_weights_of_products_are_gathered_in_bf16(plan, tmp_path):

@@ -73,6 +73,13 @@ def test_every_option_and_task_compiles_for_v5e(plan, tmp_path, name):
 
 
 @needs_libtpu
+def test_experts_compile_for_v5e(plan, tmp_path):
+    model = {"experts": {"count": 4, "shared": 1, "router_z_loss_coef": 0.01}}
+    study = write_study(tmp_path, ROWS, task="causal_lm", model=model, train={"parallel": "data"})
+    assert_compiled(plan(study, "--on", "v5litepod-4")["variants"][0], 4)
+
+
+@needs_libtpu
 def test_mixers_without_attention_compile_for_v5e(plan, tmp_path):
     study = write_study(tmp_path, ROWS, task="causal_lm", model={"layers": 2, "mixing": ["convolution", "delta_net"]})
     assert_compiled(plan(study, "--on", "v5litepod-1")["variants"][0], 1)

@@ -45,7 +45,13 @@ RECENT_FAMILIES = {
     "smollm3": LLAMA | {"no_rope_layer_interval": 2},
     "modernbert": ENCODER | {"norm_eps": 1e-3, "local_attention": 4, "local_rope_theta": 20.0},
 }
-DECODERS = ["gpt2", "llama", "mistral", *(family for family in RECENT_FAMILIES if family != "modernbert")]
+EXPERTS = LLAMA | {"intermediate_size": 12, "num_experts_per_tok": 2, "router_aux_loss_coef": 0.5}
+# Of test_experts.py.
+MIXTURES = {
+    "mixtral": EXPERTS | {"num_local_experts": 4, "sliding_window": 4},
+    "olmoe": EXPERTS | {"num_experts": 5, "num_experts_per_tok": 3, "clip_qkv": 1.5},
+}
+DECODERS = ["gpt2", "llama", "mistral", *MIXTURES, *(family for family in RECENT_FAMILIES if family != "modernbert")]
 # Without it AutoTokenizer gives every qwen2 Qwen's own tokenizer.
 GENERIC_MAP = {"AutoTokenizer": [None, "transformers.PreTrainedTokenizerFast"]}
 SEQUENCE = transformers.AutoModelForSequenceClassification
@@ -95,7 +101,10 @@ def save_tokenizer(folder, family):
 
 def make(folder, family, task="classify", labels=LABELS, dtype=torch.float32, shard_size="1GB", **changes):
     """Every tensor is random and large, norms and biases too, so that no mix-up goes unseen."""
-    settings = (FAMILIES | RECENT_FAMILIES)[family] | {"vocab_size": len(TOKENS) + 3, "max_position_embeddings": 40}
+    settings = (FAMILIES | RECENT_FAMILIES | MIXTURES)[family] | {
+        "vocab_size": len(TOKENS) + 3,
+        "max_position_embeddings": 40,
+    }
     settings |= {"pad_token_id": PAD, "bos_token_id": 0, "eos_token_id": 2}
     if task and not task.endswith("_lm"):
         settings |= {"id2label": dict(enumerate(labels)), "problem_type": PROBLEMS.get(task), "classifier_dropout": 0}
