@@ -151,6 +151,8 @@ void Knockout::choose_sites(const Architecture& model) {
   std::ranges::sort(sites, {}, [](const Site& site) { return std::pair(site.layer, site); });
   sites.erase(std::ranges::unique(sites).begin(), sites.end());
   for (const Site& site : sites) {
+    if (site.kind == SiteKind::kRouter)
+      reject_at(where, "'{}' cannot be knocked out; choose its experts, as in layers.*.ffn.experts.*", site.name());
     if (site.layer < 0 && site.kind != SiteKind::kPositionEmbedding) {
       reject_at(where, "'{}' cannot be knocked out; choose layers, their parts, or embeddings.position", site.name());
     }

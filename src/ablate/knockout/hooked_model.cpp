@@ -6,8 +6,7 @@ namespace ablate {
 namespace {
 
 const std::vector<int64_t>* numbered_units(const Architecture& model, int64_t stage, SiteKind kind) {
-  if (kind == SiteKind::kHead) return &model.layers.at(stage - 1).heads;
-  return kind == SiteKind::kNeurons ? &model.layers.at(stage - 1).neurons : nullptr;
+  return is_numbered(kind) ? &units_in(model.layers.at(stage - 1), kind) : nullptr;
 }
 
 // The layer whose values must reach this stage from an earlier one, or null.
@@ -95,6 +94,8 @@ Tensor HookedModel::at_point(const HookPoint& point, const Tensor& value) {
   if (name == "attention.heads") return edited(SiteKind::kHead, value);
   if (name == "attention") return edited(SiteKind::kAttention, value);
   if (name == "ffn.neurons") return edited(SiteKind::kNeurons, value);
+  if (name == "ffn.experts") return edited(SiteKind::kExpert, value);
+  if (name == "ffn.shared") return edited(SiteKind::kSharedExperts, value);
   if (name == "ffn") return edited(SiteKind::kFfn, value);
   if (name == "attention.weights") attention_weights_ = value;
   return value;

@@ -98,10 +98,7 @@ std::string digest_of(const Knockout& knockout, const Architecture& model, Repla
 // Head 3 of one random start has nothing to do with head 3 of another.
 bool may_average(const Variant& baseline, const Knockout& knockout) {
   if (!knockout.needs.averages_seeds) return false;
-  const auto is_numbered = [](const Site& site) {
-    return site.kind == SiteKind::kHead || site.kind == SiteKind::kNeurons;
-  };
-  if (std::ranges::none_of(knockout.sites, is_numbered)) return true;
+  if (std::ranges::none_of(knockout.sites, is_numbered, &Site::kind)) return true;
   if (!baseline.source || baseline.stage) return false;
   return std::ranges::none_of(plan_transfer(baseline.model, baseline.starting_tensors(*baseline.source)).fresh,
                               [](const std::string& name) { return name.starts_with("layers."); });

@@ -192,7 +192,7 @@ void add_knockouts(const Store& store, const std::vector<KnockoutListing>& listi
       "## Knockouts\n\nEach is done on the baseline, without retraining. A part that is knocked out is masked, which "
       "saves no computation.";
   if (study.variants.front().runs.size() > 1)
-    markdown += " Heads and neurons of different random starts do not correspond, so they are never averaged.";
+    markdown += " Heads, neurons and experts of different random starts do not correspond, so they are never averaged.";
   markdown += "\n";
   for (const KnockoutListing& listing : listings) {
     Json seeds = Json::array();

@@ -12,10 +12,13 @@ namespace {
 
 std::string describe_model(const Study& study) {
   const Variant& baseline = study.baseline();
+  const int64_t parameters = parameter_count(baseline.model);
+  const int64_t active = active_parameter_count(baseline.model);
   const std::string text =
-      strf("The baseline is a {} with {} parameters for the task {}, starting from ",
-           baseline.model.is_resnet() ? "ResNet" : "Transformer",
-           human_count(static_cast<double>(parameter_count(baseline.model))), baseline.config.task().name);
+      strf("The baseline is a {} with {} parameters{} for the task {}, starting from ",
+           baseline.model.is_resnet() ? "ResNet" : "Transformer", human_count(static_cast<double>(parameters)),
+           active == parameters ? "" : strf(" ({} active)", human_count(static_cast<double>(active))),
+           baseline.config.task().name);
   if (!baseline.source || !baseline.config.from.weights) return text + "random weights.";
   return text + (baseline.stage ? "the study " + baseline.stage->file.name : baseline.config.from.model) + ".";
 }

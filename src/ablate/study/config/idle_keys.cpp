@@ -60,6 +60,10 @@ std::vector<Condition> conditions_of(const Variant& variant) {
          return layer.norm != Norm::kNone || layer.qk_norm != QkNorm::kNone || layer.mixing.name() == "delta_net";
        }),
        {"model.norm_epsilon"}},
+      {in_a_layer([](auto& layer) { return layer.experts.count > 0; }), {"model.experts."}},
+      {trains, {"model.experts.router_", "model.experts.balance_over"}},
+      {in_a_layer([](auto& layer) { return layer.experts.count > 0 && layer.experts.balance_loss > 0; }),
+       {"model.experts.balance_over"}},
       {!labels_tokens(model.task()), {"model.pooling", "model.head.pooler"}},
       {variant.skips_padding, {"model.padding_id"}},
       {config.head.pooler != Pooler::kNone, {"model.head.dropout_before_pooler"}},

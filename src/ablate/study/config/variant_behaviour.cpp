@@ -118,6 +118,7 @@ Architecture renumbered(const Architecture& model) {
     layer.number = static_cast<int64_t>(i);
     layer.heads = renumbered_heads(layer);
     layer.neurons = axis_range(0, std::ssize(layer.neurons));
+    layer.experts = axis_range(0, std::ssize(layer.experts));
   }
   for (Site& site : plain.frozen) {
     const auto layer = std::ranges::find(model.layers, site.layer, &Layer::number);
@@ -126,9 +127,10 @@ Architecture renumbered(const Architecture& model) {
     if (site.kind == SiteKind::kHead) {
       const auto place = std::ranges::find(layer->heads, site.first) - layer->heads.begin();
       site.first = site.last = plain.layers[site.layer].heads.at(place);
-    } else if (site.kind == SiteKind::kNeurons) {
-      site.first = std::ranges::lower_bound(layer->neurons, site.first) - layer->neurons.begin();
-      site.last = std::ranges::upper_bound(layer->neurons, site.last) - layer->neurons.begin() - 1;
+    } else if (is_numbered(site.kind)) {
+      const std::vector<int64_t>& units = units_in(*layer, site.kind);
+      site.first = std::ranges::lower_bound(units, site.first) - units.begin();
+      site.last = std::ranges::upper_bound(units, site.last) - units.begin() - 1;
     }
   }
   return plain;

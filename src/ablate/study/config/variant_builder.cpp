@@ -49,6 +49,26 @@ void check_training(const Variant& variant, bool trains) {
   }
 }
 
+void check_routers(Variant& variant) {
+  const auto in_a_router = [&](const auto& holds) {
+    return std::ranges::any_of(variant.model.layers,
+                               [&](auto& layer) { return layer.experts.size() > 1 && holds(layer); });
+  };
+  if (variant.config.train.accumulates() &&
+      in_a_router([](const Layer& layer) { return layer.config.experts.couples_sequences(); })) {
+    reject_at(variant.locations.of("train.micro_batch_size"),
+              "the experts' balance loss counts a whole step's tokens, so train.micro_batch_size would change the "
+              "results; set model.experts.balance_over: sequence, or save memory with train.recompute instead");
+  }
+  if (in_a_router(
+          [](const Layer& layer) { return layer.active_experts() == 1 && layer.config.experts.norm_topk_prob; })) {
+    variant.source_warnings.push_back(
+        variant.name +
+        ": a token's one expert always has the weight 1, so the task teaches the router nothing; set "
+        "model.experts.norm_topk_prob: false, as Switch Transformer does");
+  }
+}
+
 void note_padding(Variant& variant, bool trains) {
   const Dataset& data = *variant.data;
   const PaddingUse in_training = find_padding(variant.model, data.train);
@@ -155,6 +175,7 @@ void VariantBuilder::complete(Variant& variant, const VariantSpec& spec) {
       {*variant.data, config.train.batch_size, config.train.micro_batch_size, variant.locations});
   check_training(variant, study_.trains);
   if (study_.trains) check_training_keys(variant);
+  if (study_.trains) check_routers(variant);
   check_tokens(variant.model, variant.data->train, "data.train");
   check_tokens(variant.model, variant.data->validation, "data.validation");
   check_tokens(variant.model, variant.data->test, "data.test");

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "ablate/models/size.h"
 #include "ablate/report/caveats.h"
 #include "ablate/study/config/budget.h"
 #include "ablate/study/config/matching.h"
@@ -77,6 +78,7 @@ Plan plan_for(const Study& study, const PlanTarget& target) {
                                            row.parameter_gap,
                                            row.flops,
                                            *row.runs.front().total_steps};
+    own.active_parameters = active_parameter_count(variant.model);
     own.run = row.training;
     own.constant_answer = row.constant_answer;
     if (variant.same_as) continue;

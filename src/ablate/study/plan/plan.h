@@ -26,7 +26,8 @@ struct VariantPlan {
   int64_t runs = 0;  // with those of `tune`
   int64_t runs_left = 0;
   double training_flops = 0;  // of the runs that are left
-  TrainingCost run;           // of one run
+  int64_t active_parameters = 0;
+  TrainingCost run;  // of one run
   std::optional<double> constant_answer;
   int64_t disk = 0;          // of all its finished runs
   int64_t working_disk = 0;  // more, for each run in progress

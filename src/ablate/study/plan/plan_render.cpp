@@ -88,6 +88,10 @@ std::string remarks_on(const VariantPlan& variant) {
   std::string text;
   if (!variant.same_as.empty())
     text += paragraph(strf("{} equals {}, and reuses its runs.", variant.name, variant.same_as));
+  if (variant.active_parameters != variant.parameters) {
+    text += paragraph(strf("{} has {} active parameters of {}; its FLOPs are those of the active ones.", variant.name,
+                           count(variant.active_parameters), count(variant.parameters)));
+  }
   if (variant.parameter_gap)
     text += paragraph(
         strf("{} differs from the baseline by {:+} parameters after matching.", variant.name, *variant.parameter_gap));
@@ -157,7 +161,8 @@ Json json_of(const Plan& plan) {
                   {"steps", variant.steps},         {"runs", variant.runs},
                   {"runs_left", variant.runs_left}, {"training_flops", variant.training_flops},
                   {"disk", variant.disk},           {"devices", variant.devices}};
-    entry.update({{"examples_per_run", variant.run.examples},
+    entry.update({{"active_parameters", variant.active_parameters},
+                  {"examples_per_run", variant.run.examples},
                   {"tokens_per_run", variant.run.tokens},
                   {"flops_per_run", variant.run.flops},
                   {"constant_answer", or_null(variant.constant_answer)}});

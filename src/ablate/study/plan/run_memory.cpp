@@ -46,6 +46,15 @@ std::set<Bucket> buckets_of(const TrainStep& train_step, const std::vector<int64
   return buckets;
 }
 
+int64_t most_active_neurons(const Architecture& model) {
+  int64_t most = 0;
+  for (const LayerConfig& layer : model.pattern) {
+    const ExpertsConfig& experts = layer.experts;
+    most = std::max(most, layer.ffn_width * (experts.count > 0 ? experts.active + experts.shared : 1));
+  }
+  return most;
+}
+
 }  // namespace
 
 std::string Misfit::sentence(const std::string& name) const {
@@ -123,10 +132,9 @@ double ample_memory(const Variant& variant, int64_t tokens, bool plain_forms) {
   const int64_t width = std::max(model.width, heads * variant.model.most(&LayerConfig::head_size));
   const int64_t layers = std::max<int64_t>(1, model.layers);
   const int64_t weights_and_logits = plain_forms ? 4 * layers * heads * length + 3 * variant.model.outputs() : 0;
-  const int64_t each_token =
-      variant.model.is_resnet()
-          ? resnet_activations(model) / length
-          : layers * (20 * width + 4 * variant.model.most(&LayerConfig::ffn_width)) + weights_and_logits;
+  const int64_t each_token = variant.model.is_resnet()
+                                 ? resnet_activations(model) / length
+                                 : layers * (20 * width + 4 * most_active_neurons(variant.model)) + weights_and_logits;
   return kFloatBytes * (5 * static_cast<double>(parameter_count(variant.model)) +
                         static_cast<double>(each_token) * static_cast<double>(tokens));
 }

@@ -24,7 +24,8 @@ double rough_cost(const Variant& variant) {
   const ModelConfig& model = variant.model.config;
   int64_t per_token = model.width * (is_language_model(variant.config.task()) ? variant.model.outputs() : 1);
   for (const Layer& layer : variant.model.layers) {
-    per_token += model.width * (4 * std::ssize(layer.heads) * layer.config.head_size + 2 * std::ssize(layer.neurons));
+    const int64_t neurons = std::ssize(layer.neurons) + layer.active_experts() * layer.config.ffn_width;
+    per_token += model.width * (4 * std::ssize(layer.heads) * layer.config.head_size + 2 * neurons);
   }
   if (variant.model.is_resnet()) per_token = std::llround(forward_flops(variant.model, 1) / 2) / mean_length(variant);
   const int64_t steps = Schedule(variant.config.train, variant.data->train, variant.config.data.max_length).steps;
