@@ -77,6 +77,32 @@ Tensor plus_adapter(const Scope& at, const Tensor& y, const Tensor& x, const Uni
   return convert(to_f32(y) + to_f32(update) * lora.scale(), y.dtype());
 }
 
+// The same for the experts' rows. An expert without an adapter has zeros in its place.
+Tensor plus_experts_adapters(const Scope& at, const Tensor& y, const Tensor& x, const Units& outputs,
+                             const Units& inputs) {
+  const LoraConfig& lora = at.lora();
+  const Units rank = Units::plain(lora.rank);
+  const DType compute = at.options().compute;
+  std::string dropout_path;
+  Tensors a;
+  Tensors b;
+  for (const Scope& expert : at.in_each_expert()) {
+    const std::optional<std::string> adapter = lora.adapter_of(expert.path());
+    if (!adapter) {
+      a.push_back(constant(0, compute, {lora.rank, inputs.length()}));
+      b.push_back(constant(0, compute, {outputs.length(), lora.rank}));
+      continue;
+    }
+    dropout_path = at.path().substr(0, at.path().rfind('.')) + adapter->substr(adapter->rfind('.'));
+    a.push_back(at.for_product(at.at_path(*adapter).parameter("lora_A.weight", {rank, inputs}, Init::kFanIn)));
+    b.push_back(at.for_product(expert.parameter("lora_B.weight", {outputs, rank}, Init::kZeros)));
+  }
+  if (dropout_path.empty()) return y;
+  const ExpertGroups& groups = *at.expert_groups();
+  const Tensor low = groups.product(convert(at.at_path(dropout_path).dropout(x, lora.dropout), compute), a);
+  return convert(to_f32(y) + to_f32(groups.product(low, b)) * lora.scale(), y.dtype());
+}
+
 // Each row by its own expert's weights.
 Tensor experts_projection(const Scope& at, const Tensor& x, const Units& outputs, const Units& inputs) {
   const ExpertGroups& groups = *at.expert_groups();
@@ -86,8 +112,9 @@ Tensor experts_projection(const Scope& at, const Tensor& x, const Units& outputs
     weights.push_back(at.for_product(weight_of(expert, outputs, inputs)));
     if (has_bias(expert)) biases.push_back(bias_of(expert, outputs));
   }
-  const Tensor y = groups.product(convert(x, at.options().compute), weights);
-  return biases.empty() ? y : convert(to_f32(y) + groups.for_each_row(biases), y.dtype());
+  Tensor y = groups.product(convert(x, at.options().compute), weights);
+  if (!biases.empty()) y = convert(to_f32(y) + groups.for_each_row(biases), y.dtype());
+  return plus_experts_adapters(at, y, x, outputs, inputs);
 }
 
 // The one way from a projection's input to its output. `fused` is that output for `x`, if it is known already.
