@@ -6,6 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import choices
 import experts
 import from_scratch
 import generation
@@ -36,6 +37,7 @@ BENCHMARKS = {
     "startup": pretrained.startup,
     "tpu": tpu_estimates.estimates,
     "knockout": knockouts.knockout,
+    "choices": choices.choices,
     "generate": generation.generate,
     "memory": pretrained.memory,
     "reading": reading.reading,
@@ -95,11 +97,11 @@ def main() -> int:
     rows: list[Row] = []
     failed = False
     precision = "bf16" if args.device == "gpu" else "f32"
-    choices = args.device, precision, args.quick, args.brief, args.alone, args.bert, args.peer
+    options = args.device, precision, args.quick, args.brief, args.alone, args.bert, args.peer
     for name in args.names or USUAL[args.device]:
         print(f"bench: {name} on {args.device}", file=sys.stderr, flush=True)
         with tempfile.TemporaryDirectory(prefix="ablate-bench-") as scratch:
-            bench = Bench(binary, data, Path(scratch), *choices)
+            bench = Bench(binary, data, Path(scratch), *options)
             try:
                 new = BENCHMARKS[name](bench)
             except (BenchError, OSError) as error:

@@ -9,6 +9,7 @@ import pytest
 from cli.studies import read_json, write_study
 from helpers import ZONE, processes_on
 from launches import (
+    ONE_RUN,
     QUICK,
     RUN,
     Gate,
@@ -370,6 +371,17 @@ def test_a_kept_tpu_does_the_next_change_and_runs_from_here_are_not_repeated(clo
     assert "1 job on" in laptop.run(*QUICK, "--on", "v4-8").stderr
     assert len(creations(cloud)) == 1
     assert at_home(laptop) == local
+    assert_nothing_left(cloud, laptop)
+
+
+def test_an_entry_added_to_a_trained_study_is_scored_there_on_its_own_file(cloud, laptop):
+    laptop.run(*RUN, *ONE_RUN)
+    (laptop.home / "other.csv").write_bytes((laptop.home / "validation.csv").read_bytes())
+    log = laptop.run(*QUICK, *ONE_RUN, "--on", "v4-8", "--set", "evaluate.other.data=other.csv").stderr
+    assert "1 job on" in log
+    run = laptop.home / "results/tiny/runs/baseline/seed-0"
+    expected = read_json(run / "result.json")["validation"]
+    assert read_json(run / "evaluate/other/result.json")["scores"] == pytest.approx(expected, rel=1e-5)
     assert_nothing_left(cloud, laptop)
 
 

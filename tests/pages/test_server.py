@@ -73,6 +73,8 @@ def test_nothing_outside_the_folder_is_served_or_read(serve, study, tmp_path):
         f"data: {{train: {tmp_path}/private}}",
         "data: {train: data.csv}",
         "variants: {a: {model.from: ~/x}}",
+        "evaluate: {a: {data: ../private}}",
+        "evaluate: {a: {data: inside, fewshot_data: ../private}}",
     ]:
         status, reply = ask(url, "studies", {"study": f"name: a\n{key}\n"}, **SIGNED)
         assert status == 422 and "the study:2:" in reply["error"], key

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ablate/base/hash.h"
+#include "ablate/base/log.h"
 #include "ablate/base/parallel.h"
 #include "ablate/data/storage/cache.h"
 #include "ablate/evaluation/continuations.h"
@@ -114,7 +115,11 @@ std::vector<Computation> LikelihoodScorer::computations(const Architecture& mode
 EvaluationResult LikelihoodScorer::run(const TrainedModel& model) const {
   const LikelihoodPlan plan(encoded_, model.setup);
   const Program program = model.backend.compile(plan.computation(model.architecture));
-  const Likelihoods likelihoods = plan.run(model.architecture, program, model.mesh, model.upload());
+  const Arrays weights = model.upload();
+  const auto busy_seconds = [] { return monotonic_seconds() - seconds_waited_for_programs(); };
+  const double started = busy_seconds();
+  const Likelihoods likelihoods = plan.run(model.architecture, program, model.mesh, weights);
+  log_debug("scored the answers in {:.3f} s", busy_seconds() - started);
   EvaluationResult result = judge(likelihoods);
   // The first answer would win every such item.
   const bool is_broken = std::ranges::any_of(likelihoods, [](const std::vector<Likelihood>& item) {
