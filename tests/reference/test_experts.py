@@ -205,6 +205,35 @@ def test_muon_takes_each_expert_alone(ablate, folders, tmp_path, monkeypatch):
         assert torch.equal(ours[f"layers.{number}.ffn.router.weight"], layer.mlp.gate.weight) == (number == 1)
 
 
+class LowRankUpdate(torch.nn.Module):
+    """Of some of a stack's experts, with the rank of 2 and the alpha of 8."""
+
+    def __init__(self, weights, prefix, experts):
+        super().__init__()
+        self.experts = experts
+        self.a, self.b = (
+            torch.nn.Parameter(torch.stack([weights[f"{prefix}.{each}.down.lora_{side}.weight"] for each in experts]))
+            for side in "AB"
+        )
+
+    def forward(self, stack):
+        return stack.index_add(0, torch.tensor(self.experts), 4 * self.b @ self.a)
+
+
+def test_lora_on_some_experts(ablate, folders, tmp_path):
+    folder = folders["mixtral"]
+    model = {"from": str(folder), "lora": {"rank": 2, "alpha": 8, "sites": "layers.*.ffn.experts.1-2.down"}}
+    runs = run_study(ablate, tmp_path, TASK, ROWS, model, ADAMW, {"start": {"train.lr": 0}})
+    start, theirs = load_file(runs / "start/seed-0/model/model.safetensors"), load(folder, TASK).requires_grad_(False)
+    for number, layer in enumerate(theirs.model.layers):
+        update = LowRankUpdate(start, f"layers.{number}.ffn.experts", [1, 2])
+        torch.nn.utils.parametrize.register_parametrization(layer.mlp.experts, "down_proj", update)
+    assert_same_log(runs / "baseline/seed-0", ten_steps(theirs))
+    merged = exported(ablate, runs / "baseline/seed-0", tmp_path / "export")
+    for ours, layer in zip(merged.model.layers, theirs.model.layers, strict=True):
+        torch.testing.assert_close(ours.mlp.experts.down_proj, layer.mlp.experts.down_proj, atol=1e-4, rtol=0)
+
+
 def test_removed_experts_leave_a_smaller_mixture(ablate, folders, tmp_path):
     folder = folders["mixtral"]
     model = {"from": str(folder), "remove": ["layers.0.ffn.experts.1", "layers.1.ffn.experts.0"]}
