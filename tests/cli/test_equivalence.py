@@ -11,12 +11,14 @@ MODEL = {"layers": 2, "dropout": 0.2, "init_std": 0.2}
 MODERN = {"position": "rotary", "qk_norm": ["head", "whole"], "ffn": "relu2", "softcap": {"attention": 2, "logits": 3}}
 MODERN |= {"norm_position": "sandwich", "parallel_residual": True, "attention_gate": True, "value_residual": True}
 MODERN |= {"shared_layers": "ffn", "remove": ["layers.1.neurons.0-3"]}
+LORA = {"rank": 4, "dropout": 0.3, "sites": ["layers.*.attention.query+key+value", "backbone"]}
 TASKS = {
     "mean": {"model": MODEL},
     "first": {"model": MODEL | {"pooling": "first", "position": "rotary", "kv_heads": 1, "norm_position": "post"}},
     "causal_lm": {"task": "causal_lm", "model": MODEL | {"layers": 1, "position": "alibi"}},
     "masked_lm": {"task": "masked_lm", "model": MODEL | {"layers": 1}},
     "modern": {"task": "causal_lm", "model": MODEL | MODERN},
+    "lora": {"model": MODEL | {"pooling": "first", "lora": LORA, "remove": ["layers.0.heads.1"]}},
 }
 WAYS = {
     "padded": ["--set", "train.packing=false"],
@@ -35,7 +37,8 @@ def assert_same_run(ours, theirs):
 
 
 @pytest.fixture(
-    scope="module", params=[pytest.param(name, marks=[pytest.mark.slow] * (name == "modern")) for name in TASKS]
+    scope="module",
+    params=[pytest.param(name, marks=[pytest.mark.slow] * (name in ("modern", "lora"))) for name in TASKS],
 )
 def plain(request, ablate, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
@@ -56,7 +59,8 @@ def test_it_equals_the_plain_run(ablate, plain, way, tmp_path):
 def test_runs_together_equal_runs_alone(ablate, plain, tmp_path):
     ablate("run", plain, "--out", tmp_path, "--set", "seeds=3", "--set", "train.together=3", "--devices", 1)
     assert_same_run(tmp_path / RUN, plain.parent / "plain" / RUN)
-    assert read_json(tmp_path / RUN / "result.json")["hardware"]["together"] == 3
+    is_frozen = "lora:" in plain.read_text()
+    assert read_json(tmp_path / RUN / "result.json")["hardware"]["together"] == (1 if is_frozen else 3)
     assert column(tmp_path / RUN, "loss") != column(tmp_path / "runs/baseline/seed-1", "loss")
 
 

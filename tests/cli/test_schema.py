@@ -16,6 +16,9 @@ class EditorLoader(yaml.SafeLoader):
 EditorLoader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"^-?[\d.]+e-?\d+$"), list("-.0123456789"))
 
 RIGHT = [
+    "train: {tokens: 1.5k}\nvariants: {a: {train.flops: 1e9}, b: {model.ffn: swiglu, match: flops}}",
+    "tune: {seeds: 2, model: {dropout: [0, 0.1]}, train.lr: [1e-3, 0.01]}\ntune.train.clip: [0, 1]",
+    "model: {lora: {rank: 2, sites: layers.*.ffn}}",
     "model: {rotary: {theta: 500}, rotary.scale: 2}",
     "model.rotary: {theta: 500}\nmodel.layers: 1",
     "train: {lr: 1e-3, steps: 1e2, shuffle: no, checkpoint: {every: 1_000}}",
@@ -34,6 +37,9 @@ RIGHT = [
     "grid: {train.class_weights: [[1, 2], [1, 3]], train.lr_scale.head: [3, 4]}",
 ]
 WRONG = [
+    "train: {tokens: many}",
+    "tune: {model.haeds: [2, 4]}",
+    "tune.model: {dropout: [0, 2]}",
     "modle: {layers: 2}",
     "model: {haeds: 2}",
     "model.rotary: {thetta: 2}",
@@ -58,7 +64,7 @@ WRONG = [
     "variants: [slim]",
     "variants: {slim: {model.haeds: 2}}",
     "variants: {slim: {seeds: 2}}",
-    "variants: {slim: {match: flops}}",
+    "variants: {slim: {match: tokens}}",
     "variants.slim.model.heads: 0",
     "grid: {model.norm: [rms, batch]}",
     "grid: {model.layers: []}",
@@ -96,6 +102,13 @@ def test_it_agrees_with_the_program(validator, ablate, tmp_path, keys):
     (tmp_path / "study.yaml").write_text(text)
     ablate("plan", "study.yaml", "--no-compile", cwd=tmp_path, status=0 if keys in RIGHT else 2)
     assert verdicts(validator, text) == {keys in RIGHT}
+
+
+def test_the_training_data_may_be_a_mixture(validator):
+    mixture = [{"path": "web.txt", "weight": 0.8}, {"path": "code.txt", "weight": 0}]
+    validator.validate({"data": {"train": mixture}, "grid": {"data.train": [mixture, "web.txt"]}})
+    for wrong in [["web.txt"], [{"path": "web.txt"}], [{"path": "web.txt", "weight": -1}]]:
+        assert not validator.is_valid({"data": {"train": wrong}})
 
 
 def test_a_model_comes_from_a_name_or_a_study(validator):

@@ -61,6 +61,16 @@ def test_the_one_command_on_two_workers_gives_the_results_of_a_local_run(cloud, 
     assert len(creations(cloud)) == 1
 
 
+def test_the_files_of_a_mixture_travel(cloud, laptop):
+    laptop.write({"more/rows.csv": "text,label\n" + "aab.,more\nabb.,less\n" * 4})
+    mixture = "data.train=[{path: train.csv, weight: 3}, {path: more/*.csv, weight: 1}]"
+    laptop.run(*QUICK, *ONE_RUN, "--set", mixture, "--on", "v4-8")
+    laptop.run(*RUN, *ONE_RUN, "--set", mixture, "--out", "here")
+    there, here = (laptop.home / out / "runs/baseline/seed-0/metrics.csv" for out in ("results/tiny", "here"))
+    assert there.read_text() == here.read_text()
+    assert_nothing_left(cloud, laptop)
+
+
 def test_the_same_after_every_kind_of_trouble(cloud, laptop, local):
     cloud.stock_out.add(ZONE)
     cloud.no_quota.add("us-central1-a")

@@ -161,6 +161,10 @@ STUDIES = {
         },
         "seeds": 2,
     },
+    "lora": {
+        "model": {"lora.rank": 4, "lora.alpha": 16, "lora.dropout": 0.1, "lora.use_rslora": True}
+        | {"lora.sites": ["layers.*.attention.query+key+value", "layers.*.ffn"], "lora.modules_to_save": "final_norm"},
+    },
     "no-layers": {"task": "regress", "data": {"label": "amount"}, "model": {"layers": 0, "pooling": "mean"}},
 }
 BALANCES = ["layer", "sequence"]

@@ -72,6 +72,8 @@ def test_nothing_outside_the_folder_is_served_or_read(serve, study, tmp_path):
         "data: {train: ../private}",
         f"data: {{train: {tmp_path}/private}}",
         "data: {train: data.csv}",
+        "data: {train: [{path: a.txt, weight: 1}, {path: ../private, weight: 1}]}",
+        "tune: {data.train: [a.txt, ../private]}",
         "variants: {a: {model.from: ~/x}}",
         "evaluate: {a: {data: ../private}}",
         "evaluate: {a: {data: inside, fewshot_data: ../private}}",

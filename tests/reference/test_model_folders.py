@@ -87,7 +87,7 @@ def test_an_adapter_is_never_passed_over(predict, bert):
     edit_json(bert / "adapter_config.json", peft_type="IA3")
     assert "Transformers applies the IA3 adapter" in predict(bert).stderr
     edit_json(bert / "adapter_config.json", peft_type="LORA")
-    assert "adapter_config.json describes a LoRA adapter" in predict(bert, 2).stderr
+    assert "there is no adapter_model.safetensors" in predict(bert, 2).stderr
     (bert / "adapter_config.json").rename(bert / "aside")
 
     value = "bert.encoder.layer.0.attention.self.value."
@@ -103,7 +103,7 @@ def test_an_adapter_is_never_passed_over(predict, bert):
     (bert / "aside").rename(bert / "adapter_config.json")
     (bert / "config.json").unlink()
     (bert / "model.safetensors").rename(bert / "adapter_model.safetensors")
-    assert "merge_and_unload" in predict(bert, 2).stderr
+    assert "base_model_name_or_path" in predict(bert, 2).stderr
 
 
 def test_weights_that_the_config_names(ablate, bert, tmp_path):

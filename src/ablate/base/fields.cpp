@@ -86,7 +86,7 @@ class Reader {
 };
 
 // Whether `key` is the known one with no section, or under another. Few names mean the same in any section:
-// model.epsilon is not AdamW's, train.layers is not the depth, and model.lora.dropout is not model.dropout.
+// model.epsilon is not AdamW's, train.layers is not the depth, and model.adapter.dropout is not model.dropout.
 bool is_misplaced(const std::string& key, const std::string& known) {
   constexpr auto kSameAnywhere =
       std::to_array<std::string_view>({"lr", "batch_size", "epochs", "optimizer", "weight_decay", "warmup", "precision",
