@@ -74,7 +74,7 @@ std::shared_ptr<ModelFiles> open_base(const ModelFiles& adapter, const BaseModel
   std::error_code absent;
   const fs::path parent = (adapter.folder() / "..").lexically_normal();
   const bool is_beside = !named.name.empty() && !fs::is_directory(input_path(base, named.name), absent) &&
-                         fs::is_directory(input_path(parent, named.name), absent);
+                         fs::exists(input_path(parent, named.name) / "config.json", absent);
   try {
     const fs::path from = is_beside ? parent : base;
     const bool is_folder = fs::is_directory(input_path(from, named.name), absent);
