@@ -65,7 +65,7 @@ void ModelFlags::add_to(const Command& command) {
 
 void ModelFlags::add_compute_to(const Command& command) {
   command.option("--image", image, "for a ViT or ResNet, the column of images, as paths or bytes; by default image");
-  command.option("--precision", precision, "f32, the default, or bf16");
+  command.option("--precision", precision, "f32, the default, or bf16, in which the weights take half the memory");
   devices.add_to(command);
 }
 

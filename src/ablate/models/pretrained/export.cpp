@@ -59,6 +59,8 @@ Json their_config(const Translation& translation, const Tokenizer& tokenizer) {
   const SpecialIds& special = tokenizer.special();
   config["bos_token_id"] = id(special.begin);
   config["eos_token_id"] = id(special.end);
+  if (translation.family->type == "modernbert")
+    config.update({{"cls_token_id", id(special.begin)}, {"sep_token_id", id(special.end)}});
   // A decoder's classifier in Transformers would skip a last token that it takes for padding.
   const std::vector<int32_t> sample = tokenizer.encode("a").ids;
   const bool ends_texts = !sample.empty() && sample.back() == special.pad;
