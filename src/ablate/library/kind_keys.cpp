@@ -47,6 +47,7 @@ KeyValues key_values(const KindInfo& kind, const std::vector<CustomKey>& keys) {
 double KeyValues::at(const std::string& key) const {
   if (values.contains(key)) return values.at(key);
   std::vector<std::string> known;
+  known.reserve(values.size());
   for (const auto& [name, value] : values) known.push_back(name);
   throw std::invalid_argument(
       strf("'{}' asks for the key '{}', and was registered with {}", kind, key, known.empty() ? "none" : join(known)));

@@ -163,10 +163,9 @@ Tensors rewrite(const Tensors& outputs, const std::function<Tensor(const Tensor&
     for (Tensor& x : inputs) x = copies.at(&x.node());
     const OpLabel label(y->label);
     const auto* holder = op_as<RegionOp>(y);
-    copy =
-        replace(holder == nullptr ? with_inputs(y, std::move(inputs))
-                                  : holder->around({holder->region.arguments, rewrite(holder->region.results, replace)},
-                                                   std::move(inputs)));
+    copy = replace(holder == nullptr
+                       ? with_inputs(y, std::move(inputs))
+                       : holder->around({holder->region.arguments, rewrite(holder->region.results, replace)}, inputs));
   }
   Tensors results;
   for (const Tensor& output : outputs) results.push_back(copies.at(&output.node()));

@@ -222,7 +222,7 @@ class HubFiles final : public ModelFiles {
 
   std::string advice_on_missing_file() const override {
     return contact_ == Contact::kNever ? "it is not cached, so run again with the hub in reach and HF_HUB_OFFLINE unset"
-                                      : "choose a model or revision that has it";
+                                       : "choose a model or revision that has it";
   }
 
   HubSettings settings_ = HubSettings::from_environment();

@@ -217,7 +217,8 @@ class AnswerRanks {
  private:
   double nth(int64_t place) const {
     for (const auto& [rank, count] : counts_) {
-      if ((place -= count) < 0) return rank;
+      if (place < count) return rank;
+      place -= count;
     }
     return NAN;
   }

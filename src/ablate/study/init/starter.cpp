@@ -165,6 +165,7 @@ std::string starter_text(const StarterRequest& request, const ColumnRoles& roles
     text += strf("    metric: {}\n", metrics.usual);
   }
   std::vector<std::string> names;
+  names.reserve(metrics.all.size());
   for (const Metric& metric : metrics.all) names.push_back(metric.name);
   text += "\ncompare:\n" + line("  metric: " + metrics.usual, "one of " + join(names));
   return text + line("  equivalent_within: 0.01", "the largest difference that does not matter");
