@@ -22,8 +22,7 @@ int64_t count_ids(const TokenTable& table, const AddedTokens& added) {
 
 // Transformers ignores the key for BPE.
 bool cleans_up(const TokenizerSpecs& specs) {
-  return specs.settings["clean_up_tokenization_spaces"] == Spec::parse("true", "") &&
-         word_model_type(specs.model) != "BPE";
+  return specs.settings["clean_up_tokenization_spaces"].flag_or(false) && word_model_type(specs.model) != "BPE";
 }
 
 }  // namespace
