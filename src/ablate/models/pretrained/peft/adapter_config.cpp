@@ -66,10 +66,11 @@ AdapterConfig lora_config_of(const Json& file, const std::string& source) {
     if (!is_computed(key, value))
       reject("{}: {} is {:.60}, which ablate does not compute; {}", source, key, compact_json(value), kMergeAdvice);
   }
-  AdapterConfig config = {.base = {text_setting(file, "base_model_name_or_path"), text_setting(file, "revision")},
-                          .lora = {.rank = 8},
-                          .head = peft_head(text_setting(file, "task_type"), source),
-                          .model_class = text_setting(file.value("auto_mapping", Json()), "base_model_class")};
+  AdapterConfig config;
+  config.base = {text_setting(file, "base_model_name_or_path"), text_setting(file, "revision")};
+  config.lora.rank = 8;
+  config.head = peft_head(text_setting(file, "task_type"), source);
+  config.model_class = text_setting(file.value("auto_mapping", Json()), "base_model_class");
   Fields fields;
   fields.add("r", config.lora.rank, "", {1, 4096});
   fields.add("lora_alpha", config.lora.alpha, "", {1e-9, 1e9});
