@@ -195,14 +195,14 @@ TEST(AttentionKernel, KeepsANanInItsOwnExample) {
 TEST(VocabularyLoss, KernelAndChunksMatchThePlainForm) {
   constexpr int64_t kItems = 4500;  // two chunks for the kernel
   constexpr int64_t kWords = 37;
-  struct Case {
+  struct LossCase {
     DType dtype;
     int64_t devices;
     double softcap = 0;
     LossOptions options;
   };
-  for (const auto& each : {Case{DType::kF32, 4}, Case{DType::kBF16, 1},
-                           Case{DType::kF32, 2, 3, {.label_smoothing = 0.2, .z_loss = 0.05}}}) {
+  for (const auto& each : {LossCase{DType::kF32, 4}, LossCase{DType::kBF16, 1},
+                           LossCase{DType::kF32, 2, 3, {.label_smoothing = 0.2, .z_loss = 0.05}}}) {
     const auto [dtype, devices, softcap, options] = each;
     Operands in;
     std::vector<int32_t> numbers(kItems);
