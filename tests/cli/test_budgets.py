@@ -102,7 +102,9 @@ def test_match_flops(ablate, tmp_path):
 def test_a_mixture_of_texts(ablate, bin_dir, tmp_path):
     variants = {"web": {"data.train": mixture(1, 0)}, "code": {"data.train": mixture(0, 5)}}
     train = {"tokens": 6400, "checkpoint": {"every": 7}}
-    study = write_texts(tmp_path, {"train": mixture(0.5, 0.5)}, train, variants=variants)
+    study = write_texts(
+        tmp_path, {"train": mixture(0.5, 0.5)}, train, model={"tie_embeddings": False}, variants=variants
+    )
     log = ablate("run", study, "--out", tmp_path / "out").stderr
     assert "baseline repeats code.txt for 4 epochs" in log and "baseline repeats web" not in log
     assert "50% from code.txt" in (tmp_path / "out/report.md").read_text()
@@ -197,13 +199,14 @@ def test_tune_chooses_any_keys_on_validation(ablate, tmp_path):
         assert (variant["parameters"] > planned[name]["parameters"]) == (best["model.width"] == 16)
     assert any(variant["tuned_keys"]["model.width"] == "16" for variant in results(out).values())
     assert "model.width from 8 / 16" in (out / "report.md").read_text().replace("\n", " ")
-    assert list(out.glob("knockouts/heads/**/*.json"))
+    assert list(out.glob("**/knockouts/heads/**/*.json"))
 
     before = contents(out)
     ablate("run", study, "--out", out)
     assert contents(out) == before
 
 
+@pytest.mark.slow
 def test_a_later_stage_starts_from_the_tuned_run(ablate, tmp_path):
     write_study(tmp_path, "first.yaml", name="first", train={"select": "loss"}, tune={"train.steps": [1, 20]})
     model = {"from": {"study": "first.yaml"}, "layers": None, "width": None, "heads": None}

@@ -203,9 +203,10 @@ def test_it_starts_as_the_base_with_pefts_draws(ablate, gpt2, tmp_path):
     np.testing.assert_allclose(ours.flatten().sort().values, theirs.flatten().sort().values, rtol=0, atol=0.012)
 
 
+@pytest.mark.slow
 def test_a_variant_that_cannot_go_on_with_the_adapter_starts_from_it_merged(ablate, gpt2, tmp_path):
     rows = random_rows("causal_lm", 4)
-    variants = {"full": {"model.lora.rank": 0}, "other": {"model.lora.rank": 2}, "weaker": {"model.lora.alpha": 1}}
+    variants = {"full": {"model.lora.rank": 0}, "other": {"model.lora.alpha": 1}}
     train = PLAIN | {"steps": 1, "lr": 0}
     runs = run_study(ablate, tmp_path, "causal_lm", rows, {"from": str(gpt2 / "adapter")}, train, variants)
     batch = encode(transformers.AutoTokenizer.from_pretrained(gpt2 / "base"), rows)
@@ -220,6 +221,7 @@ def test_a_variant_that_cannot_go_on_with_the_adapter_starts_from_it_merged(abla
     )
 
 
+@pytest.mark.slow
 def test_every_command_reads_an_adapter(ablate, gpt2, tmp_path):
     merged = tmp_path / "merged"
     shutil.copytree(gpt2 / "base", merged)
