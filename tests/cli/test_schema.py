@@ -32,9 +32,9 @@ RIGHT = [
     "grid.model.layers: [1, 2]",
     "knockouts: {heads: {each: layers.*.heads.*, with: [zero, mean]}}\nknockouts.heads.seed: 1",
     "tune: {lr: [1e-3, 0.01]}\ncompare: {metric: f1_macro, alpha: 0.5}\ntrack.enabled: false",
-    "train: {class_weights: [1, 2], lr_scale: {head: 2, layers.*: 1e-1}, weight_decay_scale.embeddings: 0}",
+    "train: {class_weights: {A: 2}, lr_scale: {head: 2, layers.*: 1e-1}, weight_decay_scale.embeddings: 0}",
     "variants: {a: {train.lr_scale.head: 2}}",
-    "grid: {train.class_weights: [[1, 2], [1, 3]], train.lr_scale.head: [3, 4]}",
+    "grid: {train.class_weights: [[1, 2, 3, 4], balanced], train.lr_scale.head: [3, 4]}",
 ]
 WRONG = [
     "train: {tokens: many}",

@@ -5,12 +5,11 @@ import json
 import pytest
 
 MISTAKES = {
-    "train: {class_weights: [1, 2, 3]}": "has 3 numbers, and the data has 2 classes",
+    "train: {class_weights: [1, 2, 3]}": "has 3 numbers, and the data has 4 classes (A, B, C, D)",
     "train: {class_weights: {maybe: 2}}": "the data has no class 'maybe'",
-    "train: {class_weights: [0, 0]}": "is 0 for every class",
+    "train: {class_weights: [0, 0, 0, 0]}": "is 0 for every class",
     "train: {class_weights: balance}": "must be balanced, a list of numbers",
     "train: {class_weights: [1, -2]}": "it must be at least 0",
-    "train: {z_loss: 1e-4}\nmodel.head.one_logit: true": "needs a logit for each class",
     "train: {lr_scale: 2}": "must be a mapping from selector to number",
     "train: {lr_scale: {embedings: 2}}": "did you mean 'embeddings'?",
     "train: {lr_scale: {head: fast}}": "train.lr_scale.head must be a number",
@@ -51,7 +50,7 @@ def test_a_mistake_is_refused_at_its_line(plan, keys):
 @pytest.mark.parametrize(
     "keys",
     [
-        "train.class_weights: [2, 2]",
+        "train.class_weights: [2, 2, 2, 2]",
         "train.lr_scale: {head: 1}",
         "train.lr_scale: {embeddings: 2}",
         "train.ema_decay: 0.5",
@@ -62,6 +61,12 @@ def test_a_mistake_is_refused_at_its_line(plan, keys):
 def test_a_variant_that_changes_nothing_is_refused(plan, keys):
     error = plan(DATA, "model.freeze: embeddings", f"variants: {{same: {{{keys}}}}}", status=2).stderr
     assert "same" in error and "baseline" in error
+
+
+def test_one_logit_has_no_z_loss(plan, tmp_path):
+    (tmp_path / "rows.csv").write_text("text,label\n" + "".join(f"row {i},{i % 2}\n" for i in range(40)))
+    error = plan("data: {train: rows.csv}", "model.head.one_logit: true", "train.z_loss: 1e-4", status=2).stderr
+    assert "study.yaml:3: train.z_loss needs a logit for each class" in error
 
 
 def test_a_baselines_selectors_may_name_what_a_variant_lacks(plan):

@@ -239,7 +239,8 @@ def test_the_average_is_what_is_scored_and_saved(runs, name):
     averaged, log, losses = averaged_in_pytorch(runs["start"], AVERAGES[name])
     assert_same_run(runs[name], averaged, log)
     assert validation_loss(runs[name]) == pytest.approx(losses[-1], rel=1e-4)
-    assert validation_loss(runs[name]) != pytest.approx(validation_loss(runs["baseline"]), rel=1e-3)
+    last = weights_of(runs["baseline"])
+    assert max((value - last[key]).abs().max() for key, value in weights_of(runs[name]).items()) > 1e-3
 
 
 def test_the_average_is_what_is_exported(ablate, runs, tmp_path):
@@ -250,16 +251,16 @@ def test_the_average_is_what_is_exported(ablate, runs, tmp_path):
 
 @pytest.mark.parametrize("together", [1, 2])
 def test_the_best_average_is_kept_and_survives_a_resume(ablate, runs, tmp_path, together):
-    # The rate is so high that the last average is not the best.
-    keys = AVERAGES["ema"] | {"class_weights": [0.02, 5, 5], "evaluate_every": 1, "select": "loss"}
-    keys |= {"optimizer": "adafactor", "lr": 0.05}
+    # The commonest class hardly counts in training, so the last average is not the best.
+    keys = AVERAGES["ema"] | {"class_weights": [0.001, 5, 1], "evaluate_every": 1, "select": "loss"}
+    keys |= {"optimizer": "adafactor", "lr": 0.08}
     train = TRAIN | keys | {"together": together, "checkpoint": {"every": 2, "keep": 5}}
     study = write_study(tmp_path, ROWS, train=train, seeds=together)
     run = run_study(ablate, study, "--devices", 1)["baseline"]
     result = json.loads((run / "result.json").read_text())
     _, _, losses = averaged_in_pytorch(runs["start"], keys)
     assert column(read_csv(run / "metrics.csv"), "validation_loss") == pytest.approx(losses, rel=1e-4)
-    assert 2 < result["best_step"] == 1 + losses.index(min(losses)) < TRAIN["steps"]
+    assert 1 < result["best_step"] == 1 + losses.index(min(losses)) < 4
     assert WithOptions(run, keys).plain_loss() == pytest.approx(min(losses), rel=1e-4)
     assert result["hardware"].get("together", 1) == together
 
@@ -270,9 +271,9 @@ def test_the_best_average_is_kept_and_survives_a_resume(ablate, runs, tmp_path, 
     whole = files()
     for each in run.parent.glob("seed-*"):
         (each / "result.json").unlink()
-        for name in ("model", *(f"checkpoints/step-{step}" for step in (4, 6, 8, 10))):
+        for name in ("model", *(f"checkpoints/step-{step}" for step in (6, 8, 10))):
             shutil.rmtree(each / name)
-    assert "goes on from step 2" in ablate("run", study, "--out", tmp_path / "out", "--devices", 1).stderr
+    assert "goes on from step 4" in ablate("run", study, "--out", tmp_path / "out", "--devices", 1).stderr
     assert files() == whole
 
 
@@ -291,6 +292,6 @@ def test_the_methods_say_what_was_done(runs):
         "The training loss has class weights and label smoothing of 0.2 and a z-loss of 0.05; the validation",
         "The weight decay is multiplied by 0 for embeddings.token and by 5 for layers.0.attention.",
         "the mean of the weights after each step, leaving out the first 75% of the steps.",
-        "train.beta2=0.99",
+        "For lion: The optimizer is Lion, with betas of 0.9 and 0.99.",
     ]:
         assert words in report

@@ -12,7 +12,9 @@ class Lion final : public Optimizer {
     fields.add("train.beta1", beta1_, "Lion's share of the mean gradient in a step", {0, 0.999999});
     fields.add("train.beta2", beta2_, "Lion's decay of the mean gradient, which is 0.99 by default", {0, 0.999999});
   }
-  std::string methods() const override { return "The optimizer is Lion."; }
+  std::string methods() const override {
+    return strf("The optimizer is Lion, with betas of {} and {}.", beta1_, beta2_);
+  }
   Scalars scalars(int64_t /*step*/) const override {
     return {{"one_minus_beta1", 1 - beta1_}, {"one_minus_beta2", 1 - beta2_}};
   }

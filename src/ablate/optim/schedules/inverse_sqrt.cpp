@@ -10,10 +10,10 @@ namespace {
 class InverseSqrtSchedule final : public LrSchedule {
  public:
   void describe(Fields& fields) override {
-    fields.add("train.inverse_sqrt.timescale", timescale_,
-               "the rate is halved 3 times this many steps after the warm-up; 0 is the warm-up's steps, or without one "
-               "10,000",
-               {0, 1e12});
+    fields.add(
+        "train.inverse_sqrt.timescale", timescale_,
+        "the rate is train.lr / √(1 + steps since the warm-up / this); 0 is the warm-up's steps, or 10,000 without one",
+        {0, 1e12});
   }
 
   std::string methods() const override {
