@@ -174,8 +174,9 @@ def test_it_keeps_to_the_budget_and_deletes_itself(cloud, laptop, until):
     process.kill()
     until(lambda: not cloud.all_tpus)
     gate.opened.set()
-    assert "the budget is spent" in laptop.run(*command, status=1, TPU_HOURLY_PRICE=3600).stderr
-    assert len(creations(cloud)) == 2
+    log = laptop.run(*command, status=1, TPU_HOURLY_PRICE=3600).stderr
+    assert "the budget is spent" in log
+    assert len(creations(cloud)) == 2, log
     assert_nothing_left(cloud, laptop)
 
 

@@ -40,7 +40,7 @@ class Machine:
     def run(self, *args, status=0, answer="", **options):
         process = self.start(*args, **options)
         output, errors = process.communicate(answer, timeout=PATIENCE)
-        assert process.returncode == status, output + errors
+        assert process.returncode == status, f"exit status {process.returncode}\n{output}{errors}"
         return subprocess.CompletedProcess(args, status, output, errors)
 
     def json(self, *args, **options):

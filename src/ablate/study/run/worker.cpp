@@ -8,6 +8,7 @@
 #include "ablate/base/log.h"
 #include "ablate/base/parallel.h"
 #include "ablate/graph/ops.h"
+#include "ablate/io/access_error.h"
 #include "ablate/runtime/memory/gpu_memory.h"
 #include "ablate/tracking/wandb_run.h"
 
@@ -22,7 +23,10 @@ void tell(int pipe, Event event, std::string text) {
 
 // Other threads may be mid-step, but all that they write is atomic.
 [[noreturn]] void give_up(int pipe, const std::exception& error) {
-  tell(pipe, dynamic_cast<const InputError*>(&error) != nullptr ? Event::kBadInput : Event::kFailed, error.what());
+  // The folder could be reached at the start, so rights that are lost since are no fault of the input.
+  const bool is_input = dynamic_cast<const InputError*>(&error) != nullptr;
+  const bool is_access = dynamic_cast<const AccessError*>(&error) != nullptr;
+  tell(pipe, is_input && !is_access ? Event::kBadInput : Event::kFailed, error.what());
   ::_exit(1);
 }
 
