@@ -164,7 +164,7 @@ Tensors rewrite(const Tensors& outputs, const std::function<Tensor(const Tensor&
     const OpLabel label(y->label);
     const auto* holder = op_as<RegionOp>(y);
     copy = replace(holder == nullptr
-                       ? with_inputs(y, std::move(inputs))
+                       ? with_inputs(y, inputs)
                        : holder->around({holder->region.arguments, rewrite(holder->region.results, replace)}, inputs));
   }
   Tensors results;
