@@ -166,6 +166,13 @@ def test_the_loss_by_position_adds_up_and_is_drawn(folder):
     assert len(read_csv(folder / "out/figures/evaluate-long-positions.csv")) == 2 * 48
 
 
+def test_a_share_of_the_training_text_is_scored_at_another_length(rerun, tmp_path):
+    rerun("evaluate.wide.max_length=40", "seeds=1", "variants=null")
+    entries = tmp_path / "out/runs/baseline/seed-0/evaluate"
+    own, wide = (read_json(entries / name / "result.json")["details"] for name in ("own", "wide"))
+    assert (wide["tokens"], len(wide["by_position"]), len(own["by_position"])) == (own["tokens"], 40, 24)
+
+
 def test_only_a_changed_entry_is_scored_again_and_undoing_that_is_free(folder, rerun, tmp_path):
     out = tmp_path / "out"
     before = scored_at(out)
