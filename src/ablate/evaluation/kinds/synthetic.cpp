@@ -11,7 +11,7 @@ class SyntheticEvaluation final : public Evaluation {
   void describe(Fields& fields) override {
     fields.choice("synthetic", task_, {"recall", "selective_copy"},
                   "new examples of the [generated task](data.md#recall-and-selective-copying) that the model knows");
-    fields.add("max_length", max_length_, "tokens in an example; 0 is as in training", {0, 1 << 20});
+    fields.add("max_length", max_length_, "the most tokens in an input; by default the run's", {0, 1 << 20});
     fields.add("recall.pairs", pairs_, "for recall, the pairs in an example; 0 is as in training", {0, 1 << 18});
     fields.add("selective_copy.tokens", tokens_, "for selective_copy, the tokens to copy; 0 is as in training",
                {0, 1 << 18});

@@ -35,7 +35,9 @@ std::string default_of(const Field& field) {
   if ((value.is_string() && value.get<std::string>().empty()) || (value.is_array() && value.empty())) return "";
   const Json& shown = value.is_array() && value.size() == 1 ? value.front() : value;
   if (shown.is_number()) return strf("`{:g}`", shown.get<double>());
-  return "`" + (shown.is_string() ? shown.get<std::string>() : shown.dump()) + "`";
+  // White space shows only in quotes.
+  const bool is_word = shown.is_string() && !trim(shown.get<std::string>()).empty();
+  return "`" + (is_word ? shown.get<std::string>() : shown.dump()) + "`";
 }
 
 std::string type_of(const Field& field) { return field.type() + (field.by_layer != nullptr ? "; by layer" : ""); }
