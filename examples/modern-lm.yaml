@@ -26,8 +26,8 @@ model:
 train:
   optimizer: muon
   schedule: wsd
-  steps: 400
-  batch_size: 4
+  steps: 500
+  batch_size: 8
   lr: 3e-3
   beta2: 0.95
   warmup: 0.05

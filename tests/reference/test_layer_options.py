@@ -130,12 +130,6 @@ OUR_GEMMA |= {"attention_scale": 0.5, "mixing": ["window", "attention"], "window
 THEIR_GEMMA = THEIR_LLAMA | {"query_pre_attn_scalar": 4, "sliding_window": 5}
 THEIR_GEMMA |= {"layer_types": ["sliding_attention", "full_attention"]}
 OPTIONS = {
-    "partial-rotary-and-parallel": Option(
-        "gpt_neox",
-        {"position": "rotary", "rotary.fraction": 0.5, "parallel_residual": True},
-        {"rope_parameters": rope(partial_rotary_factor=0.5), "layer_norm_eps": 1e-3},
-        as_gpt_neox,
-    ),
     "rotary-by-layer-and-yarn": Option(
         "smollm3",
         OUR_LLAMA | OUR_YARN | {"position": ["rotary", "none"]},
@@ -153,12 +147,6 @@ OPTIONS = {
         OUR_GEMMA | {"softcap.attention": 2, "softcap.logits": 3},
         THEIR_GEMMA | {"attn_logit_softcapping": 2.0, "final_logit_softcapping": 3.0},
         lambda weights: renamed(with_gains_less_one(weights), GEMMA_NAMES),
-    ),
-    "whole-qk-norm-and-output-norm": Option(
-        "olmo2",
-        OUR_LLAMA | {"qk_norm": "whole", "norm_position": "output"},
-        THEIR_LLAMA | {"rope_parameters": rope()},
-        lambda weights: renamed(weights, LLAMA_NAMES | OUTPUT_NORMS),
     ),
     "gate": Option(
         "qwen3_next",
@@ -187,6 +175,18 @@ OPTIONS = {
 }
 # Their options are also in the cases above, or in the tests of their families.
 SLOW_OPTIONS = {
+    "whole-qk-norm-and-output-norm": Option(
+        "olmo2",
+        OUR_LLAMA | {"qk_norm": "whole", "norm_position": "output"},
+        THEIR_LLAMA | {"rope_parameters": rope()},
+        lambda weights: renamed(weights, LLAMA_NAMES | OUTPUT_NORMS),
+    ),
+    "partial-rotary-and-parallel": Option(
+        "gpt_neox",
+        {"position": "rotary", "rotary.fraction": 0.5, "parallel_residual": True},
+        {"rope_parameters": rope(partial_rotary_factor=0.5), "layer_norm_eps": 1e-3},
+        as_gpt_neox,
+    ),
     "head-qk-norm-and-tuned-yarn": Option(
         "qwen3",
         OUR_LLAMA
