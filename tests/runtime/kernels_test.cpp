@@ -202,7 +202,7 @@ TEST(VocabularyLoss, KernelAndChunksMatchThePlainForm) {
     LossOptions options;
   };
   for (const auto& each : {LossCase{DType::kF32, 4}, LossCase{DType::kBF16, 1},
-                           LossCase{DType::kF32, 2, 3, {.label_smoothing = 0.2, .z_loss = 0.05}}}) {
+                           LossCase{DType::kF32, 4, 3, {.label_smoothing = 0.2, .z_loss = 0.05}}}) {
     const auto [dtype, devices, softcap, options] = each;
     Operands in;
     std::vector<int32_t> numbers(kItems);
