@@ -25,10 +25,14 @@ def study(ablate, tmp_path_factory):
 @pytest.mark.parametrize(
     "way",
     [
-        pytest.param([*setting(parallel="sharded", recompute=True), "--devices", 4], id="sharded-recomputed"),
         pytest.param(
-            [*setting(together=2, packing=False, micro_batch_size=8), "--set", "seeds=2", "--devices", 1],
-            id="together-padded-accumulated",
+            [*setting(parallel="sharded", recompute=True, micro_batch_size=16), "--devices", 4],
+            id="sharded-recomputed-accumulated",
+            marks=pytest.mark.slow,
+        ),
+        pytest.param(
+            [*setting(together=2, packing=False), "--set", "seeds=2", "--devices", 1],
+            id="together-padded",
         ),
     ],
 )
@@ -52,7 +56,12 @@ def test_zeroing_a_head_is_removing_it(ablate, study, tmp_path):
     run, test = study.parent / "plain" / RUN, study.with_name("test.csv")
     sweep = json.loads(ablate("knockout", run, "--data", test, "--with", "zero", "--json").stdout)
     assert [site["site"] for site in sweep["sites"]] == ["layers.1.heads.0", "layers.1.heads.1"]
-    smaller = {"task": "causal_lm", "data": {"test": str(test)}, "train": {"epochs": 0}, "seeds": 1}
+    smaller = {
+        "task": "causal_lm",
+        "data": dict.fromkeys(("train", "validation", "test"), str(test)),
+        "train": {"steps": 1, "lr": 0},
+        "seeds": 1,
+    }
     smaller["model"] = {"from": str(run), "remove": ["layers.1.heads.1"]}
     (tmp_path / "study.yaml").write_text(json.dumps(smaller))
     ablate("run", tmp_path / "study.yaml", "--out", tmp_path)
@@ -90,6 +99,11 @@ def test_only_a_generated_tasks_answers_count(ablate, tmp_path):
     assert [row["tokens"] for row in rows] == ["3"] * 20
     assert scores["accuracy"] == pytest.approx(sum(int(row["correct"]) for row in rows) / 60)
     assert "bits_per_byte" not in scores
+    same, long = (tmp_path / RUN / "evaluate" / name for name in ("same", "long"))
+    assert column(same, "loss", "items.csv") == pytest.approx(
+        column(tmp_path / RUN, "loss", "predictions.csv"), abs=1e-5
+    )
+    assert column(long, "tokens", "items.csv") == [7] * 5
     assert "associative recall of 3 pairs" in (tmp_path / "report.md").read_text()
 
 
