@@ -31,6 +31,7 @@ RIGHT = [
     "grid: {model: {layers: [1, 2]}, model.remove: [[layers.0.ffn], []], train.lr: 0.1, match: none}",
     "grid.model.layers: [1, 2]",
     "knockouts: {heads: {each: layers.*.heads.*, with: [zero, mean]}}\nknockouts.heads.seed: 1",
+    "evaluate: {arc: {data: a.jsonl, choices: [a, b]}, own: {}}\ncompare: {metric: arc.accuracy, also: [loss, own.loss]}",
     "tune: {lr: [1e-3, 0.01]}\ncompare: {metric: f1_macro, alpha: 0.5}\ntrack.enabled: false",
     "train: {class_weights: {A: 2}, lr_scale: {head: 2, layers.*: 1e-1}, weight_decay_scale.embeddings: 0}",
     "variants: {a: {train.lr_scale.head: 2}}",
@@ -71,6 +72,8 @@ WRONG = [
     "grid.model.haeds: [2]",
     "knockouts: {heads: {with: noise}}",
     "knockouts.heads.eahc: layers.0",
+    "evaluate.arc.choises: a",
+    "compare.also: [acuracy]",
     "compare: {metric: acuracy}",
     "compare.alpha: 0.6",
 ]
@@ -119,7 +122,7 @@ def test_a_model_comes_from_a_name_or_a_study(validator):
 
 def test_every_key_is_described_and_takes_its_default(validator, ablate):
     reference = ablate("keys").stdout
-    keys = re.findall(r"^\| `([\w.]+)`", reference[reference.index("## Task") : reference.index("## Knock")], re.M)
+    keys = re.findall(r"^\| `([\w.]+)`", reference[reference.index("## Task") : reference.index("## Evalu")], re.M)
     assert len(keys) > 100
     definitions = validator.schema["definitions"]
     assert all(definitions[key]["description"] in reference for key in keys)
