@@ -135,8 +135,8 @@ def test_text_is_decoded_as_their_tokenizer_does(generate, tmp_path, kind):
     names = {"bos_token": "<s>", "eos_token": "</s>", "clean_up_tokenization_spaces": True}
     transformers.PreTrainedTokenizerFast(tokenizer_object=kind(), **names).save_pretrained(folder)
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-    prompts = ["a" * count for count in range(1, 33)]
-    lines = generate(folder, prompts, "--max-tokens", 30, "--temperature", 100)
+    prompts = [" ".join(words) for words in itertools.product(["a", "aa"], repeat=9)]
+    lines = generate(folder, prompts, "--max-tokens", 30, "--temperature", 100, "--batch-size", 64)
     for line, prompt in zip(lines, prompts, strict=True):
         assert line["text"] == tokenizer.decode(line["ids"])
         written = [token for token in line["ids"] if token != tokenizer.eos_token_id]
