@@ -154,7 +154,7 @@ STUDIES = {
             "experts.count": 4,
             "experts.active": 2,
             "experts.shared": 1,
-            "experts.norm_topk_prob": [True, False],
+            "experts.norm_topk_prob": False,
             "experts.router_aux_loss_coef": 0.1,
             "experts.router_z_loss_coef": 0.01,
             "experts.balance_over": "batch",

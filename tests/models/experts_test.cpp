@@ -16,7 +16,7 @@ struct ExpertsCase {
   DType dtype = DType::kF32;
 };
 
-// A linear map for each expert, with two for each token: the output and all the gradients, end to end. Without
+// A linear map for each expert, with two for each token: the output and its gradients, end to end. Without
 // `forms`, every expert takes every token.
 Computation mixed_maps(const ExpertsCase& size, const std::optional<Forms>& forms, HostArrays& values) {
   Tensors sources;
@@ -37,15 +37,18 @@ Computation mixed_maps(const ExpertsCase& size, const std::optional<Forms>& form
   values["choices"] = HostArray::of(drawn, {size.tokens, 2});
   const Tensor choices = input("choices", DType::kI32, {size.tokens, 2}, 0);
 
-  Tensor y = constant(0, DType::kF32, {size.tokens, 3});
+  Tensor y;
   if (forms) {
     const ExpertGroups groups(choices, size.experts, *forms);
     y = groups.combine(to_f32(groups.product(groups.dispatch(x), matrices)) + groups.for_each_row(biases), weights);
+  } else {
+    const Tensor all = matmul(x, concat(matrices, 0), Transposed::kRight) + concat(biases, 0);
+    const Tensor is_chosen = equal(unsqueeze(choices, 2), iota(DType::kI32, {size.experts}, 0));
+    const Tensor each_weight = sum(select(is_chosen, unsqueeze(weights, 2), 0), {1});
+    y = sum(reshape(all, {size.tokens, size.experts, 3}) * unsqueeze(each_weight, 2), {1});
   }
-  for (int64_t expert = 0; !forms && expert < size.experts; ++expert) {
-    const Tensor weight = sum(select(equal(choices, static_cast<double>(expert)), weights, 0), {1});
-    y = y + (to_f32(matmul(x, matrices[expert], Transposed::kRight)) + biases[expert]) * unsqueeze(weight, 1);
-  }
+  // Those of four experts, since hundreds are slow to compile.
+  sources.resize(10);
   Tensors parts = {reshape(y, {-1})};
   for (const Tensor& gradient : gradients(sum(y * y), sources)) parts.push_back(reshape(gradient, {-1}));
   Computation result{"experts", forms ? forms->devices : 1};
