@@ -4,7 +4,7 @@ import csv
 import re
 from statistics import median
 
-from harness import Bench, Finished, Row, speed_row
+from harness import Bench, Finished, Json, Row, speed_row
 from lm_eval_tasks import SETS, differences
 
 GPT2 = "openai-community/gpt2"
@@ -23,7 +23,7 @@ def race(bench: Bench, name: str, count: int) -> list[Row]:
     items = bench.scratch / f"{name}.csv"
     command = ["evaluate", GPT2, "--data", bench.data / "choices" / file, *flags, "--limit", count]
     command += ["--precision", bench.precision, "--items", items]
-    job = {"model": GPT2, "folder": bench.data / "choices", "set": name, "count": count}
+    job: Json = {"model": GPT2, "folder": bench.data / "choices", "set": name, "count": count}
     # It comes first, so that neither side pays for fetching the model or reading it from disk.
     sizes = [8] if bench.quick else [32, 128] if bench.on_gpu else [4, 16, 64]
     trial = bench.peer("lm_eval_choices.py", batch_sizes=sizes, **job).json()
