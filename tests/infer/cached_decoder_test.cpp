@@ -83,9 +83,10 @@ void expect_cached_as_uncached(const char* settings,
   }
 }
 
-TEST(CachedDecoder, FollowsLearnedPositionsTypesAndPostNorms) {
+TEST(CachedDecoder, FollowsLearnedPositionsTypesAndPostNormsOnFourDevices) {
   expect_cached_as_uncached(R"({"model.position_offset": 2, "model.max_positions": 14, "model.token_types": 2,
-                                "model.norm_position": "post", "model.layers": 1})");
+                                "model.norm_position": "post", "model.layers": 1, "model.kv_heads": 2})",
+                            {.forms = forms_for(Platform::kCpu, 4)});
 }
 
 TEST(CachedDecoder, FollowsSinusoidsAndMixersWithoutQueries) {
@@ -125,10 +126,6 @@ TEST(CachedDecoder, GivesAProgramsMixerTheWholePrefix) {
   };
   add_custom_mixer({"own_attention", mix});
   expect_cached_as_uncached(R"({"model.position": "rotary", "model.mixing": ["attention", "own_attention"]})");
-}
-
-TEST(CachedDecoder, SharesItsRowsAmongDevices) {
-  expect_cached_as_uncached(R"({"model.layers": 1, "model.kv_heads": 2})", {.forms = forms_for(Platform::kCpu, 4)});
 }
 
 TEST(CachedDecoder, KeepsTwoDigitsInBf16) {

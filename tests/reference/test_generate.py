@@ -185,8 +185,8 @@ def test_a_study_shows_each_variants_samples_and_retrains_nothing(ablate, genera
     assert trained == {file: file.stat().st_mtime_ns for file in trained}
     page = (out / "report.html").read_text()
     for variant, count, ending in [("baseline", 11, " [no more positions]"), ("rotary", 50, "")]:
-        flags = ["--max-tokens", count, "--temperature", 0.5, "--seed", 3]
-        [line] = generate(out / f"runs/{variant}/seed-3", prompts[:1], *flags)
+        [line] = generate(out / f"runs/{variant}/seed-3", prompts[:1], "--temperature", 0.5, "--seed", 3)
+        assert len(line["ids"]) == count
         shown = line["text"].replace("<", "&lt;").replace(">", "&gt;").replace("\n", "\\n")
         assert f"<td>{variant}</td><td>{shown}{ending}</td>" in page
     assert "one | *two*&lt;/b&gt;" in page

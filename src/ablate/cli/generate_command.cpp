@@ -10,6 +10,7 @@ struct GenerateFlags {
   ModelFlags model = {.devices = {.devices = 1}};
   std::vector<std::string> prompts;
   GenerationSettings settings;
+  int64_t max_tokens = -1;  // unless it is given
   int64_t seed = 0;
   bool json = false;
 };
@@ -19,7 +20,7 @@ void check_generate_flags(const GenerateFlags& given) {
   if (given.prompts.empty() == given.model.data.empty()) reject("give either --prompt TEXT or --data FILE");
   if (given.model.data.empty() && given.model.text != ModelFlags().text)
     reject("--text names a column of --data; give the text itself with --prompt");
-  if (given.settings.max_tokens < 1 || given.settings.max_tokens > kMostNewTokens)
+  if (given.max_tokens == 0 || given.max_tokens > kMostNewTokens)
     reject("--max-tokens must be from 1 to {}", kMostNewTokens);
   if (given.settings.batch_size < 1) reject("--batch-size must be at least 1");
   if (sampling.top_p == 0 || sampling.top_p > 1)
@@ -30,8 +31,9 @@ void check_generate_flags(const GenerateFlags& given) {
 
 void run_generate(const GenerateFlags& given) {
   check_generate_flags(given);
-  const std::vector<GeneratedText> texts =
-      generate({given.model.request(), given.prompts, given.settings, given.seed}, given.model.backend_options());
+  GenerateRequest request = {given.model.request(), given.prompts, given.settings, given.seed, given.max_tokens > 0};
+  if (given.max_tokens > 0) request.settings.max_tokens = given.max_tokens;
+  const std::vector<GeneratedText> texts = generate(request, given.model.backend_options());
   for (size_t i = 0; i < texts.size(); ++i) {
     const std::string heading = texts.size() > 1 ? strf("--- {} ---\n", i + 1) : "";
     print(given.json ? texts[i].json() : heading + texts[i].full_text + "\n");
@@ -49,7 +51,7 @@ void add_generate_command(const Command& program) {
   command.option("--data", flags.model.data, "or a file of prompts, one in each row or line");
   command.option("--text", flags.model.text, "its column of prompts, by name or by number from 1");
   command.option("--set", flags.model.sets, "KEY=VALUE for the file's form, such as data.separator=';'");
-  command.option("--max-tokens", flags.settings.max_tokens, "the most tokens to add to a prompt; by default 50");
+  command.option("--max-tokens", flags.max_tokens, "the most tokens to add to a prompt; by default 50");
   command.option("--temperature", sampling.temperature,
                  "0, the default, takes the likeliest token; above 0 it samples");
   command.option("--top-k", sampling.top_k, "sample from this many of the likeliest tokens; by default all");

@@ -50,7 +50,7 @@ std::vector<GeneratedText> generate(const GenerateRequest& request, const Backen
   std::vector<TokenIds> ids;
   for (const Prompt& prompt : prompts) {
     ids.push_back(encode_prompt(prompt, tokenizer, model));
-    check_room(prompt, ids.back(), request.settings.max_tokens, model);
+    if (request.needs_max_tokens) check_room(prompt, ids.back(), request.settings.max_tokens, model);
   }
   GenerationSettings settings = request.settings;
   settings.end_tokens = input.stored.end_tokens();

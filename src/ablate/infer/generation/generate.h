@@ -11,6 +11,7 @@ struct GenerateRequest {
   std::vector<std::string> prompts;
   GenerationSettings settings;  // the end tokens are the model's
   int64_t seed = 0;
+  bool needs_max_tokens = true;  // else a text may end early, where learned positions do
 };
 
 struct GeneratedText {

@@ -16,8 +16,8 @@ int64_t cache_length_for(int64_t places) {
 }
 
 int64_t chunk_for(const Architecture& model, int64_t longest, int64_t rows, int64_t batches) {
-  // Up to here, reading the prompts a token at a time takes less time than compiling a second program.
-  constexpr double kCheapWork = 2e9;
+  // Up to here, reading the prompts a token at a time takes less time than getting a second program.
+  constexpr double kCheapWork = 5e8;
   constexpr int64_t kCheapSteps = 256;
   constexpr int64_t kMostTokens = 2048;
   const int64_t steps = longest * batches;
