@@ -14,7 +14,8 @@ DRAW = random.Random(0)
 TEXTS = ["".join(DRAW.choices("abcdefgh", k=length)) for length in (99, 1, 30, 7, 45, 2)] + ["a" * 70]
 ROWS = [{"text": text, "label": 0} for text in TEXTS]
 DATA = {"max_length": 100}
-ADAMW = {"steps": 10, "batch_size": len(ROWS), "lr": 0.01, "epsilon": 1e-4, "weight_decay": 0.1, "warmup": 0}
+# At a rate of 0.01 PyTorch parts from itself within ten steps, when its first weights change in their last bit.
+ADAMW = {"steps": 10, "batch_size": len(ROWS), "lr": 0.002, "epsilon": 1e-4, "weight_decay": 0.1, "warmup": 0}
 MODERN = {"norm": "rms", "ffn": "swiglu", "ffn_width": 16, "position": "rotary"}
 CASES = {
     "as-published": MODERN
