@@ -161,7 +161,7 @@ def test_a_classifier_takes_over_modernberts_head_and_any_number_of_layers(ablat
     model = {"from": str(folder), "layers": 4, "freeze": ["embeddings", "layers.*"], "init_std": 0.3}
     variants = {"without-first": {"model.remove": ["layers.0"]}}
     plan = ablate("plan", write_study(tmp_path, "classify", random_rows("classify"), model, ONE_STEP), "--json")
-    assert json.loads(plan.stdout)["variants"][0]["fresh"] == ["head.output.bias", "head.output.weight"]
+    assert json.loads(plan.stdout)["variants"][0]["tensors"]["fresh"] == ["head.output.bias", "head.output.weight"]
 
     runs = run_study(ablate, tmp_path, "classify", random_rows("classify"), model, ONE_STEP, variants)
     ablate("export", runs / "baseline/seed-0", tmp_path / "export")

@@ -35,7 +35,6 @@ def test_a_published_model_exports_with_its_tokenizer(ablate, tmp_path):
     ("name", "task"),
     [
         ("openai-community/gpt2", "causal_lm"),
-        ("EleutherAI/pythia-70m", "causal_lm"),
         slow("answerdotai/ModernBERT-base", "masked_lm"),
         slow("HuggingFaceTB/SmolLM2-135M-Instruct", "causal_lm"),
         slow("google-bert/bert-base-uncased", "masked_lm"),
@@ -64,3 +63,22 @@ def test_logits(ablate, tmp_path, name, task):
     largest = max(np.abs(difference).max() for difference in differences)
     print(f"{name}: the largest difference is {largest:.1e}")
     assert largest < 1e-3
+
+
+def test_pythia_is_as_near_to_float64_as_transformers_is(ablate, tmp_path):
+    """Its logits are above 1,000, and in float32 Transformers' own two attentions differ by more than 1e-3."""
+    name, rows = "EleutherAI/pythia-70m", [{"text": text} for text in TEXTS]
+    lines = json_lines(ablate("predict", name, "--data", write_rows(tmp_path / "rows.jsonl", rows)))
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    model = AUTO["causal_lm"].from_pretrained(name, dtype="float32").eval()
+
+    def logits(attention):
+        model.set_attn_implementation(attention)
+        return np.array([their_logits(model, tokenizer, "causal_lm", row) for row in rows])
+
+    found = [np.array([line["logits"] for line in lines]), logits("eager"), logits("sdpa")]
+    model.double()
+    exact = logits("sdpa")
+    ours, *theirs = (np.abs(each - exact).max() for each in found)
+    print(f"{name}: {ours:.1e} from float64, and Transformers {theirs[0]:.1e} and {theirs[1]:.1e}")
+    assert ours < 3 * max(theirs)  # each is one draw of the rounding errors, which differ by processor
