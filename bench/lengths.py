@@ -1,4 +1,4 @@
-"""A step of a model without attention at several lengths, each as a ratio to the shortest."""
+"""A step of a model without attention at several lengths, which should take the same time for each token."""
 
 from statistics import median
 
@@ -29,10 +29,10 @@ def growth(bench: Bench, mixing: str) -> Row:
     rounds = [[step_seconds(bench, mixing, length) for length in lengths] for _ in range(bench.rounds)]
     seconds = [median(turns) for turns in zip(*rounds, strict=True)]
     each_token = [step / length for step, length in zip(seconds, lengths, strict=True)]
-    ratio = max(each_token) / each_token[0]
+    ratio = each_token[-1] / min(each_token)
     steps = ", ".join(f"{step:.3g} s at {length:,}" for step, length in zip(seconds, lengths, strict=True))
     note = (
-        f"the most time a token at any length, over that at {lengths[0]:,}; a step of one example in "
+        f"the time for a token at {lengths[-1]:,}, over the least at any length; a step of one example in "
         f"{bench.precision} takes {steps} tokens"
     )
     return Row(

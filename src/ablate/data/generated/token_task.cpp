@@ -133,10 +133,11 @@ Dataset token_task_dataset(const DataConfig& config, int64_t training, const Dat
   constexpr int64_t kScoredAsFor = 12'000;
   const int64_t examples = std::min(config.examples, kScoredAsFor);
   const KeyLocations& locations = context.locations;
-  Dataset data{.validation = draw_split(config, "validation", examples / kSyntheticValidationShare, {}, locations),
-               .test = token_task_test_split(config, examples / kSyntheticTestShare, locations),
-               .tokenizer = tokenizer_for(config, context),
-               .synthetic = true};
+  Dataset data;
+  data.synthetic = true;
+  data.validation = draw_split(config, "validation", examples / kSyntheticValidationShare, {}, locations);
+  data.test = token_task_test_split(config, examples / kSyntheticTestShare, locations);
+  data.tokenizer = tokenizer_for(config, context);
   ExampleSet scored;
   for (const Split* split : {&data.validation, &data.test}) {
     for (int64_t i = 0; i < split->size(); ++i) scored.insert(as_key(split->tokens(i)));
