@@ -295,7 +295,7 @@ def test_four_cards_share_a_batch(plan, tmp_path):
     assert four["memory"] < plan(study)["variants"][0]["memory"] / 3
 
 
-@pytest.mark.parametrize("over", BALANCES)
+@pytest.mark.parametrize("over", [pytest.param(BALANCES[0], marks=pytest.mark.slow), BALANCES[1]])
 def test_each_card_routes_its_own_tokens(plan, tmp_path, over):
     model = {"layers": 1, "width": 64, "heads": 1, "experts": {"count": 4, "balance_over": over}}
     study = write_language_model(tmp_path, model, 128, {"batch_size": 64, "parallel": "data"})

@@ -220,6 +220,7 @@ class LowRankUpdate(torch.nn.Module):
         return stack.index_add(0, torch.tensor(self.experts), 4 * self.b @ self.a)
 
 
+@pytest.mark.slow
 def test_lora_on_some_experts(ablate, folders, tmp_path):
     folder = folders["mixtral"]
     model = {"from": str(folder), "lora": {"rank": 2, "alpha": 8, "sites": "layers.*.ffn.experts.1-2.down"}}
