@@ -50,8 +50,6 @@ class SyntheticEvaluation final : public Evaluation {
     const char* other = is_recall() ? "selective_copy.tokens" : "recall.pairs";
     if (context.locations.has(other))
       reject_at(context.at(other), "{} belongs to the other task; set {}", context.key(other), own_size());
-    if (!context.trained && (is_recall() ? pairs_ : tokens_) == 0)
-      reject_at(context.at("synthetic"), "a model's folder does not say how large its task was; give {}", own_size());
   }
 
   DataConfig config_for(const EvaluationContext& context) const {
