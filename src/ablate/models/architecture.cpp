@@ -32,10 +32,7 @@ void fill_in_layer(LayerConfig& layer, const ModelConfig& config, const KeyLocat
   if (layer.kv_heads == 0) layer.kv_heads = layer.heads;
   if (layer.ffn_width == 0) layer.ffn_width = 4 * config.width;
   layer.attention_dropout = layer.attention_dropout.value_or(layer.dropout);
-  // Training aligns queries with keys, so their product grows as the head's size, and not as its root.
-  if (config.mup.base_width > 0 && !layer.attention_scale)
-    layer.attention_scale =
-        std::sqrt(static_cast<double>(config.mup.base_head_size)) / static_cast<double>(layer.head_size);
+  if (!layer.attention_scale) layer.attention_scale = mup_attention_scale(config.mup, layer.head_size);
 }
 
 void check_rotary(const RotaryConfig& rotary, int64_t head_size, const KeyLocations& locations) {

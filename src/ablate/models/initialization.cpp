@@ -33,6 +33,12 @@ bool is_hidden_matrix(const Parameter& parameter) {
          !gives_logits(parameter);
 }
 
+// Training aligns queries with keys, so their product grows as the head's size, and not as its root.
+std::optional<double> mup_attention_scale(const MupConfig& mup, int64_t head_size) {
+  if (mup.base_width == 0) return std::nullopt;
+  return std::sqrt(static_cast<double>(mup.base_head_size)) / static_cast<double>(head_size);
+}
+
 HostArray fresh_value(const ModelConfig& config, const Parameter& parameter, int64_t seed) {
   if (std::ranges::any_of(config.zero_init, [&](ZeroInit part) { return is_last_projection(part, parameter); }))
     return {DType::kF32, parameter.shape()};

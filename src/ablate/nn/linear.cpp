@@ -40,7 +40,9 @@ bool has_bias(const Scope& at) {
   if (path.ends_with(".attention.value")) return config.has(config.biases.value);
   if (path.ends_with(".attention.output")) return config.has(config.biases.output);
   if (path.ends_with(".ffn.router")) return false;
-  return path.find(".ffn.") != std::string::npos ? config.has(config.biases.ffn) : config.bias;
+  const auto is_in = [&](const char* block) { return path.find(block) != std::string::npos; };
+  const bool of_ffn = is_in(".ffn.") || (is_in(".attention.") && config.mixing.name() == "ffn");
+  return of_ffn ? config.has(config.biases.ffn) : config.bias;
 }
 
 // Each projection's part of one product.

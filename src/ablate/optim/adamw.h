@@ -12,7 +12,7 @@ class AdamW final : public Optimizer {
   Scalars scalars(int64_t step) const override;
   Tensor direction(ParameterStep& parameter) const override;
   bool keeps_zeros() const override { return true; }
-  std::optional<double> mup_exponent(ParameterGroup /*group*/) const override { return 1; }
+  std::optional<double> mup_exponent(ParameterGroup /*group*/, bool /*rows_grow*/) const override { return 1; }
 
  private:
   double beta1_ = 0.9;

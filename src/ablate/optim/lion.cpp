@@ -19,7 +19,7 @@ class Lion final : public Optimizer {
     return {{"one_minus_beta1", 1 - beta1_}, {"one_minus_beta2", 1 - beta2_}};
   }
   bool keeps_zeros() const override { return true; }
-  std::optional<double> mup_exponent(ParameterGroup /*group*/) const override { return 1; }
+  std::optional<double> mup_exponent(ParameterGroup /*group*/, bool /*rows_grow*/) const override { return 1; }
 
   Tensor direction(ParameterStep& parameter) const override {
     const Tensor mean = parameter.state("mean");

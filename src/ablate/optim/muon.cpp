@@ -64,12 +64,13 @@ class Muon final : public Optimizer {
     return parameter.with_weight_decay(reshape(orthogonal, update.shape()) * ratio) * parameter.scalar("lr_scale");
   }
 
-  // An orthogonal step has the same effect at any width, unless it is scaled up to AdamW's size.
-  std::optional<double> mup_exponent(ParameterGroup group) const override {
-    if (group != ParameterGroup::kHidden) return adamw_.mup_exponent(group);
+  // An orthogonal step has the same effect at any width if it is scaled as √(rows / columns) is. This is how much
+  // faster lr_ratio grows.
+  std::optional<double> mup_exponent(ParameterGroup group, bool rows_grow) const override {
+    if (group != ParameterGroup::kHidden) return adamw_.mup_exponent(group, rows_grow);
     switch (adjust_lr_) {
-      case AdjustLr::kMatchRmsAdamW: return 0.5;
-      case AdjustLr::kOriginal:
+      case AdjustLr::kMatchRmsAdamW: return rows_grow ? 0.5 : 1;
+      case AdjustLr::kOriginal: return rows_grow ? 0 : 0.5;
       case AdjustLr::kSpectralUnclamped: break;
     }
     return 0;

@@ -59,8 +59,10 @@ class Optimizer {
   // Whether the direction is 0 by itself where weight and gradient have always been 0. If not, it is masked there.
   virtual bool keeps_zeros() const { return false; }
   // Under μP a hidden matrix's rate is divided by the growth in width to this power, and other rates stay. Empty if
-  // that does not make this optimizer's steps independent of the width.
-  virtual std::optional<double> mup_exponent(ParameterGroup /*group*/) const { return std::nullopt; }
+  // that does not make this optimizer's steps independent of the width. Its columns always grow with the width.
+  virtual std::optional<double> mup_exponent(ParameterGroup /*group*/, bool /*rows_grow*/) const {
+    return std::nullopt;
+  }
 };
 
 }  // namespace ablate

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ablate/models/initialization.h"
+#include "ablate/models/layer_links.h"
 
 namespace ablate {
 namespace {
@@ -23,7 +24,7 @@ Architecture with_every_part(const Architecture& model) {
 class Coverage {
  public:
   Coverage(const Architecture& model, const std::string& selector, const Location& where = {}) : probe_(model) {
-    probe_.frozen = select_sites(with_every_part(model), selector, where);
+    probe_.frozen = with_shared_sites(model, select_sites(with_every_part(model), selector, where));
   }
 
   bool reaches(const Parameter& parameter) const { return trainable_part(probe_, parameter).count < parameter.count(); }
@@ -48,6 +49,15 @@ bool changes_any(const Coverage& coverage, const std::vector<Trained>& trained, 
   });
 }
 
+// For a selector that reaches nothing that trains.
+std::string advice_on(const std::string& selector, const std::string& key, const Architecture& model) {
+  if (selector == "head" && is_language_model(model.task()) && model.config.tie_embeddings)
+    return "name embeddings.token, or set model.tie_embeddings to false";
+  if (!model.config.lora.is_on()) return "remove it";
+  return strf("LoRA freezes them, so add it to model.lora.modules_to_save, or set {}.{} to 1 where LoRA is on", key,
+              selector);
+}
+
 void check_selectors(const NamedNumbers& factors, const std::string& key, const Architecture& model,
                      const KeyLocations& locations) {
   if (factors.empty()) return;
@@ -59,22 +69,40 @@ void check_selectors(const NamedNumbers& factors, const std::string& key, const 
     if (factor == 1 || changes_any(coverage, trained, key == kDecayScaleKey)) continue;
     if (changes_any(coverage, trained, false))
       reject_at(where, "{}: '{}' has only biases and norms, which never decay; remove it", key, selector);
-    const bool is_tied = selector == "head" && is_language_model(model.task()) && model.config.tie_embeddings;
-    reject_at(where, "{}: '{}' has no weights that train; {}", key, selector,
-              is_tied ? "name embeddings.token, or set model.tie_embeddings to false" : "remove it");
+    reject_at(where, "{}: '{}' has no weights that train; {}", key, selector, advice_on(selector, key, model));
+  }
+}
+
+void check_mup(const Architecture& model, const Optimizer& optimizer, const KeyLocations& locations) {
+  if (model.config.mup.base_width == 0) return;
+  const Location where = later_of(locations, "model.mup.base_width", "train.optimizer");
+  const std::optional<double> exponent = optimizer.mup_exponent(ParameterGroup::kHidden, true);
+  if (!exponent)
+    reject_at(where, "μP has no rule for this optimizer; use adamw, lion or muon, or set model.mup.base_width to 0");
+  if (exponent == optimizer.mup_exponent(ParameterGroup::kHidden, false)) return;
+  for (const Trained& each : trained_parameters(model)) {
+    const Units& rows = each.parameter.axes.front();
+    if (!is_hidden_matrix(each.parameter) || rows.kind != Units::Kind::kHeads || rows.size > 1) continue;
+    reject_at(where,
+              "{} has a row for each head, so its rate under μP depends on whether a wider model has more heads or "
+              "larger ones; set train.muon.adjust_lr_fn to spectral_unclamped, which suits both",
+              each.parameter.name);
   }
 }
 
 // Weight decay is multiplied by the rate, so it is raised to stay the same at every width, as in the mup package.
 void apply_mup(Trained& trained, const Optimizer& optimizer, double growth) {
   if (growth == 1 || !is_hidden_matrix(trained.parameter)) return;
-  const double divisor = std::pow(growth, optimizer.mup_exponent(group_of(trained.parameter)).value_or(0));
+  // A router has a row for each expert.
+  const bool rows_grow = trained.parameter.axes.front().kind != Units::Kind::kExperts;
+  const double divisor = std::pow(growth, optimizer.mup_exponent(group_of(trained.parameter), rows_grow).value_or(0));
   trained.lr.whole /= divisor;
   trained.weight_decay.whole *= divisor;
 }
 
 std::string scales_in_words(const std::string& what, const NamedNumbers& factors) {
   std::vector<std::string> parts;
+  parts.reserve(factors.size());
   for (const auto& [selector, factor] : factors) parts.push_back(strf("by {} for {}", factor, selector));
   return parts.empty() ? "" : strf("The {} is multiplied {}.", what, join(parts, " and "));
 }
@@ -94,10 +122,7 @@ void RateScales::describe(Fields& fields) {
 void RateScales::check(const Architecture& model, const Optimizer& optimizer, const KeyLocations& locations) const {
   check_selectors(lr, kLrScaleKey, model, locations);
   check_selectors(weight_decay, kDecayScaleKey, model, locations);
-  if (model.config.mup.base_width > 0 && !optimizer.mup_exponent(ParameterGroup::kHidden)) {
-    reject_at(later_of(locations, "model.mup.base_width", "train.optimizer"),
-              "μP has no rule for this optimizer; use adamw, lion or muon, or set model.mup.base_width to 0");
-  }
+  check_mup(model, optimizer, locations);
 }
 
 RateScales RateScales::effective(const Architecture& model) const {

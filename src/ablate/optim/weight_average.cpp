@@ -15,7 +15,10 @@ std::string average_in_words(const WeightAverage& average) {
   const double start = average.skipped();
   const std::string first = start < 1 ? strf("{:g}% of the steps", 100 * start) : count_of(std::llround(start), "step");
   return strf("What is evaluated and kept is the {} of the weights after each step{}.", name,
-              start > 0 ? ", leaving out the first " + first : "");
+              start > 0
+                  ? ", leaving out the first " + first +
+                        ". An evaluation in that time is of the weights themselves, which are kept if it is the best"
+                  : "");
 }
 
 }  // namespace

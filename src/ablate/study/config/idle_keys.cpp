@@ -20,6 +20,7 @@ std::vector<Condition> conditions_of(const Variant& variant) {
   const DataConfig& data = variant.config.data;
   const TrainConfig& train = variant.config.train;
   const bool trains = train.epochs > 0;
+  const RateScales scales = trains ? train.scales.effective(model) : RateScales();
   const auto in_a_layer = [&](const auto& holds) { return std::ranges::any_of(model.pattern, holds); };
   const bool all_recurrent = !in_a_layer([](auto& layer) { return !layer.mixing->is_recurrent(); });
   return {
@@ -72,8 +73,8 @@ std::vector<Condition> conditions_of(const Variant& variant) {
       {config.mup.base_width > 0, {"model.mup."}},
       {train.average.is_kept(), {"train.average"}},
       {train.average.kind == WeightAverage::Kind::kEma, {"train.ema_decay"}},
-      {!train.scales.lr.empty(), {"train.lr_scale"}},
-      {!train.scales.weight_decay.empty() && train.weight_decay > 0, {"train.weight_decay_scale"}},
+      {!scales.lr.empty(), {"train.lr_scale"}},
+      {!scales.weight_decay.empty() && train.weight_decay > 0, {"train.weight_decay_scale"}},
       {train.steps == 0, {"train.epochs"}},
       {train.steps > 0, {"train.steps"}},
       {model.task().has_head, {"model.head."}},

@@ -1,8 +1,11 @@
 #include "ablate/study/config/training_keys.h"
 
+#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "ablate/models/initialization.h"
+#include "ablate/models/size.h"
 #include "ablate/train/schedule.h"
 
 namespace ablate {
@@ -38,6 +41,44 @@ void check_mup_source(const Variant& variant) {
       theirs == 0 ? "without μP" : strf("with {}", theirs));
 }
 
+// What a start at 0 does to this matrix's part besides making it start silent; null if nothing.
+const char* harm_of_zero_start(const Architecture& model, const Parameter& matrix) {
+  const bool is_adapted = model.config.lora.adapter_of(matrix.name.substr(0, matrix.name.rfind('.'))).has_value();
+  if (!is_adapted && trainable_part(model, matrix).count < matrix.count())
+    return "what is frozen of it stays 0, as if that part were removed";
+  if (matrix.layer < 0) return nullptr;
+  const LayerConfig& layer = model.pattern[matrix.layer % model.pattern.size()];
+  if (!layer.residual) return "without model.residual no signal passes it";
+  if (layer.norm != Norm::kNone && places_of(layer.norm_position).on_output)
+    return "the norm after it magnifies its first gradient, and brings its output to full size at once";
+  return nullptr;
+}
+
+void warn_of_zero_starts(Variant& variant) {
+  for (const ZeroInit part : variant.model.config.zero_init) {
+    for (const Parameter& matrix : zero_started(variant, part)) {
+      const char* harm = harm_of_zero_start(variant.model, matrix);
+      if (harm == nullptr) continue;
+      variant.source_warnings.push_back(
+          strf("{}: {} starts at 0, and {}; take it out of model.zero_init", variant.name, matrix.name, harm));
+      return;
+    }
+  }
+}
+
+// A budget or a variant may make a run shorter than the decay was written for.
+void warn_of_early_decay(Variant& variant) {
+  const TrainConfig& train = variant.config.train;
+  if (train.schedule.name() != "wsd") return;
+  const Schedule schedule(train, variant.data->train, variant.config.data.max_length);
+  const double peak = schedule.lr_share(schedule.warmup_steps());
+  if (schedule.warmup_steps() >= schedule.steps || peak == 1) return;
+  variant.source_warnings.push_back(
+      strf("{}: the warm-up and the decay overlap in a run of {}, so the decay starts at {:.3g}% of train.lr; lower "
+           "train.wsd.decay_steps or train.warmup",
+           variant.name, count_of(schedule.steps, "step"), 100 * peak));
+}
+
 void check_average(Variant& variant) {
   const TrainConfig& train = variant.config.train;
   if (!train.average.is_kept()) return;
@@ -58,12 +99,24 @@ void check_average(Variant& variant) {
 
 }  // namespace
 
+std::vector<Parameter> zero_started(const Variant& variant, ZeroInit part) {
+  const SourceTensors source = variant.source ? variant.starting_tensors(*variant.source) : SourceTensors();
+  const std::vector<std::string> fresh = plan_transfer(variant.model, source).fresh;
+  std::vector<Parameter> matrices = parameters_of(variant.model);
+  std::erase_if(matrices, [&](const Parameter& each) {
+    return !is_last_projection(part, each) || std::ranges::count(fresh, each.name) == 0;
+  });
+  return matrices;
+}
+
 void check_training_keys(Variant& variant) {
   const TrainConfig& train = variant.config.train;
   check_loss_keys(variant);
   train.scales.check(variant.model, *train.optimizer, variant.locations);
   check_mup_source(variant);
   check_average(variant);
+  warn_of_zero_starts(variant);
+  warn_of_early_decay(variant);
 }
 
 }  // namespace ablate

@@ -5,11 +5,11 @@
 
 #include "ablate/base/hash.h"
 #include "ablate/graph/computation.h"
-#include "ablate/models/initialization.h"
 #include "ablate/models/layer_links.h"
 #include "ablate/models/network.h"
 #include "ablate/models/size.h"
 #include "ablate/study/config/idle_keys.h"
+#include "ablate/study/config/training_keys.h"
 #include "ablate/tasks/loss.h"
 #include "ablate/train/schedule.h"
 
@@ -49,15 +49,9 @@ TrainConfig effective_training(const Variant& variant, const TuneConfig& tune) {
 
 // Those of model.zero_init that reach a fresh weight, in one order.
 std::vector<ZeroInit> effective_zeros(const Variant& variant) {
-  const Architecture& model = variant.model;
-  if (model.config.zero_init.empty()) return {};
-  const SourceTensors source = loads_weights(variant) ? variant.starting_tensors(*variant.source) : SourceTensors();
-  const std::vector<std::string> fresh = plan_transfer(model, source).fresh;
   std::set<ZeroInit> parts;
-  for (const Parameter& parameter : parameters_of(model)) {
-    for (const ZeroInit part : model.config.zero_init) {
-      if (is_last_projection(part, parameter) && std::ranges::count(fresh, parameter.name) > 0) parts.insert(part);
-    }
+  for (const ZeroInit part : variant.model.config.zero_init) {
+    if (!zero_started(variant, part).empty()) parts.insert(part);
   }
   return {parts.begin(), parts.end()};
 }
