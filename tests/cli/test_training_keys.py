@@ -18,11 +18,13 @@ MISTAKES = {
     "train: {average: uniform, average_after: 10, steps: 10}": "leaves out 10 steps, and a run has only 10",
     "train: {optimizer: sgd}\nmodel.mup.base_width: 32": "μP has no rule for this optimizer",
     "model: {mup.base_width: 32, head.layers: [8]}": "model.head.layers do not",
+    "model.lora.rank: 2\ntrain: {lr_scale: {embeddings: 2}}": "LoRA freezes them",
 }
 LANGUAGE_MISTAKES = {
     "train: {class_weights: balanced}": "is for the tasks classify and tag, and not for causal_lm",
     "train: {lr_scale: {head: 2}}": "name embeddings.token, or set model.tie_embeddings to false",
     "model: {zero_init: head}": "the head is the token embeddings",
+    "model: {mixing: delta_net, mup.base_width: 32}\ntrain.optimizer: muon": "to spectral_unclamped",
 }
 DATA = "data: {synthetic: order, examples: 120}"
 
@@ -83,3 +85,29 @@ def test_a_short_run_is_warned_of_a_long_moving_average(plan):
 
     assert "90% of the moving average is still the weights of step 1" in said(0.999)
     assert "moving average" not in said(0.9)
+
+
+def test_a_zero_start_or_a_decay_that_misfires_is_warned_of(plan):
+    variants = {
+        "frozen": ({"model.freeze": "layers.1.heads.0"}, "layers.1.attention.output.weight starts at 0, and what is"),
+        "plain": (
+            {"model.residual": False},
+            "layers.0.attention.output.weight starts at 0, and without model.residual",
+        ),
+        "normed": ({"model.norm_position": "output"}, "layers.0.attention.output.weight starts at 0, and the norm"),
+        "short": (
+            {"train.steps": 10},
+            "the warm-up and the decay overlap in a run of 10 steps, so the decay starts at 45%",
+        ),
+        "harmless": ({"model.freeze": "layers.*.ffn"}, None),
+    }
+    result = plan(
+        DATA,
+        "model.zero_init: attention",
+        "train: {schedule: wsd, wsd.decay_steps: 20, steps: 100}",
+        "variants: " + json.dumps({name: keys for name, (keys, _) in variants.items()}),
+    )
+    said = result.stdout + result.stderr
+    for name, (_, warning) in variants.items():
+        assert warning is None or f"{name}: {warning}" in said
+    assert "harmless: " not in said and "baseline: " not in said

@@ -60,6 +60,8 @@ TEST(Biases, AreWhereTheyAreAskedFor) {
                                        "model.biases.ffn": false, "model.biases.norm": false)"),
                            ".bias"),
               testing::ElementsAre("layers.0.attention.key.bias", "layers.0.attention.value.bias"));
+  EXPECT_THAT(names_ending(model_of(R"("model.layers": 1, "model.mixing": "ffn", "model.biases.ffn": false)"), ".bias"),
+              testing::ElementsAre("layers.0.attention_norm.bias", "layers.0.ffn_norm.bias"));
 }
 
 TEST(Norms, OfABlockAreRemovedAndFrozenWithIt) {

@@ -109,3 +109,31 @@ def test_the_coordinate_check(ablate, tmp_path):
 def test_the_coordinate_check_with_other_optimizers(ablate, tmp_path):
     for growth in growth_of_changes(ablate, tmp_path, ["lion", "muon", "muon-original"]).values():
         assert_steady(growth)
+
+
+def test_muon_moves_a_routers_logits_alike_at_any_width(ablate, tmp_path):
+    """By the spectral condition (Yang et al., 2023): a step's spectral norm goes as √(rows / columns)."""
+    widths, ways = (8, 128), ("match_rms_adamw", "original", "spectral_unclamped")
+    variants = {f"start-{width}": {"model.width": width, "train.lr": 0} for width in widths}
+    variants |= {f"{way}-{w}": {"model.width": w, "train.muon.adjust_lr_fn": way} for way in ways for w in widths}
+    model = {"layers": 1, "width": 16, "heads": 2, "ffn_width": 4, "experts.count": 3, "mup.base_width": 8}
+    train = TRAIN | {"steps": 1, "optimizer": "muon", "lr": 0.01, "weight_decay": 0}
+    runs = run_study(ablate, write_study(tmp_path, ROWS, model=model, train=train, variants=variants))
+
+    def size_of_step(way, width):
+        start, end = (weights_of(runs[f"{name}-{width}"])["layers.0.ffn.router.weight"] for name in ("start", way))
+        return torch.linalg.matrix_norm(end - start, 2).item() * math.sqrt(width)
+
+    assert_steady({way: size_of_step(way, widths[1]) / size_of_step(way, widths[0]) for way in ways})
+
+
+def test_a_stored_models_attention_scale_follows_the_keys_of_mup(ablate, tmp_path):
+    model, train = {"layers": 1, "width": 16, "heads": 2, "mup.base_width": 8}, TRAIN | {"steps": 1, "lr": 0}
+    changes = {"standard": {"model.mup.base_width": 0}, "smaller": {"model.head_size": 2}}
+    for name in ("first", "second"):
+        (tmp_path / name).mkdir()
+    first = run_study(ablate, write_study(tmp_path / "first", ROWS, model=model, train=train, variants=changes))
+    model |= {"from": str(first["baseline"]), "pretrained": False}
+    second = run_study(ablate, write_study(tmp_path / "second", ROWS, model=model, train=train, variants=changes))
+    for name, run in first.items():
+        assert read_csv(second[name] / "predictions.csv") == read_csv(run / "predictions.csv"), name

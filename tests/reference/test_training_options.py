@@ -175,6 +175,15 @@ def test_rates_for_heads_and_neurons(runs):
     assert_same_run(runs["by-unit"], reference, reference.run(rescale_step))
 
 
+def test_any_layers_selector_scales_the_shared_weights(ablate, tmp_path):
+    model, train = {"layers": 2, "shared_layers": "ffn"}, TRAIN | {"steps": 2, "lr_scale": {"layers.1": 0}}
+    study = write_study(tmp_path, ROWS, model=model, train=train, variants={"start": {"train.lr": 0}})
+    runs = run_study(ablate, study)
+    start, end = (weights_of(runs[name]) for name in ("start", "baseline"))
+    moved = {name.split(".")[2] for name in start if name.startswith("layers.") and (start[name] != end[name]).any()}
+    assert moved == {"attention", "attention_norm"}
+
+
 def test_a_language_models_fused_loss(ablate, tmp_path):
     case, keys = Case({"softcap.logits": 2}, "causal_lm"), SMOOTH | {"micro_batch_size": 3}
     study = write_study(
@@ -292,7 +301,7 @@ def test_the_methods_say_what_was_done(runs):
         "the learning rate stays constant, and in the last 20% of the steps it falls linearly.",
         "The training loss has class weights and label smoothing of 0.2 and a z-loss of 0.05; the validation",
         "The weight decay is multiplied by 0 for embeddings.token and by 5 for layers.0.attention.",
-        "the mean of the weights after each step, leaving out the first 75% of the steps.",
+        "the mean of the weights after each step, leaving out the first 75% of the steps. An evaluation in that time",
         "For lion: The optimizer is Lion, with betas of 0.9 and 0.99.",
     ]:
         assert words in report
