@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 from studies import read_csv, read_json, write_study
 
@@ -38,6 +39,25 @@ def test_only_the_top_logits_are_kept(studies):
         assert (top / name).read_text() == (whole / name).read_text()
 
 
+def logits_in(path):
+    rows = read_csv(path)
+    return {
+        key.removeprefix("logit_"): [float(row[key]) for row in rows] for key in rows[0] if key.startswith("logit_")
+    }
+
+
+def auc_of(logits, data):
+    """The mean over the classes, by counting pairs."""
+    labels = [json.loads(line)["label"] for line in data.read_text().splitlines()]
+    scores = np.array(list(logits.values()))
+    if isinstance(labels[0], str):
+        labels = [[label] for label in labels]
+        scores -= np.logaddexp.reduce(scores)
+    members = np.array([[name in label for label in labels] for name in logits])
+    signs = [np.sign(row[has, None] - row[~has]).mean() for row, has in zip(scores, members, strict=True)]
+    return (np.mean(signs) + 1) / 2
+
+
 def test_auc_waits_until_it_is_asked_for(ablate, studies, tmp_path):
     study, whole, _ = studies
     before = read_json(whole / RUN / "result.json")["validation"]
@@ -51,7 +71,12 @@ def test_auc_waits_until_it_is_asked_for(ablate, studies, tmp_path):
     assert "scored again" not in ablate(*command).stderr
     assert (out / RUN / "model/model.safetensors").stat().st_mtime_ns == trained
     evaluate = ["evaluate", out / RUN, "--data", study.parent / "rows.jsonl", "--json"]
-    scored = json.loads(ablate(*evaluate, "--auc").stdout)
+    scored = json.loads(ablate(*evaluate, "--auc", "--items", tmp_path / "items.csv").stdout)
     assert json.loads(ablate(*evaluate).stdout) == {key: scored[key] for key in scored.keys() - {"roc_auc"}}
-    assert read_json(out / RUN / "result.json")["validation"] == before | {"roc_auc": pytest.approx(scored["roc_auc"])}
+    # The two batch differently, so their logits round differently. A near tie may then swap, and the AUC jumps.
+    kept, again = logits_in(out / RUN / "predictions.csv"), logits_in(tmp_path / "items.csv")
+    np.testing.assert_allclose(list(again.values()), list(kept.values()), rtol=0, atol=1e-6)
+    data = study.parent / "rows.jsonl"
+    assert scored["roc_auc"] == pytest.approx(auc_of(again, data))
+    assert read_json(out / RUN / "result.json")["validation"] == before | {"roc_auc": pytest.approx(auc_of(kept, data))}
     assert (out / "figures/roc.svg").exists()
