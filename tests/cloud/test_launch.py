@@ -285,6 +285,15 @@ def test_neither_an_older_version_nor_a_namesake_in_the_bucket_comes_home(cloud,
     assert at_home(laptop) == local
 
 
+def test_scores_of_an_older_entry_in_the_bucket_do_not_come_home(cloud, laptop, other):
+    entry = [*ONE_RUN, "--set", "evaluate.other.data=test.csv"]
+    other.run(*RUN, *ONE_RUN, "--out", "gs://test-bucket/results/tiny", "--set", "evaluate.other.data=validation.csv")
+    laptop.run(*RUN, *entry)
+    before = read_json(laptop.home / "results/tiny/results.json")
+    laptop.run(*QUICK, *entry, "--set", "evaluate.new={}", "--on", "v4-8", "--device", "tpu", status=1)
+    assert read_json(laptop.home / "results/tiny/results.json")["also"] == before["also"]
+
+
 def test_a_client_that_wakes_up_leaves_the_tpu_to_the_one_that_took_over(cloud, laptop, other):
     cloud.fault = gate = Gate()
     sleeper = laptop.start(*QUICK, "--on", "v4-8")

@@ -184,8 +184,9 @@ bool holds_this_version(StudyRequest request, const BucketAddress& folder) {
   const std::optional<Manifest> stored = read_manifest(*store);
   if (!stored) return false;
   const Manifest wanted = outline_of(load_study(request), *store);
-  return stored->hashes == wanted.hashes && std::ranges::equal(stored->outline.variants, wanted.outline.variants, {},
-                                                               &VariantOutcome::name, &VariantOutcome::name);
+  return stored->hashes == wanted.hashes && stored->evaluations == wanted.evaluations &&
+         std::ranges::equal(stored->outline.variants, wanted.outline.variants, {}, &VariantOutcome::name,
+                            &VariantOutcome::name);
 }
 
 void bring_home(const Study& study, const BucketAddress& folder) {
