@@ -4,6 +4,7 @@
 #include "ablate/evaluation/evaluation.h"
 #include "ablate/models/size.h"
 #include "ablate/report/format.h"
+#include "ablate/study/run/run_weights.h"
 #include "ablate/study/run/tuning.h"
 #include "ablate/study/run_folder.h"
 
@@ -60,11 +61,6 @@ class EvaluationJob : public Job {
   void record_crash(const std::string& cause) override { record_.write_crash(store_, cause); }
 
  private:
-  // A model that is only examined is read from its own files, which may have been overwritten since.
-  void check_source() const {
-    if (!study_.trains) variant_.source->digest();
-  }
-
   void score(const JobContext& context) const {
     const double started = monotonic_seconds();
     const std::string run = run_folder(variant_.name, seed_);
@@ -79,8 +75,7 @@ class EvaluationJob : public Job {
 
     SourceTensors tensors;
     try {
-      tensors = study_.trains ? open_model(intact_model(store_, run), task_formats()).tensors
-                              : variant_.starting_tensors(*variant_.source);
+      tensors = final_tensors_of(study_, variant_, seed_, store_);
     } catch (const DamagedFile& error) {
       // One run's lost weights must not keep the others from being scored.
       log_warning("{} cannot be scored: {}", label(), error.what());
@@ -94,7 +89,8 @@ class EvaluationJob : public Job {
                                                  .setup = scoring_setup(variant_, context.backend.platform()),
                                                  .seed = seed_,
                                                  .top_logits = variant_.config.train.top_logits});
-    check_source();
+    // A model that is only examined is read from its own files, which may have been overwritten since.
+    if (!study_.trains) check_source_files(variant_);
     record_.write(store_, result);
     const std::string usual = scorer_.metrics.empty() ? "" : scorer_.metrics.front().name;
     log_info("{}: {} in {}", label(),
@@ -173,10 +169,11 @@ std::vector<EvaluationPlan> plan_evaluations(const Study& study, const Store& st
 
 std::vector<PlannedProgram> evaluation_programs(const Study& study, const StudyEvaluation& entry, size_t variant,
                                                 Platform platform) {
+  const std::vector<Computation> computations =
+      entry.scorers[variant]->computations(*entry.models[variant], scoring_setup(study.variants[variant], platform));
   std::vector<PlannedProgram> programs;
-  for (const Computation& computation :
-       entry.scorers[variant]->computations(*entry.models[variant], scoring_setup(study.variants[variant], platform)))
-    programs.push_back({[computation] { return computation; }});
+  programs.reserve(computations.size());
+  for (const Computation& computation : computations) programs.push_back({[computation] { return computation; }});
   return programs;
 }
 

@@ -8,6 +8,7 @@
 #include "ablate/knockout/saved_sweep.h"
 #include "ablate/models/size.h"
 #include "ablate/report/format.h"
+#include "ablate/study/run/run_weights.h"
 #include "ablate/study/run/tuning.h"
 #include "ablate/study/run_folder.h"
 
@@ -60,7 +61,7 @@ class KnockoutJob : public Job {
  private:
   // A model that is only examined is read from its own files, which may have been overwritten since.
   void check_source() const {
-    if (!study_.trains) study_.baseline().source->digest();
+    if (!study_.trains) check_source_files(study_.baseline());
   }
 
   void examine(const JobContext& context) const {
@@ -76,9 +77,7 @@ class KnockoutJob : public Job {
     std::unique_ptr<AnalysisResult> result = make_way_for(store_, entry_.listing, seed_);
     const std::string unfinished = entry_.listing.file(seed_, "-unfinished");
 
-    check_source();
-    const SourceTensors tensors = study_.trains ? open_model(intact_model(store_, run), task_formats()).tensors
-                                                : baseline.starting_tensors(*baseline.source);
+    const SourceTensors tensors = final_tensors_of(study_, baseline, seed_, store_);
     LoadOptions options{compute_type(baseline)};
     if (context.mesh.size() == 1) options.only_device = context.mesh;
     const LoadedModel loaded(context.backend, baseline.model, tensors, options);

@@ -11,6 +11,7 @@
 #include "ablate/study/outputs.h"
 #include "ablate/study/plan/placement.h"
 #include "ablate/study/plan/run_memory.h"
+#include "ablate/study/run/run_weights.h"
 #include "ablate/study/run/tuning.h"
 #include "ablate/study/run_folder.h"
 #include "ablate/tracking/log_file.h"
@@ -147,27 +148,7 @@ TrackingRequest TrainingJob::tracking_request(const JobContext& context) const {
           peak * static_cast<double>(context.mesh.size())};
 }
 
-SourceTensors TrainingJob::starting_tensors() const {
-  if (!variant_.source) return {};
-  check_source();
-  if (!variant_.stage) return variant_.starting_tensors(*variant_.source);
-  const Study& stage = *variant_.stage;
-  const Variant& earlier = stage.variants[variant_.stage_variant];
-  const auto store = open_store(stage.out);
-  const std::string folder = run_folder(earlier.name, stage_seed());
-  const ChosenRate chosen = choose_trial(stage, earlier, *store);
-  const std::string hash =
-      chosen.lr ? earlier.all_candidates()[chosen.candidate].run_hash(stage_seed(), *chosen.lr) : "";
-  const RunState state = read_run(*store, folder, hash).state;
-  if (state != RunState::kFinished)
-    fail("it starts from {}, whose state is {}", store->describe(folder), run_state_name(state));
-  return variant_.starting_tensors(open_model(intact_model(*store, folder), task_formats()));
-}
-
-// The run's hash stands for the weights as they were when the study was loaded.
-void TrainingJob::check_source() const {
-  if (variant_.source && !variant_.stage && variant_.config.from.weights) variant_.source->digest();
-}
+SourceTensors TrainingJob::starting_tensors() const { return starting_tensors_of(variant_, stage_seed()); }
 
 void TrainingJob::score_kept_model(TrainingPrograms& programs, const JobContext& context) const {
   const RunRecord record = read_run(store_, folder_, hash_);
@@ -248,7 +229,7 @@ void TrainingJob::train_and_record(TrainingPrograms& programs, const JobContext&
   double status_due = started;
   std::optional<ProgressBar> bar;
   const auto on_step = [&](int64_t step, std::optional<double> loss) {
-    if (!bar) check_source();
+    if (!bar) check_source_files(variant_);
     if (!bar && step > 0) log_info("{} goes on from step {}", label(), step);
     if (!bar) bar.emplace(label(), steps, static_cast<double>(step));
     bar->update(static_cast<double>(step),
@@ -277,7 +258,7 @@ void TrainingJob::train_and_record(TrainingPrograms& programs, const JobContext&
                                             .tracking = &tracking,
                                             .on_step = on_step});
   bar.reset();
-  check_source();
+  check_source_files(variant_);
 
   if (context.process_group.leads()) {
     write_run_result(store_, folder_, result,

@@ -42,7 +42,6 @@ class TrainingJob : public Job {
   void write_config() const;
   TrackingRequest tracking_request(const JobContext& context) const;
   SourceTensors starting_tensors() const;
-  void check_source() const;
   bool has_damaged_predictions(const RunRecord& record) const;
   void score_kept_model(TrainingPrograms& programs, const JobContext& context) const;
   void train_or_fall_back(TrainingPrograms& programs, const JobContext& context, LogFile* log) const;
