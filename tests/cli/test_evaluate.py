@@ -198,6 +198,25 @@ def test_a_run_without_its_weights_withholds_the_verdict(ablate, rerun, tmp_path
     assert "to train that run again" in ablate("status", out).stdout
 
 
+def test_a_study_that_trains_nothing_scores_each_runs_own_weights(ablate, folder, tmp_path):
+    stage = {"model.from.study": str(folder / "study.yaml"), "model.from.out": str(tmp_path / "first")}
+    shutil.copytree(folder / "out", tmp_path / "first")
+    study = {
+        "task": "causal_lm",
+        "data": {"test": str(folder / "other.txt"), "max_length": 24},
+        "model": {"from": str(folder / "out/runs/short/seed-0"), "pretrained": False},
+        "variants": {"staged": stage | {"model.pretrained": True}},
+        "seeds": 2,
+        "evaluate": {"own": {}},
+    }
+    (tmp_path / "examine.yaml").write_text(json.dumps(study))
+    ablate("run", tmp_path / "examine.yaml", "--out", tmp_path / "out")
+    for variant in results(tmp_path / "out").values():
+        losses = variant["metrics"]["loss"]
+        assert losses[0] != pytest.approx(losses[1], rel=1e-4)
+        assert variant["metrics"]["own.loss"] == pytest.approx(losses, rel=1e-5)
+
+
 def test_losses_for_each_token_do_not_compare_across_tokenizers(ablate, tmp_path):
     variants = {"pieces": {"data.tokenizer": "sentencepiece", "data.vocabulary": 24}}
     entries = {name: ENTRIES[name] for name in ("long", "quiz")}
@@ -229,6 +248,7 @@ def test_a_classifier_is_scored_on_another_labelled_file(ablate, tmp_path):
         ("variants.short.model.position=learned", "evaluate.long.max_length is 48, but short has learned only 24"),
         ("evaluate.long.data=absent.txt", "evaluate.long.data: "),
         ("evaluate.quiz.choices=option", "has no column 'option'; did you mean 'options'?"),
+        ("evaluate.quiz.choices=[next, next]", "evaluate.quiz.choices lists 'next' twice"),
         ("evaluate.quiz.label=question", "quiz.jsonl:6: the label 'one two' names none of the 5 choices"),
         ("evaluate.quiz.max_length=3", "quiz.jsonl:1: 'one' has 4 tokens, and the model reads at most 3"),
         ("evaluate.new={data: quiz.jsonl, choises: options}", "unknown key 'choises'; did you mean 'choices'?"),
@@ -260,9 +280,27 @@ def test_labels_may_be_indices_letters_or_texts_but_not_a_mixture(ablate, folder
         )
         return result.stderr if status else [row["label"] for row in read_csv(tmp_path / "items.csv")]
 
-    assert labels_of(2, 0) == labels_of("C", "a") == labels_of("four", "two") == ["2", "0"]
+    assert labels_of(2, 0) == labels_of("C", "a") == labels_of("four", "two") == labels_of(2.0, 0.0) == ["2", "0"]
     assert "quiz.csv:3: the label '1' names none" in labels_of("C", 1, status=2)
     assert "quiz.csv:3: the label '3' names none" in labels_of(1, 3, status=2)
+
+
+def test_a_blank_answer_is_never_scored_in_silence(ablate, folder, tmp_path):
+    def evaluate(text, flags, status=0):
+        (tmp_path / "rows.csv").write_text(text)
+        flags = ["--data", "rows.csv", "--items", "items.csv", *flags.split()]
+        return ablate("evaluate", folder / "out/runs/short/seed-0", *flags, status=status, cwd=tmp_path).stderr
+
+    header, columns = "text,a,b,c,label\n", "--choices a --choices b --choices c"
+    assert "warning" not in evaluate(header + 'one,two,four,"",A\none,two,four,,B\none,two,four,five,C\n', columns)
+    assert [row["loglikelihood_2"] == "" for row in read_csv(tmp_path / "items.csv")] == [True, True, False]
+    assert "rows.csv:2: the choice 'b' is blank" in evaluate(header + 'one,two," ",four,A\n', columns, 2)
+    assert "rows.csv:2: the label 'C' names none of the 2" in evaluate(header + 'one,two,four,"",C\n', columns, 2)
+    assert "rows.csv:2: the column 'bad' is blank" in evaluate('good,bad\none,""\n', "--good good --bad bad", 2)
+    lists = ["['two', '']", "['two', 'four ']", "['two', 'four']"]
+    warnings = evaluate("text,all,label\n" + "".join(f'one,"{each}",0\n' for each in lists), "--choices all")
+    assert "1 of 3 items have an empty choice" in warnings
+    assert "1 of 3 items have an extra space" in warnings
 
 
 def test_items_replace_no_other_file(ablate, folder):

@@ -65,6 +65,7 @@ std::vector<ContinuationEncoder::Encoded> ContinuationEncoder::encode(
   start.insert(start.end(), own.begin(), own.end());
 
   std::vector<Encoded> all;
+  all.reserve(continuations.size());
   for (const std::string& continuation : continuations) {
     if (context.empty() || start.empty()) {
       all.push_back(after_nothing(std::string(context) + continuation));

@@ -46,6 +46,13 @@ bool ties_with_right(const Alternatives& alternatives, size_t right) {
   return std::ranges::count(alternatives, alternatives[right].tokens, &ScoredEnding::tokens) > 1;
 }
 
+bool has_empty_answer(const PromptedItem& item) { return std::ranges::count(item.answers, "") > 0; }
+
+bool has_stray_space(const PromptedItem& item) {
+  const auto is_padded = [](const std::string& answer) { return answer.starts_with(' ') || answer.ends_with(' '); };
+  return item.context.ends_with(' ') || std::ranges::any_of(item.answers, is_padded);
+}
+
 }  // namespace
 
 LikelihoodScorer::LikelihoodScorer(std::vector<PromptedItem> items, const ItemKeys& keys,
@@ -84,7 +91,14 @@ void LikelihoodScorer::encode(const ItemKeys& keys, const EvaluationContext& con
                 strf("lost the start of their context, to fit in {} tokens (max_length)", max_length));
   warn_of_items(items_with_unknown_, "have an answer that the tokenizer cannot spell, and its unknown token is scored");
   warn_of_items(ties, "have a wrong answer with the right one's tokens; of the two, the first wins");
-  if (2 * spaced > examples) warn_of_items(spaced, "have two spaces before the answer; set target_delimiter to ''");
+  warn_of_items(std::ranges::count_if(items_, has_empty_answer),
+                "have an empty choice, which is short and tends to win");
+  if (2 * spaced > examples) {
+    warn_of_items(spaced, "have two spaces before the answer; set target_delimiter to ''");
+  } else if (delimiter == " ") {
+    warn_of_items(std::ranges::count_if(items_, has_stray_space),
+                  "have an extra space before or after an answer, which is scored too; remove it, or set data.clean");
+  }
 }
 
 void LikelihoodScorer::warn_of_items(int64_t count, std::string_view what) {

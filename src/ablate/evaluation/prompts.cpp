@@ -71,6 +71,7 @@ std::vector<PromptedItem> items_in(const ItemFile& file, const PromptTemplate& p
 // Equal for rows that are equal in every column.
 std::vector<std::string> row_digests(const Table& table) {
   std::vector<std::string> digests;
+  digests.reserve(table.rows.size());
   for (const std::vector<Cell>& row : table.rows) {
     Sha256 hash;
     for (const Cell& cell : row) {

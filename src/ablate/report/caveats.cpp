@@ -97,6 +97,7 @@ void add_tuned_keys(const StudyOutcome& study, std::vector<std::string>& notes) 
   Groups groups;
   for (const VariantOutcome& variant : study.variants) {
     std::vector<std::string> settings;
+    settings.reserve(variant.tuned_keys.size());
     for (const auto& [key, value] : variant.tuned_keys) settings.push_back(key + "=" + value);
     if (!settings.empty()) groups.add(strf("tuned to {}.", join(settings)), variant.name);
   }

@@ -27,6 +27,16 @@ class PairScorer final : public LikelihoodScorer {
   }
 };
 
+// A blank one would be likelier than any other.
+std::string sentence_in(const ItemFile& file, int64_t row, int64_t column) {
+  std::string sentence = file.text(row, column);
+  if (trim(sentence).empty()) {
+    reject_at(file.table().where(row), "the column '{}' is blank; give it a sentence, or drop the row",
+              file.table().columns[column]);
+  }
+  return sentence;
+}
+
 // As in BLiMP: the model is right if it finds the good sentence the likelier.
 class MinimalPairsEvaluation final : public Evaluation {
  public:
@@ -50,7 +60,7 @@ class MinimalPairsEvaluation final : public Evaluation {
     const int64_t bad = file.column(bad_, "bad");
     std::vector<PromptedItem> items;
     for (int64_t row = 0; row < file.table().size() && (keys_.limit == 0 || row < keys_.limit); ++row)
-      items.emplace_back(file.item(row)).answers = {file.text(row, good), file.text(row, bad)};
+      items.emplace_back(file.item(row)).answers = {sentence_in(file, row, good), sentence_in(file, row, bad)};
     auto scorer = std::make_unique<PairScorer>(std::move(items), keys_, context);
     scorer->methods = strf("is the share of {} in {} whose acceptable sentence has the higher log-likelihood",
                            count_of(scorer->examples, "minimal pair"), short_file_name(keys_.file.data));

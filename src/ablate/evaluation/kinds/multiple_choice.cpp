@@ -15,7 +15,10 @@ std::optional<size_t> among_choices(int64_t index, const PromptedItem& item) {
 }
 
 std::optional<size_t> label_as_index(const Cell& /*label*/, const std::string& text, const PromptedItem& item) {
-  return among_choices(parse_integer(trim(text)).value_or(-1), item);
+  // pandas writes 2.0 in a column that once had a gap.
+  std::string_view digits = trim(text);
+  if (digits.ends_with(".0")) digits.remove_suffix(2);
+  return among_choices(parse_integer(digits).value_or(-1), item);
 }
 
 // A JSON number is an index, even where the choices are numbers.
@@ -61,6 +64,21 @@ void mark_right_choices(const ItemFile& file, int64_t column, std::vector<Prompt
   for (size_t i = 0; i < items.size(); ++i) items[i].right = rights[i];
 }
 
+// A row with fewer choices than there are columns leaves the last ones blank.
+std::vector<std::string> choices_in_columns(const ItemFile& file, int64_t row, const std::vector<int64_t>& columns) {
+  const auto is_blank = [&](int64_t column) {
+    return file.table().rows[row][column].kind == Cell::Kind::kMissing || trim(file.text(row, column)).empty();
+  };
+  const auto gap = std::ranges::find_if(columns, is_blank);
+  if (!std::all_of(gap, columns.end(), is_blank)) {
+    reject_at(file.table().where(row), "the choice '{}' is blank, and a later one is not; fill it in, or move those up",
+              file.table().columns[*gap]);
+  }
+  std::vector<std::string> choices(gap - columns.begin());
+  std::transform(columns.begin(), gap, choices.begin(), [&](int64_t column) { return file.text(row, column); });
+  return choices;
+}
+
 class ChoiceScorer final : public LikelihoodScorer {
  public:
   ChoiceScorer(std::vector<PromptedItem> all, const ItemKeys& keys, const EvaluationContext& context)
@@ -102,6 +120,7 @@ class ChoiceScorer final : public LikelihoodScorer {
   // Of equals, the first. A choice's characters do not include the delimiter.
   static size_t likeliest(const PromptedItem& item, const std::vector<Likelihood>& likelihoods, bool per_character) {
     std::vector<double> merits;
+    merits.reserve(likelihoods.size());
     for (size_t i = 0; i < likelihoods.size(); ++i) {
       const std::string& choice = item.answers[i];
       const int64_t characters = std::ssize(choice) - std::ranges::count_if(choice, is_continuation_byte);
@@ -143,14 +162,16 @@ class MultipleChoiceEvaluation final : public Evaluation {
 
  private:
   void add_choices(const ItemFile& file, std::vector<PromptedItem>& items) const {
+    std::vector<int64_t> columns;
+    columns.reserve(choices_.size());
     for (const std::string& name : choices_) {
-      const int64_t column = file.column(name, "choices");
-      for (PromptedItem& item : items) {
-        if (choices_.size() == 1) item.answers = file.list(item.row, column);
-        if (choices_.size() > 1) item.answers.push_back(file.text(item.row, column));
-      }
+      if (std::ranges::count(choices_, name) > 1)
+        reject_at(file.context().at("choices"), "{} lists '{}' twice; keep one", file.context().key("choices"), name);
+      columns.push_back(file.column(name, "choices"));
     }
-    for (const PromptedItem& item : items) {
+    for (PromptedItem& item : items) {
+      item.answers =
+          columns.size() == 1 ? file.list(item.row, columns[0]) : choices_in_columns(file, item.row, columns);
       if (item.answers.size() < 2)
         reject_at(item.where, "the row has fewer than two choices; give it more, or drop it");
     }

@@ -143,6 +143,7 @@ class Samples final : public Evaluation {
                 context.key(key));
     }
     std::vector<Prompt> prompts;
+    prompts.reserve(prompts_.size());
     for (std::string text : prompts_) {
       clean_text(text, context.data.clean);
       prompts.push_back(

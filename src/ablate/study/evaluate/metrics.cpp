@@ -55,6 +55,7 @@ FurtherMetric entry_metric(const Study& study, const StudyEvaluation& entry, con
 // The first is featured; or where variants' tokens differ, bits_per_byte, as for the study's own.
 std::vector<FurtherMetric> metrics_of_entry(const Study& study, const StudyEvaluation& entry) {
   std::vector<FurtherMetric> metrics;
+  metrics.reserve(entry.scorers.front()->metrics.size());
   for (const EntryMetric& own : entry.scorers.front()->metrics) metrics.push_back(entry_metric(study, entry, own));
   const auto comparable = [](const FurtherMetric& metric) { return std::ranges::count(metric.incomparable, ""); };
   if (!metrics.empty()) std::ranges::max_element(metrics, {}, comparable)->featured = true;
@@ -69,6 +70,7 @@ bool is_compared(const Study& study, const std::string& metric) {
 
 void check_compared_names(const Study& study, const TaskFormat& task) {
   std::vector<std::string> entries;
+  entries.reserve(study.file.evaluations.size());
   for (const EntrySpec& spec : study.file.evaluations) entries.push_back(spec.name);
   for_each_compared(study, [&](const std::string& name, const std::string& key) {
     const Location where = study.file.locations.of(key);
@@ -93,6 +95,7 @@ void check_compared_metrics(const Study& study) {
     for (const StudyEvaluation& entry : study.evaluations) {
       if (entry.listing.name != entry_of(name)) continue;
       std::vector<std::string> known;
+      known.reserve(entry.scorers.front()->metrics.size());
       for (const EntryMetric& metric : entry.scorers.front()->metrics)
         known.push_back(entry.listing.name + "." + metric.name);
       if (std::ranges::count(known, name) > 0) return;
