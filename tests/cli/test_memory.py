@@ -107,6 +107,22 @@ def test_what_the_plan_says_does_not_fit_is_not_tried(measure, tmp_path):
     assert [path.parts[-3] for path in tmp_path.glob("out/runs/*/*/predictions.csv")] == ["baseline"]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "model",
+    [
+        {"width": 16, "mixing": "delta_net", "delta_net.key_size": 512},
+        {"width": 256, "experts": {"count": 16, "active": 16}},
+    ],
+    ids=["delta_net", "experts"],
+)
+def test_memory_that_the_widths_do_not_tell_is_counted_too(measure, tmp_path, model):
+    study = write_language_model(tmp_path, HUNGRY | {"ffn_width": 2} | model, steps=1, batch_size=256)
+    run = measure("run", study, "--out", "out", "--devices", 1, limit=700 * MB)
+    assert run.status == 1
+    assert "does not fit in the device's memory" in run.errors
+
+
 @pytest.mark.parametrize("command", ["plan", "run", "profile"])
 @pytest.mark.parametrize(
     ("setting", "words"),

@@ -30,6 +30,7 @@ Tensor as_thin_product(const Tensor& op) {
 
 Computation with_thin_products(Computation computation) {
   Tensors values;
+  values.reserve(computation.outputs.size());
   for (const Computation::Output& output : computation.outputs) values.push_back(output.value);
   values = rewrite(values, as_thin_product);
   for (size_t i = 0; i < values.size(); ++i) computation.outputs[i].value = values[i];

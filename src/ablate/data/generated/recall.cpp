@@ -41,6 +41,7 @@ class RecallTask final : public TokenTask {
 
   std::vector<std::string> symbols() const override {
     std::vector<std::string> all;
+    all.reserve(keys_ + values_);
     for (int64_t i = 0; i < keys_ + values_; ++i) all.push_back(i < keys_ ? strf("k{}", i) : strf("v{}", i - keys_));
     return all;
   }

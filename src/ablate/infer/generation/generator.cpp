@@ -97,6 +97,7 @@ std::vector<Continuation> Generator::run_batch(const Mesh& mesh, const Arrays& w
                                                std::span<const TokenIds> prompts, int64_t seed) const {
   std::vector<Continuation> made(prompts.size());
   std::vector<Random> draws;
+  draws.reserve(prompts.size());
   for (const TokenIds& prompt : prompts) draws.push_back(draws_for(prompt, seed));
   std::vector<int64_t> open = axis_range(0, std::ssize(prompts));
   const double start = monotonic_seconds() - seconds_waited_for_programs();

@@ -82,6 +82,7 @@ Tensor product_in_blocks(const Tensor& rows, const Tensor& stack, const Tensor& 
 
 Tensor stack_of_experts(const Tensors& tensors) {
   Tensors parts;
+  parts.reserve(tensors.size());
   for (const Tensor& each : tensors) parts.push_back(unsqueeze(each, 0));
   return concat(parts, 0);
 }

@@ -24,6 +24,7 @@ Tensors taps_after_state(const Scope& at, const Tensor& x, const Tensor& segment
   const Tensor all = concat({before, select(at_least(segment_ids, 0), x, 0)}, 1);
   at.set_state("inputs", slice(all, 1, x.dim(1), all.dim(1)));
   Tensors taps;
+  taps.reserve(kernel_size);
   for (int64_t first = 0; first < kernel_size; ++first) taps.push_back(slice(all, 1, first, first + x.dim(1)));
   return taps;
 }

@@ -55,6 +55,13 @@ int64_t most_active_neurons(const Architecture& model) {
   return most;
 }
 
+// It knows nothing of a user's block, of a recurrent mixer's keys and chunks, or of a token's row for each expert.
+bool ample_memory_is_enough(const Variant& variant) {
+  return variant.blocks_digest.empty() && std::ranges::none_of(variant.model.layers, [](const Layer& layer) {
+           return layer.mixer().is_recurrent() || !layer.experts.empty();
+         });
+}
+
 }  // namespace
 
 std::string Misfit::sentence(const std::string& name) const {
@@ -161,7 +168,7 @@ std::shared_ptr<const void> reserve_cpu_memory(Backend& backend, const Study& st
   // The compiler's count makes the first step wait for every program, so it is asked only when the answer may matter.
   const int64_t tokens = std::max<int64_t>(2048, train_step->pass_size * variant.config.data.max_length);
   const double ample = ample_memory(variant, tokens, /*plain_forms=*/true) * static_cast<double>(placement.together);
-  if (variant.blocks_digest.empty() &&
+  if (ample_memory_is_enough(variant) &&
       ample * static_cast<double>(backend.device_count()) < static_cast<double>(kLimit))
     return budget.reserve(train_step.get(), static_cast<int64_t>(ample) * placement.devices);
 
