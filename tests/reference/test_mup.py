@@ -111,6 +111,7 @@ def test_the_coordinate_check_with_other_optimizers(ablate, tmp_path):
         assert_steady(growth)
 
 
+@pytest.mark.slow
 def test_muon_moves_a_routers_logits_alike_at_any_width(ablate, tmp_path):
     """By the spectral condition (Yang et al., 2023): a step's spectral norm goes as √(rows / columns)."""
     widths, ways = (8, 128), ("match_rms_adamw", "original", "spectral_unclamped")
@@ -127,13 +128,15 @@ def test_muon_moves_a_routers_logits_alike_at_any_width(ablate, tmp_path):
     assert_steady({way: size_of_step(way, widths[1]) / size_of_step(way, widths[0]) for way in ways})
 
 
+@pytest.mark.slow
 def test_a_stored_models_attention_scale_follows_the_keys_of_mup(ablate, tmp_path):
     model, train = {"layers": 1, "width": 16, "heads": 2, "mup.base_width": 8}, TRAIN | {"steps": 1, "lr": 0}
     changes = {"standard": {"model.mup.base_width": 0}, "smaller": {"model.head_size": 2}}
-    for name in ("first", "second"):
-        (tmp_path / name).mkdir()
     first = run_study(ablate, write_study(tmp_path / "first", ROWS, model=model, train=train, variants=changes))
     model |= {"from": str(first["baseline"]), "pretrained": False}
-    second = run_study(ablate, write_study(tmp_path / "second", ROWS, model=model, train=train, variants=changes))
+    study = write_study(tmp_path / "second", ROWS, model=model, train=train, variants=changes)
+    study.write_text(study.read_text().replace('"tokenizer": "characters", ', ""))
+    second = run_study(ablate, study)
+    assert set(second) == {"baseline", *changes}
     for name, run in first.items():
         assert read_csv(second[name] / "predictions.csv") == read_csv(run / "predictions.csv"), name
