@@ -222,6 +222,7 @@ void ModelConfig::keep_bottom_layers(int64_t count) {
     const Json list = field.by_layer != nullptr || field.key == "model.mixing" ? field.value() : Json();
     if (!list.is_array() || count % std::ssize(list) == 0) continue;
     std::vector<Json> kept;
+    kept.reserve(count);
     for (int64_t number = 0; number < count; ++number) kept.push_back(list[number % list.size()]);
     field.assign(kept, {});
   }

@@ -4,6 +4,7 @@
 
 #include "ablate/base/log.h"
 #include "ablate/io/locate.h"
+#include "ablate/models/initialization.h"
 #include "ablate/models/pretrained/checkpoint.h"
 #include "ablate/models/pretrained/config_file.h"
 #include "ablate/models/pretrained/generation_config.h"
@@ -201,6 +202,7 @@ std::function<ModelConfig(const TaskFormat&)> configs_from(const Architecture& t
 
 ModelConfig with_automatic_sizes(ModelConfig config) {
   config.edit_layers([&](LayerConfig& layer) {
+    if (layer.attention_scale == mup_attention_scale(config.mup, layer.head_size)) layer.attention_scale.reset();
     if (layer.kv_heads == layer.heads) layer.kv_heads = 0;
     if (layer.head_size * layer.heads == config.width) layer.head_size = 0;
     if (layer.ffn_width == 4 * config.width) layer.ffn_width = 0;

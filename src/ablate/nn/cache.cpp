@@ -8,7 +8,7 @@ Cache::Cache(const Tokens& added, int64_t places) : filled(input(kCacheFilled, D
   const int64_t rows = added.shape.rows;
   const auto all_places = [&](const std::string& name, const Tensor& each_token) {
     const Tensor before = input(kCachePrefix + name, DType::kI32, {rows, places}, 0);
-    const Tensor after = dynamic_update(before, 1, filled, reshape(each_token, {rows, -1}));
+    Tensor after = dynamic_update(before, 1, filled, reshape(each_token, {rows, -1}));
     states[name] = {before, after};
     return after;
   };

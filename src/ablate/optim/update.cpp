@@ -126,7 +126,7 @@ class TracedStep final : public ParameterStep {
   ParameterGroup group() const override { return group_of(parameter_); }
 
   Tensor scalar(const std::string& key) const override {
-    const Tensor value = settings_.at(key);
+    Tensor value = settings_.at(key);
     if (key != "lr" && key != "weight_decay") return value;
     return scaled_by(key == "lr" ? lr_ : weight_decay_, value, weight_.shape());
   }
