@@ -19,8 +19,8 @@ struct KnockoutFlags {
 
 void knockout(const KnockoutFlags& flags) {
   if (flags.json && flags.csv) reject("give --json or --csv, not both; --out DIR writes both");
-  KnockoutRequest request{flags.model.request(),         {},        KeyLocations({flags.model.model}),
-                          flags.model.backend_options(), flags.out, flags.pruned};
+  KnockoutRequest request{flags.model.request(),         KnockoutConfig(), KeyLocations({flags.model.model}),
+                          flags.model.backend_options(), flags.out,        flags.pruned};
   const Fields fields = fields_of(request.config);
   for (const auto& [key, values] : flags.keys) {
     if (values.empty()) continue;
