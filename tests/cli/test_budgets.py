@@ -206,12 +206,21 @@ def test_tune_chooses_any_keys_on_validation(ablate, tmp_path):
     assert contents(out) == before
 
 
+def test_a_key_of_lora_is_searched_only_where_there_is_one(ablate, tmp_path):
+    study = write_study(tmp_path, tune={"model.lora.alpha": [8, 16]}, variants={"lora": {"model.lora.rank": 2}})
+    planned, _ = plan(ablate, study)
+    assert (planned["baseline"]["runs"], planned["lora"]["runs"]) == (1 + 1, 2 + 1)
+
+
 @pytest.mark.slow
 def test_a_later_stage_starts_from_the_tuned_run(ablate, tmp_path):
-    write_study(tmp_path, "first.yaml", name="first", train={"select": "loss"}, tune={"train.steps": [1, 20]})
+    # With no rate the search is a tie, which the first value wins.
+    stage = {"train": {"select": "loss"}, "tune": {"train.steps": [1, 20]}, "variants": {"still": {"train.lr": 0}}}
+    write_study(tmp_path, "first.yaml", name="first", **stage)
     model = {"from": {"study": "first.yaml"}, "layers": None, "width": None, "heads": None}
-    study = write_study(tmp_path, model=model, data={"tokenizer": None}, train={"lr": 0})
-    ablate("run", study, "--out", tmp_path / "out")
+    study = write_study(tmp_path, model=model, data={"tokenizer": None}, train={"lr": 0}, variants={"still": {}})
+    table = " ".join(ablate("run", study, "--out", tmp_path / "out").stdout.split())
+    assert "In the earlier stage, training tokens differ from the baseline's: still (0.05" in table
     first, second = (read_json(tmp_path / out / RUN / "result.json") for out in ("out/stages/first", "out"))
     assert first["steps"] == 20
     assert second["test"]["loss"] == pytest.approx(first["test"]["loss"], abs=1e-6)
@@ -243,6 +252,12 @@ def test_a_later_stage_starts_from_the_tuned_run(ablate, tmp_path):
         ({"tune": {"model.dropout": [0, 2]}}, "must be at most"),
         ({"tune": {"model.dropout": [0, 0]}}, "lists 0 twice"),
         ({"tune": {"train.momentum": [0, 0.9]}}, "every value of train.momentum trains the same"),
+        ({"tune": {"model.lora.alpha": [8]}}, "needs model.lora.rank"),
+        ({"tune": {"model.lora.alpha": [8, 16]}}, "every value of model.lora.alpha trains the same"),
+        (
+            {"tune": {"model.layers": [2, 1]}, "knockouts": {"last": {"each": "layers.1.heads.*"}}},
+            "with model.layers=1, which `tune` may choose",
+        ),
         ({"tune": {"data.validation": [0.1, 0.2]}}, "says how runs are scored"),
         ({"tune": {"data.tokenizer": ["characters", "sentencepiece"]}}, "set train.select: bits_per_byte"),
         (

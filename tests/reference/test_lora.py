@@ -308,6 +308,8 @@ def test_an_adapter_of_the_embeddings_is_refused(ablate, gpt2, tmp_path, setting
         ({"lora": {"rank": 2, "sites": "layers.*.ffn.up+down"}}, "does not read the same input"),
         ({"lora": {"rank": 2, "sites": []}}, "gives no projection an adapter"),
         ({"lora": {"rank": 2, "modules_to_save": "ln_f"}}, "matches no weight"),
+        ({"lora": {"rank": 2, "sites": "layers.1"}, "shared_layers": "ffn"}, "write layers.* in 'layers.1'"),
+        ({"lora": {"rank": 2, "modules_to_save": "layers.0.attention"}, "shared_layers": "all"}, "write layers.* in"),
         ({"lora": {"rank": 2}, "freeze": "layers.0.heads.1"}, "cannot be frozen one by one"),
     ],
 )
@@ -315,6 +317,22 @@ def test_a_wrong_lora_is_refused(ablate, gpt2, tmp_path, model, message):
     study = write_study(tmp_path, "causal_lm", random_rows("causal_lm", 4), {"from": str(gpt2 / "base")} | model, PLAIN)
     refusal = ablate("plan", study, "--no-compile", status=2).stderr
     assert "study.yaml:1: " in refusal and message in refusal
+
+
+def test_a_new_adapter_has_no_use_for_init_std(ablate, gpt2, tmp_path):
+    model = {"from": str(gpt2 / "base"), "lora": {"rank": 2}}
+    study = write_study(tmp_path, "causal_lm", random_rows("causal_lm", 4), model, PLAIN, {"a": {"model.init_std": 1}})
+    assert "the very same model" in ablate("plan", study, "--no-compile", status=2).stderr
+
+
+@pytest.mark.slow
+def test_adapted_heads_are_averaged_over_seeds(ablate, gpt2, tmp_path):
+    model = {"from": str(gpt2 / "base"), "lora": {"rank": 2}}
+    study = write_study(tmp_path, "causal_lm", random_rows("causal_lm", 4), model, PLAIN | {"steps": 1})
+    study.write_text(json.dumps(read_json(study) | {"seeds": 2, "knockouts": {"heads": {"each": "layers.1.heads.*"}}}))
+    ablate("run", study, "--out", tmp_path / "out")
+    [entry] = read_json(tmp_path / "out/results.json")["knockouts"]
+    assert len(entry["average"]["sites"]) == 4
 
 
 def test_frozen_weights_cost_no_gradient_and_no_state(ablate, gpt2, tmp_path):

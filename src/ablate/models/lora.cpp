@@ -27,8 +27,7 @@ std::vector<std::string> selectors_of(const Projections& projections) {
   return {selectors.begin(), selectors.end()};
 }
 
-void check_site(const Architecture& model, const std::string& site, const Projections& projections,
-                const Location& where) {
+void check_site(const std::string& site, const Projections& projections, const Location& where) {
   const std::vector<std::string> members = joined_in(site);
   std::set<int64_t> widths;
   for (const std::string& member : members) {
@@ -46,9 +45,21 @@ void check_site(const Architecture& model, const std::string& site, const Projec
   }
   if (widths.size() > 1 || widths.contains(-1))
     reject_at(where, "model.lora.sites: '{}' joins what does not read the same input; list those apart", site);
-  const bool names_layers = site.starts_with("layers.") && !site.starts_with("layers.*");
-  if (names_layers && model.config.shared_layers != SharedLayers::kNone)
-    reject_at(where, "model.lora.sites: shared layers share their adapters too; write layers.* in '{}'", site);
+}
+
+// A shared weight has one adapter or none, so a selector cannot give it one in some layers only.
+void check_sharing(const Architecture& model, const std::string& key, const std::vector<std::string>& selectors,
+                   const KeyLocations& locations) {
+  for (const std::string& selector : selectors) {
+    const std::vector<std::string> parts = split(trim(selector), '.');
+    if (parts.size() < 2 || parts[0] != "layers" || parts[1] == "*") continue;
+    const auto shares_it = [&](const Layer& layer) {
+      return parts.size() > 2 ? layer.sharing.covers(parts[2]) : layer.sharing.attention || layer.sharing.ffn;
+    };
+    if (std::ranges::none_of(model.layers, shares_it)) continue;
+    reject_at(later_of(locations, key, "model.shared_layers"),
+              "{}: the layers share these weights, so they train alike; write layers.* in '{}'", key, selector);
+  }
 }
 
 void check_groups(const LoraConfig& lora, const Projections& projections, const Location& where) {
@@ -97,9 +108,11 @@ Projections projections_of(const Architecture& model) {
 void check_lora(const Architecture& model, const KeyLocations& locations) {
   const LoraConfig& lora = model.config.lora;
   const Location where = locations.of(locations.has("model.lora.sites") ? "model.lora.sites" : "model.lora.rank");
+  check_sharing(model, "model.lora.sites", lora.sites, locations);
+  check_sharing(model, "model.lora.modules_to_save", lora.modules_to_save, locations);
   const Projections projections = projections_of(model);
   if (locations.has("model.lora.sites")) {
-    for (const std::string& site : lora.sites) check_site(model, site, projections, where);
+    for (const std::string& site : lora.sites) check_site(site, projections, where);
     check_groups(lora, projections, where);
   }
   const std::vector<Parameter> parameters = parameters_of(model);

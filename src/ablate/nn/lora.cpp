@@ -20,9 +20,9 @@ size_t start_of_last_part(const std::string& name) { return name.rfind('.') + 1;
 
 std::string lora_methods(const LoraConfig& lora) {
   return strf(
-      "The model is adapted with LoRA of rank {}, whose updates are scaled by {:.4g}. All weights are frozen but for "
-      "the adapters, the output layers of a task's head{}.",
-      lora.rank, lora.scale(), lora.modules_to_save.empty() ? "" : ", and " + join(lora.modules_to_save));
+      "The model is adapted with LoRA of rank {}, whose updates are scaled by {:.4g}. Training changes only the "
+      "adapters{} and the output layers of any head that predicts labels.",
+      lora.rank, lora.scale(), lora.modules_to_save.empty() ? "" : ", " + join(lora.modules_to_save));
 }
 
 }  // namespace

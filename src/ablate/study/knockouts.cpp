@@ -15,7 +15,7 @@
 namespace ablate {
 namespace {
 
-Knockout read_entry(const Study& study, const EntrySpec& spec) {
+Knockout read_entry(const Study& study, const EntrySpec& spec, const Architecture& model) {
   KnockoutConfig config;
   KeyLocations locations(spec.where);
   const Fields fields = fields_of(config);
@@ -23,9 +23,21 @@ Knockout read_entry(const Study& study, const EntrySpec& spec) {
     fields.assign(setting.key, *setting.value, setting.where, strf("knockouts.{}: ", spec.name));
     locations.set(setting.key, setting.where);
   }
-  Knockout knockout(config, study.baseline().model, locations, false);
+  Knockout knockout(config, model, locations, false);
   knockout.alpha = study.file.compare.alpha;
   return knockout;
+}
+
+// So that no search ends in a model that lacks the entry's sites.
+void check_candidates(const Study& study, const EntrySpec& spec) {
+  for (const Variant& candidate : study.baseline().all_candidates()) {
+    if (candidate.candidate == study.baseline().candidate) continue;
+    try {
+      read_entry(study, spec, candidate.model);
+    } catch (const InputError& error) {
+      reject("{} (with {}, which `tune` may choose)", error.what(), tuned_text(candidate.tuned));
+    }
+  }
 }
 
 // `name` is a split's, or a file's.
@@ -100,8 +112,10 @@ bool may_average(const Variant& baseline, const Knockout& knockout) {
   if (!knockout.needs.averages_seeds) return false;
   if (std::ranges::none_of(knockout.sites, is_numbered, &Site::kind)) return true;
   if (!baseline.source || baseline.stage) return false;
+  // A new adapter adds nothing at first, so each head is still the checkpoint's.
+  const auto is_drawn = [](const std::string& name) { return name.starts_with("layers.") && !is_lora_tensor(name); };
   return std::ranges::none_of(plan_transfer(baseline.model, baseline.starting_tensors(*baseline.source)).fresh,
-                              [](const std::string& name) { return name.starts_with("layers."); });
+                              is_drawn);
 }
 
 }  // namespace
@@ -109,7 +123,8 @@ bool may_average(const Variant& baseline, const Knockout& knockout) {
 std::vector<StudyKnockout> check_knockouts(const Study& study) {
   std::vector<StudyKnockout> all;
   for (const EntrySpec& spec : study.file.knockouts) {
-    const Knockout knockout = read_entry(study, spec);
+    const Knockout knockout = read_entry(study, spec, study.baseline().model);
+    check_candidates(study, spec);
     const auto data = std::make_shared<const KnockoutData>(read_data(study, knockout));
     for (const Replacement with : knockout.config.with) {
       const std::string part = knockout.config.takes("with") ? replacement_name(with) : knockout.config.analysis.name();

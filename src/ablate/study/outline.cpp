@@ -19,15 +19,21 @@
 namespace ablate {
 namespace {
 
+// The stage's search may have ended since the study was loaded.
+TrainingCost cost_of_earlier_stage(const Variant& variant) {
+  if (!variant.stage) return {};
+  const Study& stage = *variant.stage;
+  const Variant& earlier = stage.variants[variant.stage_variant];
+  if (!earlier.candidates) return training_cost(earlier);
+  return training_cost(earlier.candidates->at(choose_trial(stage, earlier, *open_store(stage.out)).candidate));
+}
+
 // A variant that was pretrained for longer has had more, however equal this stage is.
 void note_unequal_stages(const Study& study, std::vector<std::string>& notes) {
   if (!study.baseline().stage) return;
   StudyOutcome earlier;
-  for (const Variant& variant : study.variants) {
-    const TrainingCost cost =
-        variant.stage ? training_cost(variant.stage->variants[variant.stage_variant]) : TrainingCost();
-    earlier.variants.push_back({.name = variant.name, .training = cost});
-  }
+  for (const Variant& variant : study.variants)
+    earlier.variants.push_back({.name = variant.name, .training = cost_of_earlier_stage(variant)});
   for (const std::string& caveat : describe_unequal_training(compare_variants(std::move(earlier))))
     notes.push_back("In the earlier stage, " + lowercase(caveat.substr(0, 1)) + caveat.substr(1));
 }

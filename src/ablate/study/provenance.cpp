@@ -53,7 +53,7 @@ std::string describe_training(const Study& study) {
   const Variant& baseline = study.baseline();
   const TrainConfig& train = baseline.config.train;
   const Schedule schedule(train, baseline.data->train, baseline.config.data.max_length);
-  const std::string text = strf(
+  std::string text = strf(
       "A run takes {}{}, of which {} warm up, and keeps the weights with the best validation {} of {}.",
       train.patience > 0 ? "at most " : "", count_of(schedule.steps, "step"),
       std::min(schedule.steps, schedule.warmup_steps()), train.select, count_of(schedule.evaluations(), "evaluation"));

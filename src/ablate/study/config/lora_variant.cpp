@@ -9,13 +9,15 @@
 namespace ablate {
 namespace {
 
-// Without the rank, all the weights would train, under the name of LoRA.
-void require_rank(const Variant& variant) {
+// Without the rank, all the weights would train, under the name of LoRA. A searched key may be meant for another
+// variant.
+void require_rank(const Variant& variant, const TuneConfig& tune) {
   if (variant.locations.has("model.lora.rank")) return;
   LoraConfig lora;
   const Fields fields = fields_of(lora);
   for (const Field& field : fields.all()) {
-    if (variant.locations.has(field.key))
+    const auto searches_it = [&](const TunedKey& axis) { return axis.key == field.key && axis.values.size() > 1; };
+    if (variant.locations.has(field.key) && std::ranges::none_of(tune.keys, searches_it))
       reject_at(variant.locations.of(field.key), "{} needs model.lora.rank, such as 8; a rank of 0 is no LoRA",
                 field.key);
   }
@@ -32,9 +34,9 @@ bool is_of_task_head(const Variant& variant, const std::string& tensor) {
 
 }  // namespace
 
-void settle_lora(Variant& variant) {
+void settle_lora(Variant& variant, const TuneConfig& tune) {
   LoraConfig& lora = variant.config.model.lora;
-  if (!lora.is_on()) return require_rank(variant);
+  if (!lora.is_on()) return require_rank(variant, tune);
   const Architecture plain = without_lora(variant.model);
   std::vector<std::string> fresh =
       plan_transfer(plain, variant.source ? variant.starting_tensors(*variant.source) : SourceTensors()).fresh;

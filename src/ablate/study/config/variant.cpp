@@ -6,6 +6,7 @@ namespace ablate {
 
 std::string tuned_text(const TunedValues& values, std::string_view separator) {
   std::vector<std::string> settings;
+  settings.reserve(values.size());
   for (const auto& [key, value] : values) settings.push_back(key + "=" + value);
   return join(settings, separator);
 }

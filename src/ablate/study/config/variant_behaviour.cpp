@@ -60,7 +60,9 @@ std::vector<ZeroInit> effective_zeros(const Variant& variant) {
 std::string settings_of(const Variant& variant, const TuneConfig& tune) {
   const Architecture& model = variant.model;
   RunConfig rest = {.train = effective_training(variant, tune)};
-  if (!loads_weights(variant) || !plan_transfer(model, variant.starting_tensors(*variant.source)).fresh.empty())
+  // An adapter starts in a way of its own.
+  if (!loads_weights(variant) ||
+      !std::ranges::all_of(plan_transfer(model, variant.starting_tensors(*variant.source)).fresh, is_lora_tensor))
     rest.model.init_std = model.config.init_std;
   rest.model.zero_init = effective_zeros(variant);
   if (model.config.width_growth() != 1) rest.model.mup.base_width = model.config.mup.base_width;

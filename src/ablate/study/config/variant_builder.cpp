@@ -172,7 +172,7 @@ void VariantBuilder::complete(Variant& variant, const VariantSpec& spec) {
   variant.model = Architecture(config.model, {config.task(), vocabulary, variant.data->labels, config.data.max_length},
                                variant.locations);
   fit_images_to_model(variant);
-  settle_lora(variant);
+  settle_lora(variant, study_.file.tune);
   if (spec.match != Match::kNone) match_baseline(variant, spec, study_.baseline());
   turn_budget_into_steps(variant);
   variant.blocks_digest = digest_of_own_code(variant.model, config.train, variant.data->train);

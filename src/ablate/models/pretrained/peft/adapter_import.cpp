@@ -151,13 +151,13 @@ class AdapterReader {
     std::string adapter;
     for (const std::string& name : names) {
       adapter += adapter.empty() ? name : "+" + name.substr(name.rfind('.') + 1);
-      const Units outputs = projections.at(name).axes.front();
+      const Units& outputs = projections.at(name).axes.front();
       const TensorName place = *place_of(name + ".weight");
       const auto whole = tensors_.take(module + std::string(kLoraB), {outputs.length() * place.parts, lora_.rank});
       model_.tensors[name + std::string(kLoraB)] = {
           {outputs, rank}, [whole, rows = their_outputs(place, outputs)] { return whole().select(0, rows); }};
     }
-    const Units inputs = projections.at(names.front()).axes.back();
+    const Units& inputs = projections.at(names.front()).axes.back();
     model_.tensors[adapter + std::string(kLoraA)] = {
         {rank, inputs}, tensors_.take(module + std::string(kLoraA), {lora_.rank, inputs.length()})};
     return adapter;
