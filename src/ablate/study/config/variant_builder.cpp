@@ -5,7 +5,6 @@
 
 #include "ablate/models/batch.h"
 #include "ablate/models/custom_layers.h"
-#include "ablate/models/initialization.h"
 #include "ablate/models/pretrained/family.h"
 #include "ablate/models/size.h"
 #include "ablate/study/config/budget.h"
@@ -88,14 +87,6 @@ void follow_sentence_modules(Variant& variant) {
   config.model.pooling = modules.pooling.value_or(config.model.pooling);
   if (modules.max_length > 0) config.data.max_length = modules.max_length;
   std::ranges::copy(modules.warnings, std::back_inserter(variant.source_warnings));
-}
-
-// A stored config has the scale that μP chose, which must follow the study's keys of μP and its size of head.
-void leave_attention_scale_to_mup(ModelConfig& config) {
-  if (config.mup.base_width == 0) return;
-  config.edit_layers([&](LayerConfig& layer) {
-    if (layer.attention_scale == mup_attention_scale(config.mup, layer.head_size)) layer.attention_scale.reset();
-  });
 }
 
 void warn_of_tokenizers_limit(Variant& variant) {
@@ -234,7 +225,6 @@ void VariantBuilder::take_source_defaults(Variant& variant, const VariantSpec& s
   const int64_t asked_layers = config.model.layers;
   config.model = variant.source->config_for(config.task());
   if (variant.locations.has("model.layers")) config.model.keep_bottom_layers(asked_layers);
-  leave_attention_scale_to_mup(config.model);
   if (!config.task().has_head) follow_sentence_modules(variant);
   config.train.lr = 5e-5;
   config.train.batch_size = 32;
