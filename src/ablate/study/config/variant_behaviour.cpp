@@ -59,7 +59,8 @@ std::vector<ZeroInit> effective_zeros(const Variant& variant) {
 // The settings that act outside the graph.
 std::string settings_of(const Variant& variant, const TuneConfig& tune) {
   const Architecture& model = variant.model;
-  RunConfig rest = {.train = effective_training(variant, tune)};
+  RunConfig rest;
+  rest.train = effective_training(variant, tune);
   // An adapter starts in a way of its own.
   if (!loads_weights(variant) ||
       !std::ranges::all_of(plan_transfer(model, variant.starting_tensors(*variant.source)).fresh, is_lora_tensor))
