@@ -262,6 +262,10 @@ def test_a_study_resumes_its_sweep_after_a_kill(ablate, bin_dir, tmp_path):
     assert contents(out) == contents(tmp_path / "whole")
 
 
+def test_too_many_devices_are_refused(ablate, folder, run):
+    assert "--devices" in ablate("knockout", run, "--data", folder / "test.csv", "--devices", 300, status=2).stderr
+
+
 def test_four_devices_give_the_results_of_one(ablate, folder, run):
     command = ["knockout", run, "--data", folder / "test.csv", "--with", "mean", "--json", "--devices"]
     one, four = (json.loads(ablate(*command, devices).stdout) for devices in (1, 4))

@@ -4,7 +4,7 @@
 
 #include "ablate/models/pretrained/family.h"
 #include "ablate/study/config/run_config.h"
-#include "ablate/study/config/variant_code.h"
+#include "ablate/study/variants/variant_code.h"
 #include "support/scratch.h"
 #include "support/task_formats.h"
 

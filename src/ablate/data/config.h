@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "ablate/base/fields.h"
-#include "ablate/data/mixture.h"
+#include "ablate/data/mixture/mixture.h"
 #include "ablate/data/table.h"
 
 namespace ablate {

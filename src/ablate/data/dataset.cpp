@@ -13,7 +13,7 @@
 #include "ablate/data/images/splits.h"
 #include "ablate/data/labels/labels.h"
 #include "ablate/data/labels/no_label.h"
-#include "ablate/data/mixture_files.h"
+#include "ablate/data/mixture/mixture_files.h"
 #include "ablate/data/partition.h"
 #include "ablate/data/scored_text.h"
 #include "ablate/data/source.h"

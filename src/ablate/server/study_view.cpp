@@ -6,9 +6,9 @@
 #include "ablate/report/prose.h"
 #include "ablate/report/render.h"
 #include "ablate/report/run_table.h"
-#include "ablate/study/config/variant_name.h"
 #include "ablate/study/evaluate/results.h"
 #include "ablate/study/manifest.h"
+#include "ablate/study/variants/variant_name.h"
 
 namespace ablate::server {
 namespace {

@@ -8,9 +8,9 @@
 #include "ablate/base/log.h"
 #include "ablate/knockout/analyses/analysis.h"
 #include "ablate/report/format.h"
-#include "ablate/study/config/variant_name.h"
 #include "ablate/study/outputs.h"
 #include "ablate/study/run_folder.h"
+#include "ablate/study/variants/variant_name.h"
 
 namespace ablate {
 namespace {

@@ -3,8 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "ablate/models/size.h"
-#include "ablate/study/config/budget.h"
-#include "ablate/study/config/idle_keys.h"
+#include "ablate/study/variants/budget.h"
+#include "ablate/study/variants/idle_keys.h"
 #include "ablate/train/schedule.h"
 
 namespace ablate {

@@ -8,7 +8,7 @@
 
 #include "ablate/base/fields.h"
 #include "ablate/base/files.h"
-#include "ablate/study/config/variant_name.h"
+#include "ablate/study/variants/variant_name.h"
 #include "ablate/tracking/config.h"
 
 namespace ablate {

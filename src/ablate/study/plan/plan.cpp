@@ -5,13 +5,13 @@
 
 #include "ablate/models/size.h"
 #include "ablate/report/caveats.h"
-#include "ablate/study/config/budget.h"
-#include "ablate/study/config/matching.h"
 #include "ablate/study/outline.h"
 #include "ablate/study/plan/plan_memory.h"
 #include "ablate/study/plan/training_cost.h"
 #include "ablate/study/run/tuning.h"
 #include "ablate/study/run_folder.h"
+#include "ablate/study/variants/budget.h"
+#include "ablate/study/variants/matching.h"
 
 namespace ablate {
 namespace {

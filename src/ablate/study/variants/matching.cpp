@@ -1,4 +1,4 @@
-#include "ablate/study/config/matching.h"
+#include "ablate/study/variants/matching.h"
 
 #include <algorithm>
 #include <cmath>

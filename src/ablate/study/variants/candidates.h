@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ablate/study/config/variant_behaviour.h"
-#include "ablate/study/config/variant_builder.h"
+#include "ablate/study/variants/variant_behaviour.h"
+#include "ablate/study/variants/variant_builder.h"
 
 namespace ablate {
 

@@ -1,4 +1,4 @@
-#include "ablate/study/config/variant_name.h"
+#include "ablate/study/variants/variant_name.h"
 
 #include <utf8proc.h>
 

@@ -1,4 +1,4 @@
-#include "ablate/study/config/idle_keys.h"
+#include "ablate/study/variants/idle_keys.h"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "ablate/study/config/variant_builder.h"
+#include "ablate/study/variants/variant_builder.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -7,12 +7,12 @@
 #include "ablate/models/custom_layers.h"
 #include "ablate/models/pretrained/family.h"
 #include "ablate/models/size.h"
-#include "ablate/study/config/budget.h"
-#include "ablate/study/config/image_variant.h"
-#include "ablate/study/config/lora_variant.h"
-#include "ablate/study/config/matching.h"
-#include "ablate/study/config/training_keys.h"
-#include "ablate/study/config/variant_code.h"
+#include "ablate/study/variants/budget.h"
+#include "ablate/study/variants/image_variant.h"
+#include "ablate/study/variants/lora_variant.h"
+#include "ablate/study/variants/matching.h"
+#include "ablate/study/variants/training_keys.h"
+#include "ablate/study/variants/variant_code.h"
 #include "ablate/tasks/scoring.h"
 
 namespace ablate {

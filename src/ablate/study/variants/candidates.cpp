@@ -1,4 +1,4 @@
-#include "ablate/study/config/candidates.h"
+#include "ablate/study/variants/candidates.h"
 
 #include <algorithm>
 #include <set>

@@ -1,4 +1,4 @@
-#include "ablate/study/config/variant_code.h"
+#include "ablate/study/variants/variant_code.h"
 
 #include "ablate/base/hash.h"
 #include "ablate/models/custom_layers.h"

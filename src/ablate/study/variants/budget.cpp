@@ -1,4 +1,4 @@
-#include "ablate/study/config/budget.h"
+#include "ablate/study/variants/budget.h"
 
 #include <algorithm>
 #include <array>

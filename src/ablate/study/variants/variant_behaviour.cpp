@@ -1,4 +1,4 @@
-#include "ablate/study/config/variant_behaviour.h"
+#include "ablate/study/variants/variant_behaviour.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -8,8 +8,8 @@
 #include "ablate/models/layer_links.h"
 #include "ablate/models/network.h"
 #include "ablate/models/size.h"
-#include "ablate/study/config/idle_keys.h"
-#include "ablate/study/config/training_keys.h"
+#include "ablate/study/variants/idle_keys.h"
+#include "ablate/study/variants/training_keys.h"
 #include "ablate/tasks/loss.h"
 #include "ablate/train/schedule.h"
 

@@ -1,4 +1,4 @@
-#include "ablate/study/config/training_keys.h"
+#include "ablate/study/variants/training_keys.h"
 
 #include <algorithm>
 #include <cmath>

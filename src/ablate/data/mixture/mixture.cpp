@@ -1,4 +1,4 @@
-#include "ablate/data/mixture.h"
+#include "ablate/data/mixture/mixture.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>

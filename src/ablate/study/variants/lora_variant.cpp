@@ -1,4 +1,4 @@
-#include "ablate/study/config/lora_variant.h"
+#include "ablate/study/variants/lora_variant.h"
 
 #include <algorithm>
 

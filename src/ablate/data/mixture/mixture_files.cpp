@@ -1,4 +1,4 @@
-#include "ablate/data/mixture_files.h"
+#include "ablate/data/mixture/mixture_files.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "ablate/study/config/image_variant.h"
+#include "ablate/study/variants/image_variant.h"
 
 #include "ablate/data/images/splits.h"
 #include "ablate/models/size.h"
