@@ -90,15 +90,17 @@ Tensor recompute(const std::function<Tensor()>& function) {
 Tensors recompute_all(const std::function<Tensors()>& function) {
   const uint64_t first = next_serial();
   Tensors values = function();
-  const Tensor value = concat(values, -1);
+  const bool alone = values.size() == 1;  // and so may have no axis
+  const Tensor value = alone ? values[0] : concat(values, -1);
   const auto inside = [first](const Tensor& x) { return x->serial >= first && !is_input(x); };
   if (!inside(value)) return values;
   Tensors sources;
   Tensors body;
   for (const Tensor& x : topological_order({value}, inside)) (inside(x) ? body : sources).push_back(x);
 
-  const auto rule = [sources, body, width = values[0].dim(-1)](const Tensors& inputs, const Tensor& /*output*/,
-                                                               const Tensor& gradient) {
+  const int64_t width = alone ? 0 : values[0].dim(-1);
+  const auto rule = [sources, body, alone, width](const Tensors& inputs, const Tensor& /*output*/,
+                                                  const Tensor& gradient) {
     // Without the barrier the compiler would merge the copy with the original, or start it before it is needed.
     Tensors held = inputs;
     held.push_back(gradient);
@@ -106,7 +108,7 @@ Tensors recompute_all(const std::function<Tensors()>& function) {
     const Tensor seed = held.back();
     held.pop_back();
     // The CPU plugin drops barriers early, but must respect a term that is not 0 when the gradient is not finite.
-    const Tensor first_seed = slice(seed, -1, 0, width);
+    const Tensor first_seed = alone ? seed : slice(seed, -1, 0, width);
     for (Tensor& x : held) {
       if (x.type() == first_seed.type()) x = x + first_seed * 0;
     }
@@ -122,6 +124,7 @@ Tensors recompute_all(const std::function<Tensors()>& function) {
     return backpropagate({order.back()}, {seed}, held, order);
   };
   const Tensor joined = with_gradient(value, sources, rule);
+  if (alone) return {joined};
   for (int64_t end = 0; Tensor& each : values) {
     end += each.dim(-1);
     each = slice(joined, -1, end - each.dim(-1), end);
