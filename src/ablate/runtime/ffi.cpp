@@ -9,8 +9,26 @@
 #include "ablate/kernels/kernel.h"
 #include "ablate/runtime/ffi_layout.h"
 
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#endif
+
 namespace ablate {
 namespace {
+
+// XLA orders its work with atomics that the thread sanitizer cannot see. These tell it that what a thread did before
+// `hand_over` comes before what another does after `take_over` of the same address.
+void hand_over([[maybe_unused]] void* address) {
+#ifdef __SANITIZE_THREAD__
+  __tsan_release(address);
+#endif
+}
+
+void take_over([[maybe_unused]] void* address) {
+#ifdef __SANITIZE_THREAD__
+  __tsan_acquire(address);
+#endif
+}
 
 std::vector<Buffer> buffers_of(const ffi::Arrays& list) {
   std::vector<Buffer> buffers;
@@ -40,10 +58,13 @@ Threads threads_of(const ffi::Frame& frame) {
   if (frame.api->count_threads(&pool) != nullptr) fail("XLA gives a kernel no threads");
   const auto schedule = [&frame](std::function<void()> work) {
     using Work = std::function<void()>;
-    ffi::Schedule task = {{sizeof(task)},
-                          frame.context,
-                          [](void* data) { (*std::unique_ptr<Work>(static_cast<Work*>(data)))(); },
-                          new Work(std::move(work))};
+    const auto run = [](void* data) {
+      take_over(data);
+      (*std::unique_ptr<Work>(static_cast<Work*>(data)))();
+    };
+    auto* data = new Work(std::move(work));
+    ffi::Schedule task = {{sizeof(task)}, frame.context, run, data};
+    hand_over(data);
     // It fails only without a pool.
     frame.api->schedule(&task);
   };
@@ -57,11 +78,15 @@ ffi::Failure* handle_kernel(ffi::Frame* frame) {
     asked->metadata->traits = 0;
     return nullptr;
   }
+  // A kernel follows those that have ended. Two that overlap stay unordered, so a race between them is still found.
+  static char ended_kernels = 0;
+  take_over(&ended_kernels);
   try {
     const auto* name = static_cast<const ffi::Text*>(frame->attributes.values[0]);
     const auto* words = static_cast<const ffi::Numbers*>(frame->attributes.values[1]);
     run_kernel({name->data, name->size},
                {buffers_of(frame->inputs), buffers_of(frame->results), {words->data, words->size}, threads_of(*frame)});
+    hand_over(&ended_kernels);
     return nullptr;
   } catch (const std::exception& error) {
     ffi::CreateFailure failure = {{sizeof(failure)}, error.what(), ffi::kInternalError};
