@@ -1,6 +1,7 @@
 #include "ablate/kernels/kernel.h"
 
-#include <map>
+#include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "ablate/base/error.h"
@@ -28,7 +29,9 @@ Buffer member_of(const Buffer& stack, int64_t member) {
 int64_t Buffer::size() const { return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies()); }
 
 void run_kernel(std::string_view name, const KernelCall& call) {
-  static const std::map<std::string_view, void (*)(const KernelCall&)> kKernels = {
+  // It has no destructor, since XLA's threads may still be at work when the program exits.
+  using Kernel = std::pair<std::string_view, void (*)(const KernelCall&)>;
+  static constexpr auto kKernels = std::to_array<Kernel>({
       {"attention", run_attention},
       {"attention_gradient", run_attention_gradient},
       {"column_sums", run_column_sums},
@@ -43,8 +46,8 @@ void run_kernel(std::string_view name, const KernelCall& call) {
       {"thin_product", run_thin_product},
       {"vocabulary_loss", run_vocabulary_loss},
       {"vocabulary_scores", run_vocabulary_scores},
-  };
-  const auto kernel = kKernels.find(name);
+  });
+  const auto* kernel = std::ranges::find(kKernels, name, &Kernel::first);
   if (kernel == kKernels.end()) fail("there is no kernel '{}'", name);
   KernelCall one = call;
   one.settings = call.settings.subspan(kKernelSettings);
