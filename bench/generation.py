@@ -30,13 +30,13 @@ def race(bench: Bench, prompts: list[str], tokens: int) -> list[Row]:
     command = ["generate", GPT2, "--data", data, "--max-tokens", tokens, "--precision", bench.precision, "--json"]
     job = {"model": GPT2, "data": data, "max_tokens": tokens}
     # It comes first, so that neither side's whole process pays for fetching the model or reading it from disk.
-    warmed = [bench.peer("torch_generate.py", warm_up=True, **job)]
+    warmed = [bench.peer("torch_generate.py", cold=False, warm_up=True, **job)]
     caches = bench.cold_caches() | {"ABLATE_LOG": "debug"}
     cold = bench.ablate(*command, **caches)
     ours, theirs = [], []
     for _ in range(bench.rounds):
         ours.append(bench.ablate(*command, **caches))
-        theirs.append(bench.peer("torch_generate.py", warm_up=False, **job))
+        theirs.append(bench.peer("torch_generate.py", cold=False, warm_up=False, **job))
     # In bf16 two tokens often tie, so only float32 shows that the texts are equal.
     same = [json.loads(line)["ids"] for line in cold.output.splitlines()] == theirs[0].json()["ids"]
     agrees = same if bench.precision == "f32" else None
