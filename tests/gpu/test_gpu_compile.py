@@ -48,6 +48,8 @@ STUDIES = {
             "ffn": "swiglu",
             "ffn_width": 24,
             "mixing": "attention",
+            "qk_norm": "none",
+            "shared_layers": "none",
             "bias": False,
             "kv_heads": 2,
             "head_size": 8,
@@ -165,6 +167,8 @@ STUDIES = {
         "model": {"lora.rank": 4, "lora.alpha": 16, "lora.dropout": 0.1, "lora.use_rslora": True}
         | {"lora.sites": ["layers.*.attention.query+key+value", "layers.*.ffn"], "lora.modules_to_save": "final_norm"},
     },
+    "like-albert": {"model": {"layers": 2, "shared_layers": "all"}},
+    "shared-attention": {"model": {"layers": 2, "shared_layers": "attention", "ffn": "geglu_tanh"}},
     "no-layers": {"task": "regress", "data": {"label": "amount"}, "model": {"layers": 0, "pooling": "mean"}},
 }
 BALANCES = ["layer", "sequence"]
@@ -227,7 +231,10 @@ def write_busy_model(folder, **train):
 def test_these_studies_leave_no_model_option_out():
     models = [study["model"] for study in STUDIES.values()] + list(IMAGE_MODELS.values())
     models += [{"experts.balance_over": over} for over in BALANCES]
-    used = {(key, str(value).lower()) for model in models for key, value in model.items()}
+    by_layer = [
+        (key, value if isinstance(value, list) else [value]) for model in models for key, value in model.items()
+    ]
+    used = {(key, str(value).lower()) for key, values in by_layer for value in values}
     keys = re.findall(r"^\| `model\.([\w.]+)` \| ([^|]*) \|", (ROOT / "docs/study.md").read_text(), re.MULTILINE)
     assert len(keys) > 40
     # Those that choose weights, act on the host, need a program of the user's, or are set in every study.

@@ -10,7 +10,7 @@ namespace ablate {
 
 std::vector<Prompt> read_prompts(const fs::path& file, const DataConfig& data, const KeyLocations& locations) {
   std::vector<std::string> warnings;
-  const TaskFormat rows = {.name = "causal_lm", .pairs = TextPairs::kJoined};
+  const TaskFormat rows = {.name = "generation", .pairs = TextPairs::kJoined};
   const Examples examples = read_examples(file, data, {rows, false}, locations, warnings);
   for (const std::string& warning : warnings) log_warning("{}", warning);
   std::vector<Prompt> prompts;
