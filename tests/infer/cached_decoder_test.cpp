@@ -1,5 +1,7 @@
 #include "ablate/infer/generation/cached_decoder.h"
 
+#include <gmock/gmock.h>
+
 #include <nlohmann/json.hpp>
 
 #include "ablate/kernels/thin_product.h"
