@@ -178,7 +178,7 @@ TEST(StudyFile, ErrorsGiveTheLineAndTheFix) {
       {"variants: {Baseline: {}}", "remove or rename"},
       {"variants: {É: {}, é: {}}", "letter case"},
       {"variants: {null: {}}", "quotes"},
-      {"variants: {a: {match: flops}}", "match: parameters"},
+      {"variants: {a: {match: time}}", "match: parameters"},
       {"grid: {model.layers: []}", "no values"},
       {"grid: {model.layers: [1, 1]}", "repeats"},
       {"grid: {a: &n [1, 2, 3, 4, 5, 6, 7, 8, 9, 0], b: *n, c: *n, d: *n}", "10000 cells"},
