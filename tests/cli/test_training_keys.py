@@ -65,6 +65,11 @@ def test_a_variant_that_changes_nothing_is_refused(plan, keys):
     assert "same" in error and "baseline" in error
 
 
+def test_a_trial_of_two_steps_has_one_to_average(plan):
+    report = json.loads(plan(DATA, "train: {average: uniform, steps: 2}").stdout)
+    assert [variant["steps"] for variant in report["variants"]] == [2]
+
+
 def test_one_logit_has_no_z_loss(plan, tmp_path):
     (tmp_path / "rows.csv").write_text("text,label\n" + "".join(f"row {i},{i % 2}\n" for i in range(40)))
     error = plan("data: {train: rows.csv}", "model.head.one_logit: true", "train.z_loss: 1e-4", status=2).stderr

@@ -34,7 +34,11 @@ void WeightAverage::describe(Fields& fields) {
              {0, 1e12});
 }
 
-int64_t WeightAverage::steps_before(int64_t total_steps) const { return steps_in(skipped(), total_steps); }
+int64_t WeightAverage::steps_before(int64_t total_steps) const {
+  const int64_t steps = steps_in(skipped(), total_steps);
+  // A share must not round up to all of a short run.
+  return skipped() < 1 ? std::min(steps, std::max<int64_t>(total_steps - 1, 0)) : steps;
+}
 
 std::optional<double> WeightAverage::rate(int64_t step, int64_t total_steps) const {
   const int64_t averaged = std::max<int64_t>(0, step - steps_before(total_steps));
