@@ -1,5 +1,5 @@
 # Which parts of today's recipe for a small language model earn their place? Each variant leaves out one.
-# Its 21 runs are sized for about 20 minutes on two cores. All have the same learning rate; for a paper, add `tune`.
+# Its 21 runs are sized for about 25 minutes on two cores. All have the same learning rate; for a paper, add `tune`.
 #
 # The data is any long plain text, such as the test split of WikiText-2 (Merity et al. 2016), Salesforce/wikitext on
 # huggingface.co. Put it in data/wikitext2 beside this file, or give its absolute path:
