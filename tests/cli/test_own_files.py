@@ -264,13 +264,14 @@ def test_deleted_predictions_are_made_again(run_again, calm, out):
     assert contents(out) == contents(calm)
 
 
-def test_without_checksums_a_cut_table_is_still_noticed(run_again, calm, out):
+def test_without_checksums_a_table_cut_in_mid_line_is_still_noticed(run_again, calm, out):
     result = read_json(out / RUN / "result.json")
     write(out / RUN / "result.json", json.dumps({key: result[key] for key in result.keys() - {"files", "crc32c"}}))
     assert "job" not in run_again()
-    cut(out / RUN / "predictions.csv")
+    table = out / RUN / "predictions.csv"
+    os.truncate(table, table.read_bytes().index(b",", table.stat().st_size // 2))
     run_again()
-    assert (out / RUN / "predictions.csv").read_bytes() == (calm / RUN / "predictions.csv").read_bytes()
+    assert table.read_bytes() == (calm / RUN / "predictions.csv").read_bytes()
 
 
 @pytest.mark.parametrize("name", ["study.json", f"{RUN}/result.json", f"{RUN}/config.json"])

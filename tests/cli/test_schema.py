@@ -31,7 +31,7 @@ RIGHT = [
     "grid: {model: {layers: [1, 2]}, model.remove: [[layers.0.ffn], []], train.lr: 0.1, match: none}",
     "grid.model.layers: [1, 2]",
     "knockouts: {heads: {each: layers.*.heads.*, with: [zero, mean]}}\nknockouts.heads.seed: 1",
-    "evaluate: {arc: {data: a.jsonl, choices: [a]}, own: {}}\ncompare: {metric: arc.accuracy, also: [loss, own.loss]}",
+    "evaluate: {short: {max_length: 12}, own: {}}\ncompare: {metric: short.accuracy, also: [loss, own.loss]}",
     "tune: {lr: [1e-3, 0.01]}\ncompare: {metric: f1_macro, alpha: 0.5}\ntrack.enabled: false",
     "train: {class_weights: {A: 2}, lr_scale: {head: 2, layers.*: 1e-1}, weight_decay_scale.embeddings: 0}",
     "variants: {a: {train.lr_scale.head: 2}}",
