@@ -1,6 +1,5 @@
 """Logits, gradients and ten AdamW steps of each layer option, against the class of Transformers that has it."""
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import SimpleNamespace
@@ -8,10 +7,10 @@ from types import SimpleNamespace
 import pytest
 import torch
 import transformers
-from tiny_studies import MAX_LENGTH, column, columns, make_rows, overrides, read_csv, run_study, write_study
+from tiny_studies import MAX_LENGTH, make_rows, overrides, run_study, write_study
 from tokenizers import Tokenizer
 from torch import nn
-from torch_training import GRADIENT_STEP, Reference, assert_same_weights, weights_of
+from torch_training import GRADIENT_STEP, Reference, weights_of
 
 ROWS = make_rows(6)
 ADAMW = {"steps": 10, "batch_size": len(ROWS), "lr": 0.02, "epsilon": 1e-4, "weight_decay": 0.1, "warmup": 0}
@@ -277,16 +276,7 @@ def trained(request, ablate, tmp_path_factory):
 def test_logits(trained, ablate):
     # After training, since biases start at 0 and norms at 1.
     reference = TheirReference(trained.option, trained.baseline)
-    examples = range(len(ROWS))
-    predictions = read_csv(trained.baseline / "predictions.csv")
-    if trained.option.task == "classify":
-        ours, theirs = columns(predictions, "logit_"), [reference.logits(i) for i in examples]
-    else:
-        lines = ablate("predict", trained.baseline, "--data", trained.study.with_name("train.jsonl"), "--device", "cpu")
-        ours = [json.loads(line)["logits"] for line in lines.stdout.splitlines()]
-        theirs = [reference.logits(i)[-1] for i in examples]
-    torch.testing.assert_close(torch.tensor(ours), torch.stack(theirs).float(), atol=2e-5, rtol=2e-5)
-    assert column(predictions, "loss") == pytest.approx([reference.losses(i).mean().item() for i in examples], abs=2e-5)
+    reference.assert_same_logits(ablate, trained.baseline, trained.study.with_name("train.jsonl"))
 
 
 def test_gradients(trained):
@@ -295,8 +285,4 @@ def test_gradients(trained):
 
 def test_ten_adamw_steps(trained):
     reference = TheirReference(trained.option, trained.start)
-    log = reference.train(ADAMW, make_optimizer=adamw)
-    metrics = read_csv(trained.baseline / "metrics.csv")
-    for name, values in log.items():
-        assert column(metrics, name) == pytest.approx(values, rel=5e-4, abs=1e-6), name
-    assert_same_weights(weights_of(trained.baseline), reference.model.weights(), atol=2e-4, rtol=0)
+    reference.assert_same_training(trained.baseline, ADAMW, make_optimizer=adamw)

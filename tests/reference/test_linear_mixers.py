@@ -1,13 +1,12 @@
 """Convolutions and Gated DeltaNet in packed rows, against LFM2's and Qwen3-Next's modules on one example at a time."""
 
-import json
 import random
 from types import SimpleNamespace
 
 import pytest
 import torch
-from tiny_studies import Case, column, overrides, read_csv, run_study, write_study
-from torch_training import GRADIENT_STEP, Reference, assert_same_weights, weights_of
+from tiny_studies import Case, overrides, run_study, write_study
+from torch_training import GRADIENT_STEP, Reference, weights_of
 
 # Examples begin and end inside chunks and span several, and one repeats a token, so that its keys are all alike.
 DRAW = random.Random(0)
@@ -49,12 +48,7 @@ def trained(request, ablate, tmp_path_factory):
 
 def test_logits(trained, ablate):
     reference = Reference(trained.case, ROWS, trained.baseline)
-    lines = ablate("predict", trained.baseline, "--data", trained.study.with_name("train.jsonl"), "--device", "cpu")
-    ours = torch.tensor([json.loads(line)["logits"] for line in lines.stdout.splitlines()])
-    theirs = torch.stack([reference.logits(i)[-1] for i in range(len(ROWS))])
-    torch.testing.assert_close(ours, theirs.float(), atol=2e-5, rtol=2e-5)
-    losses = [reference.losses(i).mean().item() for i in range(len(ROWS))]
-    assert column(read_csv(trained.baseline / "predictions.csv"), "loss") == pytest.approx(losses, abs=2e-5)
+    reference.assert_same_logits(ablate, trained.baseline, trained.study.with_name("train.jsonl"))
 
 
 def test_gradients(trained):
@@ -63,12 +57,8 @@ def test_gradients(trained):
 
 def test_ten_adamw_steps(trained):
     reference = Reference(trained.case, ROWS, trained.start)
-    log = reference.train(ADAMW)
-    metrics = read_csv(trained.baseline / "metrics.csv")
-    for name, values in log.items():
-        assert column(metrics, name) == pytest.approx(values, rel=5e-4, abs=1e-6), name
+    reference.assert_same_training(trained.baseline, ADAMW)
     start, end = weights_of(trained.start), weights_of(trained.baseline)
-    assert_same_weights(end, reference.model.weights(), atol=2e-4, rtol=0)
     assert any(mask.any() for mask in reference.frozen.values()) == ("freeze" in trained.case.model)
     for name, mask in reference.frozen.items():
         assert torch.equal(start[name][mask], end[name][mask]), name

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from tiny_studies import CASES, column, columns, make_rows, overrides, read_csv, run_study, write_study
-from torch_training import GRADIENT_STEP, Reference, assert_same_weights, weights_of
+from tiny_studies import CASES, make_rows, overrides, run_study, write_study
+from torch_training import GRADIENT_STEP, Reference, weights_of
 
 ROWS = make_rows(6)
 # Some gradients, such as a key bias's, are zero but for rounding, which a tiny epsilon would blow up to whole steps.
@@ -25,17 +25,7 @@ def trained(request, ablate, tmp_path_factory):
 def test_logits(trained, ablate):
     # After training, since biases start at 0 and norms at 1.
     reference = Reference(trained.case, ROWS, trained.baseline)
-    examples = range(len(ROWS))
-    predictions = read_csv(trained.baseline / "predictions.csv")
-    if trained.case.task == "classify":
-        ours, theirs = columns(predictions, "logit_"), [reference.logits(i) for i in examples]
-    else:
-        lines = ablate("predict", trained.baseline, "--data", trained.study.with_name("train.jsonl"), "--device", "cpu")
-        ours = [json.loads(line)["logits"] for line in lines.stdout.splitlines()]
-        theirs = [reference.logits(i)[-1] for i in examples]
-    torch.testing.assert_close(torch.tensor(ours), torch.stack(theirs).float(), atol=2e-5, rtol=2e-5)
-    losses = [reference.losses(i).mean().item() for i in examples]
-    assert column(predictions, "loss") == pytest.approx(losses, abs=2e-5)
+    reference.assert_same_logits(ablate, trained.baseline, trained.study.with_name("train.jsonl"))
 
 
 def test_gradients(trained):
@@ -44,11 +34,7 @@ def test_gradients(trained):
 
 def test_ten_adamw_steps(trained):
     reference = Reference(trained.case, ROWS, trained.start)
-    log = reference.train(ADAMW)
-    metrics = read_csv(trained.baseline / "metrics.csv")
-    for name, values in log.items():
-        assert column(metrics, name) == pytest.approx(values, rel=5e-4, abs=1e-6), name
-    assert_same_weights(weights_of(trained.baseline), reference.model.weights(), atol=2e-4, rtol=0)
+    reference.assert_same_training(trained.baseline, ADAMW)
 
 
 def test_frozen_weights_stay_to_the_last_bit(trained):

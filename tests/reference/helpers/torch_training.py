@@ -1,11 +1,13 @@
 """Trains the reference Transformer with PyTorch's optimizers and Transformers' schedules, from a run's weights."""
 
+import json
 import math
 
+import pytest
 import torch
 import torch.nn.functional as F
 from safetensors.torch import load_file
-from tiny_studies import BASE_MODEL, MAX_LENGTH
+from tiny_studies import BASE_MODEL, MAX_LENGTH, column, columns, read_csv
 from tokenizers import Tokenizer
 from torch import nn
 from torch_transformer import Transformer
@@ -109,6 +111,26 @@ class Reference:
         for name, value in self.model.weights().items():
             value.grad[self.frozen[name]] = 0
         return loss.item()
+
+    def assert_same_logits(self, ablate, run, data):
+        """`run` has these weights, and the file `data` the examples. Their losses are compared too."""
+        examples = range(len(self.inputs))
+        predictions = read_csv(run / "predictions.csv")
+        if self.model.classes:
+            ours, theirs = columns(predictions, "logit_"), [self.logits(i) for i in examples]
+        else:
+            lines = ablate("predict", run, "--data", data, "--device", "cpu").stdout.splitlines()
+            ours, theirs = [json.loads(line)["logits"] for line in lines], [self.logits(i)[-1] for i in examples]
+        torch.testing.assert_close(torch.tensor(ours), torch.stack(theirs).float(), atol=2e-5, rtol=2e-5)
+        assert column(predictions, "loss") == pytest.approx([self.losses(i).mean().item() for i in examples], abs=2e-5)
+
+    def assert_same_training(self, run, settings, **options):
+        """`run` trained from these weights with these settings."""
+        log = self.train(settings, **options)
+        metrics = read_csv(run / "metrics.csv")
+        for name, values in log.items():
+            assert column(metrics, name) == pytest.approx(values, rel=5e-4, abs=1e-6), name
+        assert_same_weights(weights_of(run), self.model.weights(), atol=2e-4, rtol=0)
 
     def assert_same_gradient(self, stepped):
         """`stepped` is a run that took a GRADIENT_STEP from these weights, on all the examples."""
