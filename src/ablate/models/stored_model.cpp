@@ -139,6 +139,16 @@ BaseModel base_named_by(const ModelFiles& files) {
   return {is_folder ? fs::weakly_canonical(files.folder()).string() : files.name(), files.commit()};
 }
 
+// RoBERTa gives no position to its pad_token_id. Here a text's first token always has one.
+void warn_of_padding_first(StoredModel& model) {
+  const std::optional<int32_t> begin = model.tokenizer->special().begin;
+  if (!begin || *begin != model.architecture.config.position_offset - 1) return;
+  model.warnings.push_back(
+      strf("{}: pad_token_id in config.json is the begin token, {}, which Transformers would give no position, so its "
+           "logits differ; set it to the padding token's id",
+           model.name, model.tokenizer->token(*begin)));
+}
+
 }  // namespace
 
 StoredModel open_model(const std::string& name, const TaskFormats& tasks, const std::string& revision,
@@ -163,6 +173,7 @@ StoredModel open_model(const std::string& name, const TaskFormats& tasks, const 
   };
   if (is_own(config)) return model;
   warn_of_word_spaces(model);
+  warn_of_padding_first(model);
   model.sentence_modules = [folder] { return read_sentence_modules(folder.with_one_of({"modules.json"})); };
   return model;
 }

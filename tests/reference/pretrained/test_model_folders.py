@@ -192,6 +192,14 @@ def test_a_tagger_whose_words_would_get_no_space_is_warned_of(ablate, tmp_path):
         assert ("set add_prefix_space" in log) != add_prefix_space
 
 
+def test_a_roberta_that_pads_with_its_begin_token_is_warned_of(ablate, tmp_path):
+    folder = make(tmp_path / "model", "roberta", "classify", num_hidden_layers=1)
+    data = write_rows(tmp_path / "rows.jsonl", random_rows("classify", 1))
+    assert "pad_token_id" not in ablate("predict", folder, "--data", data).stderr
+    edit_config(folder, pad_token_id=TOKENS.index("<s>"))
+    assert "pad_token_id in config.json is the begin token, <s>" in ablate("predict", folder, "--data", data).stderr
+
+
 def other_value(value):
     if isinstance(value, bool):
         return not value
@@ -221,4 +229,5 @@ def test_each_key_of_their_config_is_followed_or_named(ablate, tmp_path, family)
         tried.append(key)
         if f" {key} " not in ablate("predict", folder, "--data", data, status=None).stderr:
             compare_logits(ablate, folder, folder, task, rows, tmp_path)
-    assert len(tried) >= 3
+    # Any other key of DistilBERT's changes a shape or nothing.
+    assert len(tried) >= (2 if family == "distilbert" else 3)
