@@ -4,6 +4,7 @@
 
 #include "ablate/base/log.h"
 #include "ablate/io/locate.h"
+#include "ablate/models/batch.h"
 #include "ablate/models/initialization.h"
 #include "ablate/models/pretrained/checkpoint.h"
 #include "ablate/models/pretrained/config_file.h"
@@ -142,7 +143,7 @@ BaseModel base_named_by(const ModelFiles& files) {
 // RoBERTa gives no position to its pad_token_id. Here a text's first token always has one.
 void warn_of_padding_first(StoredModel& model) {
   const std::optional<int32_t> begin = model.tokenizer->special().begin;
-  if (!begin || *begin != model.architecture.config.position_offset - 1) return;
+  if (!begin || !takes_no_position(model.architecture.config, *begin, /*place=*/1)) return;
   model.warnings.push_back(
       strf("{}: pad_token_id in config.json is the begin token, {}, which Transformers would give no position, so its "
            "logits differ; set it to the padding token's id",

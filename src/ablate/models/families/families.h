@@ -11,7 +11,6 @@ Family roberta_family();
 Family llama_family();
 Family mistral_family();
 Family qwen2_family();
-Family olmo2_family();
 // What Gemma 2 and 3 share. The last of each `period` layers attends in full, unless the file says otherwise.
 Family gemma_family(const std::function<int64_t(const ConfigReader&)>& period);
 
