@@ -107,6 +107,11 @@ def test_it_agrees_with_the_program(validator, ablate, tmp_path, keys):
     assert verdicts(validator, text) == {keys in RIGHT}
 
 
+def test_an_evaluation_may_list_the_columns_of_its_choices(validator):
+    text = "evaluate: {arc: {data: a.jsonl, choices: [a]}}\ncompare: {metric: arc.accuracy}"
+    assert verdicts(validator, text) == {True}
+
+
 def test_the_training_data_may_be_a_mixture(validator):
     mixture = [{"path": "web.txt", "weight": 0.8}, {"path": "code.txt", "weight": 0}]
     validator.validate({"data": {"train": mixture}, "grid": {"data.train": [mixture, "web.txt"]}})
