@@ -32,6 +32,15 @@ std::string error_in_step(const std::string& key, const std::string& step) {
   return error_in(strf(R"({{{}, "{}": {}}})", kModel, key, step));
 }
 
+TEST(Tokenizer, ThatOfAnImageModelAnswersEveryQuestion) {
+  const Tokenizer none;
+  EXPECT_EQ(none.special().begin, std::nullopt);
+  EXPECT_EQ(none.token(0), "");
+  EXPECT_FALSE(none.is_special(0));
+  EXPECT_EQ(none.max_length(), 0);
+  EXPECT_THAT(none.warnings(), ElementsAre());
+}
+
 TEST(Tokenizer, MarksWordsAndSpecialTokens) {
   const Encoding encoding = bert().encode("Playing. [MASK] zzz");
   EXPECT_THAT(encoding.ids, ElementsAre(2, 5, 6, 7, 4, 1, 3));

@@ -207,6 +207,7 @@ std::string Tokenizer::text_of(std::span<const int32_t> ids) const {
 int64_t Tokenizer::vocabulary_size() const { return state_ ? std::ssize(state_->is_special) : 0; }
 
 std::string_view Tokenizer::token(int32_t id) const {
+  if (!state_) return {};
   const auto& added = state_->added.by_id();
   if (const auto found = added.find(id); found != added.end()) return found->second.content;
   // A model's table of embeddings may be padded beyond the vocabulary.
@@ -214,7 +215,10 @@ std::string_view Tokenizer::token(int32_t id) const {
   return state_->table.tokens[id];
 }
 
-const SpecialIds& Tokenizer::special() const { return state_->special; }
+const SpecialIds& Tokenizer::special() const {
+  static const SpecialIds kNone;
+  return state_ ? state_->special : kNone;
+}
 
 bool Tokenizer::is_special(int32_t id) const { return id >= 0 && id < vocabulary_size() && state_->is_special[id]; }
 
@@ -230,9 +234,12 @@ const std::optional<ModelHints>& Tokenizer::hints() const {
   return state_ ? state_->hints : kNone;
 }
 
-int64_t Tokenizer::max_length() const { return state_->max_length; }
+int64_t Tokenizer::max_length() const { return state_ ? state_->max_length : 0; }
 
-const std::vector<std::string>& Tokenizer::warnings() const { return state_->warnings; }
+const std::vector<std::string>& Tokenizer::warnings() const {
+  static const std::vector<std::string> kNone;
+  return state_ ? state_->warnings : kNone;
+}
 
 const TokenizerFiles& Tokenizer::files() const {
   static const TokenizerFiles kNone;

@@ -50,7 +50,7 @@ struct ModelHints {
 // Bytes that are not UTF-8 are read as U+FFFD.
 class Tokenizer {
  public:
-  // What a model that reads images has: no files, digest or vocabulary. Nothing else may be called.
+  // What a model that reads images has: no files, digest or tokens. It cannot encode or decode.
   Tokenizer() = default;
   // `folder` only names the files in errors. With `hints` they are read as Transformers' AutoTokenizer reads them, and
   // without, tokenizer.json alone decides the ids.
