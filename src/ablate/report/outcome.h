@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "ablate/report/design.h"
+
 namespace ablate {
 
 enum class RunState : uint8_t { kPending, kRunning, kFinished, kDiverged, kCrashed };
@@ -61,6 +63,17 @@ struct VariantOutcome {
   std::string incomparable;                       // why its values do not compare with the baseline's, or empty
   double loss_to_bits_per_byte = 0;               // a factor, for runs that recorded only the loss
   std::map<std::string, std::string> tuned_keys;  // what a search chose besides `lr`
+  std::string label;                              // for tables, if it is shorter than the name
+  std::vector<std::string> levels;                // of a grid's cell: one for each of Design::grid
+
+  const std::string& title() const { return label.empty() ? name : label; }
+};
+
+// A simple model that is fitted once, to give the table a scale. It gets no verdict.
+struct ReferenceOutcome {
+  std::string name;
+  std::string description;
+  std::map<std::string, std::optional<double>> metrics;  // on the study's split
 };
 
 // A metric that is compared beside the main one.
@@ -96,6 +109,12 @@ struct StudyOutcome {
   std::map<std::string, std::string> extra;  // further top-level keys of results.json, each with its JSON text
   std::string entry;                         // of `evaluate:`, if the metric is from one
   std::vector<FurtherMetric> also;           // with `entry`, the first is one of the run's own
+  Design design;
+  std::vector<ReferenceOutcome> references;
+  // With `across`: the whole study in each setting. This one's variants then have their names and changes, and no runs.
+  std::vector<StudyOutcome> settings;
+  std::string setting;              // its name, if it is one of another's settings
+  std::vector<std::string> levels;  // and its level on each of that one's axes
 };
 
 // Makes it the study's metric. The margin of equivalence is left as it is.

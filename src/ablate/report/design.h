@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+// What a study declares, besides each variant against the baseline. docs/designs.md has the keys.
+namespace ablate {
+
+// A key of the grid, or an axis of `across`.
+struct Factor {
+  std::string name;
+  std::vector<std::string> levels;  // as they were written
+};
+
+struct DeclaredPair {
+  std::string variant;
+  std::string reference;
+  bool is_step = false;  // of a ladder, against the one before
+};
+
+struct Design {
+  std::vector<Factor> grid;
+  std::vector<Factor> axes;
+  std::vector<DeclaredPair> pairs;
+  // Above 0, seeds are added until a variant is settled. Its runs are still listed for every seed up to the most.
+  int64_t min_seeds = 0;
+  int64_t folds = 0;                 // above 0, the run with seed s tests on fold s % folds
+  bool over_examples = false;        // intervals also cover the choice of test examples
+  std::vector<std::string> columns;  // of the paper's table; empty for the usual ones
+};
+
+}  // namespace ablate
