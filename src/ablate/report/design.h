@@ -23,8 +23,10 @@ struct Design {
   std::vector<Factor> grid;
   std::vector<Factor> axes;
   std::vector<DeclaredPair> pairs;
-  // Above 0, seeds are added until a variant is settled. Its runs are still listed for every seed up to the most.
+  // Above 0, seeds are added until a variant is settled. The manifest lists a run for each seed up to the most, and
+  // an outcome that is read from a folder only those that are needed so far.
   int64_t min_seeds = 0;
+  int64_t max_seeds = 0;
   int64_t folds = 0;                 // above 0, the run with seed s tests on fold s % folds
   bool over_examples = false;        // intervals also cover the choice of test examples
   std::vector<std::string> columns;  // of the paper's table; empty for the usual ones

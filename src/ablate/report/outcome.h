@@ -115,6 +115,7 @@ struct StudyOutcome {
   std::vector<StudyOutcome> settings;
   std::string setting;              // its name, if it is one of another's settings
   std::vector<std::string> levels;  // and its level on each of that one's axes
+  std::string scored_on;            // the same for settings whose baselines' scores compare, as of one test set
 };
 
 // Makes it the study's metric. The margin of equivalence is left as it is.
