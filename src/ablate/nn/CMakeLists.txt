@@ -1,1 +1,1 @@
-ablate_module(nn ablate_runtime)
+ablate_module(nn ablate_traced)

@@ -1,0 +1,1 @@
+ablate_module(traced ablate_runtime KIND light)
