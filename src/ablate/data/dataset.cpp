@@ -8,6 +8,7 @@
 #include "ablate/base/hash.h"
 #include "ablate/base/log.h"
 #include "ablate/data/encode.h"
+#include "ablate/data/folds/folds.h"
 #include "ablate/data/generated/token_task.h"
 #include "ablate/data/images/image.h"
 #include "ablate/data/images/splits.h"
@@ -112,6 +113,7 @@ class Loader {
   Dataset load() {
     const bool synthetic = config_.synthetic != Synthetic::kNone;
     if (synthetic) check_synthetic();
+    if (has_folds()) check_folds();
     if (token_task_of(config_)) return generate_tokens();
     synthetic ? generate() : read_files();
     if (task_.optional_labels && labels_.names.empty() && context_.locations.has("data.label"))
@@ -144,6 +146,28 @@ class Loader {
   bool names_training_data() const { return !config_.train.empty() || !config_.mixture.empty(); }
   bool mixes_texts() const { return mixture_ && mixture_->are_texts(); }
 
+  bool has_folds() const { return context_.fold.count > 0; }
+
+  void check_folds() const {
+    if (token_task_of(config_))
+      reject_at(at("folds"), "this synthetic task needs no folds; remove them, and raise data.examples instead");
+    if (fraction_in("data.test", config_.test) != 0) {
+      reject_at(at("data.test"), "with folds, each part of data.train is the test split in turn; {}",
+                "set data.test to none, or remove folds");
+    }
+  }
+
+  Examples hold_out_test_fold() {
+    if (train_.long_text)
+      reject_at(at("folds"),
+                "folds need rows, and data.train is one long text; set data.separator: none for a row a line");
+    try {
+      return hold_out_fold(train_, context_.fold, task_, random_.at("folds"));
+    } catch (const InputError& error) {
+      reject_at(at("folds"), "{}", error.what());
+    }
+  }
+
   void check_synthetic() const {
     if (config_.synthetic == Synthetic::kOrder && !has_classes(task_))
       reject_at(at("data.synthetic"), "data.synthetic needs task: classify");
@@ -168,7 +192,8 @@ class Loader {
       labels_ = find_labels(train_, task_, config_, context_.locations, context_.known_labels, warnings_);
       labels_.apply(train_, task_);
     }
-    test_ = hold_out(train_, config_.examples / kSyntheticTestShare, stratified(), random_.at("test"));
+    test_ = has_folds() ? hold_out_test_fold()
+                        : hold_out(train_, config_.examples / kSyntheticTestShare, stratified(), random_.at("test"));
     validation_ =
         hold_out(train_, config_.examples / kSyntheticValidationShare, stratified(), random_.at("validation"));
   }
@@ -275,7 +300,7 @@ class Loader {
     }
     // Test comes first, so that another validation fraction leaves it as it is.
     const int64_t total = training_size();
-    test_ = read_or_hold_out("test", config_.test, total);
+    test_ = has_folds() ? hold_out_test_fold() : read_or_hold_out("test", config_.test, total);
     validation_ = read_or_hold_out("validation", config_.validation, total);
     if (mixes_texts()) train_.text = join_texts(mixture_->texts(), config_.stream);
   }

@@ -15,12 +15,20 @@ namespace ablate {
 
 class Tokenizer;
 
+// The part of the training file that is the test split.
+struct Fold {
+  int64_t index = 0;
+  int64_t count = 0;          // 0 without folds
+  std::vector<int64_t> rows;  // if they are settled already, ascending
+};
+
 struct DataContext {
   KeyLocations locations;
   fs::path folder;                             // what the config's paths are relative to
   std::shared_ptr<const Tokenizer> tokenizer;  // a pretrained model's, if any
   std::vector<std::string> known_labels;       // a pretrained head's; kept if the data has these or their indices
   bool trains = true;                          // without training, data.test alone will do
+  Fold fold;
 };
 
 struct Dataset {

@@ -159,6 +159,8 @@ class LocalStore final : public Store {
 
 }  // namespace
 
+std::shared_ptr<Store> Store::open_folder(const std::string& prefix) const { return open_store(describe(prefix)); }
+
 std::shared_ptr<Store> open_store(const std::string& location) {
   if (location.empty()) reject("the folder's name is empty; name a folder");
   if (BucketAddress::is_one(location)) return bucket::store_at(BucketAddress::parse(location));

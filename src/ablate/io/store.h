@@ -45,6 +45,8 @@ class Store {
   virtual fs::path local_path(const std::string& prefix) const = 0;
   // How a message should name `prefix`.
   virtual std::string describe(const std::string& prefix) const = 0;
+  // The folder `prefix` as a store of its own, with its own claims.
+  virtual std::shared_ptr<Store> open_folder(const std::string& prefix) const;
 
   // `name` has the form of a key. Null when someone else, in any process or thread, holds it and `wait` is false.
   virtual std::unique_ptr<Claim> claim(const std::string& name, bool wait) = 0;

@@ -22,6 +22,9 @@ class ConfinedStore final : public Store {
     return is_inside(prefix) ? inner_->list(prefix) : std::vector<std::string>();
   }
   std::string describe(const std::string& prefix) const override { return inner_->describe(prefix); }
+  std::shared_ptr<Store> open_folder(const std::string& prefix) const override {
+    return std::make_shared<ConfinedStore>(root_, describe(prefix));
+  }
   // Asking whether a run is alive opens its lock file.
   std::unique_ptr<Claim> claim(const std::string& name, bool wait) override {
     if (!is_inside(strf("{}/{}.lock", kLocks, name))) refuse();
