@@ -68,7 +68,8 @@ TrainingCost training_done(const VariantOutcome& variant) {
 }
 
 VariantComparison summarize_runs(const VariantOutcome& variant, bool higher_is_better) {
-  VariantComparison row = {.training = training_done(variant)};
+  VariantComparison row;
+  row.training = training_done(variant);
   std::vector<double> values;
   for (const RunOutcome& run : variant.runs) {
     if (!run.value) continue;

@@ -29,6 +29,7 @@ struct Design {
   int64_t max_seeds = 0;
   int64_t folds = 0;                 // above 0, the run with seed s tests on fold s % folds
   bool over_examples = false;        // intervals also cover the choice of test examples
+  bool made_elsewhere = false;       // the variants need not share their seeds, and are paired only where they do
   std::vector<std::string> columns;  // of the paper's table; empty for the usual ones
 };
 

@@ -32,6 +32,7 @@ struct RunOutcome {
   std::optional<int64_t> total_steps;
   std::string hardware;  // that it ended on, in words
   std::map<std::string, EvaluationOutcome> evaluations;
+  std::map<std::string, std::vector<double>> jackknife;  // by metric, for Design::over_examples; see stats/jackknife.h
 
   bool failed() const { return state == RunState::kDiverged || state == RunState::kCrashed; }
   bool unfinished() const { return state == RunState::kPending || state == RunState::kRunning; }

@@ -105,6 +105,11 @@ std::vector<std::optional<double>> benjamini_hochberg(std::span<const std::optio
   return adjusted;
 }
 
+std::string_view test_name(TestKind kind) {
+  constexpr std::array<std::string_view, 5> kNames = {"paired", "welch", "folds", "examples", "sequential"};
+  return kNames.at(static_cast<size_t>(kind));
+}
+
 std::string_view verdict_name(Verdict verdict) {
   constexpr std::array<std::string_view, 5> kNames = {"better", "worse", "equivalent", "inconclusive", "incomparable"};
   return kNames.at(static_cast<size_t>(verdict));

@@ -20,6 +20,16 @@ struct Interval {
   double high = 0;
 };
 
+enum class TestKind : uint8_t {
+  kPaired,
+  kWelch,       // the runs share too few seeds to be paired
+  kFolds,       // Nadeau and Bengio's correction for training sets that overlap
+  kExamples,    // paired, and widened for the choice of test examples
+  kSequential,  // paired, with the repeated interval and p-value of a group-sequential test
+};
+
+std::string_view test_name(TestKind kind);
+
 // Student's t test of a mean difference. `ci` and `p` are absent with fewer than two pairs, and when the differences
 // are all the same, since nothing then measures the noise.
 struct PairedTest {
@@ -29,9 +39,22 @@ struct PairedTest {
   std::optional<Interval> ci;  // at level 1 - alpha
   std::optional<double> p;     // two-sided
   bool constant = false;       // two or more differences, all the same to rounding
+  TestKind kind = TestKind::kPaired;
+  double degrees = 0;        // of freedom of `standard_error`
+  double example_error = 0;  // a second standard error, from the choice of test examples
+  double example_degrees = 0;
 
   // TOST: the p-value against "the true difference is at least `margin` in size". Absent whenever `p` is.
   std::optional<double> equivalence_p(double margin) const;
+};
+
+// Of several differences at once, which are all 0 under the null hypothesis.
+struct FTest {
+  double f = 0;
+  double degrees = 0;
+  double error_degrees = 0;
+  double p = 1;                     // if all the differences are equally noisy and independent
+  double p_greenhouse_geisser = 1;  // however they vary together
 };
 
 // Differences added one at a time (Welford), in constant memory. One that is not finite leaves everything undefined.
