@@ -28,6 +28,10 @@ struct ProcessOptions {
   // A line comes with its '\n' or '\r'. Only a stream's last one, or a piece of a very long one, has neither.
   std::function<void(std::string_view line, bool is_of_errors)> on_line;
   std::function<void(int pid)> on_start;
+  std::function<void()> on_tick;  // several times a second, while a stream goes to `on_line`
+  fs::path directory;             // to run in; empty for ours
+  // For a program that starts others: they too are ended when it ends or when we do, first with SIGTERM.
+  bool ends_descendants = false;
 };
 
 struct ProcessResult {

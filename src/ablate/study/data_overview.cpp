@@ -151,6 +151,7 @@ void log_unseen_data(const Study& study, const std::string& whose, std::set<std:
 }  // namespace
 
 void log_data_overview(const Study& study) {
+  if (study.runs_command()) return;
   std::set<std::string> seen;
   log_unseen_data(study, "", seen);
 }

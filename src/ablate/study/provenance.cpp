@@ -65,49 +65,6 @@ std::string describe_training(const Study& study) {
                                                : "embeddings count as parameters, and padding is no token");
 }
 
-// An address is given without what may let someone in.
-std::string setting_text(const Json& value) {
-  if (value.is_number_float()) return strf("{}", value.get<double>());
-  if (value.is_array()) {
-    std::vector<std::string> items;
-    for (const Json& item : value) items.push_back(setting_text(item));
-    return items.size() == 1 ? items.front() : "[" + join(items) + "]";
-  }
-  if (value.is_object()) {
-    std::vector<std::string> items;
-    for (const auto& [key, item] : value.items()) items.push_back(key + ": " + setting_text(item));
-    return "{" + join(items) + "}";
-  }
-  std::string text = value.is_string() ? value.get<std::string>() : value.dump();
-  if (!text.starts_with("http://") && !text.starts_with("https://")) return text;
-  text = text.substr(0, text.find('?'));
-  const size_t host = text.find("//") + 2;
-  if (const size_t at = text.rfind('@', text.find('/', host)); at != std::string::npos) text.erase(host, at + 1 - host);
-  return text;
-}
-
-std::string describe_search(const TuneConfig& tune) {
-  if (!tune.searches()) return "";
-  std::vector<std::string> rates;
-  rates.reserve(tune.lr.size());
-  for (const double lr : tune.lr) rates.push_back(strf("{}", lr));
-  const std::string seeds = count_of(tune.seeds, "seed");
-  if (tune.keys.empty())
-    return strf(" The peak learning rate is chosen on validation from {}, with {} each.", join(rates, " / "), seeds);
-  std::vector<std::string> axes;
-  if (!rates.empty()) axes.push_back("the peak learning rate from " + join(rates, " / "));
-  for (const TunedKey& axis : tune.keys) {
-    std::vector<std::string> values;
-    values.reserve(axis.values.size());
-    for (const KeySetting& setting : axis.values) values.push_back(setting_text(*setting.value));
-    axes.push_back(strf("{} from {}", axis.key, join(values, " / ")));
-  }
-  return strf(
-      " For the baseline and for each variant, a search of all combinations, with {} each that the comparison does not "
-      "use, chooses on validation {}.",
-      seeds, join(axes, "; "));
-}
-
 // What the chosen kinds say of themselves, and then the keys, straight from their list, so that none is forgotten or
 // renamed. Left out are those that only lay out the work, and those that the study does not set and that are empty or
 // idle.
@@ -175,6 +132,48 @@ std::string describe_variants(const Study& study, const std::string& said) {
 
 }  // namespace
 
+std::string setting_text(const Json& value) {
+  if (value.is_number_float()) return strf("{}", value.get<double>());
+  if (value.is_array()) {
+    std::vector<std::string> items;
+    for (const Json& item : value) items.push_back(setting_text(item));
+    return items.size() == 1 ? items.front() : "[" + join(items) + "]";
+  }
+  if (value.is_object()) {
+    std::vector<std::string> items;
+    for (const auto& [key, item] : value.items()) items.push_back(key + ": " + setting_text(item));
+    return "{" + join(items) + "}";
+  }
+  std::string text = value.is_string() ? value.get<std::string>() : value.dump();
+  if (!text.starts_with("http://") && !text.starts_with("https://")) return text;
+  text = text.substr(0, text.find('?'));
+  const size_t host = text.find("//") + 2;
+  if (const size_t at = text.rfind('@', text.find('/', host)); at != std::string::npos) text.erase(host, at + 1 - host);
+  return text;
+}
+
+std::string describe_search(const TuneConfig& tune) {
+  if (!tune.searches()) return "";
+  std::vector<std::string> rates;
+  rates.reserve(tune.lr.size());
+  for (const double lr : tune.lr) rates.push_back(strf("{}", lr));
+  const std::string seeds = count_of(tune.seeds, "seed");
+  if (tune.keys.empty())
+    return strf(" The peak learning rate is chosen on validation from {}, with {} each.", join(rates, " / "), seeds);
+  std::vector<std::string> axes;
+  if (!rates.empty()) axes.push_back("the peak learning rate from " + join(rates, " / "));
+  for (const TunedKey& axis : tune.keys) {
+    std::vector<std::string> values;
+    values.reserve(axis.values.size());
+    for (const KeySetting& setting : axis.values) values.push_back(setting_text(*setting.value));
+    axes.push_back(strf("{} from {}", axis.key, join(values, " / ")));
+  }
+  return strf(
+      " For the baseline and for each variant, a search of all combinations, with {} each that the comparison does not "
+      "use, chooses on validation {}.",
+      seeds, join(axes, "; "));
+}
+
 std::string describe_setup(const Study& study) {
   const std::string settings = describe_settings(study);
   return describe_model(study) + " " + describe_data(study.baseline()) +
@@ -184,7 +183,7 @@ std::string describe_setup(const Study& study) {
 
 Provenance provenance_of(const Study& study) {
   Provenance provenance = {ABLATE_VERSION, study.file.path.filename(), study.file.text, study.file.sets,
-                           study.baseline().data->digest};
+                           study.runs_command() ? "" : study.baseline().data->digest};
   for (const VariantSpec& variant : study.file.variants) {
     if (!variant.from_grid) continue;
     for (const auto& setting : variant.overrides) {

@@ -74,8 +74,10 @@ std::string run_folder(const std::string& variant, int64_t seed) {
   return strf("runs/{}/seed-{}", folder_name(variant), seed);
 }
 
-std::string tuning_folder(const std::string& variant, double lr, const std::string& values, int64_t seed) {
-  return strf("tuning/{}/lr-{}{}/seed-{}", folder_name(variant), lr, values.empty() ? "" : "," + folder_name(values),
+std::string tuning_folder(const std::string& variant, std::optional<double> lr, const std::string& values,
+                          int64_t seed) {
+  if (!lr) return strf("tuning/{}/{}/seed-{}", folder_name(variant), folder_name(values), seed);
+  return strf("tuning/{}/lr-{}{}/seed-{}", folder_name(variant), *lr, values.empty() ? "" : "," + folder_name(values),
               seed);
 }
 

@@ -21,8 +21,9 @@ struct RunRecord {
 };
 
 std::string run_folder(const std::string& variant, int64_t seed);
-// `values` are those of the other keys that are tuned, if any.
-std::string tuning_folder(const std::string& variant, double lr, const std::string& values, int64_t seed);
+// `values` are those of the other keys that are tuned, if any. A run of `command` has only those.
+std::string tuning_folder(const std::string& variant, std::optional<double> lr, const std::string& values,
+                          int64_t seed);
 
 // The run's folder that holds a key, or "".
 std::string run_folder_of(const std::string& key);

@@ -11,6 +11,7 @@
 #include "ablate/study/manifest.h"
 #include "ablate/study/outputs.h"
 #include "ablate/study/run/tuning.h"
+#include "ablate/study/study_kind.h"
 #include "ablate/study/variants/budget.h"
 #include "ablate/study/variants/candidates.h"
 #include "ablate/study/variants/matching.h"
@@ -236,6 +237,8 @@ Study load(const StudyRequest& request, std::vector<fs::path> later, const std::
 }
 
 }  // namespace
+
+const StudyKind& kind_of(const Study& /*study*/) { return model_kind(); }
 
 Study load_study(const StudyRequest& request) { return load(request, {}, ""); }
 

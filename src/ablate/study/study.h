@@ -10,6 +10,7 @@
 namespace ablate {
 
 struct Study;
+struct UserCommand;
 
 // Keys, each with its value as it was written.
 using TunedValues = std::vector<std::pair<std::string, std::string>>;
@@ -19,6 +20,8 @@ struct Variant {
   std::string name;
   std::string changes;  // its overrides, in words
   KeyLocations locations;
+  // In a study with `command`. It then has no data, and its config and model mean nothing.
+  std::shared_ptr<const UserCommand> command;
   RunConfig config;  // with the source's defaults, and with automatic model keys left automatic
   std::shared_ptr<const Dataset> data;
   Architecture model;
@@ -67,6 +70,7 @@ struct Study {
   std::shared_ptr<const Study> before_tuning;  // if its variants have candidates
 
   const Variant& baseline() const { return variants.front(); }
+  bool runs_command() const { return file.sections.contains("command"); }
   bool has_test() const { return baseline().data->test.size() > 0; }
 };
 

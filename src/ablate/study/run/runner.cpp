@@ -10,18 +10,15 @@
 #include "ablate/study/evaluate/jobs.h"
 #include "ablate/study/outline.h"
 #include "ablate/study/plan/placement.h"
-#include "ablate/study/plan/run_memory.h"
 #include "ablate/study/reports.h"
 #include "ablate/study/run/knockouts_job.h"
-#include "ablate/study/run/rendezvous.h"
-#include "ablate/study/run/training_job.h"
 #include "ablate/study/run/tuning.h"
 #include "ablate/study/run_folder.h"
+#include "ablate/study/study_kind.h"
 
 namespace ablate {
 namespace {
 
-using TrainingJobs = std::vector<std::shared_ptr<TrainingJob>>;
 // Variants by index, each with some seeds.
 using Wanted = std::map<size_t, std::set<int64_t>>;
 
@@ -89,13 +86,13 @@ class Runner {
   }
 
   // Shards that need the same search start at different places in it, and then find the rest done.
-  TrainingJobs tuning_jobs(const Wanted& wanted) const {
+  RunJobs tuning_jobs(const Wanted& wanted) const {
     const TuneConfig& tune = study_.file.tune;
-    TrainingJobs jobs;
+    RunJobs jobs;
     for (const auto& [index, seeds] : wanted) {
       for (const Trial& trial : trials_of(study_.variants[index], tune)) {
         for (const int64_t seed : tuning_seeds(tune)) {
-          jobs.push_back(std::make_shared<TrainingJob>(study_, *trial.candidate, seed, trial.lr, *store_));
+          jobs.push_back(kind_of(study_).job(study_, *trial.candidate, seed, trial.lr, *store_));
         }
       }
     }
@@ -103,19 +100,19 @@ class Runner {
     return jobs;
   }
 
-  TrainingJobs training_jobs(const Wanted& wanted) const {
-    TrainingJobs jobs;
+  RunJobs training_jobs(const Wanted& wanted) const {
+    RunJobs jobs;
     for (const auto& [index, seeds] : wanted) {
       const Variant& variant = study_.variants[index];
       const ChosenRate rate = choose_rate(study_, variant, *store_);
       for (const int64_t seed : rate.lr ? seeds : std::set<int64_t>()) {
-        jobs.push_back(std::make_shared<TrainingJob>(study_, variant, seed, *rate.lr, *store_));
+        jobs.push_back(kind_of(study_).job(study_, variant, seed, *rate.lr, *store_));
       }
     }
     return jobs;
   }
 
-  void run_earlier_stages(const TrainingJobs& jobs) const {
+  void run_earlier_stages(const RunJobs& jobs) const {
     std::vector<std::pair<const Study*, Wanted>> stages;
     for (const auto& job : jobs) {
       const Variant& variant = job->variant();
@@ -130,34 +127,23 @@ class Runner {
     }
   }
 
-  // Before anything trains. An accelerator's memory is known only to the worker, so there each job checks for itself.
-  void refuse_obvious_misfits(const TrainingJobs& jobs, int64_t cpu_devices) const {
-    std::set<const Variant*> variants;
-    for (const auto& job : jobs) variants.insert(&job->variant());
-    for (const Variant* variant : variants) {
-      const Placement placement = place(study_, *variant, {Platform::kCpu, cpu_devices});
-      refuse_obvious_misfit(*variant, placement, cpu_memory(study_) / placement.devices);
-    }
-  }
-
-  void carry_out(const TrainingJobs& jobs) {
+  void carry_out(const RunJobs& jobs) {
     std::map<std::string, std::string> hashes;
     for (const auto& job : jobs) hashes[job->folder()] = job->hash();
     arrange_runs(*store_, hashes);
-    TrainingJobs missing;
+    RunJobs missing;
     for (const auto& job : jobs) job->is_done() && !job->needs_scoring() ? job->tidy() : missing.push_back(job);
-    const int64_t cpu_devices = cpu_devices_for_runs(study_, options_.devices, std::ssize(missing));
-    if (options_.platform == Platform::kCpu) refuse_obvious_misfits(missing, cpu_devices);
+    if (missing.empty()) return;
+    kind_of(study_).check(missing, options_);
     run_earlier_stages(missing);
-    supervise({missing.begin(), missing.end()}, backend_options(std::ssize(missing), cpu_devices));
+    kind_of(study_).carry_out(missing, options_);
   }
 
   void evaluate(const Wanted& wanted) {
     const Jobs jobs = evaluation_jobs(study_, wanted, *store_);
     if (jobs.empty()) return;
     publish(true);
-    const int64_t count = std::ssize(jobs);
-    supervise(jobs, backend_options(count, cpu_devices_for_runs(study_, options_.devices, count)));
+    supervise(jobs, options_.backend(study_.out, cpu_devices_for_runs(study_, options_.devices, std::ssize(jobs))));
   }
 
   // The comparison is published first, since a sweep may take longer than the training did.
@@ -165,15 +151,8 @@ class Runner {
     const Jobs jobs = knockout_jobs(study_, seeds, *store_);
     if (jobs.empty()) return;
     publish(true);
-    const int64_t count = std::ssize(jobs);
-    supervise(jobs, backend_options(count, cpu_devices_for_knockouts(study_, options_.devices, count)));
-  }
-
-  BackendOptions backend_options(int64_t jobs, int64_t cpu_devices) const {
-    BackendOptions backend = {options_.platform, options_.platform == Platform::kCpu ? cpu_devices : options_.devices};
-    if (options_.host.count > 1 && jobs > 0)
-      backend.rendezvous = meet_in(store_, options_.host.index, options_.host.count);
-    return backend;
+    supervise(jobs,
+              options_.backend(study_.out, cpu_devices_for_knockouts(study_, options_.devices, std::ssize(jobs))));
   }
 
   Study study_;
@@ -184,17 +163,9 @@ class Runner {
 
 }  // namespace
 
-Share Share::parse(const std::string& text, const std::string& flag) {
-  if (text.empty()) return {};
-  const std::vector<std::string> parts = split(text, '/');
-  const Share share = {parse_integer(parts.front()).value_or(-1), parse_integer(parts.back()).value_or(0)};
-  if (parts.size() != 2 || share.index < 0 || share.index >= share.count) {
-    reject("{} must be I/N with I from 0 to N - 1, such as 0/4, not '{}'", flag, text);
-  }
-  return share;
-}
-
 StudyOutcome run_study(const Study& study, const RunOptions& options) {
+  if (study.runs_command() && options.host.count > 1)
+    reject("--host spreads one run over hosts, and a run of `command` takes one device; spread the runs with --shard");
   for (const Variant& variant : study.variants) {
     const Parallel mode = variant.config.train.parallel;
     if (options.host.count > 1 && mode != Parallel::kData && mode != Parallel::kSharded) {

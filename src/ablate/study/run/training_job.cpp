@@ -12,7 +12,6 @@
 #include "ablate/study/plan/placement.h"
 #include "ablate/study/plan/run_memory.h"
 #include "ablate/study/run/run_weights.h"
-#include "ablate/study/run/tuning.h"
 #include "ablate/study/run_folder.h"
 #include "ablate/tracking/log_file.h"
 #include "ablate/tracking/run_tracker.h"
@@ -40,25 +39,7 @@ std::string metric_to_record(const Study& study) { return is_compared(study, "ro
 }  // namespace
 
 TrainingJob::TrainingJob(const Study& study, const Variant& variant, int64_t seed, double lr, Store& store)
-    : study_(study),
-      variant_(variant),
-      seed_(seed),
-      lr_(lr),
-      store_(store),
-      folder_(is_tuning() ? Trial{&variant, lr}.folder(seed) : run_folder(variant.name, seed)),
-      hash_(variant.run_hash(seed, lr)),
-      cost_(rough_cost(variant)) {}
-
-bool TrainingJob::is_tuning() const { return seed_ >= kFirstTuningSeed; }
-
-// It follows from this run's seed alone, which is all that the hash holds.
-int64_t TrainingJob::stage_seed() const { return is_tuning() ? seed_ - kFirstTuningSeed : seed_; }
-
-std::string TrainingJob::label() const {
-  return printable(variant_.name + (is_tuning() ? " at " + Trial{&variant_, lr_}.label() : strf(" seed {}", seed_)));
-}
-
-bool TrainingJob::is_done() const { return read_run(store_, folder_, hash_).is_done(); }
+    : RunJob(study, variant, seed, lr, store), cost_(rough_cost(variant)) {}
 
 bool TrainingJob::has_damaged_predictions(const RunRecord& record) const {
   const std::optional<std::string> text = store_.read(folder_ + "/predictions.csv");
@@ -180,10 +161,7 @@ void TrainingJob::run(const JobContext& context) {
   if (needs_scoring()) return score_kept_model(*programs, context);
   // Another process may have done it while this one waited.
   if (is_done()) return;
-  if (const std::string held = stored_hash(store_, folder_); !held.empty() && held != hash_) {
-    reject("{} now holds another run; another `ablate run` with other settings is using this folder",
-           store_.describe(folder_));
-  }
+  check_folder();
   if (!context.process_group.leads()) return train_or_fall_back(*programs, context, nullptr);
   write_config();
   LogFile log(store_, folder_);

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "ablate/study/run_folder.h"
+#include "ablate/study/study_kind.h"
 
 namespace ablate {
 namespace {
@@ -42,11 +43,13 @@ std::vector<std::string> warnings_of_edges(const Variant& variant, const Trial& 
 }  // namespace
 
 std::string Trial::label() const {
+  if (candidate->command) return tuned_text(candidate->tuned);
   return strf("lr {}{}{}", lr, candidate->tuned.empty() ? "" : ", ", tuned_text(candidate->tuned));
 }
 
 std::string Trial::folder(int64_t seed) const {
-  return tuning_folder(candidate->name, lr, tuned_text(candidate->tuned, ","), seed);
+  const std::optional<double> rate = candidate->command ? std::nullopt : std::optional(lr);
+  return tuning_folder(candidate->name, rate, tuned_text(candidate->tuned, ","), seed);
 }
 
 std::vector<Trial> trials_of(const Variant& variant, const TuneConfig& tune) {
@@ -69,7 +72,7 @@ ChosenRate choose_trial(const Study& study, const Variant& variant, const Store&
   const TuneConfig& tune = study.file.tune;
   const std::vector<Trial> trials = trials_of(variant, tune);
   if (trials.empty()) return {variant.config.train.lr};
-  const Metric metric = find_metric(variant.config.train.select, variant.config.task(), "train.select", {});
+  const Metric metric = kind_of(study).tuning_metric(study, variant);
   constexpr double kDiverged = -std::numeric_limits<double>::infinity();
   std::vector<double> merits;
   for (const Trial& trial : trials) {
@@ -88,6 +91,9 @@ ChosenRate choose_trial(const Study& study, const Variant& variant, const Store&
   const auto highest = std::ranges::max_element(merits);
   const Trial& best = trials[highest - merits.begin()];
   if (*highest != kDiverged) return {best.lr, warnings_of_edges(variant, best, tune), best.candidate->candidate};
+  if (variant.command)
+    return {best.lr,
+            {strf("{}: every run of `tune` diverged, so the first values are used; try others", variant.name)}};
   return {
       best.lr,
       {strf("{}: every learning rate diverged or left {} undefined, so the lowest is used{}; add lower ones to tune.lr",

@@ -1,0 +1,36 @@
+#include "ablate/study/run/run_job.h"
+
+#include "ablate/report/format.h"
+#include "ablate/study/run/tuning.h"
+#include "ablate/study/run_folder.h"
+
+namespace ablate {
+
+RunJob::RunJob(const Study& study, const Variant& variant, int64_t seed, double lr, Store& store)
+    : study_(study),
+      variant_(variant),
+      seed_(seed),
+      lr_(lr),
+      store_(store),
+      folder_(is_tuning() ? Trial{&variant, lr}.folder(seed) : run_folder(variant.name, seed)),
+      hash_(variant.run_hash(seed, lr)) {}
+
+bool RunJob::is_tuning() const { return seed_ >= kFirstTuningSeed; }
+
+// It follows from this run's seed alone, which is all that the hash holds.
+int64_t RunJob::stage_seed() const { return is_tuning() ? seed_ - kFirstTuningSeed : seed_; }
+
+std::string RunJob::run_label() const {
+  return printable(variant_.name + (is_tuning() ? " at " + Trial{&variant_, lr_}.label() : strf(" seed {}", seed_)));
+}
+
+bool RunJob::is_done() const { return read_run(store_, folder_, hash_).is_done(); }
+
+void RunJob::check_folder() const {
+  if (const std::string held = stored_hash(store_, folder_); !held.empty() && held != hash_) {
+    reject("{} now holds another run; another `ablate run` with other settings is using this folder",
+           store_.describe(folder_));
+  }
+}
+
+}  // namespace ablate
