@@ -14,6 +14,7 @@
 #include <utility>
 
 #include "ablate/base/error.h"
+#include "ablate/base/keeper.h"
 
 namespace ablate {
 namespace {
@@ -97,6 +98,7 @@ void pass_lines(pid_t child, std::array<LineReader, 2>& readers, const ProcessOp
     const bool has_ended = ::waitid(P_PID, child, &end, WEXITED | WNOHANG | WNOWAIT) != 0 || end.si_pid != 0;
     const int ready = ::poll(pipes.data(), pipes.size(), has_ended ? 0 : kMillisecondsBetweenChecks);
     if (ready == 0 && has_ended) break;
+    if (options.on_tick) options.on_tick();
     for (size_t i = 0; i < 2 && ready > 0; ++i) {
       if (pipes[i].revents != 0 && !readers[i].read_some(options)) pipes[i].fd = -1;
     }
@@ -157,11 +159,16 @@ ProcessResult run_process(const std::vector<std::string>& argv, const ProcessOpt
   if (child < 0) fail_to_start(name, errno);
   if (child == 0) {
     // Another thread may have held a lock at the fork, so only system calls are safe here.
-    if (::prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && ::getppid() != parent) ::_exit(1);
+    if (options.ends_descendants) {
+      fork_under_keeper(parent);
+    } else if (::prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && ::getppid() != parent) {
+      ::_exit(1);
+    }
     ::dup2(input.number(), STDIN_FILENO);
     ::dup2(output->number(), STDOUT_FILENO);
     ::dup2(errors->number(), STDERR_FILENO);
-    ::execve(program->c_str(), arguments.data(), variables.data());
+    if (options.directory.empty() || ::chdir(options.directory.c_str()) == 0)
+      ::execve(program->c_str(), arguments.data(), variables.data());
     const auto code = static_cast<unsigned char>(errno);
     ::_exit(::write(failure.number(), &code, 1) == 1 ? 127 : 126);
   }
@@ -172,7 +179,7 @@ ProcessResult run_process(const std::vector<std::string>& argv, const ProcessOpt
     if (options.on_start) options.on_start(child);
     pass_lines(child, readers, options);
   } catch (...) {
-    ::kill(child, SIGKILL);
+    ::kill(child, options.ends_descendants ? SIGTERM : SIGKILL);
     ::waitpid(child, nullptr, 0);
     throw;
   }

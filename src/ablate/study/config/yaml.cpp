@@ -62,6 +62,7 @@ class TreeBuilder : public YAML::EventHandler {
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& value) override {
     YamlNode node = begin(Kind::kText, mark, tag, value);
+    node.quoted = tag == "!" || tag.ends_with(":str");
     if (value.find('\0') != std::string::npos) reject_at(node.where, "a value cannot hold \\0; use single quotes");
     finish(std::move(node), anchor);
   }

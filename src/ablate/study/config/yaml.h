@@ -19,6 +19,7 @@ struct YamlNode {
   std::string key;                 // in the parent mapping
   Location where;                  // of the key, when there is one
   bool merged = false;             // came through `<<`, so gives way to a key written in place
+  bool quoted = false;             // or in another way marked as text, whatever it looks like
 
   bool is_mapping() const { return kind == Kind::kMapping; }
   bool is_empty() const { return kind == Kind::kNull || (is_mapping() && children.empty()); }
