@@ -205,6 +205,7 @@ void Architecture::remove(const Site& site, const Location& where) {
     case SiteKind::kNeurons: erase_units(layer->neurons); break;
     case SiteKind::kExpert: erase_units(layer->experts); break;
     case SiteKind::kSharedExperts: layer->has_shared_experts = false; break;
+    case SiteKind::kInserted: reject_at(where, "to do without '{}', take it out of model.insert", site.name());
     case SiteKind::kRouter:
     case SiteKind::kEmbeddings:
     case SiteKind::kTokenEmbedding:
@@ -234,7 +235,7 @@ bool Architecture::adds_positions() const {
 bool Architecture::has_token_types() const { return config.token_types > 0 && !lacks(SiteKind::kTypeEmbedding); }
 
 bool Architecture::has_final_norm() const {
-  return !places_of(pattern.back().norm_position).on_stream && pattern.back().norm != Norm::kNone &&
+  return !places_of(pattern.back().norm_position).on_stream && pattern.back().has_norm() &&
          !lacks(SiteKind::kFinalNorm);
 }
 
@@ -282,6 +283,9 @@ Json Architecture::to_json() const {
   for (const Field& field : fields.all()) {
     if (field.custom && field.idle) record.erase(field.key);
   }
+  // Nor must these keys, unused, keep an earlier release from it.
+  if (record["model.blocks.norm"] == "") record.erase("model.blocks.norm");
+  if (config.blocks.inserts.empty()) record.erase("model.insert");
   return record;
 }
 

@@ -38,6 +38,7 @@ struct Architecture {
   int64_t most(int64_t LayerConfig::* key) const;
 
   // The inverse of to_json. `source` names the file in errors.
+  // The graphs of its Python blocks are not in the record.
   static Architecture from_json(const Json& record, const std::string& source, const TaskFormats& tasks);
   Json to_json() const;
 
@@ -47,6 +48,8 @@ struct Architecture {
   std::vector<Layer> layers;
   std::vector<Site> removed;
   std::vector<Site> frozen;
+  // Whether a Python block needs every token where the last layer would go on with only those that the head reads.
+  bool keeps_all_tokens = false;
 
  private:
   bool lacks(SiteKind kind) const;

@@ -106,9 +106,7 @@ void ModelConfig::describe(Fields& fields) {
   first = fields.all().size() + 1;
   layer.mixing.describe(fields, "model.mixing", "what stands in attention's place; a list goes by layer, and repeats",
                         true);
-  fields.add("model.blocks.attention", layer.blocks.attention,
-             "a block of [your own program](library.md), to stand in every attention's place");
-  fields.add("model.blocks.ffn", layer.blocks.ffn, "the same, for every FFN's place");
+  layer.blocks.describe(fields);
   fields.add("model.residual", layer.residual, "add each block's output to its input");
   fields.add("model.parallel_residual", layer.parallel_residual,
              "attention and the FFN read the same state, each through its own norm, as in GPT-NeoX");

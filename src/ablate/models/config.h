@@ -74,6 +74,7 @@ struct ModelConfig {
   std::vector<std::string> remove;
   std::vector<std::string> freeze;
   LoraConfig lora;
+  BlockSet blocks;
 
   void describe(Fields& fields);
 

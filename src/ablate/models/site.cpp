@@ -22,7 +22,8 @@ constexpr std::array kKindNames = {"embeddings",
                                    "head",
                                    "ffn.experts",
                                    "ffn.shared",
-                                   "ffn.router"};
+                                   "ffn.router",
+                                   "inserted"};
 
 constexpr const char* kResNetParts = "a ResNet has only embeddings (its stem), whole stages such as layers.0, and head";
 

@@ -26,6 +26,7 @@ enum class SiteKind : uint8_t {
   kExpert,
   kSharedExperts,
   kRouter,
+  kInserted,  // the blocks of model.insert: all of them, or a layer's
 };
 
 // Whether a layer has several of them, which a number tells apart.

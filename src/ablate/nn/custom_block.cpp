@@ -71,13 +71,21 @@ void add_custom_ffn(const CustomBlock& block) { Ffn::registry().add(block.name, 
 
 void check_custom_blocks(const BlocksConfig& blocks, const KeyLocations& locations) {
   const std::scoped_lock lock(blocks_mutex);
-  for (const auto& [key, name] :
-       {std::pair("model.blocks.attention", blocks.attention), {"model.blocks.ffn", blocks.ffn}}) {
-    if (name.empty() || named_blocks().contains(name)) continue;
+  for (const auto& [key, choice] : blocks.all()) {
+    if (choice.is_python()) continue;
+    const std::string& name = choice.name;
+    if (choice.args != "{}")
+      reject_at(locations.of(key), "{}: only a PyTorch module takes args; name one, as in ideas.py:MyBlock", key);
+    if (name.empty()) continue;
+    if (key == "model.blocks.norm")
+      reject_at(locations.of(key), "{} must be a PyTorch module, written as in ideas.py:MyNorm, not '{}'", key, name);
+    if (named_blocks().contains(name)) continue;
     std::vector<std::string> known;
     for (const auto& [other, block] : named_blocks()) known.push_back(other);
     reject_at(locations.of(key), "{}: this program has no block '{}'; {}", key, name,
-              known.empty() ? "run the program that registers it (see docs/library.md)" : suggest(name, known));
+              known.empty() ? "run the program that registers it (see docs/library.md), or write a PyTorch module as "
+                              "in ideas.py:MyBlock"
+                            : suggest(name, known));
   }
 }
 

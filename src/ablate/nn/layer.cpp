@@ -26,10 +26,10 @@ NormPlaces places_of(NormPosition position) {
 }
 
 const Mixer& Layer::mixer() const {
-  return config.blocks.attention.empty() ? *config.mixing : block_as_mixer(config.blocks.attention);
+  return config.blocks.attention.empty() ? *config.mixing : block_as_mixer(config.blocks.attention.name);
 }
 
-const Ffn& Layer::ffn() const { return config.blocks.ffn.empty() ? *config.ffn : block_as_ffn(config.blocks.ffn); }
+const Ffn& Layer::ffn() const { return config.blocks.ffn.empty() ? *config.ffn : block_as_ffn(config.blocks.ffn.name); }
 
 std::vector<int64_t> Layer::kv_heads() const {
   std::vector<int64_t> groups;

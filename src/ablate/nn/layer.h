@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "ablate/nn/blocks/config.h"
 #include "ablate/nn/experts/config.h"
 #include "ablate/nn/ffn.h"
 #include "ablate/nn/mixer.h"
@@ -57,12 +58,6 @@ struct BiasesConfig {
   Bias norm = Bias::kAuto;
 };
 
-// The names of a program's own blocks; see custom_block.h.
-struct BlocksConfig {
-  std::string attention;
-  std::string ffn;
-};
-
 // The keys in which layers may differ.
 struct LayerConfig {
   int64_t heads = 4;
@@ -98,6 +93,7 @@ struct LayerConfig {
   bool dropout_after_attention = true;
 
   int64_t heads_per_group() const { return heads / kv_heads; }
+  bool has_norm() const { return norm != Norm::kNone || !blocks.norm.empty(); }
   bool has(Bias choice) const { return choice == Bias::kAuto ? bias : choice == Bias::kTrue; }
 };
 
@@ -131,7 +127,7 @@ struct Layer {
   bool lends_values = false;
   std::vector<int64_t> lent_kv_heads;
 
-  // The program's block if the config names one, and else the chosen kind.
+  // The user's block if the config names one, and else the chosen kind.
   const Mixer& mixer() const;
   const Ffn& ffn() const;
 

@@ -26,6 +26,7 @@ float draw_entry(const Parameter& parameter, double std_dev, const Random& rando
     case Init::kNormal:
     case Init::kZeros:
     case Init::kOnes:
+    case Init::kOwn:
     case Init::kFanOut: break;
   }
   return static_cast<float>(std_dev) * random.normal();
@@ -56,6 +57,7 @@ int64_t Parameter::split_axis(int64_t shards) const {
 }
 
 HostArray initial_value(const Parameter& parameter, double std_dev, int64_t seed) {
+  if (parameter.init == Init::kOwn) return parameter.own_start(parameter, seed).reshape(parameter.shape());
   HostArray value(DType::kF32, parameter.shape());
   const std::span<float> numbers = value.mutable_values<float>();
   if (parameter.init == Init::kOnes) std::ranges::fill(numbers, 1);

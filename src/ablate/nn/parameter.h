@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "ablate/runtime/array.h"
 
 namespace ablate {
@@ -13,6 +15,7 @@ enum class Init : uint8_t {
   kFilter,        // torch.nn.Conv1d's, for [channels, kernel size]
   kLogDecayRate,  // DeltaNet's A_log
   kTimeStep,      // its dt_bias
+  kOwn,           // by Parameter::own_start
 };
 
 // A batch norm's statistics are stored like parameters, but are neither counted nor given to the optimizer.
@@ -43,15 +46,26 @@ struct Parameter {
   std::vector<Units> axes;
   Init init = Init::kNormal;
 
+  // These are for a Python block's, whose axes do not tell what it is.
+  enum class Role : uint8_t { kByAxes, kVector, kFilter };
+  Role role = Role::kByAxes;
+  bool frozen = false;
+  bool is_buffer = false;  // stored, but not counted
+  std::function<HostArray(const Parameter&, int64_t seed)> own_start;
+
   Shape shape() const;
   int64_t count() const { return element_count(shape()); }
-  bool is_statistic() const { return name.ends_with(kRunningMean) || name.ends_with(kRunningVariance); }
+  bool is_statistic() const {
+    return init != Init::kOwn && (name.ends_with(kRunningMean) || name.ends_with(kRunningVariance));
+  }
   // A depthwise convolution's weight has two axes, but is no linear map: each row acts on its own channel.
-  bool is_filter() const { return init == Init::kFilter; }
+  bool is_filter() const { return init == Init::kFilter || role == Role::kFilter; }
+  bool is_vector() const { return axes.size() < 2 || role == Role::kVector; }
+  bool is_counted() const { return !is_statistic() && !is_buffer; }
   // Biases and norms do not decay.
-  bool decays() const { return axes.size() > 1; }
+  bool decays() const { return !is_vector(); }
   // Its type on a device, where matrices have that one.
-  DType dtype(DType matrices) const { return axes.size() > 1 ? matrices : DType::kF32; }
+  DType dtype(DType matrices) const { return is_vector() ? DType::kF32 : matrices; }
   // The axis that `shards` devices share out, or kReplicated when none divides.
   int64_t split_axis(int64_t shards) const;
 };

@@ -59,7 +59,16 @@ Scope Scope::narrowed(const Tensor& tokens) const {
 Scope Scope::in_experts(const ExpertGroups& groups) const {
   Scope inner = *this / "experts";
   inner.expert_groups_ = &groups;
+  // Rows are in no order that a hook could use.
+  inner.has_hooks_ = false;
   inner.dropout_keys_ = groups.dispatch(dropout_keys_);
+  return inner;
+}
+
+Scope Scope::in_block(const Tensor& dropout_keys) const {
+  Scope inner = *this;
+  inner.dropout_keys_ = dropout_keys;
+  inner.has_hooks_ = false;
   return inner;
 }
 
@@ -75,12 +84,21 @@ const Layer& Scope::layer() const {
   return *layer_;
 }
 
+int64_t Scope::nearest_layer() const {
+  if (layer_ != nullptr) return layer_->number;
+  return path_.starts_with("embeddings") ? 0 : context_->last_layer;
+}
+
 Tensor Scope::parameter(const std::string& name, std::vector<Units> axes, Init init) const {
-  const std::string full = path_ + "." + name;
-  if (layer_ == nullptr) return stored({full, -1, std::move(axes), init});
-  const std::string in_layer(HookPoint{full, layer_->number}.name_in_layer());
-  return layer_->sharing.covers(in_layer) ? shared(in_layer, axes, init)
-                                          : stored({full, layer_->number, std::move(axes), init});
+  return parameter({name, -1, std::move(axes), init});
+}
+
+Tensor Scope::parameter(Parameter wanted) const {
+  wanted.name = path_ + "." + wanted.name;
+  if (layer_ == nullptr) return stored(std::move(wanted));
+  wanted.layer = layer_->number;
+  const std::string in_layer(HookPoint{wanted.name, wanted.layer}.name_in_layer());
+  return layer_->sharing.covers(in_layer) ? shared(in_layer, wanted) : stored(std::move(wanted));
 }
 
 Tensor Scope::stored(Parameter wanted) const {
@@ -93,8 +111,11 @@ Tensor Scope::stored(Parameter wanted) const {
   return to_f32(tensor);
 }
 
-Tensor Scope::shared(const std::string& name_in_layer, const std::vector<Units>& axes, Init init) const {
-  Parameter all = {"layers.0." + name_in_layer, 0, axes, init};
+Tensor Scope::shared(const std::string& name_in_layer, const Parameter& own) const {
+  const std::vector<Units>& axes = own.axes;
+  Parameter all = own;
+  all.name = "layers.0." + name_in_layer;
+  all.layer = 0;
   const auto& units = layer_->sharing.units;
   for (Units& axis : all.axes) {
     if (units.contains(axis.kind)) axis.kept = units.at(axis.kind);
@@ -125,8 +146,7 @@ Tensor Scope::for_product(const Tensor& weight) const {
 }
 
 Tensor Scope::hook(const Tensor& value) const {
-  // Inside the experts, rows are in no order that a hook could use.
-  if (!options().hook || expert_groups_ != nullptr) return value;
+  if (!options().hook || !has_hooks_) return value;
   Tensor next = options().hook({path_, layer_ != nullptr ? layer_->number : -1, rows_}, value);
   if (!next || next.shape() != value.shape())
     fail("the hook on {} must give {}, not {}", path_, value.describe(), next ? next.describe() : "nothing");

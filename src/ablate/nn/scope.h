@@ -15,6 +15,7 @@
 namespace ablate {
 
 class ExpertGroups;
+struct BlockSurvey;
 
 // Where a hook sees one of the model's values. As in PyTorch, a part's name stands for its output, and NAME.input for
 // its input. docs/extending.md lists the names.
@@ -43,6 +44,8 @@ struct ForwardOptions {
   Hook hook;
   int64_t cache_length = 0;  // above 0, the pass continues the rows of a cache with this many places; see cache.h
   SharedPrefixes shared;     // only for scoring, with no hook and no cache
+  bool one_sequence_a_row = false;  // and each starts its row
+  BlockSurvey* survey = nullptr;    // if set, it is told of the hooks and the Python blocks, and those are not built
 };
 
 // For a program that this many devices share.
@@ -70,6 +73,8 @@ struct ForwardContext {
   bool causal = false;
   ForwardOptions options;
   LoraConfig lora;
+  BlockSet blocks;
+  int64_t last_layer = 0;
 
   std::map<std::string, std::pair<Parameter, Tensor>> parameters;
   std::vector<std::pair<Tensor, Tensor>> statistics;  // each input, with its value after this pass
@@ -95,27 +100,38 @@ class Scope {
   Scope narrowed(const Tensor& tokens) const;
   // For the rows of `groups`. A linear map directly below it has weights for each of the layer's experts.
   Scope in_experts(const ExpertGroups& groups) const;
-  // Null elsewhere.
+  // Inside a Python block, whose rows have these u32 keys, and are in no order that a hook could use.
+  Scope in_block(const Tensor& dropout_keys) const;
+  // Null outside the experts.
   const ExpertGroups* expert_groups() const { return expert_groups_; }
   // For such a map, as ffn.experts.up: ffn.experts.0.up, ffn.experts.1.up and so on.
   std::vector<Scope> in_each_expert() const;
 
   const LayerConfig& config() const { return *config_; }
   const Layer& layer() const;
+  bool is_in_layer() const { return layer_ != nullptr; }
+  // Its layer's; before the layers the first one's, and after them the last one's.
+  int64_t nearest_layer() const;
+  // The tokens that its values have rows for; empty when every token has one.
+  const Tensor& rows() const { return rows_; }
   const Tokens& tokens() const { return whole_cache_ ? cache().tokens : context_->tokens; }
   int64_t width() const { return context_->width; }
   bool is_causal() const { return context_->causal; }
   const ForwardOptions& options() const { return context_->options; }
   const LoraConfig& lora() const { return context_->lora; }
+  const BlockSet& blocks() const { return context_->blocks; }
   const std::string& path() const { return path_; }
   OpLabel label() const { return OpLabel(path_); }
 
   // The float32 input of that name, created on first use. In a block that layers share, it is layer 0's.
   Tensor parameter(const std::string& name, std::vector<Units> axes, Init init) const;
+  // The same for one that has more rules, and whose name is below this place.
+  Tensor parameter(Parameter wanted) const;
   // In the compute type, and whole on each device.
   Tensor for_product(const Tensor& weight) const;
 
-  // Gives what to go on with in place of `value`, which is this place's output or has this name below it.
+  // Gives what to go on with in place of `value`, which is this place's output or has this name below it. That is
+  // what the blocks that are inserted there make of it, and then ForwardOptions::hook.
   Tensor hook(const Tensor& value) const;
   Tensor hook(const std::string& name, const Tensor& value) const { return (*this / name).hook(value); }
   // Training adds the mean of `each_row`, [rows], over all the tokens of a step that pass here, padding apart. So
@@ -143,7 +159,7 @@ class Scope {
 
  private:
   Tensor stored(Parameter wanted) const;
-  Tensor shared(const std::string& name_in_layer, const std::vector<Units>& axes, Init init) const;
+  Tensor shared(const std::string& name_in_layer, const Parameter& own) const;
 
   ForwardContext* context_;
   const LayerConfig* config_;
@@ -153,6 +169,7 @@ class Scope {
   Tensor dropout_keys_;
   const ExpertGroups* expert_groups_ = nullptr;
   bool whole_cache_ = false;
+  bool has_hooks_ = true;
 };
 
 // Whether a hook left a value as it was.

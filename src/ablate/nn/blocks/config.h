@@ -1,0 +1,57 @@
+#pragma once
+
+#include <memory>
+
+#include "ablate/base/fields.h"
+
+// The keys that name blocks of the user's own: model.blocks and model.insert.
+namespace ablate {
+
+struct TracedBlock;
+
+// A block as the study names it: FILE.py:Class, or one that a program has registered.
+struct BlockChoice {
+  std::string name;
+  std::string args = "{}";  // a JSON object, for a Python class's constructor
+
+  bool empty() const { return name.empty(); }
+  bool is_python() const;
+  // The halves of FILE.py:Class.
+  std::string file() const { return name.substr(0, name.rfind(':')); }
+  std::string class_name() const { return name.substr(name.rfind(':') + 1); }
+  bool operator==(const BlockChoice&) const = default;
+};
+
+// What stands in the place of a layer's built-in parts, where it is not empty.
+struct BlocksConfig {
+  BlockChoice attention;
+  BlockChoice ffn;
+  BlockChoice norm;
+
+  void describe(Fields& fields);
+  // By their keys.
+  std::vector<std::pair<std::string, BlockChoice>> all() const;
+};
+
+// A block whose output replaces the value of each hook that `at` selects.
+struct Insert {
+  std::string at;
+  BlockChoice block;
+
+  bool selects(const std::string& hook) const;
+};
+
+struct BlockSet {
+  std::vector<Insert> inserts;
+  // The graphs of the model's Python blocks, which no key holds. One class has several if its sizes differ by place.
+  std::vector<std::shared_ptr<const TracedBlock>> traced;
+
+  void describe(Fields& fields);
+};
+
+// Follows a hook's name in that of the block that is inserted there. A second one is inserted_2.
+constexpr std::string_view kInsertedName = "inserted";
+// Whether the parameter or place of this name is, or lies in, an inserted block.
+bool is_inserted(const std::string& name);
+
+}  // namespace ablate
