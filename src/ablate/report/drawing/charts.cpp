@@ -1,277 +1,265 @@
 #include "ablate/report/drawing/charts.h"
 
 #include <algorithm>
-#include <array>
 
 #include "ablate/base/csv.h"
 #include "ablate/base/text.h"
-#include "ablate/report/drawing/svg.h"
+#include "ablate/report/drawing/axes.h"
 #include "ablate/report/format.h"
 
 namespace ablate {
 namespace {
 
-// At this width the text is still legible in one column of a paper, and on a phone.
-constexpr double kWidth = 460;
-constexpr double kRight = kWidth - 14;
-constexpr double kTop = 8;
 constexpr size_t kMostMarkers = 16;  // on a band's line
-constexpr SeriesStyle kGridStyle = {.color = kFaint};
-constexpr SeriesStyle kAxisStyle = {.color = kMuted};
 constexpr SeriesStyle kGuideStyle = {.color = kMuted, .dashes = "3 3"};
 
-double widest(const std::vector<std::string>& labels, double size) {
-  double width = 0;
-  for (const std::string& label : labels) width = std::max(width, text_width(label, size));
-  return width;
-}
-
-void draw_x_axis(Svg& svg, const Scale& x, const std::vector<Scale::Tick>& ticks, Point start,
-                 const std::string& title) {
-  double free_from = 0;
-  for (const Scale::Tick& tick : ticks) {
-    const double at = x(tick.value);
-    const double half = text_width(tick.label, 11) / 2;
-    svg.line({{at, kTop}, {at, start.y}}, kGridStyle);
-    if (at - half < free_from) continue;
-    svg.text({at, start.y + 12}, tick.label, {"middle", 11, kMuted});
-    free_from = at + half + 4;
+// A chart's finite points, and the values that its axes must hold.
+struct Plotted {
+  explicit Plotted(const Chart& chart) : series(chart.series), ys({chart.level.value_or(NAN)}) {
+    for (Series& each : series) {
+      for (std::vector<ChartPoint>* points : {&each.points, &each.fit}) {
+        std::erase_if(*points, [](const ChartPoint& point) { return !std::isfinite(point.x + point.y); });
+        for (const ChartPoint& point : *points) {
+          xs.push_back(point.x);
+          ys.insert(ys.end(), {point.y, point.low, point.high});
+        }
+      }
+    }
+    std::erase_if(series, [](const Series& each) { return each.points.empty(); });
+    if (chart.categories) xs.insert(xs.end(), {-0.4, static_cast<double>(chart.x_ticks.size()) - 0.6});
+    log_x = chart.log_x && spans_ratio(xs, 1);
+    log_y = chart.log_y && spans_ratio(ys, 1);
   }
-  svg.line({start, {kRight, start.y}}, kAxisStyle);
-  const std::string shown = shortened(title, 64);
-  svg.text({std::min((start.x + kRight) / 2, kWidth - text_width(shown) / 2), start.y + 31}, shown, {"middle"});
+
+  std::vector<Series> series;
+  std::vector<double> xs;
+  std::vector<double> ys;
+  bool log_x;
+  bool log_y;
+};
+
+struct Frame {
+  Scale x;
+  Scale y;
+
+  Point operator()(const ChartPoint& point) const { return {x(point.x), y(point.y)}; }
+};
+
+std::string axis_title(const std::string& title, bool logarithmic) { return title + (logarithmic ? " (log scale)" : ""); }
+
+std::vector<Scale::Tick> x_ticks_of(const Chart& chart, const Plotted& plotted, const Scale& x) {
+  if (chart.x_ticks.empty())
+    return x.ticks(std::ranges::all_of(plotted.xs, [](double value) { return value == std::floor(value); }));
+  std::vector<Scale::Tick> ticks;
+  ticks.reserve(chart.x_ticks.size());
+  for (const auto& [value, label] : chart.x_ticks) ticks.push_back({value, label});
+  return ticks;
 }
 
-void draw_series(Svg& svg, const Series& series, const Scale& x, const Scale& y) {
-  const SeriesStyle style = SeriesStyle::numbered(series.style);
+double y_labels_width(const Scale& y) {
+  double width = 0;
+  for (const Scale::Tick& tick : y.ticks()) width = std::max(width, text_width(tick.label, kTickSize));
+  return width + 5;
+}
+
+void draw_frame(Canvas& canvas, const Frame& frame, const std::vector<Scale::Tick>& x_ticks, bool labels_y) {
+  const auto& [x, y] = frame;
+  for (const Scale::Tick& tick : y.ticks()) {
+    canvas.line({{x.from(), y(tick.value)}, {x.to(), y(tick.value)}}, kGridStyle);
+    if (labels_y) canvas.text({x.from() - 4, y(tick.value)}, tick.label, {Anchor::kEnd, kTickSize, kMuted});
+  }
+  for (const Scale::Tick& tick : x_ticks) canvas.line({{x(tick.value), y.to()}, {x(tick.value), y.from()}}, kGridStyle);
+  canvas.line({{x.from(), y.from()}, {x.to(), y.from()}}, kAxisStyle);
+}
+
+void draw_guides(Canvas& canvas, const Chart& chart, const Frame& frame) {
+  const auto& [x, y] = frame;
+  if (chart.diagonal) canvas.line({{x(0), y(0)}, {x(1), y(1)}}, kGuideStyle);
+  if (chart.level) canvas.line({{x.from(), y(*chart.level)}, {x.to(), y(*chart.level)}}, kGuideStyle);
+}
+
+std::vector<Point> placed_points(const Series& series, const Frame& frame, double shift = 0) {
   std::vector<Point> points;
   points.reserve(series.points.size());
-  for (const ChartPoint& point : series.points) points.push_back({x(point.x), y(point.y)});
-  if (series.form != Series::Form::kDots) svg.line(points, style);
+  for (const ChartPoint& point : series.points) points.push_back({frame.x(point.x) + shift, frame.y(point.y)});
+  return points;
+}
+
+void draw_fit(Canvas& canvas, const Series& series, const Frame& frame) {
+  const std::vector<ChartPoint>& fit = series.fit;
+  const auto is_dashed = [&](size_t i) { return fit[i].extrapolated || fit[i + 1].extrapolated; };
+  for (size_t i = 0; i + 1 < fit.size();) {
+    const bool dashed = is_dashed(i);
+    std::vector<Point> piece = {frame(fit[i])};
+    for (; i + 1 < fit.size() && is_dashed(i) == dashed; ++i) piece.push_back(frame(fit[i + 1]));
+    canvas.line(piece, {.color = SeriesStyle::numbered(series.style).color, .dashes = dashed ? "4 3" : "", .width = 1.2});
+  }
+}
+
+void draw_series(Canvas& canvas, const Series& series, const Frame& frame, double shift) {
+  const SeriesStyle style = SeriesStyle::numbered(series.style);
+  const std::vector<Point> points = placed_points(series, frame, shift);
+  draw_fit(canvas, series, frame);
+  if (series.form != Series::Form::kDots) canvas.line(points, style);
   const bool has_bars = series.form != Series::Form::kBand || points.size() == 1;
   for (size_t i = 0; i < points.size(); ++i) {
     const ChartPoint& point = series.points[i];
     if (has_bars && std::isfinite(point.low + point.high))
-      svg.line({{points[i].x, y(point.low)}, {points[i].x, y(point.high)}}, {.color = style.color, .width = 1.3});
-    if (has_bars || points.size() <= kMostMarkers) svg.marker(points[i], style, has_bars ? 4 : 3);
+      canvas.line({{points[i].x, frame.y(point.low)}, {points[i].x, frame.y(point.high)}}, {.color = style.color});
+    SeriesStyle marker = style;
+    marker.hollow = marker.hollow || point.extrapolated;
+    if (has_bars || points.size() <= kMostMarkers) canvas.marker(points[i], marker, has_bars ? 2.8 : 2);
   }
 }
 
-void draw_band(Svg& svg, const Series& series, const Scale& x, const Scale& y) {
+void draw_band(Canvas& canvas, const Series& series, const Frame& frame, double opacity) {
   std::vector<Point> outline;
   for (const ChartPoint& point : series.points) {
-    if (!std::isfinite(point.low + point.high)) continue;
-    outline.insert(outline.begin(), {x(point.x), y(point.low)});
-    outline.push_back({x(point.x), y(point.high)});
+    if (series.form != Series::Form::kBand || !std::isfinite(point.low + point.high)) continue;
+    outline.insert(outline.begin(), {frame.x(point.x), frame.y(point.low)});
+    outline.push_back({frame.x(point.x), frame.y(point.high)});
   }
-  if (outline.size() > 2) svg.area(outline, SeriesStyle::numbered(series.style).color, 0.15);
+  canvas.area(outline, SeriesStyle::numbered(series.style).color, opacity);
 }
 
-// Gives the bottom edge.
-double draw_legend(Svg& svg, const Chart& chart, Point start) {
-  Point at = start;
-  const auto add = [&](const std::string& label, const SeriesStyle& style, bool has_line, bool has_marker) {
-    const double width = 32 + text_width(label, 11.5);
-    if (at.x > start.x && at.x + width > kWidth) at = {start.x, at.y + 18};
-    if (has_line) svg.line({at, {at.x + 27, at.y}}, style);
-    if (has_marker) svg.marker({at.x + (has_line ? 13.5 : 22), at.y}, style, 3.5);
-    svg.text({at.x + 32, at.y}, label, {.size = 11.5});
-    at.x += width + 12;
-  };
-  for (const Series& series : chart.series) {
-    if (series.points.empty()) continue;
-    add(shortened(series.name, 44) + series.remark, SeriesStyle::numbered(series.style),
-        series.form != Series::Form::kDots, series.form != Series::Form::kBand || series.points.size() <= kMostMarkers);
-  }
-  if (chart.level) add(chart.level_name, kGuideStyle, true, false);
-  return at.y + 12;
+// Series that share their places on the x axis stand side by side, so that no bar hides another.
+double shift_of(const Chart& chart, const Plotted& plotted, size_t index) {
+  if (plotted.series[index].form == Series::Form::kBand || chart.x_ticks.empty()) return 0;
+  const auto count = static_cast<double>(plotted.series.size());
+  return (static_cast<double>(index) - (count - 1) / 2) * std::min(5.0, 20 / count);
 }
 
-std::string chart_csv(const Chart& chart) {
-  std::string csv = csv_line({"series", chart.x_title, chart.y_title, "low", "high"});
-  for (const Series& series : chart.series) {
-    for (const ChartPoint& point : series.points) {
-      csv += csv_line({point.label.empty() ? series.name : point.label, csv_number(point.x), csv_number(point.y),
-                       csv_number(point.low), csv_number(point.high)});
-    }
-  }
-  if (chart.level) csv += csv_line({chart.level_name, "", csv_number(*chart.level), "", ""});
-  return csv;
-}
-
-void draw_forest_row(Svg& svg, const ForestRow& row, const Scale& x, double middle) {
-  const SeriesStyle style = SeriesStyle::numbered(row.style);
-  for (const double dot : row.dots) svg.marker({x(dot), middle + 8}, {.color = kMuted, .hollow = true}, 2.4);
-  if (!row.dots.empty()) middle -= 3;
-  if (std::isfinite(row.low + row.high))
-    svg.line({{x(row.low), middle}, {x(row.high), middle}}, {.color = style.color, .width = 2.2});
-  if (std::isfinite(row.value)) svg.marker({x(row.value), middle}, style, 4.5);
-}
-
-std::string shade_color(double shade) {
-  constexpr std::array kBlue = {8, 74, 145};
-  constexpr std::array kOrange = {166, 62, 0};
-  std::string color = "#";
-  for (const int full : shade < 0 ? kOrange : kBlue)
-    color += strf("{:02x}", std::lround(247 + (full - 247) * std::min(1.0, std::abs(shade))));
-  return color;
-}
-
-struct GridLayout {
-  explicit GridLayout(const Grid& grid) {
-    double text = 0;
-    for (const GridCell& entry : grid.cells) text = std::max(text, text_width(entry.text, 11));
-    const double side = std::clamp(std::floor(200.0 / static_cast<double>(grid.columns.size())), 10.0, 18.0);
-    cell = text > 0 ? Point{std::ceil(std::max(text + 10, 40.0)), 26} : Point{side, side};
-    size = text > 0 ? 11 : 9;
-    for (const std::string& row : grid.rows) rows.push_back(shortened(row, text > 0 ? 24 : 12));
-    for (const std::string& column : grid.columns) columns.push_back(shortened(column, text > 0 ? 24 : 12));
-    const double heading = widest(columns, size);
-    if (text > 0 && (heading + 6) * static_cast<double>(columns.size()) < 340)
-      cell.x = std::max(cell.x, std::ceil(heading + 6));
-    turned = heading > cell.x - 2;
-    corner = {std::ceil(widest(rows, size)) + (grid.row_title.empty() ? 10 : 28), grid.title.empty() ? 6.0 : 24.0};
-    end = {corner.x + cell.x * static_cast<double>(columns.size()),
-           corner.y + cell.y * static_cast<double>(rows.size())};
-    extent = {std::max(end.x, corner.x + std::max(text_width(grid.title), text_width(grid.column_title))) + 10,
-              end.y + (turned ? std::ceil(heading) + 10 : 22) + (grid.column_title.empty() ? 0 : 20)};
-  }
-
-  std::vector<std::string> rows;
-  std::vector<std::string> columns;
-  Point cell;
-  Point corner;  // of the cells
-  Point end;
-  Point extent;
-  double size;
-  bool turned;
+struct LegendEntry {
+  std::string label;
+  SeriesStyle style;
+  bool has_line;
+  bool has_marker;
 };
 
-void draw_grid(Svg& svg, const Grid& grid, const GridLayout& layout, Point origin) {
-  const Point cell = layout.cell;
-  const auto place = [&](double column, double row) {
-    return Point{origin.x + layout.corner.x + cell.x * column, origin.y + layout.corner.y + cell.y * row};
+std::vector<LegendEntry> legend_of(const Chart& chart, const Plotted& plotted) {
+  std::vector<LegendEntry> entries;
+  for (const Series& series : plotted.series) {
+    SeriesStyle style = SeriesStyle::numbered(series.style);
+    if (!series.fit.empty()) style.dashes = "";
+    entries.push_back({series.name + series.remark, style, series.form != Series::Form::kDots || !series.fit.empty(),
+                       series.form != Series::Form::kBand || series.points.size() <= kMostMarkers});
+  }
+  if (chart.level && !chart.level_name.empty()) entries.push_back({chart.level_name, kGuideStyle, true, false});
+  return entries;
+}
+
+// In even columns. Gives the bottom edge.
+double draw_legend(Canvas& canvas, const std::vector<LegendEntry>& entries, double top) {
+  constexpr double kSample = 24;
+  constexpr double kIndent = kSample + 4;
+  constexpr double kGap = 10;
+  double width = 0;
+  for (const LegendEntry& entry : entries) width = std::max(width, kIndent + text_width(entry.label, kTickSize) + kGap);
+  width = std::min(width, kColumnPixels);
+  const size_t columns = std::min(entries.size(), static_cast<size_t>(kColumnPixels / std::max(width, 1.0)));
+  const double left = (kColumnPixels + kGap - width * static_cast<double>(columns)) / 2;
+  double bottom = top;
+  for (size_t i = 0; i < entries.size(); ++i) {
+    const LegendEntry& entry = entries[i];
+    if (i % columns == 0) top = bottom;
+    Point at = {left + width * static_cast<double>(i % columns), top + kLineHeight / 2 + 1};
+    if (entry.has_line) canvas.line({at, {at.x + kSample, at.y}}, entry.style);
+    if (entry.has_marker) canvas.marker({at.x + (entry.has_line ? kSample / 2 : kSample - 4), at.y}, entry.style, 2.8);
+    for (const std::string& line : fitted_lines(entry.label, width - kIndent - kGap + 0.1, kTickSize, 2)) {
+      canvas.text({at.x + kIndent, at.y}, line, {.size = kTickSize});
+      bottom = std::max(bottom, at.y + kLineHeight / 2);
+      at.y += kLineHeight - 1;
+    }
+  }
+  return bottom + 2;
+}
+
+Drawing with_csv(Drawing drawing, const Chart& chart) {
+  drawing.csv = csv_line({"series", chart.x_title, chart.y_title, "low", "high"});
+  const auto add = [&](const std::string& name, const ChartPoint& point) {
+    drawing.csv +=
+        csv_line({name, chart.categories ? chart.x_ticks.at(static_cast<size_t>(point.x)).second : csv_number(point.x),
+                  csv_number(point.y), csv_number(point.low), csv_number(point.high)});
   };
-  const auto rows = static_cast<double>(grid.rows.size());
-  const auto columns = static_cast<double>(grid.columns.size());
-  svg.box(place(0, 0), {cell.x * columns, cell.y * rows}, shade_color(0));
-  for (const GridCell& entry : grid.cells) {
-    const Point at = place(static_cast<double>(entry.column), static_cast<double>(entry.row));
-    if (std::abs(entry.shade) > 0.005) svg.box(at, cell, shade_color(entry.shade));
-    if (!entry.text.empty())
-      svg.text({at.x + cell.x / 2, at.y + cell.y / 2}, entry.text,
-               {"middle", 11, std::abs(entry.shade) > 0.62 ? "#fff" : kInk});
+  for (const Series& series : chart.series) {
+    for (const ChartPoint& point : series.points)
+      add((point.label.empty() ? series.name : point.label) + (point.extrapolated ? " (extrapolated)" : ""), point);
+    for (const ChartPoint& point : series.fit)
+      add(series.name + (point.extrapolated ? " (fit, extrapolated)" : " (fit)"), point);
   }
-  for (size_t i = 0; i < layout.rows.size(); ++i) {
-    const Point at = place(0, static_cast<double>(i) + 0.5);
-    svg.text({at.x - 5, at.y}, layout.rows[i], {"end", layout.size, kMuted});
+  if (chart.level && !chart.level_name.empty())
+    drawing.csv += csv_line({chart.level_name, "", csv_number(*chart.level), "", ""});
+  return drawing;
+}
+
+void draw_panel(Canvas& canvas, const Plotted& plotted, const Series& series, const Frame& frame) {
+  const SeriesStyle style = {.color = SeriesStyle::numbered(series.style).color, .width = 1.4};
+  for (const Series& other : plotted.series) {
+    if (&other != &series) canvas.line(placed_points(other, frame), {.color = "#c5cad3", .width = 0.6});
   }
-  for (size_t i = 0; i < layout.columns.size(); ++i) {
-    const Point at = place(static_cast<double>(i) + 0.5, rows);
-    svg.text({at.x, at.y + (layout.turned ? 5 : 11)}, layout.columns[i],
-             {layout.turned ? "end" : "middle", layout.size, kMuted, layout.turned ? -90.0 : 0.0});
-  }
-  const Point middle = place(columns / 2, rows / 2);
-  if (!grid.title.empty()) svg.text({place(0, 0).x, origin.y + 13}, grid.title);
-  if (!grid.row_title.empty()) svg.text({origin.x + 9, middle.y}, grid.row_title, {"middle", 12, kInk, -90});
-  if (!grid.column_title.empty()) svg.text({middle.x, origin.y + layout.extent.y - 11}, grid.column_title, {"middle"});
+  draw_band(canvas, series, frame, 0.2);
+  canvas.line(placed_points(series, frame), style);
+  if (series.points.size() == 1) canvas.marker(frame(series.points.front()), style, 2.8);
 }
 
 }  // namespace
 
 Drawing draw_chart(const Chart& chart, const std::string& title) {
-  constexpr double kBottom = 238;
-  std::vector<Series> drawn = chart.series;
-  std::vector<double> xs;
-  std::vector<double> ys = {chart.level.value_or(NAN)};
-  for (Series& series : drawn) {
-    std::erase_if(series.points, [](const ChartPoint& point) { return !std::isfinite(point.x + point.y); });
-    for (const ChartPoint& point : series.points) {
-      xs.push_back(point.x);
-      ys.insert(ys.end(), {point.y, point.low, point.high});
-    }
-  }
-  const bool log_x = chart.log_x && spans_ratio(xs, 1);
-  const bool log_y = chart.log_y && spans_ratio(ys, 1);
-  const Scale y(ys, log_y, kBottom, kTop);
-  double left = 0;
-  for (const Scale::Tick& tick : y.ticks()) left = std::max(left, 30 + text_width(tick.label, 11));
-  const Scale x(xs, log_x, left, kRight);
-
-  Svg svg;
-  for (const Scale::Tick& tick : y.ticks()) {
-    svg.line({{left, y(tick.value)}, {kRight, y(tick.value)}}, kGridStyle);
-    svg.text({left - 6, y(tick.value)}, tick.label, {"end", 11, kMuted});
-  }
-  std::vector<Scale::Tick> ticks;
-  ticks.reserve(chart.x_ticks.size());
-  for (const auto& [value, label] : chart.x_ticks) ticks.push_back({value, label});
-  if (ticks.empty()) ticks = x.ticks(std::ranges::all_of(xs, [](double value) { return value == std::floor(value); }));
-  draw_x_axis(svg, x, ticks, {left, kBottom}, chart.x_title + (log_x ? " (log scale)" : ""));
-  svg.text({10, (kTop + kBottom) / 2}, chart.y_title + (log_y ? " (log scale)" : ""), {"middle", 12, kInk, -90});
-  if (chart.diagonal) svg.line({{x(0), y(0)}, {x(1), y(1)}}, kGuideStyle);
-  if (chart.level) svg.line({{left, y(*chart.level)}, {kRight, y(*chart.level)}}, kGuideStyle);
-  for (const Series& series : drawn) {
-    if (series.form == Series::Form::kBand) draw_band(svg, series, x, y);
-  }
-  for (const Series& series : drawn) draw_series(svg, series, x, y);
-  const double height = draw_legend(svg, chart, {24, kBottom + 54});
-  return {svg.finish({kWidth, height}, title), chart_csv(chart), kWidth};
+  constexpr double kBottom = 180;
+  const Plotted plotted(chart);
+  Canvas canvas;
+  const Scale y(plotted.ys, plotted.log_y, kBottom, kPlotTop);
+  const double left =
+      draw_y_title(canvas, axis_title(chart.y_title, plotted.log_y), kPlotTop, kBottom) + y_labels_width(y);
+  const Frame frame = {Scale(plotted.xs, plotted.log_x, left, kPlotRight), y};
+  const std::vector<Scale::Tick> ticks = x_ticks_of(chart, plotted, frame.x);
+  draw_frame(canvas, frame, ticks, true);
+  draw_guides(canvas, chart, frame);
+  for (const Series& series : plotted.series) draw_band(canvas, series, frame, plotted.series.size() > 3 ? 0.09 : 0.15);
+  for (size_t i = 0; i < plotted.series.size(); ++i)
+    draw_series(canvas, plotted.series[i], frame, shift_of(chart, plotted, i));
+  double bottom = (chart.categories ? draw_category_labels : draw_tick_labels)(canvas, frame.x, ticks, kBottom);
+  bottom = draw_x_title(canvas, axis_title(chart.x_title, plotted.log_x), (left + kPlotRight) / 2, bottom);
+  bottom = draw_legend(canvas, legend_of(chart, plotted), bottom + 2);
+  return with_csv(canvas.finish({kColumnPixels, bottom}, title), chart);
 }
 
-Drawing draw_forest(Forest forest, const std::string& title) {
-  constexpr int64_t kLabelColumns = 26;
-  constexpr double kLine = 14;
-  if (forest.rows.size() > Forest::kMostRows) {
-    std::ranges::stable_sort(forest.rows, std::greater(),
-                             [](const ForestRow& row) { return std::isfinite(row.value) ? std::abs(row.value) : 0; });
-    forest.rows.resize(Forest::kMostRows);
-  }
-  std::vector<double> values = {-forest.margin, forest.margin};
-  std::vector<std::vector<std::string>> labels;
-  std::vector<double> edges = {kTop};
-  double left = 0;
-  for (const ForestRow& row : forest.rows) {
-    values.insert(values.end(), {row.value, row.low, row.high});
-    values.insert(values.end(), row.dots.begin(), row.dots.end());
-    std::vector<std::string>& lines = labels.emplace_back(wrap(shortened(row.name, 3 * kLabelColumns), kLabelColumns));
-    if (!row.remark.empty()) lines.push_back(row.remark);
-    left = std::max(left, widest(lines, 12) + 14);
-    const double roomy = std::min(56.0, 200 / static_cast<double>(forest.rows.size()));
-    edges.push_back(edges.back() + std::max(roomy, kLine * static_cast<double>(lines.size()) + 8));
-  }
-  const Scale x(values, false, left, kRight);
-  const double bottom = edges.back();
-  Svg svg;
-  if (forest.margin > 0)
-    svg.box({x(-forest.margin), kTop}, {x(forest.margin) - x(-forest.margin), bottom - kTop}, "#eceff3");
-  draw_x_axis(svg, x, x.ticks(), {left, bottom}, forest.x_title);
-  svg.line({{x(0), kTop}, {x(0), bottom}}, {});
-  for (size_t i = 0; i < forest.rows.size(); ++i) {
-    const double middle = (edges[i] + edges[i + 1]) / 2;
-    double y = middle - kLine * static_cast<double>(labels[i].size() - 1) / 2;
-    for (const std::string& line : labels[i]) {
-      const bool is_remark = &line == &labels[i].back() && !forest.rows[i].remark.empty();
-      svg.text({left - 8, y}, line, {"end", is_remark ? 11.0 : 12.0, is_remark ? kMuted : kInk});
-      y += kLine;
-    }
-    draw_forest_row(svg, forest.rows[i], x, middle);
-  }
-  return {svg.finish({kWidth, bottom + 44}, title), "", kWidth};
-}
+Drawing draw_panels(const Chart& chart, const std::string& title) {
+  constexpr size_t kColumns = 2;
+  constexpr double kHeight = 66;
+  constexpr double kGap = 14;
+  const Plotted plotted(chart);
+  const size_t count = plotted.series.size();
+  // The titles stand over the panels, so they have half the figure whatever the axis takes.
+  constexpr double kTitleWidth = (kColumnPixels - 76) / kColumns;
+  std::vector<std::vector<std::string>> names;
+  size_t name_lines = 1;
+  for (const Series& series : plotted.series)
+    name_lines = std::max(name_lines, names.emplace_back(fitted_lines(series.name, kTitleWidth, kTickSize, 2)).size());
+  const double pitch = kHeight + 8 + 13 * static_cast<double>(name_lines);
+  const size_t rows = (count + kColumns - 1) / kColumns;
+  const double bottom = pitch * static_cast<double>(rows);
 
-Drawing draw_grids(const std::vector<Grid>& panels, const std::string& title) {
-  Svg svg;
-  Point at;
-  Point size;
-  for (const Grid& grid : panels) {
-    const GridLayout layout(grid);
-    if (at.x > 0 && at.x + layout.extent.x > 2.2 * kWidth) at = {0, size.y};
-    draw_grid(svg, grid, layout, at);
-    at.x += layout.extent.x;
-    size = {std::max(size.x, at.x), std::max(size.y, at.y + layout.extent.y)};
+  Canvas canvas;
+  const double left = draw_y_title(canvas, chart.y_title, pitch - kHeight, bottom) +
+                      y_labels_width(Scale(plotted.ys, false, kHeight, 0));
+  const double width = (kPlotRight - left - kGap) / kColumns;
+  for (size_t i = 0; i < count; ++i) {
+    const size_t row = i / kColumns;
+    const Point corner = {left + (width + kGap) * static_cast<double>(i % kColumns), pitch * static_cast<double>(row + 1)};
+    const Frame frame = {Scale(plotted.xs, false, corner.x, corner.x + width),
+                         Scale(plotted.ys, false, corner.y, corner.y - kHeight)};
+    const std::vector<Scale::Tick> ticks = x_ticks_of(chart, plotted, frame.x);
+    draw_frame(canvas, frame, ticks, i % kColumns == 0);
+    draw_guides(canvas, chart, frame);
+    draw_panel(canvas, plotted, plotted.series[i], frame);
+    for (size_t line = 0; line < names[i].size(); ++line)
+      canvas.text({corner.x, corner.y - kHeight + 5 - 13 * static_cast<double>(names[i].size() - line)}, names[i][line],
+                  {.size = kTickSize});
+    if (i + kColumns >= count) draw_tick_labels(canvas, frame.x, ticks, corner.y);
   }
-  return {svg.finish(size, title), "", size.x};
+  const double end = draw_x_title(canvas, chart.x_title, (left + kPlotRight) / 2, bottom + 18);
+  return with_csv(canvas.finish({kColumnPixels, end}, title), chart);
 }
 
 std::string csv_number(double value) { return std::isfinite(value) ? strf("{}", value) : ""; }

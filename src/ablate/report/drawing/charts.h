@@ -13,6 +13,7 @@ struct Drawing {
   std::string svg;
   std::string csv;  // the numbers that it shows
   double width = 0;
+  std::string pdf;
 };
 
 struct ChartPoint {
@@ -21,6 +22,7 @@ struct ChartPoint {
   double low = NAN;
   double high = NAN;
   std::string label;  // for the CSV, in place of its series' name
+  bool extrapolated = false;  // its marker is hollow, and a fit is dashed up to it
 };
 
 struct Series {
@@ -31,6 +33,7 @@ struct Series {
   Form form = Form::kBand;
   std::vector<ChartPoint> points;
   std::string remark;  // follows the name in the legend
+  std::vector<ChartPoint> fit;  // a curve through dots
 };
 
 struct Chart {
@@ -43,9 +46,12 @@ struct Chart {
   std::string level_name;
   bool diagonal = false;
   std::vector<Series> series;
+  bool categories = false;  // the ticks are names, at 0, 1, 2 and so on
 };
 
 Drawing draw_chart(const Chart& chart, const std::string& title);
+// A small chart for each series, on the same axes, with the others' lines in grey.
+Drawing draw_panels(const Chart& chart, const std::string& title);
 
 struct ForestRow {
   std::string name;
@@ -55,6 +61,7 @@ struct ForestRow {
   double high = NAN;
   std::vector<double> dots;
   size_t style = 0;
+  std::string heading;  // of the group of rows that this one begins
 };
 
 struct Forest {
