@@ -22,6 +22,7 @@ dependencies:
   - eigen=5.0.1
   - expat=2.8.5
   - fmt=12.1.0
+  - font-ttf-opensans=3.003 # compiled in, for the PDFs
   - icu=78.3
   - libarrow=23.0.1
   - libboost-headers=1.91.0

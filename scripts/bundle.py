@@ -31,12 +31,12 @@ def copy_code(source: Path, target: Path, search_path: str) -> None:
 
 
 def copy_licences(libraries: set[Path], environment: Path, folder: Path) -> None:
-    header_only = {"cli11", "cpp-httplib", "eigen", "libboost-headers", "nlohmann_json"}
+    compiled_in = {"cli11", "cpp-httplib", "eigen", "font-ttf-opensans", "libboost-headers", "nlohmann_json"}
     folder.mkdir(parents=True, exist_ok=True)
     lines = []
     for record in sorted(environment.glob("conda-meta/*.json")):
         package = json.loads(record.read_text())
-        if package["name"] in header_only or any(environment / file in libraries for file in package["files"]):
+        if package["name"] in compiled_in or any(environment / file in libraries for file in package["files"]):
             lines.append(f"{package['name']} {package['version']}: {package.get('license', 'see its folder')}\n")
             texts = Path(package.get("extracted_package_dir", ""), "info", "licenses")
             if texts.is_dir():

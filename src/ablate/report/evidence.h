@@ -14,16 +14,22 @@
 namespace ablate {
 
 struct Figure {
-  std::string name;  // of its files, before .svg and .csv
+  std::string name;  // of its files, before .svg, .pdf and .csv
   std::string title;
   std::string caption;
   Drawing drawing;
+  bool folded = false;  // on the page, since it is another view of one that is shown
 };
 
 struct Listing {
   std::string title;
   std::string summary;
   std::string table_html;
+};
+
+struct Link {
+  std::string title;
+  std::string path;  // from the study's folder
 };
 
 // A part of report.html. Its text is plain.
@@ -33,6 +39,7 @@ struct Section {
   std::vector<std::string> paragraphs;
   std::vector<Figure> figures;
   std::vector<Listing> listings;
+  std::vector<Link> links;
 };
 
 // What the figures need beyond the comparison.

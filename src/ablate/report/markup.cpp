@@ -57,6 +57,15 @@ std::string tex_character(int32_t code) {
 
 }  // namespace
 
+std::vector<int32_t> code_points(std::string_view text) {
+  const std::string line = printable(text);
+  std::vector<int32_t> codes;
+  for (size_t i = 0; i < line.size();)
+    i += utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(&line[i]), std::ssize(line) - i,
+                          &codes.emplace_back());
+  return codes;
+}
+
 std::string xml_text(std::string_view text) {
   std::string escaped;
   for (const char c : printable(text)) {
@@ -78,11 +87,8 @@ std::string element(std::string_view tag, std::string_view inner, std::string_vi
 }
 
 std::string tex_text(std::string_view text) {
-  const std::string line = printable(text);
   std::string escaped;
-  for (size_t i = 0; i < line.size();) {
-    utf8proc_int32_t code = 0;
-    i += utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(&line[i]), std::ssize(line) - i, &code);
+  for (const int32_t code : code_points(text)) {
     // Two of these in a row would be set as one dash or quotation mark.
     if ((code == '-' || code == '\'') && escaped.ends_with(static_cast<char>(code))) escaped += "{}";
     escaped += tex_character(code);

@@ -1,9 +1,14 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace ablate {
+
+// Of printable(text).
+std::vector<int32_t> code_points(std::string_view text);
 
 // printable(), as the text of an HTML or SVG element, or of an attribute in double quotes.
 std::string xml_text(std::string_view text);

@@ -5,6 +5,7 @@
 
 #include "ablate/base/shell_quote.h"
 #include "ablate/base/text.h"
+#include "ablate/io/encoding.h"
 #include "ablate/report/caveats.h"
 #include "ablate/report/further.h"
 #include "ablate/report/markup.h"
@@ -43,21 +44,17 @@ std::string download_link(const std::string& name, std::string_view kind, std::s
                           std::string_view bytes) {
   constexpr size_t kLargest = 200'000;
   if (bytes.size() > kLargest) return "";
-  std::string address = strf("data:{};charset=utf-8,", type);
-  for (const unsigned char c : bytes) {
-    const bool is_plain =
-        c >= ' ' && c < 0x7f && std::string_view("\"#%&<>").find(static_cast<char>(c)) == std::string_view::npos;
-    is_plain ? address += static_cast<char>(c) : address += strf("%{:02X}", c);
-  }
+  const std::string address = strf("data:{};base64,{}", type, encode_base64(bytes));
   return " " + element("a", kind, strf(R"(download="{}.{}" href="{}")", xml_text(name), lowercase(kind), address));
 }
 
 std::string figure_html(const Figure& figure, int number) {
-  constexpr double kWidestInColumn = 560;
+  constexpr double kWidestInColumn = 440;
   const Drawing& drawing = figure.drawing;
   const std::string caption = element("b", xml_text(strf("Figure {}. {}.", number, figure.title))) + " " +
                               xml_text(figure.caption) +
                               download_link(figure.name, "SVG", "image/svg+xml", drawing.svg) +
+                              download_link(figure.name, "PDF", "application/pdf", drawing.pdf) +
                               download_link(figure.name, "CSV", "text/csv", drawing.csv);
   return element(
              "figure", element("div", drawing.svg) + element("figcaption", caption),
@@ -66,10 +63,16 @@ std::string figure_html(const Figure& figure, int number) {
 }
 
 std::string section_html(const Section& section, int& figures) {
-  std::string drawn;
-  for (const Figure& figure : section.figures) drawn += figure_html(figure, ++figures);
   std::string html = block("h2", section.title) + blocks("p", section.paragraphs);
-  if (!drawn.empty()) html += element("div", drawn, R"(class="figures")") + "\n";
+  for (const bool is_folded : {false, true}) {
+    std::string drawn;
+    for (const Figure& figure : section.figures) {
+      if (figure.folded == is_folded) drawn += figure_html(figure, ++figures);
+    }
+    if (drawn.empty()) continue;
+    drawn = element("div", drawn, R"(class="figures")") + "\n";
+    html += is_folded ? folded("Other views", drawn) : drawn;
+  }
   for (const Listing& listing : section.listings) {
     html +=
         folded(listing.title, block("p", listing.summary) + element("div", listing.table_html, R"(class="examples")"),

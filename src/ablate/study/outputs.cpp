@@ -26,13 +26,19 @@ using OwnFiles = std::map<std::string, std::set<std::string>>;
 
 // Whether a report may have a figure of this name.
 bool is_figure(const std::string& key) {
-  constexpr std::array<std::string_view, 5> kCharts = {"forest", "flops", "roc", "training-loss", "validation"};
+  constexpr auto kCharts = std::to_array<std::string_view>({"forest", "flops", "roc", "training-loss", "validation",
+                                                            "settings", "pairs", "ladder", "effects", "interaction",
+                                                            "trend", "scaling", "multiplier", "iso-flop"});
+  constexpr auto kEndings = std::to_array<std::string_view>({".svg", ".pdf", ".csv"});
   const fs::path path = key;
-  if (path.parent_path() != "figures" || (!key.ends_with(".svg") && !key.ends_with(".csv"))) return false;
+  if (path.parent_path() != "figures" || std::ranges::count(kEndings, path.extension().string()) == 0) return false;
   const std::string name = path.stem();
   const size_t dash = name.rfind('-');
   const bool is_numbered = dash != std::string::npos && parse_integer(name.substr(dash + 1));
-  const std::string kind = is_numbered ? name.substr(0, dash) : name;
+  std::string_view kind = std::string_view(name).substr(0, is_numbered ? dash : name.size());
+  for (const std::string_view view : {"-by-tokens", "-by-images", "-by-flops", "-difference"}) {
+    if (kind.ends_with(view)) kind.remove_suffix(view.size());
+  }
   return std::ranges::count(kCharts, kind) > 0 || (is_numbered && kind == "confusion") || name.starts_with("dose-") ||
          name.starts_with("knockout-") || name.starts_with("evaluate-") || name.starts_with("forest-");
 }

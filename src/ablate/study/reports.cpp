@@ -121,6 +121,7 @@ void write_reports(Store& store, const Manifest& manifest, const StudyOutcome& o
   for (const Section& section : sections) {
     for (const Figure& figure : section.figures) {
       files["figures/" + figure.name + ".svg"] = figure.drawing.svg;
+      files["figures/" + figure.name + ".pdf"] = figure.drawing.pdf;
       files["figures/" + figure.name + ".csv"] = figure.drawing.csv;
     }
   }

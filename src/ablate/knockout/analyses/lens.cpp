@@ -7,7 +7,7 @@
 #include "ablate/knockout/results/metric_change.h"
 #include "ablate/knockout/results/result_table.h"
 #include "ablate/models/size.h"
-#include "ablate/report/drawing/svg.h"
+#include "ablate/report/drawing/canvas.h"
 #include "ablate/report/evidence.h"
 #include "ablate/report/format.h"
 #include "ablate/report/text_table.h"

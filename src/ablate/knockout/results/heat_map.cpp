@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "ablate/base/text.h"
-#include "ablate/report/drawing/svg.h"
+#include "ablate/report/drawing/canvas.h"
 #include "ablate/report/format.h"
 #include "ablate/report/text_table.h"
 

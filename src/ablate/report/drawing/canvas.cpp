@@ -7,6 +7,7 @@
 #include "ablate/base/text.h"
 #include "ablate/report/drawing/font.h"
 #include "ablate/report/format.h"
+#include "ablate/report/markup.h"
 
 namespace ablate {
 
@@ -73,7 +74,7 @@ Drawing Canvas::finish(Point size, std::string_view title) const {
 
 double text_width(std::string_view words, double size) {
   double width = 0;
-  for (const int32_t code : code_points(printable(words)))
+  for (const int32_t code : code_points(words))
     width += figure_font().advance(code) + (code >= 'A' && code <= 'Z' ? 0.06 : 0);
   return size * width;
 }

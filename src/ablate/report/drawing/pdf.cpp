@@ -9,7 +9,7 @@
 #include "ablate/base/hash.h"
 #include "ablate/base/text.h"
 #include "ablate/report/drawing/font.h"
-#include "ablate/report/format.h"
+#include "ablate/report/markup.h"
 
 namespace ablate {
 namespace {
@@ -111,7 +111,7 @@ std::string pdf_file_of(const std::vector<std::string>& objects) {
 void PdfWriter::text(Point at, std::string_view words, const TextStyle& style) {
   std::string codes;
   double width = 0;
-  for (const int32_t code : code_points(printable(words))) {
+  for (const int32_t code : code_points(words)) {
     codes += strf("{:04X}", place_in(characters_, code));
     width += style.size * figure_font().advance(code);
   }
@@ -124,7 +124,8 @@ void PdfWriter::text(Point at, std::string_view words, const TextStyle& style) {
 }
 
 void PdfWriter::line(const std::vector<Point>& points, const SeriesStyle& style) {
-  content_ += strf("q {} RG {:g} w [{}] 0 d {}S Q\n", pdf_color(style.color), style.width, style.dashes, pdf_path(points));
+  content_ +=
+      strf("q {} RG {:g} w [{}] 0 d {}S Q\n", pdf_color(style.color), style.width, style.dashes, pdf_path(points));
 }
 
 void PdfWriter::area(const std::vector<Point>& points, std::string_view color, double opacity) {

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "ablate/base/text.h"
-#include "ablate/report/drawing/svg.h"
+#include "ablate/report/drawing/axes.h"
 #include "ablate/report/figures/figures.h"
 #include "ablate/report/further.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ablate/base/text.h"
-#include "ablate/report/drawing/svg.h"
+#include "ablate/report/drawing/axes.h"
 
 namespace ablate {
 namespace {
@@ -50,7 +50,7 @@ void add_chart(Section& section, const Figure& heading, const Chart& chart) {
     });
     if (part.series.empty() || (second && part.series.back().style == 0)) continue;
     section.figures.push_back({heading.name + (second ? "-2" : ""), heading.title + (second ? ", continued" : ""),
-                               heading.caption, draw_chart(part, heading.title)});
+                               heading.caption, draw_chart(part, heading.title), heading.folded});
   }
 }
 
