@@ -12,7 +12,7 @@ include(CTest)
 include(cmake/modules.cmake)
 
 # A folder uses only those before it.
-foreach(module base io graph kernels runtime traced data stats nn models tasks infer optim tracking train report evaluation knockout study library cloud server cli)
+foreach(module base io graph kernels runtime traced data stats nn models tasks references infer optim tracking train report evaluation knockout study library cloud server cli)
   if(EXISTS ${PROJECT_SOURCE_DIR}/src/ablate/${module}/CMakeLists.txt)
     add_subdirectory(src/ablate/${module})
   endif()

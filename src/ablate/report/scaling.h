@@ -4,11 +4,12 @@
 #include <string>
 #include <vector>
 
-#include "ablate/report/outcome.h"
 #include "ablate/stats/compare.h"
 
 // Results against training compute, over the settings that differ in size. docs/scaling.md gives the method.
 namespace ablate {
+
+struct Comparison;
 
 // With its interval over seeds, unless there is one seed.
 struct ScalingEstimate {
@@ -70,8 +71,7 @@ struct Scaling {
   std::vector<IsoFlopCurve> iso_flops;
 };
 
-// Nothing, unless three settings score the same thing and differ in compute or in size. Only finished runs may have a
-// value, as in a Comparison's study.
-std::optional<Scaling> fit_scaling(const std::vector<const StudyOutcome*>& settings, double alpha);
+// Nothing, unless three settings score the same thing and differ in compute or in size.
+std::optional<Scaling> fit_scaling(const std::vector<Comparison>& settings, double alpha);
 
 }  // namespace ablate

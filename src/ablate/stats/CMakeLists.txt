@@ -5,5 +5,5 @@ target_include_directories(ablate_stats SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR}
 
 find_package(Eigen3 REQUIRED NO_MODULE)
 target_include_directories(ablate_stats SYSTEM PRIVATE $<TARGET_PROPERTY:Eigen3::Eigen,INTERFACE_INCLUDE_DIRECTORIES>)
-# Its templates are slow to compile, and need not be compiled again when a neighbour changes.
-ablate_alone(ridge.cpp)
+# Eigen's templates are slow to compile, and need not be compiled again when a neighbour changes.
+ablate_alone(linear_model.cpp ridge.cpp scaling_law.cpp)

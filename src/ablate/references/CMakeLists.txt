@@ -1,0 +1,1 @@
+ablate_module(references ablate_tasks)
