@@ -51,15 +51,21 @@ void check_paths(const Settings& settings, const fs::path& folder) {
   }
 }
 
+void check_keys(const StudyFile& study, const fs::path& folder) {
+  check_paths(study.baseline, folder);
+  for (const VariantSpec& variant : study.variants) check_paths(variant.overrides, folder);
+  for (const TunedKey& axis : study.tune.keys) check_paths(axis.values, folder);
+  for (const EntrySpec& knockout : study.knockouts) check_paths(knockout.settings, folder);
+  for (const EntrySpec& entry : study.evaluations) check_paths(entry.settings, folder);
+  for (const EntrySpec& entry : study.references) check_paths(entry.settings, folder);
+  for (const StudyFile& setting : study.settings) check_keys(setting, folder);
+}
+
 std::string checked_id(const std::string& text, const fs::path& folder) {
   try {
     const StudyFile study = parse_study_file(text, "the study");
     if (!study.sections.contains("name")) reject("the study has no name; add a line such as 'name: my-study'");
-    check_paths(study.baseline, folder);
-    for (const VariantSpec& variant : study.variants) check_paths(variant.overrides, folder);
-    for (const TunedKey& axis : study.tune.keys) check_paths(axis.values, folder);
-    for (const EntrySpec& knockout : study.knockouts) check_paths(knockout.settings, folder);
-    for (const EntrySpec& entry : study.evaluations) check_paths(entry.settings, folder);
+    check_keys(study, folder);
     return folder_name(study.name);
   } catch (const InputError& error) {
     throw Refusal(422, error.what());

@@ -159,7 +159,9 @@ std::string KnockoutListing::folder(int64_t seed) const {
 
 Json read_knockout(const Store& store, const KnockoutListing& listing, int64_t seed) {
   const Json record = read_knockout_record(store, listing.file(seed, ".json"));
-  return record.contains("digest") && record["digest"] == listing.digest ? record : Json();
+  const std::vector<std::string>& folds = listing.fold_digests;
+  const std::string& digest = folds.empty() ? listing.digest : folds[seed % std::ssize(folds)];
+  return record.contains("digest") && record["digest"] == digest ? record : Json();
 }
 
 void write_knockout(Store& store, const KnockoutListing& listing, int64_t seed, const AnalysisResult& result) {

@@ -16,6 +16,7 @@ struct KnockoutListing {
   std::string part;    // a sweep's replacement, or else the analysis
   std::string digest;  // of its config and data
   bool averaged = false;
+  std::vector<std::string> fold_digests;  // with folds, in place of `digest`
 
   // In the run of the baseline with this seed.
   std::string folder(int64_t seed) const;

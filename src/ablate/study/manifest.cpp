@@ -6,6 +6,9 @@
 #include "ablate/base/parallel.h"
 #include "ablate/io/claims.h"
 #include "ablate/io/transfers.h"
+#include "ablate/study/design/design_record.h"
+#include "ablate/study/design/grid_cells.h"
+#include "ablate/study/design/settings.h"
 #include "ablate/study/evaluate/results.h"
 #include "ablate/study/first_release.h"
 #include "ablate/study/outputs.h"
@@ -14,7 +17,9 @@
 namespace ablate {
 namespace {
 
-constexpr int kStudyFormat = 1;
+// Only a study with a design that format 1 would misread gets the newer one.
+constexpr int kStudyFormat = 2;
+constexpr int kPlainStudyFormat = 1;
 constexpr const char* kManifestKey = "study.json";
 
 template <class T>
@@ -62,6 +67,29 @@ Json with_further(Json record, const Manifest& manifest) {
   return record;
 }
 
+Json with_design(Json record, const Manifest& manifest) {
+  const StudyOutcome& study = manifest.outline;
+  const Json design = design_record(study.design);
+  if (!design.empty()) record["design"] = design;
+  if (design.size() > design.count("columns")) record["format"] = kStudyFormat;
+  for (const Manifest& setting : manifest.settings) record["settings"].push_back(setting.outline.setting);
+  if (!study.setting.empty())
+    record["setting"] = {{"name", study.setting}, {"levels", study.levels}, {"scored_on", study.scored_on}};
+  return record;
+}
+
+void read_design_into(const Json& record, Manifest& manifest) {
+  StudyOutcome& study = manifest.outline;
+  study.design = read_design(record.value("design", Json::object()));
+  describe_grid(manifest.provenance, study);
+  for (const Json& name : record.value("settings", Json::array()))
+    manifest.settings.emplace_back().outline.setting = name;
+  if (!record.contains("setting")) return;
+  study.setting = record["setting"].at("name");
+  study.levels = record["setting"].at("levels");
+  study.scored_on = record["setting"].at("scored_on");
+}
+
 Manifest manifest_of(const Json& record) {
   Manifest manifest{record.at("automatic_precision") == "bf16" ? Precision::kBf16 : Precision::kF32,
                     {.name = record.at("name"),
@@ -101,7 +129,8 @@ Manifest manifest_of(const Json& record) {
   }
   if (!record.at("variants").at(0).contains("incomparable")) amend_first_release_outline(manifest.outline);
   for (const Json& entry : record.value("knockouts", Json::array())) {
-    manifest.knockouts.push_back({entry.at("name"), entry.at("part"), entry.at("digest"), entry.at("averaged")});
+    manifest.knockouts.push_back({entry.at("name"), entry.at("part"), entry.at("digest"), entry.at("averaged"),
+                                  entry.value("fold_digests", std::vector<std::string>())});
   }
   read_further(record, manifest);
   if (const auto source = record.find("source"); source != record.end()) {
@@ -109,6 +138,7 @@ Manifest manifest_of(const Json& record) {
                            source->at("sets"),    source->at("data_digest"), source->at("grid")};
     manifest.outline.setup = source->at("setup");
   }
+  read_design_into(record, manifest);
   return manifest;
 }
 
@@ -131,10 +161,12 @@ void fill_in(RunOutcome& run, Store& store, const std::string& folder, const std
 
 void read_evaluations(RunOutcome& run, const Store& store, const Manifest& manifest, size_t variant) {
   const StudyOutcome& study = manifest.outline;
+  const size_t fold = study.design.folds > 0 ? run.seed % study.design.folds : 0;
   for (const EvaluationListing& entry : manifest.evaluations) {
     run.evaluations[entry.name] = {run.failed() ? run.state : RunState::kPending, run.failed() ? run.note : ""};
     if (run.state != RunState::kFinished) continue;
-    EvaluationRecord(run_folder(study.variants[variant].name, run.seed), entry.name, entry.digests.at(variant))
+    EvaluationRecord(run_folder(study.variants[variant].name, run.seed), entry.name,
+                     entry.digests.at((fold * study.variants.size()) + variant))
         .read_into(store, run);
   }
   if (!study.entry.empty() && run.metrics.contains(study.metric)) run.value = run.metrics.at(study.metric);
@@ -148,10 +180,10 @@ void derive_bits_per_byte(RunOutcome& run, double factor, const std::string& met
   if (metric == bits->first) run.value = bits->second;
 }
 
-}  // namespace
+constexpr const char* kWayOut = "`ablate run` on the study writes it again, and keeps the runs";
 
-std::optional<Manifest> read_manifest(const Store& store) {
-  constexpr const char* kWayOut = "`ablate run` on the study writes it again, and keeps the runs";
+// Of its settings, it has only the names.
+std::optional<Manifest> read_own_manifest(const Store& store) {
   const auto text = store.read(kManifestKey);
   if (!text) return std::nullopt;
   try {
@@ -163,9 +195,37 @@ std::optional<Manifest> read_manifest(const Store& store) {
   }
 }
 
+Manifest read_setting(const Store& whole, const std::string& name) {
+  const std::shared_ptr<Store> store = open_setting(whole, name);
+  std::optional<Manifest> manifest = read_own_manifest(*store);
+  if (manifest && manifest->outline.setting == name) return std::move(*manifest);
+  throw DamagedFile(
+      strf("{} is {}; {}", store->describe(kManifestKey), manifest ? "of another study" : "gone", kWayOut));
+}
+
+// A kill between the writes leaves some settings as the study was before a change.
+void check_settings_agree(const Store& store, const Manifest& whole) {
+  const auto agrees = [&](const Manifest& setting) {
+    return setting.provenance.text == whole.provenance.text && setting.provenance.sets == whole.provenance.sets;
+  };
+  if (!std::ranges::all_of(whole.settings, agrees))
+    throw DamagedFile(
+        strf("{} is of another version of the study than its settings; {}", store.describe(kManifestKey), kWayOut));
+}
+
+}  // namespace
+
+std::optional<Manifest> read_manifest(const Store& store) {
+  std::optional<Manifest> manifest = read_own_manifest(store);
+  if (!manifest) return std::nullopt;
+  for (Manifest& setting : manifest->settings) setting = read_setting(store, setting.outline.setting);
+  check_settings_agree(store, *manifest);
+  return manifest;
+}
+
 std::optional<Precision> fixed_precision(const Store& store) {
   try {
-    if (const std::optional<Manifest> manifest = read_manifest(store)) return manifest->automatic_precision;
+    if (const std::optional<Manifest> manifest = read_own_manifest(store)) return manifest->automatic_precision;
   } catch (const DamagedFile& error) {
     log_debug("{}", error.what());
   }
@@ -176,13 +236,15 @@ std::optional<Precision> fixed_precision(const Store& store) {
 
 void keep_damaged_manifest(Store& store) {
   try {
-    read_manifest(store);
+    read_own_manifest(store);
   } catch (const DamagedFile&) {
     copy_to_superseded(store, kManifestKey);
   }
 }
 
 void write_manifest(Store& store, const Manifest& manifest) {
+  for (const Manifest& setting : manifest.settings)
+    write_manifest(*open_setting(store, setting.outline.setting), setting);
   const StudyOutcome& study = manifest.outline;
   Json variants = Json::array();
   for (size_t i = 0; i < study.variants.size(); ++i) {
@@ -215,34 +277,34 @@ void write_manifest(Store& store, const Manifest& manifest) {
   for (const KnockoutListing& entry : manifest.knockouts) {
     knockouts.push_back(
         {{"name", entry.name}, {"part", entry.part}, {"digest", entry.digest}, {"averaged", entry.averaged}});
+    if (!entry.fold_digests.empty()) knockouts.back()["fold_digests"] = entry.fold_digests;
   }
   const Provenance& source = manifest.provenance;
-  store.write(kManifestKey, sealed_json(with_further(
-                                {{"format", kStudyFormat},
-                                 {"name", study.name},
-                                 {"task", study.task},
-                                 {"automatic_precision", dtype_name(compute_dtype(manifest.automatic_precision))},
-                                 {"metric", study.metric},
-                                 {"higher_is_better", study.higher_is_better},
-                                 {"metric_step", study.metric_step},
-                                 {"split", study.split},
-                                 {"split_chose_checkpoints", study.split_chose_checkpoints},
-                                 {"equivalent_within", or_null(study.equivalent_within)},
-                                 {"alpha", study.alpha},
-                                 {"synthetic", study.synthetic},
-                                 {"warnings", study.warnings},
-                                 {"notes", study.notes},
-                                 {"variants", variants},
-                                 {"knockouts", knockouts},
-                                 {"source",
-                                  {{"version", source.version},
-                                   {"file", source.file},
-                                   {"text", source.text},
-                                   {"sets", source.sets},
-                                   {"setup", study.setup},
-                                   {"data_digest", source.data_digest},
-                                   {"grid", source.grid}}}},
-                                manifest)));
+  const Json record = {{"format", kPlainStudyFormat},
+                       {"name", study.name},
+                       {"task", study.task},
+                       {"automatic_precision", dtype_name(compute_dtype(manifest.automatic_precision))},
+                       {"metric", study.metric},
+                       {"higher_is_better", study.higher_is_better},
+                       {"metric_step", study.metric_step},
+                       {"split", study.split},
+                       {"split_chose_checkpoints", study.split_chose_checkpoints},
+                       {"equivalent_within", or_null(study.equivalent_within)},
+                       {"alpha", study.alpha},
+                       {"synthetic", study.synthetic},
+                       {"warnings", study.warnings},
+                       {"notes", study.notes},
+                       {"variants", variants},
+                       {"knockouts", knockouts},
+                       {"source",
+                        {{"version", source.version},
+                         {"file", source.file},
+                         {"text", source.text},
+                         {"sets", source.sets},
+                         {"setup", study.setup},
+                         {"data_digest", source.data_digest},
+                         {"grid", source.grid}}}};
+  store.write(kManifestKey, sealed_json(with_design(with_further(record, manifest), manifest)));
 }
 
 Manifest require_manifest(const Store& store) {
@@ -261,6 +323,8 @@ std::shared_ptr<Store> open_study_folder(const std::string& location) {
 
 StudyOutcome read_outcome(Store& store, const Manifest& manifest) {
   StudyOutcome study = manifest.outline;
+  for (const Manifest& setting : manifest.settings)
+    study.settings.push_back(read_outcome(*open_setting(store, setting.outline.setting), setting));
   std::vector<std::pair<size_t, size_t>> places;
   for (size_t i = 0; i < study.variants.size(); ++i) {
     for (size_t j = 0; j < study.variants[i].runs.size() && study.variants[i].same_as.empty(); ++j)

@@ -17,6 +17,8 @@ struct Manifest {
   std::vector<KnockoutListing> knockouts;
   Provenance provenance;
   std::vector<EvaluationListing> evaluations;
+  // With `across`, as each setting's own study.json has it. The outline here has no runs, and its `settings` are empty.
+  std::vector<Manifest> settings;
 };
 
 // Throws DamagedFile.
@@ -29,6 +31,7 @@ void keep_damaged_manifest(Store& store);
 Manifest require_manifest(const Store& store);
 // Refuses a file with advice, as when a study file is named in place of its folder.
 std::shared_ptr<Store> open_study_folder(const std::string& location);
+// Its settings' first, each in its own folder.
 void write_manifest(Store& store, const Manifest& manifest);
 
 // The outline with each run's state and results, as the folder has them now.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ablate/study/design/grid_cells.h"
 #include "ablate/study/provenance.h"
 #include "ablate/study/run/tuning.h"
 #include "ablate/study/study_kind.h"
@@ -63,6 +64,10 @@ Manifest outline_of(const Study& study, const Store& store) {
   for (const StudyKnockout& entry : study.knockouts) manifest.knockouts.push_back(entry.listing);
   for (const StudyEvaluation& entry : study.evaluations) manifest.evaluations.push_back(entry.listing);
   manifest.provenance = provenance_of(study);
+  outline.design = study.file.design;
+  outline.setting = study.file.setting;
+  outline.levels = study.file.levels;
+  describe_grid(manifest.provenance, outline);
   return manifest;
 }
 

@@ -69,7 +69,13 @@ struct Study {
   std::vector<StudyEvaluation> evaluations;
   std::shared_ptr<const Study> before_tuning;  // if its variants have candidates
 
+  // With `across`, or else with `folds`, these are what is run, and this one has no variants. A setting has a folder of
+  // its own, and the folds share this one's.
+  std::vector<Study> parts;
+  int64_t peers = 1;  // the studies whose runs share the devices, with this one
+
   const Variant& baseline() const { return variants.front(); }
+  bool has_settings() const { return !file.settings.empty(); }
   bool runs_command() const { return file.sections.contains("command"); }
   bool has_test() const { return baseline().data->test.size() > 0; }
 };

@@ -90,12 +90,26 @@ std::string metrics_section() {
 const std::vector<StructureKey>& structure_keys() {
   static const std::vector<StructureKey> kKeys = {
       {"name", "the file's name", "Names the report and the default folder, `results/NAME`."},
-      {"seeds", "`3`", "A count, which means 0 to N - 1, or a list. One seed gives no interval."},
+      {"seeds", "`3`",
+       "A count, which means 0 to N - 1, or a list. One seed gives no interval. With `{min: 3, max: 12}`, a variant "
+       "gets "
+       "seeds until its verdict is settled."},
+      {"folds", "",
+       "Test on each of this many parts of `data.train` in turn. `seeds` then counts the repeats, by default 1."},
       {"variants", "", "For each name, the `data`, `model` and `train` keys that differ from the baseline."},
       {"variants.NAME.match", "",
        "`parameters` resizes the variant's FFN to come nearest to the baseline's parameter count, and `flops` to its "
        "forward FLOPs."},
       {"grid", "", "For each key, a list of values. Every combination becomes a variant."},
+      {"leave_one_out", "",
+       "For each part of the baseline, the keys that take it out. Each becomes the variant `no-NAME`."},
+      {"ladder", "", "For each step, the keys that it adds to the one before. Each becomes a variant."},
+      {"across", "",
+       "For each axis, named [settings](designs.md#across-data-sets-and-sizes) and their keys. The whole study runs in "
+       "each."},
+      {"references", "", "Simple models that give the table a scale: a list of kinds, or for each name its keys."},
+      {"command", "", "Your own training program and its arguments, in place of `data`, `model` and `train`."},
+      {"params", "", "Any keys, which `command` is given."},
       {"tune", "",
        "For `lr` or any other key, a list of values. Each variant gets its best combination on validation."},
       {"evaluate", "",

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "ablate/study/config/across.h"
 #include "ablate/study/config/key_reference.h"
 #include "ablate/study/config/study_keys.h"
 #include "ablate/study/plan/seed_limits.h"
@@ -109,10 +110,14 @@ Json described(Json schema, const std::string& key) {
   return schema;
 }
 
+Json seed_bound() { return number(true, {kFewestTestedSeeds, kMostSeeds}); }
+
 Json seeds_schema() {
   Json list = list_of(number(true, {0, kHighestSeed}));
   list.update({{"minItems", 1}, {"maxItems", kMostSeeds}, {"uniqueItems", true}});
-  Json seeds = described(any_of(number(true, {1, kMostSeeds}), list), "seeds");
+  Json range = closed_object({{"min", seed_bound()}, {"max", seed_bound()}});
+  range["minProperties"] = 1;
+  Json seeds = described(any_of(any_of(number(true, {1, kMostSeeds}), list), range), "seeds");
   seeds["default"] = kDefaultSeeds;
   return seeds;
 }
@@ -189,6 +194,30 @@ void add_section_of_axes(Json& root, const std::string& section, Keys axes, cons
   for (const auto& [key, schema] : axes.items()) root["properties"][section + "." + key] = schema;
 }
 
+// A setting's keys are the study's own, and null removes any.
+void add_across(Json& root, Definitions& definitions, const Keys& top, const Keys& axes) {
+  Keys leaves = Json::object();
+  for (const auto& [key, schema] : top.items()) {
+    if (is_setting_key(key) && top_key(key) != "tune") leaves[key] = definitions.add("across." + key, or_null(schema));
+  }
+  Json level = closed_object(definitions.with_sections(leaves, "across."));
+  for (const auto& [key, schema] : root["properties"].items()) {
+    if (is_setting_key(key) && (!level["properties"].contains(key) || key == top_key(key))) {
+      const Json usual = {{"$ref", "#/properties/" + key}};
+      level["properties"][key] = or_null(level["properties"].contains(key) ? level["properties"][key] : usual);
+    }
+  }
+  level["patternProperties"][R"(^(evaluate|knockouts|references|params)\.)"] = true;
+  const Json levels = {{"type", "object"}, {"minProperties", 1}, {"additionalProperties", or_null(level)}};
+  Json across = {{"type", Json::array({"object", "null"})},
+                 {"additionalProperties", definitions.add("across-axis", levels)}};
+  for (const auto& [key, values] : axes.items()) {
+    if (top.contains(key)) across["properties"][key] = any_of(values, reference("across-axis"));
+  }
+  root["properties"]["across"] = described(across, "across");
+  root["patternProperties"][R"(^across\.)"] = true;
+}
+
 }  // namespace
 
 std::string study_schema() {
@@ -198,6 +227,9 @@ std::string study_schema() {
   Keys top = run;
   top.update(definitions.add_fields(keys.study));
   Keys properties = {{"name", described(ValueSchema::text(), "name")}, {"seeds", seeds_schema()}};
+  properties.update({{"seeds.min", seed_bound()}, {"seeds.max", seed_bound()}});
+  properties["folds"] = described(number(true, {2, kMostFolds}), "folds");
+  properties["references"] = described({{"type", Json::array({"string", "array", "object", "null"})}}, "references");
   const Keys nested = definitions.with_sections(top);
   for (const auto& [key, schema] : nested.items()) {
     const bool may_be_empty = !top.contains(key) && key.find('.') == std::string::npos;
@@ -209,12 +241,13 @@ std::string study_schema() {
   const Json match = described(one_of({"parameters", "flops", "none"}), "variants.NAME.match");
   Keys variant = definitions.with_sections(run);
   variant["match"] = match;
-  add_entries(root, definitions, "variants", variant);
+  for (const char* section : {"variants", "leave_one_out", "ladder"}) add_entries(root, definitions, section, variant);
   add_entries(root, definitions, "evaluate", definitions.add_fields(keys.evaluation, "evaluate."));
   add_entries(root, definitions, "knockouts", definitions.add_fields(keys.knockout, "knockouts."));
   const Keys axes = add_axes(definitions, run);
   add_section_of_axes(root, "grid", axes, {{"match", match}});
   add_section_of_axes(root, "tune", axes, {{"lr", top["tune.lr"]}, {"seeds", top["tune.seeds"]}});
+  add_across(root, definitions, top, axes);
   root["definitions"] = definitions.all();
   return pretty_json(root);
 }

@@ -3,11 +3,13 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "ablate/base/fields.h"
 #include "ablate/base/files.h"
+#include "ablate/report/design.h"
 #include "ablate/study/variants/variant_name.h"
 #include "ablate/tracking/config.h"
 
@@ -51,6 +53,8 @@ struct TuneConfig {
   std::vector<double> lr;  // ascending; empty when it is not searched
   int64_t seeds = 1;
   std::vector<TunedKey> keys;  // all but train.lr, which changes no program
+  int64_t fold = 0;            // each fold has a search of its own, on seeds of its own
+  int64_t folds = 1;
 
   bool searches() const { return !lr.empty() || !keys.empty(); }
   bool chooses(const std::string& key) const;
@@ -58,11 +62,22 @@ struct TuneConfig {
 };
 
 struct CompareConfig {
+  enum class Direction : uint8_t { kAuto, kHigher, kLower };
+  enum class Variation : uint8_t { kSeeds, kExamples };
+
   std::string metric;            // empty for the task's default
   double equivalent_within = 0;  // 0 for no equivalence test
   double alpha = 0.05;
   std::vector<std::string> also;
+  Direction direction = Direction::kAuto;
+  std::vector<DeclaredPair> pairs;
+  std::vector<Variation> over = {Variation::kSeeds};
+  std::vector<std::string> columns;
 
+  // Nothing, unless the study says.
+  std::optional<bool> higher_is_better() const {
+    return direction == Direction::kAuto ? std::nullopt : std::optional(direction == Direction::kHigher);
+  }
   void describe(Fields& fields);
 };
 
@@ -73,16 +88,25 @@ struct StudyFile {
   std::string text;               // as it was read
   std::vector<std::string> sets;  // from --set
   std::string name;
-  std::vector<KeySetting> baseline;          // task, data.*, model.*, train.*
+  std::vector<KeySetting> baseline;          // task, data.*, model.*, train.*; or command, params.*
   std::map<std::string, Location> sections;  // every top-level key that is present, even if empty
-  std::vector<int64_t> seeds;
-  std::vector<VariantSpec> variants;  // the named ones, then the grid's; never the baseline
+  std::vector<int64_t> seeds;                // of all the runs that a variant may get
+  std::vector<VariantSpec> variants;  // the named ones, leave_one_out's, the ladder's, the grid's; never the baseline
   std::vector<EntrySpec> knockouts;
   std::vector<EntrySpec> evaluations;
   TuneConfig tune;
   CompareConfig compare;
   TrackConfig track;
   KeyLocations locations;  // of the keys outside variants, grid and knockouts: model.heads, compare.metric
+  Design design;           // but for the grid's factors, which follow from its cells
+  std::vector<EntrySpec> references;
+  std::vector<std::string> warnings;
+
+  // With `across`, the study as each setting has it. This one then only names them, and is not run itself.
+  std::vector<StudyFile> settings;
+  std::string setting;              // its name, if it is one of another's settings
+  std::vector<std::string> levels;  // and its level on each of that one's axes
+  int64_t fold = 0;                 // with folds, each is run as a study with only the seeds that test on it
 
   // The keys of tune, compare and track.
   void describe(Fields& fields);

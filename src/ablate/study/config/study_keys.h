@@ -8,6 +8,11 @@ namespace ablate {
 
 // The top-level key that this one lies under: model, for model.rotary.theta.
 inline std::string_view top_key(std::string_view key) { return key.substr(0, key.find('.')); }
+inline std::string_view last_part(std::string_view key) { return key.substr(key.rfind('.') + 1); }
+// Whether it is `parent` or lies under it.
+inline bool is_within(std::string_view key, std::string_view parent) {
+  return key.starts_with(parent) && (key.size() == parent.size() || key[parent.size()] == '.');
+}
 
 // Every key of a study file, at its default. The schema, the key reference and completion all read this.
 struct StudyKeys {

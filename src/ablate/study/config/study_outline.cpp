@@ -2,13 +2,16 @@
 
 #include <algorithm>
 
+#include "ablate/study/config/across.h"
 #include "ablate/study/config/study_keys.h"
 #include "ablate/study/config/yaml_source.h"
+#include "ablate/study/config/yaml_values.h"
 #include "ablate/tasks/task.h"
 
 namespace ablate {
 namespace {
 
+using Axis = StudyOutline::Axis;
 using Entry = StudyOutline::Entry;
 using Leaves = StudyOutline::Leaves;
 
@@ -27,6 +30,13 @@ const std::map<std::string, std::string>& section_examples() {
       {"data", "{train: train.csv, text: text, label: label}"},
       {"model", "{layers: 2, width: 128}"},
       {"train", "{epochs: 3, lr: 1e-3}"},
+      {"command", R"([python, train.py, --seed, "{seed}", --out, "{out}"])"},
+      {"params", "{lr: 1e-3, gate: false}"},
+      {"folds", "5"},
+      {"across", "{size: {S: {model.width: 128}, M: {model.width: 256}}}"},
+      {"leave_one_out", "{rope: {model.position: learned}}"},
+      {"ladder", "{rope: {model.position: rotary}, rms: {model.norm: rms}}"},
+      {"references", "{bag_of_words: {}}"},
       {"variants", "{no-positions: {model.position: none}}"},
       {"grid", "{model.layers: [1, 2, 4]}"},
       {"knockouts", "{heads: {each: layers.*.heads.*, with: zero}}"},
@@ -38,8 +48,13 @@ const std::map<std::string, std::string>& section_examples() {
   return examples;
 }
 
-bool is_within(std::string_view key, std::string_view parent) {
-  return key.starts_with(parent) && (key.size() == parent.size() || key[parent.size()] == '.');
+std::string usage_of(const std::string& section) { return section + ": " + section_examples().at(section); }
+
+std::vector<Entry>* entries_of(StudyOutline& outline, std::string_view section) {
+  const std::map<std::string_view, std::vector<Entry>*> lists = {
+      {"variants", &outline.variants},      {"knockouts", &outline.knockouts}, {"evaluate", &outline.evaluations},
+      {"leave_one_out", &outline.left_out}, {"ladder", &outline.ladder},       {"references", &outline.references}};
+  return lists.contains(section) ? lists.at(section) : nullptr;
 }
 
 std::string after(const std::string& key, std::string_view parent) {
@@ -58,12 +73,6 @@ void require_mapping(const YamlNode& node, std::string_view what, std::string_vi
             node.kind == YamlNode::Kind::kList ? "a list" : strf("'{:.60}'", node.text), example);
 }
 
-// The entries of a mapping such as train.lr_scale may be layers.0 and layers.0.ffn, and neither holds the other.
-bool overlap(const std::string& a, const std::string& b) {
-  if (!is_within(a, b) && !is_within(b, a)) return false;
-  return a == b || StudyKeys().run.mapping_of(std::min(a, b)) == nullptr;
-}
-
 // An empty `key` stands for all of `leaves`.
 void put(Leaves& leaves, const std::string& key, const YamlNode& node, Repeat repeat) {
   if (node.is_mapping() && !node.is_empty()) {
@@ -79,7 +88,7 @@ void put(Leaves& leaves, const std::string& key, const YamlNode& node, Repeat re
   }
   YamlNode leaf = node.is_empty() ? YamlNode{.where = node.where} : node;
   leaf.key = key;
-  const auto overlaps = [&](const YamlNode& other) { return overlap(other.key, key); };
+  const auto overlaps = [&](const YamlNode& other) { return keys_overlap(other.key, key); };
   const auto earlier = std::ranges::find_if(leaves, overlaps);
   if (earlier == leaves.end()) {
     if (leaves.size() == kMostKeys) reject_at(node.where, "there are more than {} keys here; use fewer", kMostKeys);
@@ -102,7 +111,7 @@ std::string name_in(const std::string& path, const std::vector<Entry>& entries) 
   }
   if (!name.empty()) return name;
   for (size_t dot = path.find('.'); dot != std::string::npos; dot = path.find('.', dot + 1)) {
-    for (const char* section : {"task", "data", "model", "train", "match"}) {
+    for (const char* section : {"task", "data", "model", "train", "match", "params", "command"}) {
       if (is_within(path.substr(dot + 1), section)) return path.substr(0, dot);
     }
   }
@@ -112,7 +121,7 @@ std::string name_in(const std::string& path, const std::vector<Entry>& entries) 
 void put_entries(std::vector<Entry>& entries, const std::string& section, const std::string& path, const YamlNode& node,
                  Repeat repeat) {
   const auto put_entry = [&](const std::string& name, const std::string& key, const YamlNode& value, Repeat mode) {
-    if (key.empty()) require_mapping(value, section + "." + name, section + ": " + section_examples().at(section));
+    if (key.empty()) require_mapping(value, section + "." + name, usage_of(std::string(top_key(section))));
     auto entry = std::ranges::find(entries, name, &Entry::name);
     if (entry == entries.end()) {
       if (entries.size() == kMostEntries) reject_at(value.where, "over {} {}; split the study", kMostEntries, section);
@@ -131,9 +140,63 @@ void clear_section(StudyOutline& outline, const std::string& section) {
   outline.sections.erase(section);
   std::erase_if(outline.leaves, [&](const YamlNode& leaf) { return is_within(leaf.key, section); });
   if (section == "grid") outline.grid.clear();
-  if (section == "variants") outline.variants.clear();
-  if (section == "knockouts") outline.knockouts.clear();
-  if (section == "evaluate") outline.evaluations.clear();
+  if (section == "across") outline.across.clear();
+  if (std::vector<Entry>* entries = entries_of(outline, section)) entries->clear();
+}
+
+// As in `model.width: [128, 256]`.
+std::vector<Entry> levels_from_values(const std::string& key, const YamlNode& list) {
+  std::vector<Entry> levels;
+  for (YamlNode value : list.children) {
+    Entry& level = levels.emplace_back(Entry{strf("{}={}", last_part(key), label_of(value)), value.where});
+    value.key = key;
+    level.leaves = {std::move(value)};
+  }
+  return levels;
+}
+
+void put_axis(std::vector<Axis>& axes, const std::string& name, const std::string& path, const YamlNode& node,
+              Repeat repeat) {
+  const bool removes = repeat == Repeat::kReplace && node.kind == YamlNode::Kind::kNull;
+  auto axis = std::ranges::find(axes, name, &Axis::name);
+  if (axis == axes.end()) axis = axes.insert(axis, {name, node.where});
+  if (removes && path.empty()) return static_cast<void>(axes.erase(axis));
+  if (removes && std::erase_if(axis->levels, [&](const Entry& level) { return level.name == path; }) > 0) return;
+  if (path.empty() && node.kind == YamlNode::Kind::kList && is_setting_key(name)) {
+    axis->levels = levels_from_values(name, node);
+    return;
+  }
+  if (path.empty()) require_mapping(node, "across." + name, usage_of("across"));
+  for (const YamlNode& level : path.empty() ? node.children : Leaves()) {
+    if (!is_setting_key(level.key) && level.key != "compare") continue;
+    reject_at(level.where, "across.{} must be an axis, which holds named settings, and '{}' is a key; write it like {}",
+              name, level.key, usage_of("across"));
+  }
+  put_entries(axis->levels, "across." + name, path, node, repeat);
+}
+
+void put_axes(std::vector<Axis>& axes, const std::string& path, const YamlNode& node, Repeat repeat) {
+  if (path.empty()) {
+    for (const YamlNode& child : node.children) put_axis(axes, child.key, "", child, repeat_of(child, repeat));
+    return;
+  }
+  const auto known = std::ranges::find_if(axes, [&](const Axis& axis) { return is_within(path, axis.name); });
+  const bool lists_values = node.kind == YamlNode::Kind::kList && is_setting_key(path);
+  const std::string name = known != axes.end() ? known->name : lists_values ? path : std::string(top_key(path));
+  put_axis(axes, name, after(path, name), node, repeat);
+}
+
+// `references: [a, b]` is short for `references: {a: {}, b: {}}`.
+YamlNode names_as_entries(const YamlNode& node) {
+  YamlNode mapping = {.kind = YamlNode::Kind::kMapping, .key = node.key, .where = node.where, .merged = node.merged};
+  for (const YamlNode& item : node.kind == YamlNode::Kind::kList ? node.children : Leaves{node}) {
+    if (item.is_mapping()) {
+      mapping.children.insert(mapping.children.end(), item.children.begin(), item.children.end());
+    } else {
+      mapping.children.push_back({.key = item.text, .where = item.where});
+    }
+  }
+  return mapping;
 }
 
 void put_top_level(StudyOutline& outline, const YamlNode& node, Repeat repeat) {
@@ -151,8 +214,13 @@ void put_top_level(StudyOutline& outline, const YamlNode& node, Repeat repeat) {
     reject_at(node.where, "unknown key '{}'; {}{}", section, advice,
               advice.ends_with('?') ? "" : ", or indent it under its section");
   }
-  const std::string usage = section + ": " + example->second;
-  const bool holds_keys = example->second.starts_with('{');
+  if (node.key == "references" && !node.is_mapping() && !node.is_empty()) {
+    if (repeat == Repeat::kReplace) outline.references.clear();
+    return put_top_level(outline, names_as_entries(node), repeat);
+  }
+  const std::string usage = usage_of(section);
+  const bool is_range = section == "seeds" && (!rest.empty() || (node.is_mapping() && !node.is_empty()));
+  const bool holds_keys = example->second.starts_with('{') || is_range;
   if (!holds_keys && (!rest.empty() || node.is_mapping())) {
     reject_at(node.where, "{} holds no keys; write it like {}", section, usage);
   }
@@ -163,9 +231,9 @@ void put_top_level(StudyOutline& outline, const YamlNode& node, Repeat repeat) {
   }
   outline.sections.emplace(section, node.where);
   if (holds_keys && rest.empty() && node.is_empty()) return;
-  if (section == "variants") return put_entries(outline.variants, section, rest, node, repeat);
-  if (section == "knockouts") return put_entries(outline.knockouts, section, rest, node, repeat);
-  if (section == "evaluate") return put_entries(outline.evaluations, section, rest, node, repeat);
+  if (std::vector<Entry>* entries = entries_of(outline, section))
+    return put_entries(*entries, section, rest, node, repeat);
+  if (section == "across") return put_axes(outline.across, rest, node, repeat);
   if (section == "grid") return put(outline.grid, rest, node, repeat);
   put(outline.leaves, holds_keys && !rest.empty() ? node.key : section, node, repeat);
 }
@@ -183,6 +251,29 @@ YamlNode parse_set(const std::string& set) {
 }
 
 }  // namespace
+
+// The entries of a mapping such as train.lr_scale may be layers.0 and layers.0.ffn, and neither holds the other.
+bool keys_overlap(const std::string& a, const std::string& b) {
+  if (!is_within(a, b) && !is_within(b, a)) return false;
+  return a == b || StudyKeys().run.mapping_of(std::min(a, b)) == nullptr;
+}
+
+void override_key(StudyOutline& outline, const YamlNode& leaf) {
+  const std::string section(top_key(leaf.key));
+  // Null is a value to a user's own script.
+  if (!leaf.is_empty() || leaf.key == section || section == "params")
+    return put_top_level(outline, leaf, Repeat::kReplace);
+  const auto erase_key = [](Leaves& leaves, const std::string& key) {
+    std::erase_if(leaves, [&](const YamlNode& other) { return is_within(other.key, key); });
+  };
+  std::vector<Entry>* entries = entries_of(outline, section);
+  if (entries == nullptr) return erase_key(outline.leaves, leaf.key);
+  const std::string path = after(leaf.key, section);
+  std::erase_if(*entries, [&](const Entry& entry) { return entry.name == path; });
+  for (Entry& entry : *entries) {
+    if (is_within(path, entry.name)) erase_key(entry.leaves, after(path, entry.name));
+  }
+}
 
 StudyOutline outline_study(const YamlNode& root, const std::vector<std::string>& sets) {
   if (root.is_empty()) reject_at(root.where, "the study is empty; start with 'task: classify' and a data section");

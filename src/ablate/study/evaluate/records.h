@@ -12,8 +12,8 @@ struct EvaluationResult;
 struct EvaluationListing {
   std::string name;
   std::string kind;
-  std::vector<std::string> digests;  // by variant
-  std::vector<int64_t> examples;     // likewise
+  std::vector<std::string> digests;  // by variant; with folds, those of each fold in turn
+  std::vector<int64_t> examples;     // by variant
 
   bool operator==(const EvaluationListing&) const = default;
 };
