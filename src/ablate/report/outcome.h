@@ -66,6 +66,7 @@ struct VariantOutcome {
   std::map<std::string, std::string> tuned_keys;  // what a search chose besides `lr`
   std::string label;                              // for tables, if it is shorter than the name
   std::vector<std::string> levels;                // of a grid's cell: one for each of Design::grid
+  std::string leak;  // what one of its blocks reads that it must not, or empty. It then gets no verdict.
 
   const std::string& title() const { return label.empty() ? name : label; }
 };

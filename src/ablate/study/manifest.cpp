@@ -119,6 +119,7 @@ Manifest manifest_of(const Json& record) {
                            .constant_answer = optional_of<double>(entry.value("constant_answer", Json())),
                            .incomparable = entry.value("incomparable", ""),
                            .loss_to_bits_per_byte = entry.value("loss_to_bits_per_byte", 0.0)};
+    variant.leak = entry.value("leak", "");
     variant.tuned_keys = entry.value("tuned_keys", variant.tuned_keys);
     std::vector<std::string>& hashes = manifest.hashes.emplace_back();
     for (const Json& run : entry.at("runs")) {
@@ -271,6 +272,7 @@ void write_manifest(Store& store, const Manifest& manifest) {
                         {"incomparable", variant.incomparable},
                         {"loss_to_bits_per_byte", variant.loss_to_bits_per_byte},
                         {"runs", runs}});
+    if (!variant.leak.empty()) variants.back()["leak"] = variant.leak;
     if (!variant.tuned_keys.empty()) variants.back()["tuned_keys"] = variant.tuned_keys;
   }
   Json knockouts = Json::array();

@@ -43,6 +43,7 @@ struct Variant {
   std::optional<double> flops_gap;        // what `match: flops` left, as a share of the baseline's
   std::optional<int64_t> parameter_gap;   // what `match: parameters` left
   std::optional<size_t> same_as;          // an earlier variant that it equals, and whose runs it shares
+  std::string leak;                       // what a C++ block of its reads that it must not, or empty
   std::string incomparable;               // why its scores do not compare with the baseline's, or empty
   std::optional<double> constant_answer;  // the study's metric for an answer that ignores the input
 

@@ -1,16 +1,13 @@
 #include "ablate/study/run/supervisor.h"
 
-#include <fcntl.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <csignal>
 #include <cstring>
 #include <set>
 
+#include "ablate/base/forked.h"
 #include "ablate/base/log.h"
 #include "ablate/runtime/plugins.h"
 #include "ablate/study/plan/run_memory.h"
@@ -26,16 +23,6 @@ struct Shift {
   std::string crash;  // empty if it ended in order
 };
 
-std::string read_to_end(int pipe) {
-  std::string text;
-  std::array<char, 4096> block{};
-  for (ssize_t count = 0; (count = ::read(pipe, block.data(), block.size())) != 0;) {
-    if (count > 0) text.append(block.data(), count);
-    if (count < 0 && errno != EINTR) break;
-  }
-  return text;
-}
-
 std::string cause_of(int status) {
   if (WIFEXITED(status))
     return WEXITSTATUS(status) == 0 ? "" : strf("the worker exited with status {}", WEXITSTATUS(status));
@@ -46,22 +33,7 @@ std::string cause_of(int status) {
 
 Shift run_worker(const Jobs& jobs, const std::vector<size_t>& numbers, const BackendOptions& options, bool careful) {
   const PluginLog plugin_log;
-  std::array<int, 2> pipe{};
-  const pid_t supervisor = ::getpid();
-  const pid_t worker = ::pipe2(pipe.data(), O_CLOEXEC) == 0 ? ::fork() : -1;
-  if (worker < 0) fail("cannot start a worker: {}", std::strerror(errno));
-  if (worker == 0) {
-    // An orphan would keep the devices and its claims.
-    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (::getppid() != supervisor) ::_exit(1);
-    work(jobs, numbers, options, careful, pipe[1], plugin_log);
-  }
-  ::close(pipe[1]);
-  const std::string events = read_to_end(pipe[0]);
-  ::close(pipe[0]);
-  int status = 0;
-  while (::waitpid(worker, &status, 0) < 0 && errno == EINTR) {
-  }
+  const auto [events, status] = run_forked([&](int pipe) { work(jobs, numbers, options, careful, pipe, plugin_log); });
   if (options.platform == Platform::kTpu) remove_stale_tpu_lock();
 
   Shift shift{.crash = cause_of(status)};
