@@ -2,15 +2,20 @@
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <mutex>
+#include <nlohmann/json.hpp>
 #include <utility>
 
+#include "ablate/base/caller.h"
+#include "ablate/base/json.h"
 #include "ablate/base/log_copy.h"
 #include "ablate/base/standard_error.h"
 
@@ -23,6 +28,18 @@ class Console {
   std::vector<const std::string*> bars;
   std::FILE* stream = stderr;
   const bool interactive = ::isatty(STDERR_FILENO) != 0 && environment("TERM") != "dumb";
+  bool has_caller = false;
+
+  void tell(const std::string& key, const Json& value) { print(compact_json({{key, value}}) + "\n"); }
+
+  // For a caller, a bar's line is its JSON.
+  void tell_bars() {
+    std::vector<std::string> live;
+    for (const std::string* bar : bars) {
+      if (!bar->empty()) live.push_back(*bar);
+    }
+    print(strf("{{\"bars\":[{}]}}\n", join(live, ",")));
+  }
 
   // Erases the bars, prints `text`, and draws them again below it.
   void print(std::string_view text) {
@@ -67,7 +84,24 @@ void log_line(LogLevel level, std::string_view message) {
   if (level == LogLevel::kDebug && environment("ABLATE_LOG") != "debug") return;
   if (copy_receiver) copy_receiver(level, message);
   const std::scoped_lock lock(console().mutex);
-  console().print(strf("{}{}\n", level == LogLevel::kWarning ? "warning: " : "", message));
+  const std::string line = strf("{}{}", level == LogLevel::kWarning ? "warning: " : "", message);
+  console().has_caller ? console().tell("log", line) : console().print(line + "\n");
+}
+
+void answer_to_caller() {
+  constexpr const char* kVariable = "ABLATE_CALLER";
+  const auto is_parent = [caller = environment(kVariable)] { return caller == std::to_string(::getppid()); };
+  ::unsetenv(kVariable);
+  if (!is_parent()) return;
+  console().has_caller = true;
+  // Or a notebook's restart would leave a study that holds the devices.
+  ::prctl(PR_SET_PDEATHSIG, SIGTERM);
+  if (!is_parent()) std::raise(SIGTERM);
+}
+
+void tell_caller(const std::string& key, std::string_view value) {
+  const std::scoped_lock lock(console().mutex);
+  if (console().has_caller) console().tell(key, value);
 }
 
 void divert_standard_error(int descriptor) {
@@ -107,22 +141,27 @@ ProgressBar::ProgressBar(std::string label, double total, double done)
 ProgressBar::~ProgressBar() {
   const std::scoped_lock lock(console().mutex);
   std::erase(console().bars, &line_);
-  console().print("");
+  console().has_caller ? console().tell_bars() : console().print("");
 }
 
 void ProgressBar::update(double done, std::string_view detail) {
   constexpr int kWidth = 20;
   const std::scoped_lock lock(console().mutex);
   const double now = monotonic_seconds();
-  if (now - shown_ < (console().interactive ? 0.1 : 15)) return;
+  if (now - shown_ < (console().interactive ? 0.1 : console().has_caller ? 0.25 : 15)) return;
   shown_ = now;
   const double share = total_ > 0 ? std::clamp(done / total_, 0.0, 1.0) : 0;
   const auto filled = static_cast<size_t>(share * kWidth);
-  line_ = strf("{:<24} [{:-<{}}] {:3.0f}%", label_, std::string(filled, '#'), kWidth, 100 * share);
+  std::string rest;
   if (done > initial_ && total_ >= done) {
-    line_ += strf("  {} left", human_duration((now - started_) * (total_ - done) / (done - initial_)));
+    rest = strf("  {} left", human_duration((now - started_) * (total_ - done) / (done - initial_)));
   }
-  if (!detail.empty()) line_ += strf("  {}", detail);
+  if (!detail.empty()) rest += strf("  {}", detail);
+  if (console().has_caller) {
+    line_ = compact_json({{"label", label_}, {"share", share}, {"detail", trim(rest)}});
+    return console().tell_bars();
+  }
+  line_ = strf("{:<24} [{:-<{}}] {:3.0f}%{}", label_, std::string(filled, '#'), kWidth, 100 * share, rest);
   console().print(console().interactive ? "" : line_ + "\n");
 }
 

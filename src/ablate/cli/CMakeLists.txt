@@ -14,3 +14,6 @@ target_link_options(ablate PRIVATE ${optimized})
 # So that a build, too, runs from a copy beside its libraries, which is how it is shipped to a TPU.
 set_target_properties(ablate PROPERTIES BUILD_RPATH "$ORIGIN/../lib/ablate")
 set_target_properties(ablate_arrow PROPERTIES BUILD_RPATH "$ORIGIN")
+# As in an installation: a study's `command` imports the package from there, and it travels with the program.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib/ablate)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python ${PROJECT_BINARY_DIR}/lib/ablate/python SYMBOLIC)

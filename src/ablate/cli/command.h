@@ -102,6 +102,7 @@ void add_model_commands(const Command& program);
 void add_evaluate_command(const Command& program);
 void add_generate_command(const Command& program);
 void add_knockout_commands(const Command& program);
+void add_python_commands(const Command& program);
 void add_data_commands(const Command& program);
 void add_transfer_commands(const Command& data);
 void add_cloud_commands(const Command& program);

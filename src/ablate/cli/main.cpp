@@ -1,11 +1,13 @@
 #include <csignal>
 
+#include "ablate/base/caller.h"
 #include "ablate/base/standard_error.h"
 #include "ablate/cli/command.h"
 
 int main(int argc, char** argv) {
   using ablate::Command;
   ablate::open_standard_streams();
+  ablate::answer_to_caller();
   // A file size limit should read as a full disk, not kill us.
   std::signal(SIGXFSZ, SIG_IGN);
   const Command program = Command::program("ablate", "Which parts of this Transformer matter?", ABLATE_VERSION);
@@ -13,6 +15,7 @@ int main(int argc, char** argv) {
   ablate::add_model_commands(program);
   ablate::add_generate_command(program);
   ablate::add_knockout_commands(program);
+  ablate::add_python_commands(program);
   ablate::add_study_commands(program);
   ablate::add_profile_command(program);
   ablate::add_data_commands(program);

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "ablate/base/caller.h"
 #include "ablate/base/log.h"
 #include "ablate/base/standard_error.h"
 #include "ablate/cli/launch_flags.h"
@@ -40,6 +41,7 @@ void show(const StudyOutcome& outcome, const std::string& folder) {
   print(render_terminal(compare_variants(outcome), stdout_takes_color()));
   print(render_knockouts(outcome, stdout_takes_color()));
   log_info("results are in {}", folder);
+  tell_caller("folder", folder);
 }
 
 void run_on_tpu(const RunFlags& flags) {

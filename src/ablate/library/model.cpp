@@ -3,6 +3,7 @@
 #include <set>
 
 #include "ablate/base/log.h"
+#include "ablate/infer/activations.h"
 #include "ablate/library/errors.h"
 #include "ablate/library/threads.h"
 #include "ablate/models/stored_model.h"
@@ -35,13 +36,7 @@ struct Model::State {
         backend({choose_platform(options.device), 1}),
         weights(upload_weights(backend.device(0), model, stored.tensors)) {
     for (const std::string& warning : stored.warnings) log_warning("{}", warning);
-    Transformer(model, {},
-                {.hook =
-                     [&](const HookPoint& point, const Tensor& value) {
-                       if (stored.has_head || !point.name.starts_with("head.")) hook_names.push_back(point.name);
-                       return value;
-                     }})
-        .logits();
+    hook_names = hook_names_of(model, stored.has_head);
   }
 
   void check_hook(const std::string& name) const {

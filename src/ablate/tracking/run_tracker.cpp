@@ -8,6 +8,7 @@
 #include "ablate/base/log.h"
 #include "ablate/io/bucket/address.h"
 #include "ablate/io/settings.h"
+#include "ablate/tracking/step_table.h"
 
 namespace ablate {
 namespace {
@@ -53,11 +54,6 @@ class Stopwatch {
 
 int64_t step_of(const std::string& row) { return std::strtoll(row.c_str(), nullptr, 10); }
 
-std::string tag_of(const std::string& column) {
-  constexpr std::string_view kValidation = "validation_";
-  return column.starts_with(kValidation) ? "validation/" + column.substr(kValidation.size()) : "train/" + column;
-}
-
 Scalars scalars_of(const std::string& row, const std::vector<std::string>& tags) {
   const std::vector<std::string> cells = split(row, ',');
   Scalars scalars;
@@ -83,7 +79,8 @@ void RunTracker::start(int64_t step, const std::string& metrics, int64_t paramet
   constexpr double kGuessedSecondsPerParameter = 5e-9;
   if (!request_.config.enabled) return;
   const Stopwatch watch(meter.tracking_seconds);
-  for (const std::string& column : split(metrics.substr(0, metrics.find('\n')), ',')) tags_.push_back(tag_of(column));
+  for (const std::string& column : split(metrics.substr(0, metrics.find('\n')), ','))
+    tags_.push_back(metric_tag(column));
   histogram_seconds_ = kGuessedSecondsPerParameter * static_cast<double>(parameters);
   metrics_due_ = monotonic_seconds() + refresh_seconds(store_);
 

@@ -8,6 +8,7 @@
 #include "ablate/cloud/remote/copy.h"
 #include "ablate/cloud/remote/provide.h"
 #include "ablate/runtime/plugins.h"
+#include "ablate/study/loop/python_package.h"
 
 namespace ablate::cloud {
 namespace {
@@ -70,8 +71,9 @@ void link_package(const fs::path& folder) {
   add_libraries_of(program, files);
   add_libraries_of(prefix / kOnDemand, files);
   // Not the examples, since users keep data beside them.
-  if (const char* licences = "share/ablate/licenses"; fs::exists(prefix / licences))
-    files[licences] = prefix / licences;
+  for (const char* part : {"share/ablate/licenses", kPythonPackageFolder}) {
+    if (fs::exists(prefix / part)) files[part] = prefix / part;
+  }
   for (const auto& [name, file] : files) {
     fs::create_directories((folder / name).parent_path());
     fs::create_symlink(file, folder / name);
