@@ -5,6 +5,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "ablate/base/written_numbers.h"
+
 namespace ablate {
 namespace {
 
@@ -12,16 +14,6 @@ template <class... Cases>
 struct Overloaded : Cases... {
   using Cases::operator()...;
 };
-
-// 20M as 20e6.
-std::string with_exponent(std::string digits) {
-  constexpr std::array<std::pair<char, int>, 6> kSuffixes = {
-      {{'k', 3}, {'m', 6}, {'b', 9}, {'g', 9}, {'t', 12}, {'p', 15}}};
-  for (const auto& [suffix, exponent] : kSuffixes) {
-    if (lowercase(digits).ends_with(suffix)) return strf("{}e{}", digits.substr(0, digits.size() - 1), exponent);
-  }
-  return digits;
-}
 
 // Reads one value for one field, and words every refusal the same way.
 class Reader {

@@ -145,7 +145,7 @@ void add_study_commands(const Command& program) {
   const Command report_command = program.add("report", "Print the comparison from a study's folder");
   auto& report_flags = report_command.action<ReportFlags>(report);
   report_command.argument("DIR", report_flags.folder, "the study's folder");
-  report_command.option("--format", report_flags.format, "md, html, tex, csv or json");
+  report_command.option("--format", report_flags.format, "md, html, tex, csv, json, runs or tables");
   report_command.option("--output", report_flags.output, "write to this file, which is new or an earlier report");
 
   program.add("keys", "List every key of a study file, and every metric").on_run([] { print(key_reference()); });

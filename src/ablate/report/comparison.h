@@ -20,7 +20,7 @@ struct Variation {
   PairedTest test;                  // if one number says it all; else empty but for `pairs` and `kind`
   std::optional<FTest> f_test;      // else this, where the runs allow it
   std::optional<double> p;          // of either
-  std::optional<double> p_holm;     // within its family
+  std::optional<double> p_holm;     // within its family; of an F test, from its conservative p
   std::optional<bool> significant;  // absent when there is no test, or runs are missing
   std::string reason;               // what a reader must know, as a clause, or empty
 };
@@ -101,7 +101,10 @@ struct Comparison {
   const Comparison& of_own_metric() const { return study.entry.empty() || also.empty() ? *this : also.front(); }
 };
 
+// Counting the seeds that would settle a result takes longer than all the tests.
+enum class SeedAdvice : uint8_t { kCounted, kSkipped };
+
 // Makes all the comparisons that the study declares, seed by seed. docs/statistics.md gives the rules.
-Comparison compare_variants(StudyOutcome outcome);
+Comparison compare_variants(StudyOutcome outcome, SeedAdvice advice = SeedAdvice::kCounted);
 
 }  // namespace ablate

@@ -31,6 +31,29 @@ std::vector<RankedP> ascending(std::span<const std::optional<double>> p_values) 
   return ranked;
 }
 
+// Two errors each take their own quantile (Banerjee, 1961). Satterthwaite's degrees cover too little with three seeds,
+// and could give a narrower interval than the seeds alone do.
+double reach_at(const PairedTest& test, double tail) {
+  const double of_seeds = t_upper_quantile(tail, test.degrees) * *test.standard_error;
+  if (test.example_error == 0) return of_seeds;
+  return std::hypot(of_seeds, t_upper_quantile(tail, test.example_degrees) * test.example_error);
+}
+
+// The inverse.
+double tail_beyond(const PairedTest& test, double reach) {
+  constexpr int kHalvings = 36;
+  constexpr double kLeastTail = 1e-30;
+  if (test.example_error == 0) return t_upper_tail(reach / *test.standard_error, test.degrees);
+  if (reach < 0) return 1 - tail_beyond(test, -reach);
+  double low = kLeastTail;
+  double high = 0.5;
+  for (int i = 0; i < kHalvings; ++i) {
+    const double middle = std::sqrt(low * high);
+    (reach_at(test, middle) > reach ? low : high) = middle;
+  }
+  return high;
+}
+
 }  // namespace
 
 Summary summarize(std::span<const double> values) {
@@ -42,7 +65,13 @@ Summary summarize(std::span<const double> values) {
 std::optional<double> PairedTest::equivalence_p(double margin) const {
   if (!delta || !standard_error) return std::nullopt;
   // The larger of the two one-sided p-values is that of the nearer bound.
-  return t_upper_tail((margin - std::abs(*delta)) / *standard_error, pairs - 1);
+  return tail_beyond(*this, margin - std::abs(*delta));
+}
+
+void PairedTest::conclude(double alpha) {
+  const double reach = reach_at(*this, alpha / 2);
+  ci = Interval{*delta - reach, *delta + reach};
+  p = 2 * tail_beyond(*this, std::abs(*delta));
 }
 
 void PairedMoments::add(double difference) {
@@ -57,28 +86,39 @@ Summary PairedMoments::summary() const {
   return {.mean = mean_, .sd = std::sqrt(squares_ / static_cast<double>(count_ - 1))};
 }
 
+double PairedMoments::standard_error() const {
+  const double sd = summary().sd.value_or(NAN);
+  return sd <= kRoundingSpread * std::abs(mean_) ? 0 : sd / std::sqrt(static_cast<double>(count_));
+}
+
 PairedTest PairedMoments::test(double alpha, double step) const {
-  const Summary differences = summary();
-  PairedTest result{.pairs = count_, .delta = differences.mean};
-  if (!differences.sd) return result;
-  const auto count = static_cast<double>(count_);
-  result.constant = *differences.sd <= kRoundingSpread * std::abs(mean_);
+  PairedTest result{.pairs = count_, .delta = summary().mean};
+  if (!summary().sd) return result;
+  result.degrees = static_cast<double>(count_ - 1);
+  result.constant = standard_error() == 0;
   // With one difference a step from the others, their SD is step / sqrt(n).
-  const double error = result.constant ? step / count : *differences.sd / std::sqrt(count);
+  const double error = result.constant ? step / static_cast<double>(count_) : standard_error();
   if (error <= 0) return result;
-  const double reach = t_upper_quantile(alpha / 2, count_ - 1) * error;
   result.standard_error = error;
-  result.ci = Interval{mean_ - reach, mean_ + reach};
-  result.p = 2 * t_upper_tail(std::abs(mean_) / error, count_ - 1);
+  result.conclude(alpha);
   return result;
 }
+
+void RoundedSum::add(double term) {
+  sum_ += term;
+  largest_ = std::max(largest_, std::abs(term));
+}
+
+double RoundedSum::total() const { return std::abs(sum_) < kRoundingDifference * largest_ ? 0 : sum_; }
 
 PairedTest paired_test(std::span<const double> variant, std::span<const double> baseline, double alpha, double step) {
   if (variant.size() != baseline.size()) fail("cannot pair {} values with {}", variant.size(), baseline.size());
   PairedMoments moments;
   for (size_t i = 0; i < variant.size(); ++i) {
-    const double difference = variant[i] - baseline[i];
-    moments.add(std::abs(difference) < kRoundingDifference * std::abs(baseline[i]) ? 0 : difference);
+    RoundedSum difference;
+    difference.add(variant[i]);
+    difference.add(-baseline[i]);
+    moments.add(difference.total());
   }
   return moments.test(alpha, step);
 }

@@ -46,6 +46,8 @@ struct PairedTest {
 
   // TOST: the p-value against "the true difference is at least `margin` in size". Absent whenever `p` is.
   std::optional<double> equivalence_p(double margin) const;
+  // Sets `ci` and `p` from the difference and its errors.
+  void conclude(double alpha);
 };
 
 // Of several differences at once, which are all 0 under the null hypothesis.
@@ -53,8 +55,8 @@ struct FTest {
   double f = 0;
   double degrees = 0;
   double error_degrees = 0;
-  double p = 1;                     // if all the differences are equally noisy and independent
-  double p_greenhouse_geisser = 1;  // however they vary together
+  double p = 1;               // if all the differences are equally noisy
+  double p_conservative = 1;  // however noisy each is: Geisser and Greenhouse's bound, with 1 and n - 1 degrees
 };
 
 // Differences added one at a time (Welford), in constant memory. One that is not finite leaves everything undefined.
@@ -63,6 +65,8 @@ class PairedMoments {
   void add(double difference);
   int64_t count() const { return count_; }
   Summary summary() const;
+  // Of the mean. It is 0 when the values are the same to rounding, and NaN when there is no SD.
+  double standard_error() const;
 
   // `step` is the least by which a metric that counts can move, as 1 / examples for accuracy, or 0 when unknown. Such
   // differences can tie by chance, so constant ones are tested as if one of them had been a step away.
@@ -72,6 +76,17 @@ class PairedMoments {
   int64_t count_ = 0;
   double mean_ = 0;
   double squares_ = 0;  // about the mean
+};
+
+// A sum that is 0 when its terms cancel to rounding.
+class RoundedSum {
+ public:
+  void add(double term);
+  double total() const;
+
+ private:
+  double sum_ = 0;
+  double largest_ = 0;
 };
 
 // Tests variant - baseline, pair by pair.

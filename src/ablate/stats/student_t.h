@@ -1,11 +1,10 @@
 #pragma once
 
-#include <cstdint>
-
 namespace ablate {
 
-// Student's t distribution. Boost.Math is slow to compile, so it stays behind these two.
-double t_upper_tail(double t, int64_t degrees);
-double t_upper_quantile(double tail, int64_t degrees);
+// Student's t and Fisher's F distribution. Boost.Math is slow to compile, so it stays behind these.
+double t_upper_tail(double t, double degrees);
+double t_upper_quantile(double tail, double degrees);
+double f_upper_tail(double f, double degrees, double error_degrees);
 
 }  // namespace ablate

@@ -80,9 +80,10 @@ std::vector<Section> sections_of(const Store& store, const Manifest& manifest, c
 
 std::string render_report(Store& store, const std::string& format) {
   const std::map<std::string, std::string (*)(const Comparison&)> renderers = {
-      {"md", render_markdown}, {"tex", render_tex}, {"csv", render_csv}, {"json", render_json}};
+      {"md", render_markdown}, {"tex", render_tex},       {"csv", render_csv},
+      {"json", render_json},   {"runs", render_runs_csv}, {"tables", render_tables}};
   if (format != "html" && !renderers.contains(format))
-    reject("--format cannot be '{}'; choose from md, html, tex, csv, json", format);
+    reject("--format cannot be '{}'; choose from md, html, tex, csv, json, runs, tables", format);
   const Manifest manifest = require_manifest(store);
   const Comparison comparison = compare_variants(read_outcome(store, manifest));
   if (format != "html") return renderers.at(format)(comparison);

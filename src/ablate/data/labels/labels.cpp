@@ -8,6 +8,7 @@
 #include <set>
 #include <utility>
 
+#include "ablate/base/written_numbers.h"
 #include "ablate/data/labels/no_label.h"
 #include "ablate/data/readers/lists.h"
 #include "ablate/data/readers/readers.h"
@@ -131,16 +132,11 @@ bool same_labels(const std::vector<std::string>& found, const LabelSet& set) {
   return !indices.contains(-1) && indices.size() == found.size() && found.size() == set.names.size();
 }
 
-// 0,5 is a half, but 1,234 may be a thousand.
-bool has_decimal_commas(const Examples& examples, size_t column) {
-  bool certain = false;
-  for (const Example& example : examples.all) {
-    const std::string_view cell = trim(example.labels[column]);
-    if (cell.find('.') != std::string_view::npos) return false;
-    const size_t comma = cell.find(',');
-    certain |= comma != std::string_view::npos && (cell.size() - comma != 4 || cell.starts_with("0,"));
-  }
-  return certain;
+bool column_has_decimal_commas(const Examples& examples, size_t column) {
+  std::vector<std::string_view> cells;
+  cells.reserve(examples.all.size());
+  for (const Example& example : examples.all) cells.emplace_back(example.labels[column]);
+  return has_decimal_commas(cells);
 }
 
 void apply_columns(const LabelSet& set, Examples& examples, const TaskFormat& task) {
@@ -162,7 +158,7 @@ void apply_columns(const LabelSet& set, Examples& examples, const TaskFormat& ta
       reject("{}: the outputs are {}, but the label columns are {}; give the columns in the outputs' order",
              examples.source, listing(set.names), listing(columns));
     }
-    const bool decimal_commas = has_decimal_commas(examples, column);
+    const bool decimal_commas = column_has_decimal_commas(examples, column);
     for (Example& example : examples.all) {
       std::string written = example.labels[column];
       if (decimal_commas) std::ranges::replace(written, ',', '.');
