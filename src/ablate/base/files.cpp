@@ -116,7 +116,11 @@ void MappedFile::release(std::string_view part) const {
 
 FileLock::FileLock(const fs::path& path) : descriptor_(create(path, O_RDWR, path)) {}
 
-FileLock::~FileLock() { ::close(descriptor_); }
+// Closing would not free it while a process that we forked meanwhile is alive.
+FileLock::~FileLock() {
+  ::flock(descriptor_, LOCK_UN);
+  ::close(descriptor_);
+}
 
 // A file system without locks, as some clusters have, counts as locked: writes are atomic either way.
 bool FileLock::try_lock() { return ::flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; }

@@ -76,7 +76,7 @@ void offer_settings(Answer& answer, const std::string& lead, bool has_key) {
   int64_t seeds = 0;
   keys.run.add("name", name, "the study's name");
   keys.run.add("seeds", seeds, "a count, or a list");
-  for (const Fields* fields : {&keys.run, &keys.study}) {
+  for (const Fields* fields : {&keys.run, &keys.study, &keys.command}) {
     for (const Field& field : fields->all()) {
       if (!has_key) answer.offer(lead + field.key + "=", field.doc);
       for (const std::string& choice : has_key ? choices_of(field) : std::vector<std::string>{})

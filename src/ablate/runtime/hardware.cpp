@@ -115,6 +115,8 @@ bool has_hardware(Platform platform, const fs::path& root) {
   return true;
 }
 
+int64_t tpu_chip_count() { return std::ssize(tpu_device_files("/")); }
+
 std::optional<std::string> hardware_problem(Platform platform, const fs::path& root) {
   if (platform == Platform::kTpu) return tpu_problem(root);
   if (has_hardware(platform, root)) return std::nullopt;

@@ -15,6 +15,8 @@ std::string platform_name(Platform platform);  // cpu, gpu, tpu
 
 bool has_hardware(Platform platform, const fs::path& root = "/");
 
+int64_t tpu_chip_count();
+
 // Why the platform cannot be used now, with what to do; nothing when no reason is in sight.
 std::optional<std::string> hardware_problem(Platform platform, const fs::path& root = "/");
 

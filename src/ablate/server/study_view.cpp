@@ -15,7 +15,8 @@ namespace {
 
 // The searches of `tune` come before the runs, and study.json does not list them.
 int64_t finished_searches(const Store& store, const StudyOutcome& study) {
-  const auto waits = [](const VariantOutcome& variant) {
+  const auto waits = [&](const VariantOutcome& variant) {
+    if (study.task == "command") return variant.tuned_keys.empty();
     return (variant.tuned || variant.trainable > 0) && !variant.lr;
   };
   if (std::ranges::none_of(study.variants, waits)) return 0;

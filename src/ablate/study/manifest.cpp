@@ -146,7 +146,7 @@ Manifest manifest_of(const Json& record) {
 void fill_in(RunOutcome& run, Store& store, const std::string& folder, const std::string& hash,
              const StudyOutcome& study) {
   const RunRecord record = read_run(store, folder, hash);
-  const Scores& scores = study.split == "test" ? record.test : record.validation;
+  const Scores& scores = study.split == "validation" ? record.validation : record.test;
   run.state = record.state;
   run.note = record.note;
   run.hardware = record.hardware;

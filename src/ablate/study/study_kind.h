@@ -3,6 +3,7 @@
 #include "ablate/report/outcome.h"
 #include "ablate/study/run/run_job.h"
 #include "ablate/study/run/run_options.h"
+#include "ablate/study/run_folder.h"
 #include "ablate/tasks/scoring.h"
 
 namespace ablate {
@@ -20,6 +21,9 @@ class StudyKind {
                              const Store& store) const = 0;
   // The validation score by which `tune` chooses.
   virtual Metric tuning_metric(const Study& study, const Variant& variant) const = 0;
+  virtual std::optional<double> tuning_score(const RunRecord& run, const std::string& metric) const {
+    return score_of(run.validation, metric);
+  }
 
   virtual std::shared_ptr<RunJob> job(const Study& study, const Variant& variant, int64_t seed, double lr,
                                       Store& store) const = 0;
@@ -30,6 +34,7 @@ class StudyKind {
 };
 
 const StudyKind& model_kind();
+const StudyKind& command_kind();
 const StudyKind& kind_of(const Study& study);
 
 }  // namespace ablate

@@ -12,6 +12,8 @@ class LogFile {
 
   void write(LogLevel level, std::string_view message);
   void write_error(std::string_view message) { write_line("ERROR", message); }
+  // A line that another program printed, as it is.
+  void write_output(std::string_view line) { journal_.append(std::string(line) + "\n"); }
   void refresh() { journal_.refresh(); }
   void flush() { journal_.flush(); }
 

@@ -7,7 +7,7 @@
 namespace ablate {
 
 inline constexpr std::string_view kSettingSections =
-    "task, data, model, train, command, params, tune, evaluate, knockouts, references";
+    "task, data, model, train, command, params, files, tune, evaluate, knockouts, references";
 
 // Whether a setting may have its own value of this key.
 bool is_setting_key(std::string_view key);

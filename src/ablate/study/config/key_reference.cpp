@@ -108,8 +108,8 @@ const std::vector<StructureKey>& structure_keys() {
        "For each axis, named [settings](designs.md#across-data-sets-and-sizes) and their keys. The whole study runs in "
        "each."},
       {"references", "", "Simple models that give the table a scale: a list of kinds, or for each name its keys."},
-      {"command", "", "Your own training program and its arguments, in place of `data`, `model` and `train`."},
-      {"params", "", "Any keys, which `command` is given."},
+      {"params", "",
+       "Any keys and values, for [your own script](#your-own-script). A variant sets them as `params.NAME`."},
       {"tune", "",
        "For `lr` or any other key, a list of values. Each variant gets its best combination on validation."},
       {"evaluate", "",
@@ -128,7 +128,8 @@ std::string sentence(std::string text) {
 
 std::string key_reference() {
   const StudyKeys keys;
-  return kReferenceOpening + structure_rows() + section_tables(keys) + key_table("Evaluations", keys.evaluation.all()) +
+  return kReferenceOpening + structure_rows() + section_tables(keys) +
+         key_table("Your own script", keys.command.all()) + key_table("Evaluations", keys.evaluation.all()) +
          key_table("Knockouts", keys.knockout.all()) + metrics_section();
 }
 

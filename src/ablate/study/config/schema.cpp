@@ -35,6 +35,7 @@ Json closed_object(const Json& properties) {
   for (const auto& [key, schema] : properties.items()) {
     if (takes_entries(schema)) object["patternProperties"][strf(R"(^{}\.)", join(split(key, '.'), R"(\.)"))] = true;
   }
+  if (properties.contains("params")) object["patternProperties"][R"(^params\.)"] = true;
   return object;
 }
 
@@ -83,6 +84,14 @@ struct ValueSchema {
   Range range;
 };
 
+Json metric_schema(const std::string& key) {
+  std::vector<std::string> names;
+  for (const Metric& metric : all_metrics()) names.push_back(metric.name);
+  if (key == "train.select") return one_of(names);
+  const Json metric = any_of(one_of(names), {{"type", "string"}, {"pattern", R"(^[A-Za-z0-9_-]+\.[^.]+$)"}});
+  return key == "compare.also" ? one_or_list(metric) : metric;
+}
+
 Json field_schema(const Field& field) {
   Json schema = std::visit(ValueSchema{field.range}, field.member);
   const auto* choice = std::get_if<Field::Choice>(&field.member);
@@ -91,14 +100,9 @@ Json field_schema(const Field& field) {
     list["minItems"] = 1;
     schema = any_of(schema, list);
   }
-  if (field.key == "compare.metric" || field.key == "compare.also" || field.key == "train.select") {
-    std::vector<std::string> names;
-    for (const Metric& metric : all_metrics()) names.push_back(metric.name);
-    schema = one_of(names);
-    const Json of_entry = {{"type", "string"}, {"pattern", R"(^[A-Za-z0-9_-]+\.[^.]+$)"}};
-    if (field.key != "train.select") schema = any_of(schema, of_entry);
-    if (field.key == "compare.also") schema = one_or_list(schema);
-  }
+  if (field.key == "train.select") schema = metric_schema(field.key);
+  // A script's may have any name: see limit_metrics.
+  if (field.key == "compare.metric" || field.key == "compare.also") schema = any_of(metric_schema(field.key), schema);
   schema["description"] = sentence(field.doc);
   const Json usual = field.value();
   if (usual.is_string() ? !usual.get<std::string>().empty() : !usual.empty()) schema["default"] = usual;
@@ -218,6 +222,16 @@ void add_across(Json& root, Definitions& definitions, const Keys& top, const Key
   root["patternProperties"][R"(^across\.)"] = true;
 }
 
+// Unless the study has `command`, it can only compare metrics that ablate computes.
+void limit_metrics(Json& root) {
+  root["if"]["required"] = Json::array({"command"});
+  Json& limited = root["else"]["properties"];
+  for (const std::string name : {"metric", "also"}) {
+    limited["compare." + name] = metric_schema("compare." + name);
+    limited["compare"]["properties"][name] = metric_schema("compare." + name);
+  }
+}
+
 }  // namespace
 
 std::string study_schema() {
@@ -230,6 +244,9 @@ std::string study_schema() {
   properties.update({{"seeds.min", seed_bound()}, {"seeds.max", seed_bound()}});
   properties["folds"] = described(number(true, {2, kMostFolds}), "folds");
   properties["references"] = described({{"type", Json::array({"string", "array", "object", "null"})}}, "references");
+  Keys script = definitions.add_fields(keys.command);
+  script["params"] = described({{"type", Json::array({"object", "null"})}}, "params");
+  properties.update(script);
   const Keys nested = definitions.with_sections(top);
   for (const auto& [key, schema] : nested.items()) {
     const bool may_be_empty = !top.contains(key) && key.find('.') == std::string::npos;
@@ -241,12 +258,17 @@ std::string study_schema() {
   const Json match = described(one_of({"parameters", "flops", "none"}), "variants.NAME.match");
   Keys variant = definitions.with_sections(run);
   variant["match"] = match;
+  variant.update(script);
   for (const char* section : {"variants", "leave_one_out", "ladder"}) add_entries(root, definitions, section, variant);
   add_entries(root, definitions, "evaluate", definitions.add_fields(keys.evaluation, "evaluate."));
   add_entries(root, definitions, "knockouts", definitions.add_fields(keys.knockout, "knockouts."));
   const Keys axes = add_axes(definitions, run);
-  add_section_of_axes(root, "grid", axes, {{"match", match}});
-  add_section_of_axes(root, "tune", axes, {{"lr", top["tune.lr"]}, {"seeds", top["tune.seeds"]}});
+  const Json commands = list_of(script["command"]);
+  add_section_of_axes(root, "grid", axes, {{"match", match}, {"params", script["params"]}, {"command", commands}});
+  add_section_of_axes(root, "tune", axes,
+                      {{"lr", top["tune.lr"]}, {"seeds", top["tune.seeds"]}, {"params", script["params"]}});
+  root["patternProperties"][R"(^(grid|tune|(variants|leave_one_out|ladder)\..+)\.params\.)"] = true;
+  limit_metrics(root);
   add_across(root, definitions, top, axes);
   root["definitions"] = definitions.all();
   return pretty_json(root);

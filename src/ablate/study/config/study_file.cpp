@@ -173,6 +173,8 @@ void CompareConfig::describe(Fields& fields) {
   fields.add("compare.alpha", alpha, "The significance level. Intervals are at 1 - alpha.", {1e-6, 0.5});
   fields.choice("compare.higher_is_better", direction, {"auto", "true", "false"},
                 "Which way the metric of a study with `command` is better. ablate knows that of its own.");
+  fields.add("compare.lower_is_better", lower_is_better,
+             "With `command`, those of compare.also of which less is better, where their names do not say so.");
   fields.add("compare.pairs", pairs_field(pairs),
              "Further comparisons: [[mine, gated]] tests mine against gated, beside each against the baseline.");
   fields.choices("compare.over", over, {"seeds", "examples"},

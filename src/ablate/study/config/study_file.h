@@ -70,6 +70,7 @@ struct CompareConfig {
   double alpha = 0.05;
   std::vector<std::string> also;
   Direction direction = Direction::kAuto;
+  std::vector<std::string> lower_is_better;  // among `also`
   std::vector<DeclaredPair> pairs;
   std::vector<Variation> over = {Variation::kSeeds};
   std::vector<std::string> columns;

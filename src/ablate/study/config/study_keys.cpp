@@ -2,6 +2,7 @@
 
 #include "ablate/evaluation/evaluation.h"
 #include "ablate/knockout/config.h"
+#include "ablate/study/command/command_keys.h"
 #include "ablate/study/config/run_config.h"
 #include "ablate/study/config/study_file.h"
 
@@ -10,6 +11,7 @@ namespace ablate {
 struct StudyKeys::Configs {
   RunConfig run;
   StudyFile study;
+  CommandKeys command;
   KnockoutConfig knockout;
   EvaluationKeys evaluation;
 };
@@ -17,6 +19,7 @@ struct StudyKeys::Configs {
 StudyKeys::StudyKeys() : configs_(std::make_shared<Configs>()) {
   configs_->run.describe(run);
   configs_->study.describe(study);
+  configs_->command.describe(command);
   configs_->knockout.describe(knockout);
   configs_->evaluation.describe(evaluation);
 }

@@ -20,6 +20,7 @@ struct StudyKeys {
 
   Fields run;         // those that a variant may override
   Fields study;       // those that hold for the whole study
+  Fields command;     // those that a study with `command` has in place of `run`, besides its free params
   Fields knockout;    // those of an entry of `knockouts:`
   Fields evaluation;  // and of `evaluate:`
 

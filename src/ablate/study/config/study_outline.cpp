@@ -32,6 +32,8 @@ const std::map<std::string, std::string>& section_examples() {
       {"train", "{epochs: 3, lr: 1e-3}"},
       {"command", R"([python, train.py, --seed, "{seed}", --out, "{out}"])"},
       {"params", "{lr: 1e-3, gate: false}"},
+      {"files", "[data, configs/*.json]"},
+      {"requirements", "requirements.txt"},
       {"folds", "5"},
       {"across", "{size: {S: {model.width: 128}, M: {model.width: 256}}}"},
       {"leave_one_out", "{rope: {model.position: learned}}"},
@@ -86,7 +88,8 @@ void put(Leaves& leaves, const std::string& key, const YamlNode& node, Repeat re
     if (repeat == Repeat::kReplace) leaves.clear();
     return;
   }
-  YamlNode leaf = node.is_empty() ? YamlNode{.where = node.where} : node;
+  // To a script, {} is not null.
+  YamlNode leaf = node.is_empty() && top_key(key) != "params" ? YamlNode{.where = node.where} : node;
   leaf.key = key;
   const auto overlaps = [&](const YamlNode& other) { return keys_overlap(other.key, key); };
   const auto earlier = std::ranges::find_if(leaves, overlaps);

@@ -16,9 +16,17 @@ bool takes_records(const std::string& key) {
   return field != nullptr && std::holds_alternative<Field::Records>(field->member);
 }
 
+// Without quotes, YAML reads {seed} as a mapping.
+bool is_bare_placeholder(const YamlNode& node) {
+  return node.is_mapping() && node.children.size() == 1 && node.children.front().kind == Kind::kNull;
+}
+
 }  // namespace
 
 Json value_of(const YamlNode& node, const std::string& key) {
+  if (key == "command" && is_bare_placeholder(node)) return "{" + node.children.front().key + "}";
+  if (key == "command" && node.kind == Kind::kNull)
+    reject_at(node.where, "command has an empty value; list its words, with null or ~ in quotes");
   if (node.is_mapping()) {
     if (!takes_records(key))
       reject_at(node.where, "the list in {} holds a mapping; list plain values, and quote any that holds ': '", key);

@@ -19,15 +19,20 @@ Dataset validation_of(const Dataset& data) {
 
 }  // namespace
 
-Candidates::Candidates(const VariantSpec& spec, const TuneConfig& tune, VariantBuilder& builder)
-    : tune_(tune), builder_(builder), specs_{spec} {
+std::vector<VariantSpec> candidate_specs(const VariantSpec& spec, const TuneConfig& tune) {
+  std::vector<VariantSpec> specs = {spec};
   for (const TunedKey& axis : tune.keys) {
     std::vector<VariantSpec> longer;
-    for (const VariantSpec& shorter : specs_) {
+    for (const VariantSpec& shorter : specs) {
       for (const KeySetting& value : axis.values) longer.emplace_back(shorter).tuned.push_back(value);
     }
-    specs_ = std::move(longer);
+    specs = std::move(longer);
   }
+  return specs;
+}
+
+Candidates::Candidates(const VariantSpec& spec, const TuneConfig& tune, VariantBuilder& builder)
+    : tune_(tune), builder_(builder), specs_(candidate_specs(spec, tune)) {
   for (const VariantSpec& each : specs_) variants_.push_back(builder.configure(each));
 }
 

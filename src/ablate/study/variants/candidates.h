@@ -5,6 +5,9 @@
 
 namespace ablate {
 
+// The spec with each combination of `tune`'s values, learning rates apart. The last key varies fastest.
+std::vector<VariantSpec> candidate_specs(const VariantSpec& spec, const TuneConfig& tune);
+
 // A variant with each combination of the values that `tune` lists, learning rates apart. With none listed there is one.
 class Candidates {
  public:
@@ -24,7 +27,7 @@ class Candidates {
 
   const TuneConfig& tune_;
   VariantBuilder& builder_;
-  std::vector<VariantSpec> specs_;  // the last key varies fastest
+  std::vector<VariantSpec> specs_;
   std::vector<Variant> variants_;
   std::vector<Behaviour> behaviours_;
 };

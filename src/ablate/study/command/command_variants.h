@@ -1,0 +1,14 @@
+#pragma once
+
+#include "ablate/study/study.h"
+
+namespace ablate {
+
+// For a study with `command`: checks its keys, reads its script's files, and gives it its metric and its variants, each
+// with its candidates. Throws InputError.
+void add_command_variants(Study& study);
+
+// Throws InputError if a study with no `command` has keys that only go with one.
+void refuse_command_keys(const StudyFile& file);
+
+}  // namespace ablate

@@ -1,0 +1,203 @@
+#include "ablate/study/command/script_files.h"
+
+#include <algorithm>
+#include <array>
+
+#include "ablate/base/hash.h"
+#include "ablate/io/glob.h"
+#include "ablate/io/inputs.h"
+#include "ablate/study/command/python_imports.h"
+
+namespace ablate {
+namespace {
+
+// An argument may be anything, such as too long for a path.
+bool is_script_file(const fs::path& path) {
+  std::error_code error;
+  return fs::is_regular_file(path, error);
+}
+
+bool is_code_or_config(const fs::path& path) {
+  constexpr std::array kSuffixes = {".py", ".ipynb", ".sh",   ".bash", ".r",    ".jl",  ".js",  ".lua",
+                                    ".pl", ".rb",    ".yaml", ".yml",  ".toml", ".gin", ".cfg", ".ini"};
+  return std::ranges::count(kSuffixes, lowercase(path.extension().string())) > 0;
+}
+
+fs::path reached_from(const fs::path& base, const fs::path& written) {
+  return input_path(base, written).lexically_normal();
+}
+
+bool lies_in(const fs::path& path, const fs::path& folder) { return path.native().starts_with((folder / "").native()); }
+
+std::string content_digest(const fs::path& path) { return sha256(MappedFile(path).bytes()); }
+
+}  // namespace
+
+bool is_beside_script(const fs::path& path) {
+  const std::string name = path.filename();
+  if (name.starts_with('.') || name == "__pycache__" || name == "wandb") return true;
+  std::error_code error;
+  return std::ranges::any_of(std::array{"pyvenv.cfg", "conda-meta", ".ablate-files.json", ".locks"},
+                             [&](const char* mark) { return fs::exists(path / mark, error); });
+}
+
+std::string named_file_checksum(const fs::path& path) {
+  constexpr uintmax_t kLargest = 256 << 20;
+  std::error_code error;
+  const uintmax_t size = fs::file_size(path, error);
+  if (error) return "";
+  return size > kLargest ? std::to_string(size) : checksum(read_file(path));
+}
+
+void ScriptFiles::check_unchanged() const {
+  for (const auto& [path, then] : keyed) {
+    // Data may be too large to read again for each run, and is seldom edited by hand.
+    if (!is_code_or_config(path) || (is_script_file(path) && sha256(read_file(path)) == then)) continue;
+    reject("{} has changed since the study began, so further runs would not compare; run the study again",
+           path.string());
+  }
+}
+
+ScriptReader::ScriptReader(const fs::path& study_file, const std::string& out)
+    : study_file_(fs::absolute(study_file).lexically_normal()),
+      folder_(study_file_.parent_path()),
+      out_(fs::absolute(out).lexically_normal()) {}
+
+bool ScriptReader::is_ours(const fs::path& path) const {
+  return path == study_file_ || (lies_in(path, out_) && !lies_in(study_file_, out_));
+}
+
+const std::set<fs::path>& ScriptReader::listed(const std::string& entry, const Location& where) {
+  if (listed_.contains(entry)) return listed_.at(entry);
+  const fs::path path = reached_from(folder_, entry);
+  Paths found;
+  if (is_script_file(path)) {
+    found.insert(path);
+  } else if (fs::is_directory(path)) {
+    for (auto at = fs::recursive_directory_iterator(path); at != fs::recursive_directory_iterator(); ++at) {
+      if (is_beside_script(at->path())) {
+        at.disable_recursion_pending();
+      } else if (at->is_regular_file()) {
+        found.insert(at->path());
+      }
+    }
+  } else if (Glob::is_pattern(entry)) {
+    const Glob glob(entry);
+    const fs::path base = reached_from(folder_, glob.folder());
+    for (const fs::path name : glob.files_in(base)) {
+      fs::path part = base;
+      if (std::ranges::none_of(name, [&](const fs::path& next) { return is_beside_script(part /= next); }))
+        found.insert(base / name);
+    }
+  }
+  if (found.empty()) reject_at(where, "files: there is no file for '{}'; paths are relative to the study file", entry);
+  return listed_[entry] = std::move(found);
+}
+
+// An interpreter is no part of the study, even in an environment in its folder.
+void ScriptReader::add_program(const std::string& name, Paths& found) const {
+  const fs::path path = reached_from(folder_, name);
+  const bool is_own = name.find('/') != std::string::npos && lies_in(path, folder_) && is_script_file(path);
+  const fs::path prefix = path.parent_path().parent_path();
+  if (is_own && !fs::exists(prefix / "pyvenv.cfg") && !fs::exists(prefix / "conda-meta")) found.insert(path);
+}
+
+void ScriptReader::add_code_named_in(std::string_view text, const fs::path& base, Paths& found) const {
+  std::string spaced(text);
+  std::ranges::replace_if(
+      spaced, [](char c) { return std::string_view("\t\r\n\"'=;&|<>()").find(c) != std::string_view::npos; }, ' ');
+  std::vector<std::string> names = split(spaced, ' ');
+  for (size_t i = 1; i < names.size(); ++i) {
+    if (names[i - 1] == "-m") add_module(names[i] + ".__main__", {folder_, folder_ / "src"}, found);
+  }
+  // A name may hold spaces.
+  names.emplace_back(text);
+  names.emplace_back(text.substr(text.find('=') + 1));
+  for (const std::string& name : names) {
+    if (!is_code_or_config(name)) continue;
+    for (const fs::path& path : {reached_from(folder_, name), reached_from(base, name)}) {
+      if (is_script_file(path)) found.insert(path);
+    }
+  }
+}
+
+// With the packages on the way to it, which Python runs too.
+void ScriptReader::add_module(const std::string& name, const Paths& roots, Paths& found) const {
+  for (fs::path path : roots) {
+    for (const std::string& part : split(name, '.')) {
+      if (!part.empty()) path /= part;
+      for (const fs::path& file : {path / "__init__.py", fs::path(path.native() + ".py")}) {
+        if (is_script_file(file)) found.insert(file);
+      }
+    }
+  }
+}
+
+void ScriptReader::add_imports(std::string_view source, const fs::path& base, const Paths& roots, Paths& found) const {
+  for (const std::string& name : python_imports(source)) {
+    const size_t dots = std::min(name.find_first_not_of('.'), name.size());
+    fs::path package = base;
+    for (size_t up = 1; up < dots; ++up) package = package.parent_path();
+    add_module(name.substr(dots), dots > 0 ? Paths{package} : roots, found);
+  }
+}
+
+void ScriptReader::key_with_all_they_use(Paths waiting, ScriptFiles& files) {
+  Paths roots = {folder_, folder_ / "src"};
+  for (const fs::path& path : waiting) {
+    if (path.extension() == ".py") roots.insert(path.parent_path());
+  }
+  while (!waiting.empty()) {
+    const fs::path path = waiting.extract(waiting.begin()).value();
+    if (files.keyed.contains(path) || is_ours(path)) continue;
+    if (!digests_.contains(path)) digests_[path] = content_digest(path);
+    files.keyed[path] = digests_.at(path);
+    note_input(path);
+    const MappedFile file(path);
+    const std::string_view text = file.bytes();
+    const bool has_interpreter = text.starts_with("#!");
+    const std::string_view first_line = has_interpreter ? text.substr(0, text.find('\n')) : "";
+    if (path.extension() == ".py" || first_line.find("python") != std::string_view::npos) {
+      roots.insert(path.parent_path());
+      add_imports(text, path.parent_path(), roots, waiting);
+    } else if (has_interpreter || path.extension() == ".sh" || path.extension() == ".bash") {
+      add_code_named_in(text, path.parent_path(), waiting);
+    } else {
+      continue;
+    }
+    for (const char* sign : {"ABLATE_", "import ablate", "from ablate"})
+      files.uses_ablate = files.uses_ablate || text.find(sign) != std::string_view::npos;
+  }
+}
+
+std::shared_ptr<const ScriptFiles> ScriptReader::read(const std::vector<std::string>& words,
+                                                      const std::vector<std::string>& texts, const Paths& listed) {
+  Paths code = listed;
+  add_program(words.front(), code);
+  add_code_named_in(join(words, " "), folder_, code);
+  std::vector<std::string> all(words.begin() + 1, words.end());
+  for (const std::string& word : all) add_imports(word, folder_, {folder_}, code);
+  all.insert(all.end(), texts.begin(), texts.end());
+  std::set<std::string> names;
+  for (const std::string& word : all) {
+    add_code_named_in(word, folder_, code);
+    for (const std::string& name : {word, word.substr(word.find('=') + 1)}) {
+      if (!name.starts_with('/') && is_script_file(folder_ / name)) names.insert(name);
+    }
+  }
+  std::shared_ptr<const ScriptFiles>& known = known_[{code, names}];
+  if (known) return known;
+  const auto files = std::make_shared<ScriptFiles>();
+  files->folder = folder_;
+  key_with_all_they_use(code, *files);
+  Sha256 hash;
+  for (const auto& [path, digest] : files->keyed) hash.field(path.lexically_relative(folder_).native()).field(digest);
+  files->digest = hash.hex();
+  for (const std::string& name : names) {
+    const fs::path path = reached_from(folder_, name);
+    if (!files->keyed.contains(path) && !is_ours(path)) files->named[name] = named_file_checksum(path);
+  }
+  return known = files;
+}
+
+}  // namespace ablate
