@@ -10,6 +10,7 @@
 #include "ablate/data/storage/stored_tokens.h"
 #include "ablate/data/tokenizer/tokenizer.h"
 #include "ablate/report/format.h"
+#include "ablate/study/design/parts.h"
 
 namespace ablate {
 namespace {
@@ -153,7 +154,10 @@ void log_unseen_data(const Study& study, const std::string& whose, std::set<std:
 void log_data_overview(const Study& study) {
   if (study.runs_command()) return;
   std::set<std::string> seen;
-  log_unseen_data(study, "", seen);
+  for (const Study* leaf : leaves_of(study)) {
+    // One fold shows what the others hold.
+    if (leaf->file.fold == 0) log_unseen_data(*leaf, is_part(*leaf) ? " in " + printable(part_name(*leaf)) : "", seen);
+  }
 }
 
 }  // namespace ablate

@@ -1,7 +1,10 @@
 #include <algorithm>
 #include <set>
 
+#include "ablate/base/hash.h"
 #include "ablate/data/scored_text.h"
+#include "ablate/data/storage/cache.h"
+#include "ablate/data/tokenizer/tokenizer.h"
 #include "ablate/models/size.h"
 #include "ablate/report/caveats.h"
 #include "ablate/study/evaluate/metrics.h"
@@ -65,6 +68,21 @@ std::vector<std::string> notes_on(const Study& study) {
   return notes;
 }
 
+// A score for each token depends on the tokenizer, and any other only on the examples.
+std::string digest_of_scoring(const Study& study, const StudyOutcome& outcome) {
+  const Dataset& data = *study.baseline().data;
+  const Split& split = reported_split(data);
+  Sha256 hash;
+  hash.field(outcome.task).field(outcome.metric);
+  for (const StudyEvaluation& entry : study.evaluations) {
+    if (entry.listing.name == outcome.entry) return hash.field(entry.listing.digests.front()).hex();
+  }
+  hash.field(split.text_digest.empty() ? bytes_of(split.ids) : split.text_digest);
+  hash.field(bytes_of(split.classes)).field(bytes_of(split.values));
+  if (is_language_model(data.task) && outcome.metric != "bits_per_byte") hash.field(data.tokenizer->digest());
+  return hash.hex();
+}
+
 // As many as the study with the largest model allows.
 int64_t cpu_devices_for_jobs(const RunJobs& jobs, const RunOptions& options) {
   std::set<const Study*> studies;
@@ -90,6 +108,7 @@ class ModelKind : public StudyKind {
     outcome.notes = notes_on(study);
     outcome.setup = describe_setup(study) + describe_evaluations(study);
     add_further_metrics(study, outcome);
+    if (!study.file.setting.empty()) outcome.scored_on = digest_of_scoring(study, outcome);
     return outcome;
   }
 

@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "ablate/study/design/grid_cells.h"
+#include "ablate/study/design/settings.h"
+#include "ablate/study/design/whole_outline.h"
 #include "ablate/study/provenance.h"
 #include "ablate/study/run/tuning.h"
 #include "ablate/study/study_kind.h"
@@ -21,6 +23,15 @@ int64_t mean_length_in(const Split& split, int64_t most) {
   return std::min(most, (split.offsets.back() + split.size() / 2) / split.size());
 }
 
+Manifest outline_of_parts(const Study& study, const Store& store) {
+  std::vector<Manifest> parts;
+  parts.reserve(study.parts.size());
+  for (const Study& part : study.parts)
+    parts.push_back(study.has_settings() ? outline_of(part, *open_setting(store, part.file.setting))
+                                         : outline_of(part, store));
+  return whole_outline(study, std::move(parts));
+}
+
 }  // namespace
 
 int64_t mean_length(const Variant& variant) {
@@ -35,6 +46,7 @@ int64_t reported_length(const Variant& variant) {
 }
 
 Manifest outline_of(const Study& study, const Store& store) {
+  if (!study.parts.empty()) return outline_of_parts(study, store);
   const StudyKind& kind = kind_of(study);
   const CompareConfig& compare = study.file.compare;
   Manifest manifest;

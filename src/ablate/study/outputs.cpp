@@ -172,6 +172,11 @@ void write_outputs(Store& store, const Outputs& files, bool (*is_outdated)(const
   write_list(after);
 }
 
+void remove_outputs(Store& store) {
+  write_outputs(store, {}, [](const std::string& /*key*/) { return true; });
+  store.remove(kListKey);
+}
+
 void copy_to_superseded(Store& store, const std::string& key) {
   const std::optional<std::string> bytes = store.read(key);
   if (!bytes) return;

@@ -23,6 +23,9 @@ void refuse_clashes(const Store& store);
 // it is never lost: it stays, or if it is in the way superseded/ gets a copy.
 void write_outputs(Store& store, const Outputs& files, bool (*is_outdated)(const std::string& key));
 
+// All of ours, and their list.
+void remove_outputs(Store& store);
+
 // Before a file that is damaged or was edited is replaced: copies it, if it is there, and warns.
 void copy_to_superseded(Store& store, const std::string& key);
 

@@ -133,7 +133,8 @@ void write_reports(Store& store, const Manifest& manifest, const StudyOutcome& o
 void write_texts(Store& store, const Study& study) {
   const auto is_examples = [](const std::string& key) { return key == kExamplesKey; };
   store.sweep(kExamplesKey);
-  if (study.variants.size() == 1 || study.runs_command()) return write_outputs(store, {}, is_examples);
+  // With settings or folds it has no variants, and no one split.
+  if (study.variants.size() <= 1 || study.runs_command()) return write_outputs(store, {}, is_examples);
   const Dataset& data = *study.baseline().data;
   const Split& split = study.has_test() ? data.test : data.validation;
   std::vector<std::string> texts(split.size());

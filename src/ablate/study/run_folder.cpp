@@ -4,6 +4,7 @@
 
 #include "ablate/base/log.h"
 #include "ablate/study/config/study_file.h"
+#include "ablate/study/design/settings.h"
 
 namespace ablate {
 namespace {
@@ -89,9 +90,10 @@ std::string run_folder_of(const std::string& key) {
 }
 
 Json any_run_config(const Store& store) {
-  for (const char* area : {"runs/baseline", "tuning/baseline", "runs", "tuning"}) {
+  for (const char* area : {"runs/baseline", "tuning/baseline", "runs", "tuning", kSettingsArea}) {
     for (const std::string& key : store.list(area)) {
-      if (key != run_folder_of(key) + "/config.json") continue;
+      const std::string inner = key.substr(setting_folder_of(key).size());
+      if (inner != run_folder_of(inner) + "/config.json") continue;
       if (Json config = config_if_ours(store, key); !config.is_null()) return config;
     }
   }
@@ -199,19 +201,28 @@ void arrange_runs(Store& store, const std::map<std::string, std::string>& hash_b
     if (!held.empty() && held != hash) set_aside(store, folder, held);
     if (held != hash) empty_by_hash[hash] = folder;
   }
-  for (const char* area : {"runs", "tuning", "superseded"}) {
+  reuse_runs(store, empty_by_hash, {"runs", "tuning", "superseded"},
+             [&](const std::string& folder) { return !hash_by_folder.contains(folder); });
+}
+
+std::vector<std::string> reuse_runs(Store& store, std::map<std::string, std::string> empty_by_hash,
+                                    const std::vector<std::string>& areas,
+                                    const std::function<bool(const std::string& folder)>& is_spare) {
+  std::vector<std::string> moved;
+  for (const std::string& area : areas) {
     for (const std::string& key : empty_by_hash.empty() ? std::vector<std::string>() : store.list(area)) {
       const fs::path folder = fs::path(key).parent_path();
-      if (!key.ends_with("/config.json") || !folder.filename().native().starts_with("seed-") ||
-          hash_by_folder.contains(folder))
+      if (!key.ends_with("/config.json") || !folder.filename().native().starts_with("seed-") || !is_spare(folder))
         continue;
       const Json config = config_if_ours(store, key);
       const auto wanted = empty_by_hash.extract(config.is_null() ? "" : config["hash"].get<std::string>());
       if (wanted.empty() || !store.list(wanted.mapped()).empty()) continue;
       store.move(folder, wanted.mapped());
       log_info("{} is already there as {}, and is reused", wanted.mapped(), folder.string());
+      moved.push_back(folder);
     }
   }
+  return moved;
 }
 
 }  // namespace ablate

@@ -3,15 +3,13 @@
 #include <algorithm>
 #include <set>
 
-#include "ablate/io/inputs.h"
-#include "ablate/io/locate.h"
 #include "ablate/stats/metrics.h"
+#include "ablate/study/design/parts.h"
 #include "ablate/study/evaluate/metrics.h"
 #include "ablate/study/first_release.h"
-#include "ablate/study/manifest.h"
-#include "ablate/study/outputs.h"
 #include "ablate/study/run/tuning.h"
 #include "ablate/study/study_kind.h"
+#include "ablate/study/study_loader.h"
 #include "ablate/study/variants/budget.h"
 #include "ablate/study/variants/candidates.h"
 #include "ablate/study/variants/matching.h"
@@ -91,17 +89,29 @@ void check_source(Study& study, const Variant& variant) {
                                 variant.name, fresh.size(), fresh.front()));
 }
 
-void add_variants(Study& study, VariantBuilder& builder, const Store& store) {
-  std::vector<VariantSpec> specs = {{"baseline", {study.file.path.string()}}};
-  specs.insert(specs.end(), study.file.variants.begin(), study.file.variants.end());
-  // Every key is checked before anything slow is read.
+std::vector<VariantSpec> specs_with_baseline(const StudyFile& file) {
+  std::vector<VariantSpec> specs = {{"baseline", {file.path.string()}}};
+  specs.insert(specs.end(), file.variants.begin(), file.variants.end());
+  return specs;
+}
+
+// Every key is checked before anything slow is read.
+std::vector<Candidates> configure_variants(const Study& study, VariantBuilder& builder) {
   std::vector<Candidates> configured;
-  configured.reserve(specs.size());
-  for (const VariantSpec& spec : specs) configured.emplace_back(spec, study.file.tune, builder);
+  for (const VariantSpec& spec : specs_with_baseline(study.file))
+    configured.emplace_back(spec, study.file.tune, builder);
   check_evaluation_keys(study);
   check_compared_names(study, configured.front().first_config().task());
+  return configured;
+}
+
+void add_variants(Study& study, VariantBuilder& builder, const Store& store) {
+  const std::vector<VariantSpec> specs = specs_with_baseline(study.file);
+  std::vector<Candidates> configured = configure_variants(study, builder);
   const bool mentions_training = study.file.sections.contains("train") || study.file.tune.searches();
   study.trains = mentions_training || configured.front().first_config().from.model.empty();
+  if (!study.trains && study.file.design.folds > 0)
+    reject_at(study.file.locations.of("folds"), "folds are for a model that trains; add `train:`, or remove them");
   // A model that is only examined gives the same answers whatever the seed.
   if (!study.trains && !study.file.sections.contains("seeds")) study.file.seeds = {0};
 
@@ -116,7 +126,7 @@ void add_variants(Study& study, VariantBuilder& builder, const Store& store) {
     const Behaviour behaviour = specs.size() == 1 ? Behaviour() : configured[i].behaviour();
     if (i == 0) usual = behaviour.renumbered;
     const size_t first = behaviour.renumbered == usual ? 0 : behaviours.emplace(behaviour.exact, i).first->second;
-    if (first == 0 && i > 0 && !spec.from_grid) {
+    if (first == 0 && i > 0 && !spec.from_grid && !is_part(study)) {
       // It keeps its own runs, on which a later stage may rest.
       const std::optional<std::string> warning = excuse_baseline_twin(store, variant);
       if (!warning) reject_as_baseline(variant, spec);
@@ -189,61 +199,31 @@ void conclude(Study& study) {
   }
 }
 
-std::string default_folder(const std::string& name) { return "results/" + folder_name(name); }
-
-// `later` lists the studies that wait for this one, and `parent` is the folder of the nearest.
-Study load(const StudyRequest& request, std::vector<fs::path> later, const std::string& parent) {
-  Study study{read_study_file(request.path, request.sets), request.out};
-  note_input(request.path);
-  if (study.out.empty()) {
-    study.out = default_folder(study.file.name);
-    if (!parent.empty() && !fixed_precision(*open_store(study.out)))
-      study.out = parent + "/stages/" + folder_name(study.file.name);
-  }
-  const std::shared_ptr<Store> store = open_store(study.out);
-  refuse_clashes(*store);
-  study.automatic_precision = fixed_precision(*store).value_or(request.precision);
-
-  later.push_back(fs::weakly_canonical(request.path));
-  VariantBuilder builder(study, [&](const SourceConfig& from, const Location& where) {
-    const fs::path folder = request.path.parent_path();
-    const fs::path path = input_path(folder, from.study);
-    if (!fs::is_regular_file(path))
-      reject_at(where, "model.from.study: there is no file {}; paths are relative to the study file", path.string());
-    if (std::ranges::count(later, fs::weakly_canonical(path)) > 0) {
-      reject_at(where, "model.from.study: {} in turn starts from this study; one of them must come first", from.study);
-    }
-    // With no --out, both stages get their usual folders.
-    const bool usual = request.out.empty() && parent.empty();
-    std::string out = from.out;
-    // A machine that reads a copy of the inputs may vanish, so its stages stay within the study's folder.
-    if (!out.empty() && !is_address(out)) out = environment(kInputRootVariable) ? "" : (folder / out).string();
-    Study stage = load({path, {}, out, study.automatic_precision}, later, usual ? "" : study.out);
-    if (!stage.trains)
-      reject_at(where, "model.from.study: {} trains nothing; name its model in model.from instead", from.study);
-    for (const TunedKey& axis : stage.file.tune.keys) {
-      if (axis.key.starts_with("train.")) continue;
-      reject_at(where,
-                "model.from.study: {} tunes {}, so its model is not known beforehand; set the chosen value there",
-                from.study, axis.key);
-    }
-    return stage;
-  });
-  add_variants(study, builder, *store);
-  if (!study.file.tune.keys.empty()) study.before_tuning = std::make_shared<Study>(study);
-  adopt_chosen_candidates(study, *store);
-  conclude(study);
-  return study;
-}
-
 }  // namespace
 
 const StudyKind& kind_of(const Study& /*study*/) { return model_kind(); }
 
-Study load_study(const StudyRequest& request) { return load(request, {}, ""); }
+void check_study_keys(const Study& study) {
+  SharedInputs unused;
+  VariantBuilder builder(study, unused);
+  configure_variants(study, builder);
+}
+
+void build_study(Study& study, SharedInputs& inputs) {
+  const std::shared_ptr<Store> store = open_store(study.out);
+  VariantBuilder builder(study, inputs);
+  add_variants(study, builder, *store);
+  if (!study.file.tune.keys.empty()) study.before_tuning = std::make_shared<Study>(study);
+  adopt_chosen_candidates(study, *store);
+  conclude(study);
+}
 
 Study with_tuned_keys(const Study& study) {
-  if (!study.before_tuning) return study;
+  if (!study.before_tuning) {
+    Study whole = study;
+    for (Study& part : whole.parts) part = with_tuned_keys(part);
+    return whole;
+  }
   Study tuned = *study.before_tuning;
   tuned.before_tuning = study.before_tuning;
   adopt_chosen_candidates(tuned, *open_store(study.out));

@@ -32,7 +32,8 @@ struct Variant {
   // The starting weights, if any. For an earlier stage the tensors only describe those that it will have.
   std::shared_ptr<const StoredModel> source;
   std::string source_digest;
-  std::shared_ptr<const Study> stage;  // model.from.study
+  std::shared_ptr<const Study> stage;        // model.from.study
+  std::shared_ptr<const Study> whole_stage;  // the same, unless that is one of this one's settings
   size_t stage_variant = 0;
 
   // With `tune` over other keys than train.lr, a variant is one of its candidates: the chosen one, once there is one.
@@ -86,6 +87,9 @@ struct StudyRequest {
   std::vector<std::string> sets;
   std::string out;                        // empty for results/NAME
   Precision precision = Precision::kF32;  // what auto means, unless the folder has fixed it
+  fs::path relative_to;                   // the folder in which the file is taken to be, if not its own
+
+  fs::path place() const { return relative_to.empty() ? path : (relative_to / path.filename()).lexically_normal(); }
 };
 
 // Loads no plugin, and writes only to the caches. Throws InputError.

@@ -13,6 +13,8 @@ std::vector<const Study*> leaves_of(const Study& study) {
   return leaves;
 }
 
+bool is_part(const Study& study) { return !part_name(study).empty(); }
+
 std::string part_name(const Study& study) {
   std::vector<std::string> words;
   if (!study.file.setting.empty()) words.push_back(study.file.setting);
@@ -22,6 +24,23 @@ std::string part_name(const Study& study) {
 
 std::string in_setting(const Study& study, const std::string& label) {
   return study.file.setting.empty() ? label : strf("[{}] {}", printable(study.file.setting), label);
+}
+
+const Study& stage_for(const Study& study, const Study& stage, const Location& where) {
+  if (!stage.has_settings()) return stage;
+  const auto is_ours = [&](const std::string& level) { return std::ranges::count(study.file.levels, level) > 0; };
+  std::vector<const Study*> matches;
+  std::vector<std::string> names;
+  for (const Study& setting : stage.parts) {
+    if (setting.file.setting == study.file.setting) return setting;
+    if (std::ranges::all_of(setting.file.levels, is_ours)) matches.push_back(&setting);
+    names.push_back(setting.file.setting);
+  }
+  if (matches.size() == 1) return *matches.front();
+  reject_at(where,
+            "model.from.study: {} has the settings {}; name this study's alike in `across`, so that each has one to "
+            "start from",
+            stage.file.name, join(names, " / "));
 }
 
 StudyFile fold_file(StudyFile whole, int64_t fold) {

@@ -4,6 +4,7 @@
 #include "ablate/evaluation/evaluation.h"
 #include "ablate/models/size.h"
 #include "ablate/report/format.h"
+#include "ablate/study/design/parts.h"
 #include "ablate/study/run/run_weights.h"
 #include "ablate/study/run/tuning.h"
 #include "ablate/study/run_folder.h"
@@ -46,7 +47,9 @@ class EvaluationJob : public Job {
         store_(store),
         cost_(scoring_flops(entry, index)) {}
 
-  std::string label() const override { return strf("{} of {} seed {}", record_.name, printable(variant_.name), seed_); }
+  std::string label() const override {
+    return in_setting(study_, strf("{} of {} seed {}", record_.name, printable(variant_.name), seed_));
+  }
   std::string program_key() const override { return record_.name + " " + variant_.name; }
   double cost() const override { return cost_; }
   bool spreads(const Backend& backend) const override { return backend.hosts() > 1; }

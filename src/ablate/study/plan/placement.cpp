@@ -34,7 +34,7 @@ Machine machine_of(Backend& backend) {
 Placement place(const Study& study, const Variant& variant, const Machine& machine) {
   Parallel mode = variant.config.train.parallel;
   if (mode == Parallel::kAuto) {
-    const int64_t runs = std::ssize(study.variants) * std::ssize(study.file.seeds);
+    const int64_t runs = study.peers * std::ssize(study.variants) * std::ssize(study.file.seeds);
     const bool mostly_idle = machine.platform != Platform::kCpu && 2 * runs <= machine.devices;
     mode = mostly_idle ? Parallel::kData : Parallel::kRuns;
   }
@@ -65,6 +65,7 @@ int64_t most_together(const Variant& variant, const Placement& placement) {
 }
 
 bool spans_hosts(const Study& study) {
+  if (!study.parts.empty()) return std::ranges::all_of(study.parts, spans_hosts);
   return std::ranges::all_of(study.variants, [](const Variant& variant) {
     const Parallel mode = variant.config.train.parallel;
     return (mode == Parallel::kData || mode == Parallel::kSharded) && (!variant.stage || spans_hosts(*variant.stage));

@@ -8,6 +8,7 @@
 #include "ablate/knockout/saved_sweep.h"
 #include "ablate/models/size.h"
 #include "ablate/report/format.h"
+#include "ablate/study/design/parts.h"
 #include "ablate/study/run/run_weights.h"
 #include "ablate/study/run/tuning.h"
 #include "ablate/study/run_folder.h"
@@ -43,7 +44,8 @@ class KnockoutJob : public Job {
         cost_(flops_of(entry, study.baseline().model)) {}
 
   std::string label() const override {
-    return strf("knockout {} ({}) seed {}", printable(entry_.listing.name), entry_.listing.part, seed_);
+    return in_setting(study_,
+                      strf("knockout {} ({}) seed {}", printable(entry_.listing.name), entry_.listing.part, seed_));
   }
   std::string program_key() const override { return entry_.listing.digest; }
   double cost() const override { return cost_; }

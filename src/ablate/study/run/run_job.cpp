@@ -1,6 +1,7 @@
 #include "ablate/study/run/run_job.h"
 
 #include "ablate/report/format.h"
+#include "ablate/study/design/parts.h"
 #include "ablate/study/run/tuning.h"
 #include "ablate/study/run_folder.h"
 
@@ -21,7 +22,9 @@ bool RunJob::is_tuning() const { return seed_ >= kFirstTuningSeed; }
 int64_t RunJob::stage_seed() const { return is_tuning() ? seed_ - kFirstTuningSeed : seed_; }
 
 std::string RunJob::run_label() const {
-  return printable(variant_.name + (is_tuning() ? " at " + Trial{&variant_, lr_}.label() : strf(" seed {}", seed_)));
+  std::string run = is_tuning() ? " at " + Trial{&variant_, lr_}.label() : strf(" seed {}", seed_);
+  if (study_.file.design.folds > 0) run += strf(" (fold {})", study_.file.fold);
+  return in_setting(study_, printable(variant_.name + run));
 }
 
 bool RunJob::is_done() const { return read_run(store_, folder_, hash_).is_done(); }

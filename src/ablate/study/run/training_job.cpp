@@ -6,6 +6,7 @@
 #include "ablate/models/size.h"
 #include "ablate/report/format.h"
 #include "ablate/runtime/gauges.h"
+#include "ablate/study/design/parts.h"
 #include "ablate/study/evaluate/metrics.h"
 #include "ablate/study/outline.h"
 #include "ablate/study/outputs.h"
@@ -105,10 +106,11 @@ void TrainingJob::write_config() const {
 TrackingRequest TrainingJob::tracking_request(const JobContext& context) const {
   const TrackConfig& config = study_.file.track;
   if (!context.process_group.leads() || !config.enabled) return {};
-  const std::string group = is_tuning() ? label() : printable(variant_.name);
+  const std::string group = is_tuning() ? label() : in_setting(study_, printable(variant_.name));
   // TensorBoard averages all the runs of a name, superseded ones and other studies' too.
   RunDescription description = {strf("{} {}", group, variant_.run_hash(0, lr_).substr(0, 8))};
   description.hyperparameters.emplace_back("variant", printable(variant_.name));
+  if (!study_.file.setting.empty()) description.hyperparameters.emplace_back("setting", printable(study_.file.setting));
   const Json values = config_values();
   for (const auto& [key, value] : values.items()) {
     auto& entry = description.hyperparameters.emplace_back(key, false).second;

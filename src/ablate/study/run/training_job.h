@@ -16,7 +16,9 @@ class TrainingJob : public RunJob, public Job {
   TrainingJob(const Study& study, const Variant& variant, int64_t seed, double lr, Store& store);
 
   std::string label() const override { return run_label(); }
-  std::string program_key() const override { return strf("{} {}", variant_.name, variant_.candidate); }
+  std::string program_key() const override {
+    return strf("{} {} {} {}", variant_.name, variant_.candidate, study_.file.fold, study_.out);
+  }
   double cost() const override { return cost_; }
   bool spreads(const Backend& backend) const override;
   int64_t most_together(const Backend& backend) const override;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <numeric>
 
 #include "ablate/study/run_folder.h"
 #include "ablate/study/study_kind.h"
@@ -64,7 +63,7 @@ std::vector<Trial> trials_of(const Variant& variant, const TuneConfig& tune) {
 
 std::vector<int64_t> tuning_seeds(const TuneConfig& tune) {
   std::vector<int64_t> seeds(tune.searches() ? tune.seeds : 0);
-  std::iota(seeds.begin(), seeds.end(), kFirstTuningSeed);
+  for (int64_t i = 0; i < std::ssize(seeds); ++i) seeds[i] = kFirstTuningSeed + (i * tune.folds) + tune.fold;
   return seeds;
 }
 

@@ -7,6 +7,7 @@
 #include "ablate/models/custom_layers.h"
 #include "ablate/models/pretrained/family.h"
 #include "ablate/models/size.h"
+#include "ablate/study/design/parts.h"
 #include "ablate/study/variants/budget.h"
 #include "ablate/study/variants/image_variant.h"
 #include "ablate/study/variants/lora_variant.h"
@@ -183,7 +184,7 @@ void VariantBuilder::complete(Variant& variant, const VariantSpec& spec) {
 
 void VariantBuilder::open_source(Variant& variant) {
   const SourceConfig& from = variant.config.from;
-  auto& [model, digest] = sources_[from.model + "\n" + from.revision];
+  auto& [model, digest] = inputs_.sources[from.model + "\n" + from.revision];
   if (!model) {
     try {
       model = std::make_shared<StoredModel>(
@@ -200,8 +201,11 @@ void VariantBuilder::open_source(Variant& variant) {
 
 void VariantBuilder::open_stage(Variant& variant, const VariantSpec& spec) {
   const SourceConfig& from = variant.config.from;
-  std::shared_ptr<const Study>& stage = stages_[from.study + "\n" + from.out];
-  if (!stage) stage = std::make_shared<Study>(load_stage_(from, variant.locations.of("model.from.study")));
+  const Location where = variant.locations.of("model.from.study");
+  std::shared_ptr<const Study>& whole = inputs_.stages[from.study + "\n" + from.out];
+  if (!whole) whole = inputs_.load_stage(from, where);
+  variant.whole_stage = whole;
+  const std::shared_ptr<const Study> stage(whole, &stage_for(study_, *whole, where));
   // A variant that only this study has, such as one that freezes layers, starts from the baseline there.
   const auto namesake = std::ranges::find(stage->variants, variant.name, &Variant::name);
   if (namesake == stage->variants.end() && variant.changes.empty()) {
@@ -252,11 +256,21 @@ void VariantBuilder::load_data(Variant& variant) {
     if (variant.source->architecture.task() == variant.config.task())
       context.known_labels = variant.source->architecture.task_spec.labels;
   }
-  const std::string key = compact_json({fields_of(variant.config.data).values(),
-                                        context.tokenizer ? context.tokenizer->cache_key() : "", context.known_labels});
-  std::shared_ptr<const Dataset>& data = datasets_[key];
+  const Json values = fields_of(variant.config.data).values();
+  context.fold.index = study_.file.fold;
+  context.fold.count = study_.file.design.folds;
+  std::string key = compact_json({values, context.tokenizer ? context.tokenizer->cache_key() : "", context.known_labels,
+                                  variant.config.task().name, context.trains, context.fold.index});
+  const std::string rows = compact_json({values["data.train"], values["data.synthetic"], values["data.examples"]});
+  // Other columns or cleaning would make other duplicates, and so other folds.
+  if (context.fold.count > 0 && usual_.data && rows == usual_.rows && key != usual_.key) {
+    context.fold.rows = usual_.data->test.rows;
+    key += usual_.key;
+  }
+  std::shared_ptr<const Dataset>& data = inputs_.datasets[key];
   if (!data) data = std::make_shared<Dataset>(load_dataset(variant.config.data, variant.config.task(), context));
   variant.data = data;
+  if (!usual_.data) usual_ = {key, rows, data};
 }
 
 }  // namespace ablate

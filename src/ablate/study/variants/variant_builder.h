@@ -9,13 +9,19 @@ namespace ablate {
 // Whether a variant's key replaces the baseline's other one, as one from --set replaces the file's.
 bool replaces(const std::string& key, const std::string& inherited);
 
-// Turns the baseline's settings and a variant's overrides into a checked Variant. Variants share the data sets and
-// models that they have in common, which are read once.
+// What variants have in common, and is read once for all the settings and folds of a study.
+struct SharedInputs {
+  // The whole study that model.from.study names.
+  std::function<std::shared_ptr<const Study>(const SourceConfig& from, const Location& where)> load_stage;
+  std::map<std::string, std::pair<std::shared_ptr<const StoredModel>, std::string>> sources;  // with their digests
+  std::map<std::string, std::shared_ptr<const Study>> stages;
+  std::map<std::string, std::shared_ptr<const Dataset>> datasets;
+};
+
+// Turns the baseline's settings and a variant's overrides into a checked Variant.
 class VariantBuilder {
  public:
-  using StageLoader = std::function<Study(const SourceConfig& from, const Location& where)>;
-
-  VariantBuilder(const Study& study, StageLoader load_stage) : study_(study), load_stage_(std::move(load_stage)) {}
+  VariantBuilder(const Study& study, SharedInputs& inputs) : study_(study), inputs_(inputs) {}
 
   // The variant's settings over the defaults, with nothing read yet.
   Variant configure(const VariantSpec& spec) const;
@@ -29,11 +35,16 @@ class VariantBuilder {
   void take_source_defaults(Variant& variant, const VariantSpec& spec) const;
   void load_data(Variant& variant);
 
+  // The first data that was read, whose fold all variants on the same rows test on.
+  struct UsualData {
+    std::string key;
+    std::string rows;
+    std::shared_ptr<const Dataset> data;
+  };
+
   const Study& study_;
-  StageLoader load_stage_;
-  std::map<std::string, std::pair<std::shared_ptr<const StoredModel>, std::string>> sources_;  // with their digests
-  std::map<std::string, std::shared_ptr<const Study>> stages_;
-  std::map<std::string, std::shared_ptr<const Dataset>> datasets_;
+  SharedInputs& inputs_;
+  UsualData usual_;
 };
 
 }  // namespace ablate
