@@ -35,6 +35,7 @@ struct Difference {
   std::string reason;                         // what a reader must know about the verdict, or empty
   bool lacks_seeds = false;                   // inconclusive, though every seed has a value and their noise is measured
   std::optional<int64_t> seeds_needed;        // in all, to settle it; absent if too many
+  int64_t seeds_wanted = 0;                   // with adaptive seeds, those of the look that it ended at or waits for
   std::optional<Variation> between_settings;  // of an average: whether the difference depends on the setting
 };
 

@@ -6,6 +6,7 @@
 #include "ablate/base/parallel.h"
 #include "ablate/io/claims.h"
 #include "ablate/io/transfers.h"
+#include "ablate/report/comparison/stopping.h"
 #include "ablate/study/design/design_record.h"
 #include "ablate/study/design/grid_cells.h"
 #include "ablate/study/design/settings.h"
@@ -73,6 +74,8 @@ Json with_design(Json record, const Manifest& manifest) {
   if (!design.empty()) record["design"] = design;
   if (design.size() > design.count("columns")) record["format"] = kStudyFormat;
   for (const Manifest& setting : manifest.settings) record["settings"].push_back(setting.outline.setting);
+  for (const ReferenceOutcome& reference : study.references)
+    record["references"].push_back(reference_record(reference));
   if (!study.setting.empty())
     record["setting"] = {{"name", study.setting}, {"levels", study.levels}, {"scored_on", study.scored_on}};
   return record;
@@ -84,6 +87,8 @@ void read_design_into(const Json& record, Manifest& manifest) {
   describe_grid(manifest.provenance, study);
   for (const Json& name : record.value("settings", Json::array()))
     manifest.settings.emplace_back().outline.setting = name;
+  for (const Json& reference : record.value("references", Json::array()))
+    study.references.push_back(read_reference(reference));
   if (!record.contains("setting")) return;
   study.setting = record["setting"].at("name");
   study.levels = record["setting"].at("levels");
@@ -179,6 +184,37 @@ void derive_bits_per_byte(RunOutcome& run, double factor, const std::string& met
   if (factor == 0 || loss == run.metrics.end() || !loss->second) return;
   const auto bits = run.metrics.try_emplace("bits_per_byte", *loss->second * factor).first;
   if (metric == bits->first) run.value = bits->second;
+}
+
+StudyOutcome read_runs_of(Store& store, const Manifest& manifest) {
+  StudyOutcome study = manifest.outline;
+  for (const Manifest& setting : manifest.settings)
+    study.settings.push_back(read_runs_of(*open_setting(store, setting.outline.setting), setting));
+  std::vector<std::pair<size_t, size_t>> places;
+  for (size_t i = 0; i < study.variants.size(); ++i) {
+    for (size_t j = 0; j < study.variants[i].runs.size() && study.variants[i].same_as.empty(); ++j)
+      places.emplace_back(i, j);
+  }
+  const auto read = [&](int64_t place) {
+    const auto [i, j] = places[place];
+    RunOutcome& run = study.variants[i].runs[j];
+    fill_in(run, store, run_folder(study.variants[i].name, run.seed), manifest.hashes[i][j], study);
+    derive_bits_per_byte(run, study.variants[i].loss_to_bits_per_byte, study.metric);
+    read_evaluations(run, store, manifest, i);
+  };
+  parallel_for(std::ssize(places), read, kParallelRequests);
+  for (VariantOutcome& variant : study.variants) {
+    const auto owner = std::ranges::find(study.variants, variant.same_as, &VariantOutcome::name);
+    if (owner != study.variants.end()) variant.runs = owner->runs;
+  }
+  return study;
+}
+
+void add_entries_of(Store& store, const Manifest& manifest, StudyOutcome& study) {
+  for (size_t i = 0; i < study.settings.size(); ++i)
+    add_entries_of(*open_setting(store, study.settings[i].setting), manifest.settings[i], study.settings[i]);
+  add_evaluations(manifest.evaluations, study);
+  add_knockouts(store, manifest.knockouts, study);
 }
 
 constexpr const char* kWayOut = "`ablate run` on the study writes it again, and keeps the runs";
@@ -324,28 +360,9 @@ std::shared_ptr<Store> open_study_folder(const std::string& location) {
 }
 
 StudyOutcome read_outcome(Store& store, const Manifest& manifest) {
-  StudyOutcome study = manifest.outline;
-  for (const Manifest& setting : manifest.settings)
-    study.settings.push_back(read_outcome(*open_setting(store, setting.outline.setting), setting));
-  std::vector<std::pair<size_t, size_t>> places;
-  for (size_t i = 0; i < study.variants.size(); ++i) {
-    for (size_t j = 0; j < study.variants[i].runs.size() && study.variants[i].same_as.empty(); ++j)
-      places.emplace_back(i, j);
-  }
-  const auto read = [&](int64_t place) {
-    const auto [i, j] = places[place];
-    RunOutcome& run = study.variants[i].runs[j];
-    fill_in(run, store, run_folder(study.variants[i].name, run.seed), manifest.hashes[i][j], study);
-    derive_bits_per_byte(run, study.variants[i].loss_to_bits_per_byte, study.metric);
-    read_evaluations(run, store, manifest, i);
-  };
-  parallel_for(std::ssize(places), read, kParallelRequests);
-  for (VariantOutcome& variant : study.variants) {
-    const auto owner = std::ranges::find(study.variants, variant.same_as, &VariantOutcome::name);
-    if (owner != study.variants.end()) variant.runs = owner->runs;
-  }
-  add_evaluations(manifest.evaluations, study);
-  add_knockouts(store, manifest.knockouts, study);
+  StudyOutcome study = read_runs_of(store, manifest);
+  drop_unneeded_runs(study);
+  add_entries_of(store, manifest, study);
   return study;
 }
 

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "ablate/base/error.h"
+#include "ablate/report/comparison/stopping.h"
 #include "ablate/stats/power.h"
 
 namespace ablate {
@@ -59,17 +60,25 @@ size_t assign_places(std::vector<DeclaredDifference>& declared) {
 }
 
 // Two models that learned nothing agree, whatever the part that was changed is worth.
-bool neither_learned(const DeclaredDifference& each) {
+bool neither_learned(const DeclaredDifference& each, const std::vector<int64_t>& seeds) {
+  const auto has_constant = [&](const VariantComparison& row) {
+    if (each.study().design.min_seeds == 0) return !row.constant_seeds.empty();
+    return std::ranges::find_first_of(row.constant_seeds, seeds) != row.constant_seeds.end();
+  };
   return std::ranges::any_of(each.view->settings, [&](const auto& weighted) {
     const std::vector<VariantComparison>& rows = weighted.first->variants;
-    return !rows[each.variant].constant_seeds.empty() && !rows[each.reference].constant_seeds.empty();
+    return has_constant(rows[each.variant]) && has_constant(rows[each.reference]);
   });
 }
 
-void measure_difference(const DeclaredDifference& each) {
+void measure_difference(DeclaredDifference& each, size_t tests) {
   if (!each.place || !each.view->obstacle.empty()) return;
+  if (each.study().design.min_seeds > 0) {
+    const auto may_be_equivalent = [&](const std::vector<int64_t>& seeds) { return !neither_learned(each, seeds); };
+    return test_sequentially(each.contrast, {each.study(), static_cast<int64_t>(tests), may_be_equivalent}, *each.row);
+  }
   each.row->test = test_contrast(each.contrast, each.study().alpha);
-  if (const auto margin = each.study().equivalent_within; margin && !neither_learned(each))
+  if (const auto margin = each.study().equivalent_within; margin && !neither_learned(each, each.contrast.seeds))
     each.row->p_equivalent = each.row->test.equivalence_p(*margin);
 }
 
@@ -106,7 +115,8 @@ std::string qualify_verdict(const Difference& row, double alpha) {
   if (row.verdict == Verdict::kEquivalent && row.p_holm.value_or(1) < alpha)
     return "the difference is significant, but within the margin";
   if (row.verdict == Verdict::kInconclusive && row.test.p.value_or(1) < alpha)
-    return "the interval excludes 0, but the difference does not survive Holm's correction";
+    return strf("the interval excludes 0, but the difference does not survive {} correction",
+                row.test.kind == TestKind::kSequential ? "Bonferroni's" : "Holm's");
   return "";
 }
 
@@ -130,7 +140,7 @@ void judge_difference(const DeclaredDifference& each) {
   const double delta = row.test.delta.value_or(0);
   row.verdict = decide_verdict(delta, row.p_holm, row.p_equivalent_holm, study.higher_is_better, study.alpha);
   row.reason = join_clauses({describe_test(each.contrast, row.test), qualify_verdict(row, study.alpha)});
-  if (!neither_learned(each)) {
+  if (!neither_learned(each, each.contrast.seeds)) {
     row.lacks_seeds =
         row.verdict == Verdict::kInconclusive && row.test.standard_error && row.test.kind == TestKind::kPaired;
     return;
@@ -166,8 +176,8 @@ void compare_differences(std::span<const ComparisonView> views) {
   std::vector<DeclaredDifference> declared;
   for (const ComparisonView& view : views) declare_differences(view, declared);
   const size_t tests = assign_places(declared);
-  for (const DeclaredDifference& each : declared) measure_difference(each);
-  correct_differences(declared, tests);
+  for (DeclaredDifference& each : declared) measure_difference(each, tests);
+  if (views.front().results->study.design.min_seeds == 0) correct_differences(declared, tests);
   for (const DeclaredDifference& each : declared) judge_difference(each);
   for (const ComparisonView& view : views) {
     view.results->declared = static_cast<int64_t>(tests);

@@ -4,6 +4,7 @@
 #include "ablate/base/json.h"
 #include "ablate/report/caveats.h"
 #include "ablate/report/data/records.h"
+#include "ablate/report/data/scaling_json.h"
 #include "ablate/report/prose.h"
 #include "ablate/report/render.h"
 
@@ -173,6 +174,7 @@ Json results_json(const Comparison& comparison, const std::string& name) {
   for (size_t i = 0; i < study.variants.size(); ++i)
     results["variants"].push_back(variant_json(study.variants[i], comparison.variants[i]));
   add_design_json(results, comparison);
+  if (comparison.scaling) add_scaling_json(results, *comparison.scaling);
   for (const ReferenceOutcome& reference : study.references)
     results["references"].push_back(reference_json(reference, study.metric));
   results.update({{"warnings", describe_warnings(comparison)},

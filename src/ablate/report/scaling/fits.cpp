@@ -33,6 +33,8 @@ ScalingCell::ScalingCell(const Comparison& in, size_t variant)
     flaw = strf("in {}, {} lacks the result of a run", setting, own.title());
   } else if (!own.incomparable.empty()) {
     flaw = strf("in {}, {} does not compare with the baseline", setting, own.title());
+  } else if (!own.leak.empty()) {
+    flaw = strf("a block of {} reads what it must not", own.title());
   } else if (!(flops > 0)) {
     flaw = strf("in {}, {} has no FLOPs", setting, own.title());
   } else if (!in.variants[variant].constant_seeds.empty()) {

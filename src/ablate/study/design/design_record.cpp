@@ -30,4 +30,17 @@ Design read_design(const Json& record) {
   return design;
 }
 
+Json reference_record(const ReferenceOutcome& reference) {
+  Json metrics = Json::object();
+  for (const auto& [name, value] : reference.metrics) metrics[name] = or_null(value);
+  return {{"name", reference.name}, {"description", reference.description}, {"metrics", metrics}};
+}
+
+ReferenceOutcome read_reference(const Json& record) {
+  ReferenceOutcome reference = {record.at("name"), record.at("description")};
+  for (const auto& [name, value] : record.at("metrics").items())
+    reference.metrics[name] = value.is_null() ? std::nullopt : std::optional(value.get<double>());
+  return reference;
+}
+
 }  // namespace ablate
