@@ -29,7 +29,9 @@ Manifest outline_of_parts(const Study& study, const Store& store) {
   for (const Study& part : study.parts)
     parts.push_back(study.has_settings() ? outline_of(part, *open_setting(store, part.file.setting))
                                          : outline_of(part, store));
-  return whole_outline(study, std::move(parts));
+  Manifest whole = whole_outline(study, std::move(parts));
+  whole.outline.references = study.has_settings() ? std::vector<ReferenceOutcome>() : read_references(study, store);
+  return whole;
 }
 
 }  // namespace
@@ -76,6 +78,7 @@ Manifest outline_of(const Study& study, const Store& store) {
   for (const StudyKnockout& entry : study.knockouts) manifest.knockouts.push_back(entry.listing);
   for (const StudyEvaluation& entry : study.evaluations) manifest.evaluations.push_back(entry.listing);
   manifest.provenance = provenance_of(study);
+  outline.references = read_references(study, store);
   outline.design = study.file.design;
   outline.setting = study.file.setting;
   outline.levels = study.file.levels;

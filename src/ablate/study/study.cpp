@@ -191,6 +191,7 @@ void conclude(Study& study) {
   load_evaluations(study);
   settle_metric(study);
   collect_warnings(study);
+  study.references = load_references(study);
   study.knockouts = check_knockouts(study);
   for (const StudyKnockout& knockout : study.knockouts) {
     if (knockout.data->warning.empty()) continue;

@@ -4,6 +4,7 @@
 #include "ablate/models/stored_model.h"
 #include "ablate/study/config/run_config.h"
 #include "ablate/study/config/study_file.h"
+#include "ablate/study/design/references.h"
 #include "ablate/study/evaluate/entries.h"
 #include "ablate/study/knockouts.h"
 
@@ -69,6 +70,7 @@ struct Study {
   std::vector<std::string> warnings;
   std::vector<StudyKnockout> knockouts;
   std::vector<StudyEvaluation> evaluations;
+  std::vector<StudyReference> references;
   std::shared_ptr<const Study> before_tuning;  // if its variants have candidates
 
   // With `across`, or else with `folds`, these are what is run, and this one has no variants. A setting has a folder of

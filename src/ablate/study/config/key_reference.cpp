@@ -107,7 +107,9 @@ const std::vector<StructureKey>& structure_keys() {
       {"across", "",
        "For each axis, named [settings](designs.md#across-data-sets-and-sizes) and their keys. The whole study runs in "
        "each."},
-      {"references", "", "Simple models that give the table a scale: a list of kinds, or for each name its keys."},
+      {"references", "",
+       "Simple models that give the table a scale: a list of kinds, or for each name the keys under "
+       "[References](#references)."},
       {"params", "",
        "Any keys and values, for [your own script](#your-own-script). A variant sets them as `params.NAME`."},
       {"tune", "",
@@ -130,7 +132,8 @@ std::string key_reference() {
   const StudyKeys keys;
   return kReferenceOpening + structure_rows() + section_tables(keys) +
          key_table("Your own script", keys.command.all()) + key_table("Evaluations", keys.evaluation.all()) +
-         key_table("Knockouts", keys.knockout.all()) + metrics_section();
+         key_table("Knockouts", keys.knockout.all()) + key_table("References", keys.reference.all()) +
+         metrics_section();
 }
 
 }  // namespace ablate

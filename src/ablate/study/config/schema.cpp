@@ -243,7 +243,6 @@ std::string study_schema() {
   Keys properties = {{"name", described(ValueSchema::text(), "name")}, {"seeds", seeds_schema()}};
   properties.update({{"seeds.min", seed_bound()}, {"seeds.max", seed_bound()}});
   properties["folds"] = described(number(true, {2, kMostFolds}), "folds");
-  properties["references"] = described({{"type", Json::array({"string", "array", "object", "null"})}}, "references");
   Keys script = definitions.add_fields(keys.command);
   script["params"] = described({{"type", Json::array({"object", "null"})}}, "params");
   properties.update(script);
@@ -262,6 +261,10 @@ std::string study_schema() {
   for (const char* section : {"variants", "leave_one_out", "ladder"}) add_entries(root, definitions, section, variant);
   add_entries(root, definitions, "evaluate", definitions.add_fields(keys.evaluation, "evaluate."));
   add_entries(root, definitions, "knockouts", definitions.add_fields(keys.knockout, "knockouts."));
+  const Keys reference_keys = definitions.add_fields(keys.reference, "references.");
+  add_entries(root, definitions, "references", reference_keys);
+  const Json kinds = any_of(reference_keys["kind"], list_of(reference_keys["kind"]));
+  root["properties"]["references"] = described(any_of(root["properties"]["references"], kinds), "references");
   const Keys axes = add_axes(definitions, run);
   const Json commands = list_of(script["command"]);
   add_section_of_axes(root, "grid", axes, {{"match", match}, {"params", script["params"]}, {"command", commands}});

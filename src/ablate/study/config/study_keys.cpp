@@ -2,6 +2,7 @@
 
 #include "ablate/evaluation/evaluation.h"
 #include "ablate/knockout/config.h"
+#include "ablate/references/reference.h"
 #include "ablate/study/command/command_keys.h"
 #include "ablate/study/config/run_config.h"
 #include "ablate/study/config/study_file.h"
@@ -14,6 +15,7 @@ struct StudyKeys::Configs {
   CommandKeys command;
   KnockoutConfig knockout;
   EvaluationKeys evaluation;
+  ReferenceConfig reference;
 };
 
 StudyKeys::StudyKeys() : configs_(std::make_shared<Configs>()) {
@@ -22,6 +24,7 @@ StudyKeys::StudyKeys() : configs_(std::make_shared<Configs>()) {
   configs_->command.describe(command);
   configs_->knockout.describe(knockout);
   configs_->evaluation.describe(evaluation);
+  configs_->reference.describe(reference);
 }
 
 }  // namespace ablate

@@ -22,7 +22,8 @@ struct StudyKeys {
   Fields study;       // those that hold for the whole study
   Fields command;     // those that a study with `command` has in place of `run`, besides its free params
   Fields knockout;    // those of an entry of `knockouts:`
-  Fields evaluation;  // and of `evaluate:`
+  Fields evaluation;  // of `evaluate:`
+  Fields reference;   // and of `references:`
 
  private:
   struct Configs;

@@ -75,6 +75,7 @@ class Runner {
   }
 
   StudyOutcome finish() {
+    for (size_t leaf = 0; leaf < leaves_.size() && leads(); ++leaf) fit_references(*leaves_[leaf], store_of(leaf));
     knock_out();
     return publish(true);
   }
