@@ -22,32 +22,40 @@ def read_result(run: Path) -> Json:
 
 
 def study(bench: Bench) -> list[Row]:
-    layers, width, variants, seeds = (4, 256, 6, 8) if bench.on_gpu else (2, 128, 4, 2)
+    count, seeds = (6, 1) if bench.quick else (6, 8) if bench.on_gpu else (4, 2)
+    variants = dict(list(VARIANTS.items())[: (count // 2 if bench.brief else count) - 1])
+    return race_study(bench, "study", variants, seeds, 4 if bench.on_gpu else 4.5)
+
+
+def race_study(
+    bench: Bench, name: str, changes: Json, seeds: int, target: float, named_peer: Peer | None = None
+) -> list[Row]:
+    """The baseline and a variant for each of `changes`, against the fastest peer unless one is named."""
+    layers, width = (4, 256) if bench.on_gpu else (2, 128)
+    variants = len(changes) + 1
     files = {split: bench.data / f"emotion/{split}.jsonl" for split in ("train", "validation", "test")}
     if bench.quick:
-        layers, variants, seeds = 1, 6, 1
+        layers = 1
         files = {
             split: bench.write_lines(path.name, bench.read_lines(f"emotion/{path.name}")[:256])
             for split, path in files.items()
         }
-    if bench.brief:
-        variants //= 2
     train = {"epochs": 3, "batch_size": 64, "lr": 1e-3, "weight_decay": 0.01}
     path = bench.write_study(
         data=files | {"text": "text", "label": "label", "max_length": 64},
         model={"layers": layers, "width": width, "heads": 4},
         train=train | {"precision": bench.precision},
         seeds=seeds,
-        variants=dict(list(VARIANTS.items())[: variants - 1]),
+        variants=changes,
     )
     out = bench.scratch / "out"
     ours = bench.ablate("run", path, "--out", out, *bench.one_card, **bench.cold_caches())
-    folders = [out / "runs" / name for name in ["baseline", *VARIANTS][:variants]]
+    folders = [out / "runs" / variant for variant in ["baseline", *changes]]
     runs = [folder / f"seed-{seed}" for folder in folders for seed in range(seeds)]
     results = [read_result(run) for run in runs]
     work = f"{variants} variants × {seeds} seeds, whole process, cold caches"
     if bench.alone:
-        return [lone_row("study", f"{ours.seconds:.1f} s", f"{work}; {share_of_peak(runs)}")]
+        return [lone_row(name, f"{ours.seconds:.1f} s", f"{work}; {share_of_peak(runs)}")]
     job: Json = {"models": [folder / "seed-0/model" for folder in folders], "seeds": seeds, "max_length": 64}
     job |= files | train
 
@@ -56,8 +64,9 @@ def study(bench: Bench) -> list[Row]:
         times = peer.run(bench, "study", cold=True, action="steps", untimed=untimed, timed=timed, **job).json()
         return variants * (times["compile_seconds"] + seeds * results[0]["steps"] * times["seconds"])
 
-    peer, trials = fastest(bench, trial, "the study by the baseline's compile and a few of its steps")
-    if not bench.on_gpu and not bench.only_peer:
+    what = "the study by the baseline's compile and a few of its steps"
+    peer, trials = (named_peer, "there was no trial") if named_peer else fastest(bench, trial, what)
+    if not bench.on_gpu and not bench.only_peer and not named_peer:
         trials += f"; {BF16.name} {trial(BF16):.3g} s"
     theirs = peer.run(bench, "study", cold=True, action="study", **job)
 
@@ -71,11 +80,11 @@ def study(bench: Bench) -> list[Row]:
         f"{share_of_peak(runs)}"
     )
     row = speed_row(
-        "study",
+        name,
         f"{ours.seconds:.1f} s",
         f"{theirs.seconds:.1f} s",
         theirs.seconds / ours.seconds,
-        4 if bench.on_gpu else 4.5,
+        target,
         agrees and gap <= bench.loss_tolerance,
         note,
     )

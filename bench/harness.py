@@ -164,7 +164,7 @@ class Bench:
         return CACHE / "plugins"
 
     def ablate(self, *args: object, **env: object) -> Finished:
-        return measure([self.binary, *args, "--device", self.device], env)
+        return measure([self.binary, *args, "--device", self.device], {"ABLATE_PYTHON": sys.executable} | env)
 
     def peer_command(self, script: str, **job: object) -> list[object]:
         """A peer takes its job as one JSON argument, and prints one JSON object."""

@@ -14,6 +14,7 @@ import knockouts
 import language_models
 import lengths
 import pretrained
+import pytorch_blocks
 import reading
 import reporting
 import tpu_estimates
@@ -32,6 +33,8 @@ BENCHMARKS = {
     "gpt2": language_models.gpt2,
     "wikitext": wikitext.study,
     "study": from_scratch.study,
+    "block-step": pytorch_blocks.step,
+    "block-study": pytorch_blocks.study,
     "finetune": pretrained.finetune,
     "full-rows": pretrained.full_rows,
     "startup": pretrained.startup,

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import torch
 import torch.nn.functional as F
+from ideas import ShortConv
 from job import DROPOUT, Json
 from safetensors.torch import load_file
 from torch import Tensor, nn
@@ -17,7 +18,7 @@ def from_ablate(stored: dict[str, Tensor]) -> dict[str, Tensor]:
     """From ablate's names, with the products of one input joined."""
     weights = {}
     for name, value in stored.items():
-        for part in ("embeddings.", "attention.", "ffn.", "head."):
+        for part in ("embeddings.", "attention.", "ffn.", "head.", "input."):
             name = name.replace(part, "")
         weights[name] = value
     for name in list(weights):
@@ -35,9 +36,11 @@ class Block(nn.Module):
         super().__init__()
         width, hidden = config["model.width"], config["model.ffn_width"]
         self.heads = 0 if "layers.*.attention" in config["model.remove"] else config["model.heads"]
-        self.ffn = config["model.ffn"]
+        # The benchmarks' PyTorch FFN is a SwiGLU, which is faster here with its two products joined.
+        self.ffn = "swiglu" if config.get("model.blocks.ffn") else config["model.ffn"]
         if self.heads:
             self.attention_norm = norm(config)
+            self.inserted = ShortConv(width) if config.get("model.insert") else nn.Identity()
             self.qkv = nn.Linear(width, 3 * width)
             self.output = nn.Linear(width, width)
         self.ffn_norm = norm(config)
@@ -46,7 +49,8 @@ class Block(nn.Module):
 
     def forward(self, x: Tensor, mask: Tensor | None) -> Tensor:
         if self.heads:
-            q, k, v = self.qkv(self.attention_norm(x)).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+            entering = self.inserted(self.attention_norm(x))
+            q, k, v = self.qkv(entering).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
             mixed = F.scaled_dot_product_attention(q, k, v, mask, dropout_p=DROPOUT if self.training else 0.0)
             x = x + F.dropout(self.output(mixed.transpose(1, 2).flatten(2)), DROPOUT, self.training)
         hidden = self.up(self.ffn_norm(x))
@@ -72,11 +76,11 @@ class Classifier(nn.Module):
     def reset(self) -> None:
         """In place, so that the next seed keeps what was compiled."""
         for module in self.modules():
-            if isinstance(module, nn.LayerNorm | nn.RMSNorm):
+            if isinstance(module, nn.LayerNorm | nn.RMSNorm | nn.Conv1d):
                 module.reset_parameters()
             if isinstance(module, nn.Linear | nn.Embedding):
                 nn.init.normal_(module.weight, std=0.02)
-            if isinstance(module, nn.Linear):
+            if isinstance(module, nn.Linear | nn.Conv1d):
                 nn.init.zeros_(module.bias)
 
     def forward(self, ids: Tensor, mask: Tensor | None) -> Tensor:
