@@ -157,7 +157,9 @@ void fill_in(RunOutcome& run, Store& store, const std::string& folder, const std
   run.hardware = record.hardware;
   run.value = score_of(scores, study.metric);
   run.metrics.insert(scores.begin(), scores.end());
-  if (record.state != RunState::kPending) run.step = record.step;
+  if (record.total_steps) run.total_steps = record.total_steps;
+  // A script need not count steps.
+  if (record.state != RunState::kPending && (record.step > 0 || run.total_steps)) run.step = record.step;
   // A killed run still says that it is running, but has let go of its claim.
   if (record.state == RunState::kRunning && !is_claimed(store, folder)) {
     run.state = RunState::kPending;

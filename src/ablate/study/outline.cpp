@@ -57,7 +57,7 @@ Manifest outline_of(const Study& study, const Store& store) {
   outline.name = study.file.name;
   if (compare.equivalent_within > 0) outline.equivalent_within = compare.equivalent_within;
   outline.alpha = compare.alpha;
-  outline.warnings = study.warnings;
+  outline.warnings.insert(outline.warnings.begin(), study.warnings.begin(), study.warnings.end());
   for (const Variant& variant : study.variants) {
     const Variant& owner = variant.same_as ? study.variants[*variant.same_as] : variant;
     const ChosenRate rate = choose_rate(study, owner, store);

@@ -55,6 +55,7 @@ Scores scores_of(const Json& values) {
 
 std::string describe_hardware(const Json& hardware) {
   if (!hardware.is_object()) return "";
+  if (!hardware.contains("plugin")) return strf("{} × {}", hardware.value("devices", 1), hardware.value("device", ""));
   return strf("{} × {}, plugin {}{}", hardware.value("devices", 1), hardware.value("device", ""),
               join(split(trim(hardware.value("plugin", "")), '\n'), " "),
               hardware.value("cudnn_attention", false) ? ", with cuDNN's attention" : "");
@@ -100,9 +101,12 @@ Json any_run_config(const Store& store) {
   return {};
 }
 
+Json read_run_config(const Store& store, const std::string& folder) {
+  return read_record(store, folder + "/config.json").value_or(Json::object());
+}
+
 std::string stored_hash(const Store& store, const std::string& folder) {
-  const auto config = read_record(store, folder + "/config.json");
-  return config ? config->value("hash", "") : "";
+  return read_run_config(store, folder).value("hash", "");
 }
 
 RunRecord read_run(const Store& store, const std::string& folder, const std::string& hash) {
@@ -118,8 +122,10 @@ RunRecord read_run(const Store& store, const std::string& folder, const std::str
   }
   const auto status = read_record(store, folder + "/status.json");
   if (!status) return {};
-  return {status->contains("crash") ? RunState::kCrashed : RunState::kRunning, status->value("crash", ""),
-          status->value("step", int64_t{0})};
+  RunRecord record = {status->contains("crash") ? RunState::kCrashed : RunState::kRunning, status->value("crash", ""),
+                      status->value("step", int64_t{0})};
+  if (status->contains("steps")) record.total_steps = status->value("steps", int64_t{0});
+  return record;
 }
 
 Checksums recorded_checksums(const Store& store, const std::string& folder) {
@@ -155,8 +161,10 @@ void write_run_config(Store& store, const std::string& folder, const std::string
   write_record(store, folder + "/config.json", entries);
 }
 
-void write_run_status(Store& store, const std::string& folder, int64_t step) {
-  write_record(store, folder + "/status.json", {{"step", step}});
+void write_run_status(Store& store, const std::string& folder, int64_t step, std::optional<int64_t> total_steps) {
+  Json status = {{"step", step}};
+  if (total_steps) status["steps"] = *total_steps;
+  write_record(store, folder + "/status.json", status);
 }
 
 void write_run_result(Store& store, const std::string& folder, const RunResult& result, const Json& hardware) {

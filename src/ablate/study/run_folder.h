@@ -13,8 +13,9 @@ struct RunRecord {
   int64_t step = 0;
   Scores validation;
   Scores test;
-  std::string hardware;  // in words
-  Checksums files;       // by the path in its folder; release 0.1 recorded none
+  std::string hardware;                // in words
+  Checksums files;                     // by the path in its folder; release 0.1 recorded none
+  std::optional<int64_t> total_steps;  // while a script runs, if it has said
 
   // A crash is tried again; a divergence would only recur.
   bool is_done() const { return state == RunState::kFinished || state == RunState::kDiverged; }
@@ -30,6 +31,8 @@ std::string run_folder_of(const std::string& key);
 
 // The config.json of some run in the study's folder, and the baseline's if it has one; null if none can be read.
 Json any_run_config(const Store& store);
+// The config.json of the run that the folder holds; empty when it holds none.
+Json read_run_config(const Store& store, const std::string& folder);
 // The hash of the run that the folder holds; empty when it holds none.
 std::string stored_hash(const Store& store, const std::string& folder);
 // Pending, unless the folder holds the run with this hash.
@@ -43,7 +46,7 @@ bool is_intact_table(const Checksums& recorded, const std::string& name, std::st
 fs::path intact_model(const Store& store, const std::string& folder);
 
 void write_run_config(Store& store, const std::string& folder, const std::string& hash, const Json& description);
-void write_run_status(Store& store, const std::string& folder, int64_t step);
+void write_run_status(Store& store, const std::string& folder, int64_t step, std::optional<int64_t> total_steps = {});
 void write_run_result(Store& store, const std::string& folder, const RunResult& result, const Json& hardware);
 // Takes the checksums, and the scores that result.json lacks. Those that it has stay, to the last digit.
 void amend_run_result(Store& store, const std::string& folder, const RunResult& scored);

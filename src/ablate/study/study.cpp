@@ -4,6 +4,7 @@
 #include <set>
 
 #include "ablate/stats/metrics.h"
+#include "ablate/study/command/command_variants.h"
 #include "ablate/study/design/parts.h"
 #include "ablate/study/evaluate/metrics.h"
 #include "ablate/study/first_release.h"
@@ -89,14 +90,9 @@ void check_source(Study& study, const Variant& variant) {
                                 variant.name, fresh.size(), fresh.front()));
 }
 
-std::vector<VariantSpec> specs_with_baseline(const StudyFile& file) {
-  std::vector<VariantSpec> specs = {{"baseline", {file.path.string()}}};
-  specs.insert(specs.end(), file.variants.begin(), file.variants.end());
-  return specs;
-}
-
 // Every key is checked before anything slow is read.
 std::vector<Candidates> configure_variants(const Study& study, VariantBuilder& builder) {
+  refuse_command_keys(study.file);
   std::vector<Candidates> configured;
   for (const VariantSpec& spec : specs_with_baseline(study.file))
     configured.emplace_back(spec, study.file.tune, builder);
@@ -188,6 +184,7 @@ void collect_warnings(Study& study) {
 
 // All that depends on which of its candidates each variant is.
 void conclude(Study& study) {
+  if (study.runs_command()) return;
   load_evaluations(study);
   settle_metric(study);
   collect_warnings(study);
@@ -202,9 +199,10 @@ void conclude(Study& study) {
 
 }  // namespace
 
-const StudyKind& kind_of(const Study& /*study*/) { return model_kind(); }
+const StudyKind& kind_of(const Study& study) { return study.runs_command() ? command_kind() : model_kind(); }
 
 void check_study_keys(const Study& study) {
+  if (study.runs_command()) return;
   SharedInputs unused;
   VariantBuilder builder(study, unused);
   configure_variants(study, builder);
@@ -213,7 +211,7 @@ void check_study_keys(const Study& study) {
 void build_study(Study& study, SharedInputs& inputs) {
   const std::shared_ptr<Store> store = open_store(study.out);
   VariantBuilder builder(study, inputs);
-  add_variants(study, builder, *store);
+  study.runs_command() ? add_command_variants(study) : add_variants(study, builder, *store);
   if (!study.file.tune.keys.empty()) study.before_tuning = std::make_shared<Study>(study);
   adopt_chosen_candidates(study, *store);
   conclude(study);

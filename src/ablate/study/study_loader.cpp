@@ -4,6 +4,7 @@
 
 #include "ablate/io/inputs.h"
 #include "ablate/io/locate.h"
+#include "ablate/study/command/command_variants.h"
 #include "ablate/study/config/across.h"
 #include "ablate/study/design/parts.h"
 #include "ablate/study/design/settings.h"
@@ -115,6 +116,7 @@ class StudyLoader {
     SharedInputs inputs;
     inputs.load_stage = [&](const SourceConfig& from, const Location& where) { return load_stage(study, from, where); };
     const int64_t peers = std::ssize(leaves_of(study));
+    check_params_of_settings(study.file);
     if (study.has_settings()) for_each_leaf(study, check_study_keys);
     for_each_leaf(study, [&](Study& leaf) {
       leaf.peers = peers;

@@ -9,6 +9,7 @@
 #include "ablate/study/command/command_keys.h"
 #include "ablate/study/command/params.h"
 #include "ablate/study/command/user_command.h"
+#include "ablate/study/design/parts.h"
 #include "ablate/study/variants/candidates.h"
 
 namespace ablate {
@@ -49,6 +50,17 @@ void collect_texts(const Json& value, std::vector<std::string>& texts) {
   for (const Json& item : value) collect_texts(item, texts);
 }
 
+bool is_new_param(const KeySetting& setting, const Json& usual) {
+  return is_param_key(setting.key) && find_param(usual, setting.key) == nullptr;
+}
+
+void refuse_param_slip(const KeySetting& setting, const Json& usual, const std::string& context) {
+  const std::string advice = is_new_param(setting, usual) ? suggest(setting.key, param_keys(usual)) : "";
+  if (!advice.ends_with('?')) return;
+  reject_at(setting.where, "{}the baseline has no '{}'; {} If it is new, give it a value in `params` too", context,
+            setting.key, advice);
+}
+
 // `tune.lr` is the param of that name.
 void tune_rate_as_param(StudyFile& file) {
   if (file.tune.lr.empty()) return;
@@ -66,7 +78,8 @@ class CommandVariantBuilder {
   explicit CommandVariantBuilder(Study& study) : study_(study), reader_(study.file.path, study.out) {
     baseline_.locations = KeyLocations({study.file.path.string()});
     for (const KeySetting& setting : study.file.baseline) baseline_.apply(setting, "");
-    for (const TunedKey& axis : study.file.tune.keys) refuse_slip(axis.values.front(), "tune: ");
+    for (const TunedKey& axis : study.file.tune.keys)
+      refuse_param_slip(axis.values.front(), baseline_.params, "tune: ");
   }
 
   // Its first candidate, which has the rest.
@@ -111,24 +124,13 @@ class CommandVariantBuilder {
     if (std::ranges::count(study_.warnings, warning) == 0) study_.warnings.push_back(warning);
   }
 
-  bool is_new_param(const KeySetting& setting) const {
-    return is_param_key(setting.key) && find_param(baseline_.params, setting.key) == nullptr;
-  }
-
-  void refuse_slip(const KeySetting& setting, const std::string& context) const {
-    const std::string advice = is_new_param(setting) ? suggest(setting.key, param_keys(baseline_.params)) : "";
-    if (!advice.ends_with('?')) return;
-    reject_at(setting.where, "{}the baseline has no '{}'; {} If it is new, give it a value in `params` too", context,
-              setting.key, advice);
-  }
-
   void check_override(const KeySetting& setting, const std::string& context) {
     for (const TunedKey& axis : study_.file.tune.keys) {
       if (!(setting.key + ".").starts_with(axis.key + ".") && !axis.key.starts_with(setting.key + ".")) continue;
       reject_at(setting.where, "{}`tune` chooses every variant's {}; remove one of the two", context, axis.key);
     }
-    refuse_slip(setting, context);
-    if (is_new_param(setting))
+    refuse_param_slip(setting, baseline_.params, context);
+    if (is_new_param(setting, baseline_.params))
       warn(strf("the baseline has no {}, so check its spelling; a value for it in `params` ends this", setting.key));
   }
 
@@ -208,13 +210,11 @@ void add_command_variants(Study& study) {
   study.metric = file.compare.metric;
   tune_rate_as_param(file);
   CommandVariantBuilder builder(study);
-  std::vector<VariantSpec> specs = {{"baseline", {file.path.string()}}};
-  specs.insert(specs.end(), file.variants.begin(), file.variants.end());
   std::map<std::string, size_t> firsts;
-  for (const VariantSpec& spec : specs) {
+  for (const VariantSpec& spec : specs_with_baseline(file)) {
     Variant variant = builder.build(spec);
     const auto [first, is_new] = firsts.emplace(variant.identity(file.tune), study.variants.size());
-    if (!is_new && first->second == 0 && !spec.from_grid) {
+    if (!is_new && first->second == 0 && !spec.from_grid && !is_part(study)) {
       reject_at(spec.where, "variants.{}: it has the baseline's command and params; change one, or remove the variant",
                 spec.name);
     }
@@ -224,8 +224,18 @@ void add_command_variants(Study& study) {
   check_command_metrics(file);
 }
 
+void check_params_of_settings(const StudyFile& whole) {
+  Json usual = Json::object();
+  for (const KeySetting& setting : whole.baseline) {
+    if (is_param_key(setting.key)) set_param(usual, setting.key, *setting.value);
+  }
+  for (const StudyFile& file : whole.settings) {
+    for (const KeySetting& setting : file.baseline) refuse_param_slip(setting, usual, "across: ");
+  }
+}
+
 void refuse_command_keys(const StudyFile& file) {
-  for (const char* key : {"params", "files", "requirements", "compare.higher_is_better", "compare.lower_is_better"}) {
+  for (const char* key : {"params", "files", "requirements", "compare.lower_is_better"}) {
     if (file.locations.has(key))
       reject_at(file.locations.of(key), "`{}` is for a study with `command`; add that, or remove it", key);
   }

@@ -81,7 +81,7 @@ ChosenRate choose_trial(const Study& study, const Variant& variant, const Store&
       if (run.state == RunState::kCrashed)
         return {{}, {strf("{}: the search of `tune` crashed at {}: {}", variant.name, trial.label(), run.note)}};
       if (!run.is_done()) return {};
-      const std::optional<double> value = score_of(run.validation, metric.name);
+      const std::optional<double> value = kind_of(study).tuning_score(run, metric.name);
       merit += value ? *value * (metric.higher_is_better ? 1 : -1) : kDiverged;
     }
     merits.push_back(merit);

@@ -19,6 +19,12 @@ Dataset validation_of(const Dataset& data) {
 
 }  // namespace
 
+std::vector<VariantSpec> specs_with_baseline(const StudyFile& file) {
+  std::vector<VariantSpec> specs = {{"baseline", {file.path.string()}}};
+  specs.insert(specs.end(), file.variants.begin(), file.variants.end());
+  return specs;
+}
+
 std::vector<VariantSpec> candidate_specs(const VariantSpec& spec, const TuneConfig& tune) {
   std::vector<VariantSpec> specs = {spec};
   for (const TunedKey& axis : tune.keys) {

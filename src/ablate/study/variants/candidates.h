@@ -5,6 +5,8 @@
 
 namespace ablate {
 
+// The baseline's, and then the file's.
+std::vector<VariantSpec> specs_with_baseline(const StudyFile& file);
 // The spec with each combination of `tune`'s values, learning rates apart. The last key varies fastest.
 std::vector<VariantSpec> candidate_specs(const VariantSpec& spec, const TuneConfig& tune);
 
