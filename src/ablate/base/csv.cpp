@@ -22,6 +22,10 @@ std::string csv_cell(std::string_view text) {
   return quoted + '"';
 }
 
+std::string_view unguarded_cell(std::string_view cell) {
+  return cell.starts_with('\'') && looks_like_formula(cell.substr(1)) ? cell.substr(1) : cell;
+}
+
 std::string csv_row(const std::vector<std::string>& cells) {
   std::vector<std::string> written;
   written.reserve(cells.size());

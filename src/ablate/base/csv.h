@@ -10,6 +10,9 @@ namespace ablate {
 // leading apostrophe; numbers such as -1 stay as they are.
 std::string csv_cell(std::string_view text);
 
+// Takes that apostrophe off again.
+std::string_view unguarded_cell(std::string_view cell);
+
 // The cells with commas between them and a final line break.
 std::string csv_row(const std::vector<std::string>& cells);
 

@@ -11,15 +11,11 @@ struct ShowFlags {
 };
 
 void show(const ShowFlags& flags) {
-  DataConfig config;
-  const Fields fields = fields_of(config);
-  for (const std::string& setting : flags.sets) {
-    assign_setting(setting, fields, {"data.separator", "data.header", "data.encoding", "data.quotes", "data.sheet"});
-  }
+  const TableOptions form = table_form(flags.sets);
   if (flags.json) {
-    print_rows(flags.file, config.table, print);
+    print_rows(flags.file, form, print);
   } else {
-    print(summarize_data(flags.file, config.table));
+    print(summarize_data(flags.file, form));
   }
 }
 

@@ -48,6 +48,15 @@ std::string assign_setting(const std::string& setting, const Fields& fields, con
   return key;
 }
 
+TableOptions table_form(const std::vector<std::string>& settings) {
+  DataConfig config;
+  const Fields fields = fields_of(config);
+  for (const std::string& setting : settings) {
+    assign_setting(setting, fields, {"data.separator", "data.header", "data.encoding", "data.quotes", "data.sheet"});
+  }
+  return config.table;
+}
+
 void ModelFlags::add_model_to(const Command& command) {
   command.argument("MODEL", model, "a Hugging Face name, a model folder or a run folder");
   command.option("--revision", revision, "a branch, tag or commit on the hub");

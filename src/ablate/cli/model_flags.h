@@ -7,6 +7,8 @@ namespace ablate {
 
 // Applies one --set KEY=VALUE, whose key must be `known`, and returns the key.
 std::string assign_setting(const std::string& setting, const Fields& fields, const std::vector<std::string>& known);
+// From those that say how to read a file, such as data.separator.
+TableOptions table_form(const std::vector<std::string>& settings);
 
 // The flags of a command that gives a data file to a trained model.
 struct ModelFlags {

@@ -7,14 +7,6 @@
 #include "ablate/base/text.h"
 
 namespace ablate {
-namespace {
-
-// Takes off the apostrophe that keeps a spreadsheet from running the cell.
-std::string_view unguarded(std::string_view cell) {
-  return cell.starts_with('\'') && csv_cell(cell.substr(1)) == csv_cell(cell) ? cell.substr(1) : cell;
-}
-
-}  // namespace
 
 RunTable::RunTable(std::string_view text) : rest_(text) {
   if (next()) columns_.assign(cells_.begin(), cells_.end());
@@ -41,7 +33,7 @@ bool RunTable::next() {
     const std::string_view inside = quoted ? take_quoted() : "";
     const size_t end = std::ranges::find_if(rest_, [](char c) { return c == ',' || c == '\n'; }) - rest_.begin();
     if (end == rest_.size()) return false;
-    cells_.push_back(unguarded(quoted ? inside : rest_.substr(0, end)));
+    cells_.push_back(unguarded_cell(quoted ? inside : rest_.substr(0, end)));
     const bool ends_row = rest_[end] == '\n';
     rest_.remove_prefix(end + 1);
     if (ends_row) return true;

@@ -11,6 +11,7 @@
 #include "ablate/study/design/grid_cells.h"
 #include "ablate/study/design/settings.h"
 #include "ablate/study/evaluate/results.h"
+#include "ablate/study/examples/over_examples.h"
 #include "ablate/study/first_release.h"
 #include "ablate/study/outputs.h"
 #include "ablate/study/run_folder.h"
@@ -203,6 +204,7 @@ StudyOutcome read_runs_of(Store& store, const Manifest& manifest) {
     fill_in(run, store, run_folder(study.variants[i].name, run.seed), manifest.hashes[i][j], study);
     derive_bits_per_byte(run, study.variants[i].loss_to_bits_per_byte, study.metric);
     read_evaluations(run, store, manifest, i);
+    read_jackknife(run, store, run_folder(study.variants[i].name, run.seed), study);
   };
   parallel_for(std::ssize(places), read, kParallelRequests);
   for (VariantOutcome& variant : study.variants) {

@@ -115,7 +115,9 @@ bool is_report(std::string_view text) {
   return (text.starts_with("# ") && has("\n## Each seed\n")) || has(" · ablation study</title>") ||
          (text.starts_with("% Needs \\usepackage{") && !has("\\begin{document}")) ||
          text.starts_with("variant,metric,split,mean,sd,delta,ci_low,ci_high,p,p_holm,") ||
-         (text.starts_with("{\n  \"format\"") && has("\"p_holm\""));
+         (text.starts_with("variant,") && has(",same_as,incomparable,note\n")) ||
+         (text.starts_with("{") && text.substr(0, 16).find("\"format\"") != std::string_view::npos &&
+          has("\"p_holm\""));
 }
 
 void refuse_clashes(const Store& store) {

@@ -60,11 +60,13 @@ std::string read_run_table(const Store& store, const std::string& folder, const 
   return "";
 }
 
-std::vector<Section> sections_of(const Store& store, const Manifest& manifest, const Comparison& comparison) {
+// `store` is null for runs that have no folder.
+std::vector<Section> sections_of(const Store* store, const Manifest& manifest, const Comparison& comparison) {
   const auto read = [&](const std::string& variant, int64_t seed, const std::string& file) {
-    return read_run_table(store, run_folder(variant, seed), file);
+    return store != nullptr ? read_run_table(*store, run_folder(variant, seed), file) : "";
   };
-  Evidence evidence = {manifest.provenance, read, read_texts(store, manifest.provenance.data_digest)};
+  Evidence evidence = {manifest.provenance, read};
+  if (store != nullptr) evidence.texts = read_texts(*store, manifest.provenance.data_digest);
   for (const TaskFormat& task : task_formats()) {
     if (task.name == comparison.study.task) evidence.task = task;
   }
@@ -76,18 +78,27 @@ std::vector<Section> sections_of(const Store& store, const Manifest& manifest, c
   return sections;
 }
 
-}  // namespace
-
-std::string render_report(Store& store, const std::string& format) {
+std::string render_outcome(const Store* store, const Manifest& manifest, StudyOutcome outcome,
+                           const std::string& format) {
   const std::map<std::string, std::string (*)(const Comparison&)> renderers = {
       {"md", render_markdown}, {"tex", render_tex},       {"csv", render_csv},
       {"json", render_json},   {"runs", render_runs_csv}, {"tables", render_tables}};
   if (format != "html" && !renderers.contains(format))
     reject("--format cannot be '{}'; choose from md, html, tex, csv, json, runs, tables", format);
-  const Manifest manifest = require_manifest(store);
-  const Comparison comparison = compare_variants(read_outcome(store, manifest));
+  const Comparison comparison = compare_variants(std::move(outcome));
   if (format != "html") return renderers.at(format)(comparison);
   return render_html(comparison, manifest.provenance, sections_of(store, manifest, comparison));
+}
+
+}  // namespace
+
+std::string render_report(Store& store, const std::string& format) {
+  const Manifest manifest = require_manifest(store);
+  return render_outcome(&store, manifest, read_outcome(store, manifest), format);
+}
+
+std::string render_report(const Manifest& runs, const std::string& format) {
+  return render_outcome(nullptr, runs, runs.outline, format);
 }
 
 void write_report_file(const fs::path& path, std::string_view text) {
@@ -112,7 +123,7 @@ void write_reports(Store& store, const Manifest& manifest, const StudyOutcome& o
   Outputs files = {{"results.json", render_json(comparison)}, {"report.md", render_markdown(comparison)}};
   std::vector<Section> sections;
   try {
-    sections = sections_of(store, manifest, comparison);
+    sections = sections_of(outcome.design.made_elsewhere ? nullptr : &store, manifest, comparison);
   } catch (const WriteError&) {
     throw;
   } catch (const std::exception& error) {

@@ -6,8 +6,10 @@ namespace ablate {
 
 struct Study;
 
-// `format` is md, html, tex, csv or json. Needs nothing but the folder. Throws InputError.
+// `format` is md, html, tex, csv, json, runs or tables. Needs nothing but the folder. Throws InputError.
 std::string render_report(Store& store, const std::string& format);
+// The same for runs that have no folder, whose results are in the outline.
+std::string render_report(const Manifest& runs, const std::string& format);
 // Refuses to replace a file that is not itself a report.
 void write_report_file(const fs::path& path, std::string_view text);
 

@@ -118,6 +118,16 @@ Field::Records pairs_field(std::vector<DeclaredPair>& pairs) {
   return {"a list of pairs of names", kSchema, get, set};
 }
 
+void check_over_examples_design(const StudyFile& study) {
+  if (!study.design.over_examples) return;
+  const auto refuse = [&](const char* why) { reject_at(study.locations.of("compare.over"), "compare.over: {}", why); };
+  if (study.sections.contains("command"))
+    refuse("a study with `command` has no scores by example, so its intervals cannot cover them; remove the key");
+  if (study.design.folds > 0) refuse("the test for `folds` allows for the choice of examples already; remove the key");
+  if (study.design.min_seeds > 0)
+    refuse("more seeds do not narrow an interval over examples as a sequential test expects; give a number of seeds");
+}
+
 // `study` has what all settings share.
 StudyFile read_outline(StudyOutline outline, StudyFile study) {
   study.sections = outline.sections;
@@ -131,6 +141,7 @@ StudyFile read_outline(StudyOutline outline, StudyFile study) {
   study.evaluations = read_entries(outline.evaluations, "score");
   study.references = read_entries(outline.references, "reference");
   study.design.over_examples = std::ranges::count(study.compare.over, CompareConfig::Variation::kExamples) > 0;
+  check_over_examples_design(study);
   study.design.columns = study.compare.columns;
   for (const StudyOutline::Axis& axis : outline.across) {
     Factor& factor = study.design.axes.emplace_back(Factor{axis.name});

@@ -1,0 +1,41 @@
+#include "ablate/study/examples/over_examples.h"
+
+#include <algorithm>
+
+#include "ablate/study/examples/example_metrics.h"
+#include "ablate/study/run_folder.h"
+#include "ablate/study/study.h"
+#include "ablate/tasks/task.h"
+
+namespace ablate {
+
+void check_over_examples(const Study& study) {
+  if (!study.file.design.over_examples) return;
+  const TaskFormat& task = study.baseline().data->task;
+  const bool all_logits =
+      std::ranges::all_of(study.variants, [](const Variant& each) { return each.config.train.top_logits == 0; });
+  if (follows_from_predictions(study.metric, task, all_logits)) return;
+  reject_at(study.file.locations.of("compare.over"),
+            "compare.over: {} cannot be computed from a run's predictions.csv, so its interval cannot cover the "
+            "examples; {}, or remove the key",
+            study.metric,
+            follows_from_predictions(study.metric, task, true) ? "set train.top_logits to 0"
+                                                               : "compare one of the task's own metrics");
+}
+
+void read_jackknife(RunOutcome& run, const Store& store, const std::string& folder, const StudyOutcome& study) {
+  if (!study.design.over_examples || run.state != RunState::kFinished) return;
+  const TaskFormats tasks = task_formats();
+  const auto task = std::ranges::find(tasks, study.task, &TaskFormat::name);
+  const std::optional<std::string> csv = store.read(folder + "/predictions.csv");
+  if (task == tasks.end() || !csv || !is_intact_table(recorded_checksums(store, folder), "predictions.csv", *csv))
+    return;
+  std::map<std::string, double> recorded;
+  for (const auto& [name, value] : run.metrics) {
+    const bool is_compared = name == study.metric || std::ranges::count(study.also, name, &FurtherMetric::name) > 0;
+    if (is_compared && value) recorded[name] = *value;
+  }
+  run.jackknife = jackknife_predictions(*csv, *task, recorded);
+}
+
+}  // namespace ablate
