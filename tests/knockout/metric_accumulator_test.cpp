@@ -18,7 +18,7 @@ TEST(PairedSums, IsThePairedTTestWhenEachExampleIsOneItem) {
     sums.add(2, difference, 1);
     moments.add(difference);
   }
-  const Effect effect = sums.effect(0.1);
+  const KnockoutEffect effect = sums.effect(0.1);
   EXPECT_DOUBLE_EQ(effect.baseline, 2);
   EXPECT_NEAR(effect.low, moments.test(0.1).ci->low, 1e-12);
   EXPECT_NEAR(effect.p, *moments.test(0.1).p, 1e-12);

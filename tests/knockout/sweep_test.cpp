@@ -135,7 +135,7 @@ class PlainModel {
 
 void expect_plain(const SmallModel& small, const KnockoutData& data, const SweepRequest& request, int64_t most_tokens) {
   const PlainModel plain(small);
-  const std::vector<Effect> effects =
+  const std::vector<KnockoutEffect> effects =
       sweep(LoadedModel(one_device(), small.model, small.tensors, {.most_tokens = most_tokens}), data, request);
   ASSERT_EQ(effects.size(), request.trials.size());
   int64_t moved = 0;
@@ -200,7 +200,8 @@ TEST(Sweep, ZeroingOneUseOfSharedWeightsEqualsRemovingIt) {
   const KnockoutData data = random_data(small.model, 9);
   const SweepRequest request{{small.sites("layers.0,layers.1.heads.1,layers.2.heads.0,layers.2.neurons.2-5"),
                               small.sites("layers.*.heads.1,layers.0.ffn,layers.2.attention")}};
-  const std::vector<Effect> effects = sweep(LoadedModel(one_device(), small.model, small.tensors), data, request);
+  const std::vector<KnockoutEffect> effects =
+      sweep(LoadedModel(one_device(), small.model, small.tensors), data, request);
   for (size_t i = 0; i < effects.size(); ++i) {
     const Scores removed = evaluated(small.model.without(request.trials[i]), small.tensors, data.scored.split);
     EXPECT_NEAR(effects[i].value, score_of(removed, "loss").value(), 1e-5);
@@ -223,7 +224,8 @@ TEST(Sweep, ZeroingEqualsRemoving) {
   SweepRequest request{
       small.each("layers.1.heads.2,layers.2,layers.0.attention,layers.2.ffn,layers.1.neurons.2-5,embeddings.position")};
   request.trials.push_back(small.sites("layers.0.heads.*"));
-  const std::vector<Effect> effects = sweep(LoadedModel(one_device(), small.model, small.tensors), data, request);
+  const std::vector<KnockoutEffect> effects =
+      sweep(LoadedModel(one_device(), small.model, small.tensors), data, request);
   for (size_t i = 0; i < effects.size(); ++i) {
     const Scores removed = evaluated(small.model.without(request.trials[i]), small.tensors, data.scored.split);
     EXPECT_NEAR(effects[i].value, score_of(removed, "loss").value(), 1e-5) << request.trials[i][0].name();
@@ -241,7 +243,7 @@ TEST(Sweep, EveryMetricOfEveryTaskEqualsTheEvaluators) {
     const Scores intact = evaluated(small.model, small.tensors, data.scored.split);
     for (const auto& [metric, value] : evaluated(small.model.without(trial), small.tensors, data.scored.split)) {
       SCOPED_TRACE(small.model.task().name + " " + metric);
-      const Effect effect = sweep(loaded, data, {{trial}, metric}).at(0);
+      const KnockoutEffect effect = sweep(loaded, data, {{trial}, metric}).at(0);
       EXPECT_NEAR(effect.value, value.value(), 1e-4 * (1 + std::abs(*value)));
       EXPECT_NEAR(effect.baseline, score_of(intact, metric).value(), 1e-4 * (1 + std::abs(*value)));
       EXPECT_FALSE(effect.low >= effect.delta || effect.high <= effect.delta);
@@ -273,7 +275,7 @@ TEST(Sweep, FusedAttentionCannotBypassAHeadsMask) {
 TEST(Sweep, ASiteThatCannotReachTheAnswerIsNotTested) {
   const SmallModel small(formats::kClassify);
   const LoadedModel loaded(one_device(), small.model, small.tensors);
-  for (const Effect& effect :
+  for (const KnockoutEffect& effect :
        sweep(loaded, random_data(small.model, 7),
              {small.each("layers.2.heads.*"), "loss", Replacement::kZero, Positions({"1"}, {})})) {
     EXPECT_NEAR(effect.delta, 0, 1e-6);
@@ -293,7 +295,7 @@ TEST(Sweep, ProgramsDoNotGrowWithSitesOrLayers) {
   EXPECT_EQ(programs(8, "layers.*.heads.*"), 6);
 }
 
-void expect_same(const std::vector<Effect>& found, const std::vector<Effect>& expected) {
+void expect_same(const std::vector<KnockoutEffect>& found, const std::vector<KnockoutEffect>& expected) {
   ASSERT_EQ(found.size(), expected.size());
   for (size_t i = 0; i < found.size(); ++i) {
     EXPECT_EQ(found[i].value, expected[i].value);
@@ -360,12 +362,12 @@ class Resume : public testing::TestWithParam<const char*> {
   KnockoutData data_ = random_data(small_.model, 33);
   SweepRequest request_{small_.each(kEveryKind), GetParam()};
   std::string weights_ = "first";
-  std::vector<Effect> effects_;
+  std::vector<KnockoutEffect> effects_;
 };
 
 TEST_P(Resume, GivesTheSameBitsAndRepeatsNoBatch) {
   const int64_t saves = run(one_device());
-  const std::vector<Effect> expected = effects_;
+  const std::vector<KnockoutEffect> expected = effects_;
   EXPECT_THAT(store_.list(""), testing::IsEmpty());
 
   kill_after(saves / 2);

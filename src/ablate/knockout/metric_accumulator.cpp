@@ -11,7 +11,7 @@ namespace {
 constexpr int64_t kJackknifeGroups = 50;
 constexpr int64_t kNoGroup = -1;
 
-void set_interval(Effect& effect, double error, int64_t degrees, double alpha) {
+void set_interval(KnockoutEffect& effect, double error, int64_t degrees, double alpha) {
   if (degrees < 1 || !std::isfinite(error) || error <= 0) return;
   const double reach = t_upper_quantile(alpha / 2, degrees) * error;
   effect.low = effect.delta - reach;
@@ -19,7 +19,7 @@ void set_interval(Effect& effect, double error, int64_t degrees, double alpha) {
   effect.p = 2 * t_upper_tail(std::abs(effect.delta) / error, degrees);
 }
 
-Effect as_perplexity(const Effect& loss) {
+KnockoutEffect as_perplexity(const KnockoutEffect& loss) {
   const double baseline = std::exp(loss.baseline);
   return {baseline,
           std::exp(loss.value),
@@ -45,9 +45,9 @@ void PairedSums::add(double baseline_total, double difference_total, double item
   differences_by_items += difference_total * item_count;
 }
 
-Effect PairedSums::effect(double alpha, double rounding) const {
+KnockoutEffect PairedSums::effect(double alpha, double rounding) const {
   const double delta = differences / items;
-  Effect result{baseline / items, baseline / items + delta, delta};
+  KnockoutEffect result{baseline / items, baseline / items + delta, delta};
   const double residuals = differences_squared - 2 * delta * differences_by_items + delta * delta * items_squared;
   // When every example moved alike, nothing measures the noise.
   if (residuals > 1e-12 * differences_squared && differences_squared > rounding * rounding * items_squared)
@@ -107,11 +107,11 @@ void MetricAccumulator::add(int64_t trial, const HostBatch& batch, std::span<con
   }
 }
 
-Effect MetricAccumulator::effect(int64_t trial, double alpha) const {
+KnockoutEffect MetricAccumulator::effect(int64_t trial, double alpha) const {
   if (sums.empty()) return jackknife(trial, alpha);
 
   const double size = std::abs(sums[trial].baseline / sums[trial].items);
-  const Effect mean =
+  const KnockoutEffect mean =
       sums[trial].effect(alpha, kRounding * (model_.task().labels == LabelType::kNumbers ? size : std::max(1.0, size)));
   return metric_ == "perplexity" ? as_perplexity(mean) : mean;
 }
@@ -132,11 +132,11 @@ std::optional<double> MetricAccumulator::score_without(int64_t row, int64_t grou
 }
 
 // The metric is computed again without each group of examples in turn, for both models alike.
-Effect MetricAccumulator::jackknife(int64_t trial, double alpha) const {
+KnockoutEffect MetricAccumulator::jackknife(int64_t trial, double alpha) const {
   const int64_t count = std::min(kJackknifeGroups, split_.size());
   for (int64_t group = kNoGroup + std::ssize(intact_scores_); group < count; ++group)
     intact_scores_.push_back(score_without(0, group));
-  Effect result{intact_scores_[0].value_or(NAN), score_without(trial + 1, kNoGroup).value_or(NAN)};
+  KnockoutEffect result{intact_scores_[0].value_or(NAN), score_without(trial + 1, kNoGroup).value_or(NAN)};
   result.delta = result.value - result.baseline;
   PairedMoments deltas;
   for (int64_t group = 0; group < count; ++group) {

@@ -8,7 +8,7 @@
 namespace ablate {
 
 // What a change to the model did to a metric. NaN stands for undefined.
-struct Effect {
+struct KnockoutEffect {
   double baseline = NAN;
   double value = NAN;
   double delta = NAN;
@@ -25,7 +25,7 @@ struct PairedSums {
   void add(double baseline_total, double difference_total, double item_count);
   // A t interval whose unit is the example, since the tokens of one text are not independent. Differences whose
   // root mean square is below `rounding` are not tested.
-  Effect effect(double alpha, double rounding = 0) const;
+  KnockoutEffect effect(double alpha, double rounding = 0) const;
 
   double examples = 0;
   double items = 0;
@@ -47,7 +47,7 @@ class MetricAccumulator {
 
   // `intact` and `edited` are results of measure_items.
   void add(int64_t trial, const HostBatch& batch, std::span<const float> intact, std::span<const float> edited);
-  Effect effect(int64_t trial, double alpha) const;
+  KnockoutEffect effect(int64_t trial, double alpha) const;
 
   // All of its state, for a sweep that is saved.
   std::vector<PairedSums> sums;
@@ -55,7 +55,7 @@ class MetricAccumulator {
 
  private:
   std::optional<double> score_without(int64_t row, int64_t group) const;
-  Effect jackknife(int64_t trial, double alpha) const;
+  KnockoutEffect jackknife(int64_t trial, double alpha) const;
 
   const Architecture& model_;
   const Split& split_;

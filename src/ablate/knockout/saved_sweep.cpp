@@ -35,7 +35,7 @@ std::optional<SweepProgress> SavedSweep::load() {
   }
   const auto next = [&](size_t size) { return bytes->substr((offset += size) - size, size); };
   const auto sizes = from_blob<uint64_t>(next(4 * sizeof(uint64_t)));
-  return SweepProgress{from_blob<Effect>(next(sizes.at(0))), from_blob<int64_t>(next(sizes.at(1))),
+  return SweepProgress{from_blob<KnockoutEffect>(next(sizes.at(0))), from_blob<int64_t>(next(sizes.at(1))),
                        from_blob<PairedSums>(next(sizes.at(2))), from_blob<float>(next(sizes.at(3)))};
 }
 

@@ -16,8 +16,8 @@ struct SweepStorage {
 
 // How far a sweep has come. Its trials are taken in rounds, each of which fits one accumulator.
 struct SweepProgress {
-  std::vector<Effect> finished;       // the trials of the earlier rounds
-  std::vector<int64_t> batches_done;  // by each trial of this round
+  std::vector<KnockoutEffect> finished;  // the trials of the earlier rounds
+  std::vector<int64_t> batches_done;     // by each trial of this round
   std::vector<PairedSums> sums;
   std::vector<float> predictions;
 };

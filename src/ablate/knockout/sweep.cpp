@@ -28,7 +28,7 @@ class Sweep {
         round_size_(MetricAccumulator::most_trials(loaded.model, data.scored.split, request.metric)),
         saved_(storage, key()) {}
 
-  std::vector<Effect> run() {
+  std::vector<KnockoutEffect> run() {
     std::set<SiteKind> kinds;
     int64_t stages = 0;
     for (const Trial& trial : request_.trials) {
@@ -43,7 +43,7 @@ class Sweep {
       std::ranges::copy(groups_of(round_from(first), lanes), std::back_inserter(groups));
     }
     const SweepPrograms programs(loaded_, plan_.shape, request_.metric, replacements, kinds, lanes, groups);
-    if (loaded_.is_dry_run()) return std::vector<Effect>(request_.trials.size());
+    if (loaded_.is_dry_run()) return std::vector<KnockoutEffect>(request_.trials.size());
 
     progress_ = saved_.load().value_or(SweepProgress());
     const double total = work_of(request_.trials) * static_cast<double>(plan_.batches.size());
@@ -214,8 +214,8 @@ class Sweep {
 
 }  // namespace
 
-std::vector<Effect> sweep(const LoadedModel& loaded, const KnockoutData& data, const SweepRequest& request,
-                          const SweepStorage& storage) {
+std::vector<KnockoutEffect> sweep(const LoadedModel& loaded, const KnockoutData& data, const SweepRequest& request,
+                                  const SweepStorage& storage) {
   std::vector<std::pair<int64_t, size_t>> order;
   order.reserve(request.trials.size());
   for (const Trial& trial : request.trials) order.emplace_back(first_stage(loaded.model, trial), order.size());
@@ -223,8 +223,8 @@ std::vector<Effect> sweep(const LoadedModel& loaded, const KnockoutData& data, c
   SweepRequest sorted = request;
   for (size_t i = 0; i < order.size(); ++i) sorted.trials[i] = request.trials[order[i].second];
 
-  const std::vector<Effect> found = Sweep(loaded, data, sorted, storage).run();
-  std::vector<Effect> effects(found.size());
+  const std::vector<KnockoutEffect> found = Sweep(loaded, data, sorted, storage).run();
+  std::vector<KnockoutEffect> effects(found.size());
   for (size_t i = 0; i < order.size(); ++i) effects[order[i].second] = found[i];
   return effects;
 }

@@ -15,7 +15,7 @@ struct SweepRequest {
 };
 
 // The effect of each trial on the scored examples. The layers below a trial's first site are not run again.
-std::vector<Effect> sweep(const LoadedModel& loaded, const KnockoutData& data, const SweepRequest& request,
-                          const SweepStorage& storage = {});
+std::vector<KnockoutEffect> sweep(const LoadedModel& loaded, const KnockoutData& data, const SweepRequest& request,
+                                  const SweepStorage& storage = {});
 
 }  // namespace ablate

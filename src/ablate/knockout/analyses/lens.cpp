@@ -368,7 +368,7 @@ class LensAnalysis : public Analysis {
       log_warning("example {} has no token to predict, so no tokens are shown; choose another with {}",
                   input.knockout.config.example, input.knockout.spelled("example"));
 
-    std::vector<Effect> effects;
+    std::vector<KnockoutEffect> effects;
     effects.reserve(sites.size());
     for (int64_t stage = 0; stage < std::ssize(sites); ++stage)
       effects.push_back(metrics.effect(stage, result->metric.alpha));

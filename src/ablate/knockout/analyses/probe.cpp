@@ -78,7 +78,8 @@ void for_features(const LoadedModel& loaded, const Split& split,
 
 // For each stage, a linear map from its state to the label, fitted on the reference. An effect's baseline is the
 // control: the same map fitted to shuffled labels.
-std::vector<Effect> probe_stages(const LoadedModel& loaded, const KnockoutData& data, int64_t seed, double alpha) {
+std::vector<KnockoutEffect> probe_stages(const LoadedModel& loaded, const KnockoutData& data, int64_t seed,
+                                         double alpha) {
   const int64_t width = loaded.model.config.width;
   const Labels fitted(loaded.model.task(), data.reference().split);
   const Labels scored(loaded.model.task(), data.scored.split);
@@ -119,7 +120,7 @@ std::vector<Effect> probe_stages(const LoadedModel& loaded, const KnockoutData& 
       if (!rows.empty()) sums[stage].add(control, probe - control, static_cast<double>(rows.size()));
     }
   });
-  std::vector<Effect> effects;
+  std::vector<KnockoutEffect> effects;
   effects.reserve(sums.size());
   for (const PairedSums& stage : sums) effects.push_back(stage.effect(alpha));
   return effects;
@@ -197,7 +198,7 @@ class ProbeAnalysis : public Analysis {
     result->reference = input.data.reference().name;
     result->reference_examples = input.data.reference().split.size();
     result->seed = knockout.config.seed;
-    const std::vector<Effect> effects = probe_stages(input.loaded, input.data, result->seed, knockout.alpha);
+    const std::vector<KnockoutEffect> effects = probe_stages(input.loaded, input.data, result->seed, knockout.alpha);
     const std::vector<MetricChange> gains = changes_of(effects);
     for (size_t stage = 0; stage < effects.size(); ++stage)
       result->rows.push_back({knockout.sites[stage].name(), effects[stage].baseline, gains[stage]});

@@ -103,8 +103,8 @@ SiteOrder least_important_first(const AnalysisInput& input) {
 }
 
 // For each count, which start at 0, the effect of zeroing the first so many of each order.
-std::vector<std::vector<Effect>> zero_in_steps(const AnalysisInput& input, const std::vector<SiteOrder>& orders,
-                                               const std::vector<int64_t>& counts) {
+std::vector<std::vector<KnockoutEffect>> zero_in_steps(const AnalysisInput& input, const std::vector<SiteOrder>& orders,
+                                                       const std::vector<int64_t>& counts) {
   // Orders that have come to the same sites, as all do at the end, share a trial.
   SweepRequest request{.metric = input.knockout.config.metric, .alpha = input.knockout.alpha};
   std::vector<size_t> trial_of;
@@ -118,9 +118,9 @@ std::vector<std::vector<Effect>> zero_in_steps(const AnalysisInput& input, const
       if (trial_of.back() == request.trials.size()) request.trials.push_back(std::move(trial));
     }
   }
-  const std::vector<Effect> effects = sweep(input.loaded, input.data, request, input.storage);
+  const std::vector<KnockoutEffect> effects = sweep(input.loaded, input.data, request, input.storage);
   const double baseline = effects.front().baseline;
-  std::vector steps(counts.size(), std::vector(orders.size(), Effect{baseline, baseline, 0}));
+  std::vector steps(counts.size(), std::vector(orders.size(), KnockoutEffect{baseline, baseline, 0}));
   for (size_t i = 0; i < trial_of.size(); ++i) steps[1 + i / orders.size()][i % orders.size()] = effects[trial_of[i]];
   return steps;
 }
@@ -181,8 +181,8 @@ class PruningAnalysis : public Analysis {
     result->removed = site_names(std::span(ranking).first(pruned_count(std::ssize(sites))));
 
     const std::vector<int64_t> counts = counts_for(std::ssize(sites));
-    std::vector<Effect> ranked;
-    for (const std::vector<Effect>& step : zero_in_steps(input, orders, counts)) {
+    std::vector<KnockoutEffect> ranked;
+    for (const std::vector<KnockoutEffect>& step : zero_in_steps(input, orders, counts)) {
       const int64_t count = counts[ranked.size()];
       ranked.push_back(step.front());
       result->curve.push_back(
@@ -208,9 +208,9 @@ class PruningAnalysis : public Analysis {
     return {counts.begin(), counts.end()};
   }
 
-  static void add_random_orders(std::span<const Effect> effects, PruningResult::Row& row) {
+  static void add_random_orders(std::span<const KnockoutEffect> effects, PruningResult::Row& row) {
     std::vector<double> values;
-    for (const Effect& effect : effects) values.push_back(effect.value);
+    for (const KnockoutEffect& effect : effects) values.push_back(effect.value);
     const std::optional<double> mean = summarize(values).mean;
     row.random_mean = mean.value_or(NAN);
     row.random_range = mean ? Interval{std::ranges::min(values), std::ranges::max(values)} : kNoInterval;

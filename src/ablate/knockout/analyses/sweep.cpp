@@ -144,7 +144,7 @@ class SweepAnalysis : public Analysis {
       request.trials = {knockout.sites};
       result->rows = {{.site = join(config.sites, ","), .members = site_names(knockout.sites)}};
     }
-    const std::vector<Effect> effects = sweep(input.loaded, input.data, request, input.storage);
+    const std::vector<KnockoutEffect> effects = sweep(input.loaded, input.data, request, input.storage);
     const std::vector<MetricChange> changes = changes_of(effects);
     for (size_t i = 0; i < changes.size(); ++i) result->rows[i].change = changes[i];
 

@@ -38,17 +38,17 @@ void correct_together(std::span<MetricChange> changes) {
   for (size_t i = 0; i < changes.size(); ++i) changes[i].p_bh = std::isnan(changes[i].p) ? NAN : *corrected[i];
 }
 
-std::vector<MetricChange> changes_of(const std::vector<Effect>& effects) {
+std::vector<MetricChange> changes_of(const std::vector<KnockoutEffect>& effects) {
   std::vector<MetricChange> changes;
   changes.reserve(effects.size());
-  for (const Effect& effect : effects)
+  for (const KnockoutEffect& effect : effects)
     changes.push_back({effect.value, effect.delta, {effect.low, effect.high}, effect.p});
   correct_together(changes);
   return changes;
 }
 
 SeedChanges average_changes(const std::vector<SeedChanges>& seeds, double alpha) {
-  std::vector<Effect> effects;
+  std::vector<KnockoutEffect> effects;
   for (size_t i = 0; i < seeds.front().changes.size(); ++i) {
     PairedSums sums;
     for (const SeedChanges& seed : seeds) sums.add(seed.baseline, seed.changes.at(i).delta, 1);

@@ -6,7 +6,7 @@
 namespace ablate {
 
 struct AnalysisInput;
-struct Effect;
+struct KnockoutEffect;
 
 // The metric of a result, and the level of its intervals.
 struct ResultMetric {
@@ -40,7 +40,7 @@ struct MetricChange {
 void correct_together(std::span<MetricChange> changes);
 
 // With p-values corrected over them all.
-std::vector<MetricChange> changes_of(const std::vector<Effect>& effects);
+std::vector<MetricChange> changes_of(const std::vector<KnockoutEffect>& effects);
 
 // One seed's changes, and what they are changes from.
 struct SeedChanges {
