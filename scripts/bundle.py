@@ -48,6 +48,11 @@ def copy_licences(libraries: set[Path], environment: Path, folder: Path) -> None
     (folder / "README").write_text("ablate comes with these packages, as conda-forge builds them.\n\n" + "".join(lines))
 
 
+def copy_python(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)  # an earlier release's
+    shutil.copytree(ROOT / "python/ablate", folder, ignore=shutil.ignore_patterns("__pycache__"))
+
+
 def write_generated(prefix: Path) -> None:
     """The completions go where each shell looks under a prefix."""
     commands = {
@@ -69,6 +74,7 @@ def main() -> None:
     for name, path in libraries.items():
         copy_code(path, prefix / "lib/ablate" / name, "$ORIGIN")
     copy_code(binary, prefix / "bin/ablate", "$ORIGIN/../lib/ablate")
+    copy_python(prefix / "lib/ablate/python/ablate")
 
     shared = prefix / "share/ablate"
     copy_licences(set(libraries.values()), environment, shared / "licenses")

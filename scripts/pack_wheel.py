@@ -1,6 +1,7 @@
 """pack_wheel.py TREE FOLDER: writes a wheel that installs TREE into a Python's prefix.
 
-It holds no Python: pip puts the binary itself in bin, with lib and share beside that, as they are in the archive.
+pip puts the binary itself in bin, with lib and share beside that, as they are in the archive. The Python package in
+lib, which the binary gives to a study's scripts, also goes to site-packages.
 """
 
 import os
@@ -13,6 +14,8 @@ from pathlib import Path
 # The glibc of the sysroot in environment.yml. tests/package checks it against every file's symbols.
 TAG = "py3-none-manylinux_2_28_x86_64"
 LIMIT = 80_000_000
+# Without versions, so that pip keeps those of Colab and Kaggle. PyTorch is the user's own.
+REQUIREMENTS = ["cloudpickle", "numpy", "pandas"]
 
 
 def metadata(program: Path, version: str) -> str:
@@ -26,6 +29,7 @@ def metadata(program: Path, version: str) -> str:
         "License: Apache-2.0",
         "Classifier: Private :: Do Not Upload",  # the name on PyPI is another project's
         f"Requires-Dist: {pins.pop('cpu')}",
+        *(f"Requires-Dist: {name}" for name in REQUIREMENTS),
     ]
     for extra, pin in pins.items():
         lines += [f"Provides-Extra: {extra}", f'Requires-Dist: {pin}; extra == "{extra}"']
@@ -40,6 +44,7 @@ def pack(tree: Path, folder: Path, limit: int = LIMIT) -> Path:
         data, info = root / f"ablate-{version}.data", root / f"ablate-{version}.dist-info"
         shutil.copytree(tree, data / "data", copy_function=os.link)
         (data / "data/bin").rename(data / "scripts")
+        shutil.copytree(tree / "lib/ablate/python/ablate", root / "ablate", copy_function=os.link)
         info.mkdir()
         (info / "METADATA").write_text(metadata(program, version))
         (info / "WHEEL").write_text(f"Wheel-Version: 1.0\nGenerator: ablate\nRoot-Is-Purelib: false\nTag: {TAG}\n")

@@ -41,7 +41,9 @@ case ${1:-} in
     export ABLATE_DIST=$build_dir/dist
     rm -rf "$ABLATE_DIST"
     ABLATE_XZ_LEVEL=1 bash scripts/package.sh >/dev/null
-    ABLATE_ENV=$prefix run_pytest package tests/package "${in_parallel[@]}" "${@:2}"
+    # The notebook borrows its PyTorch.
+    reference=$(python_environment reference)
+    ABLATE_TORCH_PYTHON=$reference ABLATE_ENV=$prefix run_pytest package tests/package "${in_parallel[@]}" "${@:2}"
     ;;
   *)
     build all

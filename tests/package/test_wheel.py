@@ -1,6 +1,5 @@
 """The wheel in a new virtual environment, where the notebook installs it."""
 
-import html
 import importlib.metadata
 import json
 import os
@@ -24,9 +23,12 @@ NOTEBOOK = ROOT / "examples/notebook.ipynb"
 def execute(home):
     """Runs the notebook in `home`, with an empty cache and a kernel in the new environment home/venv."""
     venv.create(home / "venv", symlinks=True)
-    # It borrows pip and the kernel, which saves installing them.
+    # It borrows pip, the kernel and PyTorch, which saves installing them.
     [packages] = home.glob("venv/lib/*/site-packages")
-    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    where = [os.environ["ABLATE_TORCH_PYTHON"], "-c", "import sysconfig; print(sysconfig.get_path('purelib'))"]
+    (packages / "borrowed.pth").write_text(
+        f"{sysconfig.get_path('purelib')}\n{subprocess.check_output(where, text=True)}"
+    )
     kernel = {"argv": [f"{home}/venv/bin/python", "-m", "ipykernel", "-f", "{connection_file}"], "display_name": "new"}
     (home / "kernels/new").mkdir(parents=True)
     (home / "kernels/new/kernel.json").write_text(json.dumps(kernel))
@@ -55,11 +57,23 @@ def prefix(home, executed):
     return home / "venv"
 
 
-def test_the_notebook_runs_the_demo_and_shows_its_report(home, executed):
-    check_demo(home / "results/demo")
-    [shown] = executed.cells[-1].outputs
-    page = re.search('srcdoc="([^"]*)"', shown.data["text/html"])[1]
-    assert html.unescape(page) == (home / "results/demo/report.html").read_text()
+def test_the_notebook_trains_the_blocks_of_its_cells_and_shows_their_table(home, executed):
+    rows = {row["name"]: row for row in json.loads((home / "results/notebook/results.json").read_text())["variants"]}
+    assert min(rows[name]["mean"] for name in ("baseline", "swiglu", "conv")) > 0.9 > 0.6 > rows["no-positions"]["mean"]
+    assert "class MyFfn(nn.Module):" in (home / "results/notebook/source/code_MyFfn.py").read_text()
+    outputs = [output for cell in executed.cells for output in cell.get("outputs", [])]
+    [page] = [
+        output.data["text/html"] for output in outputs if "<caption>" in output.get("data", {}).get("text/html", "")
+    ]
+    assert f"<td>swiglu</td><td>{rows['swiglu']['parameters']}</td>" in page
+    assert "data:image/svg+xml" in page
+
+
+def test_the_package_is_typed_and_finds_the_program_of_its_wheel(prefix, tmp_path):
+    script = "import ablate, sys; assert not {'numpy', 'pandas', 'torch'} & set(sys.modules); print(ablate.__file__)"
+    package = Path(run_apart([prefix / "bin/python", "-c", script], tmp_path).rstrip("\n")).parent
+    assert package.is_relative_to(prefix) and (package / "py.typed").exists()
+    assert run_apart([prefix / "bin/python", "-m", "ablate", "--version"], tmp_path).startswith("ablate ")
 
 
 def test_the_notebook_asks_for_the_wheel(tmp_path):
@@ -106,6 +120,7 @@ def test_a_wheel_over_the_limit_is_refused(bin_dir, tmp_path, monkeypatch):
 
     tree, dist = tmp_path / "tree", tmp_path / "dist"
     (tree / "bin").mkdir(parents=True)
+    (tree / "lib/ablate/python/ablate").mkdir(parents=True)
     dist.mkdir()
     (tree / "bin/ablate").write_text(f'#!/bin/sh\nexec "{bin_dir}/ablate" "$@"\n')
     (tree / "bin/ablate").chmod(0o755)
@@ -125,7 +140,8 @@ def test_the_wheel_the_program_and_dev_pin_the_same_plugins(wheel, ablate):
     pins = dict(line.split()[:2] for line in ablate("backend", "list").stdout.splitlines())
     [package] = importlib.metadata.distributions(name="ablate", path=[str(wheel)])
     extras = ["cuda", "cuda12", "tpu"]
-    assert package.requires == [pins["cpu"], *(f'{pins[extra]}; extra == "{extra}"' for extra in extras)]
+    always = [pins["cpu"], "cloudpickle", "numpy", "pandas"]
+    assert package.requires == [*always, *(f'{pins[extra]}; extra == "{extra}"' for extra in extras)]
     assert package.metadata.get_all("Provides-Extra") == extras
     of_dev = re.findall(r"install_plugin (\w+) (\S+) ([\d.]+)", (ROOT / "scripts/common.sh").read_text())
     assert {kind: f"{name}=={version}" for kind, name, version in of_dev} == {"cpu": pins["cpu"], "tpu": pins["tpu"]}

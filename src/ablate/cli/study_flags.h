@@ -11,13 +11,15 @@ struct StudyFlags {
     command.argument("STUDY", path, "the study file");
     command.option("--out", out, "the study's folder; by default results/NAME");
     command.option("--set", sets, "KEY=VALUE in place of the file's; may be repeated");
+    command.option("--relative-to", relative_to, "the folder that the study's paths start from; by default the file's");
     hardware.add_to(command);
   }
 
-  StudyRequest request(Platform platform) const { return {path, sets, out, best_precision(platform)}; }
+  StudyRequest request(Platform platform) const { return {path, sets, out, best_precision(platform), relative_to}; }
 
   std::string path;
   std::string out;
+  std::string relative_to;
   std::vector<std::string> sets;
   DeviceFlags hardware;
 };

@@ -108,8 +108,8 @@ class StudyLoader {
       : request_(std::move(request)), later_(std::move(later)), parent_(std::move(parent)) {}
 
   Study load() {
-    StudyFile file = read_study_file(request_.path, request_.sets);
-    note_input(request_.path);
+    StudyFile file = parse_study_file(read_file(request_.path), request_.place(), request_.sets);
+    note_input(request_.place());
     later_.push_back(fs::weakly_canonical(request_.path));
     const std::string out = folder_for(file.name);
     Study study = empty_study(std::move(file), out, request_.precision);
@@ -135,7 +135,7 @@ class StudyLoader {
   }
 
   std::shared_ptr<const Study> load_stage(const Study& study, const SourceConfig& from, const Location& where) const {
-    const fs::path folder = request_.path.parent_path();
+    const fs::path folder = request_.place().parent_path();
     const fs::path path = input_path(folder, from.study);
     if (!fs::is_regular_file(path))
       reject_at(where, "model.from.study: there is no file {}; paths are relative to the study file", path.string());

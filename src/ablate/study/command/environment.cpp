@@ -1,6 +1,7 @@
 #include "ablate/study/command/environment.h"
 
 #include "ablate/study/command/user_command.h"
+#include "ablate/study/loop/python_package.h"
 
 namespace ablate {
 
@@ -23,6 +24,9 @@ ProcessOptions script_environment(const ScriptRun& run, const ScriptDevice& devi
   variables["ABLATE_WANDB"] = only_if(!run.study.file.track.wandb.empty(), run.study.file.track.wandb);
   variables["ABLATE_FOLD"] = only_if(command.folds > 0, std::to_string(command.fold));
   variables["ABLATE_FOLDS"] = only_if(command.folds > 0, std::to_string(command.folds));
+  // So that `import ablate` works in any Python, and on a worker.
+  const std::optional<std::string> imports = environment("PYTHONPATH");
+  variables["PYTHONPATH"] = (imports ? *imports + ":" : "") + python_package_folder().string();
   // So that the log keeps up, and has the last words of a script that is killed.
   variables["PYTHONUNBUFFERED"] = "1";
   // The order of a set of words would otherwise differ between two runs of one seed.

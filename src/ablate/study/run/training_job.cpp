@@ -8,6 +8,7 @@
 #include "ablate/runtime/gauges.h"
 #include "ablate/study/design/parts.h"
 #include "ablate/study/evaluate/metrics.h"
+#include "ablate/study/hyperparameters.h"
 #include "ablate/study/outline.h"
 #include "ablate/study/outputs.h"
 #include "ablate/study/plan/placement.h"
@@ -111,17 +112,7 @@ TrackingRequest TrainingJob::tracking_request(const JobContext& context) const {
   RunDescription description = {strf("{} {}", group, variant_.run_hash(0, lr_).substr(0, 8))};
   description.hyperparameters.emplace_back("variant", printable(variant_.name));
   if (!study_.file.setting.empty()) description.hyperparameters.emplace_back("setting", printable(study_.file.setting));
-  const Json values = config_values();
-  for (const auto& [key, value] : values.items()) {
-    auto& entry = description.hyperparameters.emplace_back(key, false).second;
-    if (value.is_boolean()) {
-      entry = value.get<bool>();
-    } else if (value.is_number()) {
-      entry = value.get<double>();
-    } else {
-      entry = printable(value.is_string() ? value.get<std::string>() : compact_json(value));
-    }
-  }
+  add_hyperparameters(description, config_values());
   const double peak = config.peak_tflops > 0 ? config.peak_tflops * 1e12 : peak_flops(context.backend).value_or(0);
   // The hash keeps apart the runs of studies that share a name.
   return {config,

@@ -1,0 +1,1 @@
+"""A study given as a dict becomes files that the program can read."""

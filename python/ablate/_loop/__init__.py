@@ -1,0 +1,1 @@
+"""For a training loop of your own."""

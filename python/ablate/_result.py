@@ -1,0 +1,140 @@
+"""A study's results, as the program reports them. Nothing is computed here."""
+
+import base64
+import html
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+from ablate._engine import Error, call
+from ablate._model import Model
+
+if TYPE_CHECKING:
+    import pandas
+
+# What a result shows of itself. `table` has the rest.
+SHOWN_COLUMNS = ["variant", "parameters", "counted", "mean", "sd", "delta", "ci_low", "ci_high", "p_holm", "verdict"]
+MOST_SHOWN_FIGURES = 4
+
+
+@dataclass(frozen=True)
+class Figure:
+    """One of the report's. A notebook shows it."""
+
+    name: str
+    svg: str = field(repr=False)
+
+    def _repr_html_(self) -> str:
+        # As an image, so that its ids and styles stay its own. Its text is dark, also in a dark notebook.
+        data = base64.b64encode(self.svg.encode()).decode()
+        style = "max-width: 100%; background: white"
+        return f'<img src="data:image/svg+xml;base64,{data}" alt="{html.escape(self.name)}" style="{style}">'
+
+
+def _cell_text(value: object) -> str:
+    return "" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+class Result:
+    """What `run`, `load` and `compare` give. Its frames are as of that call; one that the study lacks is empty."""
+
+    def __init__(self, render: Callable[[str], str], folder: str | None = None) -> None:
+        self.folder = folder
+        self._render = render
+        self._tables: dict[str, Any] = json.loads(render("tables"))["tables"]
+
+    def _frame(self, name: str) -> "pandas.DataFrame":
+        import pandas
+
+        table = self._tables.get(name, {"columns": [], "rows": []})
+        frame = pandas.DataFrame(table["rows"], columns=table["columns"])
+        return frame.astype({column: float for column in frame.columns if frame[column].isna().all()})
+
+    @cached_property
+    def table(self) -> "pandas.DataFrame":
+        """A row for each variant, with the columns of the report's CSV."""
+        return self._frame("variants")
+
+    @cached_property
+    def runs(self) -> "pandas.DataFrame":
+        """A row for each run."""
+        return self._frame("runs")
+
+    @cached_property
+    def settings(self) -> "pandas.DataFrame":
+        """With `across`, a row for each variant in each setting."""
+        return self._frame("settings")
+
+    @cached_property
+    def pairs(self) -> "pandas.DataFrame":
+        """The differences of `compare.pairs`, and a ladder's steps."""
+        return self._frame("pairs")
+
+    @cached_property
+    def effects(self) -> "pandas.DataFrame":
+        """A full grid's main effects and interactions."""
+        return self._frame("effects")
+
+    @cached_property
+    def details(self) -> dict[str, Any]:
+        """All of results.json, with the study's knockouts and evaluations."""
+        return dict(json.loads(self._render("json")))
+
+    @cached_property
+    def figures(self) -> dict[str, Figure]:
+        """The report's figures, by name."""
+        found = re.findall(r'<figure id="([^"]*)"(?:(?!</figure>).)*?(<svg.*?</svg>)', self._render("html"), re.DOTALL)
+        return {html.unescape(name): Figure(html.unescape(name), svg) for name, svg in found}
+
+    def report(self, format: Literal["md", "html", "tex", "csv", "json"] = "md") -> str:
+        """The text that `ablate report` prints."""
+        return self._render(format)
+
+    def model(
+        self, variant: str = "baseline", seed: int | None = None, *, setting: str | None = None, **flags: object
+    ) -> Model:
+        """The model of a finished run: by default, of the variant's first. `flags` are as for Model."""
+        if self.folder is None:
+            raise Error("these runs were made elsewhere, so ablate has none of their models")
+        runs = json.loads(call(["status", self.folder, "--json"]).output)["runs"]
+        for key, wanted in {"setting": setting, "variant": variant, "seed": seed, "state": "finished"}.items():
+            known = list(dict.fromkeys(run.get(key) or None if key == "setting" else run[key] for run in runs))
+            if wanted is None and key == "setting" and len(known) > 1:
+                raise Error(f"the study has several settings; give one of {known} as setting=")
+            if wanted is not None and wanted not in known:
+                raise Error(f"no such run has the {key} {wanted!r}, only {', '.join(map(repr, known))}")
+            runs = [run for run in runs if wanted in (None, run.get(key))]
+        return Model(f"{self.folder}/{runs[0]['path']}", **flags)
+
+    def _summary(self) -> tuple[str, list[list[str]], str]:
+        """A title, the cells of a table with its heading, and the caveats."""
+        table = self._tables["variants"]
+        rows = [dict(zip(table["columns"], row, strict=True)) for row in table["rows"]]
+        columns = [name for name in SHOWN_COLUMNS if any(row.get(name) not in (None, "") for row in rows)]
+        title = f"{rows[0].get('split') or ''} {rows[0]['metric']}".strip()
+        return (
+            title,
+            [columns, *([_cell_text(row[name]) for name in columns] for row in rows)],
+            rows[0]["caveats"] or "",
+        )
+
+    def __repr__(self) -> str:
+        title, cells, caveats = self._summary()
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+        return "\n".join([title, *lines, caveats]).rstrip()
+
+    def _repr_html_(self) -> str:
+        title, (heading, *cells), caveats = self._summary()
+        rows = "".join(
+            "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row) + "</tr>"
+            for tag, row in [("th", heading), *(("td", row) for row in cells)]
+        )
+        figures = "".join(figure._repr_html_() for figure in list(self.figures.values())[:MOST_SHOWN_FIGURES])
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore"><table><caption>{html.escape(title)}</caption>{rows}</table>'
+            f"<p>{html.escape(caveats)}</p>{figures}</div>"
+        )
