@@ -231,7 +231,8 @@ def test_settings_ladders_and_folds_reach_the_script(run, tmp_path):
 
 def test_curves_and_sizes_that_the_script_writes_are_reported(run, tmp_path):
     body = """
-    (out / "metrics.csv").write_bytes(b"\\xef\\xbb\\xbfstep,loss,validation_accuracy\\r\\n1,2,\\r\\n2,1.5,0.25\\r\\n3,1,0.5")
+    rows = ["step,loss,validation_accuracy", "1,2,", "2,1.5,0.25", "3,1,0.5"]
+    (out / "metrics.csv").write_text("\\n".join(rows), encoding="utf-8-sig", newline="\\r\\n")
     scores |= {"parameters": 1200 + 34 * params["gate"], "flops": 5e9}
     """
     write_script_study(tmp_path, body)

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "ablate/base/log.h"
+#include "ablate/cloud/launch/script_bundle.h"
 #include "ablate/cloud/launch/study_bundle.h"
 #include "ablate/cloud/launch/watchdog.h"
 #include "ablate/cloud/remote/mail.h"
@@ -53,7 +54,7 @@ class HostJob {
       const Ending ending = result.get();
       return ending.status == 0 ? ending : reason.value_or(ending);
     } catch (const std::exception& error) {
-      return {1, error.what()};
+      return reason.value_or(Ending{1, error.what()});
     }
   }
 
@@ -95,6 +96,8 @@ class HostJob {
     for (const std::string& set : job_spec_.sets) words.push_back("--set=" + set);
     ProcessOptions options = job_spec_.spans_hosts ? ProcessOptions() : alone;
     options.environment[kInputRootVariable] = root;
+    if (job_spec_.runs_command)
+      options.environment["PATH"] = prepare_script(job_spec_, root, [&](int pid) { child_ = pid; });
     // The client prints the comparison.
     options.output = ProcessOptions::Stream::kDiscard;
     return run(words, options);

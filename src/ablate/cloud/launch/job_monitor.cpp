@@ -8,6 +8,7 @@
 #include "ablate/base/log.h"
 #include "ablate/cloud/launch/host.h"
 #include "ablate/cloud/remote/package.h"
+#include "ablate/cloud/remote/provide.h"
 #include "ablate/cloud/remote/ssh/connect.h"
 #include "ablate/cloud/rest.h"
 #include "ablate/train/checkpoint_writer.h"
@@ -59,6 +60,7 @@ void JobMonitor::start(const Tpu& tpu) {
     log_info("setting up {}", tpu.name);
     ship_package(workers);
     provide_plugin(workers, platform_of(assignment_.job_spec));
+    if (!assignment_.job_spec.requirements.empty()) provide(workers, Tool::kPip);
     records_.write(assignment_.job_spec);
   }
   if (is_interrupted_()) return;

@@ -17,7 +17,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Rental, name, zone, type, api, s
                                                 once, checkpoint_seconds, start, seen, deadline, end)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Account, max_cost, max_hours, zones, job, rentals, controllers)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(JobSpec, name, study, sets, home, files, device, devices, spans_hosts,
-                                                notify)
+                                                notify, runs_command, requirements, programs)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Traffic, checkpoints, interval, moved, stored, fetched, bucket_location,
                                                 retention_days)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Handover, job, job_spec, digest, wanted, traffic, variables, policies,

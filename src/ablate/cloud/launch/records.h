@@ -68,6 +68,9 @@ struct JobSpec {
   int64_t devices = 0;
   bool spans_hosts = false;
   std::string notify;
+  bool runs_command = false;
+  std::vector<std::string> requirements;  // among `files`, those for pip
+  std::vector<std::string> programs;      // and those that may be run
 };
 
 // Of the plugin that its hosts need.

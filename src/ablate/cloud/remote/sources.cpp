@@ -16,11 +16,12 @@ namespace {
 // .git is among them for the tokens in its remotes' addresses.
 bool has_secret_name(const fs::path& path) {
   constexpr std::array kPatterns = {
-      ".env",           ".env[.~_-]*", "*.env",    ".envrc",   "*.pem",        "*.key",       "*.p12",
-      "*.pfx",          "id_rsa",      "id_dsa",   "id_ecdsa", "id_ed25519",   ".ssh",        ".gnupg",
-      ".aws",           ".azure",      ".kube",    ".docker",  ".config",      ".git",        ".git-credentials",
-      ".netrc",         ".pypirc",     ".npmrc",   ".boto",    ".huggingface", "kaggle.json", "credentials.json",
-      "credentials.db", "*.swp",       "*_history"};
+      ".env",           ".env[.~_-]*", "*.env",       ".envrc",   "*.pem",        "*.key",       "*.p12",
+      "*.pfx",          "id_rsa",      "id_dsa",      "id_ecdsa", "id_ed25519",   ".ssh",        ".gnupg",
+      ".aws",           ".azure",      ".kube",       ".docker",  ".config",      ".git",        ".git-credentials",
+      ".netrc",         ".pypirc",     ".npmrc",      ".boto",    ".huggingface", "kaggle.json", "credentials.json",
+      "credentials.db", "*.swp",       "*_history",   "secrets",  "secrets.*",    "token",       "token.txt",
+      "token.json",     "*_token",     "*_token.txt", "*api_key", "*api_key.txt"};
   return std::ranges::any_of(path, [&](const fs::path& part) {
     return std::ranges::any_of(
         kPatterns, [&](const char* pattern) { return ::fnmatch(pattern, part.c_str(), FNM_CASEFOLD) == 0; });
@@ -88,6 +89,7 @@ void Sources::add(const std::string& name, bool is_named, Stamps& found) {
   const auto leave_out = [&](const char* reason) {
     if (left_out_.insert(name).second && path.filename() != ".git") log_info("leaving out {}, {}", name, reason);
   };
+  if (!is_named && is_skipped_ && is_skipped_(path)) return;
   // Files come and go while an editor saves.
   std::error_code error;
   if (fs::is_regular_file(path, error)) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
@@ -25,16 +26,19 @@ class Sources {
   Sources(fs::path folder, const std::vector<std::string>& names, const Settings& settings);
 
   const fs::path& folder() const { return folder_; }
+  bool is_secret(const fs::path& path) const;
+  // Also leaves out, without a word, the files and folders for which this holds.
+  void skip(std::function<bool(const fs::path&)> is_skipped) { is_skipped_ = std::move(is_skipped); }
   // Each file as it is now. Says once what it leaves out.
   Stamps scan();
 
  private:
-  bool is_secret(const fs::path& path) const;
   void add(const std::string& name, bool is_named, Stamps& found);
 
   fs::path folder_;
   std::vector<std::string> names_;
   std::vector<fs::path> secret_files_;
+  std::function<bool(const fs::path&)> is_skipped_;
   std::set<std::string> left_out_;
   Stamps known_;  // of the last scan, so that a watch reads only what has changed
 };
