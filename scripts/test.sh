@@ -29,6 +29,9 @@ case ${1:-} in
     build ablate
     tools=$(conda_environment remote requirements/remote.yml)
     gcloud=$(conda_environment gcloud requirements/gcloud.yml)
+    # For the client alone, which traces PyTorch blocks.
+    ABLATE_TORCH_PYTHON=$(python_environment reference)
+    export ABLATE_TORCH_PYTHON
     # These tests mostly wait.
     ABLATE_GCLOUD=$gcloud ABLATE_REMOTE_TOOLS=$tools run_isolated test tests/cloud --numprocesses 4 "${@:2}"
     ;;

@@ -187,3 +187,46 @@ def test_a_study_is_not_finished_until_its_knockouts_are(serve, study, tmp_path)
     shutil.copytree(study, tmp_path / "copy", ignore=shutil.ignore_patterns("sweep"))
     [listed] = ask(serve(tmp_path), "studies")[1]["studies"]
     assert (listed["state"], listed["counts"]["pending"]) == ("incomplete", 3) and listed["progress"] < 1
+
+
+def test_a_submitted_study_names_no_code_unless_the_server_allows_it(serve, tmp_path):
+    marker = tmp_path / "ran"
+    (tmp_path / "python").write_text(f"#!/bin/sh\ntouch '{marker}'\n")
+    (tmp_path / "python").chmod(0o755)
+    (tmp_path / "ideas.py").write_text("")
+    write_study(tmp_path, "first.yaml", model={"blocks.ffn": "ideas.py:Mine"})
+    write_study(tmp_path, "second.yaml", model={"from.study": "first.yaml"})
+    url = serve(tmp_path, ABLATE_PYTHON=tmp_path / "python")
+    for key in [
+        "model: {blocks: {ffn: ideas.py:Mine}}",
+        "model.blocks.norm: [none, {block: ' ideas.py:Mine '}]",
+        "model.blocks.ffn.block: ideas.py:Mine",
+        "variants: {a: {model.insert: [{at: layers.0, block: ideas.py:Mine}]}}",
+        "grid: {model.blocks.attention: [none, ideas.py:Mine]}",
+        "tune: {model.blocks.ffn: [none, ideas.py:Mine]}",
+        "across: {size: {S: {model.width: 8}, M: {model.blocks.ffn: ideas.py:Mine}}}",
+        "ladder: {a: {model.blocks.ffn: ideas.py:Mine}}",
+        "train: {loss: ideas.py:mine}",
+        "command: [./python]",
+        "model: {from.study: second.yaml}",
+    ]:
+        status, reply = ask(url, "studies", {"study": f"name: a\n{key}\n"}, **SIGNED)
+        assert status == 422 and "--allow-code" in reply["error"], (key, reply)
+
+    def error_of(address, text):
+        assert ask(address, "studies", {"study": text}, **SIGNED)[0] == 202
+        wait_until(lambda: ask(address, "studies/tiny")[1]["state"] == "failed")
+        return ask(address, "studies/tiny")[1]["error"]
+
+    assert not marker.exists()
+    error_of(serve(tmp_path, "--allow-code", ABLATE_PYTHON=tmp_path / "python"), (tmp_path / "first.yaml").read_text())
+    assert marker.exists()
+
+
+def test_the_process_that_runs_a_submitted_study_refuses_code_too(ablate, tmp_path):
+    """An earlier stage's file may change while the study is queued."""
+    (tmp_path / "ideas.py").write_text("")
+    write_study(tmp_path, "first.yaml", model={"blocks.ffn": "ideas.py:Mine"})
+    study = write_study(tmp_path, model={"from.study": "first.yaml"})
+    error = ablate("run", study, cwd=tmp_path, env={"ABLATE_NO_CODE": 1}, status=2).stderr
+    assert "first.yaml:" in error and "--allow-code" in error

@@ -260,6 +260,9 @@ void Fields::assign(const std::string& key, const Json& value, const Location& w
     return;
   }
   if (const Field* mapping = mapping_of(key)) {
+    if (mapping->by_layer != nullptr && mapping->by_layer->contains(mapping->key))
+      reject_at(where, "{}{}: {} is a list by layer; give the whole list again, with the change in its entries",
+                context, key, mapping->key);
     mapping->assign(Json::object({{key.substr(mapping->key.size() + 1), value}}), where);
     return;
   }

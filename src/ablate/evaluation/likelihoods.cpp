@@ -5,6 +5,7 @@
 
 #include "ablate/graph/ops.h"
 #include "ablate/models/network.h"
+#include "ablate/models/python_blocks.h"
 #include "ablate/tasks/loss.h"
 
 namespace ablate {
@@ -113,8 +114,11 @@ int64_t LikelihoodPlan::rows() const {
 
 Computation LikelihoodPlan::computation(const Architecture& model) const {
   ForwardOptions options = setup_.forward;
-  options.shared = {input(kStreamTokens, DType::kI32, {stream_rows_}, 0),
-                    input(kStreamRows, DType::kI32, {shape_.tokens()}, 0)};
+  // A Python block may stand at any hook, and expects a row for each token there.
+  if (!has_python_blocks(model.config)) {
+    options.shared = {input(kStreamTokens, DType::kI32, {stream_rows_}, 0),
+                      input(kStreamRows, DType::kI32, {shape_.tokens()}, 0)};
+  }
   const std::unique_ptr<Network> network = make_network(model, shape_, options);
   const ItemScores scores = item_scores(*network, network->logits());
   Computation result{"likelihoods", setup_.devices};

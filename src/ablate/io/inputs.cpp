@@ -41,6 +41,11 @@ void note_input(const fs::path& file) {
   if (recording().record != nullptr) recording().record->files.insert(fs::absolute(file));
 }
 
+void note_traced_input(const std::string& key, const fs::path& file) {
+  const std::scoped_lock lock(recording().mutex);
+  if (recording().record != nullptr) recording().record->traced[key] = file;
+}
+
 void note_hub_input() {
   const std::scoped_lock lock(recording().mutex);
   if (recording().record != nullptr) recording().record->uses_hub = true;

@@ -153,7 +153,7 @@ void Knockout::choose_sites(const Architecture& model) {
   for (const Site& site : sites) {
     if (site.kind == SiteKind::kRouter)
       reject_at(where, "'{}' cannot be knocked out; choose its experts, as in layers.*.ffn.experts.*", site.name());
-    if (site.layer < 0 && site.kind != SiteKind::kPositionEmbedding) {
+    if (site.kind == SiteKind::kInserted || (site.layer < 0 && site.kind != SiteKind::kPositionEmbedding)) {
       reject_at(where, "'{}' cannot be knocked out; choose layers, their parts, or embeddings.position", site.name());
     }
   }

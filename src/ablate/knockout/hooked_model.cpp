@@ -59,7 +59,7 @@ HookedModel::HookedModel(const Architecture& model, const BatchShape& shape, con
                     .hook = [this](const HookPoint& point, const Tensor& value) { return at_point(point, value); }}) {}
 
 Tensor HookedModel::state_input(const std::string& name, int64_t stage) const {
-  const bool narrowed = stage == stage_count(model_) && stage > 1 && batch().output_indices;
+  const bool narrowed = stage == stage_count(model_) && stage > 1 && transformer_.last_rows();
   return input(name, DType::kF32,
                {narrowed ? batch().output_indices.dim(0) : batch().shape.tokens(), model_.config.width});
 }

@@ -6,6 +6,7 @@
 #include "ablate/base/hash.h"
 #include "ablate/base/log.h"
 #include "ablate/data/storage/cache.h"
+#include "ablate/models/python_blocks.h"
 
 namespace ablate {
 namespace {
@@ -69,7 +70,9 @@ class Sweep {
 
   std::string key() const {
     Sha256 hash;
-    hash.field(compact_json(loaded_.model.to_json())).field(data_.scored.digest()).field(data_.reference().digest());
+    hash.field(compact_json(loaded_.model.to_json()) + digest_of_python_blocks(loaded_.model))
+        .field(data_.scored.digest())
+        .field(data_.reference().digest());
     hash.field(strf("{} {} {} {} {} {} {} {} {}", request_.metric, replacement_name(request_.with),
                     request_.positions.text(), request_.seed, request_.alpha, dtype_name(loaded_.options.compute),
                     round_size_, plan_.shape.row_length, data_.own_reference.has_value()));

@@ -7,6 +7,7 @@
 #include "ablate/graph/shape.h"
 #include "ablate/models/initialization.h"
 #include "ablate/models/layer_links.h"
+#include "ablate/models/python_blocks.h"
 #include "ablate/models/vision/vision_config.h"
 #include "ablate/nn/custom_block.h"
 
@@ -131,6 +132,7 @@ Architecture::Architecture(ModelConfig settings, TaskSpec data, const KeyLocatio
   }
   frozen = with_shared_sites(*this, frozen);
   link_layers(*this);
+  settle_python_blocks(*this, locations);
 }
 
 void Architecture::fill_in(const KeyLocations& locations) {
@@ -223,6 +225,7 @@ Architecture Architecture::without(const std::vector<Site>& sites) const {
   smaller.config.freeze.clear();
   smaller.frozen.clear();
   link_layers(smaller);
+  settle_python_blocks(smaller, {});
   return smaller;
 }
 

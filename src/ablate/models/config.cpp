@@ -161,6 +161,7 @@ void ModelConfig::describe(Fields& fields) {
   fields.choice("model.resnet.stem", resnet.stem, {"imagenet", "small"},
                 "a 7 × 7 convolution and a pooling that each halve the image; or 3 × 3 at full size, for small images");
   fields.add("model.resnet.stem_width", resnet.stem_width, "channels that leave the stem", {1, 1 << 16});
+  blocks.describe(fields);
   fields.add("model.remove", remove, "selectors of the parts to take out, parameters and FLOPs included");
   fields.add("model.freeze", freeze, "selectors of the parts that training leaves as they are");
   lora.describe(fields);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "ablate/models/python_blocks.h"
+
 namespace ablate {
 namespace {
 
@@ -64,6 +66,20 @@ bool mixers_differ(const Architecture& model) {
   });
 }
 
+// Whether a block is inserted where removing the site changes what it is given, or takes it away.
+bool reaches_an_insert(const Architecture& model, const Site& site) {
+  const std::string layer = strf("layers.{}.", site.layer);
+  return std::ranges::any_of(block_uses(model), [&](const BlockUse& use) {
+    const auto is_inside = [&](const std::string& part) {
+      return use.place.starts_with(layer + part + ".") && !use.place.starts_with(layer + part + ".input.") &&
+             !use.place.starts_with(strf("{}{}.{}", layer, part, kInsertedName));
+    };
+    if (site.kind == SiteKind::kLayer) return use.place.starts_with(layer + "input.");
+    return (site.kind == SiteKind::kHead && is_inside("attention")) ||
+           (site.kind == SiteKind::kNeurons && is_inside("ffn"));
+  });
+}
+
 void check_sharing(const Architecture& model, const KeyLocations& locations) {
   const auto refuse = [&](const std::string& key) {
     reject_at(later_of(locations, key, "model.shared_layers"),
@@ -76,6 +92,7 @@ void check_sharing(const Architecture& model, const KeyLocations& locations) {
     }
   };
   const Sharing sharing = sharing_of(model.config.shared_layers);
+  if (sharing.attention || sharing.ffn) need_one_value({"model.blocks.norm"});
   if (sharing.attention) {
     need_one_value({"model.heads", "model.kv_heads", "model.head_size", "model.qk_norm", "model.blocks.attention",
                     "model.convolution.kernel_size", "model.delta_net.key_size", "model.delta_net.kernel_size"});
@@ -115,7 +132,7 @@ std::vector<Site> with_shared_sites(const Architecture& model, std::vector<Site>
   const Sharing sharing = sharing_of(model.config.shared_layers);
   std::set<Site> shared;
   for (const Site& site : sites) {
-    if (site.layer <= 0) continue;
+    if (site.layer <= 0 || site.kind == SiteKind::kInserted) continue;
     if (site.kind == SiteKind::kLayer) {
       if (sharing.attention) shared.insert({SiteKind::kAttention, 0});
       if (sharing.ffn) shared.insert({SiteKind::kFfn, 0});
@@ -133,6 +150,7 @@ bool has_linked_layers(const Architecture& model) {
 
 std::optional<std::string> removal_differs_from_zeroing(const Architecture& model, const Site& site) {
   if (site.kind == SiteKind::kExpert) return "its tokens then go to other experts";
+  if (reaches_an_insert(model, site)) return "a block of model.insert stands there, and was traced with it";
   const auto layer = std::ranges::find(model.layers, site.layer, &Layer::number);
   if (layer == model.layers.end() || !layer->mixer().is_self_attention()) return std::nullopt;
   const bool is_head = site.kind == SiteKind::kHead;

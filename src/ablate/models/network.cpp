@@ -1,5 +1,6 @@
 #include "ablate/models/network.h"
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "ablate/graph/functions.h"
@@ -12,7 +13,13 @@ namespace ablate {
 Network::Network(const Architecture& model, const BatchShape& shape, ForwardOptions options)
     : model_(model),
       batch_(model, shape),
-      context_{batch_, model.config.width, model.is_causal(), std::move(options), model.config.lora} {
+      context_{batch_,
+               model.config.width,
+               model.is_causal(),
+               std::move(options),
+               model.config.lora,
+               model.config.blocks,
+               std::max<int64_t>(0, model.config.layers - 1)} {
   // A row of patches and a class token has an odd length, with which the fused form has not been checked.
   if (model.reads_images()) context_.options.fused_attention = false;
   if (context_.options.cache_length > 0) context_.cache.emplace(batch_, context_.options.cache_length);

@@ -21,6 +21,7 @@ class Network {
 
   // What the last logits were made from.
   const OutputLayer& output() const { return context_.output; }
+  const Tensor& hidden() const { return context_.hidden; }
   const std::vector<std::pair<Tensor, Tensor>>& statistics() const { return context_.statistics; }
   const std::vector<AddedLoss>& added_losses() const { return context_.losses; }
   const std::optional<Cache>& cache() const { return context_.cache; }

@@ -7,6 +7,10 @@ namespace {
 
 // Whether freezing the site freezes all of the parameter. A block's norms belong to the block.
 bool covers(const Site& site, const std::string& name) {
+  // An inserted block is a part of its own, so that it trains in a model that is otherwise frozen.
+  if (site.kind == SiteKind::kInserted || is_inserted(name))
+    return site.kind == SiteKind::kInserted && is_inserted(name) &&
+           (site.layer < 0 || name.starts_with(strf("layers.{}.", site.layer)));
   const std::string path = site.name();
   return name.starts_with(path + ".") || name.starts_with(path + "_norm.") || name.starts_with(path + "_output_norm.");
 }
@@ -37,7 +41,7 @@ bool is_frozen(const Architecture& model, const std::string& name) {
 }
 
 Trainable trainable_part(const Architecture& model, const Parameter& parameter) {
-  if (parameter.is_statistic() || is_frozen(model, parameter.name)) return {};
+  if (parameter.is_statistic() || parameter.frozen || is_frozen(model, parameter.name)) return {};
   for (int64_t axis = 0; axis < std::ssize(parameter.axes) && !model.frozen.empty(); ++axis) {
     const Units& units = parameter.axes[axis];
     if (units.kind == Units::Kind::kNone) continue;

@@ -52,7 +52,7 @@ bool layer_has(const Layer& layer, SiteKind kind) {
   if (kind == SiteKind::kAttention) return layer.has_mixing;
   if (kind == SiteKind::kSharedExperts) return layer.has_shared_experts;
   if (kind == SiteKind::kRouter) return !layer.experts.empty();
-  return kind == SiteKind::kLayer || layer.has_ffn;
+  return kind == SiteKind::kLayer || kind == SiteKind::kInserted || layer.has_ffn;
 }
 
 class Selector {
@@ -62,8 +62,11 @@ class Selector {
 
   std::vector<Site> sites() const {
     if (join(parts_, ".") == "backbone") return backbone();
+    const bool inserted = parts_.back() == kInsertedName;
+    if (inserted && model_.config.blocks.inserts.empty()) refuse("the model has no model.insert");
+    if (inserted && parts_.size() == 1) return {{SiteKind::kInserted}};
     if (parts_[0] != "layers") return {outer_site()};
-    if (model_.is_resnet() && parts_.size() > 2) refuse(kResNetParts);
+    if (model_.is_resnet() && parts_.size() > 2 && !inserted) refuse(kResNetParts);
     if (parts_.size() < 2) refuse("say which, as in layers.0, layers.2-5 or layers.*");
     const Span layers = span(parts_[1], "layers", model_.config.layers);
     const SiteKind kind = kind_in_layer();
@@ -110,6 +113,7 @@ class Selector {
     using enum SiteKind;
     const std::string name = join(parts_, ".");
     std::vector<std::string> known = {"backbone"};
+    if (!model_.config.blocks.inserts.empty()) known.push_back(name_of(kInserted));
     for (const SiteKind kind :
          {kEmbeddings, kTokenEmbedding, kPositionEmbedding, kTypeEmbedding, kFinalNorm, kTaskHead}) {
       known.push_back(name_of(kind));
@@ -129,6 +133,7 @@ class Selector {
   SiteKind kind_in_layer() const {
     using enum SiteKind;
     if (parts_.size() == 2) return kLayer;
+    if (parts_[2] == name_of(kInserted)) return kInserted;
     std::vector<std::string> known;
     for (const SiteKind kind : {kAttention, kHead, kFfn, kNeurons, kExpert, kSharedExperts, kRouter}) {
       if (parts_[2] == name_of(kind)) return kind;

@@ -19,7 +19,10 @@ double forward_flops(const Architecture& model, int64_t length);
 
 // Such as the parameters or the FLOPs.
 using ModelMeasure = std::function<double(const Architecture&)>;
+// Gives a model the graphs of its Python blocks.
+using ImportBlocks = std::function<void(Architecture&)>;
 // The FFN width that brings the model's measure nearest to `target`, or 0 when that width has no effect.
-int64_t ffn_width_matching(const Architecture& model, const ModelMeasure& measure, double target);
+int64_t ffn_width_matching(const Architecture& model, const ModelMeasure& measure, double target,
+                           const ImportBlocks& import_blocks = {});
 
 }  // namespace ablate

@@ -13,6 +13,7 @@
 #include "ablate/models/pretrained/model_folder.h"
 #include "ablate/models/pretrained/peft/adapter_import.h"
 #include "ablate/models/pretrained/weight_files.h"
+#include "ablate/models/python_blocks.h"
 
 namespace ablate {
 namespace {
@@ -123,6 +124,7 @@ void read_own_format(const ModelFiles& files, const Json& config, const std::str
                      StoredModel& model) {
   warn_of_changes(files, source);
   model.architecture = own_architecture(config, source, tasks);
+  load_python_blocks(model.architecture, config, files, source);
   if (config.contains("family") && config["family"].is_string()) model.family = config["family"];
   model.base = {text_setting(config, "base_model"), text_setting(config, "base_revision")};
   const WeightFiles weights(files);
@@ -225,15 +227,19 @@ ModelConfig with_automatic_sizes(ModelConfig config) {
 Checksums save_model(Store& store, const std::string& prefix, const Architecture& model, const HostArrays& weights,
                      const Tokenizer& tokenizer, const std::string& family, const BaseModel& base) {
   Checksums written;
-  for (const auto& [name, bytes] : tokenizer.files()) {
-    store.write(key_under(prefix, name), bytes);
-    written[name] = checksum(bytes);
-  }
+  const auto write_each = [&](const auto& files) {
+    for (const auto& [name, bytes] : files) {
+      store.write(key_under(prefix, name), bytes);
+      written[name] = checksum(bytes);
+    }
+  };
+  write_each(tokenizer.files());
   Json record = {
       {"format", kModelFormat}, {"model_type", kOwnType}, {"family", family}, {"architecture", model.to_json()}};
   if (const std::optional<ModelHints>& hints = tokenizer.hints())
     record[kOwnHints] = {{"model_type", hints->model_type}, {"tokenizer_class", hints->tokenizer_class}};
   if (model.config.lora.is_on()) record.update({{"base_model", base.name}, {"base_revision", base.revision}});
+  write_each(store_python_blocks(model, record));
   record["files"] = written;
   const std::string config = sealed_json(record);
   written["model.safetensors"] = write_arrays(store, key_under(prefix, "model.safetensors"), weights);

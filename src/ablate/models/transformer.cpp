@@ -86,7 +86,7 @@ Tensor Transformer::heads(const Layer& layer, const Tensor& x) {
 }
 
 bool Transformer::narrows(const Layer& layer) const {
-  return batch().output_indices && layer.number == model().layers.back().number;
+  return last_rows() && layer.number == model().layers.back().number;
 }
 
 Tensor Transformer::read_rows(const Tensor& x) const {
@@ -141,8 +141,9 @@ Tensor Transformer::read_out(const Tensor& x) {
   const Tensor& read = batch().output_indices;
   const Scope root = read ? after_layers().narrowed(read) : after_layers();
   const OpLabel named("head");
-  Tensor state = read && model().layers.empty() ? read_rows(x) : x;
-  if (model().has_final_norm()) state = norm(root / "final_norm", state);
+  Tensor state = last_rows() && model().layers.empty() ? read_rows(x) : x;
+  if (model().has_final_norm()) state = norm((last_rows() ? root : after_layers()) / "final_norm", state);
+  if (read && !last_rows()) state = read_rows(state);
   if (is_language_model(model().task())) return language_head(root, model(), state);
   if (labels_tokens(model().task())) return task_head(root, model(), state);
   const Scope each_sequence = root.narrowed(batch().starts);

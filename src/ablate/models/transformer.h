@@ -21,6 +21,8 @@ class Transformer : public Network {
   // Its second half, from its input and its heads' outputs.
   Tensor finish_layer(const Layer& layer, const Tensor& x, const Tensor& heads);
   bool narrows(const Layer& layer) const;
+  // The tokens that the last layer's result has rows for; empty when it has all.
+  Tensor last_rows() const { return model().keeps_all_tokens ? Tensor() : batch().output_indices; }
   // With model.value_residual, `heads` of the first attention layer sets this, and that of later ones reads it. So a
   // pass that starts between them must set it.
   Tensor& first_values() { return context().first_values; }

@@ -1,5 +1,6 @@
 #include "ablate/nn/cache.h"
 
+#include "ablate/nn/blocks/python_block.h"
 #include "ablate/nn/scope.h"
 
 namespace ablate {
@@ -27,13 +28,19 @@ Tensor append_to_cache(const Scope& at, const std::string& name, const Tensor& a
   return all;
 }
 
-Tensor mix_with_prefix(const Mixer& mixer, const Scope& at, const Tensor& x) {
-  if (!at.is_cached() || mixer.keeps_state()) return mixer.mix(at, x);
+Tensor with_prefix(const Scope& at, const Tensor& x,
+                   const std::function<Tensor(const Scope&, const Tensor&)>& function) {
+  if (!at.is_cached()) return function(at, x);
   const BatchShape& added = at.tokens().shape;
   const Tensor inputs = append_to_cache(at, "inputs", reshape(x, {added.rows, added.row_length, -1}), 1);
-  const Tensor mixed = mixer.mix(at.over_whole_cache(), reshape(inputs, {-1, x.dim(1)}));
+  const Tensor mixed = function(at.over_whole_cache(), reshape(inputs, {-1, x.dim(1)}));
   const Tensor by_row = reshape(mixed, {added.rows, at.cache().length(), -1});
   return reshape(dynamic_slice(by_row, 1, at.cache().filled, added.row_length), {added.tokens(), -1});
+}
+
+Tensor mix_with_prefix(const Mixer& mixer, const Scope& at, const Tensor& x) {
+  if (mixer.keeps_state() && !inserts_at_scores(at)) return mixer.mix(at, x);
+  return with_prefix(at, x, [&](const Scope& whole, const Tensor& all) { return mixer.mix(whole, all); });
 }
 
 }  // namespace ablate

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "ablate/nn/tokens.h"
@@ -36,6 +37,10 @@ struct Cache {
 // What all passes so far gave under this name. `axis` of `added` has this pass's places, and of the result, the
 // cache's.
 Tensor append_to_cache(const Scope& at, const std::string& name, const Tensor& added, int64_t axis);
+
+// `function(at, x)` for [tokens, features]. In a cached pass it is given the whole prefix again.
+Tensor with_prefix(const Scope& at, const Tensor& x,
+                   const std::function<Tensor(const Scope&, const Tensor&)>& function);
 
 // `mixer.mix`. In a cached pass, a mixer that keeps no state is given the whole prefix again.
 Tensor mix_with_prefix(const Mixer& mixer, const Scope& at, const Tensor& x);

@@ -1,5 +1,6 @@
 #include "ablate/nn/layer.h"
 
+#include "ablate/nn/blocks/python_block.h"
 #include "ablate/nn/custom_block.h"
 
 namespace ablate {
@@ -26,10 +27,14 @@ NormPlaces places_of(NormPosition position) {
 }
 
 const Mixer& Layer::mixer() const {
+  if (config.blocks.attention.is_python()) return python_mixer();
   return config.blocks.attention.empty() ? *config.mixing : block_as_mixer(config.blocks.attention.name);
 }
 
-const Ffn& Layer::ffn() const { return config.blocks.ffn.empty() ? *config.ffn : block_as_ffn(config.blocks.ffn.name); }
+const Ffn& Layer::ffn() const {
+  if (config.blocks.ffn.is_python()) return python_ffn();
+  return config.blocks.ffn.empty() ? *config.ffn : block_as_ffn(config.blocks.ffn.name);
+}
 
 std::vector<int64_t> Layer::kv_heads() const {
   std::vector<int64_t> groups;

@@ -142,6 +142,13 @@ Tensor linear(const Scope& at, const Tensor& x, int64_t outputs) {
   return linear(at, x, Units::plain(outputs), Units::plain(x.dim(1)));
 }
 
+Tensor linear_with(const Scope& at, const Tensor& x, const Tensor& weight, const Tensor& bias, bool adaptable) {
+  const OpLabel named = at.label();
+  Tensor y = product(at, x, weight);
+  if (bias) y = plus_bias(at, y, bias);
+  return adaptable ? plus_adapter(at, y, x, Units::plain(weight.dim(0)), Units::plain(weight.dim(1))) : y;
+}
+
 Tensors linears(const Scope& at, const Tensor& x, const std::vector<std::pair<std::string, Units>>& projections) {
   Tensors results = at.options().few_kernels ? fused_outputs(at, x, projections) : Tensors(projections.size());
   for (size_t i = 0; i < results.size(); ++i)

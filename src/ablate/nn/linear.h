@@ -8,6 +8,8 @@ namespace ablate {
 // x·Wᵀ + b in the compute type. With no inputs, as when every head is gone, only the bias is left.
 Tensor linear(const Scope& at, const Tensor& x, const Units& outputs, const Units& inputs);
 Tensor linear(const Scope& at, const Tensor& x, int64_t outputs);
+// With a Python block's own float32 weight, and its bias if it has one. Only an adaptable one gets a LoRA.
+Tensor linear_with(const Scope& at, const Tensor& x, const Tensor& weight, const Tensor& bias, bool adaptable);
 // Several that read `x`, each given by its name below `at`. A GPU finds them in one product.
 Tensors linears(const Scope& at, const Tensor& x, const std::vector<std::pair<std::string, Units>>& projections);
 

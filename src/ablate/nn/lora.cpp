@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ablate/nn/blocks/config.h"
+
 namespace ablate {
 namespace {
 
@@ -64,6 +66,7 @@ std::optional<std::string> LoraConfig::adapter_of(const std::string& projection)
 bool LoraConfig::trains(const std::string& tensor) const {
   if (!is_on() || is_lora_tensor(tensor) || lies_in(tensor, "head.output") || lies_in(tensor, "head.layers"))
     return true;
+  if (is_inserted(tensor)) return true;
   return std::ranges::any_of(modules_to_save, [&](const std::string& selector) { return lies_in(tensor, selector); });
 }
 

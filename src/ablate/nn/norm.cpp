@@ -2,6 +2,7 @@
 
 #include "ablate/graph/functions.h"
 #include "ablate/kernels/norm.h"
+#include "ablate/nn/blocks/python_block.h"
 #include "ablate/nn/linear.h"
 
 namespace ablate {
@@ -30,6 +31,8 @@ Tensor normalized(const Scope& at, const Tensor& x, const Units& features, NormK
 
 Tensor norm(const Scope& at, const Tensor& x) {
   const OpLabel named = at.label();
+  if (const BlockChoice& own = at.config().blocks.norm; !own.empty())
+    return at.hook(python_block(at, "model.blocks.norm", own, at.hook("input", x)));
   const auto of_kind = [&](bool centre) {
     return at.hook(normalized(at, at.hook("input", x), Units::plain(x.dim(1)), {centre, at.config().norm_gain}));
   };

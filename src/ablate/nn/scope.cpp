@@ -4,6 +4,7 @@
 
 #include "ablate/base/random.h"
 #include "ablate/graph/functions.h"
+#include "ablate/nn/blocks/python_block.h"
 #include "ablate/nn/experts/groups.h"
 
 namespace ablate {
@@ -146,8 +147,10 @@ Tensor Scope::for_product(const Tensor& weight) const {
 }
 
 Tensor Scope::hook(const Tensor& value) const {
-  if (!options().hook || !has_hooks_) return value;
-  Tensor next = options().hook({path_, layer_ != nullptr ? layer_->number : -1, rows_}, value);
+  if (!has_hooks_) return value;
+  Tensor given = with_inserts(*this, value);
+  if (!options().hook) return given;
+  Tensor next = options().hook({path_, layer_ != nullptr ? layer_->number : -1, rows_}, given);
   if (!next || next.shape() != value.shape())
     fail("the hook on {} must give {}, not {}", path_, value.describe(), next ? next.describe() : "nothing");
   return next;

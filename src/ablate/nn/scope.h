@@ -81,6 +81,7 @@ struct ForwardContext {
   std::vector<AddedLoss> losses;
   std::vector<Routing> routings;
   OutputLayer output;   // what gave the logits
+  Tensor hidden;        // the state that the head read, with a row for each item
   Tensor first_values;  // float32 [tokens, key-value heads, size], for model.value_residual
   std::optional<Cache> cache;
 };
@@ -141,6 +142,7 @@ class Scope {
   void track(const Tensor& statistic, const Tensor& next) const { context_->statistics.emplace_back(statistic, next); }
   void note_routing(const Tensor& logits) const { context_->routings.push_back({layer_, logits, rows_}); }
   void note_output(const OutputLayer& layer) const { context_->output = layer; }
+  void note_hidden(const Tensor& x) const { context_->hidden = x; }
   void lend_values(const Tensor& values) const { context_->first_values = values; }
   const Tensor& first_values() const;
 

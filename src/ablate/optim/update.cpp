@@ -192,7 +192,7 @@ class TracedStep final : public ParameterStep {
 }  // namespace
 
 ParameterGroup group_of(const Parameter& parameter) {
-  if (parameter.axes.size() < 2 || parameter.is_filter()) return ParameterGroup::kVectors;
+  if (parameter.is_vector() || parameter.is_filter()) return ParameterGroup::kVectors;
   if (parameter.name.starts_with("embeddings.")) return ParameterGroup::kEmbeddings;
   return parameter.name.starts_with("layers.") ? ParameterGroup::kHidden : ParameterGroup::kHead;
 }

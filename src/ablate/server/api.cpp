@@ -79,9 +79,9 @@ Reply error_reply(int status, const std::string& message) {
 
 class Api::Routes {
  public:
-  Routes(const StudyDirectory& directory, const Guard& guard, int tensorboard_port)
+  Routes(const StudyDirectory& directory, const Guard& guard, int tensorboard_port, bool allows_code)
       : directory_(directory),
-        submissions_(directory),
+        submissions_(directory, allows_code),
         about_({{"version", ABLATE_VERSION},
                 {"folder", directory.location()},
                 {"allows_changes", guard.allows_changes()},
@@ -281,8 +281,8 @@ class Api::Routes {
   };
 };
 
-Api::Api(const StudyDirectory& directory, const Guard& guard, int tensorboard_port)
-    : routes_(std::make_unique<Routes>(directory, guard, tensorboard_port)) {}
+Api::Api(const StudyDirectory& directory, const Guard& guard, int tensorboard_port, bool allows_code)
+    : routes_(std::make_unique<Routes>(directory, guard, tensorboard_port, allows_code)) {}
 
 Api::~Api() = default;
 

@@ -11,7 +11,7 @@ namespace ablate::server {
 class Api {
  public:
   // `tensorboard_port` is 0 for none.
-  Api(const StudyDirectory& directory, const Guard& guard, int tensorboard_port);
+  Api(const StudyDirectory& directory, const Guard& guard, int tensorboard_port, bool allows_code);
   ~Api();
 
   // For a request that the guard has admitted. Throws Refusal.

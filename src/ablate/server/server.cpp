@@ -47,7 +47,7 @@ void serve(const ServeOptions& options, const std::function<void(const std::stri
   const StudyDirectory directory(options.folder);
   if (directory.studies().empty())
     log_info("{} holds no study yet; each will appear when it starts", directory.location());
-  Api api(directory, guard, tensorboard_port);
+  Api api(directory, guard, tensorboard_port, options.allow_code);
 
   // Nothing needs saving, and a container's first process ignores a signal that it does not handle.
   for (const int stop : {SIGINT, SIGTERM}) std::signal(stop, [](int) { ::_exit(0); });

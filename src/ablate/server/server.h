@@ -14,6 +14,7 @@ struct ServeOptions {
   std::string host = "127.0.0.1";
   int64_t port = cloud::kApiPort;       // 0 takes a free one
   std::vector<std::string> host_names;  // further names that requests may call the server by
+  bool allow_code = false;              // in submitted studies
   bool tensorboard = false;
   int64_t tensorboard_port = cloud::kTensorBoardPort;
 };

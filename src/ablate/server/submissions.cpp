@@ -8,9 +8,11 @@
 #include "ablate/base/hash.h"
 #include "ablate/base/log.h"
 #include "ablate/base/process.h"
+#include "ablate/base/user_code.h"
 #include "ablate/io/locate.h"
 #include "ablate/server/guard.h"
 #include "ablate/server/message.h"
+#include "ablate/server/submitted_code.h"
 #include "ablate/study/config/study_file.h"
 
 namespace ablate::server {
@@ -20,14 +22,6 @@ using State = Submission::State;
 
 constexpr size_t kMostQueued = 100;
 constexpr size_t kLongestLog = 64 * 1024;
-
-// However deep they lie, as the paths of a mixture do.
-std::vector<std::string> texts_in(const Json& value) {
-  if (!value.is_structured()) return {value.is_string() ? value.get<std::string>() : ""};
-  std::vector<std::string> texts;
-  for (const Json& item : value) std::ranges::move(texts_in(item), std::back_inserter(texts));
-  return texts;
-}
 
 // The report quotes examples, so a study that could read any file would show it.
 template <class Settings>
@@ -61,11 +55,12 @@ void check_keys(const StudyFile& study, const fs::path& folder) {
   for (const StudyFile& setting : study.settings) check_keys(setting, folder);
 }
 
-std::string checked_id(const std::string& text, const fs::path& folder) {
+std::string checked_id(const std::string& text, const fs::path& folder, bool allows_code) {
   try {
     const StudyFile study = parse_study_file(text, "the study");
     if (!study.sections.contains("name")) reject("the study has no name; add a line such as 'name: my-study'");
     check_keys(study, folder);
+    if (!allows_code) refuse_named_code(study, folder);
     return folder_name(study.name);
   } catch (const InputError& error) {
     throw Refusal(422, error.what());
@@ -87,8 +82,9 @@ std::string Submission::state_name() const {
   return kNames.at(static_cast<size_t>(state));
 }
 
-Submissions::Submissions(StudyDirectory directory)
+Submissions::Submissions(StudyDirectory directory, bool allows_code)
     : directory_(std::move(directory)),
+      allows_code_(allows_code),
       folder_(fs::weakly_canonical(directory_.is_local() ? fs::path(directory_.location())
                                                          : cache_directory() / "submitted" /
                                                                sha256(directory_.location()).substr(0, 16))),
@@ -108,7 +104,7 @@ fs::path Submissions::file_of(const std::string& id) const { return folder_ / (i
 std::string Submissions::submit(const std::string& text) {
   if (directory_.is_one_study())
     throw Refusal(409, "this server shows one study; to submit others, serve the folder that holds it");
-  std::string id = checked_id(text, folder_);
+  std::string id = checked_id(text, folder_, allows_code_);
   std::error_code absent;
   if (!stays_inside(folder_, folder_ / id) || fs::is_regular_file(folder_ / id, absent))
     throw Refusal(409, strf("{} is a file or a link in the served folder; give the study another name", id));
@@ -161,6 +157,7 @@ void Submissions::work() {
 void Submissions::run(const std::string& id) {
   ProcessOptions options = {
       ProcessOptions::Stream::kLines, ProcessOptions::Stream::kLines, {{kTokenKey, std::nullopt}}};
+  if (!allows_code_) options.environment[kNoCodeVariable] = "1";
   options.on_start = [&](int process) {
     const std::scoped_lock lock(mutex_);
     process_ = process;

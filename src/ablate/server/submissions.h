@@ -26,7 +26,8 @@ struct Submission {
 // the server, and go on from their checkpoints when they are sent again.
 class Submissions {
  public:
-  explicit Submissions(StudyDirectory directory);
+  // Only with `allows_code` may they name Python files and commands.
+  Submissions(StudyDirectory directory, bool allows_code);
   ~Submissions();
 
   // Takes a study file's text, and gives the study's id. Both throw Refusal.
@@ -41,6 +42,7 @@ class Submissions {
   void run(const std::string& id);
 
   StudyDirectory directory_;
+  bool allows_code_;
   fs::path folder_;  // of the study files, and so what their paths are relative to
   mutable std::mutex mutex_;
   std::condition_variable changed_;

@@ -84,7 +84,9 @@ void check_source(Study& study, const Variant& variant) {
               "{} has no trained '{}' for this task and these labels; add `train:` to train it, or check `task`",
               variant.source->name, fresh.front());
   }
-  std::erase_if(fresh, [](const std::string& name) { return name.starts_with("head.") || is_lora_tensor(name); });
+  std::erase_if(fresh, [](const std::string& name) {
+    return name.starts_with("head.") || is_lora_tensor(name) || is_inserted(name);
+  });
   if (fresh.empty()) return;
   study.warnings.push_back(strf("{} starts {} tensors below the head afresh, such as {}; `ablate plan` lists them",
                                 variant.name, fresh.size(), fresh.front()));
@@ -225,6 +227,7 @@ Study with_tuned_keys(const Study& study) {
   }
   Study tuned = *study.before_tuning;
   tuned.before_tuning = study.before_tuning;
+  tuned.traced_files = study.traced_files;
   adopt_chosen_candidates(tuned, *open_store(study.out));
   if (std::ranges::equal(tuned.variants, study.variants, {}, &Variant::candidate, &Variant::candidate)) return study;
   conclude(tuned);

@@ -2,6 +2,7 @@
 
 #include "ablate/data/dataset.h"
 #include "ablate/models/stored_model.h"
+#include "ablate/study/blocks/traced_files.h"
 #include "ablate/study/config/run_config.h"
 #include "ablate/study/config/study_file.h"
 #include "ablate/study/design/references.h"
@@ -71,6 +72,7 @@ struct Study {
   std::vector<StudyKnockout> knockouts;
   std::vector<StudyEvaluation> evaluations;
   std::vector<StudyReference> references;
+  TracedFiles traced_files;                    // of its Python files, and of its parts'
   std::shared_ptr<const Study> before_tuning;  // if its variants have candidates
 
   // With `across`, or else with `folds`, these are what is run, and this one has no variants. A setting has a folder of

@@ -4,6 +4,7 @@
 
 #include "ablate/io/inputs.h"
 #include "ablate/io/locate.h"
+#include "ablate/study/blocks/block_importer.h"
 #include "ablate/study/command/command_variants.h"
 #include "ablate/study/config/across.h"
 #include "ablate/study/design/parts.h"
@@ -115,6 +116,7 @@ class StudyLoader {
     Study study = empty_study(std::move(file), out, request_.precision);
     SharedInputs inputs;
     inputs.load_stage = [&](const SourceConfig& from, const Location& where) { return load_stage(study, from, where); };
+    inputs.blocks = std::make_shared<BlockImporter>(request_.path.parent_path(), out);
     const int64_t peers = std::ssize(leaves_of(study));
     check_params_of_settings(study.file);
     if (study.has_settings()) for_each_leaf(study, check_study_keys);
@@ -124,6 +126,7 @@ class StudyLoader {
     });
     if (!study.parts.empty()) check_variants_differ(study);
     reconcile_parts(study);
+    study.traced_files = inputs.blocks->traces().files();
     return study;
   }
 

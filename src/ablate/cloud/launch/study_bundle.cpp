@@ -21,7 +21,7 @@ std::string as_reached(const fs::path& path) { return fs::absolute(path).lexical
 void add_to_digest(Sha256& hash, const Study& study) {
   hash.field(read_file(study.file.path));
   for (const Variant& variant : study.variants) {
-    hash.field(variant.data->digest);
+    hash.field(variant.data->digest + variant.blocks_digest);
     if (variant.stage) {
       add_to_digest(hash, *variant.stage);
     } else {
@@ -141,6 +141,8 @@ StudyBundle::StudyBundle(const StudyRequest& request) {
               .home = input_home().empty() ? "" : as_reached(input_home()),
               .spans_hosts = spans_hosts(study)};
   for (const fs::path& file : inputs.files) job_spec.files[as_reached(file)] = fs::canonical(file).relative_path();
+  for (const auto& [key, file] : inputs.traced)
+    job_spec.files[key_under(kTracedInputs, key)] = fs::canonical(file).relative_path();
   Sha256 hash;
   add_to_digest(hash, study);
   for (const std::string& set : request.sets) hash.field(set);

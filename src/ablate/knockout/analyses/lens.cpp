@@ -237,7 +237,7 @@ class LensPrograms {
       HookedModel model(loaded.model, shape, loaded.forward_options());
       const Tensor state = model.run(stage, model.state_input("state", stage));
       // The last stage leaves only the tokens that the head reads, so the others must too.
-      const Tensor& read = model.batch().output_indices;
+      const Tensor read = model.transformer().last_rows();
       Computation computation{"lens"};
       model.output_state(computation, stage, state);
       if (read && stage + 1 < stages) computation.output("read", take(state, read));

@@ -10,6 +10,7 @@
 #include "ablate/models/pretrained/peft/adapter_export.h"
 #include "ablate/models/pretrained/tensor_layout.h"
 #include "ablate/models/pretrained/translation.h"
+#include "ablate/models/python_blocks.h"
 #include "ablate/models/size.h"
 #include "ablate/models/stored_model.h"
 
@@ -166,6 +167,10 @@ Exported export_model(Store& store, const Architecture& model, const HostArrays&
 Exported export_adapter(Store& store, const StoredModel& stored, const std::string& base, const TaskFormats& tasks) {
   if (!stored.architecture.config.lora.is_on())
     reject("--adapter: {} was not trained with model.lora; drop the flag", stored.name);
+  if (has_python_blocks(stored.architecture.config)) {
+    reject("--adapter: peft has no place for the block {}; drop the flag, to export in ablate's own format",
+           python_block_names(stored.architecture.config).front());
+  }
   if (base.empty() && stored.base.name.empty())
     reject(
         "--adapter: {} did not start from a checkpoint of Transformers; export the model that it started from, and "

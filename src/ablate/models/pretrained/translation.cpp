@@ -7,6 +7,7 @@
 #include "ablate/models/custom_layers.h"
 #include "ablate/models/network.h"
 #include "ablate/models/pretrained/config_file.h"
+#include "ablate/models/python_blocks.h"
 
 namespace ablate {
 namespace {
@@ -26,6 +27,7 @@ std::optional<std::string> lasting_removal(const Architecture& model, const Fami
   for (const Site& site : model.removed) {
     if (site.layer < 0 || model.is_resnet()) return "without " + site.name();
   }
+  if (has_python_blocks(model.config)) return "with the block " + python_block_names(model.config).front();
   if (model.is_resnet()) return std::nullopt;
   if (has_custom_blocks(model)) return "with a block of your own";
   if (model.config.shared_layers != SharedLayers::kNone) return "with shared layers";

@@ -61,7 +61,8 @@ ModelConfig resnet_of(const ModelConfig& given, const KeyLocations& locations) {
                      .head = given.head,
                      .init_std = given.init_std,
                      .remove = given.remove,
-                     .freeze = given.freeze};
+                     .freeze = given.freeze,
+                     .blocks = given.blocks};
   std::erase_if(config.by_layer, [](const auto& list) { return !applies_to_resnet(list.first); });
   config.image.patch = 0;
   config.image.class_token = ImageConfig().class_token;
@@ -104,9 +105,9 @@ void fill_in_vision(ModelConfig& config, TaskSpec& task_spec, const KeyLocations
 }
 
 bool applies_to_resnet(const std::string& key) {
-  constexpr std::array kOpenings = {"model.backbone", "model.image.",   "model.resnet.",   "model.residual",
-                                    "model.head.",    "model.init_std", "model.remove",    "model.freeze",
-                                    "model.from",     "model.revision", "model.pretrained"};
+  constexpr std::array kOpenings = {"model.backbone", "model.image.",   "model.resnet.",    "model.residual",
+                                    "model.head.",    "model.init_std", "model.remove",     "model.freeze",
+                                    "model.from",     "model.revision", "model.pretrained", "model.insert"};
   if (key == "model.image.patch" || key == "model.image.class_token") return false;
   return key == "model.dropout" ||
          std::ranges::any_of(kOpenings, [&](const char* name) { return key.starts_with(name); });

@@ -10,21 +10,6 @@ namespace {
 
 constexpr const char* kInsertExample = "[{at: layers.*.attention.input, block: ideas.py:ShortConv}]";
 
-// A study's values come as text.
-Json typed_argument(const Json& value) {
-  if (value.is_structured()) {
-    Json typed = value;
-    for (Json& item : typed) item = typed_argument(item);
-    return typed;
-  }
-  if (!value.is_string()) return value;
-  const std::string text = value;
-  if (const std::optional<int64_t> whole = parse_integer(text)) return *whole;
-  if (const std::optional<double> number = parse_number(text)) return *number;
-  if (lowercase(text) == "true" || lowercase(text) == "false") return lowercase(text) == "true";
-  return text == "None" ? Json() : value;
-}
-
 std::string block_name(const Json& value, const std::string& key, const Location& where) {
   if (value.is_null() || value == "none") return {};
   if (!value.is_string()) reject_at(where, "{} must name a block, as in ideas.py:MyBlock", key);
@@ -44,9 +29,9 @@ void set_arguments(BlockChoice& choice, const std::string& entry, const Json& va
       if (!place->is_object()) *place = Json::object();
       place = &(*place)[part];
     }
-    *place = typed_argument(value);
+    *place = value;
   } else if (value.is_object() || value.is_null()) {
-    args = value.is_null() ? Json::object() : typed_argument(value);
+    args = value.is_null() ? Json::object() : value;
   } else {
     reject_at(where, "{}: args must hold names and values, as in 'args: {{kernel: 4}}'", key);
   }
@@ -108,8 +93,13 @@ Insert read_insert(const Json& entry, const Location& where) {
 bool BlockChoice::is_python() const { return name.find(':') != std::string::npos && file().ends_with(".py"); }
 
 void BlocksConfig::describe(Fields& fields) {
-  const auto add = [&](const char* key, BlockChoice& choice, const char* doc) {
-    fields.add(key, choice_field(key, choice), doc);
+  const auto add = [&](const std::string& key, BlockChoice& choice, const char* doc) {
+    fields.add(key, choice_field(key, choice), doc).methods = [key, &choice] {
+      const std::string part = key.substr(key.rfind('.') + 1);
+      return choice.is_python() ? strf("The PyTorch module {} takes the place of the built-in {}.", choice.name,
+                                       part == "ffn" ? "FFN" : part)
+                                : "";
+    };
   };
   add("model.blocks.attention", attention,
       "a [PyTorch module](pytorch.md), or a block of [your own program](library.md), in attention's place");
@@ -123,6 +113,16 @@ std::vector<std::pair<std::string, BlockChoice>> BlocksConfig::all() const {
   choices.emplace_back("model.blocks.ffn", ffn);
   choices.emplace_back("model.blocks.norm", norm);
   return choices;
+}
+
+bool is_block_key(std::string_view key) {
+  return key == "model.blocks.attention" || key == "model.blocks.ffn" || key == "model.blocks.norm" ||
+         key == "model.insert";
+}
+
+bool is_block_argument(std::string_view key) {
+  const size_t end = (std::string(key) + ".").find(".args.");
+  return end != std::string::npos && is_block_key(key.substr(0, end));
 }
 
 bool Insert::selects(const std::string& hook) const {

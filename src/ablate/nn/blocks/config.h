@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 
 #include "ablate/base/fields.h"
 
@@ -45,9 +46,17 @@ struct BlockSet {
   std::vector<Insert> inserts;
   // The graphs of the model's Python blocks, which no key holds. One class has several if its sizes differ by place.
   std::vector<std::shared_ptr<const TracedBlock>> traced;
+  // The digests of those that keep sequences apart by themselves, and so can take the batch's rows as they are.
+  std::set<std::string> packed;
 
   void describe(Fields& fields);
 };
+
+// Whether the value of this key of a study is a block with its arguments, or a list of them.
+bool is_block_key(std::string_view key);
+
+// The same for the key of its arguments, or of one of them, as in model.blocks.ffn.args.kernel.
+bool is_block_argument(std::string_view key);
 
 // Follows a hook's name in that of the block that is inserted there. A second one is inserted_2.
 constexpr std::string_view kInsertedName = "inserted";

@@ -33,7 +33,7 @@ Tensor routed_experts(const Scope& at, const Tensor& x) {
   const Tensor rows = layer.ffn().forward(at.in_experts(groups), groups.dispatch(convert(x, at.options().compute)),
                                           Units::plain(layer.config.ffn_width));
   Tensor output = groups.combine(rows, weights);
-  if (!at.options().hook) return output;
+  if (!at.options().hook && at.blocks().inserts.empty()) return output;
   // Only a program that reads or edits the shares computes them.
   const Tensor shares = each_experts_share(groups, rows, is_chosen, weights);
   const Tensor edited = at.hook("experts", shares);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ablate/nn/blocks/config.h"
 #include "ablate/study/config/across.h"
 #include "ablate/study/config/study_keys.h"
 #include "ablate/study/config/yaml_source.h"
@@ -75,9 +76,16 @@ void require_mapping(const YamlNode& node, std::string_view what, std::string_vi
             node.kind == YamlNode::Kind::kList ? "a list" : strf("'{:.60}'", node.text), example);
 }
 
+// A block with its arguments is one value, so that they go with it when a variant names another.
+bool is_whole_block(const std::string& key, const YamlNode& node) {
+  return is_block_key(key) && (key == "model.insert" || std::ranges::count(node.children, "block", &YamlNode::key) > 0);
+}
+
 // An empty `key` stands for all of `leaves`.
 void put(Leaves& leaves, const std::string& key, const YamlNode& node, Repeat repeat) {
-  if (node.is_mapping() && !node.is_empty()) {
+  if (const std::string parent = key.substr(0, key.rfind('.')); is_block_key(parent) && key == parent + ".block")
+    return put(leaves, parent, node, repeat);
+  if (node.is_mapping() && !node.is_empty() && !is_whole_block(key, node)) {
     for (const YamlNode& child : node.children) {
       if (child.key.empty()) reject_at(child.where, "a key is empty; name it, or remove it");
       put(leaves, key.empty() ? child.key : key + "." + child.key, child, repeat_of(child, repeat));
@@ -91,7 +99,10 @@ void put(Leaves& leaves, const std::string& key, const YamlNode& node, Repeat re
   // To a script, {} is not null.
   YamlNode leaf = node.is_empty() && top_key(key) != "params" ? YamlNode{.where = node.where} : node;
   leaf.key = key;
-  const auto overlaps = [&](const YamlNode& other) { return keys_overlap(other.key, key); };
+  const auto overlaps = [&](const YamlNode& other) {
+    // Arguments may follow their block.
+    return keys_overlap(other.key, key) && !(is_block_key(other.key) && is_block_argument(key));
+  };
   const auto earlier = std::ranges::find_if(leaves, overlaps);
   if (earlier == leaves.end()) {
     if (leaves.size() == kMostKeys) reject_at(node.where, "there are more than {} keys here; use fewer", kMostKeys);

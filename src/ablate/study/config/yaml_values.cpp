@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "ablate/nn/blocks/config.h"
 #include "ablate/study/config/study_keys.h"
 #include "ablate/study/config/typed_value.h"
 
@@ -31,7 +32,8 @@ Json value_of(const YamlNode& node, const std::string& key) {
     if (!takes_records(key))
       reject_at(node.where, "the list in {} holds a mapping; list plain values, and quote any that holds ': '", key);
     Json record = Json::object();
-    for (const YamlNode& child : node.children) record[child.key] = value_of(child, key);
+    for (const YamlNode& child : node.children)
+      record[child.key] = is_block_argument(key + "." + child.key) ? typed_value(child) : value_of(child, key);
     return record;
   }
   if (node.kind == Kind::kNull) return nullptr;
@@ -42,8 +44,8 @@ Json value_of(const YamlNode& node, const std::string& key) {
 }
 
 KeySetting setting_of(const std::string& key, const YamlNode& node) {
-  return {key, std::make_shared<const Json>(top_key(key) == "params" ? typed_value(node) : value_of(node, key)),
-          node.where};
+  const bool is_free = top_key(key) == "params" || is_block_argument(key);
+  return {key, std::make_shared<const Json>(is_free ? typed_value(node) : value_of(node, key)), node.where};
 }
 
 std::string label_of(const YamlNode& node) {

@@ -134,6 +134,7 @@ class Runner {
 
   void prepare_folder(const Study& study, Store& store) const {
     write_texts(store, study);
+    write_traced_files(store, kTracedFolder, study.traced_files);
     keep_damaged_manifest(store);
     if (!study.has_settings()) return;
     for (const Study& setting : study.parts) prepare_folder(setting, *stores_.at(setting.out));

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "ablate/base/log_copy.h"
+#include "ablate/models/python_blocks.h"
 #include "ablate/models/size.h"
 #include "ablate/report/format.h"
 #include "ablate/runtime/gauges.h"
@@ -100,6 +101,8 @@ void TrainingJob::write_config() const {
     description["source"] = {
         {"name", variant_.source->name}, {"commit", variant_.source->commit}, {"digest", variant_.source_digest}};
   }
+  for (const BlockUse& use : block_uses(variant_.model))
+    description["graphs"][use.place] = graph_file_name(use.block->graph);
   description["config"] = config_values();
   write_run_config(store_, folder_, hash_, description);
 }

@@ -56,7 +56,7 @@ std::vector<Condition> conditions_of(const Variant& variant) {
       {places_of(config.layer.norm_position).on_input, {"model.first_attention_norm"}},
       {in_a_layer([](auto& layer) { return layer.rotary.original_length > 0 && !layer.rotary.yarn; }),
        {"model.rotary.low_frequency", "model.rotary.high_frequency"}},
-      {in_a_layer([](auto& layer) { return layer.norm != Norm::kNone; }), {"model.norm_position", "model.norm_gain"}},
+      {in_a_layer([](auto& layer) { return layer.has_norm(); }), {"model.norm_position", "model.norm_gain"}},
       {in_a_layer([](auto& layer) {
          return layer.norm != Norm::kNone || layer.qk_norm != QkNorm::kNone || layer.mixing.name() == "delta_net";
        }),

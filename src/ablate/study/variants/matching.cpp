@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ablate/models/size.h"
 #include "ablate/study/outline.h"
 #include "ablate/tasks/comparability.h"
 
@@ -29,7 +28,8 @@ std::string flops_gap_in_words(double gap) {
 
 }  // namespace
 
-void match_baseline(Variant& variant, const VariantSpec& spec, const Variant& baseline) {
+void match_baseline(Variant& variant, const VariantSpec& spec, const Variant& baseline,
+                    const ImportBlocks& import_blocks) {
   const auto refuse = [&](std::string_view why) {
     reject_at(spec.where, "variants.{}: `match: {}` {}", spec.name, match_name(spec.match), why);
   };
@@ -47,9 +47,15 @@ void match_baseline(Variant& variant, const VariantSpec& spec, const Variant& ba
       refuse("needs one size to come near, and `tune` changes the baseline's; put that key in a grid instead");
   }
   const ModelMeasure measure = measure_for(spec.match, variant);
-  const int64_t width = variant.config.model.layer.ffn_width = ffn_width_matching(variant.model, measure, target);
+  const int64_t width = variant.config.model.layer.ffn_width =
+      ffn_width_matching(variant.model, measure, target, import_blocks);
+  if (width == 0 && variant.model.config.layer.blocks.ffn.is_python())
+    refuse(
+        "chooses model.ffn_width, which this FFN does not follow; name `ffn_width` in its constructor, or remove the "
+        "key");
   if (width == 0) refuse("resizes the FFN, and this variant has none; remove the key");
   variant.model = Architecture(variant.config.model, variant.model.task_spec, variant.locations);
+  import_blocks(variant.model);
   const double gap = measure(variant.model) - target;
   if (spec.match == Match::kFlops) {
     variant.flops_gap = gap / target;

@@ -1,5 +1,6 @@
 #include "ablate/base/hash.h"
 #include "ablate/models/lora.h"
+#include "ablate/models/python_blocks.h"
 #include "ablate/study/command/user_command.h"
 #include "ablate/study/study.h"
 
@@ -38,7 +39,7 @@ SourceTensors Variant::starting_tensors(const StoredModel& stored) const {
 std::string Variant::run_hash(int64_t seed, double lr) const {
   if (command) return command->run_hash(seed);
   RunConfig filled = config;
-  filled.model = model.config;
+  filled.model = without_python_blocks(model.config);
   if (!skips_padding) filled.model.padding_id = kNoPadding;
   filled.train.lr = lr;
   return Sha256()

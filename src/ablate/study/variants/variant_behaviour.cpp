@@ -7,6 +7,7 @@
 #include "ablate/graph/computation.h"
 #include "ablate/models/layer_links.h"
 #include "ablate/models/network.h"
+#include "ablate/models/python_blocks.h"
 #include "ablate/models/size.h"
 #include "ablate/study/variants/idle_keys.h"
 #include "ablate/study/variants/training_keys.h"
@@ -159,8 +160,9 @@ Behaviour behaviour_of(const Variant& variant, const TuneConfig& tune) {
   const std::string settings = settings_of(variant, tune);
   const std::string exact = settings + digest_of_graph(model, trains);
   // A trained part's number says which weights it has, and a ResNet's stage's how wide it is. Linked layers
-  // find each other's heads by number.
-  if (model.removed.empty() || loads_weights(variant) || model.is_resnet() || has_linked_layers(model))
+  // find each other's heads by number, and inserts their layers.
+  if (model.removed.empty() || has_python_blocks(model.config) || loads_weights(variant) || model.is_resnet() ||
+      has_linked_layers(model))
     return {exact, exact};
   return {exact, settings + digest_of_graph(renumbered(model), trains)};
 }

@@ -7,6 +7,7 @@
 #include "ablate/models/custom_layers.h"
 #include "ablate/models/pretrained/family.h"
 #include "ablate/models/size.h"
+#include "ablate/study/blocks/block_importer.h"
 #include "ablate/study/design/parts.h"
 #include "ablate/study/variants/budget.h"
 #include "ablate/study/variants/image_variant.h"
@@ -82,6 +83,17 @@ void note_padding(Variant& variant, bool trains) {
            data.tokenizer->token(static_cast<int32_t>(variant.model.config.padding_id))));
 }
 
+// The selectors of the rates are checked against the model without its removals, whose blocks may have other sizes.
+void import_for_selectors(Variant& variant, const ImportBlocks& import_blocks) {
+  const RateScales& scales = variant.config.train.scales;
+  ModelConfig config = variant.model.config;
+  if (!has_python_blocks(config) || config.remove.empty() || (scales.lr.empty() && scales.weight_decay.empty())) return;
+  config.remove.clear();
+  Architecture whole(config, variant.model.task_spec, variant.locations);
+  import_blocks(whole);
+  std::ranges::copy(whole.config.blocks.traced, std::back_inserter(variant.model.config.blocks.traced));
+}
+
 void follow_sentence_modules(Variant& variant) {
   const SentenceModules modules = variant.source->sentence_modules();
   RunConfig& config = variant.config;
@@ -141,6 +153,10 @@ void VariantBuilder::apply_settings(Variant& variant, const VariantSpec& spec) c
 
 void VariantBuilder::complete(Variant& variant, const VariantSpec& spec) {
   RunConfig& config = variant.config;
+  // Taken before the source's defaults come in.
+  const ImportBlocks import_blocks = [&, named = python_block_names(config.model)](Architecture& model) {
+    inputs_.blocks->import(model, named, variant.locations);
+  };
   if (!config.from.study.empty()) {
     open_stage(variant, spec);
   } else if (!config.from.model.empty()) {
@@ -163,12 +179,16 @@ void VariantBuilder::complete(Variant& variant, const VariantSpec& spec) {
       variant.source ? variant.source->architecture.task_spec.vocabulary : variant.data->tokenizer->vocabulary_size();
   variant.model = Architecture(config.model, {config.task(), vocabulary, variant.data->labels, config.data.max_length},
                                variant.locations);
+  import_blocks(variant.model);
   fit_images_to_model(variant);
   settle_lora(variant, study_.file.tune);
-  if (spec.match != Match::kNone) match_baseline(variant, spec, study_.baseline());
+  if (spec.match != Match::kNone) match_baseline(variant, spec, study_.baseline(), import_blocks);
+  import_for_selectors(variant, import_blocks);
   turn_budget_into_steps(variant);
   variant.blocks_digest = digest_of_own_code(variant.model, config.train, variant.data->train);
   for (const std::string& warning : warnings_of_custom_mixers(variant.model))
+    variant.source_warnings.push_back(variant.name + ": " + warning);
+  for (const std::string& warning : warnings_of_imported_blocks(variant))
     variant.source_warnings.push_back(variant.name + ": " + warning);
   note_padding(variant, study_.trains);
   warn_of_tokenizers_limit(variant);

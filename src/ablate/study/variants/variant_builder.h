@@ -6,6 +6,8 @@
 
 namespace ablate {
 
+class BlockImporter;
+
 // Whether a variant's key replaces the baseline's other one, as one from --set replaces the file's.
 bool replaces(const std::string& key, const std::string& inherited);
 
@@ -16,6 +18,7 @@ struct SharedInputs {
   std::map<std::string, std::pair<std::shared_ptr<const StoredModel>, std::string>> sources;  // with their digests
   std::map<std::string, std::shared_ptr<const Study>> stages;
   std::map<std::string, std::shared_ptr<const Dataset>> datasets;
+  std::shared_ptr<BlockImporter> blocks;
 };
 
 // Turns the baseline's settings and a variant's overrides into a checked Variant.

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "ablate/models/python_blocks.h"
+#include "ablate/study/blocks/trace_cache.h"
+#include "ablate/study/study.h"
+
+namespace ablate {
+
+// Gives a study's models the graphs of their Python blocks.
+class BlockImporter {
+ public:
+  // As for TraceCache.
+  BlockImporter(fs::path base, std::string out) : traces_(std::move(base), std::move(out)) {}
+
+  TraceCache& traces() { return traces_; }
+
+  // Only the blocks in `named`, which the study itself names, are traced. One that came with model.from keeps the
+  // graphs that it came with, so that no model's config can make Python run.
+  void import(Architecture& model, const std::vector<std::string>& named, const KeyLocations& locations);
+
+ private:
+  std::shared_ptr<const TracedBlock> block_for(const BlockUse& use, const Location& where);
+
+  TraceCache traces_;
+  std::vector<std::shared_ptr<const TracedBlock>> imported_;
+};
+
+// Of a variant whose model is complete.
+std::vector<std::string> warnings_of_imported_blocks(const Variant& variant);
+
+}  // namespace ablate

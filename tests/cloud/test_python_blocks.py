@@ -1,0 +1,41 @@
+"""A study with PyTorch blocks, on workers that cannot trace them."""
+
+import os
+
+import pytest
+from cli.studies import write_study
+from launches import QUICK, RUN, at_home, digests
+from support.requirements import give_up
+
+BLOCK = """
+from torch import nn
+
+from sizes import KERNEL
+
+
+class Conv(nn.Module):
+    def __init__(self, width):
+        super().__init__()
+        self.conv = nn.Conv1d(width, width, KERNEL, groups=width)
+
+    def forward(self, x):
+        return x + self.conv(nn.functional.pad(x.mT, (KERNEL - 1, 0))).mT
+"""
+
+
+@pytest.mark.parametrize("flags", [[], pytest.param(["--detach"], id="detached")])
+def test_the_workers_get_the_graphs_and_give_the_local_result(cloud, laptop, other, flags):
+    python = os.environ.get("ABLATE_TORCH_PYTHON") or give_up("this test needs PyTorch; run ./dev test cloud")
+    insert = [{"at": "layers.*.attention.input", "block": "ideas/conv.py:Conv"}]
+    for machine in (laptop, other):
+        machine.write({"ideas/conv.py": BLOCK, "ideas/sizes.py": "KERNEL = 3\n"})
+        write_study(machine.home, variants={"conv": {"model.insert": insert}})
+    laptop.run(*RUN, "--out", "here", ABLATE_PYTHON=python)
+
+    # From here on no machine has PyTorch, and only the laptop's cache has the graph.
+    assert "model.insert" in other.run(*QUICK, "--on", "v4-8", status=2).stderr
+    assert not cloud.all_tpus
+    laptop.run(*QUICK, "--on", "v4-8", *flags)
+    if flags:
+        laptop.run(*QUICK, "--on", "v4-8")
+    assert at_home(laptop) == digests(laptop.home / "here")
