@@ -75,7 +75,6 @@ def test_a_preempted_script_finds_its_folder_on_the_next_tpu(cloud, laptop, unti
     scores["accuracy"] = float((out / "checkpoint").read_text())
     """
     write_script_study(laptop.home, body, python="python3", seeds=1, variants=None)
-    cloud.worker_env["ABLATE_CHECKPOINT_SECONDS"] = "1"
     laptop.env["ABLATE_LEASE_SECONDS"] = 3
     laptop.run(*ON, "--spot", "--detach")
     until(lambda: "results/own/runs/baseline/seed-0/out/checkpoint" in cloud.storage.names())

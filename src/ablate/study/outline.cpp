@@ -54,6 +54,10 @@ Manifest outline_of(const Study& study, const Store& store) {
   Manifest manifest;
   manifest.automatic_precision = study.automatic_precision;
   StudyOutcome& outline = manifest.outline = kind.outline(study);
+  if (compare.higher_is_better().value_or(outline.higher_is_better) != outline.higher_is_better) {
+    reject_at(study.file.locations.of("compare.higher_is_better"), "{} {} is better; remove compare.higher_is_better",
+              outline.higher_is_better ? "more" : "less", outline.metric);
+  }
   outline.name = study.file.name;
   if (compare.equivalent_within > 0) outline.equivalent_within = compare.equivalent_within;
   outline.alpha = compare.alpha;

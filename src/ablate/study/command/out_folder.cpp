@@ -1,5 +1,6 @@
 #include "ablate/study/command/out_folder.h"
 
+#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -27,7 +28,12 @@ std::optional<int64_t> last_step_in(std::string_view text) {
   return last;
 }
 
-double seconds_between_copies() { return seconds_between_checkpoints(CheckpointConfig()); }
+// Soon at first, so that a short run is not lost whole.
+double next_copy_after(double started) {
+  constexpr double kFirst = 3;
+  const double now = monotonic_seconds();
+  return now + std::min(std::max(kFirst, now - started), seconds_between_checkpoints(CheckpointConfig()));
+}
 
 }  // namespace
 
@@ -47,7 +53,8 @@ OutFolder::OutFolder(Store& store, std::string run, const std::string& hash)
   }
   fs::create_directories(path());
   fs::remove_all(path() / "scores.json");
-  send_due_ = monotonic_seconds() + seconds_between_copies();
+  started_ = monotonic_seconds();
+  send_due_ = next_copy_after(started_);
 }
 
 // A longer table goes less often, which bounds the traffic.
@@ -111,7 +118,7 @@ OutFolder::Progress OutFolder::look() {
   const bool is_sending = sending_.valid() && sending_.wait_for(std::chrono::seconds(0)) != std::future_status::ready;
   if (is_remote_ && !is_sending && monotonic_seconds() >= send_due_) {
     sending_ = std::async(std::launch::async, attempt, [this] { send(false); });
-    send_due_ = monotonic_seconds() + seconds_between_copies();
+    send_due_ = next_copy_after(started_);
   }
   return progress_;
 }

@@ -47,6 +47,7 @@ class OutFolder {
   std::map<std::string, Stamp> copied_;
   std::map<std::string, double> copy_due_;
   std::map<std::string, Stamp> sent_;
+  double started_ = 0;
   double send_due_ = 0;
   std::future<void> sending_;  // last, so that it ends before the rest
 };
