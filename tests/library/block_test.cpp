@@ -78,18 +78,17 @@ TEST(OwnBlocks, CanRebuildTheUsualOnes) {
   }
 }
 
-TEST(OwnBlocks, AreWarnedOfWhenTheyIgnorePositionsOrTheMask) {
+TEST(OwnBlocks, AreWarnedOfWhenTheyIgnorePositions) {
   const std::string blind = registered([](const BlockSite& site, const Value& x) { return site.linear("same", x, 8); });
   const auto warnings = [](const std::string& block, Position position) {
     return warnings_of_custom_mixers(model_with({block}, {.layer = {.position = position}}));
   };
   EXPECT_THAT(warnings(blind, Position::kRotary), testing::Contains(HasSubstr("ignores model.position: rotary")));
   EXPECT_THAT(warnings(blind, Position::kAlibi), testing::Contains(HasSubstr("position_bias()")));
-  const auto only_the_mask = testing::ElementsAre(HasSubstr("ignores the mask"));
-  EXPECT_THAT(warnings(blind, Position::kLearned), only_the_mask);
+  EXPECT_THAT(warnings(blind, Position::kLearned), testing::IsEmpty());
   const std::string turning = registered(
       [](const BlockSite& site, const Value& x) { return reshape(site.rotate(reshape(x, {-1, 2, 4})), x.shape()); });
-  EXPECT_THAT(warnings(turning, Position::kRotary), only_the_mask);
+  EXPECT_THAT(warnings(turning, Position::kRotary), testing::IsEmpty());
   for (const Position position : {Position::kRotary, Position::kAlibi})
     EXPECT_THAT(warnings(registered(usual_attention), position), testing::IsEmpty());
 }

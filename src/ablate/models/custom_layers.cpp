@@ -8,18 +8,11 @@
 namespace ablate {
 namespace {
 
-// Whether the layer's mixer depends on that part of the batch.
-bool mixer_reads(const Architecture& model, const Layer& layer, Tensor Tokens::* part) {
+bool mixer_reads_positions(const Architecture& model, const Layer& layer) {
   ForwardContext context = {Batch(model, {1, model.task_spec.max_length}), model.config.width, model.is_causal()};
   const Tensor x = input("x", DType::kF32, {context.tokens.shape.tokens(), context.width});
   return std::ranges::any_of(needed_ops({layer.mixer().mix(Scope(context, layer) / "attention", x)}),
-                             [&](const Tensor& op) { return is_same(op, context.tokens.*part); });
-}
-
-// By the mask, or by the places themselves, as a scan that starts again at place 0 does.
-bool sees_boundaries(const Architecture& model, Layer layer) {
-  layer.config.position = Position::kNone;
-  return mixer_reads(model, layer, &Tokens::segment_ids) || mixer_reads(model, layer, &Tokens::positions);
+                             [&](const Tensor& op) { return is_same(op, context.tokens.positions); });
 }
 
 void add_function(Sha256& hash, const Computation& computation) {
@@ -65,17 +58,11 @@ std::vector<std::string> warnings_of_custom_mixers(const Architecture& model) {
     const CustomBlock* block = layer.has_mixing ? custom_block_of(layer.mixer()) : nullptr;
     if (block == nullptr) continue;
     const PositionRule rule = rule_of(layer.config.position);
-    if ((rule.rotates || rule.biases_scores) && !mixer_reads(model, layer, &Tokens::positions)) {
+    if ((rule.rotates || rule.biases_scores) && !mixer_reads_positions(model, layer)) {
       warn(
           strf("the block '{}' ignores model.position: {}, so its layers know no positions; {}, or set the key to none",
                block->name, rule.rotates ? "rotary" : "alibi",
                rule.rotates ? "pass its queries and keys through rotate()" : "add position_bias() to its scores"));
-    }
-    if (!sees_boundaries(model, layer)) {
-      warn(
-          strf("the block '{}' ignores the mask, so if it mixes tokens, each sees other examples{}; apply the mask, or "
-               "start a scan again where positions() is 0",
-               block->name, model.is_causal() ? " or its own future" : ""));
     }
   }
   return warnings;

@@ -14,7 +14,7 @@ bool has_custom_blocks(const Architecture& model);
 // Changes with what they compute, which no key of the config tells. Empty when it has none.
 std::string digest_of_custom_blocks(const Architecture& model);
 
-// Of each that ignores its layer's rotary or ALiBi positions, or where its examples begin.
+// Of each that ignores its layer's rotary or ALiBi positions.
 std::vector<std::string> warnings_of_custom_mixers(const Architecture& model);
 
 // A program's own task, optimizer, schedule or analysis is also one of these, so that editing it redoes its work.

@@ -30,6 +30,7 @@ Tensor transformed(const Scope& head, const Tensor& x) {
 
 Tensor language_head(const Scope& root, const Architecture& model, Tensor x) {
   const Scope at = root / "head";
+  root.note_hidden(x);
   const bool masked = model.task().masked;
   if (masked) x = transformed(at, x);
   const Tensor tied =
@@ -40,6 +41,7 @@ Tensor language_head(const Scope& root, const Architecture& model, Tensor x) {
 Tensor task_head(const Scope& root, const Architecture& model, Tensor x) {
   const Scope at = root / "head";
   const OpLabel named = at.label();
+  root.note_hidden(x);
   const HeadConfig& head = model.config.head;
   if (head.pooler != Pooler::kNone && !labels_tokens(model.task())) {
     if (head.dropout_before_pooler) x = (at / "pooler").dropout(x, *head.dropout);

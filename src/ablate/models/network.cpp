@@ -22,6 +22,7 @@ Network::Network(const Architecture& model, const BatchShape& shape, ForwardOpti
                std::max<int64_t>(0, model.config.layers - 1)} {
   // A row of patches and a class token has an odd length, with which the fused form has not been checked.
   if (model.reads_images()) context_.options.fused_attention = false;
+  if (model.reads_images()) context_.options.one_sequence_a_row = true;
   if (context_.options.cache_length > 0) context_.cache.emplace(batch_, context_.options.cache_length);
 }
 

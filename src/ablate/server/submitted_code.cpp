@@ -21,7 +21,8 @@ std::vector<KeySetting> settings_of_runs(const StudyFile& study) {
 bool names_code(const KeySetting& setting) {
   const std::string& key = setting.key;
   if (key == "command") return true;
-  if (!key.starts_with("model.blocks") && !key.starts_with("model.insert") && !key.starts_with("train.loss"))
+  if (!key.starts_with("model.blocks") && !key.starts_with("model.insert") && !key.starts_with("train.loss") &&
+      !key.starts_with("train.extra_loss"))
     return false;
   return std::ranges::any_of(texts_in(*setting.value),
                              [](const std::string& text) { return BlockChoice{text}.is_python(); });

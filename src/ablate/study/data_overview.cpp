@@ -11,6 +11,7 @@
 #include "ablate/data/tokenizer/tokenizer.h"
 #include "ablate/report/format.h"
 #include "ablate/study/design/parts.h"
+#include "ablate/study/leaks/leak_check.h"
 
 namespace ablate {
 namespace {
@@ -145,6 +146,11 @@ void log_unseen_data(const Study& study, const std::string& whose, std::set<std:
              overview_of(variant));
   }
   for (const Variant& variant : study.variants) {
+    for (const std::string& block : blocks_with_own_rows(variant.model)) {
+      if (seen.insert(block).second)
+        log_info("{} would let packed examples meet, so it gets rows of its own, one for each example",
+                 printable(block));
+    }
     if (variant.stage) log_unseen_data(*variant.stage, " in the stage " + printable(variant.stage->file.name), seen);
   }
 }

@@ -32,6 +32,7 @@ void TrainConfig::describe(Fields& fields) {
              "the validation metric that chooses the weights to keep; by default the task's own");
   fields.add("train.patience", patience, "stop after this many evaluations without a better one; 0 never stops early");
   task.describe(fields, "task", "what the model learns");
+  losses.describe(fields);
   augment.describe(fields);
   fields.choice(
       "train.precision", precision, {"auto", "f32", "bf16"},

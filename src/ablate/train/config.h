@@ -6,6 +6,7 @@
 #include "ablate/optim/optimizer.h"
 #include "ablate/optim/rate_scales.h"
 #include "ablate/optim/weight_average.h"
+#include "ablate/tasks/own_loss.h"
 #include "ablate/tasks/task.h"
 
 namespace ablate {
@@ -58,6 +59,7 @@ struct TrainConfig {
   std::string select;
   int64_t patience = 0;
   Chosen<Task> task{kDefaultTask};
+  OwnLosses losses;
   AugmentConfig augment;
   Precision precision = Precision::kAuto;
   bool fused_attention = true;

@@ -7,7 +7,6 @@
 #include "ablate/graph/gradient.h"
 #include "ablate/models/network.h"
 #include "ablate/models/size.h"
-#include "ablate/tasks/loss.h"
 
 namespace ablate {
 namespace {
@@ -61,14 +60,16 @@ const Split& TrainStep::split(EvaluationSplit which) const {
 ForwardOptions TrainStep::forward_options(bool training) const {
   Forms forms = forms_for(placement.platform, placement.devices);
   forms.attention = forms.attention && config.fused_attention;
-  return {.compute = compute_dtype(config.precision),
-          .dropout = training,
-          .recompute = training && config.recompute,
-          .fused_attention = placement.fused_attention,
-          .few_kernels =
-              placement.platform == Platform::kGpu && config.precision == Precision::kBf16 && weight_shards() == 1,
-          .weight_shards = weight_shards(),
-          .forms = forms};
+  return {
+      .compute = compute_dtype(config.precision),
+      .dropout = training,
+      .recompute = training && config.recompute,
+      .fused_attention = placement.fused_attention,
+      .few_kernels =
+          placement.platform == Platform::kGpu && config.precision == Precision::kBf16 && weight_shards() == 1,
+      .weight_shards = weight_shards(),
+      .forms = forms,
+      .one_sequence_a_row = model.task().sequences() == 1 && (!config.packing || (training && data->train.long_text))};
 }
 
 // From a fixed sample, not the runs' own batches: a run's shapes, and so its rounding, must not depend on which other
@@ -111,7 +112,7 @@ Computation TrainStep::gradient_program(const Bucket& bucket) const {
   const std::unique_ptr<Network> network = make_network(model, shape_for(bucket), forward_options(true));
   const Tensor logits = network->logits();
   const Tensor scale = input("step/scale", DType::kF32, {});
-  const Tensor loss = network->with_added_losses(training_loss(*config.task, *network, logits, scale),
+  const Tensor loss = network->with_added_losses(config.losses.training_loss(*config.task, *network, logits, scale),
                                                  input("step/token_scale", DType::kF32, {}), scale);
   std::map<std::string, Tensor> inputs;
   for (const auto& [parameter, tensor] : network->parameters(logits)) inputs[parameter.name] = tensor;

@@ -12,10 +12,13 @@ constexpr const char* kInsertExample = "[{at: layers.*.attention.input, block: i
 
 std::string block_name(const Json& value, const std::string& key, const Location& where) {
   if (value.is_null() || value == "none") return {};
-  if (!value.is_string()) reject_at(where, "{} must name a block, as in ideas.py:MyBlock", key);
+  const bool is_block = word_for_block(key) == "block";
+  const char* example = is_block ? "MyBlock" : "my_loss";
+  if (!value.is_string()) reject_at(where, "{} must name a {}, as in ideas.py:{}", key, word_for_block(key), example);
   std::string name(trim(value.get<std::string>()));
   if (name.ends_with(".py") || name.ends_with(".py:"))
-    reject_at(where, "{}: name the class too, as in {}.py:MyBlock", key, name.substr(0, name.rfind(".py")));
+    reject_at(where, "{}: name the {} too, as in {}.py:{}", key, is_block ? "class" : "function",
+              name.substr(0, name.rfind(".py")), example);
   return name;
 }
 
@@ -41,8 +44,9 @@ void set_arguments(BlockChoice& choice, const std::string& entry, const Json& va
 // A mapping without `block` changes only the arguments. `known` are the keys that it may have.
 void set_choice(BlockChoice& choice, const Json& value, const std::string& key, const Location& where,
                 const std::vector<std::string>& known) {
-  if (!value.is_object() || value.contains("block"))
-    choice = {block_name(value.is_object() ? value["block"] : value, key, where)};
+  const std::string word = word_for_block(key);
+  if (!value.is_object() || value.contains(word))
+    choice = {block_name(value.is_object() ? value[word] : value, key, where)};
   if (!value.is_object()) return;
   for (const auto& [entry, given] : value.items()) {
     if (entry == "args" || entry.starts_with("args.")) {
@@ -50,29 +54,15 @@ void set_choice(BlockChoice& choice, const Json& value, const std::string& key, 
     } else if (std::ranges::count(known, entry) == 0) {
       const std::string advice = suggest(entry, known);
       reject_at(where, "{}: unknown key '{}'; {}", key, entry,
-                advice.ends_with('?') ? advice : strf("give a block's arguments as 'args: {{{}: ...}}'", entry));
+                advice.ends_with('?') ? advice : strf("give a {}'s arguments as 'args: {{{}: ...}}'", word, entry));
     }
   }
 }
 
-Json choice_record(const BlockChoice& choice) {
-  Json record = {{"block", choice.name}};
+Json choice_record(const BlockChoice& choice, const std::string& word = "block") {
+  Json record = {{word, choice.name}};
   if (choice.args != "{}") record["args"] = Json::parse(choice.args);
   return record;
-}
-
-Field::Records choice_field(const std::string& key, BlockChoice& choice) {
-  Field::Records records;
-  records.type = "FILE.py:Class, or {block, args}";
-  records.schema = R"({"anyOf": [{"type": ["string", "null"]},
-                                 {"type": "object", "additionalProperties": false, "patternProperties": {"^args\\.": {}},
-                                  "properties": {"block": {"type": "string"}, "args": {"type": ["object", "null"]}}}]})";
-  records.get = [&choice] { return choice.args == "{}" ? Json(choice.name) : choice_record(choice); };
-  records.set = [key, &choice](const Json& value, const Location& where) {
-    set_choice(choice, value, key, where, {"block", "args"});
-  };
-  records.takes_entries = true;
-  return records;
 }
 
 Insert read_insert(const Json& entry, const Location& where) {
@@ -89,6 +79,24 @@ Insert read_insert(const Json& entry, const Location& where) {
 }
 
 }  // namespace
+
+std::string word_for_block(std::string_view key) { return key.starts_with("train.") ? "function" : "block"; }
+
+Field::Records choice_field(const std::string& key, BlockChoice& choice) {
+  const std::string word = word_for_block(key);
+  Field::Records records;
+  records.type = word == "block" ? "FILE.py:Class, or {block, args}" : "FILE.py:function, or {function, args}";
+  records.schema = strf(R"({{"anyOf": [{{"type": ["string", "null"]}},
+                                 {{"type": "object", "additionalProperties": false, "patternProperties": {{"^args\\.": {{}}}},
+                                  "properties": {{"{}": {{"type": "string"}}, "args": {{"type": ["object", "null"]}}}}}}]}})",
+                        word);
+  records.get = [word, &choice] { return choice.args == "{}" ? Json(choice.name) : choice_record(choice, word); };
+  records.set = [key, word, &choice](const Json& value, const Location& where) {
+    set_choice(choice, value, key, where, {word, "args"});
+  };
+  records.takes_entries = true;
+  return records;
+}
 
 bool BlockChoice::is_python() const { return name.find(':') != std::string::npos && file().ends_with(".py"); }
 
@@ -117,7 +125,7 @@ std::vector<std::pair<std::string, BlockChoice>> BlocksConfig::all() const {
 
 bool is_block_key(std::string_view key) {
   return key == "model.blocks.attention" || key == "model.blocks.ffn" || key == "model.blocks.norm" ||
-         key == "model.insert";
+         key == "model.insert" || key == "train.loss" || key == "train.extra_loss";
 }
 
 bool is_block_argument(std::string_view key) {

@@ -23,6 +23,11 @@ struct BlockChoice {
   bool operator==(const BlockChoice&) const = default;
 };
 
+// What a mapping under that key calls its FILE.py:name: `block`, or for a loss, `function`.
+std::string word_for_block(std::string_view key);
+// A key that takes FILE.py:name, or a mapping of that and `args`.
+Field::Records choice_field(const std::string& key, BlockChoice& choice);
+
 // What stands in the place of a layer's built-in parts, where it is not empty.
 struct BlocksConfig {
   BlockChoice attention;

@@ -78,12 +78,14 @@ void require_mapping(const YamlNode& node, std::string_view what, std::string_vi
 
 // A block with its arguments is one value, so that they go with it when a variant names another.
 bool is_whole_block(const std::string& key, const YamlNode& node) {
-  return is_block_key(key) && (key == "model.insert" || std::ranges::count(node.children, "block", &YamlNode::key) > 0);
+  return is_block_key(key) &&
+         (key == "model.insert" || std::ranges::count(node.children, word_for_block(key), &YamlNode::key) > 0);
 }
 
 // An empty `key` stands for all of `leaves`.
 void put(Leaves& leaves, const std::string& key, const YamlNode& node, Repeat repeat) {
-  if (const std::string parent = key.substr(0, key.rfind('.')); is_block_key(parent) && key == parent + ".block")
+  if (const std::string parent = key.substr(0, key.rfind('.'));
+      is_block_key(parent) && key == parent + "." + word_for_block(parent))
     return put(leaves, parent, node, repeat);
   if (node.is_mapping() && !node.is_empty() && !is_whole_block(key, node)) {
     for (const YamlNode& child : node.children) {

@@ -8,7 +8,9 @@
 #include "ablate/models/pretrained/family.h"
 #include "ablate/models/size.h"
 #include "ablate/study/blocks/block_importer.h"
+#include "ablate/study/blocks/loss_importer.h"
 #include "ablate/study/design/parts.h"
+#include "ablate/study/leaks/leak_check.h"
 #include "ablate/study/variants/budget.h"
 #include "ablate/study/variants/image_variant.h"
 #include "ablate/study/variants/lora_variant.h"
@@ -184,6 +186,8 @@ void VariantBuilder::complete(Variant& variant, const VariantSpec& spec) {
   settle_lora(variant, study_.file.tune);
   if (spec.match != Match::kNone) match_baseline(variant, spec, study_.baseline(), import_blocks);
   import_for_selectors(variant, import_blocks);
+  check_leaks(variant);
+  import_losses(variant, inputs_.blocks->traces());
   turn_budget_into_steps(variant);
   variant.blocks_digest = digest_of_own_code(variant.model, config.train, variant.data->train);
   for (const std::string& warning : warnings_of_custom_mixers(variant.model))

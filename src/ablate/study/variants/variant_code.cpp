@@ -19,7 +19,7 @@ std::string digest_of_rates(const Schedule& schedule) {
 std::string digest_of_own_code(const Architecture& model, const TrainConfig& train, const Split& examples) {
   const bool has_own_schedule = !digest_of_custom_kind(train.schedule, model).empty();
   return digest_of_custom_blocks(model) + digest_of_python_blocks(model) + digest_of_custom_kind(train.task, model) +
-         digest_of_custom_kind(train.optimizer, model) +
+         digest_of_custom_kind(train.optimizer, model) + train.losses.digest() +
          (has_own_schedule ? digest_of_rates({train, examples, model.task_spec.max_length}) : "");
 }
 
