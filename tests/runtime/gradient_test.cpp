@@ -7,6 +7,7 @@
 
 #include "ablate/base/files.h"
 #include "ablate/graph/convolution.h"
+#include "ablate/graph/elementary.h"
 #include "ablate/graph/functions.h"
 #include "ablate/graph/inspect.h"
 #include "ablate/graph/regions.h"
@@ -73,6 +74,11 @@ std::vector<Case> cases() {
       {"erf", [](In a, In) { return erf(a); }},
       {"sin", [](In a, In) { return sin(a); }},
       {"cos", [](In a, In) { return cos(a); }},
+      {"floor", [](In a, In b) { return floor(a) * b; }},
+      {"round", [](In a, In b) { return round_to_even(a) * b; }},
+      {"expm1", [](In a, In) { return expm1(a); }},
+      {"atan2", [](In a, In b) { return atan2(a, b); }},
+      {"power", [](In a, In b) { return pow(positive(a), b); }},
       {"add", [](In a, In b) { return a + slice(b, 0, 1, 2); }},
       {"subtract", [](In a, In b) { return a - slice(b, 1, 2, 3); }},
       {"multiply", [](In a, In b) { return a * sum(b, {0}); }},

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 
 #include "ablate/base/files.h"
@@ -21,7 +22,7 @@ struct TraceInput {
   std::string name;
   Shape shape;  // with kFreeBatch and kFreeLength
   Holds holds = Holds::kNumbers;
-  bool if_named = false;  // given by keyword, and only if `forward` names it; the others are given in order
+  bool if_named = false;  // given by keyword, and only if `forward` names it; else in order, as far as it takes them
   int64_t classes = 0;
 };
 
@@ -51,9 +52,17 @@ std::string tracing_python();
 // Changes with the tracer and its ops, so it belongs in the key of a cached result.
 std::string tracer_digest();
 
-// One process does them all, and one that is refused does not stop the others. Requests that differ only in offers that
-// are not named share one trace. What the user's code prints goes to standard error. Throws InputError if there is no
-// such Python, or it has no PyTorch. Starts no thread.
-std::vector<TraceResult> trace_modules(const std::vector<TraceRequest>& requests);
+class TracerProcess;
+
+// Starts Python at the first request and keeps it, with no thread, since importing PyTorch is most of the cost. That
+// holds some 400 MB, so do not keep it longer than needed. What the user's code prints goes to standard error.
+class Tracer {
+ public:
+  // Throws InputError if there is no such Python, or it has no PyTorch.
+  TraceResult trace(const TraceRequest& request);
+
+ private:
+  std::shared_ptr<TracerProcess> process_;
+};
 
 }  // namespace ablate

@@ -2,6 +2,7 @@
 
 #include <numbers>
 
+#include "ablate/graph/elementary.h"
 #include "ablate/graph/inspect.h"
 #include "ablate/graph/printer.h"
 
@@ -162,6 +163,29 @@ Tensor sin(const Tensor& x) {
 }
 Tensor cos(const Tensor& x) {
   return of_floats("cos", "cosine", x, [](In a, In, In g) { return -(g * sin(a)); });
+}
+Tensor floor(const Tensor& x) {
+  return of_floats("floor", "floor", x, [](In, In, In) { return Tensor(); });
+}
+Tensor round_to_even(const Tensor& x) {
+  return of_floats("round", "round_nearest_even", x, [](In, In, In) { return Tensor(); });
+}
+Tensor expm1(const Tensor& x) {
+  return of_floats("expm1", "exponential_minus_one", x, [](In, In y, In g) { return g * (y + 1); });
+}
+
+Tensor atan2(const Operand& y, const Operand& x) {
+  return binary("atan2", y, x, [](In rise, In run, In, In g) {
+    const Tensor squares = rise * rise + run * run;
+    const Tensor scaled = select(equal(squares, 0), 0, g / squares);
+    return Tensors{scaled * run, -(scaled * rise)};
+  });
+}
+Tensor pow(const Operand& base, const Operand& exponent) {
+  return binary("power", base, exponent, [](In a, In b, In y, In g) {
+    return Tensors{select(equal(b, 0), 0, g * b * pow(a, b - 1)),
+                   select(equal(a, 0) & at_least(b, 0), 0, g * y * log(a))};
+  });
 }
 
 Tensor operator+(const Operand& a, const Operand& b) {

@@ -128,7 +128,7 @@ std::optional<Trace> TraceCache::find(const Store& store, const std::string& sub
 Trace TraceCache::trace_anew(const std::string& subject, const TraceRequest& request) {
   const std::string title = strf("{}:{}", request.file.filename().string(), request.name);
   log_info("tracing {} with {}", title, tracing_python());
-  const TraceResult result = trace_modules({request}).front();
+  const TraceResult result = tracer_.trace(request);
   if (!result.graph) reject("{}", result.refusal);
   const TracedGraph& graph = *result.graph;
   with_child_backend("the check of " + title, [&](Backend& backend) {

@@ -33,6 +33,7 @@ class TraceCache {
   std::string out_;
   std::vector<std::shared_ptr<Store>> stores_;  // the last is this machine's cache
   TracedFiles used_;
+  Tracer tracer_;
 };
 
 }  // namespace ablate

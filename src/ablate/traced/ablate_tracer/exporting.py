@@ -1,0 +1,179 @@
+"""Runs torch.export at one size, and notes which sizes the result holds for."""
+
+import contextlib
+import dataclasses
+import operator
+import re
+from collections.abc import Iterator
+from typing import Any
+from unittest import mock
+
+import torch
+import torch.fx.traceback
+from torch import Tensor
+from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from .decompositions import decompositions, our_name
+from .files import Json, compact
+from .formulas import FREE, NoFormula, Size, formula_of
+from .places import Refusal, current_place, is_users, place_of, place_of_error, stack, summary_of
+from .subject import HOLDS_NO_STATE, Subject
+
+DEPENDS_ON_DATA = (
+    "this depends on a tensor's values, and a graph has the same ops and shapes for all data; in place of `if`, `while`, "
+    "`.item()` or indexing by a mask, compute both cases and choose with torch.where"
+)
+
+
+@dataclasses.dataclass
+class Condition:
+    formula: Json
+    place: str | None
+    note: str = ""
+
+
+@dataclasses.dataclass
+class Exported:
+    program: torch.export.ExportedProgram
+    caller: torch.nn.Module
+    symbols: dict[Any, str]
+    conditions: list[Condition]
+    reads_mode: bool
+
+
+def stopped(x: Tensor) -> Any:
+    return torch.ops.ablate_tracer.stop_gradient(x.detach()) if x.is_floating_point() else x
+
+
+def in_custom_function() -> bool:
+    """Its forward runs without gradients, but is what we differentiate."""
+    return any(frame.f_globals.get("__name__") == "torch.autograd.function" for frame, _ in stack())
+
+
+class Watcher(TorchFunctionMode):
+    """Gives each op and each guard the user's line, and marks where gradients stop."""
+
+    def __init__(self, guards: list[Any]) -> None:
+        super().__init__()
+        self.guards = guards
+        self.places: dict[int, str | None] = {}
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        place = current_place()
+        torch.fx.traceback.set_stack_trace([f"<{place}>" if place else ""])
+        first = len(self.guards)
+        result = func(*args, **(kwargs or {}))
+        self.places |= dict.fromkeys(range(first, len(self.guards)), place)
+        if func in (Tensor.detach, torch.detach) or getattr(func, "__self__", None) is Tensor.data:
+            return stopped(result) if isinstance(result, Tensor) else result
+        if not torch.is_grad_enabled() and not in_custom_function():
+            given = {id(each) for each in tree_leaves((args, kwargs))}
+            if any(isinstance(each, Tensor) and id(each) not in given for each in tree_leaves(result)):
+                return tree_map_only(Tensor, stopped, result)
+        return result
+
+
+def place_of_node(node: torch.fx.Node) -> str | None:
+    match = re.fullmatch(r"<(.*)>", node.meta.get("stack_trace") or "")
+    return match[1] if match else None
+
+
+@contextlib.contextmanager
+def noting_reads_of_mode(reads: list[bool]) -> Iterator[None]:
+    """A module that never asks for `self.training` needs only one trace."""
+
+    def read(module: torch.nn.Module) -> Any:
+        reads.append(True)
+        return vars(module)["training"]
+
+    def write(module: torch.nn.Module, value: bool) -> None:
+        vars(module)["training"] = value
+
+    with mock.patch.object(torch.nn.Module, "training", property(read, write), create=True):
+        yield
+
+
+class Caller(torch.nn.Module):
+    def __init__(self, subject: Subject, notes: dict[str, Any]) -> None:
+        super().__init__()
+        self.block = subject.module
+        # In closures, where torch.export does not look for changes.
+        self.subject = lambda: subject
+        self.notes = lambda: notes
+
+    def forward(self, inputs: list[Tensor]) -> Any:
+        notes = self.notes()
+        for spec, tensor in zip(self.subject().inputs, inputs, strict=True):
+            for pattern, size in zip(spec["shape"], tensor.shape, strict=True):
+                if isinstance(size, torch.SymInt):
+                    notes["symbols"][size.node._expr] = FREE[pattern]
+                    notes["shapes"] = size.node.shape_env
+        notes["watcher"] = Watcher(notes["shapes"].guards if "shapes" in notes else [])
+        try:
+            with noting_reads_of_mode(notes["reads"]), notes["watcher"]:
+                return self.subject().call(inputs)
+        finally:
+            torch.fx.traceback.set_stack_trace([""])
+
+
+def is_tensor_op(node: torch.fx.Node) -> bool:
+    has_tensors = any(isinstance(each, Tensor) for each in tree_leaves(node.meta.get("val")))
+    return node.op == "call_function" and node.target is not operator.getitem and has_tensors
+
+
+def needs_decomposing(program: torch.export.ExportedProgram) -> bool:
+    def is_ours(node: torch.fx.Node) -> bool:
+        return bool(our_name(node.target)) and not any(each.is_complex() for each in tree_leaves(node.meta["val"]))
+
+    return not all(is_ours(node) for node in program.graph.nodes if is_tensor_op(node))
+
+
+def conditions_of(notes: dict[str, Any]) -> list[Condition]:
+    if "shapes" not in notes:
+        return []
+    found: dict[bytes, Condition] = {}
+    for index, guard in enumerate([*notes["shapes"].guards, *notes["shapes"].deferred_runtime_asserts.get(None, [])]):
+        frame = getattr(getattr(guard, "sloc", None), "framework_loc", None)
+        file = getattr(frame, "filename", "")
+        place = place_of(file, getattr(frame, "lineno", 1)) if is_users(file) else notes["watcher"].places.get(index)
+        try:
+            formula = formula_of(guard.expr, notes["symbols"])
+        except NoFormula as error:
+            # Strides are no part of our graphs.
+            if "Indicator" in str(error):
+                continue
+            raise Refusal(
+                f"ablate cannot follow this function of the sizes ({error}); compute it on a tensor", place
+            ) from None
+        if formula != 1 and formula not in (["==", "batch", "batch"], ["==", "length", "length"]):
+            found.setdefault(compact(formula), Condition(formula, place))
+    return [found[key] for key in sorted(found)]
+
+
+def export(subject: Subject, size: Size, training: bool) -> Exported:
+    inputs, _ = subject.example(size)
+    free = [
+        {axis: torch.export.Dim.AUTO for axis, each in enumerate(spec["shape"]) if each in FREE and x.shape[axis] > 1}
+        for spec, x in zip(subject.inputs, inputs, strict=True)
+    ]
+    notes: dict[str, Any] = {"symbols": {}, "reads": []}
+    caller = Caller(subject, notes)
+    try:
+        with subject.unchanged(training):
+            program = torch.export.export(caller, (inputs,), dynamic_shapes=(free,), strict=False)
+            if needs_decomposing(program):
+                program = program.run_decompositions(dict(decompositions()))
+    except GuardOnDataDependentSymNode as error:
+        raise Refusal(DEPENDS_ON_DATA, place_of_error(error)) from None
+    except Exception as error:
+        if "numpy" in str(error):
+            raise Refusal("a graph cannot hold NumPy's work; use PyTorch's ops", place_of_error(error)) from None
+        raise Refusal(f"torch.export cannot trace this: {summary_of(error)}", place_of_error(error)) from None
+
+    for name in program.graph_signature.buffers_to_mutate.values():
+        raise Refusal(f"forward changes '{name.removeprefix('block.')}', but {HOLDS_NO_STATE}")
+    conditions = conditions_of(notes)
+    conditions += [Condition(["==", name, 1], None) for name in sorted(subject.free) if getattr(size, name) == 1]
+    return Exported(program, caller, notes["symbols"], conditions, bool(notes["reads"]))
