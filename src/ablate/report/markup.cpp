@@ -33,7 +33,7 @@ std::string tex_character(int32_t code) {
                                                            {U'±', "$\\pm$"},
                                                            {U'×', "$\\times$"},
                                                            {U'−', "$-$"},
-                                                           {U'–', "--"},
+                                                           {U'–', "--"}, {U'…', "{\\ldots}"}, {U'’', "'"}, {U'≈', "$\\approx$"}, {U'†', "$\\dagger$"}, {U'‡', "$\\ddagger$"},
                                                            {U'Δ', "$\\Delta$"},
                                                            {U'α', "$\\alpha$"},
                                                            {U'β', "$\\beta$"},
@@ -85,6 +85,8 @@ std::string xml_text(std::string_view text) {
 std::string element(std::string_view tag, std::string_view inner, std::string_view attributes) {
   return strf("<{0}{1}{2}>{3}</{0}>", tag, attributes.empty() ? "" : " ", attributes, inner);
 }
+
+std::string with_minus_signs(const std::string& text) { return join(split(text, '-'), "−"); }
 
 std::string tex_text(std::string_view text) {
   std::string escaped;

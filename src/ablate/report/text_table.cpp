@@ -11,9 +11,6 @@
 namespace ablate {
 namespace {
 
-constexpr int64_t kGap = 2;
-constexpr int64_t kNarrowestWrapped = 16;
-
 using Columns = std::vector<TextTable::Column>;
 using Row = std::vector<TextTable::Cell>;
 
@@ -28,11 +25,11 @@ std::vector<int64_t> fit_widths(const Columns& columns, const std::vector<Row>& 
   for (const Row& row : rows) {
     for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], display_width(printable(row[i].text)));
   }
-  for (int64_t total = std::accumulate(widths.begin(), widths.end(), kGap * (std::ssize(widths) - 1)); total > limit;
+  for (int64_t total = std::accumulate(widths.begin(), widths.end(), TextTable::kGap * (std::ssize(widths) - 1)); total > limit;
        --total) {
     int64_t* widest = nullptr;
     for (size_t i = 0; i < widths.size(); ++i) {
-      if (columns[i].align == Align::kLeft && widths[i] > (widest == nullptr ? kNarrowestWrapped : *widest)) {
+      if (columns[i].align == Align::kLeft && widths[i] > (widest == nullptr ? TextTable::kNarrowestWrapped : *widest)) {
         widest = &widths[i];
       }
     }
@@ -55,17 +52,12 @@ std::string terminal_row(const Columns& columns, const std::vector<int64_t>& wid
       const std::string padding(std::max<int64_t>(0, widths[i] - display_width(piece)), ' ');
       const std::string painted = paint(piece, color ? row[i].color : Color::kNone);
       text += columns[i].align == Align::kLeft ? painted + padding : padding + painted;
-      text.append(kGap, ' ');
+      text.append(TextTable::kGap, ' ');
     }
     text.resize(text.find_last_not_of(' ') + 1);
     text += '\n';
   }
   return text;
-}
-
-// Right-aligned cells hold numbers, whose hyphens are minus signs.
-std::string with_minus_signs(const std::string& text, Align align) {
-  return align == Align::kLeft ? text : join(split(text, '-'), "−");
 }
 
 }  // namespace
@@ -103,14 +95,16 @@ std::string TextTable::markdown() const {
 
 std::string TextTable::html() const {
   constexpr std::array kClasses = {"", "good", "bad", "", "even"};
-  const auto style = [](const Column& column) { return column.align == Align::kLeft ? "" : R"(class="number")"; };
+  const auto style = [](const Column& column) {
+    return column.align == Align::kLeft ? "" : column.minor ? R"(class="number minor")" : R"(class="number")";
+  };
   std::string head;
   for (const Column& column : columns_) head += element("th", xml_text(column.title), style(column));
   std::string body;
   for (const Row& row : rows_) {
     std::string cells;
     for (size_t i = 0; i < row.size(); ++i) {
-      std::string text = xml_text(with_minus_signs(row[i].text, columns_[i].align));
+      std::string text = xml_text(columns_[i].align == Align::kLeft ? row[i].text : with_minus_signs(row[i].text));
       if (row[i].color != Color::kNone)
         text = element("span", text, strf(R"(class="{}")", kClasses.at(static_cast<size_t>(row[i].color))));
       cells += element("td", text, style(columns_[i]));
@@ -120,28 +114,6 @@ std::string TextTable::html() const {
   return element("div", element("table", element("thead", element("tr", head)) + element("tbody", body)),
                  R"(class="table")") +
          "\n";
-}
-
-std::string TextTable::tex() const {
-  constexpr size_t kMostOverhang = 4;
-  std::string layout;
-  std::vector<std::string> cells;
-  for (const Column& column : columns_) {
-    layout += column.align == Align::kLeft ? 'l' : 'r';
-    size_t widest = 0;
-    for (const Row& row : rows_) widest = std::max(widest, row[cells.size()].text.size());
-    // A page has little room, so a title that is much wider than its numbers takes two lines.
-    const std::vector<std::string> words = split(tex_text(column.title), ' ');
-    const bool stacks = words.size() == 2 && column.title.size() > widest + kMostOverhang;
-    cells.push_back(stacks ? strf(R"(\shortstack[r]{{{}\\{}}})", words[0], words[1]) : join(words, " "));
-  }
-  std::string text =
-      strf("\\begin{{tabular}}{{@{{}}{}@{{}}}}\n\\toprule\n{} \\\\\n\\midrule\n", layout, join(cells, " & "));
-  for (const Row& row : rows_) {
-    for (size_t i = 0; i < row.size(); ++i) cells[i] = tex_text(with_minus_signs(row[i].text, columns_[i].align));
-    text += join(cells, " & ") + " \\\\\n";
-  }
-  return text + "\\bottomrule\n\\end{tabular}\n";
 }
 
 }  // namespace ablate

@@ -13,9 +13,14 @@ enum class Color : uint8_t { kNone, kGreen, kRed, kYellow, kCyan };
 // A table of plain text, which each form escapes.
 class TextTable {
  public:
+  // On a terminal.
+  static constexpr int64_t kGap = 2;
+  static constexpr int64_t kNarrowestWrapped = 16;
+
   struct Column {
     std::string title;
     Align align = Align::kLeft;
+    bool minor = false;  // a phone does without it
   };
 
   struct Cell {
@@ -35,7 +40,6 @@ class TextTable {
   std::string terminal(bool color = false, int64_t width = 100) const;
   std::string markdown() const;
   std::string html() const;
-  std::string tex() const;  // a tabular with booktabs' rules
 
  private:
   std::vector<Column> columns_;
