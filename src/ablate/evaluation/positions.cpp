@@ -69,7 +69,7 @@ Section position_section(const std::string& entry, const Comparison& comparison)
       if (std::vector<ChartPoint> curve = position_curve(run, entry); !curve.empty())
         curves.push_back(std::move(curve));
     }
-    chart.series.push_back({variant.name, chart.series.size(), Series::Form::kBand, band_of(curves)});
+    chart.series.push_back({variant.title(), chart.series.size(), Series::Form::kBand, band_of(curves)});
   }
   Section section = {.title = "Loss by position: " + entry, .paragraphs = describe_featured(*losses)};
   add_chart(section,

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <set>
 
 #include "ablate/base/text.h"
 #include "ablate/report/format.h"
@@ -75,8 +77,9 @@ std::string list_unequal(const Comparison& comparison, double (*amount)(const Tr
   std::vector<std::string> names;
   for (size_t i = 1; i < comparison.variants.size() && usual > 0; ++i) {
     const double ratio = amount(comparison.variants[i].training) / usual;
-    if (std::abs(ratio - 1) > kEqualWithin)
-      names.push_back(strf("{} ({}×)", comparison.study.variants[i].name, format_number(ratio, ratio < 0.1 ? 3 : 2)));
+    const bool is_known = ratio > 0 || comparison.study.variants[i].parameters > 0;
+    if (is_known && std::abs(ratio - 1) > kEqualWithin)
+      names.push_back(strf("{} ({}×)", listed_title(comparison.study.variants[i]), format_number(ratio, ratio < 0.1 ? 3 : 2)));
   }
   return list_of(names, kMostNamed);
 }
@@ -110,13 +113,102 @@ void add_reasons(const Comparison& comparison, std::vector<std::string>& notes) 
   for (size_t i = 0; i < comparison.variants.size(); ++i) {
     const VariantOutcome& variant = comparison.study.variants[i];
     const std::string& reason = comparison.variants[i].reason;
-    if (!reason.empty() && reason != variant.incomparable) groups.add(reason + ".", variant.name);
+    if (!reason.empty() && reason != variant.incomparable) groups.add(reason + ".", listed_title(variant));
+  }
+  const auto add = [&](const std::string& reason, const std::string& name) {
+    if (!reason.empty()) groups.add(reason + ".", name);
+  };
+  for (const PairComparison& pair : comparison.pairs) {
+    if (pair.reference != 0) add(pair.reason, pair_title(comparison, pair));
+  }
+  for (const Effect& effect : comparison.effects) add(effect.reason, "the effect of " + effect.name);
+  for (const Trend& trend : comparison.trends) add(trend.reason, "the " + trend_title(trend));
+  groups.write(notes);
+}
+
+using Lines = std::vector<std::string>;
+
+// What `describe` says of each setting: each line once, after the names of the settings that have it, unless all do.
+Lines of_each_setting(const Comparison& comparison, Lines (*describe)(const Comparison&)) {
+  Lines lines;
+  std::map<std::string, std::vector<std::string>> owners;
+  for (const Comparison& setting : comparison.settings) {
+    for (const std::string& line : describe(setting)) {
+      if (!owners.contains(line)) lines.push_back(line);
+      owners[line].push_back(setting.study.setting);
+    }
+  }
+  for (std::string& line : lines) {
+    if (owners.at(line).size() < comparison.settings.size()) line = strf("[{}] {}", join(owners.at(line), "; "), line);
+  }
+  return lines;
+}
+
+// A study's own warnings and notes may already hold its settings'.
+void add_new_lines(Lines& lines, const Lines& more) {
+  std::set<std::string> known(lines.begin(), lines.end());
+  for (const std::string& line : more) {
+    if (known.insert(line).second) lines.push_back(line);
+  }
+}
+
+Lines notes_on_runs(const Comparison& comparison) {
+  Lines notes = of_each_setting(comparison, notes_on_runs);
+  for (size_t i = 0; comparison.settings.empty() && i < comparison.variants.size(); ++i)
+    add_run_notes(comparison.study.variants[i], comparison.variants[i].counted, notes);
+  Lines reasons;
+  add_reasons(comparison, reasons);
+  add_new_lines(notes, reasons);
+  return notes;
+}
+
+Lines notes_on_models(const Comparison& comparison) {
+  if (!comparison.settings.empty()) return of_each_setting(comparison, notes_on_models);
+  const StudyOutcome& study = comparison.study;
+  Lines notes;
+  add_tuned_keys(study, notes);
+  for (const VariantOutcome& variant : study.variants) {
+    if (!variant.parameter_gap) continue;
+    const int64_t gap = *variant.parameter_gap;
+    notes.push_back(gap == 0 ? strf("{} matches the baseline's parameters exactly.", variant.title())
+                             : strf("{} was matched to the baseline's size, and has {} {}.", variant.title(),
+                                    count_of(std::abs(gap), "parameter"), gap > 0 ? "more" : "fewer"));
+  }
+  for (const ReferenceOutcome& reference : study.references) {
+    const std::string& words = reference.description;
+    notes.push_back(strf("The reference {} is not tested{}{}{}", reference.name, words.empty() ? "" : ": ", words,
+                         words.ends_with('.') ? "" : "."));
+  }
+  return notes;
+}
+
+void add_refusals(const Comparison& comparison, Lines& notes) {
+  if (!comparison.scaling) return;
+  Groups groups;
+  for (const ScalingFit& fit : comparison.scaling->fits) {
+    for (size_t i = 0; i < fit.variants.size(); ++i) {
+      if (fit.variants[i].refusal.empty()) continue;
+      groups.add(strf("no fit against compute, since {}.", fit.variants[i].refusal), listed_title(comparison.study.variants[i]));
+    }
+  }
+  for (const IsoFlopCurve& curve : comparison.scaling->iso_flops) {
+    if (curve.refusal.empty()) continue;
+    groups.add(strf("no best size, since {}.", curve.refusal),
+               strf("{} at {} FLOPs", title_of_variant(comparison.study, curve.variant), human_count(curve.flops)));
   }
   groups.write(notes);
 }
 
-std::vector<std::string> warnings_of_metric(const Comparison& comparison) {
-  std::vector<std::string> warnings;
+Lines missed_matches(const Comparison& comparison) {
+  Lines warnings = of_each_setting(comparison, missed_matches);
+  for (const VariantOutcome& variant : comparison.study.variants)
+    add_missed_match(variant, comparison.study.variants.front().parameters, warnings);
+  return warnings;
+}
+
+Lines warnings_of_metric(const Comparison& comparison) {
+  if (!comparison.settings.empty()) return of_each_setting(comparison, warnings_of_metric);
+  Lines warnings;
   Groups incomparable;
   for (const VariantOutcome& variant : comparison.study.variants) {
     if (!variant.incomparable.empty()) incomparable.add(variant.incomparable, variant.name);
@@ -133,15 +225,15 @@ constexpr const char* kOptimisticSplit =
 }  // namespace
 
 std::vector<std::string> describe_warnings(const Comparison& comparison) {
-  const StudyOutcome& study = comparison.study;
-  std::vector<std::string> warnings = warnings_of_metric(comparison);
-  for (const VariantOutcome& variant : study.variants)
-    add_missed_match(variant, study.variants.front().parameters, warnings);
-  warnings.insert(warnings.end(), study.warnings.begin(), study.warnings.end());
+  Lines warnings = warnings_of_metric(comparison);
+  std::ranges::move(missed_matches(comparison), std::back_inserter(warnings));
+  std::ranges::copy(comparison.study.warnings, std::back_inserter(warnings));
+  add_new_lines(warnings, of_each_setting(comparison, [](const Comparison& each) { return each.study.warnings; }));
   return warnings;
 }
 
 std::vector<std::string> describe_unequal_training(const Comparison& comparison) {
+  if (!comparison.settings.empty()) return of_each_setting(comparison, describe_unequal_training);
   std::vector<std::string> sentences;
   const auto add = [&](std::string_view unit, const std::string& names) {
     if (!names.empty()) sentences.push_back(strf("Training {} differ from the baseline's: {}.", unit, names));
@@ -162,21 +254,12 @@ std::vector<std::string> describe_caveats(const Comparison& comparison) {
 }
 
 std::vector<std::string> describe_notes(const Comparison& comparison) {
-  const StudyOutcome& study = comparison.study;
-  std::vector<std::string> notes = describe_caveats(comparison);
-  for (size_t i = 0; i < study.variants.size(); ++i) {
-    add_run_notes(study.variants[i], comparison.variants[i].counted, notes);
-  }
-  add_reasons(comparison, notes);
-  add_tuned_keys(study, notes);
-  for (const VariantOutcome& variant : study.variants) {
-    if (!variant.parameter_gap) continue;
-    const int64_t gap = *variant.parameter_gap;
-    notes.push_back(gap == 0 ? strf("{} matches the baseline's parameters exactly.", variant.name)
-                             : strf("{} was matched to the baseline's size, and has {} {}.", variant.name,
-                                    count_of(std::abs(gap), "parameter"), gap > 0 ? "more" : "fewer"));
-  }
-  notes.insert(notes.end(), study.notes.begin(), study.notes.end());
+  Lines notes = describe_caveats(comparison);
+  std::ranges::move(notes_on_runs(comparison), std::back_inserter(notes));
+  add_refusals(comparison, notes);
+  std::ranges::move(notes_on_models(comparison), std::back_inserter(notes));
+  std::ranges::copy(comparison.study.notes, std::back_inserter(notes));
+  add_new_lines(notes, of_each_setting(comparison, [](const Comparison& each) { return each.study.notes; }));
   return notes;
 }
 
@@ -184,9 +267,7 @@ std::vector<std::string> describe_further(const Comparison& further) {
   std::vector<std::string> notes = warnings_of_metric(further);
   for (std::string& note : notes) note += '.';
   if (further.study.split_chose_checkpoints) notes.emplace_back(kOptimisticSplit);
-  for (size_t i = 0; i < further.variants.size(); ++i)
-    add_run_notes(further.study.variants[i], further.variants[i].counted, notes);
-  add_reasons(further, notes);
+  std::ranges::move(notes_on_runs(further), std::back_inserter(notes));
   return notes;
 }
 

@@ -1,5 +1,10 @@
 #include "ablate/report/outcome.h"
 
+#include <algorithm>
+
+#include "ablate/report/comparison.h"
+#include "ablate/report/settings.h"
+
 namespace ablate {
 
 void adopt_metric(StudyOutcome& study, const FurtherMetric& metric) {
@@ -20,7 +25,17 @@ void adopt_metric(StudyOutcome& study, const FurtherMetric& metric) {
 }
 
 std::string metric_title(const StudyOutcome& study) {
-  return study.entry.empty() ? study.split + " " + study.metric : study.metric;
+  if (!study.settings.empty() && study.metric == kRelativeGain) return "average gain in %";
+  const bool has_one_split = std::ranges::count(study.settings, study.split, &StudyOutcome::split) == std::ssize(study.settings);
+  return study.entry.empty() && !study.split.empty() && has_one_split ? study.split + " " + study.metric : study.metric;
+}
+
+std::vector<const StudyOutcome*> settings_or_whole(const StudyOutcome& study) {
+  if (study.settings.empty()) return {&study};
+  std::vector<const StudyOutcome*> settings;
+  settings.reserve(study.settings.size());
+  for (const StudyOutcome& setting : study.settings) settings.push_back(&setting);
+  return settings;
 }
 
 }  // namespace ablate

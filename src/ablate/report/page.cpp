@@ -2,15 +2,15 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "ablate/base/shell_quote.h"
 #include "ablate/base/text.h"
 #include "ablate/io/encoding.h"
 #include "ablate/report/caveats.h"
-#include "ablate/report/further.h"
 #include "ablate/report/markup.h"
 #include "ablate/report/prose.h"
-#include "ablate/report/tables.h"
+#include "ablate/report/tables/tables.h"
 
 namespace ablate {
 namespace {
@@ -64,6 +64,10 @@ std::string figure_html(const Figure& figure, int number) {
 
 std::string section_html(const Section& section, int& figures) {
   std::string html = block("h2", section.title) + blocks("p", section.paragraphs);
+  std::vector<std::string> links;
+  links.reserve(section.links.size());
+  for (const Link& link : section.links) links.push_back(element("a", xml_text(link.title), strf(R"(href="{}")", xml_text(link.path))));
+  if (!links.empty()) html += element("p", join(links, " · ")) + "\n";
   for (const bool is_folded : {false, true}) {
     std::string drawn;
     for (const Figure& figure : section.figures) {
@@ -81,9 +85,20 @@ std::string section_html(const Section& section, int& figures) {
   return element("section", html) + "\n";
 }
 
+std::string facts_of(const StudyOutcome& study) {
+  std::vector<std::string> facts = {"Ablation study"};
+  for (const StudyOutcome* setting : settings_or_whole(study)) {
+    if (!setting->task.empty() && std::ranges::count(facts, setting->task) == 0) facts.push_back(setting->task);
+  }
+  facts.push_back(strf("{} × {}{}", count_of(std::ranges::count(study.variants, "", &VariantOutcome::same_as), "model"),
+                       study.settings.empty() ? "" : count_of(std::ssize(study.settings), "setting") + " × ", describe_runs(study)));
+  return join(facts, " · ");
+}
+
 std::string opening(const Comparison& comparison, const std::vector<Section>& sections) {
   const StudyOutcome& study = comparison.study;
   std::string found = block("p", describe_findings(comparison), R"(class="lead")");
+  found += blocks("p", describe_design_findings(comparison));
   for (const Comparison* further : featured_metrics(comparison)) found += block("p", describe_findings(*further));
   for (const Section& section : sections) found += blocks("p", section.findings);
   found += blocks("p", describe_seeds_needed(comparison)) + blocks("p", describe_caveats(comparison));
@@ -92,11 +107,19 @@ std::string opening(const Comparison& comparison, const std::vector<Section>& se
     found += folded(count_of(std::ssize(warnings), "warning"), blocks("p", warnings, R"(class="warning")"),
                     warnings.size() <= 2);
   }
-  const std::string facts = strf("Ablation study · {} · {} × {}", study.task,
-                                 count_of(std::ranges::count(study.variants, "", &VariantOutcome::same_as), "model"),
-                                 count_of(std::ssize(study.variants.front().runs), "seed"));
-  return element("header", block("p", facts, R"(class="facts")") + block("h1", study.name)) + "\n" +
+  return element("header", block("p", facts_of(study), R"(class="facts")") + block("h1", study_title(study))) + "\n" +
          element("section", found, R"(class="findings")") + "\n";
+}
+
+std::string notes_html(const std::vector<std::string>& notes) {
+  return notes.empty() ? "" : element("ul", blocks("li", notes), R"(class="note")");
+}
+
+std::string tables_html(const std::vector<ReportTable>& tables) {
+  std::string html;
+  for (const ReportTable& table : tables)
+    html += block("h3", table.heading) + block("p", table.caption, R"(class="note")") + element("div", table.html(), R"(class="added")");
+  return html;
 }
 
 std::string results(const Comparison& comparison) {
@@ -104,22 +127,23 @@ std::string results(const Comparison& comparison) {
   const StudyOutcome& study = comparison.study;
   std::vector<std::string> notes = describe_notes(comparison);
   notes.erase(notes.begin(), notes.begin() + std::ssize(describe_caveats(comparison)));
-  std::string html = block("h2", "Results") + block("p", describe_table(study), R"(class="note")") +
-                     element("div", results_table(comparison, {true, true, true}).html(), R"(id="results")");
-  if (!notes.empty()) html += element("ul", blocks("li", notes), R"(class="note")");
-  const bool few = study.variants.size() > 1 && study.variants.size() <= kFewVariants;
-  return element("section", html + folded("What each variant changes", variants_table(study).html(), few) +
-                                folded("Each seed's " + study.metric, seeds_table(comparison).html())) +
-         "\n";
+  const ReportTable table = results_table(
+      comparison, usual_columns(comparison, {"parameters", "flops", "training_tokens", "training_flops", "lr", "seeds"}));
+  std::string html = block("h2", "Results") + block("p", table.caption, R"(class="note")") +
+                     element("div", table.html(), R"(id="results")") + notes_html(notes) + tables_html(added_tables(comparison));
+  if (const std::optional<TextTable> variants = variants_table(study)) {
+    html += folded("What each variant changes", variants->html(), study.variants.size() > 1 && study.variants.size() <= kFewVariants);
+  }
+  const std::string measure = comparison.unit == AverageUnit::kMetric ? study.metric : "result";
+  return element("section", html + folded("Each seed's " + measure, seeds_table(comparison).html())) + "\n";
 }
 
 std::string further_results(const Comparison& comparison) {
   std::string html;
   for (size_t i = 0; i < comparison.also.size(); ++i) {
     const Comparison& further = comparison.also[i];
-    const std::string notes = blocks("li", describe_further(further));
     html += folded(further_heading(further),
-                   further_table(further).html() + (notes.empty() ? "" : element("ul", notes, R"(class="note")")),
+                   further_table(further).html() + notes_html(describe_further(further)) + tables_html(design_tables(further)),
                    comparison.study.also[i].featured);
   }
   return html.empty() ? html : element("section", block("h2", "Further metrics") + html) + "\n";
@@ -134,26 +158,30 @@ std::string reproduction(const StudyOutcome& study, const Provenance& provenance
             code_block(provenance.text) + code_block(command);
   }
   std::map<std::string, int64_t> machines;
-  for (const VariantOutcome& variant : study.variants) {
-    for (const RunOutcome& run : variant.runs) {
-      if (variant.same_as.empty() && !run.hardware.empty()) ++machines[run.hardware];
+  std::set<int64_t> seeds;
+  for (const StudyOutcome* setting : settings_or_whole(study)) {
+    for (const VariantOutcome& variant : setting->variants) {
+      for (const RunOutcome& run : variant.runs) {
+        seeds.insert(run.seed);
+        if (variant.same_as.empty() && !run.hardware.empty()) ++machines[run.hardware];
+      }
     }
   }
-  std::vector<int64_t> seeds;
-  for (const RunOutcome& run : study.variants.front().runs) seeds.push_back(run.seed);
   std::string facts;
   const auto add = [&](std::string_view name, const std::string& value) {
     if (!value.empty()) facts += block("dt", name) + block("dd", value);
   };
   add("ablate", provenance.version);
-  add("Seeds", join_numbers(seeds));
+  add("Seeds", join_numbers({seeds.begin(), seeds.end()}));
   for (const auto& [machine, runs] : machines) add("Hardware", strf("{}: {}", count_of(runs, "run"), machine));
   add("Data digest", provenance.data_digest);
-  html += element("dl", facts) +
-          block("p",
-                "The digest is the SHA-256 of the baseline's tokenized splits. Each run's config.json, in the study's "
-                "folder, has its own, and every key with its default filled in. Other hardware rounds differently.",
-                R"(class="note")");
+  html += element("dl", facts);
+  if (!provenance.data_digest.empty()) {
+    html += block("p",
+                  "The digest is the SHA-256 of the baseline's tokenized splits. Each run's config.json, in the study's "
+                  "folder, has its own, and every key with its default filled in. Other hardware rounds differently.",
+                  R"(class="note")");
+  }
   return element("section", html) + "\n";
 }
 
@@ -165,12 +193,12 @@ std::string render_html(const Comparison& comparison, const Provenance& provenan
   std::string body = opening(comparison, sections) + results(comparison) + further_results(comparison);
   int figures = 0;
   for (const Section& section : sections) {
-    if (!section.figures.empty() || !section.listings.empty() || !section.findings.empty())
+    if (!section.figures.empty() || !section.listings.empty() || !section.findings.empty() || !section.links.empty())
       body += section_html(section, figures);
   }
   body += element("section", block("h2", "Methods") + block("p", describe_methods(comparison), R"(class="methods")")) +
           "\n";
-  body += reproduction(study, provenance);
+  if (!study.design.made_elsewhere) body += reproduction(study, provenance);
   return strf(R"(<!doctype html>
 <html lang="en">
 <head>
@@ -186,7 +214,7 @@ std::string render_html(const Comparison& comparison, const Provenance& provenan
 </body>
 </html>
 )",
-              block("title", study.name + " · ablation study"), kStyle, element("main", "\n" + body));
+              block("title", study_title(study) + " · ablation study"), kStyle, element("main", "\n" + body));
 }
 
 }  // namespace ablate

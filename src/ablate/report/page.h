@@ -5,7 +5,7 @@
 
 namespace ablate {
 
-// report.html: one file, with no script and no link to anything outside it.
+// report.html: one file, with no script. It needs nothing outside it, and links only to its settings' pages.
 std::string render_html(const Comparison& comparison, const Provenance& provenance,
                         const std::vector<Section>& sections);
 

@@ -44,7 +44,7 @@ Series roc_series(const VariantOutcome& variant, const AnswersBySeed& seeds, siz
     if (const auto area = run.metrics.find("roc_auc"); area != run.metrics.end()) areas.add(area->second.value_or(NAN));
   }
   const std::optional<double> area = areas.summary().mean;
-  return {variant.name, style, Series::Form::kBand, band_of(curves), area ? strf(" (AUC {:.3f})", *area) : ""};
+  return {variant.title(), style, Series::Form::kBand, band_of(curves), area ? strf(" (AUC {:.3f})", *area) : ""};
 }
 
 // All of them, or those in the most mistakes; numbers by size, and then names.

@@ -63,7 +63,7 @@ class TexWriter {
  public:
   // The user's choice of columns is for the main metric's table.
   void add(const Comparison& comparison, const std::string& label, bool is_main) {
-    const ColumnNames& chosen = comparison.study.design.columns;
+    const ColumnNames chosen = chosen_columns(comparison.study);
     const std::vector<ColumnNames> choices = is_main && !chosen.empty() ? std::vector<ColumnNames>(1, chosen) : paper_columns(comparison);
     std::vector<ReportTable> tables;
     tables.reserve(choices.size());

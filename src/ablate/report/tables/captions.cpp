@@ -12,11 +12,11 @@ bool is_among(const ColumnNames& names, const std::string& name) { return std::r
 
 // "test accuracy (higher is better) and test loss (lower is better)"
 std::string describe_metrics(const Comparison& comparison, const ColumnNames& names) {
-  std::vector<const StudyOutcome*> shown = studies_in(comparison.study);
+  std::vector<const StudyOutcome*> shown = settings_or_whole(comparison.study);
   for (const std::string& name : names) {
     const Comparison* source = source_of(comparison, name).comparison;
     if (source->study.setting == comparison.study.setting && source != &comparison)
-      std::ranges::copy(studies_in(source->study), std::back_inserter(shown));
+      std::ranges::copy(settings_or_whole(source->study), std::back_inserter(shown));
   }
   std::vector<std::string> metrics;
   for (const StudyOutcome* study : shown) {
@@ -62,7 +62,7 @@ std::string describe_differences(const Comparison& comparison, const ColumnNames
   if (is_among(names, "step")) text += " A step's difference is from the row before it on the ladder.";
   if (is_among(names, "p")) text += " The column p is not corrected.";
   if (is_among(names, "p_holm") || is_among(names, "verdict"))
-    text += strf(" The {} corrected by Holm's method.", is_among(names, "p_holm") ? "p-values are" : "verdicts' tests are");
+    text += strf(" The {} corrected by {}'s method.", is_among(names, "p_holm") ? "p-values are" : "verdicts' tests are", correction_name(comparison.study));
   const std::optional<double> margin = comparison.study.equivalent_within;
   if (is_among(names, "verdict") && margin) text += strf(" Equivalent means within ±{:g}.", *margin);
   return text;
@@ -94,7 +94,7 @@ std::string describe_marks(const ReportTable& table, const Comparison& compariso
   const StudyOutcome& study = comparison.study;
   std::string text;
   if (table.has_mark(kSignificantMark))
-    text += strf(" A star marks a significant difference (p < {:g} after Holm's correction).", study.alpha);
+    text += strf(" A star marks a significant difference (corrected p < {:g}).", study.alpha);
   if (table.has_mark(kEquivalentMark)) {
     text += strf(" The sign {} marks equivalence{}.", kEquivalentMark,
                  study.equivalent_within ? strf(" within ±{:g}", *study.equivalent_within) : "");

@@ -36,6 +36,7 @@ int decimals_of_intervals(const Comparison& comparison) {
 CellWriter::CellWriter(const Comparison& comparison, TableStyle style)
     : style_(style),
       alpha_(comparison.study.alpha),
+      is_sequential_(comparison.study.design.min_seeds > 0),
       decimals_(for_paper() ? paper_decimals(comparison) : metric_decimals(comparison)),
       delta_decimals_(for_paper() ? std::max(decimals_, decimals_of_intervals(comparison)) : decimals_) {}
 

@@ -30,6 +30,8 @@ class CellWriter {
   std::string level() const;  // 95%
   std::string interval_title() const { return level() + (for_paper() ? " CI" : " interval"); }
   std::string holm_title() const { return for_paper() ? "p (Holm)" : "p Holm"; }
+  // Of a difference, whose correction depends on the design.
+  std::string corrected_title() const { return is_sequential_ ? "p Bonf." : holm_title(); }
 
   bool for_paper() const { return style_ == TableStyle::kPaper; }
 
@@ -39,6 +41,7 @@ class CellWriter {
  private:
   TableStyle style_;
   double alpha_;
+  bool is_sequential_;
   int decimals_;
   int delta_decimals_;
 };

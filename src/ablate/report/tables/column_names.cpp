@@ -46,14 +46,14 @@ ColumnNames bare_names() {
 
 // With settings, the whole study has only the further metrics that all of them have.
 bool has_further_metric(const StudyOutcome& study, const std::string& name) {
-  return std::ranges::all_of(studies_in(study), [&](const StudyOutcome* each) {
+  return std::ranges::all_of(settings_or_whole(study), [&](const StudyOutcome* each) {
     return std::ranges::count(each->also, name, &FurtherMetric::name) > 0;
   });
 }
 
 ColumnNames names_of_results(const StudyOutcome& study) {
   ColumnNames names = {study.metric};
-  for (const FurtherMetric& metric : studies_in(study).front()->also) {
+  for (const FurtherMetric& metric : settings_or_whole(study).front()->also) {
     if (has_further_metric(study, metric.name)) names.push_back(metric.name);
   }
   for (const StudyOutcome& setting : study.settings) names.push_back(setting.setting);
@@ -93,7 +93,7 @@ void drop_unrecorded(const Comparison& comparison, ColumnNames& costs) {
 bool seeds_vary(const Comparison& comparison) {
   for (size_t i = 0; i < comparison.variants.size(); ++i) {
     const int64_t counted = comparison.variants[i].counted;
-    if (counted != std::ssize(comparison.study.variants[i].runs) || counted != comparison.variants.front().counted)
+    if (counted < std::ssize(comparison.study.variants[i].runs) || counted != comparison.variants.front().counted)
       return true;
   }
   return comparison.study.design.min_seeds > 0;
@@ -142,6 +142,12 @@ ColumnSource source_of(const Comparison& comparison, const std::string& name) {
   const Comparison* further = comparison.of_metric(name.substr(0, dot));
   if (further == nullptr) reject("the table has no column '{}'", name);
   return {further, name.substr(dot + 1), name.substr(0, dot + 1)};
+}
+
+ColumnNames chosen_columns(const StudyOutcome& study) {
+  ColumnNames names = study.design.columns;
+  std::erase_if(names, [&](const std::string& name) { return fault_of_column(study, name).has_value(); });
+  return names;
 }
 
 ColumnNames usual_columns(const Comparison& comparison, ColumnNames costs) {

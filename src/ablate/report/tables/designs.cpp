@@ -11,13 +11,13 @@ namespace {
 // A row for each test. On paper a mark stands for the verdict, and ± for the interval.
 class TestTable {
  public:
-  TestTable(const CellWriter& cells, const std::string& first_title, const std::string& last_title)
+  TestTable(const CellWriter& cells, const std::string& first_title, const std::string& p_title)
       : for_paper_(cells.for_paper()) {
     columns_.push_back({cells.title(first_title), Align::kLeft});
     columns_.push_back({cells.delta_title() + (for_paper_ ? " ± " + cells.interval_title() : "")});
     if (!for_paper_) columns_.push_back({cells.interval_title()});
-    columns_.push_back({cells.holm_title()});
-    if (!for_paper_) columns_.push_back({last_title, Align::kLeft});
+    columns_.push_back({p_title});
+    if (!for_paper_) columns_.push_back({"verdict", Align::kLeft});
   }
 
   struct Row {
@@ -93,7 +93,7 @@ ReportTable settings_table(const Comparison& comparison, TableStyle style) {
 
 ReportTable pairs_table(const Comparison& comparison, bool of_steps, TableStyle style) {
   const CellWriter cells(comparison, style);
-  TestTable tests(cells, of_steps ? "step" : "pair", "verdict");
+  TestTable tests(cells, of_steps ? "step" : "pair", cells.corrected_title());
   for (const PairComparison& pair : comparison.pairs) {
     if (pair.is_step != of_steps) continue;
     tests.add(cells, {of_steps ? "+ " + comparison.study.variants[pair.variant].title() : pair_title(comparison, pair),
@@ -117,7 +117,7 @@ TestTable::Row variation_row(std::string name, const Variation& variation, const
 
 ReportTable effects_table(const Comparison& comparison, TableStyle style) {
   const CellWriter cells(comparison, style);
-  TestTable tests(cells, "effect", "verdict");
+  TestTable tests(cells, "effect", cells.holm_title());
   bool has_f_test = false;
   bool has_interaction = false;
   for (const Effect& effect : comparison.effects) {
@@ -155,7 +155,9 @@ std::vector<ReportTable> design_tables(const Comparison& comparison, TableStyle 
   return tables;
 }
 
-std::vector<ReportTable> further_tables(const Comparison& comparison) {
+ReportTable further_table(const Comparison& further) { return results_table(further, usual_columns(further, {"parameters"})); }
+
+std::vector<ReportTable> added_tables(const Comparison& comparison) {
   std::vector<ReportTable> tables = design_tables(comparison);
   ColumnNames metrics = {comparison.study.metric};
   for (const Comparison* further : featured_metrics(comparison)) metrics.push_back(further->study.metric);

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <span>
 
 #include "ablate/base/text.h"
 #include "ablate/report/format.h"
@@ -8,6 +9,19 @@
 #include "ablate/report/tables/tables.h"
 
 namespace ablate {
+namespace {
+
+std::map<int64_t, size_t> seeds_of(const StudyOutcome& study) {
+  std::map<int64_t, size_t> seeds;
+  for (const StudyOutcome* setting : settings_or_whole(study)) {
+    for (const VariantOutcome& variant : setting->variants) {
+      for (const RunOutcome& run : variant.runs) seeds[run.seed] = 0;
+    }
+  }
+  return seeds;
+}
+
+}  // namespace
 
 std::string absence_of(const RunOutcome& run) {
   return std::string(run.state == RunState::kFinished ? "undefined" : run_state_name(run.state));
@@ -43,31 +57,33 @@ std::optional<TextTable> variants_table(const StudyOutcome& study) {
 
 TextTable seeds_table(const Comparison& comparison) {
   const StudyOutcome& study = comparison.study;
-  std::map<int64_t, size_t> places;
-  for (const VariantOutcome& variant : study.variants) {
-    for (const RunOutcome& run : variant.runs) places[run.seed];
-  }
-  // Runs that were made elsewhere may each have a seed of their own.
-  const bool by_seed = std::ssize(places) <= 2 * most_runs(study);
+  const bool has_settings = !comparison.settings.empty();
+  const auto settings = has_settings ? std::span(comparison.settings) : std::span(&comparison, 1);
   std::vector<TextTable::Column> columns = {{"variant"}};
-  if (by_seed) {
-    for (auto& [seed, place] : places) {
-      place = columns.size();
-      columns.push_back({run_title(study, seed), Align::kRight});
-    }
-  } else {
-    for (int64_t run = 1; run <= most_runs(study); ++run) columns.push_back({strf("run {}", run), Align::kRight});
+  if (has_settings) columns.push_back({"setting"});
+  const size_t first = columns.size();
+  std::map<int64_t, size_t> places = seeds_of(study);
+  // Runs that were made elsewhere may each have a seed of their own.
+  const int64_t most = most_runs(study);
+  if (std::ssize(places) > 2 * most) places.clear();
+  for (auto& [seed, place] : places) {
+    place = columns.size();
+    columns.push_back({run_title(study, seed), Align::kRight});
   }
+  for (int64_t run = 1; places.empty() && run <= most; ++run) columns.push_back({strf("run {}", run), Align::kRight});
   TextTable table(columns);
-  const int decimals = metric_decimals(comparison);
-  for (const VariantOutcome& variant : study.variants) {
-    std::vector<TextTable::Cell> cells(columns.size(), "");
-    cells[0] = variant.title();
-    for (size_t i = 0; i < variant.runs.size(); ++i) {
-      const RunOutcome& run = variant.runs[i];
-      cells[by_seed ? places[run.seed] : i + 1] = run.value ? format_number(run.value, decimals) : absence_of(run);
+  for (const Comparison& setting : settings) {
+    const int decimals = metric_decimals(setting);
+    for (const VariantOutcome& variant : setting.study.variants) {
+      std::vector<TextTable::Cell> cells(columns.size(), "");
+      cells[0] = variant.title();
+      if (has_settings) cells[1] = setting.study.setting;
+      for (size_t i = 0; i < variant.runs.size(); ++i) {
+        const RunOutcome& run = variant.runs[i];
+        cells[places.empty() ? first + i : places[run.seed]] = run.value ? format_number(run.value, decimals) : absence_of(run);
+      }
+      table.add_row(std::move(cells));
     }
-    table.add_row(std::move(cells));
   }
   return table;
 }

@@ -12,7 +12,7 @@ namespace {
 // Those of all the settings, in the order in which they first come.
 std::vector<std::string> reference_names(const Comparison& comparison) {
   std::vector<std::string> names;
-  for (const StudyOutcome* study : studies_in(comparison.study)) {
+  for (const StudyOutcome* study : settings_or_whole(comparison.study)) {
     for (const ReferenceOutcome& reference : study->references) {
       if (std::ranges::count(names, reference.name) == 0) names.push_back(reference.name);
     }
@@ -21,6 +21,7 @@ std::vector<std::string> reference_names(const Comparison& comparison) {
 }
 
 std::optional<double> reference_value(const Comparison& comparison, const std::string& name) {
+  if (comparison.unit == AverageUnit::kRelativeGain) return std::nullopt;
   if (!comparison.settings.empty()) {
     std::vector<double> values;
     for (const Comparison& setting : comparison.settings) values.push_back(reference_value(setting, name).value_or(NAN));
@@ -39,7 +40,7 @@ void mark_best(ReportColumn& column, const Comparison& comparison) {
   for (size_t i = 0; i < study.variants.size(); ++i) {
     const VariantOutcome& variant = study.variants[i];
     const VariantComparison& row = comparison.variants[i];
-    if (row.summary.mean && row.counted == std::ssize(variant.runs) && variant.incomparable.empty() && variant.leak.empty())
+    if (row.summary.mean && row.counted >= std::ssize(variant.runs) && variant.incomparable.empty() && variant.leak.empty())
       rivals.push_back(i);
   }
   if (rivals.size() < 2) return;
@@ -87,7 +88,7 @@ class MetricColumns {
     }
     if (name == "ci") return of_row(cells_.interval_title(), [&](const auto& row) { return cells_.interval(row.test); });
     if (name == "p") return of_row("p", [&](const auto& row) { return cells_.p(row.test.p); });
-    if (name == "p_holm") return of_row(cells_.holm_title(), [&](const auto& row) { return cells_.p(row.p_holm); });
+    if (name == "p_holm") return of_row(cells_.corrected_title(), [&](const auto& row) { return cells_.p(row.p_holm); });
     if (name == "verdict") {
       ReportColumn column = with_twins(of_row(cells_.title(name), [](const auto& row) { return verdict_cell(row.verdict); }));
       column.align = Align::kLeft;
@@ -132,7 +133,7 @@ class MetricColumns {
         const int64_t counted = comparison_.variants[i].counted;
         const int64_t planned = std::ssize(study_.variants[i].runs);
         const bool varies = study_.design.min_seeds > 0 || study_.design.made_elsewhere;
-        return ReportCell{varies && counted == planned ? std::to_string(counted) : strf("{}/{}", counted, planned)};
+        return ReportCell{varies && counted >= planned ? std::to_string(counted) : strf("{}/{}", counted, planned)};
       });
     }
     ReportColumn column = each_variant(cells_.title(name), [&](size_t i) { return ReportCell{study_.variants[i].changes}; });

@@ -24,6 +24,8 @@ ReportTable results_table(const Comparison& comparison, const ColumnNames& names
 // Why a study cannot have this column, with a hint; or nothing.
 std::optional<std::string> fault_of_column(const StudyOutcome& study, const std::string& name);
 
+// Design::columns, without those that it lacks, as a setting lacks the others' columns.
+ColumnNames chosen_columns(const StudyOutcome& study);
 // Those of `costs` that the study records, and then the seeds if they vary, the result and its test.
 ColumnNames usual_columns(const Comparison& comparison, ColumnNames costs);
 // Takes out of `costs` those that the study does not record, or that would read the same in every row, and gives
@@ -35,8 +37,10 @@ std::vector<ColumnNames> paper_columns(const Comparison& comparison);
 // What the design adds: settings, a ladder's steps, pairs, a grid's effects, and scaling.
 std::vector<ReportTable> design_tables(const Comparison& comparison, TableStyle style = TableStyle::kFull);
 std::vector<ReportTable> scaling_tables(const Comparison& comparison, TableStyle style);
+// For one of Comparison::also: without the costs of training, which the main table has.
+ReportTable further_table(const Comparison& further);
 // The main metric and the featured ones side by side, and then the design's tables.
-std::vector<ReportTable> further_tables(const Comparison& comparison);
+std::vector<ReportTable> added_tables(const Comparison& comparison);
 
 // Absent if nothing but the variants' names is known.
 std::optional<TextTable> variants_table(const StudyOutcome& study);

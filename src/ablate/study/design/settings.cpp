@@ -16,12 +16,4 @@ std::string setting_folder_of(const std::string& key) {
   return parts.size() > 2 && parts[0] == kSettingsArea ? strf("{}/{}/", parts[0], parts[1]) : "";
 }
 
-std::vector<const StudyOutcome*> settings_or_whole(const StudyOutcome& study) {
-  if (study.settings.empty()) return {&study};
-  std::vector<const StudyOutcome*> settings;
-  settings.reserve(study.settings.size());
-  for (const StudyOutcome& setting : study.settings) settings.push_back(&setting);
-  return settings;
-}
-
 }  // namespace ablate

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ablate/io/store.h"
-#include "ablate/report/outcome.h"
+#include "ablate/report/settings.h"
 
 // With `across`, each setting is an ordinary study's folder within the whole study's.
 namespace ablate {
@@ -13,8 +13,5 @@ std::string setting_folder(const std::string& setting);
 std::shared_ptr<Store> open_setting(const Store& whole, const std::string& setting);
 // The setting's folder that holds a key, with a final slash; or "".
 std::string setting_folder_of(const std::string& key);
-
-// Those that have runs: its settings, or else the study itself.
-std::vector<const StudyOutcome*> settings_or_whole(const StudyOutcome& study);
 
 }  // namespace ablate
