@@ -10,6 +10,7 @@ namespace {
 struct CompareFlags : CompareRequest {
   std::vector<std::string> sets;
   std::string format;
+  std::string columns;
   std::string output;
   std::string out;
 };
@@ -17,10 +18,10 @@ struct CompareFlags : CompareRequest {
 void compare_runs(CompareFlags flags) {
   flags.form = table_form(flags.sets);
   const Manifest runs = read_runs_file(flags);
-  if (flags.format.empty() && flags.output.empty()) {
+  if (flags.format.empty() && flags.columns.empty() && flags.output.empty()) {
     print(render_terminal(compare_variants(runs.outline), stdout_takes_color()));
   } else {
-    const std::string text = render_report(runs, flags.format.empty() ? "md" : flags.format);
+    const std::string text = render_report(runs, flags.format.empty() ? "md" : flags.format, flags.columns);
     for (const std::string& warning : runs.outline.warnings) log_warning("{}", warning);
     flags.output.empty() ? print(text) : write_report_file(flags.output, text);
   }
@@ -50,6 +51,7 @@ void add_compare_command(const Command& program) {
   command.option("--metric-of", flags.metric_of, "SETTING=NAME: a setting's own metric, written as for --also");
   command.option("--format", flags.format,
                  "md, html, tex, csv, json, runs or tables; by default, a table to read here");
+  command.option("--columns", flags.columns, "A,B,C: those of the table in tex or md, such as params,mean,delta,ci");
   command.option("--output", flags.output, "write to this file, which is new or an earlier report");
   command.option("--out", flags.out, "a folder for results.json, the reports and the figures");
   command.option("--set", flags.sets, "KEY=VALUE for the file's form, such as data.sheet=2");

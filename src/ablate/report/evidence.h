@@ -44,7 +44,6 @@ struct Section {
 
 // What the figures need beyond the comparison.
 struct Evidence {
-  Provenance provenance;
   // A file of a variant's run, or nothing if it is absent. Called from several threads.
   std::function<std::string(const std::string& variant, int64_t seed, const std::string& file)> read;
   std::vector<std::string> texts;  // of the baseline's reported examples, in order; may be empty

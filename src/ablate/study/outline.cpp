@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ablate/report/tables/tables.h"
 #include "ablate/study/design/grid_cells.h"
+#include "ablate/study/design/parts.h"
 #include "ablate/study/design/settings.h"
 #include "ablate/study/design/whole_outline.h"
 #include "ablate/study/provenance.h"
@@ -23,6 +25,17 @@ int64_t mean_length_in(const Split& split, int64_t most) {
   return std::min(most, (split.offsets.back() + split.size() / 2) / split.size());
 }
 
+// Before anything trains, and not when the table is due. A setting need not have the whole study's columns.
+void check_columns(const Study& study, const Manifest& manifest) {
+  if (study.file.design.columns.empty() || is_part(study)) return;
+  StudyOutcome outline = manifest.outline;
+  for (const Manifest& setting : manifest.settings) outline.settings.push_back(setting.outline);
+  for (const std::string& name : study.file.design.columns) {
+    if (const std::optional<std::string> fault = fault_of_column(outline, name))
+      reject_at(study.file.locations.of("compare.columns"), "compare.columns: {}", *fault);
+  }
+}
+
 Manifest outline_of_parts(const Study& study, const Store& store) {
   std::vector<Manifest> parts;
   parts.reserve(study.parts.size());
@@ -31,6 +44,7 @@ Manifest outline_of_parts(const Study& study, const Store& store) {
                                          : outline_of(part, store));
   Manifest whole = whole_outline(study, std::move(parts));
   whole.outline.references = study.has_settings() ? std::vector<ReferenceOutcome>() : read_references(study, store);
+  check_columns(study, whole);
   return whole;
 }
 
@@ -87,6 +101,7 @@ Manifest outline_of(const Study& study, const Store& store) {
   outline.setting = study.file.setting;
   outline.levels = study.file.levels;
   describe_grid(manifest.provenance, outline);
+  check_columns(study, manifest);
   return manifest;
 }
 

@@ -7,14 +7,19 @@
 #include "ablate/base/parallel.h"
 #include "ablate/data/images/image.h"
 #include "ablate/data/tokenizer/tokenizer.h"
+#include "ablate/io/http.h"
 #include "ablate/io/written_files.h"
 #include "ablate/report/figures/figures.h"
+#include "ablate/report/format.h"
 #include "ablate/report/page.h"
 #include "ablate/report/render.h"
+#include "ablate/report/tables/tables.h"
+#include "ablate/study/design/settings.h"
 #include "ablate/study/evaluate/results.h"
 #include "ablate/study/outputs.h"
 #include "ablate/study/run_folder.h"
 #include "ablate/study/study.h"
+#include "ablate/study/variants/variant_name.h"
 #include "ablate/tasks/task.h"
 
 namespace ablate {
@@ -60,45 +65,126 @@ std::string read_run_table(const Store& store, const std::string& folder, const 
   return "";
 }
 
+std::vector<Link> setting_links(const StudyOutcome& study, const std::string& file) {
+  std::vector<Link> links;
+  for (const StudyOutcome& setting : study.settings) {
+    if (!study.design.made_elsewhere)
+      links.push_back({setting.setting, url_encode(setting_folder(setting.setting), "/,=") + "/" + file});
+  }
+  return links;
+}
+
+constexpr const char* kSettingsTitle = "Each setting's report";
+constexpr const char* kSettingsWords =
+    "Each has its own report in the study's folder, with its methods, learning curves and predictions. Their verdicts "
+    "are those given here.";
+
+std::string markdown_report(const Comparison& comparison) {
+  std::string links;
+  for (const Link& link : setting_links(comparison.study, "report.md"))
+    links += strf("- [{}]({})\n", markdown_text(link.title), link.path);
+  return render_markdown(comparison) +
+         (links.empty() ? "" : strf("\n## {}\n\n{}\n\n{}", kSettingsTitle, kSettingsWords, links));
+}
+
 // `store` is null for runs that have no folder.
 std::vector<Section> sections_of(const Store* store, const Manifest& manifest, const Comparison& comparison) {
+  std::vector<Section> sections = {effect_figures(comparison), scaling_figures(comparison)};
+  // A key or a metric may have any name.
+  for (Figure& figure : sections.front().figures) figure.name = folder_name(figure.name);
+  if (!comparison.settings.empty()) {
+    Section& reports = sections.emplace_back(kSettingsTitle);
+    reports.paragraphs = {kSettingsWords};
+    reports.links = setting_links(comparison.study, "report.html");
+  }
+  if (store == nullptr || !comparison.settings.empty()) return sections;
   const auto read = [&](const std::string& variant, int64_t seed, const std::string& file) {
-    return store != nullptr ? read_run_table(*store, run_folder(variant, seed), file) : "";
+    return read_run_table(*store, run_folder(variant, seed), file);
   };
-  Evidence evidence = {manifest.provenance, read};
-  if (store != nullptr) evidence.texts = read_texts(*store, manifest.provenance.data_digest);
+  Evidence evidence = {read, read_texts(*store, manifest.provenance.data_digest)};
   for (const TaskFormat& task : task_formats()) {
     if (task.name == comparison.study.task) evidence.task = task;
   }
   const Comparison& own = comparison.of_own_metric();
-  std::vector<Section> sections = {effect_figures(comparison, evidence), learning_curves(own, evidence)};
+  sections.push_back(learning_curves(own, evidence));
   std::ranges::move(evaluation_sections(manifest.evaluations, comparison), std::back_inserter(sections));
   std::ranges::move(knockout_sections(comparison.study), std::back_inserter(sections));
   sections.push_back(prediction_figures(own, evidence));
   return sections;
 }
 
-std::string render_outcome(const Store* store, const Manifest& manifest, StudyOutcome outcome,
-                           const std::string& format) {
+std::string render_comparison(const Store* store, const Manifest& manifest, Comparison comparison,
+                              const std::string& format, const std::string& columns) {
   const std::map<std::string, std::string (*)(const Comparison&)> renderers = {
-      {"md", render_markdown}, {"tex", render_tex},       {"csv", render_csv},
+      {"md", markdown_report}, {"tex", render_tex},       {"csv", render_csv},
       {"json", render_json},   {"runs", render_runs_csv}, {"tables", render_tables}};
   if (format != "html" && !renderers.contains(format))
     reject("--format cannot be '{}'; choose from md, html, tex, csv, json, runs, tables", format);
-  const Comparison comparison = compare_variants(std::move(outcome));
+  if (!columns.empty()) {
+    if (format != "tex" && format != "md")
+      reject("--columns is for --format tex or md; {} has all that there is", format);
+    ColumnNames& names = comparison.study.design.columns = split(columns, ',');
+    for (std::string& name : names) {
+      name = std::string(trim(name));
+      if (const auto fault = fault_of_column(comparison.study, name)) reject("--columns: {}", *fault);
+    }
+  }
   if (format != "html") return renderers.at(format)(comparison);
   return render_html(comparison, manifest.provenance, sections_of(store, manifest, comparison));
 }
 
-}  // namespace
-
-std::string render_report(Store& store, const std::string& format) {
-  const Manifest manifest = require_manifest(store);
-  return render_outcome(&store, manifest, read_outcome(store, manifest), format);
+// A setting's verdicts depend on the whole study, whose folder is two above its own.
+Comparison compare_folder(Store& store, const Manifest& manifest) {
+  const std::string& setting = manifest.outline.setting;
+  if (setting.empty()) return compare_variants(read_outcome(store, manifest));
+  std::string place = store.describe("");
+  if (fs::is_directory(place)) place = fs::canonical(place);
+  const size_t start = place.rfind("/" + setting_folder(setting));
+  const std::shared_ptr<Store> whole = start == std::string::npos ? nullptr : open_store(place.substr(0, start));
+  if (const std::optional<Manifest> outer = whole ? read_manifest(*whole) : std::nullopt) {
+    Comparison comparison = compare_variants(read_outcome(*whole, *outer));
+    for (Comparison& each : comparison.settings) {
+      if (each.study.setting == setting) return std::move(each);
+    }
+  }
+  StudyOutcome alone = read_outcome(store, manifest);
+  alone.warnings.emplace_back(
+      "this setting is no longer part of its study's folder, so the correction covers it alone");
+  return compare_variants(std::move(alone));
 }
 
-std::string render_report(const Manifest& runs, const std::string& format) {
-  return render_outcome(nullptr, runs, runs.outline, format);
+void write_comparison(Store& store, const Manifest& manifest, const Comparison& comparison) {
+  for (const char* key : {"results.json", "report.md", "report.html", "figures"}) store.sweep(key);
+  Outputs files = {{"results.json", render_json(comparison)}, {"report.md", markdown_report(comparison)}};
+  std::vector<Section> sections;
+  try {
+    sections = sections_of(comparison.study.design.made_elsewhere ? nullptr : &store, manifest, comparison);
+  } catch (const WriteError&) {
+    throw;
+  } catch (const std::exception& error) {
+    log_warning("the report has no figures: {}", error.what());
+  }
+  files["report.html"] = render_html(comparison, manifest.provenance, sections);
+  for (const Section& section : sections) {
+    for (const Figure& figure : section.figures) {
+      files["figures/" + figure.name + ".svg"] = figure.drawing.svg;
+      files["figures/" + figure.name + ".pdf"] = figure.drawing.pdf;
+      files["figures/" + figure.name + ".csv"] = figure.drawing.csv;
+    }
+  }
+  // A figure of the study as it was must not pass for this one's.
+  write_outputs(store, files, [](const std::string& key) { return key != kExamplesKey; });
+}
+
+}  // namespace
+
+std::string render_report(Store& store, const std::string& format, const std::string& columns) {
+  const Manifest manifest = require_manifest(store);
+  return render_comparison(&store, manifest, compare_folder(store, manifest), format, columns);
+}
+
+std::string render_report(const Manifest& runs, const std::string& format, const std::string& columns) {
+  return render_comparison(nullptr, runs, compare_variants(runs.outline), format, columns);
 }
 
 void write_report_file(const fs::path& path, std::string_view text) {
@@ -118,27 +204,12 @@ void write_report_file(const fs::path& path, std::string_view text) {
 }
 
 void write_reports(Store& store, const Manifest& manifest, const StudyOutcome& outcome) {
-  for (const char* key : {"results.json", "report.md", "report.html", "figures"}) store.sweep(key);
   const Comparison comparison = compare_variants(outcome);
-  Outputs files = {{"results.json", render_json(comparison)}, {"report.md", render_markdown(comparison)}};
-  std::vector<Section> sections;
-  try {
-    sections = sections_of(outcome.design.made_elsewhere ? nullptr : &store, manifest, comparison);
-  } catch (const WriteError&) {
-    throw;
-  } catch (const std::exception& error) {
-    log_warning("the report has no figures: {}", error.what());
+  for (size_t i = 0; !outcome.design.made_elsewhere && i < comparison.settings.size(); ++i) {
+    const Comparison& setting = comparison.settings[i];
+    write_comparison(*open_setting(store, setting.study.setting), manifest.settings.at(i), setting);
   }
-  files["report.html"] = render_html(comparison, manifest.provenance, sections);
-  for (const Section& section : sections) {
-    for (const Figure& figure : section.figures) {
-      files["figures/" + figure.name + ".svg"] = figure.drawing.svg;
-      files["figures/" + figure.name + ".pdf"] = figure.drawing.pdf;
-      files["figures/" + figure.name + ".csv"] = figure.drawing.csv;
-    }
-  }
-  // A figure of the study as it was must not pass for this one's.
-  write_outputs(store, files, [](const std::string& key) { return key != kExamplesKey; });
+  write_comparison(store, manifest, comparison);
 }
 
 void write_texts(Store& store, const Study& study) {

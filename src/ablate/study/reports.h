@@ -6,14 +6,15 @@ namespace ablate {
 
 struct Study;
 
-// `format` is md, html, tex, csv, json, runs or tables. Needs nothing but the folder. Throws InputError.
-std::string render_report(Store& store, const std::string& format);
+// `format` is md, html, tex, csv, json, runs or tables. `columns`, with commas between them, replace the study's
+// choice. Needs nothing but the folder. Throws InputError.
+std::string render_report(Store& store, const std::string& format, const std::string& columns = "");
 // The same for runs that have no folder, whose results are in the outline.
-std::string render_report(const Manifest& runs, const std::string& format);
+std::string render_report(const Manifest& runs, const std::string& format, const std::string& columns = "");
 // Refuses to replace a file that is not itself a report.
 void write_report_file(const fs::path& path, std::string_view text);
 
-// results.json, report.md, report.html and figures/.
+// results.json, report.md, report.html and figures/, and the same in each setting's folder.
 void write_reports(Store& store, const Manifest& manifest, const StudyOutcome& outcome);
 
 // examples.json: the start of each reported example, so that the report can quote those that a variant gets wrong.
