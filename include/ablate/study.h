@@ -32,12 +32,20 @@ struct VariantResult {
   std::string verdict;  // better, worse, equivalent, inconclusive or incomparable
 };
 
+// One of the settings of `across`.
+struct SettingResult {
+  std::string name;
+  std::string metric;
+  std::vector<VariantResult> variants;
+};
+
 struct StudyResult {
   std::string folder;
   std::string metric;
   std::string split;
   std::vector<VariantResult> variants;  // the first is the baseline
   std::string table;                    // as `ablate run` prints it
+  std::vector<SettingResult> settings;  // with `across`; `variants` is then their average
 };
 
 // Does what `ablate run` does: trains what the study's folder lacks, and writes the report there.

@@ -22,6 +22,7 @@ void add_profile_command(const Command& program) {
   auto& flags = command.action<ProfileFlags>(profile);
   flags.add_to(command);
   command.option("--variant", flags.options.variant, "the variant to profile");
+  command.option("--setting", flags.options.setting, "the setting of `across` to profile it in; by default the first");
   command.option("--steps", flags.options.steps, "how many steps to time");
   command.flag("--json", flags.json, "print JSON");
 }

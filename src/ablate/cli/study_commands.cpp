@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "ablate/base/caller.h"
 #include "ablate/base/log.h"
 #include "ablate/base/standard_error.h"
@@ -12,6 +10,7 @@
 #include "ablate/study/evaluate/results.h"
 #include "ablate/study/manifest.h"
 #include "ablate/study/plan/plan.h"
+#include "ablate/study/progress.h"
 #include "ablate/study/reports.h"
 #include "ablate/study/run/cluster.h"
 #include "ablate/study/run/runner.h"
@@ -62,11 +61,9 @@ void run(const RunFlags& flags) {
   log_data_overview(study);
   const StudyOutcome outcome = run_study(study, options);
   show(outcome, study.out);
-  const auto is_lost = [&](const RunOutcome& run) {
-    return run.state == RunState::kCrashed || (run.unfinished() && options.shard.count == 1);
-  };
-  if (std::ranges::any_of(outcome.variants,
-                          [&](const VariantOutcome& variant) { return std::ranges::any_of(variant.runs, is_lost); })) {
+  const bool has_unfinished =
+      has_run_in_state(outcome, RunState::kPending) || has_run_in_state(outcome, RunState::kRunning);
+  if (has_run_in_state(outcome, RunState::kCrashed) || (has_unfinished && options.shard.count == 1)) {
     fail("some runs did not finish; the same command tries them again");
   }
   if (has_crashed_evaluations(outcome))
@@ -136,9 +133,7 @@ void add_study_commands(const Command& program) {
 
   const Command status = program.add("status", "Show each run's state");
   status.argument("DIR", status.action<std::string>([](const std::string& folder) {
-    const StudyOutcome outcome = read_outcome(folder);
-    print(render_status(outcome, stdout_takes_color()) + render_evaluation_status(outcome) +
-          render_knockout_status(outcome));
+    print(render_progress(read_outcome(folder), stdout_takes_color()));
   }),
                   "the study's folder");
 

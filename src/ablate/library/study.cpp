@@ -34,6 +34,14 @@ VariantResult result_of(const VariantOutcome& variant, const VariantComparison& 
   return result;
 }
 
+std::vector<VariantResult> results_of(const Comparison& comparison) {
+  std::vector<VariantResult> results;
+  results.reserve(comparison.variants.size());
+  for (size_t i = 0; i < comparison.variants.size(); ++i)
+    results.push_back(result_of(comparison.study.variants[i], comparison.variants[i]));
+  return results;
+}
+
 }  // namespace
 
 StudyResult run_study_file(const std::string& path, const StudyOptions& options) {
@@ -45,9 +53,10 @@ StudyResult run_study_file(const std::string& path, const StudyOptions& options)
     const Study study = load_study({path, options.set, options.out, best_precision(platform)});
     const StudyOutcome outcome = run_study(study, {platform, options.devices});
     const Comparison comparison = compare_variants(outcome);
-    StudyResult result = {study.out, outcome.metric, outcome.split};
-    for (size_t i = 0; i < comparison.variants.size(); ++i)
-      result.variants.push_back(result_of(comparison.study.variants[i], comparison.variants[i]));
+    StudyResult result = {study.out, comparison.study.metric, outcome.split};
+    for (const Comparison& setting : comparison.settings)
+      result.settings.push_back({setting.study.setting, setting.study.metric, results_of(setting)});
+    result.variants = results_of(comparison);
     if (has_crashed_evaluations(outcome)) fail("some evaluations did not finish; `ablate status` tells why");
     if (has_crashed_knockouts(outcome)) fail("some knockouts did not finish; `ablate status` tells why");
     result.table = render_terminal(comparison) + render_knockouts(outcome, false);

@@ -10,7 +10,6 @@
 #include "ablate/server/submissions.h"
 #include "ablate/server/ttl_cache.h"
 #include "ablate/study/reports.h"
-#include "ablate/study/run_folder.h"
 
 namespace ablate::server {
 namespace {
@@ -23,6 +22,9 @@ constexpr const char* kScript =
     ;
 constexpr const char* kElements =
 #include "embedded/elements.js.inc"
+    ;
+constexpr const char* kResults =
+#include "embedded/results.js.inc"
     ;
 constexpr const char* kStyle =
 #include "embedded/dashboard.css.inc"
@@ -198,7 +200,7 @@ class Api::Routes {
     for (const Json& run : view->at("runs")) {
       if (run["folder"] != parts[1] || run["seed"].dump() != parts[2]) continue;
       if (run["state"] == "pending" && run["note"].get_ref<const std::string&>().empty()) return "";
-      return store_of(parts[0])->read(run_folder(run["variant"], run["seed"]) + "/" + name).value_or("");
+      return store_of(parts[0])->read(run["path"].get<std::string>() + "/" + name).value_or("");
     }
     throw Refusal(404, "the study has no such run; its /runs lists their folders and seeds");
   }
@@ -260,6 +262,7 @@ class Api::Routes {
       {"GET", "/", fixed(kPage, kHtml)},
       {"GET", "/dashboard.js", fixed(kScript, "text/javascript; charset=utf-8")},
       {"GET", "/elements.js", fixed(kElements, "text/javascript; charset=utf-8")},
+      {"GET", "/results.js", fixed(kResults, "text/javascript; charset=utf-8")},
       {"GET", "/dashboard.css", fixed(kStyle, "text/css; charset=utf-8")},
       {"GET", "/api/v1/openapi.json", fixed(kDescription, "application/json")},
       {"GET", "/api/v1/server", shared(replies_, &Routes::about)},

@@ -215,6 +215,10 @@ void add_knockouts(const Store& store, const std::vector<KnockoutListing>& listi
 
 std::string render_knockouts(const StudyOutcome& study, bool color) {
   std::string text;
+  for (const StudyOutcome& setting : study.settings) {
+    if (const std::string own = render_knockouts(setting, color); !own.empty())
+      text += strf("\nIn the setting {}:\n{}", printable(setting.setting), own);
+  }
   for (const Json& entry : entries_of(study))
     text += "\n" + entry_text(KnockoutResults(entry), color ? TextForm::kColor : TextForm::kPlain);
   return text;
@@ -243,6 +247,8 @@ std::vector<Section> knockout_sections(const StudyOutcome& study) {
 
 std::vector<std::string> knockout_states(const StudyOutcome& study) {
   std::vector<std::string> states;
+  for (const StudyOutcome& setting : study.settings)
+    std::ranges::move(knockout_states(setting), std::back_inserter(states));
   for (const Json& entry : entries_of(study)) {
     for (const Json& seed : entry.at("seeds")) states.push_back(seed.at("state"));
   }

@@ -20,12 +20,19 @@ struct Assumptions {
 constexpr Assumptions kHopeful = {0.4, 0.002, 10, kShortestStart};
 constexpr Assumptions kCautious = {0.1, 0.02, 90, 600};
 
-double working_seconds(const Plan& plan, const TpuType& type, const Assumptions& assumed) {
-  const double speed = assumed.share_of_peak * peak_flops(type);
-  double seconds = 0;
-  for (const Plan& stage : plan.earlier_stages) seconds += working_seconds(stage, type, assumed);
+// In seconds. The runs of all settings share the devices.
+struct WorkingTime {
+  double serial = 0;
   double shared = 0;
-  double longest = 0;
+  double longest_run = 0;
+};
+
+double working_seconds(const Plan& plan, const TpuType& type, const Assumptions& assumed);
+
+void add_working_time(WorkingTime& time, const Plan& plan, const TpuType& type, const Assumptions& assumed) {
+  const double speed = assumed.share_of_peak * peak_flops(type);
+  auto& [seconds, shared, longest] = time;
+  for (const Plan& stage : plan.earlier_stages) seconds += working_seconds(stage, type, assumed);
   for (const VariantPlan& variant : plan.variants) {
     if (variant.runs_left == 0) continue;
     const auto devices = static_cast<double>(variant.devices);
@@ -46,7 +53,13 @@ double working_seconds(const Plan& plan, const TpuType& type, const Assumptions&
     seconds += assumed.compile_seconds +
                knockout.flops / speed / static_cast<double>(std::min(knockout.seeds_left, plan.devices));
   }
-  return seconds + std::max(shared, longest);
+}
+
+double working_seconds(const Plan& plan, const TpuType& type, const Assumptions& assumed) {
+  WorkingTime time;
+  if (plan.settings.empty()) add_working_time(time, plan, type, assumed);
+  for (const Plan& setting : plan.settings) add_working_time(time, setting, type, assumed);
+  return time.serial + std::max(time.shared, time.longest_run);
 }
 
 // In whole cents, as it is shown.

@@ -19,7 +19,6 @@
 #include "ablate/report/format.h"
 #include "ablate/runtime/plugins.h"
 #include "ablate/study/data_overview.h"
-#include "ablate/study/manifest.h"
 #include "ablate/study/outputs.h"
 #include "ablate/study/run/runner.h"
 
@@ -114,12 +113,6 @@ bool has_used(const Session& session, const StudyBundle& bundle, const BucketAdd
   return manifest && manifest == there->read("study.json");
 }
 
-bool is_complete(const Plan& plan) {
-  return std::ranges::all_of(plan.variants, [](const VariantPlan& variant) { return variant.runs_left == 0; }) &&
-         std::ranges::all_of(plan.evaluations, [](const EvaluationPlan& entry) { return entry.runs_left == 0; }) &&
-         std::ranges::all_of(plan.knockouts, [](const KnockoutPlan& knockout) { return knockout.seeds_left == 0; });
-}
-
 class Launch {
  public:
   Launch(Session& session, const StudyRequest& request, const LaunchOptions& options, Rental wanted)
@@ -160,7 +153,7 @@ class Launch {
     const Study study = study_so_far(had_bucket, !session_.is_dry_run() && !lease_.holds_tpu());
     const TpuType type = TpuType::parse(wanted_.type);
     const Plan plan = plan_study(study, {.backend = {.devices = options_.devices}, .tpu = type, .compile = false});
-    if (is_complete(plan) && !is_attaching()) return conclude(study);
+    if (plan.is_complete() && !is_attaching()) return conclude(study);
     if (!lease_.holds_tpu() && lease_.is_out_of_budget()) {
       if (!session_.is_dry_run()) bring_home_so_far();
       fail("after {}, {}", lease_.spending(), Ending::out_of_budget().problem);
@@ -388,7 +381,7 @@ class Launch {
 
   // The folder that has come further tells what is left, and what `precision: auto` means.
   Study study_so_far(bool has_bucket, bool sends_runs) {
-    if (!has_bucket || bundle_.study.out == folder().str() || !read_manifest(*open_store(folder().str())))
+    if (!has_bucket || bundle_.study.out == folder().str() || !open_store(folder().str())->exists("study.json"))
       return bundle_.study;
     if (sends_runs) send_runs(bundle_.study, folder());
     StudyRequest request = request_;

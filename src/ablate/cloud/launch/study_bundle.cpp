@@ -8,6 +8,9 @@
 #include "ablate/io/bucket/transfer.h"
 #include "ablate/io/inner_path.h"
 #include "ablate/io/inputs.h"
+#include "ablate/io/store_keys.h"
+#include "ablate/study/design/parts.h"
+#include "ablate/study/design/settings.h"
 #include "ablate/study/outline.h"
 #include "ablate/study/outputs.h"
 #include "ablate/study/plan/placement.h"
@@ -19,6 +22,7 @@ namespace {
 std::string as_reached(const fs::path& path) { return fs::absolute(path).lexically_normal().relative_path(); }
 
 void add_to_digest(Sha256& hash, const Study& study) {
+  for (const Study& part : study.parts) add_to_digest(hash, part);
   hash.field(read_file(study.file.path));
   for (const Variant& variant : study.variants) {
     hash.field(variant.data->digest + variant.blocks_digest);
@@ -36,13 +40,15 @@ using Folders = std::map<std::string, BucketAddress>;
 // Each folder on this machine, with the one that the hosts use in its place.
 void list_folders(const Study& study, const BucketAddress& folder, Folders& folders) {
   if (!BucketAddress::is_one(study.out)) folders.emplace(study.out, folder);
-  for (const Variant& variant : study.variants) {
-    if (!variant.stage) continue;
-    const Study& stage = *variant.stage;
-    list_folders(stage,
-                 BucketAddress::is_one(stage.out) ? BucketAddress::parse(stage.out)
-                                                  : folder / "stages" / folder_name(stage.file.name),
-                 folders);
+  for (const Study* leaf : leaves_of(study)) {
+    for (const Variant& variant : leaf->variants) {
+      if (!variant.stage) continue;
+      const Study& stage = *variant.whole_stage;
+      list_folders(stage,
+                   BucketAddress::is_one(stage.out) ? BucketAddress::parse(stage.out)
+                                                    : folder / "stages" / folder_name(stage.file.name),
+                   folders);
+    }
   }
 }
 
@@ -58,6 +64,11 @@ bool is_seal(const std::string& key) { return key == "study.json" || key == run_
 void send_folder(const std::string& here, const BucketAddress& there) {
   const auto ours = open_store(here);
   const auto theirs = open_store(there.str());
+  // Also those that the study no longer has, whose runs a renamed setting takes over.
+  std::set<std::string> settings;
+  for (const std::string& key : ours->list(kSettingsArea)) settings.insert(without_slash(setting_folder_of(key)));
+  settings.erase("");
+  for (const std::string& setting : settings) send_folder(ours->describe(setting), there / setting);
   std::vector<std::string> files;
   std::vector<std::string> seals;
   std::map<std::string, bool> is_wanted;
@@ -89,6 +100,10 @@ void fetch_folder(const BucketAddress& there, const std::string& here) {
   const auto theirs = open_store(there.str());
   const std::optional<Manifest> manifest = read_manifest(*theirs);
   if (!manifest) return;
+  for (const Manifest& setting : manifest->settings) {
+    const std::string folder = setting_folder(setting.outline.setting);
+    fetch_folder(there / folder, ours->describe(folder));
+  }
   std::map<std::string, bucket::Object> objects;
   std::map<std::string, std::string> hashes;
   Outputs outputs;
@@ -96,7 +111,8 @@ void fetch_folder(const BucketAddress& there, const std::string& here) {
     const std::string key = bucket::path_below(there, object);
     const std::string run = run_folder_of(key);
     const std::string area = key.substr(0, key.find('/'));
-    if (area.starts_with('.') || area == "stages" || area == "hosts" || area == "superseded") continue;
+    if (area.starts_with('.') || area == "stages" || area == "hosts" || area == "superseded" || area == kSettingsArea)
+      continue;
     if (is_output(key)) {
       outputs[key] = theirs->read(key).value_or("");
       continue;
@@ -127,6 +143,12 @@ void fetch_folder(const BucketAddress& there, const std::string& here) {
     if (objects.contains(run + "/result.json") && !objects.contains(run + "/status.json"))
       ours->remove(run + "/status.json");
   }
+}
+
+bool lists_same_runs(const Manifest& a, const Manifest& b) {
+  return a.outline.setting == b.outline.setting && a.hashes == b.hashes && a.evaluations == b.evaluations &&
+         std::ranges::equal(a.outline.variants, b.outline.variants, {}, &VariantOutcome::name, &VariantOutcome::name) &&
+         std::ranges::equal(a.settings, b.settings, lists_same_runs);
 }
 
 }  // namespace
@@ -185,10 +207,7 @@ bool holds_this_version(StudyRequest request, const BucketAddress& folder) {
   const auto store = open_store(request.out = folder.str());
   const std::optional<Manifest> stored = read_manifest(*store);
   if (!stored) return false;
-  const Manifest wanted = outline_of(load_study(request), *store);
-  return stored->hashes == wanted.hashes && stored->evaluations == wanted.evaluations &&
-         std::ranges::equal(stored->outline.variants, wanted.outline.variants, {}, &VariantOutcome::name,
-                            &VariantOutcome::name);
+  return lists_same_runs(*stored, outline_of(load_study(request), *store));
 }
 
 void bring_home(const Study& study, const BucketAddress& folder) {

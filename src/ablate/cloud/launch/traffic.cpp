@@ -6,7 +6,9 @@
 
 #include "ablate/cloud/prices.h"
 #include "ablate/optim/update.h"
+#include "ablate/study/design/parts.h"
 #include "ablate/study/plan/placement.h"
+#include "ablate/study/plan/whole_plan.h"
 #include "ablate/train/checkpoint_writer.h"
 #include "ablate/train/schedule.h"
 
@@ -38,22 +40,41 @@ void add_variant(Traffic& traffic, const Variant& variant, const VariantPlan& ow
   traffic.fetched += results;
 }
 
-void add_study(Traffic& traffic, const Study& study, const Plan& plan, bool has_clock) {
-  int64_t runs_left = 0;
-  for (const VariantPlan& own : plan.variants) runs_left += own.runs_left;
-  std::set<const Study*> stages;
-  for (size_t index = 0; index < study.variants.size(); ++index) {
-    const Variant& variant = study.variants[index];
-    const VariantPlan& own = plan.variants.at(index);
-    if (variant.same_as) continue;
-    if (variant.stage && stages.insert(variant.stage.get()).second)
-      add_study(traffic, *variant.stage, plan.earlier_stages.at(stages.size() - 1), has_clock);
-    const int64_t at_once = std::min(runs_left, std::max<int64_t>(1, plan.devices / own.devices) * own.together);
-    if (own.runs_left > 0) add_variant(traffic, variant, own, at_once, has_clock);
+// It meets the earlier stages in the order in which the plan did.
+class TrafficCounter {
+ public:
+  TrafficCounter(const Plan& whole, bool has_clock) : has_clock_(has_clock), runs_left_(total_work(whole).runs_left) {}
+
+  void add(const Study& study, const Plan& plan) {
+    for (size_t i = 0; i < plan.settings.size(); ++i) add(study.parts[i], plan.settings[i]);
+    if (plan.settings.empty()) add_variants(first_fold(study), plan);
   }
-}
+
+  Traffic traffic;
+
+ private:
+  void add_variants(const Study& study, const Plan& plan) {
+    const int64_t runs_left =
+        plan.setting.empty() ? total_work(plan).runs_left : std::max(runs_left_, total_work(plan).runs_left);
+    size_t next_stage = 0;
+    for (size_t index = 0; index < study.variants.size(); ++index) {
+      const Variant& variant = study.variants[index];
+      const VariantPlan& own = plan.variants.at(index);
+      if (variant.same_as) continue;
+      if (variant.stage && stages_.insert(variant.stage.get()).second)
+        add(*variant.stage, plan.earlier_stages.at(next_stage++));
+      const int64_t at_once = std::min(runs_left, std::max<int64_t>(1, plan.devices / own.devices) * own.together);
+      if (own.runs_left > 0) add_variant(traffic, variant, own, at_once, has_clock_);
+    }
+  }
+
+  bool has_clock_;
+  int64_t runs_left_;
+  std::set<const Study*> stages_;
+};
 
 bool sets_interval(const Study& study) {
+  if (!study.parts.empty()) return std::ranges::any_of(study.parts, sets_interval);
   return std::ranges::any_of(study.variants, [](const Variant& variant) {
     return variant.locations.has("train.checkpoint.seconds") || (variant.stage && sets_interval(*variant.stage));
   });
@@ -72,8 +93,9 @@ double best_interval(double size, double dollars, double tpu_per_hour, double se
 }  // namespace
 
 Traffic traffic_of(const Study& study, const Plan& plan, const TpuType& type) {
-  Traffic traffic;
-  add_study(traffic, study, plan, type.hosts == 1 || !spans_hosts(study));
+  TrafficCounter counter(plan, type.hosts == 1 || !spans_hosts(study));
+  counter.add(study, plan);
+  Traffic traffic = counter.traffic;
   // If one variant sets it, the others keep the default.
   if (!sets_interval(study)) traffic.interval = 0;
   return traffic;

@@ -31,6 +31,10 @@ std::shared_ptr<ModelFiles> open_run_or_model(const std::string& name, const std
   };
   const bool has_weights = has("model.safetensors") || has("model.safetensors.index.json");
   if (!has_weights && has("model/config.json")) return open_model_files(fs::path(name) / "model", revision, base);
+  if (!has_weights && has("study.json") && has("settings")) {
+    reject("{}: this is a study with settings; name one of its runs, such as {}", folder.string(),
+           (folder / "settings/NAME/runs/baseline/seed-0").string());
+  }
   if (!has_weights && has("runs/baseline")) {
     reject("{}: this is a study; name one of its runs, such as {}", folder.string(),
            (folder / "runs/baseline/seed-0").string());

@@ -1,9 +1,9 @@
 // Asks the API again and again, and shows its answers. The address's fragment says which study and run are open.
 import { brief, chart, make, show } from "./elements.js";
+import { resultTables, stateOf } from "./results.js";
 
 const byId = (id) => document.getElementById(id);
 const route = (...parts) => parts.map(encodeURIComponent).join("/");
-const stateOf = (state) => make("span", { class: `state ${state}` }, state);
 const bar = (share) => make("progress", { max: 1, value: share ?? 0 });
 const gigabytes = (bytes) => `${(bytes / 1e9).toFixed(1)} GB`;
 let server = null;
@@ -42,34 +42,13 @@ function reportLink(id, format, label) {
   return make("button", { click: reporting(save), "data-study": id }, label);
 }
 
-function resultsTable({ metric, split, variants }) {
-  // A metric such as arc.accuracy has data of its own.
-  const title = metric.includes(".") ? metric : `${split} ${metric}`;
-  const number = (value) => (value === null ? "" : Math.abs(value) < 100 ? value.toFixed(4) : brief(value)).replace("-", "−");
-  const signed = (value) => (value > 0 ? "+" : "") + number(value);
-  const unit = variants[0].training_tokens === null ? "examples" : "tokens";
-  const costs = variants[0].training_flops === null ? {} : { [`train ${unit}`]: `training_${unit}`, "train FLOPs": "training_flops" };
-  const titles = ["variant", "parameters", ...Object.keys(costs), "seeds", title, "delta", "interval", "verdict"];
-  const row = (variant) => make("tr", {}, [
-    variant.name,
-    brief(variant.parameters),
-    ...Object.values(costs).map((key) => brief(variant[key])),
-    `${variant.counted}/${variant.seeds.length}`,
-    number(variant.mean) + (variant.sd === null ? "" : ` ± ${number(variant.sd)}`),
-    signed(variant.delta),
-    variant.ci ? variant.ci.map(signed).join(" to ") : "",
-    variant.verdict && variant.counted > 0 && stateOf(variant.verdict),
-  ].map((cell) => make("td", {}, cell)));
-  return make("div", { class: "scrolls" },
-    make("table", {}, make("thead", {}, make("tr", {}, titles.map((title) => make("th", {}, title)))), make("tbody", {}, variants.map(row))));
-}
-
 function runCards(id, runs, open) {
   const card = (run) => make("a", { class: "card", href: `#${route(id, run.folder, run.seed)}`, title: run.note, "aria-current": run === open },
-    make("div", { class: "line" }, `seed ${run.seed}`, run.value === null ? stateOf(run.state) : make("b", {}, brief(run.value))),
+    make("div", { class: "line" }, run.fold === undefined ? `seed ${run.seed}` : `fold ${run.fold}`, run.value === null ? stateOf(run.state) : make("b", {}, brief(run.value))),
     bar(run.state === "finished" ? 1 : run.step / (run.steps || 1)));
-  return [...new Set(runs.map((run) => run.variant))].map((variant) =>
-    make("div", { class: "variant" }, variant, make("div", { class: "seeds" }, runs.filter((run) => run.variant === variant).map(card))));
+  const variantRow = ([variant, own]) => make("div", { class: "variant" }, variant, make("div", { class: "seeds" }, own.map(card)));
+  return [...Map.groupBy(runs, (run) => run.setting)].map(([setting, own]) =>
+    [setting && make("h4", {}, setting), [...Map.groupBy(own, (run) => run.variant)].map(variantRow)]);
 }
 
 async function showRun(id, run) {
@@ -82,7 +61,7 @@ async function showRun(id, run) {
     .sort((a, b) => b.endsWith("loss") - a.endsWith("loss"))
     .map((column) => chart(column.replaceAll("_", " "), table.step, table[column]));
   show("run",
-    make("h3", {}, `${run.variant}, seed ${run.seed} `, make("span", { class: "quiet" }, `step ${run.step} of ${run.steps}`)),
+    make("h3", {}, `${run.setting ? `${run.setting}: ` : ""}${run.variant}, seed ${run.seed} `, make("span", { class: "quiet" }, `step ${run.step} of ${run.steps}`)),
     make("p", { class: "bad" }, run.note),
     make("div", { class: "charts" }, charts(metrics)),
     make("details", {}, make("summary", {}, "Speed and memory"), make("div", { class: "charts" }, charts(speed))),
@@ -106,7 +85,7 @@ async function showStudy(id, folder, seed) {
     make("p", { class: "bad" }, study.error),
     study.results && [
       make("p", {}, study.findings),
-      resultsTable(study.results),
+      resultTables(study.results),
       make("ul", { class: "caveats quiet" },
         study.results.warnings.map((warning) => make("li", { class: "bad" }, `Warning: ${warning}`)),
         study.results.notes.map((note) => make("li", {}, note))),

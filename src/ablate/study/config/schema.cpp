@@ -114,7 +114,7 @@ Json described(Json schema, const std::string& key) {
   return schema;
 }
 
-Json seed_bound() { return number(true, {kFewestTestedSeeds, kMostSeeds}); }
+Json seed_bound() { return number(true, {kFewestTestedSeeds, kMostAdaptiveSeeds}); }
 
 Json seeds_schema() {
   Json list = list_of(number(true, {0, kHighestSeed}));

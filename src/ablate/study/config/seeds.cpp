@@ -72,8 +72,8 @@ void spread_over_folds(StudyFile& study) {
 
 void take_seeds(StudyOutline::Leaves& leaves, StudyFile& study) {
   Fields fields;
-  fields.add("seeds.min", study.design.min_seeds, "", {kFewestTestedSeeds, kMostSeeds});
-  fields.add("seeds.max", study.design.max_seeds, "", {kFewestTestedSeeds, kMostSeeds});
+  fields.add("seeds.min", study.design.min_seeds, "", {kFewestTestedSeeds, kMostAdaptiveSeeds});
+  fields.add("seeds.max", study.design.max_seeds, "", {kFewestTestedSeeds, kMostAdaptiveSeeds});
   fields.add("folds", study.design.folds, "", {2, kMostFolds});
   const auto is_ours = [](const YamlNode& leaf) { return is_within(leaf.key, "seeds") || leaf.key == "folds"; };
   for (const YamlNode& leaf : leaves) {

@@ -13,6 +13,19 @@ std::vector<const Study*> leaves_of(const Study& study) {
   return leaves;
 }
 
+const Study& first_fold(const Study& study) { return *leaves_of(study).front(); }
+
+const Study& find_setting(const Study& study, const std::string& name, std::string_view flag) {
+  if (name.empty()) return first_fold(study);
+  if (!study.has_settings()) reject("{}: the study has no `across`, and so no settings; drop the flag", flag);
+  std::vector<std::string> names;
+  for (const Study& setting : study.parts) {
+    if (setting.file.setting == name) return first_fold(setting);
+    names.push_back(setting.file.setting);
+  }
+  reject("{}: the study has no setting '{}'; {}", flag, name, suggest(name, names));
+}
+
 bool is_part(const Study& study) { return !part_name(study).empty(); }
 
 std::string part_name(const Study& study) {

@@ -7,6 +7,11 @@ namespace ablate {
 // Those that have variants: the study itself, or each fold of each setting.
 std::vector<const Study*> leaves_of(const Study& study);
 
+// The study itself, or its first fold, which differs from the others only in its rows.
+const Study& first_fold(const Study& study);
+// The first fold of the setting with this name, or of the first for "". Throws InputError naming `flag`.
+const Study& find_setting(const Study& study, const std::string& name, std::string_view flag);
+
 // Whether it is a setting or a fold. A variant may then equal the baseline, as long as it differs in another part.
 bool is_part(const Study& study);
 // "S, fold 2" for a part of a study, and "" for a whole one.

@@ -81,6 +81,8 @@ std::string render_evaluation_status(const StudyOutcome& study) {
 
 std::vector<std::string> evaluation_states(const StudyOutcome& study) {
   std::vector<std::string> states;
+  for (const StudyOutcome& setting : study.settings)
+    std::ranges::move(evaluation_states(setting), std::back_inserter(states));
   for_each_evaluation(
       study, [&](const VariantOutcome&, const RunOutcome&, const std::string&, const EvaluationOutcome& outcome) {
         states.emplace_back(run_state_name(outcome.state));

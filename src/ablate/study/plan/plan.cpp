@@ -8,6 +8,7 @@
 #include "ablate/study/outline.h"
 #include "ablate/study/plan/plan_memory.h"
 #include "ablate/study/plan/training_cost.h"
+#include "ablate/study/plan/whole_plan.h"
 #include "ablate/study/run/tuning.h"
 #include "ablate/study/run_folder.h"
 #include "ablate/study/variants/budget.h"
@@ -59,7 +60,26 @@ void note_transfer(VariantPlan& plan, const Variant& variant) {
   }
 }
 
-Plan plan_for(const Study& study, const PlanTarget& target) {
+// Those that are planned already. A stage that several settings or folds start from is trained once.
+using PlannedStages = std::set<const Study*>;
+
+Plan plan_for(const Study& study, const PlanTarget& target, PlannedStages& stages);
+
+Plan plan_of_parts(const Study& study, PlanTarget target, PlannedStages& stages) {
+  std::vector<Plan> parts;
+  for (const Study& part : study.parts) {
+    parts.push_back(plan_for(part, target, stages));
+    // The other folds' programs are the same but for a few rows.
+    if (!study.has_settings()) target.compile = nullptr;
+  }
+  if (study.has_settings()) return plan_of_settings(std::move(parts));
+  Plan plan = plan_of_folds(parts);
+  plan.warnings = describe_warnings(compare_variants(outline_of(study, *open_store(study.out)).outline));
+  return plan;
+}
+
+Plan plan_for(const Study& study, const PlanTarget& target, PlannedStages& stages) {
+  if (!study.parts.empty()) return plan_of_parts(study, target, stages);
   const auto store = open_store(study.out);
   const Comparison planned = compare_variants(outline_of(study, *store).outline);
   Plan plan{study.file.name, target.name, target.memory_limit, std::vector<VariantPlan>(study.variants.size()),
@@ -67,7 +87,7 @@ Plan plan_for(const Study& study, const PlanTarget& target) {
   plan.metric = study.metric;
   plan.caveats = describe_unequal_training(planned);
   plan.devices = target.devices;
-  std::set<const Study*> stages;
+  plan.setting = study.file.setting;
   for (size_t i = 0; i < study.variants.size(); ++i) {
     const Variant& variant = study.variants[i];
     const VariantOutcome& row = planned.study.variants[i];
@@ -83,7 +103,7 @@ Plan plan_for(const Study& study, const PlanTarget& target) {
     own.constant_answer = row.constant_answer;
     if (variant.same_as) continue;
     if (variant.stage && stages.insert(variant.stage.get()).second)
-      plan.earlier_stages.push_back(plan_for(*variant.stage, target));
+      plan.earlier_stages.push_back(plan_for(*variant.stage, target, stages));
     own.notes = describe_budget(variant);
     if (const auto gap = describe_flops_gap(variant)) own.notes.push_back(*gap);
     if (variant.source) note_transfer(own, variant);
@@ -102,9 +122,25 @@ Plan plan_for(const Study& study, const PlanTarget& target) {
 bool Plan::fits() const {
   const auto has_room = [](const auto& job) { return !job.compiled.misfit; };
   return std::ranges::all_of(variants, has_room) && std::ranges::all_of(knockouts, has_room) &&
-         std::ranges::all_of(evaluations, has_room) && std::ranges::all_of(earlier_stages, &Plan::fits);
+         std::ranges::all_of(evaluations, has_room) && std::ranges::all_of(earlier_stages, &Plan::fits) &&
+         std::ranges::all_of(settings, &Plan::fits);
 }
 
-Plan plan_study(const Study& study, const PlanOptions& options) { return plan_for(study, target_of(study, options)); }
+bool Plan::is_complete() const {
+  return std::ranges::all_of(variants, [](const VariantPlan& variant) { return variant.runs_left == 0; }) &&
+         std::ranges::all_of(evaluations, [](const EvaluationPlan& entry) { return entry.runs_left == 0; }) &&
+         std::ranges::all_of(knockouts, [](const KnockoutPlan& knockout) { return knockout.seeds_left == 0; }) &&
+         std::ranges::all_of(settings, &Plan::is_complete);
+}
+
+Plan plan_study(const Study& study, const PlanOptions& options) {
+  PlannedStages stages;
+  Plan plan = plan_for(study, target_of(study, options), stages);
+  if (study.file.design.min_seeds > 0) {
+    const auto store = open_store(study.out);
+    leave_out_settled_seeds(plan, read_outcome(*store, outline_of(study, *store)));
+  }
+  return plan;
+}
 
 }  // namespace ablate

@@ -56,7 +56,12 @@ struct Plan {
   std::vector<std::string> caveats;
   std::string metric;
 
+  // With `across`. This plan's variants then have only their runs, FLOPs and disk, summed over the settings.
+  std::vector<Plan> settings;
+  std::string setting;  // its name, if it is one of those
+
   bool fits() const;
+  bool is_complete() const;
 };
 
 // Trains nothing, and writes only to the caches. It loads a plugin in this process.

@@ -5,6 +5,7 @@
 #include "ablate/report/format.h"
 #include "ablate/report/text_table.h"
 #include "ablate/study/plan/plan.h"
+#include "ablate/study/plan/whole_plan.h"
 
 namespace ablate {
 namespace {
@@ -143,6 +144,14 @@ Json json_of(const CompiledPlan& compiled) {
   return record;
 }
 
+Json work_json(const VariantPlan& variant) {
+  return {{"name", variant.name},
+          {"runs", variant.runs},
+          {"runs_left", variant.runs_left},
+          {"training_flops", variant.training_flops},
+          {"disk", variant.disk}};
+}
+
 Json json_of(const Plan& plan) {
   Json record = {{"format", 1},
                  {"name", plan.name},
@@ -155,6 +164,12 @@ Json json_of(const Plan& plan) {
                  {"earlier_stages", Json::array()},
                  {"knockouts", Json::array()}};
   if (plan.host_memory) record["host_memory"] = *plan.host_memory;
+  if (!plan.setting.empty()) record["name"] = plan.setting;
+  if (!plan.settings.empty()) {
+    for (const VariantPlan& variant : plan.variants) record["variants"].push_back(work_json(variant));
+    for (const Plan& setting : plan.settings) record["settings"].push_back(json_of(setting));
+    return record;
+  }
   for (const VariantPlan& variant : plan.variants) {
     Json entry = {{"name", variant.name},           {"parameters", variant.parameters},
                   {"trainable", variant.trainable}, {"flops", variant.flops},
@@ -196,28 +211,50 @@ Json json_of(const Plan& plan) {
   return record;
 }
 
+std::string work_in_words(const Plan& plan) {
+  const VariantPlan total = total_work(plan);
+  return paragraph(strf(
+      "{} of {} runs are left: about {}FLOP. Disk: about {}, and up to {} more for each run in progress.",
+      total.runs_left, total.runs, human_count(total.training_flops), bytes(total.disk), bytes(total.working_disk)));
+}
+
+std::string render_settings(const Plan& plan) {
+  using enum Align;
+  constexpr int64_t kWidth = 124;
+  std::string text;
+  TextTable table({{"setting"},
+                   {"metric"},
+                   {"parameters", kRight},
+                   {"runs left", kRight},
+                   {"FLOPs left", kRight},
+                   {"disk", kRight}});
+  for (const Plan& setting : plan.settings) {
+    text += render_plan(setting) + "\n";
+    const VariantPlan total = total_work(setting);
+    table.add_row({setting.setting, setting.metric, count(setting.variants.front().parameters),
+                   strf("{} of {}", total.runs_left, total.runs), human_count(total.training_flops),
+                   bytes(total.disk)});
+  }
+  text += paragraph(strf("{}, in all {}", plan.name, count_of(std::ssize(plan.settings), "setting"))) + "\n" +
+          table.terminal(false, kWidth) + "\n" + work_in_words(plan);
+  for (const std::string& caveat : plan.caveats) text += paragraph(caveat);
+  for (const std::string& warning : plan.warnings) text += paragraph("Warning: " + warning);
+  return text;
+}
+
 }  // namespace
 
 std::string render_plan(const Plan& plan) {
+  if (!plan.settings.empty()) return render_settings(plan);
   std::string text;
   for (const Plan& stage : plan.earlier_stages) text += render_plan(stage) + "\n";
   text += paragraph(strf(
-              "{} on {}{}", plan.name, plan.target,
+              "{}{} on {}{}", plan.name, plan.setting.empty() ? "" : " in the setting " + plan.setting, plan.target,
               plan.memory_limit ? ", " + bytes(*plan.memory_limit) + (plan.host_memory ? " in all" : " each") : "")) +
           "\n" + table_of(plan) + "\n";
-  VariantPlan total;
+  text += work_in_words(plan);
   int64_t programs = 0;
-  for (const VariantPlan& variant : plan.variants) {
-    total.runs += variant.runs;
-    total.runs_left += variant.runs_left;
-    total.training_flops += variant.training_flops;
-    total.disk += variant.disk;
-    total.working_disk = std::max(total.working_disk, variant.working_disk);
-    programs += variant.compiled.programs;
-  }
-  text += paragraph(strf(
-      "{} of {} runs are left: about {}FLOP. Disk: about {}, and up to {} more for each run in progress.",
-      total.runs_left, total.runs, human_count(total.training_flops), bytes(total.disk), bytes(total.working_disk)));
+  for (const VariantPlan& variant : plan.variants) programs += variant.compiled.programs;
   for (const EvaluationPlan& entry : plan.evaluations) {
     text += remarks_on(entry);
     programs += entry.compiled.programs;

@@ -4,9 +4,11 @@
 #include <deque>
 
 #include "ablate/base/log.h"
+#include "ablate/report/format.h"
 #include "ablate/runtime/gauges.h"
 #include "ablate/runtime/memory/gpu_memory.h"
 #include "ablate/runtime/plugin_trace.h"
+#include "ablate/study/design/parts.h"
 #include "ablate/study/plan/placement.h"
 #include "ablate/study/plan/run_memory.h"
 #include "ablate/tracking/timeline.h"
@@ -190,7 +192,10 @@ class StepProfiler {
 
 }  // namespace
 
-Profile profile_study(const Study& study, const ProfileOptions& options) {
+Profile profile_study(const Study& whole, const ProfileOptions& options) {
+  const Study& study = find_setting(whole, options.setting, "--setting");
+  if (whole.has_settings() && options.setting.empty())
+    log_info("this is the setting {}; --setting chooses another", printable(study.file.setting));
   constexpr int64_t kMostSteps = 1000;
   if (options.steps < 1 || options.steps > kMostSteps) reject("--steps must be from 1 to {}", kMostSteps);
   const Variant& variant = find_variant(study, options.variant);

@@ -9,6 +9,7 @@ struct ProfileOptions {
   BackendOptions backend;
   std::string variant = "baseline";
   int64_t steps = 20;
+  std::string setting;  // empty for the first
 };
 
 // See StepPart.
@@ -52,7 +53,7 @@ struct Profile {
 
 // Takes some steps from fresh weights, and writes only a trace, to profile/VARIANT in the study's folder. It loads a
 // plugin in this process.
-Profile profile_study(const Study& study, const ProfileOptions& options);
+Profile profile_study(const Study& whole, const ProfileOptions& options);
 
 std::string render_profile(const Profile& profile);
 std::string render_profile_json(const Profile& profile);

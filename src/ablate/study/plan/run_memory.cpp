@@ -9,6 +9,7 @@
 #include "ablate/runtime/memory/heap.h"
 #include "ablate/runtime/memory/host_memory.h"
 #include "ablate/runtime/memory/memory_budget.h"
+#include "ablate/study/design/parts.h"
 #include "ablate/study/outline.h"
 #include "ablate/train/data_loader.h"
 
@@ -149,9 +150,11 @@ double ample_memory(const Variant& variant, int64_t tokens, bool plain_forms) {
 int64_t data_memory(const Study& study) {
   std::set<const Dataset*> counted;
   int64_t total = 0;
-  for (const Variant& variant : study.variants) {
-    const Dataset& data = *variant.data;
-    if (counted.insert(&data).second) total += bytes_of(data.train) + bytes_of(data.validation) + bytes_of(data.test);
+  for (const Study* leaf : leaves_of(study)) {
+    for (const Variant& variant : leaf->variants) {
+      const Dataset& data = *variant.data;
+      if (counted.insert(&data).second) total += bytes_of(data.train) + bytes_of(data.validation) + bytes_of(data.test);
+    }
   }
   return total;
 }
