@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
+from cli.own_script import write_script_study
 from cli.studies import column, read_json, write_study
 from playwright.sync_api import expect
 from support.machine import wait_until
@@ -75,6 +76,8 @@ def test_nothing_outside_the_folder_is_served_or_read(serve, study, tmp_path):
         "data: {train: [{path: a.txt, weight: 1}, {path: ../private, weight: 1}]}",
         "tune: {data.train: [a.txt, ../private]}",
         "variants: {a: {model.from: ~/x}}",
+        "across: {data: {a: {data.train: ../private}}}",
+        "ladder: {a: {data.test: ../private}}",
         "evaluate: {a: {data: ../private}}",
         "evaluate: {a: {data: inside, fewshot_data: ../private}}",
     ]:
@@ -154,6 +157,29 @@ def test_the_dashboard_shows_a_study_with_its_names_as_text(page, serve, study):
         page.set_viewport_size({"width": width, "height": 900})
         assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert page.problems == [] and all(request.startswith(url) for request in requests)
+
+
+def test_a_studys_settings_are_served_and_shown(ablate, page, serve, tmp_path):
+    across = {"rate": {"<i>fast": {"params.lr": 1}, "slow": {}}}
+    ablate(
+        "run", write_script_study(tmp_path, "print(params)", across=across, seeds=3), "--out", tmp_path / "shelf/own"
+    )
+    url = serve(tmp_path / "shelf")
+    runs = ask(url, "studies/own/runs")[1]["runs"]
+    assert [run["setting"] for run in runs] == ["<i>fast"] * 6 + ["slow"] * 6
+    for run in runs[0], runs[-1]:
+        config = ask(url, f"studies/own/runs/{quote(run['folder'])}/{run['seed']}/config")[1]
+        assert config == read_json(tmp_path / "shelf/own" / run["path"] / "config.json")
+    page.goto(url)
+    expect(page.locator("table").first.locator("th")).to_contain_text(["variant", "<i>fast", "slow", "average"])
+    expect(page.locator("table").first.locator("tbody tr").last).to_contain_text("+0.1010+0.1010+0.1010")
+    page.locator(".variant").last.get_by_text("seed 2").click()
+    expect(page.locator("h3")).to_contain_text("slow: gated, seed 2")
+    assert page.problems == []
+
+    outside = shutil.move(tmp_path / "shelf/own/settings/slow", tmp_path / "outside")
+    (tmp_path / "shelf/own/settings/slow").symlink_to(outside)
+    wait_until(lambda: "is gone" in ask(url, "studies/own")[1]["error"])
 
 
 def test_the_dashboard_submits_a_study_shows_its_progress_and_cancels_it(page, serve, tmp_path):
