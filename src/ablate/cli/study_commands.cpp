@@ -54,7 +54,7 @@ void run(const RunFlags& flags) {
   outlive_closed_pipes();
   if (!flags.launch.on.empty()) return run_on_tpu(flags);
   flags.launch.check();
-  const BackendOptions backend = flags.hardware.backend_options();
+  const BackendOptions backend = flags.backend_options();
   const RunOptions options = {backend.platform, backend.devices, read_shard(flags.shard),
                               Share::parse(flags.host, "--host")};
   const Study study = load_study(flags.request(backend.platform));
@@ -75,7 +75,7 @@ void run(const RunFlags& flags) {
 PlanOptions plan_options(const PlanFlags& flags) {
   PlanOptions options = {.gpu = GpuType::find(flags.on), .compile = !flags.no_compile};
   if (flags.on.empty()) {
-    options.backend = flags.hardware.backend_options();
+    options.backend = flags.backend_options();
     return options;
   }
   DeviceFlags absent = flags.hardware;

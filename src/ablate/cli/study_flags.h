@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ablate/cli/command.h"
+#include "ablate/study/command/devices.h"
 #include "ablate/study/plan/placement.h"
 
 namespace ablate {
@@ -13,6 +14,10 @@ struct StudyFlags {
     command.option("--set", sets, "KEY=VALUE in place of the file's; may be repeated");
     command.option("--relative-to", relative_to, "the folder that the study's paths start from; by default the file's");
     hardware.add_to(command);
+  }
+
+  BackendOptions backend_options() const {
+    return DeviceFlags{device_for_study(path, sets, hardware.device), hardware.devices}.backend_options();
   }
 
   StudyRequest request(Platform platform) const { return {path, sets, out, best_precision(platform), relative_to}; }

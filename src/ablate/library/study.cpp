@@ -5,6 +5,7 @@
 #include "ablate/library/threads.h"
 #include "ablate/report/render.h"
 #include "ablate/runtime/plugins.h"
+#include "ablate/study/command/devices.h"
 #include "ablate/study/evaluate/results.h"
 #include "ablate/study/knockouts_report.h"
 #include "ablate/study/plan/placement.h"
@@ -49,7 +50,7 @@ StudyResult run_study_file(const std::string& path, const StudyOptions& options)
     if (has_made_a_model) fail("a study cannot be run once a Model was made; run it first, or from another program");
     open_standard_streams();
     if (options.devices < 0) reject("the number of devices cannot be {}; 0 chooses", options.devices);
-    const Platform platform = choose_platform(options.device);
+    const Platform platform = choose_platform(device_for_study(path, options.set, options.device));
     const Study study = load_study({path, options.set, options.out, best_precision(platform)});
     const StudyOutcome outcome = run_study(study, {platform, options.devices});
     const Comparison comparison = compare_variants(outcome);

@@ -76,7 +76,7 @@ double cost_of(double seconds, const Price& price, const Charges& charges) {
 Estimate estimate_rental(const Plan& plan, const TpuType& type, const CloudSettings& settings, const Tariff& tariff,
                          const Traffic& traffic, std::optional<double> budget_seconds) {
   const auto seconds = [&](const Assumptions& assumed) {
-    const double work = working_seconds(plan, type, assumed);
+    const double work = plan.runs_command ? 0 : working_seconds(plan, type, assumed);
     return work > 0 ? assumed.start_seconds + work : 0;
   };
   const std::optional<Price> price = tpu_price(settings, type.name, tariff);

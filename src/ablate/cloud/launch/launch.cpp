@@ -421,7 +421,7 @@ class Launch {
   }
 
   Plan compile(const Study& study, const TpuType& type) const {
-    if (options_.compile && !find_plugin(Platform::kTpu)) {
+    if (options_.compile && !study.runs_command() && !find_plugin(Platform::kTpu)) {
       log_info("installing libtpu, to compile the study before anything is rented; --no-compile skips this");
       install_plugin(Platform::kTpu);
     }

@@ -5,6 +5,7 @@
 
 #include "ablate/base/hash.h"
 #include "ablate/base/log.h"
+#include "ablate/cloud/launch/script_bundle.h"
 #include "ablate/io/bucket/transfer.h"
 #include "ablate/io/inner_path.h"
 #include "ablate/io/inputs.h"
@@ -24,6 +25,7 @@ std::string as_reached(const fs::path& path) { return fs::absolute(path).lexical
 void add_to_digest(Sha256& hash, const Study& study) {
   for (const Study& part : study.parts) add_to_digest(hash, part);
   hash.field(read_file(study.file.path));
+  if (study.runs_command()) return;
   for (const Variant& variant : study.variants) {
     hash.field(variant.data->digest + variant.blocks_digest);
     if (variant.stage) {
@@ -130,8 +132,9 @@ void fetch_folder(const BucketAddress& there, const std::string& here) {
     if (!run.empty() && !hashes.contains(run)) continue;
     // Of an unfinished run, only what `status` shows; and not over a run that has come further here.
     if (!run.empty() && !objects.contains(run + "/result.json") &&
-        (key.starts_with(run + "/checkpoints/") || ours->exists(run + "/result.json") ||
-         !ours->list(run + "/checkpoints").empty())) {
+        (key.starts_with(run + "/checkpoints/") || key.starts_with(run + "/out/") ||
+         ours->exists(run + "/result.json") || !ours->list(run + "/checkpoints").empty() ||
+         !ours->list(run + "/out").empty())) {
       continue;
     }
     (is_seal(key) ? seals : files).push_back(object);
@@ -162,10 +165,11 @@ StudyBundle::StudyBundle(const StudyRequest& request) {
               .sets = request.sets,
               .home = input_home().empty() ? "" : as_reached(input_home()),
               .spans_hosts = spans_hosts(study)};
+  Sha256 hash;
+  if (study.runs_command()) hash.field(bundle_script(study, job_spec));
   for (const fs::path& file : inputs.files) job_spec.files[as_reached(file)] = fs::canonical(file).relative_path();
   for (const auto& [key, file] : inputs.traced)
     job_spec.files[key_under(kTracedInputs, key)] = fs::canonical(file).relative_path();
-  Sha256 hash;
   add_to_digest(hash, study);
   for (const std::string& set : request.sets) hash.field(set);
   digest = hash.hex();

@@ -93,6 +93,7 @@ double best_interval(double size, double dollars, double tpu_per_hour, double se
 }  // namespace
 
 Traffic traffic_of(const Study& study, const Plan& plan, const TpuType& type) {
+  if (study.runs_command()) return {};
   TrafficCounter counter(plan, type.hosts == 1 || !spans_hosts(study));
   counter.add(study, plan);
   Traffic traffic = counter.traffic;

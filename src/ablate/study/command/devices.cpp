@@ -5,7 +5,7 @@
 #include "ablate/base/error.h"
 #include "ablate/base/parallel.h"
 #include "ablate/base/process.h"
-#include "ablate/runtime/plugins.h"
+#include "ablate/study/config/study_file.h"
 
 namespace ablate {
 namespace {
@@ -76,10 +76,13 @@ std::vector<ScriptDevice> all_script_devices(Platform platform, int64_t cpus) {
 
 }  // namespace
 
-Platform script_platform(const std::string& device) {
-  if (device != "auto") return choose_platform(device);
-  if (has_hardware(Platform::kTpu)) return Platform::kTpu;
-  return has_hardware(Platform::kGpu) || !granted_gpus().empty() ? Platform::kGpu : Platform::kCpu;
+std::string device_for_study(const fs::path& study, const std::vector<std::string>& sets, const std::string& device) {
+  // A pipe can be read only once.
+  if (device != "auto" || !fs::is_regular_file(study)) return device;
+  const StudyFile file = read_study_file(study, sets);
+  if (!(file.settings.empty() ? file : file.settings.front()).sections.contains("command")) return device;
+  if (has_hardware(Platform::kTpu)) return "tpu";
+  return has_hardware(Platform::kGpu) || !granted_gpus().empty() ? "gpu" : "cpu";
 }
 
 std::vector<ScriptDevice> script_devices(Platform platform, int64_t asked) {

@@ -5,6 +5,7 @@
 
 #include "ablate/models/size.h"
 #include "ablate/report/caveats.h"
+#include "ablate/study/command/user_command.h"
 #include "ablate/study/outline.h"
 #include "ablate/study/plan/plan_memory.h"
 #include "ablate/study/plan/training_cost.h"
@@ -25,14 +26,15 @@ void count_runs(VariantPlan& plan, const Study& study, const Variant& variant, c
     plan.training_flops += flops;
   };
   for (const Trial& trial : trials_of(variant, study.file.tune)) {
-    const double flops = variant.candidates ? training_cost(*trial.candidate).flops : plan.run.flops;
+    const double flops =
+        variant.candidates && !variant.command ? training_cost(*trial.candidate).flops : plan.run.flops;
     for (const int64_t seed : tuning_seeds(study.file.tune))
       count(trial.folder(seed), trial.candidate->run_hash(seed, trial.lr), flops);
   }
   const auto lr = choose_rate(study, variant, store).lr;
   for (const int64_t seed : study.file.seeds)
     count(run_folder(variant.name, seed), lr ? variant.run_hash(seed, *lr) : "", plan.run.flops);
-  if (variant.tuned.empty()) return;
+  if (variant.tuned.empty() || variant.command) return;
   plan.notes.push_back(strf("{} is shown with {}, which `tune` {}.", variant.name, tuned_text(variant.tuned),
                             lr ? "chose" : "tries first"));
 }
@@ -58,6 +60,33 @@ void note_transfer(VariantPlan& plan, const Variant& variant) {
   for (const auto& [name, tensor] : variant.source->tensors) {
     if (!std::ranges::binary_search(plan.transfer->loaded, name)) plan.transfer->dropped.push_back(name);
   }
+}
+
+std::string describe_keyed_files(const Study& study) {
+  std::set<std::string> names;
+  for (const Variant& variant : study.variants) {
+    const ScriptFiles& files = *variant.command->files;
+    for (const auto& [path, digest] : files.keyed) names.insert(path.lexically_relative(files.folder));
+  }
+  constexpr int64_t kMostNamed = 20;
+  const int64_t named = std::min(kMostNamed, std::ssize(names));
+  if (named == 0) return "No change to a file makes a run begin again; list those that should under `files`.";
+  return strf("A run begins again when one of its files changes: {}{}. `files` adds others, such as the data.",
+              join({names.begin(), std::next(names.begin(), named)}),
+              named < std::ssize(names) ? strf(" and {} more", std::ssize(names) - named) : "");
+}
+
+void plan_commands(Plan& plan, const Study& study, const Store& store) {
+  for (size_t i = 0; i < study.variants.size(); ++i) {
+    const Variant& variant = study.variants[i];
+    VariantPlan& own = plan.variants[i];
+    own.name = variant.name;
+    if (variant.same_as) own.same_as = study.variants[*variant.same_as].name;
+    if (!variant.same_as) count_runs(own, study, variant, store);
+  }
+  plan.runs_command = true;
+  plan.memory_limit.reset();
+  plan.caveats.push_back(describe_keyed_files(study));
 }
 
 // Those that are planned already. A stage that several settings or folds start from is trained once.
@@ -88,6 +117,10 @@ Plan plan_for(const Study& study, const PlanTarget& target, PlannedStages& stage
   plan.caveats = describe_unequal_training(planned);
   plan.devices = target.devices;
   plan.setting = study.file.setting;
+  if (study.runs_command()) {
+    plan_commands(plan, study, *store);
+    return plan;
+  }
   for (size_t i = 0; i < study.variants.size(); ++i) {
     const Variant& variant = study.variants[i];
     const VariantOutcome& row = planned.study.variants[i];
@@ -133,9 +166,11 @@ bool Plan::is_complete() const {
          std::ranges::all_of(settings, &Plan::is_complete);
 }
 
-Plan plan_study(const Study& study, const PlanOptions& options) {
+Plan plan_study(const Study& study, PlanOptions options) {
+  if (study.runs_command()) options.compile = false;
   PlannedStages stages;
   Plan plan = plan_for(study, target_of(study, options), stages);
+  plan.runs_command = study.runs_command();
   if (study.file.design.min_seeds > 0) {
     const auto store = open_store(study.out);
     leave_out_settled_seeds(plan, read_outcome(*store, outline_of(study, *store)));

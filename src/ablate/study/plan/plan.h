@@ -55,6 +55,7 @@ struct Plan {
   std::optional<int64_t> host_memory;
   std::vector<std::string> caveats;
   std::string metric;
+  bool runs_command = false;  // of which nothing is known but the number of its runs
 
   // With `across`. This plan's variants then have only their runs, FLOPs and disk, summed over the settings.
   std::vector<Plan> settings;
@@ -65,7 +66,7 @@ struct Plan {
 };
 
 // Trains nothing, and writes only to the caches. It loads a plugin in this process.
-Plan plan_study(const Study& study, const PlanOptions& options);
+Plan plan_study(const Study& study, PlanOptions options);
 
 std::string render_plan(const Plan& plan);
 std::string render_plan_json(const Plan& plan);

@@ -59,9 +59,17 @@ std::string paragraph(const std::string& text, const std::string& indent = "") {
   return lines;
 }
 
+TextTable runs_table_of(const Plan& plan) {
+  TextTable table({{"variant"}, {"runs left", Align::kRight}});
+  for (const VariantPlan& variant : plan.variants)
+    table.add_row({variant.name, strf("{} of {}", variant.runs_left, variant.runs)});
+  return table;
+}
+
 std::string table_of(const Plan& plan) {
   using enum Align;
   constexpr int64_t kWidth = 124;
+  if (plan.runs_command) return runs_table_of(plan).terminal(false, kWidth);
   const TrainingCost& usual = plan.variants.front().run;
   TextTable table({{"variant"},
                    {"parameters", kRight},
@@ -213,6 +221,9 @@ Json json_of(const Plan& plan) {
 
 std::string work_in_words(const Plan& plan) {
   const VariantPlan total = total_work(plan);
+  if (plan.runs_command)
+    return paragraph(
+        strf("{} of {} runs are left. Their time and memory are the script's own.", total.runs_left, total.runs));
   return paragraph(strf(
       "{} of {} runs are left: about {}FLOP. Disk: about {}, and up to {} more for each run in progress.",
       total.runs_left, total.runs, human_count(total.training_flops), bytes(total.disk), bytes(total.working_disk)));
@@ -236,7 +247,7 @@ std::string render_settings(const Plan& plan) {
                    bytes(total.disk)});
   }
   text += paragraph(strf("{}, in all {}", plan.name, count_of(std::ssize(plan.settings), "setting"))) + "\n" +
-          table.terminal(false, kWidth) + "\n" + work_in_words(plan);
+          (plan.runs_command ? runs_table_of(plan) : table).terminal(false, kWidth) + "\n" + work_in_words(plan);
   for (const std::string& caveat : plan.caveats) text += paragraph(caveat);
   for (const std::string& warning : plan.warnings) text += paragraph("Warning: " + warning);
   return text;

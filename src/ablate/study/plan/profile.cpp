@@ -193,6 +193,8 @@ class StepProfiler {
 }  // namespace
 
 Profile profile_study(const Study& whole, const ProfileOptions& options) {
+  if (whole.runs_command())
+    reject("`ablate profile` times ablate's own models; in a script of yours, use ablate.Profiler");
   const Study& study = find_setting(whole, options.setting, "--setting");
   if (whole.has_settings() && options.setting.empty())
     log_info("this is the setting {}; --setting chooses another", printable(study.file.setting));
