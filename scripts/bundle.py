@@ -81,7 +81,8 @@ def main() -> None:
     shutil.copy(ROOT / "LICENSE", shared)
     write_generated(prefix)
     # By pattern, since users keep data and results beside the examples.
-    for pattern in ["examples/**/*.yaml", "examples/*.ipynb", "examples/ideas.py", "examples/*.md", "docs/*.md"]:
+    scripts = ["examples/ideas.py", "examples/own-script/*.py", "examples/own-script/requirements.txt"]
+    for pattern in ["examples/**/*.yaml", "examples/*.ipynb", *scripts, "examples/*.md", "docs/*.md"]:
         for path in ROOT.glob(pattern):
             target = shared / path.relative_to(ROOT)
             target.parent.mkdir(parents=True, exist_ok=True)

@@ -109,7 +109,12 @@ def verdicts(validator, text):
 
 def test_every_example_and_the_starter_are_valid(validator, ablate, tmp_path):
     ablate("init", cwd=tmp_path)
-    studies = [*ROOT.glob("examples/*.yaml"), *ROOT.glob("examples/library/*.yaml"), tmp_path / "study.yaml"]
+    studies = [
+        *ROOT.glob("examples/*.yaml"),
+        *ROOT.glob("examples/library/*.yaml"),
+        *ROOT.glob("examples/own-script/*.yaml"),
+        tmp_path / "study.yaml",
+    ]
     assert len(studies) > 10
     # That one names the kinds that its program registers.
     assert [study.name for study in studies if verdicts(validator, study.read_text()) != {True}] == ["own_kinds.yaml"]
@@ -121,6 +126,24 @@ def test_it_agrees_with_the_program(validator, ablate, tmp_path, keys):
     (tmp_path / "study.yaml").write_text(text)
     ablate("plan", "study.yaml", "--no-compile", cwd=tmp_path, status=0 if keys in RIGHT else 2)
     assert verdicts(validator, text) == {keys in RIGHT}
+
+
+@pytest.mark.parametrize(
+    ("keys", "is_right"),
+    [
+        ("variants: {a: {params.gate: true}, b: {params: {opt: {name: sgd}}}, c: {command: [other]}}", True),
+        ("grid: {params.gate: [true, false]}\ntune: {params.lr: [1, 2]}\nparams.more: {}", True),
+        ("variants.a.params.gate: 2\nacross: {size: {S: {params.lr: 2}, M: {params: {lr: 3}}}}", True),
+        ("files: [study.yaml]\nrequirements: study.yaml\ncompare.also: [cost]\ncompare.lower_is_better: cost", True),
+        ("variants: {a: {gate: true}}", False),
+        ("files: {a: b}", False),
+    ],
+)
+def test_it_agrees_with_the_program_on_a_study_with_command(validator, ablate, tmp_path, keys, is_right):
+    text = "command: [a, 1]\nparams: {lr: 1, gate: false}\ncompare: {metric: skill, higher_is_better: true}\n" + keys
+    (tmp_path / "study.yaml").write_text(text)
+    ablate("plan", "study.yaml", cwd=tmp_path, status=0 if is_right else 2)
+    assert verdicts(validator, text) == {is_right}
 
 
 def test_an_evaluation_may_list_the_columns_of_its_choices(validator):

@@ -1,0 +1,29 @@
+#include <gmock/gmock.h>
+
+#include "ablate/stats/direction.h"
+#include "ablate/study/command/python_imports.h"
+
+namespace ablate {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::IsEmpty;
+
+TEST(PythonImports, FindsEachFormOfTheStatement) {
+  EXPECT_THAT(python_imports("\xEF\xBB\xBFimport a.b as c, d\r\nx = 1"), ElementsAre("a.b", "d"));
+  EXPECT_THAT(python_imports("from a import (\n  b as c,  # not e\n  d,\n)\ny"), ElementsAre("a", "a.b", "a.d"));
+  EXPECT_THAT(python_imports("from . import a\nfrom ..b import *"), ElementsAre(".", ".a", "..b"));
+  EXPECT_THAT(python_imports("try: import a, \\\n b; c = 1"), ElementsAre("a", "b"));
+  EXPECT_THAT(python_imports("# import a\nimportant = 1\nimport"), IsEmpty());
+}
+
+TEST(MetricDirection, FollowsWholeWordsAndGivesUpOnDoubt) {
+  EXPECT_EQ(higher_is_better_by_name("val_loss"), false);
+  EXPECT_EQ(higher_is_better_by_name("bits_per_byte"), false);
+  EXPECT_EQ(higher_is_better_by_name("Top1-Accuracy"), true);
+  for (const char* name : {"glossary", "accuracy_loss", "neg_mse", ""})
+    EXPECT_EQ(higher_is_better_by_name(name), std::nullopt) << name;
+}
+
+}  // namespace
+}  // namespace ablate
