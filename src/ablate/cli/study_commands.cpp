@@ -5,6 +5,7 @@
 #include "ablate/cli/study_flags.h"
 #include "ablate/cloud/launch/estimate.h"
 #include "ablate/report/render.h"
+#include "ablate/server/study_view.h"
 #include "ablate/study/config/key_reference.h"
 #include "ablate/study/data_overview.h"
 #include "ablate/study/evaluate/results.h"
@@ -27,6 +28,11 @@ struct RunFlags : StudyFlags {
 struct PlanFlags : StudyFlags {
   std::string on;
   bool no_compile = false;
+  bool json = false;
+};
+
+struct StatusFlags {
+  std::string folder;
   bool json = false;
 };
 
@@ -105,6 +111,11 @@ void plan(const PlanFlags& flags) {
   if (!result.fits()) fail("the study does not fit {}", result.target);
 }
 
+void show_status(const StatusFlags& flags) {
+  print(flags.json ? pretty_json({{"runs", server::view_study(*open_study_folder(flags.folder)).at("runs")}})
+                   : render_progress(read_outcome(flags.folder), stdout_takes_color()));
+}
+
 void report(const ReportFlags& flags) {
   const std::string text = render_report(*open_study_folder(flags.folder), flags.format);
   flags.output.empty() ? print(text) : write_report_file(flags.output, text);
@@ -132,10 +143,9 @@ void add_study_commands(const Command& program) {
   plan_command.flag("--json", plan_flags.json, "print JSON");
 
   const Command status = program.add("status", "Show each run's state");
-  status.argument("DIR", status.action<std::string>([](const std::string& folder) {
-    print(render_progress(read_outcome(folder), stdout_takes_color()));
-  }),
-                  "the study's folder");
+  auto& status_flags = status.action<StatusFlags>(show_status);
+  status.argument("DIR", status_flags.folder, "the study's folder");
+  status.flag("--json", status_flags.json, "print the runs as the API lists them");
 
   const Command report_command = program.add("report", "Print the comparison from a study's folder");
   auto& report_flags = report_command.action<ReportFlags>(report);

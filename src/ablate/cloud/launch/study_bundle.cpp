@@ -22,14 +22,14 @@ namespace {
 
 std::string as_reached(const fs::path& path) { return fs::absolute(path).lexically_normal().relative_path(); }
 
-void add_to_digest(Sha256& hash, const Study& study) {
-  for (const Study& part : study.parts) add_to_digest(hash, part);
-  hash.field(read_file(study.file.path));
+void add_to_digest(Sha256& hash, const Study& study, const fs::path& file) {
+  for (const Study& part : study.parts) add_to_digest(hash, part, file);
+  hash.field(read_file(file));
   if (study.runs_command()) return;
   for (const Variant& variant : study.variants) {
     hash.field(variant.data->digest + variant.blocks_digest);
     if (variant.stage) {
-      add_to_digest(hash, *variant.stage);
+      add_to_digest(hash, *variant.stage, variant.stage->file.path);
     } else {
       hash.field(variant.source_digest);
     }
@@ -161,16 +161,19 @@ StudyBundle::StudyBundle(const StudyRequest& request) {
   study = load_study(request);
   uses_hub = inputs.uses_hub;
   job_spec = {.name = study.file.name,
-              .study = as_reached(request.path),
+              .study = as_reached(request.place()),
               .sets = request.sets,
               .home = input_home().empty() ? "" : as_reached(input_home()),
               .spans_hosts = spans_hosts(study)};
   Sha256 hash;
   if (study.runs_command()) hash.field(bundle_script(study, job_spec));
-  for (const fs::path& file : inputs.files) job_spec.files[as_reached(file)] = fs::canonical(file).relative_path();
+  for (const fs::path& file : inputs.files) {
+    const std::string name = as_reached(file);
+    job_spec.files[name] = fs::canonical(name == job_spec.study ? request.path : file).relative_path();
+  }
   for (const auto& [key, file] : inputs.traced)
     job_spec.files[key_under(kTracedInputs, key)] = fs::canonical(file).relative_path();
-  add_to_digest(hash, study);
+  add_to_digest(hash, study, request.path);
   for (const std::string& set : request.sets) hash.field(set);
   digest = hash.hex();
 }
