@@ -41,6 +41,22 @@ def test_own_blocks_train_and_are_compared(ablate, example, tmp_path):
     assert "no block 'squared_relu'" in refusal
 
 
+def test_a_block_that_leaks_is_warned_of_and_gets_no_verdict(ablate, example, tmp_path):
+    variants = {name: {"model.blocks.ffn": name} for name in ("honest", "peek")}
+    study = write_study(tmp_path, model={"type": "decoder"}, variants=variants, seeds=2, compare={"metric": "loss"})
+    leak = "the block 'peek' reads later tokens and other examples"
+    warnings = example("leaky_probe", study, tmp_path / "out").stderr
+    assert leak in warnings
+    assert "'honest'" not in warnings
+    assert leak in " ".join(ablate("report", tmp_path / "out").stdout.split())
+    judged = results(tmp_path / "out")
+    assert judged["honest"]["verdict"] is not None
+    assert judged["peek"]["verdict"] is None
+
+    example("leaky_probe", study, tmp_path / "out", "model.blocks.attention=peek")
+    assert results(tmp_path / "out")["honest"]["verdict"] is None
+
+
 def test_own_kinds_train_and_are_compared(ablate, example, tmp_path):
     study = ROOT / "examples/library/own_kinds.yaml"
     table = example("own_kinds", study, tmp_path, "seeds=1", "train.steps=60").stdout

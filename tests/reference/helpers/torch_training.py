@@ -82,12 +82,14 @@ class Reference:
         self.labels = torch.tensor([row[case.data.get("label", "label")] for row in rows])
         classes = len(self.labels.unique()) if case.task == "classify" else None
         self.model = Transformer(BASE_MODEL | case.model, tokenizer.get_vocab_size(), max_length, classes)
+        self.load(run)
+        self.frozen = self.model.frozen()
 
+    def load(self, run):
         stored, own = weights_of(run), self.model.weights()
         assert {name: x.shape for name, x in stored.items()} == {name: x.shape for name, x in own.items()}
         for name, value in own.items():
             value.data = stored[name]
-        self.frozen = self.model.frozen()
 
     def logits(self, example):
         return self.model(*self.inputs[example])
@@ -109,7 +111,8 @@ class Reference:
         loss = self.loss(examples)
         loss.backward()
         for name, value in self.model.weights().items():
-            value.grad[self.frozen[name]] = 0
+            if self.frozen[name].any():
+                value.grad[self.frozen[name]] = 0
         return loss.item()
 
     def assert_same_logits(self, ablate, run, data):

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import sys
 from pathlib import Path
 
 import own_losses
@@ -16,11 +15,6 @@ ROWS = make_rows(7)
 # The second batch is not full, so it has padding among its examples too.
 TRAIN = {"steps": 10, "batch_size": 4, "lr": 0.02, "epsilon": 1e-4, "warmup": 0, "shuffle": False, "evaluate_every": 10}
 START = {"train.lr": 0, "train.steps": 1}
-
-
-@pytest.fixture(autouse=True)
-def tracing_python(monkeypatch):
-    monkeypatch.setenv("ABLATE_PYTHON", sys.executable)
 
 
 def study_with(folder, **sections):
@@ -49,7 +43,7 @@ class WithLoss(Reference):
 
 
 @pytest.mark.parametrize("task", ["causal_lm", pytest.param("classify", marks=pytest.mark.slow)])
-def test_training_follows_pytorch_in_any_layout(ablate, tmp_path, task):
+def test_training_follows_pytorch_in_any_layout(with_torch, tmp_path, task):
     both = {"train.loss": "losses.py:smoothed", "train.extra_loss": "losses.py:small_state"}
     variants = {
         "start": START,
@@ -57,7 +51,7 @@ def test_training_follows_pytorch_in_any_layout(ablate, tmp_path, task):
         "both": both | {"train.micro_batch_size": 3, "train.packing": False},
     }
     study = study_with(tmp_path, task=task, train=TRAIN, variants=variants)
-    runs = run_study(ablate, study)
+    runs = run_study(with_torch, study)
     functions = {
         "focal": lambda logits, labels, _: own_losses.focal(logits, labels, 3),
         "both": lambda logits, labels, hidden: own_losses.smoothed(logits, labels) + own_losses.small_state(hidden),
@@ -69,9 +63,9 @@ def test_training_follows_pytorch_in_any_layout(ablate, tmp_path, task):
 
 
 @pytest.mark.slow
-def test_a_term_is_added_to_the_tasks_loss_on_several_devices(ablate, tmp_path):
+def test_a_term_is_added_to_the_tasks_loss_on_several_devices(with_torch, tmp_path):
     variants = {"start": START, "term": {"train.extra_loss": "losses.py:small_state", "train.parallel": "data"}}
-    runs = run_study(ablate, study_with(tmp_path, train=TRAIN, variants=variants), "--devices", 2)
+    runs = run_study(with_torch, study_with(tmp_path, train=TRAIN, variants=variants), "--devices", 2)
 
     def function(logits, labels, hidden):
         return F.cross_entropy(logits, labels) + own_losses.small_state(hidden)
@@ -90,21 +84,21 @@ def test_a_term_is_added_to_the_tasks_loss_on_several_devices(ablate, tmp_path):
         ("embed", {"text_pair": "second", "label": "binary"}, "cosine_error"),
     ],
 )
-def test_each_tasks_own_loss_can_be_written_in_pytorch(ablate, tmp_path, task, data, function):
+def test_each_tasks_own_loss_can_be_written_in_pytorch(with_torch, tmp_path, task, data, function):
     variants = {"own": {"train.loss": f"losses.py:{function}"}}
-    runs = run_study(ablate, study_with(tmp_path, task=task, data=data, train=TRAIN, variants=variants))
+    runs = run_study(with_torch, study_with(tmp_path, task=task, data=data, train=TRAIN, variants=variants))
     built_in, own = (read_csv(runs[name] / "metrics.csv") for name in ("baseline", "own"))
     for name in ("loss", "gradient_norm"):
         assert column(own, name) == pytest.approx(column(built_in, name), rel=5e-4)
 
 
 @pytest.mark.slow
-def test_only_a_change_to_the_graph_retrains(ablate, tmp_path):
+def test_only_a_change_to_the_graph_retrains(with_torch, tmp_path):
     study = study_with(tmp_path, train=TRAIN, variants={"focal": {"train.loss": "losses.py:focal"}})
     source = tmp_path / "losses.py"
 
     def trained_at():
-        return {name: (run / "result.json").stat().st_mtime_ns for name, run in run_study(ablate, study).items()}
+        return {name: (run / "result.json").stat().st_mtime_ns for name, run in run_study(with_torch, study).items()}
 
     first = trained_at()
     source.write_text("# A comment.\n" + source.read_text())
@@ -122,9 +116,9 @@ def test_only_a_change_to_the_graph_retrains(ablate, tmp_path):
         pytest.param("noisy", "random numbers", marks=pytest.mark.slow),
     ],
 )
-def test_a_loss_that_the_layout_would_change_is_refused(ablate, tmp_path, function, cause):
+def test_a_loss_that_the_layout_would_change_is_refused(with_torch, tmp_path, function, cause):
     study = study_with(tmp_path, train={"loss": f"losses.py:{function}"})
-    refusal = ablate("plan", study, "--no-compile", cwd=tmp_path, status=2).stderr
+    refusal = with_torch("plan", study, "--no-compile", cwd=tmp_path, status=2).stderr
     assert function in refusal
     assert cause in refusal
 
