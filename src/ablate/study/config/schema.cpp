@@ -20,7 +20,7 @@ Json any_of(const Json& first, const Json& second) { return {{"anyOf", Json::arr
 Json list_of(const Json& item) { return {{"type", "array"}, {"items", item}}; }
 Json one_or_list(const Json& item) { return any_of(item, list_of(item)); }
 Json reference(const std::string& name) { return {{"$ref", "#/definitions/" + name}}; }
-Json or_null(const Json& schema) { return any_of(schema, {{"type", "null"}}); }
+Json nullable(const Json& schema) { return any_of(schema, {{"type", "null"}}); }
 
 // Whether `schema` stands for a mapping whose entries may also be written as keys, such as train.lr_scale.head.
 bool takes_entries(const Json& schema) {
@@ -168,7 +168,7 @@ class Definitions {
 
 // A section of named entries, which may also be written as variants.slim or variants.slim.model.heads.
 void add_entries(Json& root, Definitions& definitions, const std::string& section, const Keys& keys) {
-  const Json entry = definitions.add(section + "-entry", or_null(closed_object(keys)));
+  const Json entry = definitions.add(section + "-entry", nullable(closed_object(keys)));
   root["properties"][section] =
       described({{"type", Json::array({"object", "null"})}, {"additionalProperties", entry}}, section);
   Json& patterns = root["patternProperties"];
@@ -194,7 +194,7 @@ Keys add_axes(Definitions& definitions, const Keys& run) {
 
 void add_section_of_axes(Json& root, const std::string& section, Keys axes, const Keys& own) {
   axes.update(own);
-  root["properties"][section] = described(or_null(closed_object(axes)), section);
+  root["properties"][section] = described(nullable(closed_object(axes)), section);
   for (const auto& [key, schema] : axes.items()) root["properties"][section + "." + key] = schema;
 }
 
@@ -202,17 +202,17 @@ void add_section_of_axes(Json& root, const std::string& section, Keys axes, cons
 void add_across(Json& root, Definitions& definitions, const Keys& top, const Keys& axes) {
   Keys leaves = Json::object();
   for (const auto& [key, schema] : top.items()) {
-    if (is_setting_key(key) && top_key(key) != "tune") leaves[key] = definitions.add("across." + key, or_null(schema));
+    if (is_setting_key(key) && top_key(key) != "tune") leaves[key] = definitions.add("across." + key, nullable(schema));
   }
   Json level = closed_object(definitions.with_sections(leaves, "across."));
   for (const auto& [key, schema] : root["properties"].items()) {
     if (is_setting_key(key) && (!level["properties"].contains(key) || key == top_key(key))) {
       const Json usual = {{"$ref", "#/properties/" + key}};
-      level["properties"][key] = or_null(level["properties"].contains(key) ? level["properties"][key] : usual);
+      level["properties"][key] = nullable(level["properties"].contains(key) ? level["properties"][key] : usual);
     }
   }
   level["patternProperties"][R"(^(evaluate|knockouts|references|params)\.)"] = true;
-  const Json levels = {{"type", "object"}, {"minProperties", 1}, {"additionalProperties", or_null(level)}};
+  const Json levels = {{"type", "object"}, {"minProperties", 1}, {"additionalProperties", nullable(level)}};
   Json across = {{"type", Json::array({"object", "null"})},
                  {"additionalProperties", definitions.add("across-axis", levels)}};
   for (const auto& [key, values] : axes.items()) {
@@ -249,7 +249,7 @@ std::string study_schema() {
   const Keys nested = definitions.with_sections(top);
   for (const auto& [key, schema] : nested.items()) {
     const bool may_be_empty = !top.contains(key) && key.find('.') == std::string::npos;
-    properties[key] = may_be_empty ? or_null(schema) : schema;
+    properties[key] = may_be_empty ? nullable(schema) : schema;
   }
 
   Json root = {{"$schema", "http://json-schema.org/draft-07/schema#"}, {"title", "An ablate study"}};
