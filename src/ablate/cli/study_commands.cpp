@@ -39,6 +39,7 @@ struct StatusFlags {
 struct ReportFlags {
   std::string folder;
   std::string format = "md";
+  std::string columns;
   std::string output;
 };
 
@@ -117,7 +118,7 @@ void show_status(const StatusFlags& flags) {
 }
 
 void report(const ReportFlags& flags) {
-  const std::string text = render_report(*open_study_folder(flags.folder), flags.format);
+  const std::string text = render_report(*open_study_folder(flags.folder), flags.format, flags.columns);
   flags.output.empty() ? print(text) : write_report_file(flags.output, text);
 }
 
@@ -151,6 +152,8 @@ void add_study_commands(const Command& program) {
   auto& report_flags = report_command.action<ReportFlags>(report);
   report_command.argument("DIR", report_flags.folder, "the study's folder");
   report_command.option("--format", report_flags.format, "md, html, tex, csv, json, runs or tables");
+  report_command.option("--columns", report_flags.columns,
+                        "A,B,C: those of the table in tex or md, such as params,mean,delta,ci");
   report_command.option("--output", report_flags.output, "write to this file, which is new or an earlier report");
 
   program.add("keys", "List every key of a study file, and every metric").on_run([] { print(key_reference()); });
