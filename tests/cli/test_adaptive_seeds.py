@@ -64,8 +64,8 @@ def test_plan_says_when_a_design_is_too_weak(ablate, tmp_path):
     def power(*flags):
         return json.loads(ablate("plan", study, "--no-compile", "--json", *flags).stdout)["power"]
 
-    # statsmodels: TTestPower().solve_power(nobs=3, alpha=0.05 / 6, power=0.8)
-    assert abs(power()["detectable_sds"] - 8.01) < 0.02
+    # By SciPy's noncentral t, for 3 pairs at 0.05 / 6.
+    assert abs(power()["detectable_sds"] - 8.02) < 0.01
     assert power()["too_weak"]
     assert "too weak" in " ".join(ablate("plan", study, "--no-compile").stdout.split())
     assert power("--set", "seeds=1")["too_weak"]

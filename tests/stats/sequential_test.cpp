@@ -21,7 +21,7 @@ TEST(Sequential, AgreesWithPococksTable) {
   for (const Row row : {Row{2, 0.05, 0.0294}, Row{3, 0.05, 0.0221}, Row{4, 0.05, 0.0182}, Row{5, 0.05, 0.0158},
                         Row{10, 0.05, 0.0106}, Row{2, 0.01, 0.0056}, Row{3, 0.01, 0.0041}, Row{5, 0.01, 0.0028}}) {
     std::vector<int64_t> looks;
-    for (int64_t look = 1; look <= row.looks; ++look) looks.push_back(look * 600 / row.looks);
+    for (int64_t look = 1; look <= row.looks; ++look) looks.push_back(look * 240 / row.looks);
     EXPECT_LT(chance_of_crossing(looks, row.nominal - 1e-4), row.alpha) << row.looks;
     EXPECT_GT(chance_of_crossing(looks, row.nominal + 1e-4), row.alpha) << row.looks;
   }

@@ -4,8 +4,10 @@
 #include <cmath>
 
 #include "ablate/base/text.h"
+#include "ablate/report/comparison.h"
 #include "ablate/stats/power.h"
 #include "ablate/stats/sequential.h"
+#include "ablate/study/design/settings.h"
 
 namespace ablate {
 namespace {
@@ -29,7 +31,8 @@ double detectable_effect(int64_t pairs, double alpha) {
 DesignPower power_of_design(const Comparison& planned) {
   if (planned.declared == 0) return {};
   const Design& design = planned.study.design;
-  const int64_t seeds = design.folds > 0 ? design.folds : std::ssize(planned.study.variants.front().runs);
+  const int64_t seeds =
+      design.folds > 0 ? design.folds : std::ssize(settings_or_whole(planned.study).front()->variants.front().runs);
   if (seeds < 2)
     return {.too_weak = true, .advice = "One seed gives no interval, so this design can settle nothing; set `seeds`."};
   const double alpha = planned.study.alpha / static_cast<double>(planned.declared);

@@ -2,9 +2,9 @@
 
 #include <string>
 
-#include "ablate/report/comparison.h"
-
 namespace ablate {
+
+struct Comparison;
 
 // What a design can settle, which is known before its noise is. `planned` has every run pending.
 struct DesignPower {

@@ -171,10 +171,12 @@ Plan plan_study(const Study& study, PlanOptions options) {
   PlannedStages stages;
   Plan plan = plan_for(study, target_of(study, options), stages);
   plan.runs_command = study.runs_command();
-  if (study.file.design.min_seeds > 0) {
-    const auto store = open_store(study.out);
-    leave_out_settled_seeds(plan, read_outcome(*store, outline_of(study, *store)));
-  }
+  const auto store = open_store(study.out);
+  const Manifest manifest = outline_of(study, *store);
+  if (study.file.design.min_seeds > 0) leave_out_settled_seeds(plan, read_outcome(*store, manifest));
+  StudyOutcome planned = manifest.outline;
+  for (const Manifest& setting : manifest.settings) planned.settings.push_back(setting.outline);
+  plan.power = power_of_design(compare_variants(std::move(planned)));
   return plan;
 }
 

@@ -4,6 +4,7 @@
 #include "ablate/runtime/compile/gpu_compiler.h"
 #include "ablate/runtime/compile/tpu_compiler.h"
 #include "ablate/study/evaluate/jobs.h"
+#include "ablate/study/plan/design_power.h"
 #include "ablate/study/run/knockouts_job.h"
 
 namespace ablate {
@@ -60,6 +61,7 @@ struct Plan {
   // With `across`. This plan's variants then have only their runs, FLOPs and disk, summed over the settings.
   std::vector<Plan> settings;
   std::string setting;  // its name, if it is one of those
+  DesignPower power;    // of the whole study
 
   bool fits() const;
   bool is_complete() const;

@@ -171,6 +171,11 @@ Json json_of(const Plan& plan) {
                  {"metric", plan.metric},
                  {"earlier_stages", Json::array()},
                  {"knockouts", Json::array()}};
+  if (const DesignPower& power = plan.power; !power.advice.empty()) {
+    record["power"] = {{"detectable_sds", power.detectable > 0 ? Json(power.detectable) : Json()},
+                       {"too_weak", power.too_weak},
+                       {"advice", power.advice}};
+  }
   if (plan.host_memory) record["host_memory"] = *plan.host_memory;
   if (!plan.setting.empty()) record["name"] = plan.setting;
   if (!plan.settings.empty()) {
@@ -248,6 +253,7 @@ std::string render_settings(const Plan& plan) {
   }
   text += paragraph(strf("{}, in all {}", plan.name, count_of(std::ssize(plan.settings), "setting"))) + "\n" +
           (plan.runs_command ? runs_table_of(plan) : table).terminal(false, kWidth) + "\n" + work_in_words(plan);
+  if (!plan.power.advice.empty()) text += paragraph(plan.power.advice);
   for (const std::string& caveat : plan.caveats) text += paragraph(caveat);
   for (const std::string& warning : plan.warnings) text += paragraph("Warning: " + warning);
   return text;
@@ -282,6 +288,7 @@ std::string render_plan(const Plan& plan) {
   for (const VariantPlan& variant : plan.variants) text += remarks_on(variant);
   if (const std::optional<double> constant = plan.variants.front().constant_answer)
     text += paragraph(strf("The metric is {}, on which a constant answer scores {:.4g}.", plan.metric, *constant));
+  if (!plan.power.advice.empty()) text += paragraph(plan.power.advice);
   for (const std::string& caveat : plan.caveats) text += paragraph(caveat);
   for (const std::string& warning : plan.warnings) text += paragraph("Warning: " + warning);
   return text;
