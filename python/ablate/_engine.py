@@ -40,8 +40,11 @@ def flags_of(options: Mapping[str, object]) -> list[str]:
             value = [f"{key}={_flag_text(item)}" for key, item in value.items()]
         for item in value if isinstance(value, list) else [value]:
             flag = "--" + name.rstrip("_").replace("_", "-")
-            if item is not None:
-                words += [f"{flag}={_flag_text(item)}"] if item != "" else [flag, ""]
+            # The value of a switch, and one that looks like a flag, must be joined to it.
+            if isinstance(item, bool) or _flag_text(item).startswith("-"):
+                words.append(f"{flag}={_flag_text(item)}")
+            elif item is not None:
+                words += [flag, _flag_text(item)]
     return words
 
 

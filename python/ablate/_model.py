@@ -160,9 +160,7 @@ class Model:
         import pandas
 
         with self._call("knockout", data, {"out": True, **flags, "json": True}) as (output, folder):
-            frame = pandas.read_csv(
-                folder / "knockout.csv", keep_default_na=False, na_values=[""], float_precision="round_trip"
-            )
+            frame = pandas.read_csv(folder / "knockout.csv", keep_default_na=False, na_values=[""])
         frame = frame.apply(lambda column: column.map(_unguarded))
         frame.attrs.update({key: value for key, value in json.loads(output).items() if not isinstance(value, list)})
         return frame

@@ -35,7 +35,7 @@ class _Terminal(Progress):
         self.shown_at = time.monotonic()
 
     def _print(self, text: str) -> None:
-        """Below the bars are drawn again."""
+        """The bars are drawn again below it."""
         erase = f"\x1b[{self.drawn}F\x1b[J" if self.drawn else ""
         width = shutil.get_terminal_size().columns - 1
         bars = [_bar_text(bar)[:width] + "\n" for bar in self.bars if sys.stderr.isatty()]

@@ -101,7 +101,7 @@ class Result:
             raise Error("these runs were made elsewhere, so ablate has none of their models")
         runs = json.loads(call(["status", self.folder, "--json"]).output)["runs"]
         for key, wanted in {"setting": setting, "variant": variant, "seed": seed, "state": "finished"}.items():
-            known = list(dict.fromkeys(run.get(key) or None if key == "setting" else run[key] for run in runs))
+            known = list(dict.fromkeys(run.get(key) for run in runs))
             if wanted is None and key == "setting" and len(known) > 1:
                 raise Error(f"the study has several settings; give one of {known} as setting=")
             if wanted is not None and wanted not in known:

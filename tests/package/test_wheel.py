@@ -32,13 +32,16 @@ def execute(home):
     kernel = {"argv": [f"{home}/venv/bin/python", "-m", "ipykernel", "-f", "{connection_file}"], "display_name": "new"}
     (home / "kernels/new").mkdir(parents=True)
     (home / "kernels/new/kernel.json").write_text(json.dumps(kernel))
-    notebook = nbformat.read(NOTEBOOK, as_version=4)
+    return in_new_kernel(home, nbformat.read(NOTEBOOK, as_version=4))
+
+
+def in_new_kernel(home, notebook, **options):
     with pytest.MonkeyPatch.context() as patch:
         for name in ["JUPYTER_PATH", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR"]:
             patch.setenv(name, str(home))
         patch.setenv("ABLATE_CACHE", str(home / "cache"))
         patch.setenv("PATH", "/usr/bin:/bin")
-        return nbclient.execute(notebook, cwd=home, kernel_name="new", timeout=600)
+        return nbclient.execute(notebook, cwd=home, kernel_name="new", timeout=600, **options)
 
 
 @pytest.fixture(scope="module")
@@ -67,6 +70,23 @@ def test_the_notebook_trains_the_blocks_of_its_cells_and_shows_their_table(home,
     ]
     assert f"<td>swiglu</td><td>{rows['swiglu']['parameters']}</td>" in page
     assert "data:image/svg+xml" in page
+
+
+def test_a_new_kernel_retrains_nothing_and_an_error_names_its_cell(home, executed):
+    def finished_at():
+        return {path: path.stat().st_mtime_ns for path in home.glob("results/notebook/runs/*/*/result.json")}
+
+    before = finished_at()
+    blocks, study = (cell.source for cell in executed.cells if re.search(r"class MyFfn|ablate\.run\(", cell.source))
+    wrong = "class Wrong(nn.Module):\n    def forward(self, x):\n        return x if x.sum() > 0 else -x"
+    again = "study['variants'] = {'<i>': {'model.blocks.ffn': Wrong}}\nablate.run(study, out='results/wrong')"
+    sources = ["DATA = ''", "# moved down\n" + blocks, study, wrong, again]
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source) for source in sources])
+    cells = in_new_kernel(home, notebook, allow_errors=True).cells
+    [progress] = cells[2].outputs
+    assert "swiglu" in progress.data["text/html"]
+    assert len(before) == 12 and finished_at() == before
+    assert "Cell In[4], line 3" in cells[4].outputs[-1].evalue
 
 
 def test_the_package_is_typed_and_finds_the_program_of_its_wheel(prefix, tmp_path):

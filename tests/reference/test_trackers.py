@@ -236,3 +236,33 @@ def test_a_loop_of_ones_own(bin_dir, offline, tmp_path):
     assert [line.split()[:2] for line in table.splitlines()[-2:]] == [["input", "500"], ["step", "500"]]
     subprocess.check_output([bin_dir / "own_loop", tmp_path / "once"])
     assert [event["name"] for event in xprof_events(offline, tmp_path / "once")] == ["input", "step"] * 500
+
+
+def test_a_loop_in_python_reaches_tensorboard_and_wandb(offline, tmp_path):
+    script = (
+        "import ablate, numpy\n"
+        "with ablate.Tracker('out', config={'lr': 0.5, 'gate': True}, wandb='team/project') as tracker:\n"
+        "    for step in 1, 2, 3: tracker.log({'loss': 1 / step, 'validation/accuracy': step / 4}, step)\n"
+        "    tracker.histogram('weights/w', numpy.arange(32.0).reshape(4, 8))\n"
+    )
+    env = {
+        "WANDB_MODE": "offline",
+        "WANDB_ERROR_REPORTING": "false",
+        "PYTHONPATH": Path(__file__).parents[2] / "python",
+    }
+    env |= {f"WANDB_{name}_DIR": tmp_path / name for name in ("CACHE", "CONFIG", "DATA")}
+    assert offline(sys.executable, "-c", script, env=env, cwd=tmp_path).stderr == ""
+    run = tmp_path / "out" / RUN
+    events = events_of(run)
+    assert_events_hold_the_metrics(events, run)
+    assert hyperparameters_of(events) == ("out", {"lr": 0.5, "gate": True})
+    [histogram] = events.Histograms("weights/w")
+    assert (histogram.step, histogram.histogram_value.num, histogram.histogram_value.max) == (3, 32, 31)
+    records = wandb_records(next(tmp_path.glob("wandb/offline-run-*/run-*.wandb")))
+    items = [item for record in records for item in record.history.item]
+    assert [float(item.value_json) for item in items if "train/loss" in [item.key, *item.nested_key]] == [
+        1,
+        1 / 2,
+        1 / 3,
+    ]
+    assert [record.exit.exit_code for record in records if record.HasField("exit")] == [0]

@@ -5,13 +5,15 @@ It is the source, with all that it uses, if that gives the same objects again. O
 
 import ast
 import base64
+import io
 import keyword
+import linecache
 import symtable
 import sys
-from collections import deque
+from collections import ChainMap, deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from types import FunctionType, ModuleType
+from dataclasses import dataclass
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from ablate._dict_study.definitions import Definition, find_definition, import_name, methods_of, place_in
@@ -25,9 +27,8 @@ PLAIN_DECORATORS = {"classmethod", "dataclass", "property", "setter", "staticmet
 
 @dataclass
 class CodeFile:
-    name: str
     text: str
-    places: dict[int, str] = field(default_factory=dict)  # by line: where the user wrote it
+    places: dict[int, str]  # by line: where the user wrote it
 
 
 class _NotSource(Exception):
@@ -109,7 +110,7 @@ class _Source:
             (self.later.append if is_later else self.bind_global)(name)
         self.statements.append(definition)
 
-    def file(self, name: str) -> CodeFile:
+    def file(self) -> CodeFile:
         lines = [HEADER, *sorted(self.imports, key=lambda line: (line.startswith("from"), line))]
         lines += ["", *self.constants] if self.constants else []
         places = {}
@@ -121,7 +122,7 @@ class _Source:
             for offset, line in enumerate(statement.text.split("\n")):
                 lines.append(line)
                 places[len(lines)] = place_in(statement.file, statement.line + offset)
-        return CodeFile(name, "\n".join([*lines, ""]), places)
+        return CodeFile("\n".join([*lines, ""]), places)
 
     def check(self, text: str) -> None:
         again: dict[str, Any] = {"__name__": "__main__"}
@@ -130,28 +131,48 @@ class _Source:
             raise _NotSource
 
 
-def _pickled(value: object, name: str) -> CodeFile:
+def _pickled(value: object, name: str, path: str) -> CodeFile:
+    """Each function's lines stand in it as comments, and its code points there, so that an error has a place."""
     import cloudpickle
 
+    lines = [f"{HEADER} The source alone does not give {name} again, so this holds a pickle of it."]
+    places = {}
+
+    def quoted(code: CodeType) -> Any:
+        text = linecache.getlines(code.co_filename)
+        first, last = code.co_firstlineno, max(line or 0 for _, _, line in code.co_lines())
+        moved = code.replace(co_filename=path, co_firstlineno=len(lines) + 2)
+        lines.append("#")
+        for number, line in enumerate(text[first - 1 : last], first):
+            lines.append(f"# {line}".rstrip())
+            places[len(lines)] = place_in(code.co_filename, number)
+        return cloudpickle.Pickler.dispatch_table[CodeType](moved if text else code)
+
+    class Pickler(cloudpickle.Pickler):
+        dispatch_table = ChainMap({CodeType: quoted}, cloudpickle.Pickler.dispatch_table)
+
+    data = io.BytesIO()
     try:
-        data = base64.encodebytes(cloudpickle.dumps(value)).decode()
+        Pickler(data).dump(value)
     except Exception as error:
         advice = "keep that out of it, or move it to a file and write file.py:Name"
         raise Error(f"{name} uses something that cannot be sent to another Python ({error}); {advice}") from error
-    definition = find_definition(value)
-    lines = [f"{HEADER} Its text alone does not give {name} again, so this holds a pickle of it."]
-    lines += [f"# {line}".rstrip() for line in ["", *definition.text.splitlines()]] if definition else []
     lines += ["import base64", "import pickle", "", f'{name} = pickle.loads(base64.b64decode("""']
-    return CodeFile(name, "\n".join([*lines, *data.splitlines(), '"""))', ""]))
+    lines.append(base64.encodebytes(data.getvalue()).decode() + '"""))')
+    return CodeFile("\n".join([*lines, ""]), places)
 
 
-def code_file(value: Any) -> CodeFile:
+def name_of(value: object) -> str:
     name = getattr(value, "__name__", type(value).__name__)
-    name = name if name.isidentifier() and not keyword.iskeyword(name) else "function"
+    return name if name.isidentifier() and not keyword.iskeyword(name) else "function"
+
+
+def code_file(value: Any, path: str) -> CodeFile:
+    """The text to write to that path, where it defines name_of(value)."""
     try:
         source = _Source(value)
-        code = source.file(name)
+        code = source.file()
         source.check(code.text)
     except Exception:  # the user's own code runs in the check
-        return _pickled(value, name)
+        return _pickled(value, name_of(value), path)
     return code

@@ -32,7 +32,7 @@ def import_name(value: Any) -> tuple[str, str] | None:
     return (module, name) if can_import and getattr(holder, name, None) is value else None
 
 
-def cell_files() -> list[str]:
+def _cell_files() -> list[str]:
     """The newest first. IPython puts each cell in the cache of lines, with no time of change."""
     return [file for file, entry in reversed(list(linecache.cache.items())) if len(entry) == 4 and entry[1] is None]
 
@@ -74,5 +74,5 @@ def find_definition(value: object) -> Definition | None:
     if not isinstance(value, type):
         return None
     # Nothing in a class without methods says where it is, so it is taken to be the last of its name.
-    files = [*cell_files(), getattr(sys.modules["__main__"], "__file__", None) or ""]
+    files = [*_cell_files(), getattr(sys.modules["__main__"], "__file__", None) or ""]
     return next((definition for file in files for definition in _definitions_in(file, value.__name__)), None)

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from ablate._dict_study.code_file import code_file
-from ablate._dict_study.definitions import cell_files, import_name, place_in
+from ablate._dict_study.code_file import code_file, name_of
+from ablate._dict_study.definitions import import_name
 from ablate._values import Error, Keys, frame_lines, is_frame, place_of, plain, yaml_text
 
 HEADER = (
@@ -75,19 +75,20 @@ class StudyFiles:
 
     def _file_of(self, value: Any, keys: Keys) -> tuple[Path, str]:
         module, name = import_name(value) or ("", "")
-        # The tracer imports a file by itself, which a part of a package cannot take.
+        # A part of a package gets a file that imports it, or the tracer would run it a second time.
         file = getattr(sys.modules.get(module), "__file__", None)
         if file and file.endswith(".py") and not sys.modules[module].__package__:
             return Path(file), name
+        name = name_of(value)
+        namesakes = sum(known.lower() == name.lower() for _, _, known in self._code)
+        # The start of its name keeps it from hiding a module, and the dash from being another class's.
+        file_name = f"code_{name}{f'-{namesakes + 1}' if namesakes else ''}.py"
         try:
-            code = code_file(value)
+            code = code_file(value, os.path.abspath(self._folder / "source" / file_name))
         except Error as error:
             raise Error(f"{place_of('study', keys)}: {error}") from error
-        namesakes = sum(known.lower() == code.name.lower() for _, _, known in self._code)
-        # The start of its name keeps it from hiding a module.
-        file_name = f"code_{code.name}{f'_{namesakes + 1}' if namesakes else ''}.py"
         self._places[file_name] = code.places
-        return self._write(file_name, code.text.encode()), code.name
+        return self._write(file_name, code.text.encode()), name
 
     def _write(self, name: str, content: bytes) -> Path:
         """What the file held goes to superseded/: the cell that it came from may have been edited since."""
@@ -119,8 +120,4 @@ class StudyFiles:
 
             either = "|".join(map(re.escape, spellings))
             message = re.sub(rf'(?:File ")?(?<![\w/.-])(?:{either})(?::(\d+)|", line (\d+)|(?=: ))', place, message)
-        for file in cell_files() if self._code else []:
-            if file in message:
-                pattern = rf'(?:File ")?{re.escape(file)}(?::|", line )(\d+)'
-                message = re.sub(pattern, lambda found, file=file: place_in(file, int(found[1])), message)  # type: ignore[misc]
         return message

@@ -1,3 +1,5 @@
+#include <nlohmann/json.hpp>
+
 #include "ablate/base/caller.h"
 #include "ablate/base/log.h"
 #include "ablate/base/standard_error.h"

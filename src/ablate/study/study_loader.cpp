@@ -116,7 +116,7 @@ class StudyLoader {
     Study study = empty_study(std::move(file), out, request_.precision);
     SharedInputs inputs;
     inputs.load_stage = [&](const SourceConfig& from, const Location& where) { return load_stage(study, from, where); };
-    inputs.blocks = std::make_shared<BlockImporter>(request_.path.parent_path(), out);
+    inputs.blocks = std::make_shared<BlockImporter>(request_.place().parent_path(), out);
     const int64_t peers = std::ssize(leaves_of(study));
     check_params_of_settings(study.file);
     if (study.has_settings()) for_each_leaf(study, check_study_keys);

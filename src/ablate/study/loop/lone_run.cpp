@@ -73,7 +73,7 @@ void LoneRun::set_step(int64_t step) {
 void LoneRun::finish(int64_t step, const Scalars& scores) {
   RunResult result = {.steps = step, .best_step = step};
   for (const auto& [name, value] : scores)
-    result.validation.emplace_back(name, std::isfinite(value) ? std::optional(value) : std::nullopt);
+    result.test.emplace_back(name, std::isfinite(value) ? std::optional(value) : std::nullopt);
   if (!scores.empty()) {
     manifest_.outline.metric = scores.front().first;
     if (!std::isfinite(scores.front().second)) result.divergence = scores.front().first + " is not finite";
