@@ -69,6 +69,10 @@ def fit(ablate, tmp_path):
     return run
 
 
+def logistic(c):
+    return LogisticRegression(alpha=1 / c, tol=1e-9, max_iter=999)
+
+
 def penalty(row):
     return float(re.search(r"C = ([\d.]+)", row["description"])[1])
 
@@ -96,12 +100,12 @@ def test_classifiers(fit, tmp_path):
     assert rows["commonest"]["metrics"]["accuracy"] == dummy.score(labels["test"], labels["test"])
     assert rows["word2vec"]["metrics"] == rows["glove"]["metrics"]
     for name, x in {"bag_of_words": tf_idf(), "pairs": tf_idf(2), "glove": mean_vectors()}.items():
-        models = [LogisticRegression(C=c, tol=1e-9, max_iter=999) for c in (0.1, 1, 10, 100)]
+        models = [logistic(c) for c in (0.1, 1, 10, 100)]
         models = [model.fit(x["train"], labels["train"]) for model in models]
         best = min(
             models, key=lambda model: metrics.log_loss(labels["validation"], model.predict_proba(x["validation"]))
         )
-        assert penalty(rows[name]) == best.C
+        assert penalty(rows[name]) == 1 / best.alpha
         assert rows[name]["value"] == pytest.approx(
             metrics.log_loss(labels["test"], best.predict_proba(x["test"])), abs=1e-3
         )
@@ -121,7 +125,7 @@ def test_regression(fit):
 def test_several_labels(fit):
     row = fit("multilabel", "bag_of_words", {"label": ["up", "long"]})["bag_of_words"]
     x, flags = tf_idf(), {split: np.transpose([column(split, "up"), column(split, "long")]) for split in SPLITS}
-    model = OneVsRestClassifier(LogisticRegression(C=penalty(row), tol=1e-9)).fit(x["train"], flags["train"])
+    model = OneVsRestClassifier(logistic(penalty(row))).fit(x["train"], flags["train"])
     expected = metrics.log_loss(flags["test"].ravel(), model.predict_proba(x["test"]).ravel())
     assert row["metrics"]["loss"] == pytest.approx(expected, abs=1e-3)
 
@@ -129,7 +133,7 @@ def test_several_labels(fit):
 def test_tags(fit):
     row = fit("tag", ["bag_of_words"], {"text": "words", "label": "tags"})["bag_of_words"]
     x = {split: np.eye(len(WORDS))[[WORDS.index(word) for word in sum(column(split, "words"), [])]] for split in SPLITS}
-    model = LogisticRegression(C=2 * penalty(row), tol=1e-9)  # with two classes it has one vector of weights, not two
+    model = logistic(2 * penalty(row))  # with two classes it has one vector of weights, not two
     model.fit(x["train"], sum(column("train", "tags"), []))
     expected = metrics.log_loss(sum(column("test", "tags"), []), model.predict_proba(x["test"]))
     assert row["metrics"]["loss"] == pytest.approx(expected, abs=1e-3)
