@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "ablate/models/network.h"
+#include "ablate/models/own_rows.h"
 #include "ablate/tasks/loss.h"
 
 namespace ablate {
@@ -57,6 +58,7 @@ Evaluator::Evaluator(const Architecture& model, std::vector<const Split*> splits
                               model.task().masked || (setup_.token_logits && is_language_model(model.task()))};
   for (const Split* split : splits_) {
     options.row_length = std::max(options.row_length, row_length_for(*split, setup_.packing));
+    options.most_tokens = std::min(options.most_tokens, tokens_for_own_rows(model, *split, setup_.most_tokens));
     if (split->answers > 0) options.read_labelled_only = true;
   }
   if (model.reads_images()) options.row_length = model.task_spec.max_length;

@@ -1,6 +1,7 @@
 #include "ablate/knockout/activation_cache.h"
 
 #include "ablate/base/log.h"
+#include "ablate/models/own_rows.h"
 
 namespace ablate {
 
@@ -33,7 +34,8 @@ std::vector<Arrays> ActivationCache::run(int64_t device, const Arrays& inputs) c
 
 void collect_activations(const LoadedModel& loaded, const Split& split, const std::string& label,
                          const ActivationJob& job) {
-  const BatchPlan plan = plan_batches(split, {.most_tokens = loaded.token_budget()});
+  const BatchPlan plan =
+      plan_batches(split, {.most_tokens = tokens_for_own_rows(loaded.model, split, loaded.token_budget())});
   const ActivationCache cache(loaded, plan.shape, job.stages, job.observer);
   // The labels may not be the model's own, and this pass reads none.
   const Split tokens{

@@ -5,6 +5,7 @@
 #include "ablate/base/parallel.h"
 #include "ablate/base/process.h"
 #include "ablate/knockout/patching_data.h"
+#include "ablate/models/own_rows.h"
 #include "ablate/models/size.h"
 #include "ablate/models/stored_model.h"
 #include "ablate/runtime/memory/host_memory.h"
@@ -85,7 +86,8 @@ int64_t LoadedModel::token_budget_for_answers(const Split& split) const {
 }
 
 BatchPlan LoadedModel::plan_answers(const Split& split, int64_t most_tokens) const {
-  return plan_batches(split, {.most_tokens = most_tokens, .read_labelled_only = labels_tokens(model.task())});
+  return plan_batches(split, {.most_tokens = tokens_for_own_rows(model, split, most_tokens),
+                              .read_labelled_only = labels_tokens(model.task())});
 }
 
 Architecture save_pruned(Store& store, const std::string& prefix, const LoadedModel& loaded,

@@ -9,9 +9,9 @@
 #include "ablate/data/images/image.h"
 #include "ablate/data/storage/stored_tokens.h"
 #include "ablate/data/tokenizer/tokenizer.h"
+#include "ablate/models/own_rows.h"
 #include "ablate/report/format.h"
 #include "ablate/study/design/parts.h"
-#include "ablate/study/leaks/leak_check.h"
 
 namespace ablate {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ablate/base/hash.h"
-#include "ablate/models/python_blocks.h"
+#include "ablate/models/own_rows.h"
 #include "ablate/nn/custom_block.h"
 #include "ablate/study/leaks/probes.h"
 #include "ablate/study/leaks/remembered.h"
@@ -18,9 +18,6 @@ struct CheckedBlock {
   std::optional<BlockUse> use;  // of a PyTorch block
   std::string key;
 };
-
-// After pooling, an example is one row.
-bool takes_each_token_alone(const BlockUse& use) { return use.block->is_tokenwise || use.narrowed; }
 
 bool is_on_scores(const BlockUse& use) { return use.request.shape.size() == 4; }
 
@@ -173,16 +170,6 @@ void check_leaks(Variant& variant) {
   for (const auto& [digest, may] : packs) {
     if (may) packed.insert(digest);
   }
-}
-
-std::vector<std::string> blocks_with_own_rows(const Architecture& model) {
-  std::set<std::string> names;
-  for (const BlockUse& use : block_uses(model)) {
-    if (!model.reads_images() && !takes_each_token_alone(use) &&
-        !model.config.blocks.packed.contains(use.block->graph.digest()))
-      names.insert(use.request.choice.name);
-  }
-  return {names.begin(), names.end()};
 }
 
 }  // namespace ablate

@@ -9,7 +9,4 @@ namespace ablate {
 // which of its blocks may stay packed.
 void check_leaks(Variant& variant);
 
-// FILE.py:Class of those that were found to need them.
-std::vector<std::string> blocks_with_own_rows(const Architecture& model);
-
 }  // namespace ablate

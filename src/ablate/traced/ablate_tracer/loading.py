@@ -127,5 +127,10 @@ def inputs_for(forward: Callable[..., Any], request: Json, arguments: set[str]) 
             room = len(in_order)
         elif each.kind <= each.POSITIONAL_OR_KEYWORD and name not in by_name | arguments:
             room += each.default is each.empty or name in in_order
+    named = [name for name in named_by(forward) if name in {*in_order, *by_name}]
+    asked = [name for name in named if name in in_order]
+    # A loss such as f(hidden), f(labels, hidden) or f(labels, logits) gets what it names.
+    if len(in_order) > 1 and named and len(asked) == room and asked != in_order[: max(room, 1)]:
+        return [each | {"if_named": True} for each in request["inputs"] if each["name"] in named]
     taken = {*in_order[: max(room, 1)], *by_name.intersection(named_by(forward))}
     return [each for each in request["inputs"] if each["name"] in taken]
