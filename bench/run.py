@@ -46,6 +46,7 @@ BENCHMARKS = {
     "reading": reading.reading,
     "tracking": reporting.tracking,
     "report": reporting.report,
+    "settings": reporting.settings,
 }
 USUAL = {
     "cpu": [name for name in BENCHMARKS if name != "gpt2"],

@@ -28,6 +28,7 @@ struct EvaluationContext {
   DataConfig data;  // the run's
   KeyLocations data_locations;
   std::shared_ptr<const Dataset> trained;  // null on the command line
+  int64_t folds = 0;                       // above 0, its test split is one of so many folds
   MaskingConfig masking;
   bool wants_auc = false;  // even with many classes, where it takes long
 };

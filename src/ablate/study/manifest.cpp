@@ -1,6 +1,7 @@
 #include "ablate/study/manifest.h"
 
 #include <nlohmann/json.hpp>
+#include <span>
 
 #include "ablate/base/log.h"
 #include "ablate/base/parallel.h"
@@ -370,9 +371,27 @@ StudyOutcome read_outcome(Store& store, const Manifest& manifest) {
   return study;
 }
 
+std::optional<StudyOutcome> read_whole_outcome(const Store& store, const std::string& setting) {
+  if (setting.empty()) return std::nullopt;
+  std::string place = store.describe("");
+  if (fs::is_directory(place)) place = fs::canonical(place);
+  const size_t start = place.rfind("/" + setting_folder(setting));
+  const std::shared_ptr<Store> whole = start == std::string::npos ? nullptr : open_store(place.substr(0, start));
+  const std::optional<Manifest> manifest = whole ? read_manifest(*whole) : std::nullopt;
+  return manifest ? std::optional(read_outcome(*whole, *manifest)) : std::nullopt;
+}
+
 StudyOutcome read_outcome(const std::string& location) {
   const auto store = open_study_folder(location);
-  return read_outcome(*store, require_manifest(*store));
+  const Manifest manifest = require_manifest(*store);
+  const StudyOutcome& own = manifest.outline;
+  // The seeds that a setting needs depend on the other settings.
+  const std::optional<StudyOutcome> whole =
+      own.design.min_seeds > 0 ? read_whole_outcome(*store, own.setting) : std::nullopt;
+  for (const StudyOutcome& setting : whole ? std::span(whole->settings) : std::span<const StudyOutcome>()) {
+    if (setting.setting == own.setting) return setting;
+  }
+  return read_outcome(*store, manifest);
 }
 
 }  // namespace ablate

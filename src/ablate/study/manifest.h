@@ -36,7 +36,9 @@ void write_manifest(Store& store, const Manifest& manifest);
 
 // The outline with each run's state and results, as the folder has them now.
 StudyOutcome read_outcome(Store& store, const Manifest& manifest);
-// The same for the study in a folder. Throws InputError when there is none.
+// That of the study that has this setting, whose folder is two above the setting's; nothing if there is none.
+std::optional<StudyOutcome> read_whole_outcome(const Store& store, const std::string& setting);
+// The outcome of the study in a folder. Throws InputError when there is none.
 StudyOutcome read_outcome(const std::string& location);
 
 }  // namespace ablate

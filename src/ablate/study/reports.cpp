@@ -133,16 +133,12 @@ std::string render_comparison(const Store* store, const Manifest& manifest, Comp
   return render_html(comparison, manifest.provenance, sections_of(store, manifest, comparison));
 }
 
-// A setting's verdicts depend on the whole study, whose folder is two above its own.
+// A setting's verdicts depend on the whole study.
 Comparison compare_folder(Store& store, const Manifest& manifest) {
   const std::string& setting = manifest.outline.setting;
   if (setting.empty()) return compare_variants(read_outcome(store, manifest));
-  std::string place = store.describe("");
-  if (fs::is_directory(place)) place = fs::canonical(place);
-  const size_t start = place.rfind("/" + setting_folder(setting));
-  const std::shared_ptr<Store> whole = start == std::string::npos ? nullptr : open_store(place.substr(0, start));
-  if (const std::optional<Manifest> outer = whole ? read_manifest(*whole) : std::nullopt) {
-    Comparison comparison = compare_variants(read_outcome(*whole, *outer));
+  if (std::optional<StudyOutcome> whole = read_whole_outcome(store, setting)) {
+    Comparison comparison = compare_variants(std::move(*whole));
     for (Comparison& each : comparison.settings) {
       if (each.study.setting == setting) return std::move(each);
     }

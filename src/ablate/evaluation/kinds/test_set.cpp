@@ -93,9 +93,11 @@ class TestSetEvaluation final : public Evaluation {
       }
       // A split that is a share of the training file can only be found by splitting that again.
       config.tokenizer = TokenizerChoice::kAuto;
-      data = std::make_shared<Dataset>(load_dataset(
-          config, data->task,
-          {locations_for(context), context.folder, data->tokenizer, data->labels, data->train.size() > 0}));
+      DataContext again = {locations_for(context), context.folder, data->tokenizer, data->labels,
+                           data->train.size() > 0};
+      again.fold.count = context.folds;
+      if (context.folds > 0) again.fold.rows = data->test.rows;
+      data = std::make_shared<Dataset>(load_dataset(config, data->task, again));
     }
     const Split& split = name == "test" ? data->test : data->validation;
     if (split.size() == 0) reject_at(context.at("data"), "the study has no {} split; name a file", name);

@@ -52,7 +52,10 @@ std::shared_ptr<ModelFiles> model_files_at(const BucketAddress& folder) {
   if (files->has("model.safetensors") || files->has("model.safetensors.index.json")) return files;
   if (files->has("model/config.json")) return std::make_shared<BucketFiles>(folder / "model");
   if (files->has("study.json")) {
-    reject("{0}: this is a study; name one of its runs, such as {0}/runs/baseline/seed-0", folder.str());
+    reject(
+        "{0}: this is a study; name one of its runs, such as {0}/runs/baseline/seed-0, or with settings "
+        "{0}/settings/NAME/runs/baseline/seed-0",
+        folder.str());
   }
   if (files->has("status.json") || files->has("metrics.csv")) {
     reject("{}: this run has not finished, so it has no model; see `ablate status` on its study", folder.str());

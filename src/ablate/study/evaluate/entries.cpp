@@ -26,6 +26,7 @@ struct KeyedEntry {
     evaluation = make_evaluation(kind);
     for (const KeySetting& setting : spec.settings)
       assign_evaluation_key(*evaluation, context, setting.key, *setting.value);
+    context.folds = study.file.design.folds;
     context.wants_auc = is_compared(study, spec.name + ".roc_auc");
   }
 
