@@ -122,6 +122,11 @@ def test_no_direction_is_guessed_in_silence(compare, results):
     ]
 
 
+def test_a_name_that_may_be_mistyped(compare):
+    assert "'mine' and 'mine.' count as two" in compare(CLEAN.replace("mine,2", "mine.,2")).stdout
+    assert "count as two" not in compare(CLEAN.replace("mine", "base_line")).stdout
+
+
 def test_the_baseline(results):
     assert results(CLEAN, "--baseline=mine")["variants"][1]["verdict"] == "worse"
     unnamed = results(CLEAN.replace("baseline", "plain"))

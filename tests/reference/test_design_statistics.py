@@ -139,7 +139,7 @@ def test_effects_are_a_repeated_measures_anova(compare, others):
     found = compare(frame)
     anova = AnovaRM(frame, "score", "seed", list(factors), aggregate_func="mean").fit().anova_table
     effects = {effect["name"].replace(" × ", ":"): effect for effect in found["effects"]}
-    assert_allclose([effects[name]["p"] for name in anova.index], anova["Pr(>F)"])
+    assert_allclose([effects[name]["p"] for name in anova.index], anova["Pr > F"])
     assert len(effects) == len(anova)
     assert_allclose([effects["norm:ffn"]["f"], *effects["norm:ffn"]["df"]], anova.loc["norm:ffn"].iloc[:3])
     assert_is_holm([row for part in [found, *found.get("settings", [])] for row in part["effects"]], "p_conservative")

@@ -90,7 +90,7 @@ TEST(FalseVerdicts, AmongAGridsEffectsAndTrends) {
               testing::AllOf(testing::Gt(0), testing::Le(most_false_share())));
 }
 
-// Each variant predicts from a feature of its own, by a line through the origin. The features are equally good.
+// Each variant tells two classes by the sign of a feature of its own, and learns which sign. They are equally good.
 StudyOutcome cross_validated(const Random& random, int64_t folds_declared) {
   constexpr int64_t kFolds = 5;
   constexpr int64_t kRows = 40;
@@ -100,18 +100,13 @@ StudyOutcome cross_validated(const Random& random, int64_t folds_declared) {
     rows[row][2] += 0.2 * (rows[row][0] + rows[row][1]);
   }
   StudyOutcome study = simulated_study({"baseline", "other"}, kFolds, [&](size_t feature, int64_t fold) {
-    // Of the training rows and of the test rows: xx, xy, yy.
-    std::array<std::array<double, 3>, 2> sums = {};
-    for (int64_t row = 0; row < kRows; ++row) {
-      const double x = rows[row].at(feature);
-      const double y = rows[row][2];
-      auto& [xx, xy, yy] = sums.at(row % kFolds == fold ? 1 : 0);
-      xx += x * x;
-      xy += x * y;
-      yy += y * y;
-    }
-    const double slope = sums[0][1] / sums[0][0];
-    return sums[1][2] - 2 * slope * sums[1][1] + slope * slope * sums[1][0];
+    double direction = 0;
+    for (int64_t row = 0; row < kRows; ++row)
+      direction += row % kFolds == fold ? 0 : rows[row].at(feature) * rows[row][2];
+    double correct = 0;
+    for (int64_t row = fold; row < kRows; row += kFolds)
+      correct += direction * rows[row].at(feature) * rows[row][2] > 0 ? 1 : 0;
+    return correct * kFolds / kRows;
   });
   study.design.folds = folds_declared;
   return study;

@@ -7,6 +7,7 @@
 #include "ablate/study/command/command_variants.h"
 #include "ablate/study/design/parts.h"
 #include "ablate/study/evaluate/metrics.h"
+#include "ablate/study/examples/over_examples.h"
 #include "ablate/study/first_release.h"
 #include "ablate/study/run/tuning.h"
 #include "ablate/study/study_kind.h"
@@ -189,6 +190,7 @@ void conclude(Study& study) {
   if (study.runs_command()) return;
   load_evaluations(study);
   settle_metric(study);
+  check_over_examples(study);
   collect_warnings(study);
   study.references = load_references(study);
   study.knockouts = check_knockouts(study);

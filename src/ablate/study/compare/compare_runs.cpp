@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
+#include <tuple>
 
 #include "ablate/base/log.h"
 #include "ablate/data/readers/readers.h"
@@ -49,6 +51,19 @@ void put_baseline_first(std::vector<std::string>& variants, const std::string& a
     notes.push_back(strf("The baseline is {}, the file's first variant; --baseline names another.", variants.front()));
   } else {
     reject("--baseline: the file has no variant '{}'; {}", asked, suggest(asked, variants));
+  }
+}
+
+// Two names that are nearly the same and share no seed may be one variant, mistyped.
+void warn_of_near_names(const ListedRuns& runs, std::vector<std::string>& warnings) {
+  std::map<std::string, std::set<int64_t>> seeds;
+  for (const ListedRun& listed : runs.all) seeds[listed.variant].insert(listed.run.seed);
+  std::map<std::string, std::string> firsts;
+  for (const auto& [name, own] : seeds) {
+    const std::string& first =
+        firsts.try_emplace(fold_column_name(name.substr(0, name.find_last_not_of('.') + 1)), name).first->second;
+    if (std::ranges::find_first_of(own, seeds.at(first)) == own.end())
+      warnings.push_back(strf("'{}' and '{}' count as two variants; if they are one, write it one way", first, name));
   }
 }
 
@@ -190,6 +205,7 @@ Manifest read_runs_file(const CompareRequest& request) {
   for (size_t i = 0; runs.folds > 0 && i < parts.size(); ++i)
     check_folds_pair(*parts[i], parts.front()->variants.front(), table.source);
   study.warnings = metrics.warnings;
+  warn_of_near_names(runs, study.warnings);
   study.notes = std::move(notes);
   return manifest;
 }

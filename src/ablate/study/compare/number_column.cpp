@@ -1,6 +1,7 @@
 #include "ablate/study/compare/number_column.h"
 
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 #include <set>
 
@@ -43,17 +44,6 @@ struct NumberMarks {
   char thousands = ' ';  // a point or a comma only where some cell shows it beyond doubt
 };
 
-NumberMarks marks_of(const std::vector<NumberCell>& cells) {
-  std::vector<std::string_view> texts;
-  for (const NumberCell& cell : cells) {
-    const std::string& text = cell.digits;
-    const size_t first = text.find_first_of(".,");
-    if (first != text.find_last_of(".,")) return text[first] == ',' ? NumberMarks{'.', ','} : NumberMarks{',', '.'};
-    texts.emplace_back(text);
-  }
-  return {has_decimal_commas(texts) ? ',' : '.'};
-}
-
 // Nothing unless the separators of thousands stand where those do.
 std::optional<std::string> without_thousands(const std::string& text, NumberMarks marks) {
   const std::string separators = {marks.thousands, ' ', '\'', '_'};
@@ -75,6 +65,20 @@ std::optional<double> value_of(const NumberCell& cell, NumberMarks marks) {
   if (!value || !cell.percent) return value;
   // So that 81.2% is the very number that 0.812 is.
   return parse_number(*plain + "e-2").value_or(*value / 100);
+}
+
+// A cell that is no number either way has no say, or the error would blame the others.
+NumberMarks marks_of(const std::vector<NumberCell>& cells) {
+  std::vector<std::string_view> texts;
+  for (const NumberCell& cell : cells) {
+    const bool has_several = cell.digits.find_first_of(".,") != cell.digits.find_last_of(".,");
+    for (const NumberMarks marks : {NumberMarks{'.', ','}, NumberMarks{',', '.'}}) {
+      if (!value_of(cell, marks)) continue;
+      if (has_several) return marks;
+      texts.emplace_back(cell.digits);
+    }
+  }
+  return {has_decimal_commas(texts) ? ',' : '.'};
 }
 
 [[noreturn]] void reject_number(const Table& table, int64_t row, int64_t column, NumberMarks marks) {

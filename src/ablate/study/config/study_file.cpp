@@ -121,8 +121,6 @@ Field::Records pairs_field(std::vector<DeclaredPair>& pairs) {
 void check_over_examples_design(const StudyFile& study) {
   if (!study.design.over_examples) return;
   const auto refuse = [&](const char* why) { reject_at(study.locations.of("compare.over"), "compare.over: {}", why); };
-  if (study.sections.contains("command"))
-    refuse("a study with `command` has no scores by example, so its intervals cannot cover them; remove the key");
   if (study.design.folds > 0) refuse("the test for `folds` allows for the choice of examples already; remove the key");
   if (study.design.min_seeds > 0)
     refuse("more seeds do not narrow an interval over examples as a sequential test expects; give a number of seeds");

@@ -6,7 +6,6 @@
 #include "ablate/base/hash.h"
 #include "ablate/evaluation/evaluation.h"
 #include "ablate/study/evaluate/metrics.h"
-#include "ablate/study/examples/over_examples.h"
 #include "ablate/study/study.h"
 
 namespace ablate {
@@ -102,7 +101,6 @@ void load_evaluations(Study& study) {
   study.evaluations.clear();
   for (const EntrySpec& spec : study.file.evaluations) study.evaluations.push_back(load_entry(study, spec));
   check_compared_metrics(study);
-  check_over_examples(study);
 }
 
 std::string describe_evaluations(const Study& study) {

@@ -11,16 +11,17 @@ namespace ablate {
 
 void check_over_examples(const Study& study) {
   if (!study.file.design.over_examples) return;
+  const std::string& metric = study.file.compare.metric.empty() ? study.metric : study.file.compare.metric;
   const TaskFormat& task = study.baseline().data->task;
   const bool all_logits =
       std::ranges::all_of(study.variants, [](const Variant& each) { return each.config.train.top_logits == 0; });
-  if (follows_from_predictions(study.metric, task, all_logits)) return;
+  if (follows_from_predictions(metric, task, all_logits)) return;
   reject_at(study.file.locations.of("compare.over"),
             "compare.over: {} cannot be computed from a run's predictions.csv, so its interval cannot cover the "
             "examples; {}, or remove the key",
-            study.metric,
-            follows_from_predictions(study.metric, task, true) ? "set train.top_logits to 0"
-                                                               : "compare one of the task's own metrics");
+            metric,
+            follows_from_predictions(metric, task, true) ? "set train.top_logits to 0"
+                                                         : "compare one of the task's own metrics");
 }
 
 void read_jackknife(RunOutcome& run, const Store& store, const std::string& folder, const StudyOutcome& study) {
