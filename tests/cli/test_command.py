@@ -204,7 +204,8 @@ def test_a_grids_cell_that_is_the_baseline_shares_its_runs(run, tmp_path):
     write_script_study(tmp_path, variants=None, grid={"params.gate": [False, True], "params.lr": [0.001, 0.01]})
     run()
     assert len(take_calls(tmp_path)) == 8
-    assert results(tmp_path / "out")["gate=false,lr=0.001"]["same_as"] == "baseline"
+    table = results(tmp_path / "out")
+    assert table["gate=false,lr=0.001"]["values"] == table["baseline"]["values"]
 
 
 def test_shards_share_the_runs(run, tmp_path):

@@ -61,7 +61,7 @@ async function showRun(id, run) {
     .sort((a, b) => b.endsWith("loss") - a.endsWith("loss"))
     .map((column) => chart(column.replaceAll("_", " "), table.step, table[column]));
   show("run",
-    make("h3", {}, `${run.setting ? `${run.setting}: ` : ""}${run.variant}, seed ${run.seed} `, make("span", { class: "quiet" }, `step ${run.step} of ${run.steps}`)),
+    make("h3", {}, `${run.setting ? `${run.setting}: ` : ""}${run.variant}, seed ${run.seed} `, make("span", { class: "quiet" }, run.steps ? `step ${run.step} of ${run.steps}` : run.step ? `step ${run.step}` : "")),
     make("p", { class: "bad" }, run.note),
     make("div", { class: "charts" }, charts(metrics)),
     make("details", {}, make("summary", {}, "Speed and memory"), make("div", { class: "charts" }, charts(speed))),
@@ -77,7 +77,7 @@ async function showStudy(id, folder, seed) {
     runs.find((run) => run.state === "running") ?? runs[0];
   const canCancel = study.submitted && ["queued", "running"].includes(study.state);
   const counts = Object.entries(study.counts ?? {}).filter(([, count]) => count > 0).map(([state, count]) => `${count} ${state}`);
-  if (study.searches_finished) counts.push(`${study.searches_finished} trials of the learning rate`);
+  if (study.searches_finished) counts.push(`${study.searches_finished} runs of the search`);
   const formats = { html: "Report", tex: "LaTeX", csv: "CSV" };
   show("study",
     make("div", { class: "line" }, make("h1", {}, study.name), stateOf(study.state),

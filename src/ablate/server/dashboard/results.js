@@ -7,7 +7,7 @@ const signed = (value) => (value > 0 ? "+" : "") + number(value);
 const interval = ({ ci }) => (ci ? ci.map(signed).join(" to ") : "");
 const titleOf = (variant) => variant.label ?? variant.name;
 // A metric such as arc.accuracy has data of its own.
-const metricOf = ({ metric, split }) => (metric === "relative_gain" ? "gain, %" : metric.includes(".") ? metric : `${split} ${metric}`);
+const metricOf = ({ metric, split }) => (metric === "relative_gain" ? "gain, %" : metric.includes(".") ? metric : `${split} ${metric}`.trim());
 
 function table(titles, rows, kind = "") {
   return make("div", { class: "scrolls" }, make("table", { class: kind },
@@ -22,7 +22,7 @@ function variantsTable(results) {
   const titles = ["variant", "parameters", ...Object.keys(costs), "seeds", metricOf(results), "delta", "interval", "verdict"];
   const row = (variant) => [
     titleOf(variant),
-    brief(variant.parameters),
+    variant.parameters ? brief(variant.parameters) : "",
     ...Object.values(costs).map((key) => brief(variant[key])),
     `${variant.counted}/${variant.seeds.length}`,
     number(variant.mean) + (variant.sd === null ? "" : ` ± ${number(variant.sd)}`),
