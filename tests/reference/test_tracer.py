@@ -20,6 +20,7 @@ ROUNDING = 2e-5
 FAMILIES_IN_CI = ("indexing", "products", "randomness")
 REFUSED = "MissingOp Branches Selects Loops Recurrent Measures Counts Tosses Mistaken Needy Narrow Pair Unlisted"
 REFUSED += " OddStart PythonStart OwnBackward"
+RANDOM_STARTS = "features scaled normal uniform xavier kaiming truncated orthogonal mamba halved.weight joined unit"
 SIZES = [(batch, length) for batch in (1, 2, 7) for length in (1, 2, 3, 20, 21, 64, 100, 101, 4096)]
 GATE = """
 import torch
@@ -193,9 +194,7 @@ def test_a_fixed_start_is_exact(traced, name):
         np.testing.assert_array_equal(values.astype(np.float32), expected)
 
 
-@pytest.mark.parametrize(
-    "name", ["features", "scaled", "normal", "uniform", "xavier", "kaiming", "truncated", "orthogonal", "mamba", "halved.weight", "joined", "unit"]
-)
+@pytest.mark.parametrize("name", RANDOM_STARTS.split())
 def test_a_random_start_keeps_its_rule_and_follows_the_seed(traced, name):
     first, again, other = starts_of(traced, name)
     torch.manual_seed(0)

@@ -91,7 +91,9 @@ class Replay {
     TracedHost host;
     host.parameter = [&](const TracedParameter& parameter) { return leaves_.at("parameter " + parameter.name); };
     host.random_bits = [&](const DrawSite& site) {
-      return reshape(convert(given(sample.at("draws").at(site.name)), DType::kU32) * 256, site.shape);
+      const std::string count = std::to_string(element_count(site.shape));
+      if (!sample.at("draws").contains(count)) fail("it draws with a generator of its own; use PyTorch's default one");
+      return reshape(convert(given(sample.at("draws").at(count)), DType::kU32) * 256, site.shape);
     };
     host.training = sample.at("training");
     host.forms = forms_;

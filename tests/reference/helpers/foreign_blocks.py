@@ -1,4 +1,4 @@
-"""Modules from Transformers and x-transformers, unchanged, with the few lines that adapt their arguments. All are causal."""
+"""Modules from Transformers and x-transformers, unchanged but for lines that adapt their arguments. All are causal."""
 
 import torch
 import transformers

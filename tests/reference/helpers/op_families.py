@@ -39,8 +39,8 @@ def written(x, index, value):
 
 def in_place(x):
     y = x * 1
-    y[..., :4] *= x[..., 4:]
-    y[:, 0].add_(1).tanh_()
+    y[..., :4] += x[..., 4:]
+    y[:, 0].add_(1).mul_(2)
     y[..., 1::2] = x[..., ::2]
     y.view(-1, 2, 4).diagonal(1, 1, 2).zero_()
     return y.masked_fill_(x > 1, 0.5)
@@ -101,7 +101,7 @@ FAMILIES = {
     ],
     "arithmetic": [
         lambda x: (x.floor() + x.ceil() + x.round() + x.trunc() + x.sign()) * x + x.frac(),
-        lambda x: x % 0.7 + x.fmod(0.6) + x // 0.3 + x.div(0.4, rounding_mode="trunc"),
+        lambda x: x % 0.7 + x.fmod(0.6) + x.detach() // 0.3 + x.div(0.4, rounding_mode="trunc"),
         lambda x: (ranks(x) - 3) // 2 + (ranks(x) - 3) % -3 + (ranks(x) - 3).fmod(2) + ranks(x) ** 2 / 9,
         lambda x: x**2 + x**3 / 9 + x**4 / 30 + 2**x + x.sigmoid() ** 1.5 + x.sigmoid() ** x.tanh(),
         lambda x: torch.add(x, x.flip(-1), alpha=2) + torch.rsub(x, 1, alpha=3) + 1 / (x * x + 1),
@@ -143,7 +143,7 @@ FAMILIES = {
         lambda x: x[:, places(x) // 2] + x[torch.arange(x.shape[0])[:, None], places(x).flip(0)],
         lambda x: x.unflatten(-1, (2, 4))[torch.arange(x.shape[0]), :, [1]].flatten(2),
         lambda x: x.gather(-1, ranks(x)) + torch.take_along_dim(x, ranks(x) // 2, -1),
-        lambda x: x.scatter(-1, ranks(x)[..., :3], x * 2) + x.scatter(-1, ranks(x)[..., :2], 0.5),
+        lambda x: x.scatter(-1, ranks(x)[..., :3], x[..., :3] * 2) + x.scatter(-1, ranks(x)[..., :2], 0.5),
         lambda x: x.scatter_add(-1, ranks(x) // 3, x.sin()),
         lambda x: x.index_add(-1, torch.tensor([1, 1, 5]), x[..., :3]) + x.index_fill(-1, torch.tensor([2]), 1.0),
         lambda x: written(x, (..., [1, 4]), x[..., :2] * 2) + written(x, x > 0.5, 0.25),

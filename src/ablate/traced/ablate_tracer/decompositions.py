@@ -151,6 +151,32 @@ OWN: dict[Any, Callable[..., Any]] = {
 }
 
 
+def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Tensor:
+    if dim is None:
+        return input.flatten()[indices.flatten()]
+    source, places = input.movedim(dim, -1), indices.movedim(dim, -1)
+    others = torch.broadcast_shapes(source.shape[:-1], places.shape[:-1])
+    return source.expand(*others, -1).gather(-1, places.expand(*others, -1) % source.shape[-1]).movedim(-1, dim)
+
+
+def max_pool1d(
+    input: Tensor, kernel_size: Any, stride: Any = None, padding: Any = 0, dilation: Any = 1, **rest: Any
+) -> Any:
+    def pair(first: int, setting: Any) -> tuple[int, int]:
+        return first, setting if isinstance(setting, int) else setting[0]
+
+    settings = pair(1, kernel_size), pair(1, stride or kernel_size), pair(0, padding), pair(1, dilation)
+    return torch.max_pool2d(input.unsqueeze(-2), *settings, rest.get("ceil_mode", False)).squeeze(-2)
+
+
+# PyTorch's own forms of these would fix the batch and the length.
+WITH_FREE_SIZES: dict[Any, Callable[..., Any]] = {
+    torch.take_along_dim: take_along_dim,
+    Tensor.take_along_dim: take_along_dim,
+    functional.max_pool1d: max_pool1d,
+}
+
+
 @functools.cache
 def decompositions() -> dict[Any, Callable[..., Any]]:
     def is_plain(op: Any) -> bool:

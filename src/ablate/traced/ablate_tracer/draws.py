@@ -69,18 +69,21 @@ IN_PLACE: dict[Any, Callable[..., Any]] = {
 
 
 class Draws(TorchDispatchMode):
-    """Makes a module draw as its graph does, and keeps the draws, so that the two can be compared."""
+    """Makes a module draw as its graph does, and keeps the draws, so that the two can be compared.
+
+    Draws of one size are equal, as the graph lacks those that are not used, and so cannot be matched by their order.
+    """
 
     def __init__(self) -> None:
         super().__init__()
-        self.generator = torch.Generator().manual_seed(1)
-        self.drawn: list[Tensor] = []
+        self.drawn: dict[int, Tensor] = {}
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         if func is aten.rand.default:
-            self.drawn.append(torch.rand(args[0], generator=self.generator))
-            return self.drawn[-1].to(kwargs.get("dtype") or torch.float32, copy=True)
+            count = math.prod(args[0])
+            self.drawn[count] = torch.rand(count, generator=torch.Generator().manual_seed(count))
+            return self.drawn[count].view(args[0]).to(kwargs.get("dtype") or torch.float32, copy=True)
         if func in FROM_RAND or func in IN_PLACE:
             with self:
                 drawn = (FROM_RAND | IN_PLACE)[func](*args, **kwargs)

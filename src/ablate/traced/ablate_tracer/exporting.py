@@ -15,15 +15,15 @@ from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from .decompositions import decompositions, our_name
+from .decompositions import WITH_FREE_SIZES, decompositions, our_name
 from .files import Json, compact
 from .formulas import FREE, NoFormula, Size, formula_of
 from .places import Refusal, current_place, is_users, place_of, place_of_error, stack, summary_of
 from .subject import HOLDS_NO_STATE, Subject
 
 DEPENDS_ON_DATA = (
-    "this depends on a tensor's values, and a graph has the same ops and shapes for all data; in place of `if`, `while`, "
-    "`.item()` or indexing by a mask, compute both cases and choose with torch.where"
+    "this depends on a tensor's values, and a graph has the same ops and shapes for all data; in place of `if`, "
+    "`while`, `.item()` or indexing by a mask, compute both cases and choose with torch.where"
 )
 
 
@@ -44,7 +44,7 @@ class Exported:
 
 
 def stopped(x: Tensor) -> Any:
-    return torch.ops.ablate_tracer.stop_gradient(x.detach()) if x.is_floating_point() else x
+    return torch.ops.ablate_tracer.stop_gradient(x) if x.is_floating_point() else x
 
 
 def in_custom_function() -> bool:
@@ -64,10 +64,9 @@ class Watcher(TorchFunctionMode):
         place = current_place()
         torch.fx.traceback.set_stack_trace([f"<{place}>" if place else ""])
         first = len(self.guards)
-        result = func(*args, **(kwargs or {}))
+        is_data = getattr(func, "__self__", None) is Tensor.data and func.__name__ == "__get__"
+        result = stopped(args[0]) if is_data else WITH_FREE_SIZES.get(func, func)(*args, **(kwargs or {}))
         self.places |= dict.fromkeys(range(first, len(self.guards)), place)
-        if func in (Tensor.detach, torch.detach) or getattr(func, "__self__", None) is Tensor.data:
-            return stopped(result) if isinstance(result, Tensor) else result
         if not torch.is_grad_enabled() and not in_custom_function():
             given = {id(each) for each in tree_leaves((args, kwargs))}
             if any(isinstance(each, Tensor) and id(each) not in given for each in tree_leaves(result)):
@@ -123,6 +122,12 @@ def is_tensor_op(node: torch.fx.Node) -> bool:
     return node.op == "call_function" and node.target is not operator.getitem and has_tensors
 
 
+def keep_detaches(program: torch.export.ExportedProgram) -> None:
+    for node in program.graph.find_nodes(op="call_function", target=torch.ops.aten.detach.default):
+        node.target = torch.ops.ablate_tracer.stop_gradient.default
+    program.graph_module.recompile()
+
+
 def needs_decomposing(program: torch.export.ExportedProgram) -> bool:
     def is_ours(node: torch.fx.Node) -> bool:
         return bool(our_name(node.target)) and not any(each.is_complex() for each in tree_leaves(node.meta["val"]))
@@ -163,6 +168,7 @@ def export(subject: Subject, size: Size, training: bool) -> Exported:
     try:
         with subject.unchanged(training):
             program = torch.export.export(caller, (inputs,), dynamic_shapes=(free,), strict=False)
+            keep_detaches(program)
             if needs_decomposing(program):
                 program = program.run_decompositions(dict(decompositions()))
     except GuardOnDataDependentSymNode as error:

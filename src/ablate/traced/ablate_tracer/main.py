@@ -101,6 +101,8 @@ def answer_all(job: Json, requests: BinaryIO, answers: BinaryIO) -> None:
     else:
         warnings.simplefilter("ignore")
         logging.disable(logging.CRITICAL)
+    # It orders a product by the sizes, which fixes them.
+    torch.backends.opt_einsum.enabled = False
     # No __pycache__ appears in the user's folder.
     sys.dont_write_bytecode = True
     importer = Importer()

@@ -5,7 +5,6 @@ import torch
 from .cases import Case, Cases
 from .files import Arrays, Json, seal
 from .formulas import Size
-from .places import Refusal
 from .subject import Subject
 
 
@@ -17,20 +16,15 @@ def size_to_check(cases: Cases, case: Case) -> Size:
     return next((size for size in sizes if cases.serving(size) is case), case.traced_at)
 
 
-def sample(cases: Cases, case: Case, size: Size, arrays: Arrays, with_gradients: bool) -> Json:
+def sample(cases: Cases, size: Size, arrays: Arrays, with_gradients: bool) -> Json:
     subject = cases.subject
     run = cases.run(size)
-    sites = list(case.program.sites.values())
-    if len(sites) != len(run.draws):
-        raise Refusal(
-            f"{subject.name} draws random numbers in a way that ablate cannot follow; use torch.rand or dropout"
-        )
     names = [each["name"] for each in subject.inputs]
     record = {
         "training": cases.training,
         "inputs": dict(zip(names, map(arrays.add, run.inputs), strict=True)),
         "segment_ids": arrays.add(run.segment_ids.flatten()),
-        "draws": {site: arrays.add((drawn * 2**24).int()) for site, drawn in zip(sites, run.draws, strict=True)},
+        "draws": {str(count): arrays.add((drawn * 2**24).int()) for count, drawn in run.draws.items()},
         "output": arrays.add(run.output),
     }
     if not with_gradients:
@@ -52,8 +46,8 @@ def record_samples(subject: Subject, modes: list[Cases]) -> bytes:
     arrays = Arrays()
     samples = []
     for cases in modes:
-        samples += [sample(cases, case, size_to_check(cases, case), arrays, True) for case in cases.all]
-    if smallest := modes[-1].serving(Size(1, 1)):
-        samples.append(sample(modes[-1], smallest, Size(1, 1), arrays, False))
+        samples += [sample(cases, size_to_check(cases, case), arrays, True) for case in cases.all]
+    if modes[-1].serving(Size(1, 1)):
+        samples.append(sample(modes[-1], Size(1, 1), arrays, False))
     parameters = {name: arrays.add(tensor.float()) for name, tensor in subject.parameters.tensors.items()}
     return seal("samples", {"parameters": parameters, "samples": samples}, arrays)

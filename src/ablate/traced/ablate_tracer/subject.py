@@ -20,8 +20,8 @@ from .places import Refusal, current_place
 from .starts import Starts, storage_of
 
 HOLDS_NO_STATE = (
-    "a graph holds nothing from one call to the next, as results would then depend on how examples are batched; compute "
-    "it in the constructor or afresh in each call, and use LayerNorm or GroupNorm in place of BatchNorm"
+    "a graph holds nothing from one call to the next, as results would then depend on how examples are batched; "
+    "compute it in the constructor or afresh in each call, and use LayerNorm or GroupNorm in place of BatchNorm"
 )
 
 
@@ -52,7 +52,7 @@ class NoWrites(TorchDispatchMode):
 class Run:
     inputs: list[Tensor]
     output: Tensor
-    draws: list[Tensor]
+    draws: dict[int, Tensor]
     segment_ids: Tensor
 
 
