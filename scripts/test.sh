@@ -36,7 +36,7 @@ case ${1:-} in
     ABLATE_GCLOUD=$gcloud ABLATE_REMOTE_TOOLS=$tools run_isolated test tests/cloud --numprocesses 4 "${@:2}"
     ;;
   pages)
-    build ablate
+    build ablate designs_probe
     run_isolated pages tests/pages "${@:2}"
     ;;
   package)

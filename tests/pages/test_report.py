@@ -25,13 +25,13 @@ def test_the_page_is_whole_in_itself_and_keeps_names_as_text(page, study):
     assert page.locator("h2").all_inner_texts()[-2:] == ["Methods", "Reproducing it"]
     rows = [row.split("\t") for row in page.locator("#results tbody tr").all_inner_texts()]
     variants = results(study)
-    assert [row[0] for row in rows] == list(variants) and set(NAMES) < set(variants)
-    for row in rows[1:]:
-        assert row[-1] == variants[row[0]]["verdict"]
-        assert float(row[7].split(" ± ")[0]) == pytest.approx(variants[row[0]]["mean"], abs=1e-3)
+    assert set(NAMES) < set(variants)
+    for row, (name, variant) in list(zip(rows, variants.items(), strict=True))[1:]:
+        assert name.endswith(row[0]) and row[-1] == variant["verdict"]
+        assert float(row[7].split(" ± ")[0]) == pytest.approx(variant["mean"], abs=1e-3)
     drawn = page.locator("figure").evaluate_all("figures => figures.map(figure => figure.id)")
     assert {path.name for path in (study / "figures").iterdir()} == {
-        f"{name}.{kind}" for name in drawn for kind in ["svg", "csv"]
+        f"{name}.{kind}" for name in drawn for kind in ["svg", "pdf", "csv"]
     }
     assert set(FIGURES) < set(drawn)
     assert {name.split("-")[1] for name in drawn if "knockout" in name} == {
@@ -107,17 +107,17 @@ def with_unequal_costs(study, out):
 
 
 @pytest.mark.parametrize("equal_costs", [True, False])
-def test_pdflatex_sets_the_table_within_the_page(ablate, program, study, tmp_path, equal_costs):
+def test_pdflatex_sets_the_table_within_a_column(ablate, program, study, tmp_path, equal_costs):
     study = study if equal_costs else with_unequal_costs(study, tmp_path / "out")
     ablate("report", study, "--format", "tex", "--output", tmp_path / "table.tex")
-    paper = r"\documentclass{article}\usepackage[T1]{fontenc}\usepackage{lmodern}\usepackage[margin=1in]{geometry}"
+    paper = r"\documentclass[twocolumn]{article}\usepackage[T1]{fontenc}\usepackage{lmodern}"
     (tmp_path / "paper.tex").write_text(paper + r"\usepackage{booktabs}\begin{document}\input{table}\end{document}")
     command = [program("pdflatex"), "-halt-on-error", "-no-shell-escape", "paper.tex"]
     log = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
     assert "Overfull" not in log
-    text = subprocess.check_output([program("pdftotext"), "-layout", tmp_path / "paper.pdf", "-"], text=True)
-    assert all(name in text for name in [*NAMES, "Table 1: <script>a_b&c%", "verdict", "Note.", "learns nothing"])
-    assert ("Every variant takes" in " ".join(text.split())) == equal_costs
+    text = " ".join(subprocess.check_output([program("pdftotext"), tmp_path / "paper.pdf", "-"], text=True).split())
+    assert all(name in text for name in [*NAMES, "<script>a_b&c%", "Note.", "learns nothing"])
+    assert ("Every variant takes" in text) == equal_costs
 
 
 def test_a_twin_a_diverged_cell_and_an_early_stop_mislead_no_one(ablate, tmp_path):

@@ -88,7 +88,7 @@ StudyOutcome grid() {
   return study;
 }
 
-// The loss of a model of this size that trains for these FLOPs. One variant is worth 1.5 times the compute.
+// The loss of a model of this size that trains for these FLOPs. One variant learns as if from 1.5 times the tokens.
 StudyOutcome trained(double parameters, double flops) {
   const auto loss = [&](double multiplier) {
     return 1.5 + 60 * std::pow(parameters, -0.3) + 90 * std::pow(multiplier * flops / (6 * parameters), -0.3);
@@ -179,7 +179,6 @@ void write_design(const fs::path& folder, const Comparison& comparison) {
   };
   if (comparison.settings.empty()) sections.push_back(learning_curves(comparison, {read}));
   write_file(folder / "terminal.txt", render_terminal(comparison));
-  write_file(folder / "status.txt", render_status(comparison.study));
   write_file(folder / "results.json", render_json(comparison));
   write_file(folder / "report.md", render_markdown(comparison));
   write_file(folder / "table.tex", render_tex(comparison));

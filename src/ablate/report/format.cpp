@@ -93,13 +93,16 @@ std::vector<std::string> wrap(std::string_view text, int64_t width) {
   do {
     size_t end = 0;
     size_t last_break = 0;
+    size_t last_sign = 0;
     for (int64_t used = 0; end < text.size();) {
       const std::string_view character = text.substr(end, first_character(text.substr(end)).bytes);
       used += display_width(character);
       if (used > width && end > 0 && character != " ") break;
       end += character.size();
       if (character == " " || character == ",") last_break = end;
+      if (end > 1 && (character == "_" || character == "-" || character == "=")) last_sign = end;
     }
+    if (last_break == 0) last_break = last_sign;
     if (end < text.size() && last_break > 0) end = last_break;
     lines.emplace_back(text.substr(0, text.substr(0, end).find_last_not_of(' ') + 1));
     text.remove_prefix(end);

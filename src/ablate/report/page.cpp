@@ -66,7 +66,8 @@ std::string section_html(const Section& section, int& figures) {
   std::string html = block("h2", section.title) + blocks("p", section.paragraphs);
   std::vector<std::string> links;
   links.reserve(section.links.size());
-  for (const Link& link : section.links) links.push_back(element("a", xml_text(link.title), strf(R"(href="{}")", xml_text(link.path))));
+  for (const Link& link : section.links)
+    links.push_back(element("a", xml_text(link.title), strf(R"(href="{}")", xml_text(link.path))));
   if (!links.empty()) html += element("p", join(links, " · ")) + "\n";
   for (const bool is_folded : {false, true}) {
     std::string drawn;
@@ -91,7 +92,8 @@ std::string facts_of(const StudyOutcome& study) {
     if (!setting->task.empty() && std::ranges::count(facts, setting->task) == 0) facts.push_back(setting->task);
   }
   facts.push_back(strf("{} × {}{}", count_of(std::ranges::count(study.variants, "", &VariantOutcome::same_as), "model"),
-                       study.settings.empty() ? "" : count_of(std::ssize(study.settings), "setting") + " × ", describe_runs(study)));
+                       study.settings.empty() ? "" : count_of(std::ssize(study.settings), "setting") + " × ",
+                       describe_runs(study)));
   return join(facts, " · ");
 }
 
@@ -118,7 +120,8 @@ std::string notes_html(const std::vector<std::string>& notes) {
 std::string tables_html(const std::vector<ReportTable>& tables) {
   std::string html;
   for (const ReportTable& table : tables)
-    html += block("h3", table.heading) + block("p", table.caption, R"(class="note")") + element("div", table.html(), R"(class="added")");
+    html += block("h3", table.heading) + block("p", table.explanation(), R"(class="note")") +
+            element("div", table.html(), R"(class="added")");
   return html;
 }
 
@@ -128,11 +131,14 @@ std::string results(const Comparison& comparison) {
   std::vector<std::string> notes = describe_notes(comparison);
   notes.erase(notes.begin(), notes.begin() + std::ssize(describe_caveats(comparison)));
   const ReportTable table = results_table(
-      comparison, usual_columns(comparison, {"parameters", "flops", "training_tokens", "training_flops", "lr", "seeds"}));
-  std::string html = block("h2", "Results") + block("p", table.caption, R"(class="note")") +
-                     element("div", table.html(), R"(id="results")") + notes_html(notes) + tables_html(added_tables(comparison));
+      comparison,
+      usual_columns(comparison, {"parameters", "flops", "training_tokens", "training_flops", "lr", "seeds"}));
+  std::string html = block("h2", "Results") + block("p", table.explanation(), R"(class="note")") +
+                     element("div", table.html(), R"(id="results")") + notes_html(notes) +
+                     tables_html(added_tables(comparison));
   if (const std::optional<TextTable> variants = variants_table(study)) {
-    html += folded("What each variant changes", variants->html(), study.variants.size() > 1 && study.variants.size() <= kFewVariants);
+    html += folded("What each variant changes", variants->html(),
+                   study.variants.size() > 1 && study.variants.size() <= kFewVariants);
   }
   const std::string measure = comparison.unit == AverageUnit::kMetric ? study.metric : "result";
   return element("section", html + folded("Each seed's " + measure, seeds_table(comparison).html())) + "\n";
@@ -142,9 +148,10 @@ std::string further_results(const Comparison& comparison) {
   std::string html;
   for (size_t i = 0; i < comparison.also.size(); ++i) {
     const Comparison& further = comparison.also[i];
-    html += folded(further_heading(further),
-                   further_table(further).html() + notes_html(describe_further(further)) + tables_html(design_tables(further)),
-                   comparison.study.also[i].featured);
+    html += folded(
+        further_heading(further),
+        further_table(further).html() + notes_html(describe_further(further)) + tables_html(design_tables(further)),
+        comparison.study.also[i].featured);
   }
   return html.empty() ? html : element("section", block("h2", "Further metrics") + html) + "\n";
 }
@@ -177,10 +184,11 @@ std::string reproduction(const StudyOutcome& study, const Provenance& provenance
   add("Data digest", provenance.data_digest);
   html += element("dl", facts);
   if (!provenance.data_digest.empty()) {
-    html += block("p",
-                  "The digest is the SHA-256 of the baseline's tokenized splits. Each run's config.json, in the study's "
-                  "folder, has its own, and every key with its default filled in. Other hardware rounds differently.",
-                  R"(class="note")");
+    html +=
+        block("p",
+              "The digest is the SHA-256 of the baseline's tokenized splits. Each run's config.json, in the study's "
+              "folder, has its own, and every key with its default filled in. Other hardware rounds differently.",
+              R"(class="note")");
   }
   return element("section", html) + "\n";
 }

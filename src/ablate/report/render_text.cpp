@@ -37,7 +37,8 @@ std::string terminal_notes(const std::vector<std::string>& warnings, const std::
 std::string further_terminal(const Comparison& comparison, bool color) {
   std::string text;
   for (const ReportTable& table : added_tables(comparison)) {
-    text += "\n" + paragraph(table.heading) + "\n" + table.terminal(color, kTerminalWidth) + "\n" + paragraph(table.caption);
+    text += "\n" + paragraph(table.heading) + "\n" + table.terminal(color, kTerminalWidth) + "\n" +
+            paragraph(table.explanation());
   }
   for (const Comparison* further : featured_metrics(comparison)) {
     text += "\n" + paragraph(further_heading(*further)) + "\n" +
@@ -54,7 +55,8 @@ std::string terminal_heading(const StudyOutcome& study, const ColumnNames& costs
   std::string heading = strf("{}: {}, mean ± SD over {}; {} is better", study_title(study), metric_title(study),
                              study.design.folds > 0 ? "folds" : "seeds", better_direction(study));
   std::vector<std::string> units;
-  for (const std::string& cost : costs) units.emplace_back(cost == "training_flops" ? "FLOPs" : study.variants.front().training.unit());
+  for (const std::string& cost : costs)
+    units.emplace_back(cost == "training_flops" ? "FLOPs" : study.variants.front().training.unit());
   return units.empty() ? heading : heading + strf("; {} train one run", list_of(units));
 }
 
@@ -68,7 +70,8 @@ std::string markdown_list(const std::vector<std::string>& warnings, const std::v
 std::string markdown_tables(const std::vector<ReportTable>& tables, std::string_view level) {
   std::string text;
   for (const ReportTable& table : tables)
-    text += strf("\n{} {}\n\n{}\n{}\n", level, markdown_text(table.heading), table.markdown(), markdown_text(table.caption));
+    text += strf("\n{} {}\n\n{}\n{}\n", level, markdown_text(table.heading), table.markdown(),
+                 markdown_text(table.explanation()));
   return text;
 }
 
@@ -79,25 +82,6 @@ std::string further_markdown(const Comparison& comparison) {
             markdown_list({}, describe_further(further)) + markdown_tables(design_tables(further), "####");
   }
   return text;
-}
-
-void add_status_rows(const Comparison& comparison, bool with_setting, TextTable& table, std::map<RunState, int64_t>& counts) {
-  constexpr std::array kColors = {Color::kNone, Color::kYellow, Color::kGreen, Color::kRed, Color::kRed};
-  const int decimals = metric_decimals(comparison);
-  for (const VariantOutcome& variant : comparison.study.variants) {
-    for (const RunOutcome& run : variant.runs) {
-      ++counts[run.state];
-      std::vector<TextTable::Cell> cells = {
-          variant.name,
-          std::to_string(run.seed),
-          {std::string(run_state_name(run.state)), kColors.at(static_cast<size_t>(run.state))},
-          progress_cell(run),
-          run.state == RunState::kFinished ? format_number(run.value, decimals) : "",
-          run.note};
-      if (with_setting) cells.insert(cells.begin(), comparison.study.setting);
-      table.add_row(std::move(cells));
-    }
-  }
 }
 
 }  // namespace
@@ -112,7 +96,7 @@ std::string render_terminal(const Comparison& comparison, bool color) {
   const std::string heading = comparison.settings.empty() ? terminal_heading(study, costs) : "";
   costs.insert(costs.begin(), "parameters");
   const ReportTable table = results_table(comparison, usual_columns(comparison, costs), TableStyle::kTerminal);
-  std::string text = paragraph(heading.empty() ? study.name + ". " + table.caption : heading) + "\n" +
+  std::string text = paragraph(heading.empty() ? study.name + ". " + table.explanation() : heading) + "\n" +
                      table.terminal(color, kTerminalWidth) + "\n" + paragraph(describe_findings(comparison));
   for (const std::string& finding : describe_design_findings(comparison)) text += "\n" + paragraph(finding);
   return text + terminal_notes(describe_warnings(comparison), notes) + further_terminal(comparison, color);
@@ -125,11 +109,15 @@ std::string render_markdown(const Comparison& comparison) {
   ColumnNames columns = chosen_columns(study);
   if (columns.empty()) columns = usual_columns(comparison, {"parameters", "training_tokens", "training_flops"});
   const ReportTable table = results_table(comparison, columns);
-  std::string text = strf("# {}\n\n{}\n", markdown_text(study_title(study)), markdown_text(describe_findings(comparison)));
-  for (const std::string& finding : describe_design_findings(comparison)) text += strf("\n{}\n", markdown_text(finding));
-  text += strf("\n{}\n{}\n", table.markdown(), markdown_text(table.caption)) + markdown_list(describe_warnings(comparison), notes);
+  std::string text =
+      strf("# {}\n\n{}\n", markdown_text(study_title(study)), markdown_text(describe_findings(comparison)));
+  for (const std::string& finding : describe_design_findings(comparison))
+    text += strf("\n{}\n", markdown_text(finding));
+  text += strf("\n{}\n{}\n", table.markdown(), markdown_text(table.explanation())) +
+          markdown_list(describe_warnings(comparison), notes);
   text += markdown_tables(added_tables(comparison), "##") + further_markdown(comparison);
-  if (const std::optional<TextTable> variants = variants_table(study)) text += "\n## Variants\n\n" + variants->markdown();
+  if (const std::optional<TextTable> variants = variants_table(study))
+    text += "\n## Variants\n\n" + variants->markdown();
   text += "\n## Each seed\n\n" + seeds_table(comparison).markdown();
   text += strf("\n## Methods\n\n{}\n", markdown_text(describe_methods(comparison)));
   for (const std::string& appendix : study.appendices_markdown) text += strf("\n{}\n", trim(appendix));
@@ -137,23 +125,30 @@ std::string render_markdown(const Comparison& comparison) {
 }
 
 std::string render_status(const StudyOutcome& study, bool color) {
+  constexpr std::array kColors = {Color::kNone, Color::kYellow, Color::kGreen, Color::kRed, Color::kRed};
   const Comparison comparison = compare_variants(study, SeedAdvice::kSkipped);
-  const bool has_settings = !comparison.settings.empty();
-  std::vector<TextTable::Column> columns = {
-      {"variant"},
-      {"seed", Align::kRight},
-      {"state"},
-      {"step", Align::kRight},
-      {comparison.unit == AverageUnit::kMetric ? metric_title(study) : "result", Align::kRight},
-      {"note"}};
-  if (has_settings) columns.insert(columns.begin(), TextTable::Column{"setting"});
-  TextTable table(columns);
+  const int decimals = metric_decimals(comparison);
+  TextTable table({{"variant"},
+                   {"seed", Align::kRight},
+                   {"state"},
+                   {"step", Align::kRight},
+                   {metric_title(study), Align::kRight},
+                   {"note"}});
   std::map<RunState, int64_t> counts;
-  if (!has_settings) add_status_rows(comparison, false, table, counts);
-  for (const Comparison& setting : comparison.settings) add_status_rows(setting, true, table, counts);
   int64_t runs = 0;
-  for (const auto& [state, count] : counts) runs += count;
-  std::string heading = strf("{}: {} of {} finished", study_title(study), counts[RunState::kFinished], count_of(runs, "run"));
+  for (const VariantOutcome& variant : study.variants) {
+    for (const RunOutcome& run : variant.runs) {
+      ++counts[run.state];
+      ++runs;
+      table.add_row({variant.name,
+                     std::to_string(run.seed),
+                     {std::string(run_state_name(run.state)), kColors.at(static_cast<size_t>(run.state))},
+                     progress_cell(run),
+                     run.state == RunState::kFinished ? format_number(run.value, decimals) : "",
+                     run.note});
+    }
+  }
+  std::string heading = strf("{}: {} of {} finished", study.name, counts[RunState::kFinished], count_of(runs, "run"));
   for (const auto& [state, count] : counts) {
     if (state != RunState::kFinished) heading += strf(", {} {}", count, run_state_name(state));
   }

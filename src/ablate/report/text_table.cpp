@@ -25,11 +25,12 @@ std::vector<int64_t> fit_widths(const Columns& columns, const std::vector<Row>& 
   for (const Row& row : rows) {
     for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], display_width(printable(row[i].text)));
   }
-  for (int64_t total = std::accumulate(widths.begin(), widths.end(), TextTable::kGap * (std::ssize(widths) - 1)); total > limit;
-       --total) {
+  for (int64_t total = std::accumulate(widths.begin(), widths.end(), TextTable::kGap * (std::ssize(widths) - 1));
+       total > limit; --total) {
     int64_t* widest = nullptr;
     for (size_t i = 0; i < widths.size(); ++i) {
-      if (columns[i].align == Align::kLeft && widths[i] > (widest == nullptr ? TextTable::kNarrowestWrapped : *widest)) {
+      if (columns[i].align == Align::kLeft &&
+          widths[i] > (widest == nullptr ? TextTable::kNarrowestWrapped : *widest)) {
         widest = &widths[i];
       }
     }
@@ -43,7 +44,10 @@ std::string terminal_row(const Columns& columns, const std::vector<int64_t>& wid
   std::vector<std::vector<std::string>> cells;
   size_t height = 0;
   for (size_t i = 0; i < row.size(); ++i) {
-    height = std::max(height, cells.emplace_back(wrap(printable(row[i].text), widths[i])).size());
+    const std::string shown = printable(row[i].text);
+    height = std::max(
+        height,
+        cells.emplace_back(columns[i].align == Align::kLeft ? wrap(shown, widths[i]) : std::vector{shown}).size());
   }
   std::string text;
   for (size_t line = 0; line < height; ++line) {

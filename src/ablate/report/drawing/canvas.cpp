@@ -12,13 +12,13 @@
 namespace ablate {
 
 SeriesStyle SeriesStyle::numbered(size_t number) {
-  // Okabe and Ito's colours, which the colour-blind can tell apart.
-  constexpr std::array<const char*, kColors> kPalette = {"#0072b2", "#d55e00", "#009e73",
-                                                         "#cc79a7", "#e69f00", "#56b4e9"};
-  constexpr std::array<const char*, kColors> kDashes = {"6 2", "2 2", "7 2 2 2", "3 3", "10 3", "6 2 2 2 2 2"};
+  // Okabe and Ito's colours, which the colour-blind can tell apart, and a dark purple for their pale yellow.
+  constexpr std::array<const char*, kColors> kPalette = {"#0072b2", "#d55e00", "#009e73", "#cc79a7",
+                                                         "#e69f00", "#56b4e9", "#5e3c99"};
+  constexpr std::array<const char*, kColors> kDashes = {"6 2", "2 2", "7 2 2 2", "3 3", "10 3", "6 2 2 2 2 2", "4 1.5"};
   if (number == 0) return {.width = 1.5};
   const size_t place = (number - 1) % kColors;
-  return {kPalette.at(place), kDashes.at(place), place + 1, number > kColors, 1.5};
+  return {kPalette.at(place), kDashes.at(place), (place + 1) % kColors, number > kColors, 1.5};
 }
 
 void Canvas::text(Point at, std::string_view words, const TextStyle& style) {
@@ -73,10 +73,10 @@ Drawing Canvas::finish(Point size, std::string_view title) const {
 }
 
 double text_width(std::string_view words, double size) {
+  constexpr double kWidestFont = 1.07;  // DejaVu Sans, which is what Linux has for Helvetica
   double width = 0;
-  for (const int32_t code : code_points(words))
-    width += figure_font().advance(code) + (code >= 'A' && code <= 'Z' ? 0.06 : 0);
-  return size * width;
+  for (const int32_t code : code_points(words)) width += figure_font().advance(code);
+  return kWidestFont * size * width;
 }
 
 double widest_text(const std::vector<std::string>& lines, double size) {

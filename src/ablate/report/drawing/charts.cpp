@@ -45,7 +45,9 @@ struct Frame {
   Point operator()(const ChartPoint& point) const { return {x(point.x), y(point.y)}; }
 };
 
-std::string axis_title(const std::string& title, bool logarithmic) { return title + (logarithmic ? " (log scale)" : ""); }
+std::string axis_title(const std::string& title, bool logarithmic) {
+  return title + (logarithmic ? " (log scale)" : "");
+}
 
 std::vector<Scale::Tick> x_ticks_of(const Chart& chart, const Plotted& plotted, const Scale& x) {
   if (chart.x_ticks.empty())
@@ -92,7 +94,8 @@ void draw_fit(Canvas& canvas, const Series& series, const Frame& frame) {
     const bool dashed = is_dashed(i);
     std::vector<Point> piece = {frame(fit[i])};
     for (; i + 1 < fit.size() && is_dashed(i) == dashed; ++i) piece.push_back(frame(fit[i + 1]));
-    canvas.line(piece, {.color = SeriesStyle::numbered(series.style).color, .dashes = dashed ? "4 3" : "", .width = 1.2});
+    canvas.line(piece,
+                {.color = SeriesStyle::numbered(series.style).color, .dashes = dashed ? "4 3" : "", .width = 1.2});
   }
 }
 
@@ -226,7 +229,7 @@ Drawing draw_chart(const Chart& chart, const std::string& title) {
 
 Drawing draw_panels(const Chart& chart, const std::string& title) {
   constexpr size_t kColumns = 2;
-  constexpr double kHeight = 66;
+  constexpr double kHeight = 72;
   constexpr double kGap = 14;
   const Plotted plotted(chart);
   const size_t count = plotted.series.size();
@@ -246,7 +249,8 @@ Drawing draw_panels(const Chart& chart, const std::string& title) {
   const double width = (kPlotRight - left - kGap) / kColumns;
   for (size_t i = 0; i < count; ++i) {
     const size_t row = i / kColumns;
-    const Point corner = {left + (width + kGap) * static_cast<double>(i % kColumns), pitch * static_cast<double>(row + 1)};
+    const Point corner = {left + (width + kGap) * static_cast<double>(i % kColumns),
+                          pitch * static_cast<double>(row + 1)};
     const Frame frame = {Scale(plotted.xs, false, corner.x, corner.x + width),
                          Scale(plotted.ys, false, corner.y, corner.y - kHeight)};
     const std::vector<Scale::Tick> ticks = x_ticks_of(chart, plotted, frame.x);

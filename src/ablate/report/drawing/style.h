@@ -22,7 +22,7 @@ inline constexpr const char* kWhite = "#ffffff";
 
 // Colour, dashes and marker all differ between styles, so that any one of them tells two series apart.
 struct SeriesStyle {
-  static constexpr size_t kColors = 6;
+  static constexpr size_t kColors = 7;
   // 0 is the baseline's. The colours come round again after kColors, with hollow markers.
   static SeriesStyle numbered(size_t number);
 

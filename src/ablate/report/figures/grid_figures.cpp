@@ -52,8 +52,11 @@ std::string cut_to_most_lines(Chart& chart) {
 Chart dose_chart(const Comparison& comparison, size_t axis) {
   const StudyOutcome& study = comparison.study;
   const std::vector<Factor>& grid = study.design.grid;
-  Chart chart = {.x_title = grid[axis].name, .y_title = metric_title(study), .x_ticks = dose_ticks(grid[axis]),
-                 .level = comparison.variants.front().summary.mean, .level_name = "baseline"};
+  Chart chart = {.x_title = grid[axis].name,
+                 .y_title = metric_title(study),
+                 .x_ticks = dose_ticks(grid[axis]),
+                 .level = comparison.variants.front().summary.mean,
+                 .level_name = "baseline"};
   const auto& ticks = chart.x_ticks;
   if (ticks.size() < 2 || !is_one_scale(chart.x_title, ticks.front().first, ticks.back().first)) return {};
   for (size_t i = 0; i < study.variants.size(); ++i) {
@@ -67,7 +70,8 @@ Chart dose_chart(const Comparison& comparison, size_t axis) {
     auto series = std::ranges::find(chart.series, name, &Series::name);
     if (series == chart.series.end())
       series = chart.series.insert(series, {name, chart.series.size() + 1, Series::Form::kLineWithBars});
-    series->points.emplace_back(mean_at(dose_of(variant.levels[axis]), comparison.variants[i].summary)).label = variant.name;
+    series->points.emplace_back(mean_at(dose_of(variant.levels[axis]), comparison.variants[i].summary)).label =
+        variant.name;
   }
   for (Series& series : chart.series) std::ranges::sort(series.points, {}, &ChartPoint::x);
   // Doses that grow by a factor, and not by a step, are evenly spaced on a logarithmic axis.
@@ -108,7 +112,8 @@ Chart interaction_chart(const Comparison& comparison, size_t along, size_t lines
         const std::vector<std::string>& levels = study.variants[i].levels;
         if (levels.size() == grid.size() && levels[along] == level && levels[lines] == line) cells.push_back(i);
       }
-      if (const Summary summary = mean_of_cells(comparison, cells); summary.mean) series.points.push_back(mean_at(x, summary));
+      if (const Summary summary = mean_of_cells(comparison, cells); summary.mean)
+        series.points.push_back(mean_at(x, summary));
     }
     chart.series.push_back(std::move(series));
   }
@@ -121,12 +126,15 @@ void add_interactions(Section& section, const Comparison& comparison) {
   for (const Effect& effect : comparison.effects) {
     if (effect.factors.size() == 2) pairs.push_back(&effect);
   }
-  if (pairs.size() > kMostDrawn) std::ranges::stable_sort(pairs, {}, [](const Effect* each) { return each->p.value_or(1); });
+  if (pairs.size() > kMostDrawn)
+    std::ranges::stable_sort(pairs, {}, [](const Effect* each) { return each->p.value_or(1); });
   for (size_t i = 0; i < std::min(pairs.size(), kMostDrawn); ++i) {
     Chart chart = interaction_chart(comparison, pairs[i]->factors[0], pairs[i]->factors[1]);
-    std::string caption = strf("The mean{}, ± one standard deviation over seeds. Lines that are not parallel show an interaction.",
-                               comparison.study.design.grid.size() > 2 ? " over the other keys" : "");
-    if (pairs.size() > kMostDrawn) caption += strf(" Of {} pairs of keys, the {} clearest are drawn.", pairs.size(), kMostDrawn);
+    std::string caption =
+        strf("The mean{}, ± one standard deviation over seeds. Lines that are not parallel show an interaction.",
+             comparison.study.design.grid.size() > 2 ? " over the other keys" : "");
+    if (pairs.size() > kMostDrawn)
+      caption += strf(" Of {} pairs of keys, the {} clearest are drawn.", pairs.size(), kMostDrawn);
     caption += describe_omissions(comparison.study) + cut_to_most_lines(chart);
     add_whole_chart(section, {numbered_name("interaction", i), "Interaction " + pairs[i]->name, caption}, chart);
   }
@@ -136,7 +144,10 @@ void add_interactions(Section& section, const Comparison& comparison) {
 Chart trend_chart(const Comparison& comparison, const Trend& trend) {
   const Factor& factor = comparison.study.design.grid[trend.factor];
   const auto effect = std::ranges::find(comparison.effects, std::vector{trend.factor}, &Effect::factors);
-  Series series = {"the values, and their trend", 1, Series::Form::kDots, {{dose_of(factor.levels.front()), 0}}};
+  Series series = {strf("against {}, with the trend", with_short_key(factor, factor.levels.front())),
+                   1,
+                   Series::Form::kDots,
+                   {{dose_of(factor.levels.front()), 0}}};
   for (const LevelEffect& level : effect->levels) {
     const ForestRow row = forest_row(level.level, level.test, 0);
     series.points.push_back({dose_of(level.level), row.value, row.low, row.high});
@@ -149,7 +160,7 @@ Chart trend_chart(const Comparison& comparison, const Trend& trend) {
   for (const ChartPoint& end : {series.points.front(), series.points.back()})
     series.fit.push_back({end.x, offset + *trend.test.delta * place(end)});
   return {.x_title = factor.name,
-          .y_title = strf("{} less that at {}", metric_title(comparison.study), factor.levels.front()),
+          .y_title = "difference in " + metric_title(comparison.study),
           .log_x = trend.logarithmic,
           .x_ticks = dose_ticks(factor),
           .level = 0,
@@ -179,10 +190,11 @@ void add_grid_figures(Section& section, const Comparison& comparison) {
   for (size_t i = 0; i < comparison.trends.size(); ++i) {
     const Trend& trend = comparison.trends[i];
     if (!trend.test.delta) continue;
-    add_whole_chart(section,
-                    {numbered_name("trend", i), "Trend over " + trend.name,
-                     "Each value against the first, averaged over any other keys, with its interval and the least-squares line."},
-                    trend_chart(comparison, trend));
+    add_whole_chart(
+        section,
+        {numbered_name("trend", i), "Trend over " + trend.name,
+         "Each value against the first, averaged over any other keys, with its interval and the least-squares line."},
+        trend_chart(comparison, trend));
   }
   for (size_t axis = 0; axis < comparison.study.design.grid.size(); ++axis) {
     Chart chart = dose_chart(comparison, axis);

@@ -170,7 +170,7 @@ void add_curves(Section& section, const Recorded& recorded, const CurveAxis& axi
 void add_differences(Section& section, const Recorded& recorded, const CurveAxis& axis,
                      const std::vector<std::string>& names) {
   constexpr size_t kMostInOneChart = 2;
-  Chart chart = {.x_title = axis.x_title, .y_title = recorded.y_title + " less the baseline's", .level = 0};
+  Chart chart = {.x_title = axis.x_title, .y_title = recorded.y_title + " minus the baseline's", .level = 0};
   CurvesBySeed baseline;
   for (const auto& [seed, curve] : recorded.variants[0]) baseline[seed] = stretched(curve, axis.per_step[0]);
   for (size_t style = 1; style < names.size(); ++style) {
@@ -184,7 +184,7 @@ void add_differences(Section& section, const Recorded& recorded, const CurveAxis
   const bool in_panels = chart.series.size() > kMostInOneChart;
   Figure figure = {
       recorded.name + "-difference" + axis.suffix, strf("{}{}, against the baseline", recorded.title, axis.words),
-      strf("Each run less the baseline's run of the same seed: the mean, and a band from the lowest seed to "
+      strf("Each run minus the baseline's run of the same seed: the mean, and a band from the lowest seed to "
            "the highest.{}{}{}",
            in_panels ? " The other variants are in grey." : "",
            cut_transient(chart) ? " The first tenth of training is left out." : "", recorded.remark)};

@@ -24,6 +24,6 @@ struct TexLayout {
 // values, and columns may go on in a further tabular.
 TexLayout lay_out_for_column(const std::vector<ReportTable>& choices);
 
-inline constexpr size_t kMostTabularLines = 40;
+inline constexpr size_t kMostTabularLines = 34;
 
 }  // namespace ablate

@@ -12,8 +12,21 @@ namespace {
 
 std::vector<std::string> characters_of(std::string_view text) {
   std::vector<std::string> characters;
-  for (const char byte : printable(text)) (is_continuation_byte(byte) ? characters.back() : characters.emplace_back()) += byte;
+  for (const char byte : printable(text))
+    (is_continuation_byte(byte) ? characters.back() : characters.emplace_back()) += byte;
   return characters;
+}
+
+// A number is never cut at its point or its sign.
+std::vector<std::string> pieces_after(const std::string& line, std::string_view signs) {
+  std::vector<std::string> pieces(1);
+  for (size_t i = 0; i < line.size(); ++i) {
+    pieces.back() += line[i];
+    if (i + 1 == line.size() || line[i + 1] == ' ' || signs.find(line[i]) == std::string_view::npos) continue;
+    if ((line[i] != '.' && line[i] != '-') || std::isdigit(static_cast<unsigned char>(line[i + 1])) == 0)
+      pieces.emplace_back();
+  }
+  return pieces;
 }
 
 double character_ems(const std::string& character) {
@@ -29,7 +42,9 @@ double character_ems(const std::string& character) {
   if (character.size() > 1) {
     const std::string command = tex_text(character);
     const bool is_code = command.starts_with("{[}U+");
-    return kWiderAtEightPoints * (is_code ? 0.62 * static_cast<double>(command.size() - 2) : character == "…" ? 1.35 : 0.8);
+    return kWiderAtEightPoints * (is_code            ? 0.62 * static_cast<double>(command.size() - 2)
+                                  : character == "…" ? 1.35
+                                                     : 0.8);
   }
   for (const auto& [members, ems] : kClasses) {
     if (members.find(character[0]) != std::string_view::npos) return kWiderAtEightPoints * ems;
@@ -45,33 +60,25 @@ double tex_ems(std::string_view text) {
   return ems;
 }
 
-std::vector<std::string> tex_pieces(std::string_view text) {
-  const std::string line = printable(text);
-  std::vector<std::string> pieces(1);
-  for (size_t i = 0; i < line.size(); ++i) {
-    pieces.back() += line[i];
-    if (i + 1 == line.size() || line[i + 1] == ' ') continue;
-    const bool is_in_number = std::isdigit(static_cast<unsigned char>(line[i + 1])) != 0;
-    if (std::string_view(is_in_number ? " ,=" : " ,=-._/").find(line[i]) != std::string_view::npos) pieces.emplace_back();
-  }
-  return pieces;
-}
+std::vector<std::string> tex_pieces(std::string_view text) { return pieces_after(printable(text), " ,=-._/"); }
 
 std::vector<std::string> tex_lines(std::string_view text, double ems) {
   constexpr double kRounding = 1e-6;
+  const auto fits = [&](const std::string& part, double used) { return used + tex_ems(trim(part)) <= ems + kRounding; };
   std::vector<std::string> lines(1);
   double used = 0;
   const auto add = [&](const std::string& part) {
-    if (used > 0 && part != " " && used + tex_ems(trim(part)) > ems + kRounding) {
+    if (used > 0 && part != " " && !fits(part, used)) {
       lines.emplace_back();
       used = 0;
     }
     lines.back() += part;
     used += tex_ems(part);
   };
-  for (const std::string& piece : tex_pieces(text)) {
-    const bool fits = tex_ems(trim(piece)) <= ems + kRounding;
-    for (const std::string& part : fits ? std::vector{piece} : characters_of(piece)) add(part);
+  for (const std::string& word : pieces_after(printable(text), " ,")) {
+    for (const std::string& piece : fits(word, 0) ? std::vector{word} : tex_pieces(word)) {
+      for (const std::string& part : fits(piece, 0) ? std::vector{piece} : characters_of(piece)) add(part);
+    }
   }
   for (std::string& line : lines) line = std::string(trim(line));
   return lines;

@@ -11,7 +11,8 @@ namespace {
 using Sentences = std::vector<std::string>;
 
 // Adds nothing if there is nothing to say.
-void add_sentence(Sentences& sentences, std::string_view before, const std::string& words, std::string_view after = ".") {
+void add_sentence(Sentences& sentences, std::string_view before, const std::string& words,
+                  std::string_view after = ".") {
   if (!words.empty()) sentences.push_back(strf("{}{}{}", before, words, after));
 }
 
@@ -29,8 +30,9 @@ Sentences setting_findings(const Comparison& comparison) {
   add_sentence(sentences, "The test does not show that the effect differs between the settings for ", list_of(steady));
   if (comparison.settings.size() > kMostTold) return sentences;
   for (const Comparison& setting : comparison.settings) {
-    add_sentence(sentences, strf("In {}, ", setting.study.setting),
-                 describe_verdicts(setting, named_variants(setting), {Verdict::kBetter, Verdict::kWorse, Verdict::kEquivalent}));
+    add_sentence(
+        sentences, strf("In {}, ", setting.study.setting),
+        describe_verdicts(setting, named_variants(setting), {Verdict::kBetter, Verdict::kWorse, Verdict::kEquivalent}));
   }
   return sentences;
 }
@@ -67,12 +69,13 @@ Sentences grid_findings(const Comparison& comparison) {
     }
   }
   for (const Trend& trend : comparison.trends) {
-    if (trend.significant.value_or(false)) trends.push_back(with_size("a " + trend_title(trend), trend.test, decimals_of(trend.test)));
+    if (trend.significant.value_or(false))
+      trends.push_back(with_size("a " + trend_title(trend), trend.test, decimals_of(trend.test)));
   }
   Sentences sentences;
   add_sentence(sentences, "The grid shows a main effect of ", list_of(main));
-  add_sentence(sentences, "The keys interact in ", list_of(interactions));
-  add_sentence(sentences, "There is ", list_of(trends));
+  add_sentence(sentences, "The grid shows the interaction ", list_of(interactions));
+  add_sentence(sentences, "The grid shows ", list_of(trends));
   add_sentence(sentences, "No effect is shown for ", list_of(open), ", which does not rule one out.");
   return sentences;
 }
@@ -96,16 +99,18 @@ void add_fit_findings(const Comparison& comparison, const ScalingFit& fit, Sente
       refused.push_back(name);
       continue;
     }
-    multipliers.push_back(strf("{} to match {}", describe_estimate(*variant.multiplier, format_factor, " times the compute"), name));
+    multipliers.push_back(strf("{} for {}", describe_estimate(*variant.multiplier, format_factor, ""), name));
     by_trend.at(static_cast<size_t>(variant.trend)).push_back(name);
   }
   const auto names_with = [&](ScalingTrend trend) { return list_of(by_trend.at(static_cast<size_t>(trend))); };
   const std::string opening = fit.name.empty() ? "The" : strf("In {}, the", fit.name);
-  add_sentence(sentences, opening + " baseline needs ", list_of(multipliers));
+  add_sentence(sentences, opening + " compute multiplier is ", list_of(multipliers),
+               ": the baseline needs that many times the training compute for the same result.");
   add_sentence(sentences, "The multiplier shrinks with size for ", names_with(ScalingTrend::kShrinks));
   add_sentence(sentences, "The multiplier grows with size for ", names_with(ScalingTrend::kGrows));
   add_sentence(sentences, "Whether it shrinks with size is open for ", names_with(ScalingTrend::kUnsettled));
-  add_sentence(sentences, opening + " points support no compute multiplier for ", list_of(refused), "; the notes say why.");
+  add_sentence(sentences, opening + " points support no compute multiplier for ", list_of(refused),
+               "; the notes say why.");
 }
 
 Sentences scaling_findings(const Comparison& comparison) {
@@ -134,8 +139,8 @@ Sentences seed_findings(const StudyOutcome& study) {
       most += study.design.max_seeds;
     }
   }
-  return {strf("Seeds were added only where a result was open: that took {} of the {} that {} seeds each would take.", taken,
-               count_of(most, "run"), study.design.max_seeds)};
+  return {strf("Seeds were added only where a result was open: that took {} of the {} that {} seeds each would take.",
+               taken, count_of(most, "run"), study.design.max_seeds)};
 }
 
 Sentences reference_findings(const Comparison& comparison) {
@@ -149,7 +154,9 @@ Sentences reference_findings(const Comparison& comparison) {
       unbeaten.push_back(strf("{} ({})", reference.name, format_number(found->second, metric_decimals(comparison))));
   }
   Sentences sentences;
-  add_sentence(sentences, strf("{} baseline's mean does not beat the reference ", study.setting.empty() ? "The" : "In " + study.setting + ", the"),
+  add_sentence(sentences,
+               strf("{} baseline's mean does not beat the reference ",
+                    study.setting.empty() ? "The" : "In " + study.setting + ", the"),
                list_of(unbeaten));
   return sentences;
 }
@@ -158,7 +165,8 @@ Sentences reference_findings(const Comparison& comparison) {
 
 std::vector<std::string> describe_design_findings(const Comparison& comparison) {
   Sentences references = comparison.settings.empty() ? reference_findings(comparison) : Sentences();
-  for (const Comparison& setting : comparison.settings) std::ranges::move(reference_findings(setting), std::back_inserter(references));
+  for (const Comparison& setting : comparison.settings)
+    std::ranges::move(reference_findings(setting), std::back_inserter(references));
   std::vector<std::string> paragraphs;
   for (const Sentences& sentences : {setting_findings(comparison), pair_findings(comparison), grid_findings(comparison),
                                      scaling_findings(comparison), seed_findings(comparison.study), references}) {

@@ -29,13 +29,14 @@ std::string describe_metrics(const Comparison& comparison, const ColumnNames& na
 std::string describe_values(const Comparison& comparison, const ColumnNames& names, bool for_paper) {
   const StudyOutcome& study = comparison.study;
   const auto has_part = [&](const ColumnNames& parts) {
-    return std::ranges::any_of(names,
-                               [&](const std::string& name) { return is_among(parts, source_of(comparison, name).part); });
+    return std::ranges::any_of(
+        names, [&](const std::string& name) { return is_among(parts, source_of(comparison, name).part); });
   };
   const bool has_sd = has_part({"result", "setting", "settings"}) && most_runs(study) > 1;
   const bool has_means = has_part({"result", "setting", "settings", "mean"});
-  const std::string subject =
-      has_sd ? "the mean ± standard deviation of" : has_means ? "the mean of" : "the results for";
+  const std::string subject = has_sd      ? "the mean ± standard deviation of"
+                              : has_means ? "the mean of"
+                                          : "the results for";
   std::string text = strf("{} gives {} {} over {}{}.", for_paper ? "This table" : "The table", subject,
                           describe_metrics(comparison, names), describe_runs(study),
                           for_paper ? strf(", in the study {}", study_title(study)) : "");
@@ -53,7 +54,7 @@ std::string describe_differences(const Comparison& comparison, const ColumnNames
                    comparison.settings.empty() ? "" : "'s average", comparison.settings.empty() ? "" : "'s",
                    describe_pairing(comparison));
     } else {
-      text += " It is compared with the baseline's" + describe_pairing(comparison);
+      text += " The gain is tested against 0" + describe_pairing(comparison);
     }
     text += is_among(names, "delta_ci") ? strf(", ± half its {}.", interval)
             : is_among(names, "ci")     ? strf(", with its {}.", interval)
@@ -62,7 +63,8 @@ std::string describe_differences(const Comparison& comparison, const ColumnNames
   if (is_among(names, "step")) text += " A step's difference is from the row before it on the ladder.";
   if (is_among(names, "p")) text += " The column p is not corrected.";
   if (is_among(names, "p_holm") || is_among(names, "verdict"))
-    text += strf(" The {} corrected by {}'s method.", is_among(names, "p_holm") ? "p-values are" : "verdicts' tests are", correction_name(comparison.study));
+    text += strf(" The {} corrected by {}'s method.",
+                 is_among(names, "p_holm") ? "p-values are" : "verdicts' tests are", correction_name(comparison.study));
   const std::optional<double> margin = comparison.study.equivalent_within;
   if (is_among(names, "verdict") && margin) text += strf(" Equivalent means within ±{:g}.", *margin);
   return text;
@@ -92,15 +94,18 @@ std::string describe_results(const Comparison& comparison, const ColumnNames& na
 
 std::string describe_marks(const ReportTable& table, const Comparison& comparison) {
   const StudyOutcome& study = comparison.study;
-  std::string text;
+  std::vector<std::string> sentences;
   if (table.has_mark(kSignificantMark))
-    text += strf(" A star marks a significant difference (corrected p < {:g}).", study.alpha);
+    sentences.push_back(strf("A star marks a significant difference, with a corrected p below {:g}.", study.alpha));
   if (table.has_mark(kEquivalentMark)) {
-    text += strf(" The sign {} marks equivalence{}.", kEquivalentMark,
-                 study.equivalent_within ? strf(" within ±{:g}", *study.equivalent_within) : "");
+    sentences.push_back(strf("The sign {} marks equivalence{}.", kEquivalentMark,
+                             study.equivalent_within ? strf(" within ±{:g}", *study.equivalent_within) : ""));
   }
-  if (table.has_mark(kIncomparableMark)) text += strf(" A value with {} does not compare.", kIncomparableMark);
-  return text;
+  if (table.has_mark(kIncomparableMark))
+    sentences.push_back(strf("A value with {} does not compare.", kIncomparableMark));
+  if (table.has_mark(kExtrapolatedMark))
+    sentences.push_back(strf("A value with {} is extrapolated beyond the sizes that were trained.", kExtrapolatedMark));
+  return join(sentences, " ");
 }
 
 }  // namespace ablate

@@ -15,10 +15,22 @@ constexpr std::array kVerdictColors = {Color::kGreen, Color::kRed, Color::kCyan,
 
 double reach_of(const Interval& ci) { return (ci.high - ci.low) / 2; }
 
-// Two digits of a spread that begins with 1 or 2, and else one: a few seeds tell no more.
-int paper_decimals(const Comparison& comparison) {
-  const std::optional<double> spread = typical_spread(comparison);
-  return spread ? decimals_for(*spread / 0.3, 0) : metric_decimals(comparison);
+double median_spread(const Comparison& whole) {
+  std::vector<double> spreads;
+  spreads.reserve(whole.settings.size());
+  for (const Comparison& setting : whole.settings) spreads.push_back(typical_spread(setting).value_or(0));
+  std::ranges::sort(spreads);
+  return spreads[spreads.size() / 2];
+}
+
+// Two digits of a spread that begins with 1, and else one: a few seeds tell no more.
+int paper_decimals(const Comparison& comparison, const Comparison* whole) {
+  constexpr double kAlike = 2.5;
+  std::optional<double> spread = typical_spread(comparison);
+  if (!spread) return metric_decimals(comparison);
+  const double usual = whole != nullptr ? median_spread(*whole) : *spread;
+  if (usual < kAlike * *spread && *spread < kAlike * usual) spread = usual;
+  return decimals_for(*spread / 0.2, 0);
 }
 
 // Paired differences can be far less noisy than the values.
@@ -33,11 +45,11 @@ int decimals_of_intervals(const Comparison& comparison) {
 
 }  // namespace
 
-CellWriter::CellWriter(const Comparison& comparison, TableStyle style)
+CellWriter::CellWriter(const Comparison& comparison, TableStyle style, const Comparison* whole)
     : style_(style),
       alpha_(comparison.study.alpha),
       is_sequential_(comparison.study.design.min_seeds > 0),
-      decimals_(for_paper() ? paper_decimals(comparison) : metric_decimals(comparison)),
+      decimals_(for_paper() ? paper_decimals(comparison, whole) : metric_decimals(comparison)),
       delta_decimals_(for_paper() ? std::max(decimals_, decimals_of_intervals(comparison)) : decimals_) {}
 
 ReportCell CellWriter::value(std::optional<double> number) const {
@@ -83,7 +95,7 @@ std::string CellWriter::level() const { return strf("{:g}%", 100 * (1 - alpha_))
 
 CellWriter CellWriter::with_digits_for(const PairedTest& test) const {
   CellWriter writer = *this;
-  writer.delta_decimals_ = decimals_of(test);
+  writer.delta_decimals_ = std::max(0, decimals_of(test) - (for_paper() ? 1 : 0));
   return writer;
 }
 

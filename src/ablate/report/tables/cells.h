@@ -12,7 +12,8 @@ namespace ablate {
 // Writes the cells and titles of one metric's results, with digits that follow its noise.
 class CellWriter {
  public:
-  CellWriter(const Comparison& comparison, TableStyle style);
+  // On paper, the settings of a `whole` study have the same digits where their noise is alike.
+  CellWriter(const Comparison& comparison, TableStyle style, const Comparison* whole = nullptr);
 
   ReportCell value(std::optional<double> number) const;
   // With the SD, or with why there is no mean.
@@ -33,6 +34,7 @@ class CellWriter {
   // Of a difference, whose correction depends on the design.
   std::string corrected_title() const { return is_sequential_ ? "p Bonf." : holm_title(); }
 
+  TableStyle style() const { return style_; }
   bool for_paper() const { return style_ == TableStyle::kPaper; }
 
   // For a slope, whose units are not the metric's.

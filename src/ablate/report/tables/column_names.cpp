@@ -68,8 +68,11 @@ bool is_column(const StudyOutcome& study, const std::string& name) {
 }
 
 std::string standard_name(const StudyOutcome& study, const std::string& name) {
-  static const std::map<std::string, std::string> kSpellings = {
-      {"name", "variant"}, {"params", "parameters"}, {"interval", "ci"}, {"tokens", "training_tokens"}, {"average", "mean"}};
+  static const std::map<std::string, std::string> kSpellings = {{"name", "variant"},
+                                                                {"params", "parameters"},
+                                                                {"interval", "ci"},
+                                                                {"tokens", "training_tokens"},
+                                                                {"average", "mean"}};
   if (is_column(study, name)) return name;
   const std::string lower = lowercase(name);
   if (lower == "metric" || std::ranges::count(study.settings, name, &StudyOutcome::metric) > 0) return study.metric;
@@ -192,8 +195,11 @@ std::vector<ColumnNames> paper_columns(const Comparison& comparison) {
                                       choice({"parameters", "training_flops"}, {"delta", "ci"}),
                                       choice({"parameters", "training_flops"}, {"delta_ci"}),
                                       choice({"parameters"}, {"delta_ci"})};
-  if (!comparison.settings.empty() && comparison.variants.size() > 1)
-    std::erase(choices.emplace_back(choices.back()), comparison.study.metric);
+  if (!featured_metrics(comparison).empty()) choices.push_back(choice({}, {"delta_ci"}));
+  if (!comparison.settings.empty() && comparison.variants.size() > 1) {
+    choices.push_back(choice({}, {"delta_ci"}));
+    std::erase(choices.back(), comparison.study.metric);
+  }
   return choices;
 }
 

@@ -27,7 +27,7 @@ ColumnNames standard_names(const StudyOutcome& study, ColumnNames names);
 // Of a standard name.
 ColumnSource source_of(const Comparison& comparison, const std::string& name);
 
-// A caption, and a space and the sentences that follow it if the table has marks.
+// A table's caption, and its legend.
 std::string describe_results(const Comparison& comparison, const ColumnNames& names, TableStyle style);
 std::string describe_marks(const ReportTable& table, const Comparison& comparison);
 

@@ -72,12 +72,13 @@ ReportTable settings_table(const Comparison& comparison, TableStyle style) {
   }
   table.columns = {names};
   for (const Comparison& setting : comparison.settings) {
-    const CellWriter own(setting, style);
+    const CellWriter own(setting, style, &comparison);
     ReportColumn column = {setting.study.setting};
     for (size_t i = 1; i < study.variants.size(); ++i) {
       const VariantComparison& row = setting.variants[i];
       const bool is_baseline = setting.study.variants[i].same_as == study.variants.front().name;
-      column.cells.push_back(is_baseline ? ReportCell{"= baseline"} : marked(own.delta_with_reach(row.test), row.verdict));
+      column.cells.push_back(is_baseline ? ReportCell{"= baseline"}
+                                         : marked(own.delta_with_reach(row.test), row.verdict));
     }
     table.columns.push_back(std::move(column));
   }
@@ -144,18 +145,21 @@ ReportTable effects_table(const Comparison& comparison, TableStyle style) {
 
 std::vector<ReportTable> design_tables(const Comparison& comparison, TableStyle style) {
   std::vector<ReportTable> tables;
-  if (!comparison.settings.empty() && comparison.variants.size() > 1) tables.push_back(settings_table(comparison, style));
+  if (!comparison.settings.empty() && comparison.variants.size() > 1)
+    tables.push_back(settings_table(comparison, style));
   for (const bool of_steps : {true, false}) {
     if (std::ranges::count(comparison.pairs, of_steps, &PairComparison::is_step) > 0)
       tables.push_back(pairs_table(comparison, of_steps, style));
   }
   if (!comparison.effects.empty() || !comparison.trends.empty()) tables.push_back(effects_table(comparison, style));
-  for (ReportTable& table : tables) table.caption += describe_marks(table, comparison);
   std::ranges::move(scaling_tables(comparison, style), std::back_inserter(tables));
+  for (ReportTable& table : tables) table.legend = describe_marks(table, comparison);
   return tables;
 }
 
-ReportTable further_table(const Comparison& further) { return results_table(further, usual_columns(further, {"parameters"})); }
+ReportTable further_table(const Comparison& further) {
+  return results_table(further, usual_columns(further, {"parameters"}));
+}
 
 std::vector<ReportTable> added_tables(const Comparison& comparison) {
   std::vector<ReportTable> tables = design_tables(comparison);

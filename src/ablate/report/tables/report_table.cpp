@@ -36,6 +36,20 @@ std::vector<size_t> all_columns(const ReportTable& table) {
   return indices;
 }
 
+// In characters, with text wrapped as far as it may be.
+std::vector<double> least_widths(const ReportTable& table) {
+  std::vector<double> widths;
+  for (const ReportColumn& column : table.columns) {
+    int64_t widest = display_width(printable(column.title));
+    const bool has_marks = column.has_marks();
+    for (const ReportCell& cell : column.cells)
+      widest = std::max(widest, display_width(printable(cell_text(cell, has_marks, " "))));
+    if (column.align == Align::kLeft) widest = std::min(widest, TextTable::kNarrowestWrapped);
+    widths.push_back(static_cast<double>(widest));
+  }
+  return widths;
+}
+
 // `room` is what the first column leaves.
 Panels fill_panels(const Panels& groups, const std::vector<double>& widths, double gap, double room) {
   Panels panels = {{0}};
@@ -65,29 +79,31 @@ bool ReportColumn::has_marks() const {
 }
 
 bool ReportTable::has_mark(const std::string& mark) const {
-  return std::ranges::any_of(
-      columns, [&](const ReportColumn& column) { return std::ranges::count(column.cells, mark, &ReportCell::mark) > 0; });
-}
-
-std::string ReportTable::terminal(bool color, int64_t width) const {
-  std::vector<double> widths;
-  for (const ReportColumn& column : columns) {
-    int64_t widest = display_width(printable(column.title));
-    const bool has_marks = column.has_marks();
-    for (const ReportCell& cell : column.cells)
-      widest = std::max(widest, display_width(printable(cell_text(cell, has_marks, " "))));
-    if (column.align == Align::kLeft) widest = std::min(widest, TextTable::kNarrowestWrapped);
-    widths.push_back(static_cast<double>(widest));
-  }
-  std::vector<std::string> parts;
-  for (const std::vector<size_t>& panel : split_into_panels(*this, widths, TextTable::kGap, static_cast<double>(width)))
-    parts.push_back(text_table_of(*this, panel, " ").terminal(color, width));
-  return join(parts, "\n");
+  return std::ranges::any_of(columns, [&](const ReportColumn& column) {
+    return std::ranges::count(column.cells, mark, &ReportCell::mark) > 0;
+  });
 }
 
 std::string ReportTable::markdown() const { return text_table_of(*this, all_columns(*this), "").markdown(); }
 
-std::string ReportTable::html() const { return text_table_of(*this, all_columns(*this), "\u2007").html(); }
+std::string ReportTable::terminal(bool color, int64_t width) const {
+  std::vector<std::string> parts;
+  for (const std::vector<size_t>& panel :
+       split_into_panels(*this, least_widths(*this), TextTable::kGap, static_cast<double>(width)))
+    parts.push_back(text_table_of(*this, panel, " ").terminal(color, width));
+  return join(parts, "\n");
+}
+
+std::string ReportTable::html() const {
+  constexpr double kCharactersOfAPage = 112;
+  std::vector<double> widths = least_widths(*this);
+  // The costs are narrow once their titles wrap, and belong beside the result.
+  for (size_t i = 0; i < widths.size(); ++i) widths[i] = columns[i].minor ? 0 : widths[i];
+  std::string html;
+  for (const std::vector<size_t>& panel : split_into_panels(*this, widths, TextTable::kGap, kCharactersOfAPage))
+    html += text_table_of(*this, panel, "\u2007").html();
+  return html;
+}
 
 Panels split_into_panels(const ReportTable& table, const std::vector<double>& widths, double gap, double limit) {
   const double room = limit - widths.front();

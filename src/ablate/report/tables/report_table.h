@@ -38,14 +38,17 @@ struct ReportTable {
   std::string heading;
   std::string caption;                // whole sentences
   std::vector<ReportColumn> columns;  // the first names the rows
+  std::string legend;                 // what its marks mean
   size_t reference_rows = 0;          // at the end
 
   size_t rows() const { return columns.front().cells.size(); }
   bool has_mark(const std::string& mark) const;
 
+  std::string explanation() const { return legend.empty() ? caption : caption + " " + legend; }
+
+  std::string markdown() const;
   // In parts, one under the other, if it is too wide.
   std::string terminal(bool color, int64_t width) const;
-  std::string markdown() const;
   std::string html() const;
 };
 

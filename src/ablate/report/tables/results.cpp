@@ -24,7 +24,8 @@ std::optional<double> reference_value(const Comparison& comparison, const std::s
   if (comparison.unit == AverageUnit::kRelativeGain) return std::nullopt;
   if (!comparison.settings.empty()) {
     std::vector<double> values;
-    for (const Comparison& setting : comparison.settings) values.push_back(reference_value(setting, name).value_or(NAN));
+    for (const Comparison& setting : comparison.settings)
+      values.push_back(reference_value(setting, name).value_or(NAN));
     return summarize(values).mean;
   }
   const auto reference = std::ranges::find(comparison.study.references, name, &ReferenceOutcome::name);
@@ -40,7 +41,8 @@ void mark_best(ReportColumn& column, const Comparison& comparison) {
   for (size_t i = 0; i < study.variants.size(); ++i) {
     const VariantOutcome& variant = study.variants[i];
     const VariantComparison& row = comparison.variants[i];
-    if (row.summary.mean && row.counted >= std::ssize(variant.runs) && variant.incomparable.empty() && variant.leak.empty())
+    if (row.summary.mean && row.counted >= std::ssize(variant.runs) && variant.incomparable.empty() &&
+        variant.leak.empty())
       rivals.push_back(i);
   }
   if (rivals.size() < 2) return;
@@ -52,8 +54,8 @@ void mark_best(ReportColumn& column, const Comparison& comparison) {
 // The columns of one metric, in one setting or on average.
 class MetricColumns {
  public:
-  MetricColumns(const Comparison& comparison, TableStyle style, std::vector<std::string> references)
-      : comparison_(comparison), study_(comparison.study), style_(style), cells_(comparison, style), references_(std::move(references)) {}
+  MetricColumns(const Comparison& comparison, const CellWriter& cells, std::vector<std::string> references)
+      : comparison_(comparison), study_(comparison.study), cells_(cells), references_(std::move(references)) {}
 
   ReportColumn result(std::string title, bool with_sd, bool with_marks) const {
     ReportColumn column = each_variant(std::move(title), [&](size_t i) {
@@ -62,7 +64,8 @@ class MetricColumns {
       return with_marks ? marked(cell, comparison_.variants[i].verdict) : cell;
     });
     mark_best(column, comparison_);
-    for (const std::string& name : references_) column.cells.push_back(cells_.value(reference_value(comparison_, name)));
+    for (const std::string& name : references_)
+      column.cells.push_back(cells_.value(reference_value(comparison_, name)));
     return column;
   }
 
@@ -78,19 +81,25 @@ class MetricColumns {
     };
     if (name == "delta" || name == "delta_ci") {
       const bool is_gain = comparison_.unit == AverageUnit::kRelativeGain;
-      const std::string title = is_gain ? cells_.title("average gain, %") : cells_.delta_title();
-      ReportColumn column = of_row(name == "delta" ? title : strf("{} ± {}", title, cells_.interval_title()), [&](const auto& row) {
-        const ReportCell cell = name == "delta" ? cells_.delta(row.test) : cells_.delta_with_reach(row.test);
-        return marks_delta ? marked(cell, row.verdict) : cell;
-      });
+      const std::string title = is_gain                                               ? cells_.title("average gain, %")
+                                : cells_.for_paper() && !comparison_.settings.empty() ? "Average Δ"
+                                                                                      : cells_.delta_title();
+      ReportColumn column =
+          of_row(name == "delta" ? title : strf("{} ± {}", title, cells_.interval_title()), [&](const auto& row) {
+            const ReportCell cell = name == "delta" ? cells_.delta(row.test) : cells_.delta_with_reach(row.test);
+            return marks_delta ? marked(cell, row.verdict) : cell;
+          });
       column.continues = !is_gain;
       return marks_delta ? with_twins(std::move(column)) : column;
     }
-    if (name == "ci") return of_row(cells_.interval_title(), [&](const auto& row) { return cells_.interval(row.test); });
+    if (name == "ci")
+      return of_row(cells_.interval_title(), [&](const auto& row) { return cells_.interval(row.test); });
     if (name == "p") return of_row("p", [&](const auto& row) { return cells_.p(row.test.p); });
-    if (name == "p_holm") return of_row(cells_.corrected_title(), [&](const auto& row) { return cells_.p(row.p_holm); });
+    if (name == "p_holm")
+      return of_row(cells_.corrected_title(), [&](const auto& row) { return cells_.p(row.p_holm); });
     if (name == "verdict") {
-      ReportColumn column = with_twins(of_row(cells_.title(name), [](const auto& row) { return verdict_cell(row.verdict); }));
+      ReportColumn column =
+          with_twins(of_row(cells_.title(name), [](const auto& row) { return verdict_cell(row.verdict); }));
       column.align = Align::kLeft;
       column.cells.resize(column.cells.size() + references_.size(), {"reference"});
       return column;
@@ -116,7 +125,7 @@ class MetricColumns {
 
   ReportColumn cost_column(const Cost& cost) const {
     std::string title = cost.title(study_.variants.front());
-    if (style_ == TableStyle::kTerminal && title.starts_with("train ")) title.erase(0, title.find(' ') + 1);
+    if (cells_.style() == TableStyle::kTerminal && title.starts_with("train ")) title.erase(0, title.find(' ') + 1);
     ReportColumn column = each_variant(cells_.title(title), [&](size_t i) {
       const std::string text = cost.text(comparison_, i);
       return text.empty() ? cells_.absent() : ReportCell{text};
@@ -126,8 +135,10 @@ class MetricColumns {
   }
 
   ReportColumn about_variant(const std::string& name) const {
-    if (name == "sd") return each_variant("SD", [&](size_t i) { return cells_.value(comparison_.variants[i].summary.sd); });
-    if (name == "step") return each_variant(cells_.title("step's ") + cells_.delta_title(), [&](size_t i) { return step_cell(i); });
+    if (name == "sd")
+      return each_variant("SD", [&](size_t i) { return cells_.value(comparison_.variants[i].summary.sd); });
+    if (name == "step")
+      return each_variant(cells_.title("step's ") + cells_.delta_title(), [&](size_t i) { return step_cell(i); });
     if (name == "seeds") {
       return each_variant(cells_.title(study_.design.folds > 0 ? "runs" : "seeds"), [&](size_t i) {
         const int64_t counted = comparison_.variants[i].counted;
@@ -136,20 +147,20 @@ class MetricColumns {
         return ReportCell{varies && counted >= planned ? std::to_string(counted) : strf("{}/{}", counted, planned)};
       });
     }
-    ReportColumn column = each_variant(cells_.title(name), [&](size_t i) { return ReportCell{study_.variants[i].changes}; });
+    ReportColumn column =
+        each_variant(cells_.title(name), [&](size_t i) { return ReportCell{study_.variants[i].changes}; });
     column.align = Align::kLeft;
     return column;
   }
 
   ReportCell step_cell(size_t i) const {
-    const auto step = std::ranges::find_if(comparison_.pairs,
-                                           [&](const PairComparison& pair) { return pair.is_step && pair.variant == i; });
+    const auto step = std::ranges::find_if(
+        comparison_.pairs, [&](const PairComparison& pair) { return pair.is_step && pair.variant == i; });
     return step == comparison_.pairs.end() ? ReportCell() : marked(cells_.delta(step->test), step->verdict);
   }
 
   const Comparison& comparison_;
   const StudyOutcome& study_;
-  TableStyle style_;
   CellWriter cells_;
   std::vector<std::string> references_;
 };
@@ -171,7 +182,9 @@ class ResultsBuilder {
 
  private:
   bool has(const std::string& name) const { return std::ranges::count(names_, name) > 0; }
-  MetricColumns columns_of(const Comparison& comparison) const { return {comparison, style_, references_}; }
+  MetricColumns columns_of(const Comparison& comparison) const {
+    return {comparison, CellWriter(comparison, style_), references_};
+  }
 
   void add(const std::string& name) {
     const ColumnSource source = source_of(comparison_, name);
@@ -191,8 +204,9 @@ class ResultsBuilder {
 
   void add_setting(const Comparison& setting) {
     const bool metrics_differ = comparison_.unit == AverageUnit::kRelativeGain;
-    const std::string title = setting.study.setting + (metrics_differ ? strf(" ({})", setting.study.metric) : "");
-    table_.columns.push_back(columns_of(setting).result(title, true, true));
+    const std::string metric = style_ == TableStyle::kPaper ? setting.study.metric : strf("({})", setting.study.metric);
+    const MetricColumns columns(setting, CellWriter(setting, style_, &comparison_), references_);
+    table_.columns.push_back(columns.result(setting.study.setting + (metrics_differ ? " " + metric : ""), true, true));
   }
 
   void add_result(const Comparison& of, bool with_sd) {
@@ -201,9 +215,10 @@ class ResultsBuilder {
     const bool is_told = has(prefix + "verdict") || has(prefix + "delta") || has(prefix + "delta_ci");
     std::string title = of.study.metric;
     if (!of.settings.empty()) {
-      title = CellWriter(of, style_).title(of.unit == AverageUnit::kRelativeGain ? "average gain, %"
-                                           : is_main                             ? "average"
-                                                                                 : "average " + title);
+      title = CellWriter(of, style_)
+                  .title(of.unit == AverageUnit::kRelativeGain ? "average gain, %"
+                         : is_main                             ? "average"
+                                                               : "average " + title);
     }
     table_.columns.push_back(columns_of(of).result(title, with_sd, !is_told));
   }
@@ -220,7 +235,8 @@ class ResultsBuilder {
 ReportTable results_table(const Comparison& comparison, const ColumnNames& names, TableStyle style) {
   const ColumnNames known = standard_names(comparison.study, names);
   ReportTable table = ResultsBuilder(comparison, known, style).build();
-  table.caption = describe_results(comparison, known, style) + describe_marks(table, comparison);
+  table.caption = describe_results(comparison, known, style);
+  table.legend = describe_marks(table, comparison);
   return table;
 }
 

@@ -9,17 +9,13 @@ namespace ablate {
 namespace {
 
 // Adds an estimate and its interval to two columns.
-void add_estimate(const std::optional<ScalingEstimate>& estimate, std::string (*format)(double), const CellWriter& cells,
-                  ReportColumn& values, ReportColumn& intervals) {
-  values.cells.push_back(estimate ? ReportCell{format(estimate->value), "", estimate->extrapolated ? kExtrapolatedMark : ""}
-                                  : ReportCell{"no fit"});
-  intervals.cells.push_back(estimate && estimate->ci ? cells.range(format(estimate->ci->low), format(estimate->ci->high))
-                                                     : cells.absent());
-}
-
-void explain_extrapolation(ReportTable& table) {
-  if (table.has_mark(kExtrapolatedMark))
-    table.caption += strf(" A value with {} is extrapolated beyond the sizes that were trained.", kExtrapolatedMark);
+void add_estimate(const std::optional<ScalingEstimate>& estimate, std::string (*format)(double),
+                  const CellWriter& cells, ReportColumn& values, ReportColumn& intervals) {
+  values.cells.push_back(estimate
+                             ? ReportCell{format(estimate->value), "", estimate->extrapolated ? kExtrapolatedMark : ""}
+                             : ReportCell{"no fit"});
+  intervals.cells.push_back(
+      estimate && estimate->ci ? cells.range(format(estimate->ci->low), format(estimate->ci->high)) : cells.absent());
 }
 
 ReportTable multipliers_table(const Comparison& comparison, const ScalingFit& fit, const CellWriter& cells) {
@@ -42,10 +38,12 @@ ReportTable multipliers_table(const Comparison& comparison, const ScalingFit& fi
                        "Compute multipliers" + (fit.name.empty() ? "" : " in " + fit.name)};
   table.caption = strf(
       "The multiplier is how many times more training compute the baseline needs for the same {}{}, midway through the "
-      "sizes. Ten times the compute changes it by the factor that follows. The intervals are over seeds.",
-      fit.metric, fit.name.empty() ? "" : " in " + fit.name);
+      "sizes. The intervals are over seeds.{}",
+      fit.metric, fit.name.empty() ? "" : " in " + fit.name,
+      cells.for_paper() ? " The last column says how it changes with size."
+                        : " Ten times the compute changes it by the factor that follows.");
+  if (cells.for_paper()) columns.erase(columns.begin() + 3, columns.begin() + 5);
   table.columns = std::move(columns);
-  explain_extrapolation(table);
   return table;
 }
 
@@ -59,8 +57,8 @@ ReportTable best_sizes_table(const Comparison& comparison, const CellWriter& cel
     columns[0].cells.push_back({title_of_variant(comparison.study, curve.variant)});
     columns[1].cells.push_back({human_count(curve.flops)});
     add_estimate(curve.best_parameters, human_count, cells, columns[2], columns[3]);
-    const auto setting = std::ranges::find(comparison.settings, curve.metric,
-                                           [](const Comparison& each) { return each.study.metric; });
+    const auto setting =
+        std::ranges::find(comparison.settings, curve.metric, [](const Comparison& each) { return each.study.metric; });
     const CellWriter own(*setting, cells.for_paper() ? TableStyle::kPaper : TableStyle::kFull);
     columns[4].cells.push_back(curve.best_parameters ? own.value(curve.best_value) : cells.absent());
   }
@@ -69,7 +67,6 @@ ReportTable best_sizes_table(const Comparison& comparison, const CellWriter& cel
       "The best number of parameters is the turning point of a parabola through one budget's results, over the "
       "logarithm of the size. Its interval is over seeds.";
   table.columns = std::move(columns);
-  explain_extrapolation(table);
   return table;
 }
 
