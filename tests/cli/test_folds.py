@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from own_script import WORDS, take_calls, write_script_study
 from studies import SIZES, read_csv, read_json, results, write_study
 
@@ -31,6 +32,15 @@ def test_all_variants_and_repeats_test_each_row_on_the_same_fold(ablate, tmp_pat
     assert (
         "set data.test to none" in ablate("plan", study, "--set", "data.test=test.csv", cwd=tmp_path, status=2).stderr
     )
+
+
+def test_what_all_folds_warn_of_is_said_once_and_no_constant_answer_is_missed(ablate, tmp_path):
+    study = write_study(tmp_path, data=NO_TEST | {"max_length": 12}, folds=4)
+    plan = json.loads(ablate("plan", study, "--no-compile", "--json", cwd=tmp_path).stdout)
+    [warning] = [warning for warning in plan["warnings"] if warning.startswith("test: ")]
+    assert warning.endswith("(in fold 0, and likewise in 3 more)")
+    # 46 of the 77 rows have the commoner class, and a fold of 19 has 12 of them.
+    assert plan["variants"][0]["constant_answer"] == pytest.approx(12 / 19)
 
 
 def test_each_fold_has_its_own_search_evaluations_and_knockouts(ablate, tmp_path):

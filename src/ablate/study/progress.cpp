@@ -28,10 +28,7 @@ std::string render_progress(const StudyOutcome& study, bool color) {
   if (study.settings.empty())
     return render_status(study, color) + render_evaluation_status(study) + render_knockout_status(study);
   std::string text;
-  for (StudyOutcome setting : study.settings) {
-    setting.name = "Setting " + setting.setting;
-    text += render_progress(setting, color) + "\n";
-  }
+  for (const StudyOutcome& setting : study.settings) text += render_progress(setting, color) + "\n";
   const std::vector<RunState> states = run_states(study);
   text += strf("{}: {} of {} finished", printable(study.name), std::ranges::count(states, RunState::kFinished),
                count_of(std::ssize(states), "run"));

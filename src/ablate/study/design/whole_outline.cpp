@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "ablate/base/hash.h"
 
@@ -11,18 +12,46 @@ namespace {
 using Manifests = std::vector<Manifest>;
 using Remarks = std::vector<std::string> StudyOutcome::*;
 
-// Each once, and after the names of the parts that have it, unless all do.
-std::vector<std::string> joined_remarks(const Study& study, const Manifests& parts, Remarks remarks) {
+// Each once, and after the names of the settings that have it, unless all do.
+std::vector<std::string> remarks_of_settings(const Manifests& settings, Remarks remarks) {
   std::vector<std::string> texts;
   std::map<std::string, std::vector<std::string>> owners;
-  for (size_t i = 0; i < parts.size(); ++i) {
-    for (const std::string& text : parts[i].outline.*remarks) {
+  for (const Manifest& setting : settings) {
+    for (const std::string& text : setting.outline.*remarks) {
       if (!owners.contains(text)) texts.push_back(text);
-      owners[text].push_back(study.has_settings() ? parts[i].outline.setting : strf("fold {}", i));
+      owners[text].push_back(setting.outline.setting);
     }
   }
   for (std::string& text : texts) {
-    if (owners.at(text).size() < parts.size()) text = strf("[{}] {}", join(owners.at(text), "; "), text);
+    if (owners.at(text).size() < settings.size()) text = strf("[{}] {}", join(owners.at(text), "; "), text);
+  }
+  return texts;
+}
+
+// What follows the first colon may differ in its counts, as in "test: 9 of 80 examples were cut".
+std::string without_counts(const std::string& remark) {
+  const size_t colon = std::min(remark.find(": "), remark.size());
+  std::string rest = remark.substr(colon);
+  std::erase_if(rest, [](char c) { return c >= '0' && c <= '9'; });
+  return remark.substr(0, colon) + rest;
+}
+
+// The folds have nearly the same rows, so a remark is given as the first of them has it.
+std::vector<std::string> remarks_of_folds(const Manifests& folds, Remarks remarks) {
+  std::vector<std::string> texts;
+  std::set<std::string> earlier;
+  for (size_t i = 0; i < folds.size(); ++i) {
+    for (const std::string& text : folds[i].outline.*remarks) {
+      if (earlier.contains(without_counts(text))) continue;
+      const auto has_same = [&](const Manifest& fold) { return std::ranges::count(fold.outline.*remarks, text) > 0; };
+      const auto has_like = [&](const Manifest& fold) {
+        return std::ranges::count(fold.outline.*remarks, without_counts(text), without_counts) > 0;
+      };
+      const int64_t others = std::ranges::count_if(folds, has_like) - 1;
+      const std::string where = strf(" (in fold {}{})", i, others > 0 ? strf(", and likewise in {} more", others) : "");
+      texts.push_back(std::ranges::all_of(folds, has_same) ? text : text + where);
+    }
+    for (const std::string& text : folds[i].outline.*remarks) earlier.insert(without_counts(text));
   }
   return texts;
 }
@@ -30,8 +59,9 @@ std::vector<std::string> joined_remarks(const Study& study, const Manifests& par
 // It starts as the first part's.
 Manifest with_all_remarks(const Study& study, const Manifests& parts) {
   Manifest whole = parts.front();
-  whole.outline.warnings = joined_remarks(study, parts, &StudyOutcome::warnings);
-  whole.outline.notes = joined_remarks(study, parts, &StudyOutcome::notes);
+  for (const Remarks remarks : {&StudyOutcome::warnings, &StudyOutcome::notes})
+    whole.outline.*remarks =
+        study.has_settings() ? remarks_of_settings(parts, remarks) : remarks_of_folds(parts, remarks);
   Sha256 data;
   Sha256 scored;
   for (const Manifest& part : parts) {
@@ -89,15 +119,24 @@ Manifest outline_of_settings(const Study& study, Manifests settings) {
   return whole;
 }
 
-std::optional<double> mean_over_folds(const Manifests& folds,
-                                      const std::function<std::optional<double>(const StudyOutcome&)>& value_in) {
-  double total = 0;
+// The best, so that a run which learned nothing is noticed on whichever fold.
+std::optional<double> constant_of_folds(const Manifests& folds, bool higher_is_better,
+                                        const std::function<std::optional<double>(const StudyOutcome&)>& value_in) {
+  std::set<double> values;
   for (const Manifest& fold : folds) {
-    const std::optional<double> value = value_in(fold.outline);
-    if (!value) return std::nullopt;
-    total += *value;
+    if (const std::optional<double> value = value_in(fold.outline)) values.insert(*value);
   }
-  return total / static_cast<double>(folds.size());
+  if (values.empty()) return std::nullopt;
+  return higher_is_better ? *values.rbegin() : *values.begin();
+}
+
+TrainingCost mean_cost_of_folds(const Manifests& folds, size_t variant) {
+  TrainingCost total;
+  for (double TrainingCost::* cost : {&TrainingCost::examples, &TrainingCost::tokens, &TrainingCost::flops}) {
+    for (const Manifest& fold : folds) total.*cost += fold.outline.variants[variant].training.*cost;
+    total.*cost /= static_cast<double>(folds.size());
+  }
+  return total;
 }
 
 std::string choice_of_search(const VariantOutcome& variant) {
@@ -137,12 +176,12 @@ void join_variant(const Manifests& folds, size_t index, const std::vector<int64_
     variant.runs.push_back(*run);
     whole.hashes[index].push_back(fold.hashes[index][run - own.runs.begin()]);
     if (variant.incomparable.empty()) variant.incomparable = own.incomparable;
+    if (variant.leak.empty()) variant.leak = own.leak;
   }
-  variant.constant_answer =
-      mean_over_folds(folds, [&](const StudyOutcome& fold) { return fold.variants[index].constant_answer; });
-  for (double TrainingCost::* cost : {&TrainingCost::examples, &TrainingCost::tokens, &TrainingCost::flops})
-    variant.training.*cost =
-        *mean_over_folds(folds, [&](const StudyOutcome& fold) { return fold.variants[index].training.*cost; });
+  variant.constant_answer = constant_of_folds(folds, whole.outline.higher_is_better, [&](const StudyOutcome& fold) {
+    return fold.variants[index].constant_answer;
+  });
+  variant.training = mean_cost_of_folds(folds, index);
   variant.loss_to_bits_per_byte = 0;
   join_searches(folds, index, whole.outline);
   for (FurtherMetric& metric : whole.outline.also) {
@@ -151,7 +190,7 @@ void join_variant(const Manifests& folds, size_t index, const std::vector<int64_
       const auto same = std::ranges::find(fold.also, metric.name, &FurtherMetric::name);
       return same == fold.also.end() ? std::nullopt : same->constant_answers[index];
     };
-    metric.constant_answers[index] = mean_over_folds(folds, constant);
+    metric.constant_answers[index] = constant_of_folds(folds, metric.higher_is_better, constant);
   }
 }
 

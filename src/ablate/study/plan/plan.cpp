@@ -103,7 +103,10 @@ Plan plan_of_parts(const Study& study, PlanTarget target, PlannedStages& stages)
   }
   if (study.has_settings()) return plan_of_settings(std::move(parts));
   Plan plan = plan_of_folds(parts);
-  plan.warnings = describe_warnings(compare_variants(outline_of(study, *open_store(study.out)).outline));
+  const Comparison planned = compare_variants(outline_of(study, *open_store(study.out)).outline);
+  plan.warnings = describe_warnings(planned);
+  for (size_t i = 0; i < plan.variants.size(); ++i)
+    plan.variants[i].constant_answer = planned.study.variants[i].constant_answer;
   return plan;
 }
 
