@@ -23,7 +23,7 @@ function variantsTable(results) {
   const row = (variant) => [
     titleOf(variant),
     variant.parameters ? brief(variant.parameters) : "",
-    ...Object.values(costs).map((key) => brief(variant[key])),
+    ...Object.values(costs).map((key) => (variant[key] === null ? "" : brief(variant[key]))),
     `${variant.counted}/${variant.seeds.length}`,
     number(variant.mean) + (variant.sd === null ? "" : ` ± ${number(variant.sd)}`),
     signed(variant.delta),
