@@ -87,7 +87,7 @@ def test_only_a_change_to_the_graph_trains_again(with_torch, folder):
 
 def test_a_model_runs_no_python_whatever_its_config_says(with_torch, folder):
     model = run_of(folder / "out", "ffn") / "model"
-    study = write_study(folder, "next.yaml", model={"from": str(model)})
+    study = write_study(folder, "next.yaml", model={"from": str(model)}, data={"tokenizer": None})
     with_torch("plan", study, "--no-compile", "--out", folder / "next")
     error = with_torch("plan", study, "--set", "model.blocks.ffn.args.bias=false", status=2).stderr
     assert "came with the starting model" in error and with_torch.starts() == 0
