@@ -5,7 +5,7 @@ import sys
 
 import pytest
 from own_script import WORDS, take_calls, write_script_study
-from studies import read_csv, read_json, results
+from studies import read_json, results
 
 
 @pytest.fixture
@@ -232,17 +232,15 @@ def test_settings_ladders_and_folds_reach_the_script(run, tmp_path):
 
 def test_curves_and_sizes_that_the_script_writes_are_reported(run, tmp_path):
     body = """
-    rows = ["step,loss,validation_accuracy", "1,2,", "2,1.5,0.25", "3,1,0.5"]
+    rows = ["Step, train_loss, val_accuracy", "1,2,", "2, 1.5, 0.25", "3,1,0.5"]
+    (out / "speed.csv").write_text("step;seconds")
     (out / "metrics.csv").write_text("\\n".join(rows), encoding="utf-8-sig", newline="\\r\\n")
     scores |= {"parameters": 1200 + 34 * params["gate"], "flops": 5e9}
     """
     write_script_study(tmp_path, body)
-    run()
-    assert [row["validation_accuracy"] for row in read_csv(tmp_path / "out/runs/gated/seed-0/metrics.csv")] == [
-        "",
-        "0.25",
-        "0.5",
-    ]
+    assert "speed.csv:1: there is no column 'step'" in run().stderr
+    curves = (tmp_path / "out/runs/gated/seed-0/metrics.csv").read_bytes()
+    assert curves == b"step,loss,validation_accuracy\n1,2,\n2,1.5,0.25\n3,1,0.5\n"
     assert "0.25" in (tmp_path / "out/figures/validation.csv").read_text()
     gated = results(tmp_path / "out")["gated"]
     assert (gated["parameters"], gated["training_flops"]) == (1234, 5e9)

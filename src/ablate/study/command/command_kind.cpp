@@ -121,7 +121,7 @@ class CommandKind : public StudyKind {
     for (const Variant& variant : study.variants) examine_kept_run(study, variant, *store, warnings);
     if (tunes_on_reported_score(study, *store)) {
       warnings.insert(strf("`tune` chose by the {0} that is reported, which flatters it; {1}", study.metric,
-                           is_validation_score(study.metric)
+                           validated_metric(study.metric)
                                ? "compare a score on a test split"
                                : strf("have the script write validation_{} too", study.metric)));
     }

@@ -62,12 +62,14 @@ void OutFolder::copy_table(const std::string& name, bool is_last) {
   constexpr double kBytesPerSecond = 200'000;
   std::error_code error;
   const Stamp stamp = {fs::file_size(path() / name, error), fs::last_write_time(path() / name, error)};
-  if (error || (!is_last && (copied_[name] == stamp || monotonic_seconds() < copy_due_[name]))) return;
+  if (error || stamp.first == 0 || (!is_last && (copied_[name] == stamp || monotonic_seconds() < copy_due_[name])))
+    return;
   copied_[name] = stamp;
   copy_due_[name] = monotonic_seconds() + static_cast<double>(stamp.first) / kBytesPerSecond;
   std::string text = decode_typed_file(read_file(path() / name), describe(name));
   if (is_last && !text.ends_with('\n')) text += '\n';
   text.resize(text.rfind('\n') + 1);
+  text = script_table(text, describe(name));
   store_.write(run_ + "/" + name, text);
   if (name == "metrics.csv") progress_.step = last_step_in(text).value_or(progress_.step);
 }
@@ -126,12 +128,15 @@ OutFolder::Progress OutFolder::look() {
 OutFolder::Progress OutFolder::close() {
   if (sending_.valid()) sending_.get();
   fs::create_directories(path());
-  try {
-    for (const char* name : {"metrics.csv", "speed.csv"}) copy_table(name, true);
-    read_progress();
-  } catch (const InputError& error) {
-    log_warning("{}; the run is kept without it", error.what());
-  }
+  const auto attempt = [](const std::function<void()>& step) {
+    try {
+      step();
+    } catch (const InputError& error) {
+      log_warning("{}; the run is kept without that file", error.what());
+    }
+  };
+  for (const char* name : {"metrics.csv", "speed.csv"}) attempt([&] { copy_table(name, true); });
+  attempt([&] { read_progress(); });
   if (is_remote_) send(true);
   return progress_;
 }

@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
+#include <span>
 
+#include "ablate/base/csv.h"
 #include "ablate/io/encoding.h"
+#include "ablate/report/run_table.h"
 
 namespace ablate {
 namespace {
@@ -39,8 +42,8 @@ void add_script_scores(const Json& object, const std::string& prefix, Scores& sc
   }
 }
 
-std::optional<std::string> after_test_prefix(const std::string& name) {
-  for (const std::string_view prefix : kTestPrefixes) {
+std::optional<std::string> after_any_prefix(const std::string& name, std::span<const std::string_view> prefixes) {
+  for (const std::string_view prefix : prefixes) {
     if (name.starts_with(prefix)) return name.substr(prefix.size());
   }
   return std::nullopt;
@@ -72,13 +75,29 @@ Scores script_scores(const Json& written, const std::string& file) {
   return scores;
 }
 
-bool is_validation_score(const std::string& name) {
-  return std::ranges::any_of(kValidationPrefixes, [&](std::string_view prefix) { return name.starts_with(prefix); });
+std::optional<std::string> validated_metric(const std::string& name) {
+  return after_any_prefix(name, kValidationPrefixes);
+}
+
+std::string script_table(const std::string& text, const std::string& file) {
+  std::vector<std::string> header = RunTable(text).columns();
+  for (std::string& name : header) {
+    name = std::string(trim(name));
+    const std::string lower = lowercase(name);
+    if (lower == "step" || lower == "loss") name = lower;
+    if (lower == "train_loss" && std::ranges::count(header, "loss") == 0) name = "loss";
+    if (const auto metric = validated_metric(lower)) name = "validation_" + name.substr(name.size() - metric->size());
+  }
+  if (std::ranges::count(header, "step") == 0)
+    reject("{}:1: there is no column 'step'; begin with the columns' names, between commas, as in step,loss", file);
+  std::string rows = text.substr(text.find('\n') + 1);
+  std::erase(rows, ' ');
+  return csv_row(header) + rows;
 }
 
 std::string required_score(const Scores& scores, const std::string& metric, bool is_tuning, const std::string& file) {
-  if (is_tuning && !is_validation_score(metric)) {
-    const std::string plain = after_test_prefix(metric).value_or(metric);
+  if (is_tuning && !validated_metric(metric)) {
+    const std::string plain = after_any_prefix(metric, kTestPrefixes).value_or(metric);
     for (const std::string_view prefix : kValidationPrefixes) {
       if (std::string name = std::string(prefix) + plain; has_script_score(scores, name)) return name;
     }

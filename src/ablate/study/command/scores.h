@@ -16,7 +16,11 @@ Scores script_scores(const Json& written, const std::string& file);
 // names no split has only one, so there it is the metric too. Throws InputError, which says what the file has instead.
 std::string required_score(const Scores& scores, const std::string& metric, bool is_tuning, const std::string& file);
 
-// Whether the name says that it is a score on validation, as val_loss does.
-bool is_validation_score(const std::string& name);
+// "loss" for val_loss, and likewise for any name that says it is a score on validation.
+std::optional<std::string> validated_metric(const std::string& name);
+
+// A script's metrics.csv or speed.csv, with the columns named as a run of ablate's names them. `text` ends with a line
+// break. Throws InputError if it has no steps.
+std::string script_table(const std::string& text, const std::string& file);
 
 }  // namespace ablate
