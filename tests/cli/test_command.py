@@ -126,6 +126,10 @@ def test_only_what_has_changed_runs_again(run, ablate, tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text)
 
+    (tmp_path / "elsewhere").mkdir()
+    (tmp_path / "data/linked").symlink_to("../elsewhere")
+    files["elsewhere/__init__.py"] = ""
+
     def runs_after(**sections):
         write_script_study(tmp_path, "import os.path, helper", files=["data"], **sections)
         plan = json.loads(ablate("plan", tmp_path / "study.yaml", "--out", tmp_path / "out", "--json").stdout)

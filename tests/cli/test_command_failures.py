@@ -35,6 +35,12 @@ def test_a_crash_shows_the_end_of_the_output_and_only_that_run_is_tried_again(ru
     assert len(take_calls(tmp_path)) == 1
 
 
+def test_a_script_that_always_crashes_alike_stops_the_study(run, tmp_path):
+    write_script_study(tmp_path, "scores['accuracy'] = object()", seeds=6)
+    assert "several variants crash alike, so the other 4 did not begin" in run(status=1).stderr
+    assert len(take_calls(tmp_path)) == 8
+
+
 def test_a_script_that_dies_of_a_signal_has_crashed(run, tmp_path):
     write_script_study(tmp_path, "os.kill(os.getpid(), 9)", seeds=1, variants=None)
     assert "killed, as happens when memory runs out" in run(status=1).stderr

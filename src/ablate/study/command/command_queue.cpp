@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <list>
 #include <mutex>
+#include <set>
 
 #include "ablate/base/log.h"
 #include "ablate/base/parallel.h"
@@ -47,16 +48,17 @@ class CommandQueue {
 
   void conclude() const {
     if (error_) std::rethrow_exception(error_);
-    if (is_in_doubt())
-      reject("{}{}", problem_,
-             waiting_.empty() ? "" : strf(". No run has scored, so the other {} did not begin", waiting_.size()));
-    if (!waiting_.empty())
-      log_warning("{} did not begin, since others of the same variant left no scores",
-                  count_of(std::ssize(waiting_), "run"));
+    const std::string rest = waiting_.empty() ? "" : strf("the other {} did not begin", waiting_.size());
+    if (is_in_doubt() && !problem_.empty())
+      reject("{}{}{}", problem_, rest.empty() ? "" : ". No run has scored, so ", rest);
+    if (waiting_.empty()) return;
+    if (is_in_doubt()) fail("no run has scored, and several variants crash alike, so {}", rest);
+    log_warning("{} did not begin, since others of the same variant left no scores",
+                count_of(std::ssize(waiting_), "run"));
   }
 
  private:
-  bool is_in_doubt() const { return !problem_.empty() && !has_scored_; }
+  bool is_in_doubt() const { return (!problem_.empty() || always_crashes_) && !has_scored_; }
 
   CommandJob* take() {
     if (error_ || is_in_doubt()) return nullptr;
@@ -73,12 +75,19 @@ class CommandQueue {
   void note(const CommandJob& job, CommandJob::End end) {
     bar_.update(++ended_);
     if (end == CommandJob::End::kScored) has_scored_ = scores_[&job.variant()] = true;
-    if (end != CommandJob::End::kUnscored) return;
-    problem_ = job.problem();
-    scores_.emplace(&job.variant(), has_scored_before(job, job.variant()));
-    has_scored_ = has_scored_ || std::ranges::any_of(job.study().variants, [&](const Variant& variant) {
-                    return has_scored_before(job, variant);
-                  });
+    if (end == CommandJob::End::kScored) return;
+    const auto has_scored = [&](const Variant& variant) { return has_scored_before(job, variant); };
+    has_scored_ = has_scored_ || std::ranges::any_of(job.study().variants, has_scored);
+    if (end == CommandJob::End::kUnscored) {
+      problem_ = job.problem();
+      scores_.emplace(&job.variant(), has_scored(job.variant()));
+      return;
+    }
+    // As when the script fails only at its end, where it writes its scores.
+    constexpr size_t kMostAlike = 8;
+    std::multiset<std::string>& variants = crashes_[job.problem()];
+    variants.insert(job.variant().name);
+    if (variants.size() >= kMostAlike && *variants.begin() != *variants.rbegin()) always_crashes_ = true;
   }
 
   std::mutex mutex_;
@@ -89,6 +98,8 @@ class CommandQueue {
   bool has_scored_ = false;
   std::map<const Variant*, bool> scores_;  // false while its only runs that ended well left no scores
   std::string problem_;                    // of the last such run
+  std::map<std::string, std::multiset<std::string>> crashes_;  // for each cause, the variants of its runs
+  bool always_crashes_ = false;
   std::exception_ptr error_;
   ProgressBar bar_;
 };

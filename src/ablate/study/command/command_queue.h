@@ -5,9 +5,9 @@
 
 namespace ablate {
 
-// Runs these jobs of commands, one on each device at a time. After a run has left no usable scores, those that are like
-// it do not begin: all, if no run has scored yet, or else its variant's, if none of those has. Throws InputError for
-// the first case.
+// Runs these jobs of commands, one on each device at a time. While no run has scored, it stops and throws after one
+// that left no usable scores, or after many that crashed alike. Later, only the runs of a variant that gives none are
+// left.
 void run_commands(const RunJobs& jobs, const RunOptions& options);
 
 }  // namespace ablate

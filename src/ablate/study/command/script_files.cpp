@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <fstream>
+#include <mutex>
 
 #include "ablate/base/hash.h"
 #include "ablate/io/glob.h"
@@ -29,7 +31,23 @@ fs::path reached_from(const fs::path& base, const fs::path& written) {
 
 bool lies_in(const fs::path& path, const fs::path& folder) { return path.native().starts_with((folder / "").native()); }
 
-std::string content_digest(const fs::path& path) { return sha256(MappedFile(path).bytes()); }
+// Empty if it is gone. Each setting and each run asks again, so a file is read only when its size or time is new.
+std::string content_digest(const fs::path& path) {
+  static std::mutex mutex;
+  static std::map<std::tuple<fs::path, uintmax_t, fs::file_time_type>, std::string> known;
+  if (!is_script_file(path)) return "";
+  const std::scoped_lock lock(mutex);
+  std::string& digest = known[{path, fs::file_size(path), fs::last_write_time(path)}];
+  if (!digest.empty()) return digest;
+  // Not mapped, since a running script may cut the file short.
+  std::ifstream file(path, std::ios::binary);
+  if (!file) reject("cannot read {}; allow that, or name it nowhere in the study", path.string());
+  Sha256 hash;
+  std::string block(1 << 16, '\0');
+  while (file.read(block.data(), std::ssize(block)).gcount() > 0)
+    hash.update(std::string_view(block).substr(0, file.gcount()));
+  return digest = hash.hex();
+}
 
 }  // namespace
 
@@ -46,13 +64,12 @@ std::string named_file_checksum(const fs::path& path) {
   std::error_code error;
   const uintmax_t size = fs::file_size(path, error);
   if (error) return "";
-  return size > kLargest ? std::to_string(size) : checksum(read_file(path));
+  return size > kLargest ? std::to_string(size) : content_digest(path);
 }
 
 void ScriptFiles::check_unchanged() const {
   for (const auto& [path, then] : keyed) {
-    // Data may be too large to read again for each run, and is seldom edited by hand.
-    if (!is_code_or_config(path) || (is_script_file(path) && sha256(read_file(path)) == then)) continue;
+    if (content_digest(path) == then) continue;
     reject("{} has changed since the study began, so further runs would not compare; run the study again",
            path.string());
   }
@@ -73,17 +90,9 @@ const std::set<fs::path>& ScriptReader::listed(const std::string& entry, const L
   Paths found;
   if (is_script_file(path)) {
     found.insert(path);
-  } else if (fs::is_directory(path)) {
-    for (auto at = fs::recursive_directory_iterator(path); at != fs::recursive_directory_iterator(); ++at) {
-      if (is_beside_script(at->path())) {
-        at.disable_recursion_pending();
-      } else if (at->is_regular_file()) {
-        found.insert(at->path());
-      }
-    }
-  } else if (Glob::is_pattern(entry)) {
-    const Glob glob(entry);
-    const fs::path base = reached_from(folder_, glob.folder());
+  } else if (fs::is_directory(path) || Glob::is_pattern(entry)) {
+    const Glob glob(fs::is_directory(path) ? "**" : entry);
+    const fs::path base = fs::is_directory(path) ? path : reached_from(folder_, glob.folder());
     for (const fs::path name : glob.files_in(base)) {
       fs::path part = base;
       if (std::ranges::none_of(name, [&](const fs::path& next) { return is_beside_script(part /= next); }))
@@ -142,7 +151,7 @@ void ScriptReader::add_imports(std::string_view source, const fs::path& base, co
   }
 }
 
-void ScriptReader::key_with_all_they_use(Paths waiting, ScriptFiles& files) {
+void ScriptReader::key_with_all_they_use(Paths waiting, ScriptFiles& files) const {
   Paths roots = {folder_, folder_ / "src"};
   for (const fs::path& path : waiting) {
     if (path.extension() == ".py") roots.insert(path.parent_path());
@@ -150,8 +159,7 @@ void ScriptReader::key_with_all_they_use(Paths waiting, ScriptFiles& files) {
   while (!waiting.empty()) {
     const fs::path path = waiting.extract(waiting.begin()).value();
     if (files.keyed.contains(path) || is_ours(path)) continue;
-    if (!digests_.contains(path)) digests_[path] = content_digest(path);
-    files.keyed[path] = digests_.at(path);
+    files.keyed[path] = content_digest(path);
     note_input(path);
     const MappedFile file(path);
     const std::string_view text = file.bytes();

@@ -47,14 +47,13 @@ class ScriptReader {
   void add_code_named_in(std::string_view text, const fs::path& base, Paths& found) const;
   void add_module(const std::string& name, const Paths& roots, Paths& found) const;
   void add_imports(std::string_view source, const fs::path& base, const Paths& roots, Paths& found) const;
-  void key_with_all_they_use(Paths waiting, ScriptFiles& files);
+  void key_with_all_they_use(Paths waiting, ScriptFiles& files) const;
   bool is_ours(const fs::path& path) const;
 
   fs::path study_file_;
   fs::path folder_;
   fs::path out_;
   std::map<std::string, Paths> listed_;
-  std::map<fs::path, std::string> digests_;
   std::map<std::pair<Paths, std::set<std::string>>, std::shared_ptr<const ScriptFiles>> known_;
 };
 
@@ -62,7 +61,7 @@ class ScriptReader {
 // results.
 bool is_beside_script(const fs::path& path);
 
-// Its checksum; of a very large file, only its size.
+// Its digest; of a very large file, only its size.
 std::string named_file_checksum(const fs::path& path);
 
 }  // namespace ablate
