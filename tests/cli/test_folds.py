@@ -1,6 +1,7 @@
 """`folds`: every row is tested once, on the same fold for all variants, by a search that has not seen it."""
 
 import json
+import re
 
 import pytest
 from own_script import WORDS, take_calls, write_script_study
@@ -32,6 +33,17 @@ def test_all_variants_and_repeats_test_each_row_on_the_same_fold(ablate, tmp_pat
     assert (
         "set data.test to none" in ablate("plan", study, "--set", "data.test=test.csv", cwd=tmp_path, status=2).stderr
     )
+
+
+def test_the_report_quotes_the_rows_that_a_variant_gets_wrong_in_any_fold(ablate, tmp_path):
+    variants = {"untrained": {"train.lr": 1e-9}}
+    study = write_study(tmp_path, data=NO_TEST, folds=2, variants=variants, train={"epochs": 10})
+    ablate("run", study, "--out", tmp_path / "out")
+    page = (tmp_path / "out/report.html").read_text().partition("newly gets wrong")[2].partition("</table>")[0]
+    assert f"Of {SIZES['train']} examples" in page
+    quoted = re.findall(r"<tr><td[^>]*>(\d+)</td><td[^>]*>([^<]*)</td>", page)
+    rows = read_csv(tmp_path / "train.csv")
+    assert quoted and all(text.split() == rows[int(row)]["text"].split() for row, text in quoted)
 
 
 def test_what_all_folds_warn_of_is_said_once_and_no_constant_answer_is_missed(ablate, tmp_path):

@@ -176,6 +176,10 @@ def test_a_studys_settings_are_served_and_shown(ablate, page, serve, tmp_path):
     page.locator(".variant").last.get_by_text("seed 2").click()
     expect(page.locator("h3")).to_contain_text("slow: gated, seed 2")
     assert page.problems == []
+    page.goto(f"{url.rstrip('/')}/api/v1/studies/own/report")
+    page.get_by_role("link", name="<i>fast").click()
+    expect(page.locator("h1")).to_contain_text("<i>fast")
+    assert ask(url, "studies/own/settings/../report.html")[0] == 404
 
     outside = shutil.move(tmp_path / "shelf/own/settings/slow", tmp_path / "outside")
     (tmp_path / "shelf/own/settings/slow").symlink_to(outside)

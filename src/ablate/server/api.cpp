@@ -231,6 +231,12 @@ class Api::Routes {
                          [&] { return Reply{render_report(*store, format), kTypes.at(format)}; });
   }
 
+  Reply setting_report(const Parts& parts) {
+    if (std::optional<std::string> page = render_setting_page(*store_of(parts[0]), parts[1]))
+      return {std::move(*page), kHtml};
+    throw Refusal(404, "the study has no such setting; its report links to those that it has");
+  }
+
   Reply changed(const std::string& id, int status) {
     views_.forget();
     replies_.forget();
@@ -277,6 +283,7 @@ class Api::Routes {
       {"POST", "/api/v1/studies/{}/cancel", [this](const Request&, const Parts& parts) { return cancel(parts[0]); }},
       {"GET", "/api/v1/studies/{}/log", shared(replies_, &Routes::output)},
       {"GET", "/api/v1/studies/{}/report", std::bind_front(&Routes::report, this)},
+      {"GET", "/api/v1/studies/{}/settings/{}/report.html", shared(replies_, &Routes::setting_report)},
       {"GET", "/api/v1/studies/{}/runs", shared(replies_, &Routes::runs)},
       {"GET", "/api/v1/studies/{}/runs/{}/{}/config", shared(replies_, &Routes::config)},
       {"GET", "/api/v1/studies/{}/runs/{}/{}/metrics", shared(replies_, &Routes::metrics)},

@@ -14,8 +14,10 @@
 #include "ablate/report/page.h"
 #include "ablate/report/render.h"
 #include "ablate/report/tables/tables.h"
+#include "ablate/study/design/parts.h"
 #include "ablate/study/design/settings.h"
 #include "ablate/study/evaluate/results.h"
+#include "ablate/study/outline.h"
 #include "ablate/study/outputs.h"
 #include "ablate/study/run_folder.h"
 #include "ablate/study/study.h"
@@ -179,6 +181,18 @@ std::string render_report(Store& store, const std::string& format, const std::st
   return render_comparison(&store, manifest, compare_folder(store, manifest), format, columns);
 }
 
+std::optional<std::string> render_setting_page(Store& whole, const std::string& folder) {
+  const Manifest manifest = require_manifest(whole);
+  for (size_t i = 0; i < manifest.settings.size(); ++i) {
+    const std::string& name = manifest.settings[i].outline.setting;
+    if (folder_name(name) != folder) continue;
+    const Comparison comparison = compare_variants(read_outcome(whole, manifest));
+    return render_comparison(open_setting(whole, name).get(), manifest.settings[i], comparison.settings.at(i), "html",
+                             "");
+  }
+  return std::nullopt;
+}
+
 std::string render_report(const Manifest& runs, const std::string& format, const std::string& columns) {
   return render_comparison(nullptr, runs, compare_variants(runs.outline), format, columns);
 }
@@ -211,14 +225,21 @@ void write_reports(Store& store, const Manifest& manifest, const StudyOutcome& o
 void write_texts(Store& store, const Study& study) {
   const auto is_examples = [](const std::string& key) { return key == kExamplesKey; };
   store.sweep(kExamplesKey);
-  // With settings or folds it has no variants, and no one split.
-  if (study.variants.size() <= 1 || study.runs_command()) return write_outputs(store, {}, is_examples);
-  const Dataset& data = *study.baseline().data;
-  const Split& split = study.has_test() ? data.test : data.validation;
-  std::vector<std::string> texts(split.size());
-  parallel_for(split.size(), [&](int64_t example) { texts[example] = text_of(split, example, *data.tokenizer); });
+  if (study.has_settings() || study.file.variants.empty() || study.runs_command())
+    return write_outputs(store, {}, is_examples);
+  std::vector<std::string> texts;
+  for (const Study* fold : leaves_of(study)) {
+    const Dataset& data = *fold->baseline().data;
+    const Split& split = fold->has_test() ? data.test : data.validation;
+    const size_t first = texts.size();
+    texts.resize(first + split.size());
+    parallel_for(split.size(),
+                 [&](int64_t example) { texts[first + example] = text_of(split, example, *data.tokenizer); });
+  }
+  const std::string digest =
+      study.parts.empty() ? study.baseline().data->digest : outline_of(study, store).provenance.data_digest;
   Outputs files;
-  files[kExamplesKey] = sealed_json({{"format", kTextsFormat}, {"data_digest", data.digest}, {"texts", texts}});
+  files[kExamplesKey] = sealed_json({{"format", kTextsFormat}, {"data_digest", digest}, {"texts", texts}});
   write_outputs(store, files, is_examples);
 }
 

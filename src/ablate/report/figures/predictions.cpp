@@ -120,31 +120,52 @@ struct Changes {
   std::vector<Change> examples;
 };
 
+// One seed's, for the examples from `first` on. False unless both were scored on just those.
+bool add_changes(Changes& changes, const std::vector<Answer>& before, const std::vector<Answer>& after, size_t first,
+                 bool has_right_answers) {
+  const auto is_same_example = [](const Answer& a, const Answer& b) { return a.row == b.row && a.truth == b.truth; };
+  if (changes.examples.size() == first) changes.examples.resize(first + before.size());
+  if (changes.examples.size() != first + before.size() || !std::ranges::equal(before, after, is_same_example))
+    return false;
+  for (size_t i = 0; i < before.size(); ++i) {
+    const double rise = has_right_answers ? std::min(after[i].error, 1.0) - std::min(before[i].error, 1.0)
+                                          : after[i].error - before[i].error;
+    if (rise == 0 || std::isnan(rise)) continue;
+    Change& change = changes.examples[first + i];
+    change.worsening += rise;
+    ++(rise > 0 ? change.lost : change.gained);
+    if (rise <= change.worst) continue;
+    change.worst = rise;
+    change.before = &before[i];
+    change.after = &after[i];
+  }
+  return true;
+}
+
 // No seeds, unless both were scored on the same examples.
 Changes changes_between(const AnswersBySeed& baseline, const AnswersBySeed& variant, bool has_right_answers) {
-  const auto is_same_example = [](const Answer& a, const Answer& b) { return a.row == b.row && a.truth == b.truth; };
   Changes changes;
   for (const auto& [seed, answers] : variant) {
     if (!baseline.contains(seed)) continue;
-    const std::vector<Answer>& before = baseline.at(seed).examples;
-    if (!std::ranges::equal(before, answers.examples, is_same_example)) return {};
-    if (++changes.seeds == 1) changes.examples.resize(before.size());
-    if (changes.examples.size() != before.size()) return {};
-    for (size_t i = 0; i < before.size(); ++i) {
-      const Answer& after = answers.examples[i];
-      const double rise = has_right_answers ? std::min(after.error, 1.0) - std::min(before[i].error, 1.0)
-                                            : after.error - before[i].error;
-      if (rise == 0 || std::isnan(rise)) continue;
-      Change& change = changes.examples[i];
-      change.worsening += rise;
-      ++(rise > 0 ? change.lost : change.gained);
-      if (rise <= change.worst) continue;
-      change.worst = rise;
-      change.before = &before[i];
-      change.after = &after;
-    }
+    if (!add_changes(changes, baseline.at(seed).examples, answers.examples, 0, has_right_answers)) return {};
+    ++changes.seeds;
   }
   return changes;
+}
+
+// Each fold has examples of its own, which follow each other here, as the first repeat answered them.
+Changes changes_over_folds(const AnswersBySeed& baseline, const AnswersBySeed& variant, bool has_right_answers,
+                           int64_t folds) {
+  Changes all;
+  for (int64_t fold = 0; fold < folds; ++fold) {
+    const auto run = std::ranges::find(variant, fold, [&](const auto& entry) { return entry.first % folds; });
+    if (run == variant.end() || !baseline.contains(run->first)) continue;
+    if (!add_changes(all, baseline.at(run->first).examples, run->second.examples, all.examples.size(),
+                     has_right_answers))
+      return {};
+    all.seeds = 1;
+  }
+  return all;
 }
 
 Listing list_changes(const std::string& variant, const Changes& changes, const Evidence& evidence,
@@ -213,9 +234,12 @@ Section prediction_figures(const Comparison& comparison, const Evidence& evidenc
       matrices.push_back(confusion_figure(variant.name, seeds, style, task));
     if (style == 0) {
       baseline = std::move(seeds);
-    } else if (const Changes changes = changes_between(baseline, seeds, has_right_answers); changes.seeds > 0) {
-      section.listings.push_back(list_changes(variant.name, changes, evidence, task));
+      continue;
     }
+    const int64_t folds = study.design.folds;
+    const Changes changes = folds > 0 ? changes_over_folds(baseline, seeds, has_right_answers, folds)
+                                      : changes_between(baseline, seeds, has_right_answers);
+    if (changes.seeds > 0) section.listings.push_back(list_changes(variant.name, changes, evidence, task));
   }
   add_chart(section,
             {"roc", "ROC curve",
