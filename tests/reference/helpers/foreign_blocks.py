@@ -290,15 +290,15 @@ class XGatedValues(XAttention):
 
 
 @block("attention")
-class XForgetting(XAttention):
+class XSelective(XAttention):
     def __init__(self, width, heads):
-        super().__init__(width, heads, data_dependent_alibi=True)
+        super().__init__(width, heads, selective=True)
 
 
 @block("attention")
-class XSparseTopK(XAttention):
+class XMemorySlots(XAttention):
     def __init__(self, width, heads):
-        super().__init__(width, heads, sparse_topk=4)
+        super().__init__(width, heads, num_mem_kv=3, sparse_topk=4)
 
 
 @block("attention")

@@ -106,7 +106,7 @@ class Cases:
                 ):
                     raise Refusal(
                         f"this fixes the {name} at {here}, but it must stay free; a Python loop over it, int(), "
-                        "math.log() or a layer of that size do so. Use ops on whole tensors, such as cumsum, and take "
+                        "math.log(), einx or a layer of that size do so. Use ops on whole tensors, such as cumsum, and take "
                         "sizes from x.shape",
                         condition.place,
                     )

@@ -18,7 +18,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from .decompositions import WITH_FREE_SIZES, decompositions, our_name
 from .files import Json, compact
 from .formulas import FREE, NoFormula, Size, formula_of
-from .places import Refusal, current_place, is_users, place_of, place_of_error, stack, summary_of
+from .places import Refusal, current_place, is_users, place_of, place_of_error, summary_of
 from .subject import HOLDS_NO_STATE, Subject
 
 DEPENDS_ON_DATA = (
@@ -47,17 +47,13 @@ def stopped(x: Tensor) -> Any:
     return torch.ops.ablate_tracer.stop_gradient(x) if x.is_floating_point() else x
 
 
-def in_custom_function() -> bool:
-    """Its forward runs without gradients, but is what we differentiate."""
-    return any(frame.f_globals.get("__name__") == "torch.autograd.function" for frame, _ in stack())
-
-
 class Watcher(TorchFunctionMode):
     """Gives each op and each guard the user's line, and marks where gradients stop."""
 
     def __init__(self, guards: list[Any]) -> None:
         super().__init__()
         self.guards = guards
+        self.in_no_grad = False
         self.places: dict[int, str | None] = {}
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -67,7 +63,10 @@ class Watcher(TorchFunctionMode):
         is_data = getattr(func, "__self__", None) is Tensor.data and func.__name__ == "__get__"
         result = stopped(args[0]) if is_data else WITH_FREE_SIZES.get(func, func)(*args, **(kwargs or {}))
         self.places |= dict.fromkeys(range(first, len(self.guards)), place)
-        if not torch.is_grad_enabled() and not in_custom_function():
+        if func is torch._C._set_grad_enabled:
+            self.in_no_grad = not args[0]
+        # An autograd.Function's forward also runs without gradients, but is what we differentiate.
+        if self.in_no_grad and not torch.is_grad_enabled():
             given = {id(each) for each in tree_leaves((args, kwargs))}
             if any(isinstance(each, Tensor) and id(each) not in given for each in tree_leaves(result)):
                 return tree_map_only(Tensor, stopped, result)

@@ -38,6 +38,12 @@ def draw_shape(op: str | None, node: Node) -> list[Any] | None:
     return shape if op == "rand" or (given["train"] and 0 < given["p"] < 1) else None
 
 
+def changes_nothing(op: str, node: Node, arguments: Json) -> bool:
+    if op == "dropout":
+        return not arguments["train"] or arguments["p"] == 0
+    return op == "convert" and len({stored_type(x.meta["val"].dtype) for x in (node, node.all_input_nodes[0])}) == 1
+
+
 def factors_of(formula: Json) -> list[Json]:
     """An axis of batch × length × heads as three, in the order that nearly all code has them."""
     if not isinstance(formula, list) or formula[0] != "*":
@@ -164,10 +170,8 @@ class Program:
             if node in self.sites:
                 shape = [factor for size in draw_shape(op, node) or [] for factor in factors_of(self.formula(size))]
                 arguments["draw"] = {"site": self.sites[node], "shape": shape}
-            is_copy = op == "convert" and stored_type(node.all_input_nodes[0].meta["val"].dtype) == stored_type(
-                results[0].dtype
-            )
-            self.references[node] = arguments["self"] if is_copy else self.add(op, arguments, results, place)
+            is_idle = changes_nothing(op, node, arguments)
+            self.references[node] = arguments["self"] if is_idle else self.add(op, arguments, results, place)
         except NoFormula as error:
             raise Refusal(
                 f"ablate cannot follow this function of the sizes ({error}); compute it on a tensor", place
