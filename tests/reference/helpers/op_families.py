@@ -83,6 +83,8 @@ def on_image(function):
 
 
 WEIGHTS = torch.linspace(0.5, 1.5, 8)
+# The compiler works these out by itself, by other code than it runs.
+SIGNED = torch.tensor([2, -3, 0, -1, 5, -4, 1, 3])
 UNARY = "neg abs exp expm1 sin cos tanh sinh cosh atan asinh erf erfc sigmoid relu square exp2"
 OF_SHARES = "log log2 log10 log1p sqrt rsqrt reciprocal asin acos atanh tan logit"
 ACTIVATIONS = "gelu silu mish elu selu celu leaky_relu relu6 hardtanh hardswish hardsigmoid softplus softsign"
@@ -117,6 +119,8 @@ FAMILIES = {
         lambda x: (x.double() * 2).float() + (x * 3).long() + x.to(torch.bool) * x.shape[1] ** -0.5,
         lambda x: x + (x.round() - x).detach() * x,
         without_gradient,
+        lambda x: x + sum([SIGNED < 1, SIGNED >= -2, SIGNED.sign(), SIGNED.abs(), SIGNED.clamp(-2, 1), SIGNED // -2]),
+        lambda x: x + sum([SIGNED % 3, SIGNED.maximum(-SIGNED), SIGNED.min(), SIGNED.argmax(), SIGNED.sort()[0]]),
     ],
     "layout": [
         lambda x: rearrange(x, "b n (h d) -> b n (d h)", h=2) + reduce(x, "b n d -> b n 1", "max"),

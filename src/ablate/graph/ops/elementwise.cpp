@@ -52,19 +52,19 @@ Tensors either(In first, In g) { return {select(first, g, 0), select(first, 0, g
 Tensors of_integers(In, In, In, In) { return {}; }
 
 struct CompareOp final : ElementwiseOp {
-  CompareOp(const char* its_direction, bool its_total_order) : direction(its_direction), total_order(its_total_order) {}
+  CompareOp(const char* its_direction, std::string its_order) : direction(its_direction), order(std::move(its_order)) {}
 
   const char* name() const override { return "compare"; }
   TensorType type(const Tensors& in) const override { return {DType::kBool, in[0].shape()}; }
   std::string print(const Tensor& y, Printer& printer) const override {
     return printer.emit("compare", y, y->inputs,
                         strf("comparison_direction = #stablehlo<comparison_direction {}>{}", direction,
-                             total_order ? ", compare_type = #stablehlo<comparison_type TOTALORDER>" : ""));
+                             order.empty() ? "" : strf(", compare_type = #stablehlo<comparison_type {}>", order)));
   }
   Tensors gradient(const Tensor&, const Tensor&) const override { return {}; }
 
   const char* direction;
-  bool total_order;
+  std::string order;  // empty for that of the type
 };
 
 struct SelectOp final : ElementwiseOp {
@@ -122,7 +122,12 @@ Tensor binary(const char* hlo, const Operand& a, const Operand& b, BinaryOp::Der
 }
 
 Tensor compare(const char* direction, const Operand& a, const Operand& b) {
-  return make_op<CompareOp>(align("compare", a, b), direction, false);
+  return make_op<CompareOp>(align("compare", a, b), direction, "");
+}
+
+Tensor compare_signed(const char* direction, const Operand& a, const Operand& b) {
+  const Tensors both = align("compare", a, b);
+  return make_op<CompareOp>(both, direction, both[0].dtype() == DType::kI32 ? "SIGNED" : "");
 }
 
 }  // namespace
@@ -218,12 +223,15 @@ Tensor less(const Operand& a, const Operand& b) { return compare("LT", a, b); }
 Tensor greater(const Operand& a, const Operand& b) { return compare("GT", a, b); }
 Tensor at_least(const Operand& a, const Operand& b) { return compare("GE", a, b); }
 
+Tensor signed_less(const Operand& a, const Operand& b) { return compare_signed("LT", a, b); }
+Tensor signed_at_least(const Operand& a, const Operand& b) { return compare_signed("GE", a, b); }
+
 Tensor less_in_total_order(const Tensor& a, const Tensor& b) {
-  return make_op<CompareOp>(align("compare", a, b), "LT", is_float(a.dtype()));
+  return make_op<CompareOp>(align("compare", a, b), "LT", is_float(a.dtype()) ? "TOTALORDER" : "");
 }
 
 Tensor greater_in_total_order(const Tensor& a, const Tensor& b) {
-  return make_op<CompareOp>(align("compare", a, b), "GT", is_float(a.dtype()));
+  return make_op<CompareOp>(align("compare", a, b), "GT", is_float(a.dtype()) ? "TOTALORDER" : "");
 }
 
 Tensor select(const Tensor& condition, const Operand& a, const Operand& b) {

@@ -19,7 +19,8 @@ Tensor floor_quotient(const Tensor& a, const Tensor& b) {
   const Tensor quotient = is_float(a.dtype()) ? floor(a / b) : a / b;
   // Integers are divided towards 0, and a rounded quotient may be just beside a whole one.
   const Tensor rest = (a - quotient * b) * sign_of(b);
-  return stop_gradient(select(less(rest, 0), quotient - 1, select(at_least(rest, abs(b)), quotient + 1, quotient)));
+  return stop_gradient(
+      select(signed_less(rest, 0), quotient - 1, select(signed_at_least(rest, abs(b)), quotient + 1, quotient)));
 }
 
 // Equal operands share the gradient.
@@ -56,8 +57,8 @@ Tensor exponentiation(const OpCall& call) {
 // At a bound, the gradient still goes to the value.
 Tensor clamping(const OpCall& call) {
   Tensor x = call.operand("self");
-  if (call.has("min")) x = select(less(x, call.operand("min")), call.operand("min"), x);
-  return call.has("max") ? select(greater(x, call.operand("max")), call.operand("max"), x) : x;
+  if (call.has("min")) x = select(signed_less(x, call.operand("min")), call.operand("min"), x);
+  return call.has("max") ? select(signed_less(call.operand("max"), x), call.operand("max"), x) : x;
 }
 
 Tensor scaled_softplus(const OpCall& call) {
@@ -135,10 +136,10 @@ void add_choices(TracedOps& ops) {
   const std::map<std::string, BinaryRule> rules = {
       {"eq", [](const Tensor& a, const Tensor& b) { return equal(a, b); }},
       {"ne", [](const Tensor& a, const Tensor& b) { return negation(equal(a, b)); }},
-      {"lt", [](const Tensor& a, const Tensor& b) { return less(a, b); }},
-      {"le", [](const Tensor& a, const Tensor& b) { return at_least(b, a); }},
-      {"gt", [](const Tensor& a, const Tensor& b) { return greater(a, b); }},
-      {"ge", [](const Tensor& a, const Tensor& b) { return at_least(a, b); }},
+      {"lt", [](const Tensor& a, const Tensor& b) { return signed_less(a, b); }},
+      {"le", [](const Tensor& a, const Tensor& b) { return signed_at_least(b, a); }},
+      {"gt", [](const Tensor& a, const Tensor& b) { return signed_less(b, a); }},
+      {"ge", [](const Tensor& a, const Tensor& b) { return signed_at_least(a, b); }},
   };
   for (const auto& [name, rule] : rules) {
     ops.add_elementwise(name, [of = rule](const OpCall& call) {
@@ -173,7 +174,9 @@ void add_random_ops(TracedOps& ops) {
 
 }  // namespace
 
-Tensor sign_of(const Tensor& x) { return convert(greater(x, 0), x.dtype()) - convert(less(x, 0), x.dtype()); }
+Tensor sign_of(const Tensor& x) {
+  return convert(signed_less(0, x), x.dtype()) - convert(signed_less(x, 0), x.dtype());
+}
 
 Tensor magnitude(const Tensor& x) {
   if (!is_float(x.dtype())) return abs(x);

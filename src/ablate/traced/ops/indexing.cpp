@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ablate/graph/elementary.h"
 #include "ablate/traced/ops/call.h"
 #include "ablate/traced/ops/shared.h"
 #include "ablate/traced/ops/table.h"
@@ -10,7 +11,7 @@ namespace ablate {
 namespace {
 
 Tensor from_start(const Tensor& indices, int64_t size) {
-  return select(less(indices, 0), indices + static_cast<double>(size), indices);
+  return select(signed_less(indices, 0), indices + static_cast<double>(size), indices);
 }
 
 Axes inverse_order(const Axes& order) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ablate/graph/elementary.h"
 #include "ablate/traced/ops/call.h"
 #include "ablate/traced/ops/shared.h"
 #include "ablate/traced/ops/table.h"
@@ -160,7 +161,7 @@ Tensor triangle(const OpCall& call, bool is_lower) {
   const Tensor x = call.tensor();
   const Tensor numbers = diagonal_numbers(x.shape(), x.rank() - 2, x.rank() - 1);
   const auto bound = static_cast<double>(call.integer("diagonal"));
-  return select(is_lower ? at_least(bound, numbers) : at_least(numbers, bound), x, 0);
+  return select(is_lower ? signed_at_least(bound, numbers) : signed_at_least(numbers, bound), x, 0);
 }
 
 Tensor diagonal_of(const OpCall& call) {

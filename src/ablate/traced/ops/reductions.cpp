@@ -111,7 +111,7 @@ Tensors running_extreme(const OpCall& call, bool is_greatest) {
   const Tensor x = call.operand("self", number_type(call.dtype()));
   return prefix_scan({x, iota(DType::kI32, x.shape(), call.axis())}, call.axis(),
                      [&](const Tensors& a, const Tensors& b) {
-                       const Tensor stays = is_greatest ? greater(a[0], b[0]) : less(a[0], b[0]);
+                       const Tensor stays = is_greatest ? signed_less(b[0], a[0]) : signed_less(a[0], b[0]);
                        return Tensors{select(stays, a[0], b[0]), select(stays, a[1], b[1])};
                      });
 }
