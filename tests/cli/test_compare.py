@@ -102,6 +102,8 @@ def test_amounts(results):
         (CLEAN, ["--baseline=mien"], "did you mean 'mine'?"),
         (CLEAN, ["--pairs=mine,mine"], "name two of the file's variants"),
         (CLEAN.replace("loss", "cost"), ["--also=cost"], "cost:higher or cost:lower"),
+        (CLEAN, ["--seeds=4,8"], "baseline has 3 seeds, and each variant must have 4 to 8"),
+        (CLEAN.replace("mine,2", "mine,5"), ["--seeds=2,8"], "mine has seed 5 where another has seed 2"),
         (CLEAN, ["--alpha=5"], "--alpha is 5"),
         (CLEAN, ["--output=runs.csv"], "is not a report of ablate's"),
     ],
@@ -120,6 +122,12 @@ def test_no_direction_is_guessed_in_silence(compare, results):
     assert [(each["metric"], each["higher_is_better"]) for each in results(CLEAN, "--also=loss")["also"]] == [
         ("loss", False)
     ]
+
+
+def test_seeds_that_were_added_until_it_was_settled(results):
+    fixed, sequential = (results(CLEAN, *flags)["variants"][1] for flags in ([], ["--seeds=3,12"]))
+    assert (sequential["test"], sequential["delta"]) == ("sequential", fixed["delta"])
+    assert fixed["p"] < sequential["p"] < 10 * fixed["p"]
 
 
 def test_a_name_that_may_be_mistyped(compare):

@@ -47,6 +47,7 @@ void add_compare_command(const Command& program) {
   command.option("--alpha", flags.alpha, "the significance level; 0.05 by default");
   command.option("--pairs", flags.pairs, "A,B: also test A against B; may be repeated");
   command.option("--ladder", flags.ladder, "A,B,C: also test each against the one before");
+  command.option("--seeds", flags.seeds, "MIN,MAX: seeds were added until a result was settled, so test sequentially");
   command.option("--also", flags.also, "a further metric, as NAME, NAME:lower or NAME:higher; may be repeated");
   command.option("--metric-of", flags.metric_of, "SETTING=NAME: a setting's own metric, written as for --also");
   command.option("--format", flags.format,

@@ -15,6 +15,7 @@
 #include "ablate/study/design/grid_cells.h"
 #include "ablate/study/design/settings.h"
 #include "ablate/study/outputs.h"
+#include "ablate/study/plan/seed_limits.h"
 #include "ablate/study/reports.h"
 
 namespace ablate {
@@ -114,6 +115,39 @@ void check_folds_pair(const StudyOutcome& setting, const VariantOutcome& first, 
   }
 }
 
+void read_seed_range(const std::string& text, Design& design) {
+  const std::vector<std::string> bounds = split(text, ',');
+  if (bounds.size() == 2) {
+    design.min_seeds = parse_integer(trim(bounds[0])).value_or(0);
+    design.max_seeds = parse_integer(trim(bounds[1])).value_or(0);
+  }
+  if (design.min_seeds < kFewestTestedSeeds || design.max_seeds <= design.min_seeds ||
+      design.max_seeds > kMostAdaptiveSeeds)
+    reject("--seeds {}: give the fewest and the most, from {} to {}, as in 3,12", text, kFewestTestedSeeds,
+           kMostAdaptiveSeeds);
+  if (design.folds > 0) reject("--seeds: the file has folds, which cannot be tested one by one; drop the flag");
+}
+
+// A sequential test looks at the same seeds of every variant, in ascending order.
+void check_looks(const std::vector<const StudyOutcome*>& settings, const Design& design) {
+  std::vector<int64_t> order;
+  for (const StudyOutcome* setting : settings) {
+    for (const VariantOutcome& variant : setting->variants) {
+      const int64_t count = std::ssize(variant.runs);
+      if (count < design.min_seeds || count > design.max_seeds) {
+        reject("--seeds: {} has {}, and each variant must have {} to {}", variant.name, count_of(count, "seed"),
+               design.min_seeds, design.max_seeds);
+      }
+      for (size_t i = 0; i < variant.runs.size(); ++i) {
+        if (i == order.size()) order.push_back(variant.runs[i].seed);
+        if (order[i] == variant.runs[i].seed) continue;
+        reject("--seeds: {} has seed {} where another has seed {}; all must take the same seeds, the lowest first",
+               variant.name, variant.runs[i].seed, order[i]);
+      }
+    }
+  }
+}
+
 // `whole` has the variants' names, and no runs yet.
 StudyOutcome setting_of_runs(StudyOutcome whole, const std::string& name, const ListedRuns& runs,
                              const ComparedMetrics& metrics) {
@@ -147,6 +181,7 @@ StudyOutcome outline_of_request(const CompareRequest& request, const ListedRuns&
   if (request.equivalent_within > 0) study.equivalent_within = request.equivalent_within;
   study.design.made_elsewhere = true;
   study.design.folds = runs.folds;
+  if (!request.seeds.empty()) read_seed_range(request.seeds, study.design);
   if (!request.ladder.empty()) study.design.pairs = ladder_named(request.ladder, variants);
   for (const std::string& text : request.pairs) study.design.pairs.push_back(pair_named(text, variants));
   for (const std::string& name : variants) study.variants.push_back({.name = name});
@@ -204,6 +239,7 @@ Manifest read_runs_file(const CompareRequest& request) {
   const std::vector<const StudyOutcome*> parts = settings_or_whole(study);
   for (size_t i = 0; runs.folds > 0 && i < parts.size(); ++i)
     check_folds_pair(*parts[i], parts.front()->variants.front(), table.source);
+  if (study.design.min_seeds > 0) check_looks(parts, study.design);
   study.warnings = metrics.warnings;
   warn_of_near_names(runs, study.warnings);
   study.notes = std::move(notes);

@@ -23,6 +23,7 @@ struct CompareRequest {
   double alpha = 0.05;
   std::vector<std::string> pairs;
   std::string ladder;
+  std::string seeds;  // MIN,MAX, if they were added until a result was settled
 };
 
 // A manifest whose outline has the runs' results already, since there is no folder. Throws InputError.
