@@ -16,7 +16,20 @@ if TYPE_CHECKING:
     import pandas
 
 # What a result shows of itself. `table` has the rest.
-SHOWN_COLUMNS = ["variant", "parameters", "counted", "mean", "sd", "delta", "ci_low", "ci_high", "p_holm", "verdict"]
+SHOWN_COLUMNS = (
+    "setting",
+    "variant",
+    "metric",
+    "parameters",
+    "counted",
+    "mean",
+    "sd",
+    "delta",
+    "ci_low",
+    "ci_high",
+    "p_holm",
+    "verdict",
+)
 MOST_SHOWN_FIGURES = 4
 
 
@@ -111,21 +124,24 @@ class Result:
 
     def _summary(self) -> tuple[str, list[list[str]], str]:
         """A title, the cells of a table with its heading, and the caveats."""
-        table = self._tables["variants"]
-        rows = [dict(zip(table["columns"], row, strict=True)) for row in table["rows"]]
-        columns = [name for name in SHOWN_COLUMNS if any(row.get(name) not in (None, "") for row in rows)]
-        title = f"{rows[0].get('split') or ''} {rows[0]['metric']}".strip()
-        return (
-            title,
-            [columns, *([_cell_text(row[name]) for name in columns] for row in rows)],
-            rows[0]["caveats"] or "",
-        )
+        rows = self._records("variants")
+        title, caveats = f"{rows[0]['split'] or ''} {rows[0]['metric']}".strip(), rows[0]["caveats"] or ""
+        if settings := self._records("settings"):
+            title, rows = "", [*settings, *(row | {"setting": "(average)"} for row in rows)]
+        columns = [name for name in SHOWN_COLUMNS if any(row.get(name) is not None for row in rows)]
+        idle = {"metric": not settings, "parameters": not any(row.get("parameters") for row in rows)}
+        columns = [name for name in columns if not idle.get(name)]
+        return title, [columns, *([_cell_text(row.get(name)) for name in columns] for row in rows)], caveats
+
+    def _records(self, name: str) -> list[dict[str, Any]]:
+        table = self._tables.get(name, {"rows": []})
+        return [dict(zip(table["columns"], row, strict=True)) for row in table["rows"]]
 
     def __repr__(self) -> str:
         title, cells, caveats = self._summary()
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
-        return "\n".join([title, *lines, caveats]).rstrip()
+        return "\n".join([title, *lines, caveats]).strip()
 
     def _repr_html_(self) -> str:
         title, (heading, *cells), caveats = self._summary()

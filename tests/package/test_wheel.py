@@ -91,9 +91,19 @@ def test_a_new_kernel_retrains_nothing_and_an_error_names_its_cell(home, execute
 
 def test_the_package_is_typed_and_finds_the_program_of_its_wheel(prefix, tmp_path):
     script = "import ablate, sys; assert not {'numpy', 'pandas', 'torch'} & set(sys.modules); print(ablate.__file__)"
-    package = Path(run_apart([prefix / "bin/python", "-c", script], tmp_path).rstrip("\n")).parent
+
+    def python(*words):
+        return subprocess.check_output([prefix / "bin/python", *words], cwd=tmp_path, env={}, text=True).strip()
+
+    package = Path(python("-c", script)).parent
     assert package.is_relative_to(prefix) and (package / "py.typed").exists()
-    assert run_apart([prefix / "bin/python", "-m", "ablate", "--version"], tmp_path).startswith("ablate ")
+    assert python("-m", "ablate", "--version").startswith("ablate ")
+
+
+def test_the_archive_offers_the_package_too(unpacked, tmp_path):
+    env = {"PYTHONPATH": unpacked / "lib/ablate/python"}
+    version = subprocess.check_output([sys.executable, "-m", "ablate", "--version"], cwd=tmp_path, env=env, text=True)
+    assert version.startswith("ablate ")
 
 
 def test_the_notebook_asks_for_the_wheel(tmp_path):

@@ -18,7 +18,7 @@ from ablate._loop.channel import Channel, Message, warn
 from ablate._loop.devices import device_metrics
 from ablate._loop.profiler import profiler_readings
 from ablate._loop.secrets import redacted, redacted_value
-from ablate._values import Error, plain
+from ablate._values import plain
 
 MOST_HISTOGRAM_VALUES = 65_536
 
@@ -40,7 +40,7 @@ def _flat_config(config: object) -> dict[str, object]:
     for key, given in _leaves(config, "."):
         try:
             value = plain(given, key)
-        except Error:
+        except Exception:  # any object may be in a config
             value = str(given)
         if isinstance(value, list | dict) or (isinstance(value, float) and not math.isfinite(value)):
             value = json.dumps(value)
@@ -135,7 +135,7 @@ class Tracker:
 
     def _numbers(self, values: Mapping[str, Any], separator: str) -> dict[str, float]:
         numbers = {}
-        for name, value in _leaves(values, separator):
+        for name, value in _leaves(values if isinstance(values, Mapping) else {"value": values}, separator):
             try:
                 numbers[name] = float(value.item() if hasattr(value, "item") else value)
             except (TypeError, ValueError, RuntimeError, OverflowError):
@@ -157,17 +157,21 @@ class Tracker:
 
     def histogram(self, name: str, values: Any, step: int | None = None) -> None:
         """Of a tensor, an array or a list, for TensorBoard and W&B. Without `step`, it is the last one."""
-        flat = values.reshape(-1) if hasattr(values, "reshape") else list(values)
-        sample = flat[:: len(flat) // MOST_HISTOGRAM_VALUES + 1]
-        numbers = [float(number) for number in (sample.tolist() if hasattr(sample, "tolist") else sample)]
-        message: Message = {"do": "histogram", "name": name, "values": list(filter(math.isfinite, numbers))}
-        self._send(message, self._meter.step or 0 if step is None else int(step))
+        try:
+            flat = values.reshape(-1) if hasattr(values, "reshape") else list(values)
+            sample = flat[:: len(flat) // MOST_HISTOGRAM_VALUES + 1]
+            numbers = [float(number) for number in (sample.tolist() if hasattr(sample, "tolist") else sample)]
+        except (TypeError, ValueError, RuntimeError):
+            self._warn_once(f"{name} is no array of numbers, so it gets no histogram")
+            return
+        message: Message = {"do": "histogram", "name": str(name), "values": list(filter(math.isfinite, numbers))}
+        self._send(message, (self._meter.step or 0) if step is None else int(step))
 
     def finish(self, scores: Mapping[str, Any] | None = None) -> None:
         """Ends the run, and returns when all is written. In a study, `scores` become its scores.json."""
         if self._channel is None:
             return
-        numbers = self._numbers(scores or {}, "_")
+        numbers = self._numbers({} if scores is None else scores, "_")
         if self._out and numbers:
             self._write_scores(numbers)
         elif numbers and not self._channel.is_open:

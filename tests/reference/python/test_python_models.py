@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 import torch
 import transformers
+import vision_checkpoints
 
 import ablate as package
 
@@ -76,3 +77,13 @@ def test_a_knockout(tmp_path):
     assert_close(ours.attrs["baseline"], loss())
     theirs.bert.encoder.layer[1].output.dense.register_forward_hook(lambda _, __, output: output * 0)
     assert_close(ours.set_index("site").value["layers.1.ffn"], loss())
+
+
+def test_the_activations_of_images(tmp_path):
+    vision_checkpoints.make(tmp_path / "vit", "vit")
+    paths = [tmp_path / row["photo"] for row in vision_checkpoints.write_images(tmp_path, 3)]
+    pixels = vision_checkpoints.pixel_values(tmp_path / "vit", paths)
+    theirs = vision_checkpoints.load(tmp_path / "vit")(pixels, output_hidden_states=True)
+    ours = package.Model(tmp_path / "vit").activations(paths, ["layers.1", "logits"])
+    assert_close(ours["layers.1"], theirs.hidden_states[2])
+    assert_close(ours["logits"], theirs.logits)

@@ -94,3 +94,17 @@ def test_a_scripts_classes_are_blocks(tmp_path):
     assert (
         list(results(tmp_path / "out")) == ["baseline", "source", "pickle"] and len(finished_at(tmp_path / "out")) == 3
     )
+
+
+def test_a_study_with_settings(tmp_path, monkeypatch):
+    write_study(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    across = {"rate": {"slow": {"train.lr": 0.001}, "fast": {"train.lr": 0.02}}}
+    result = package.run(TINY | {"across": across, "variants": {"short": {"train.epochs": 1}}}, quiet=True)
+    rows = result.settings.set_index(["setting", "variant"])
+    run = result.runs.set_index(["setting", "variant"]).loc["fast", "short"]
+    assert len(rows) == 4 and rows["mean"]["fast", "short"] == run.accuracy
+    assert result.model("short", setting="fast").evaluate("test.csv")["loss"] == pytest.approx(run.loss, rel=1e-5)
+    assert "<td>fast</td><td>short</td>" in result._repr_html_()
+    with pytest.raises(package.Error, match="several settings"):
+        result.model()
