@@ -4,7 +4,7 @@ import inspect
 
 import mixing_blocks
 import pytest
-from block_twins import ROWS, TRAIN, assert_trains_as_in_pytorch
+from block_twins import ROWS, TRAIN, assert_trained_as_in_pytorch, train_with_blocks
 from tiny_studies import column, read_csv, run_study, write_study
 
 OWN_ROWS = "gets rows of its own"
@@ -53,8 +53,10 @@ def test_a_leak_is_refused_before_anything_trains(with_torch, tmp_path, task, na
     ],
 )
 def test_a_right_block_trains_as_on_each_example_alone(with_torch, tmp_path, task, name, has_own_rows):
-    study = assert_trains_as_in_pytorch(with_torch, tmp_path, task, getattr(mixing_blocks, name), "insert")
-    assert with_torch("plan", study, "--no-compile", cwd=tmp_path).stderr.count(OWN_ROWS) == has_own_rows
+    kind = getattr(mixing_blocks, name)
+    trained = train_with_blocks(with_torch, tmp_path, task, {kind: "insert"})
+    assert_trained_as_in_pytorch(trained, kind)
+    assert with_torch("plan", trained.study, "--no-compile", cwd=tmp_path).stderr.count(OWN_ROWS) == has_own_rows
 
 
 @pytest.mark.slow

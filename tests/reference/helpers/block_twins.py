@@ -1,6 +1,7 @@
 """The reference Transformer with a block in it. It takes one example at a time, so the block meets no padding."""
 
 import inspect
+from types import SimpleNamespace
 
 import torch
 from tiny_studies import BASE_MODEL, Case, column, make_rows, read_csv, run_study, write_study
@@ -54,17 +55,21 @@ class Twin(Reference):
         assert [name for name, value in model.weights().items() if value.grad is not None and name not in stored] == []
 
 
-def keys_for(place, block):
-    return {"insert": [{"at": "embeddings", "block": block}]} if place == "insert" else {f"blocks.{place}": block}
+def train_with_blocks(ablate, folder, task, places):
+    """One study, with a variant for each class in `places`, and one that keeps its starting weights."""
+    variants = {}
+    for kind, place in places.items():
+        block = f"{inspect.getfile(kind)}:{kind.__name__}"
+        keys = {"model.insert": [{"at": "embeddings", "block": block}]}
+        variants[kind.__name__] = keys if place == "insert" else {f"model.blocks.{place}": block}
+        variants[f"{kind.__name__}-start"] = variants[kind.__name__] | {"train.lr": 0}
+    study = write_study(folder, ROWS, task=task, train=TRAIN | {"evaluate_every": 10}, variants=variants)
+    return SimpleNamespace(task=task, places=places, study=study, runs=run_study(ablate, study))
 
 
-def assert_trains_as_in_pytorch(ablate, folder, task, kind, place):
-    """Ten steps of `ablate run`, on packed rows, against PyTorch's from the same weights. Returns the study."""
-    model = keys_for(place, f"{inspect.getfile(kind)}:{kind.__name__}")
-    variants = {"start": {"train.lr": 0, "train.steps": 1}}
-    study = write_study(folder, ROWS, task=task, model=model, train=TRAIN | {"evaluate_every": 10}, variants=variants)
-    runs = run_study(ablate, study)
-    theirs, ours = Twin(task, runs["start"], kind, place).train(TRAIN), read_csv(runs["baseline"] / "metrics.csv")
+def assert_trained_as_in_pytorch(trained, kind):
+    """Its ten steps, on packed rows, against PyTorch's from the same weights."""
+    twin = Twin(trained.task, trained.runs[f"{kind.__name__}-start"], kind, trained.places[kind])
+    theirs, ours = twin.train(TRAIN), read_csv(trained.runs[kind.__name__] / "metrics.csv")
     for name, tolerance in {"loss": 2e-4, "gradient_norm": 2e-3}.items():
         torch.testing.assert_close(column(ours, name), theirs[name], rtol=tolerance, atol=0)
-    return study
