@@ -8,9 +8,23 @@ from xml.etree import ElementTree
 import pytest
 from cli.studies import read_csv, read_json, results
 
-DESIGNS = (
-    ["plain", "seven", "names", "rows", "columns", "metrics", "across", "mixed", "settings", "ladder", "grid", "folds", "adaptive", "scaling", "budgets"]
-)
+DESIGNS = [
+    "plain",
+    "seven",
+    "names",
+    "rows",
+    "columns",
+    "metrics",
+    "across",
+    "mixed",
+    "settings",
+    "ladder",
+    "grid",
+    "folds",
+    "adaptive",
+    "scaling",
+    "budgets",
+]
 COLUMN = 219  # points, in the ACL's style
 # The second has the widest letters, the narrowest column and the shortest page.
 PREAMBLES = {
@@ -79,9 +93,8 @@ def test_the_table_has_the_results_with_the_best_in_bold(made_up):
 
 
 def test_a_figure_says_the_same_in_both_forms_and_no_label_is_cut_or_covered(made_up, program):
-    for pdf in [
-        pdf for design in ["seven", "names", "across", "settings", "grid", "budgets"] for pdf in (made_up / design).glob("*.pdf")
-    ]:
+    designs = ["seven", "names", "across", "settings", "grid", "budgets"]
+    for pdf in [pdf for design in designs for pdf in (made_up / design).glob("*.pdf")]:
         words, width, height = words_of(program, pdf)
         drawn = " ".join(each.text for each in ElementTree.parse(pdf.with_suffix(".svg")).findall("{*}text"))
         assert sorted("".join(word[0] for word in words)) == sorted(drawn.replace(" ", "")), pdf
