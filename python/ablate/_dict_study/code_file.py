@@ -8,6 +8,7 @@ import base64
 import io
 import keyword
 import linecache
+import marshal
 import symtable
 import sys
 from collections import ChainMap, deque
@@ -131,6 +132,11 @@ class _Source:
             raise _NotSource
 
 
+def _moved(code: CodeType, path: str, shift: int) -> CodeType:
+    inner = tuple(_moved(part, path, shift) if isinstance(part, CodeType) else part for part in code.co_consts)
+    return code.replace(co_filename=path, co_firstlineno=code.co_firstlineno + shift, co_consts=inner)
+
+
 def _pickled(value: object, name: str, path: str) -> CodeFile:
     """Each function's lines stand in it as comments, and its code points there, so that an error has a place."""
     import cloudpickle
@@ -141,12 +147,12 @@ def _pickled(value: object, name: str, path: str) -> CodeFile:
     def quoted(code: CodeType) -> Any:
         text = linecache.getlines(code.co_filename)
         first, last = code.co_firstlineno, max(line or 0 for _, _, line in code.co_lines())
-        moved = code.replace(co_filename=path, co_firstlineno=len(lines) + 2)
+        moved = _moved(code, path, len(lines) + 2 - first)
         lines.append("#")
         for number, line in enumerate(text[first - 1 : last], first):
             lines.append(f"# {line}".rstrip())
             places[len(lines)] = place_in(code.co_filename, number)
-        return cloudpickle.Pickler.dispatch_table[CodeType](moved if text else code)
+        return marshal.loads, (marshal.dumps(moved if text else code),)  # cloudpickle's own way drops the file
 
     class Pickler(cloudpickle.Pickler):
         dispatch_table = ChainMap({CodeType: quoted}, cloudpickle.Pickler.dispatch_table)

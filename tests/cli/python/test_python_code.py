@@ -1,5 +1,6 @@
 """A class or function of a script or of cells gives the same answer in another Python."""
 
+import re
 import subprocess
 import sys
 import textwrap
@@ -70,6 +71,13 @@ def test_cells(tmp_path, case):
     for line, place in places.items():
         cell, number = map(int, place.removeprefix("<cell-").split(">:"))
         assert text.splitlines()[line - 1].endswith(cells[cell].splitlines()[number - 1].strip())
+
+
+def test_an_error_in_a_pickle_has_the_cells_line(tmp_path):
+    _, places = written(tmp_path, KERNEL.format(cells=["import numpy\nK = numpy.ones(1)", "\n" + BLOCK + "K * 1 / x"]))
+    again = [sys.executable, "-c", "import written; written.Block()(None)"]
+    errors = subprocess.run(again, cwd=tmp_path, capture_output=True, text=True, check=False).stderr
+    assert places[int(re.search(r'written.py", line (\d+)', errors)[1])] == "<cell-1>:4"
 
 
 def test_a_script_is_not_run_again(tmp_path):
