@@ -119,6 +119,7 @@ FAMILIES = {
         lambda x: (x.double() * 2).float() + (x * 3).long() + x.to(torch.bool) * x.shape[1] ** -0.5,
         lambda x: x + (x.round() - x).detach() * x,
         without_gradient,
+        lambda x: x * math.log(x.shape[1]) / math.sqrt(x.shape[1]) + torch.tensor(x.shape[1]).log(),
         lambda x: x + sum([SIGNED < 1, SIGNED >= -2, SIGNED.sign(), SIGNED.abs(), SIGNED.clamp(-2, 1), SIGNED // -2]),
         lambda x: x + sum([SIGNED % 3, SIGNED.maximum(-SIGNED), SIGNED.min(), SIGNED.argmax(), SIGNED.sort()[0]]),
     ],
@@ -145,7 +146,7 @@ FAMILIES = {
     "indexing": [
         lambda x: x[..., [3, -1, 0]] + x.index_select(2, torch.tensor([1, 1, 4])),
         lambda x: x[:, places(x) // 2] + x[torch.arange(x.shape[0])[:, None], places(x).flip(0)],
-        lambda x: x.unflatten(-1, (2, 4))[torch.arange(x.shape[0]), :, [1]].flatten(2),
+        lambda x: x.unflatten(-1, (2, 4))[torch.arange(len(x)), :, [1]].flatten(2),
         lambda x: x.gather(-1, ranks(x)) + torch.take_along_dim(x, ranks(x) // 2, -1),
         lambda x: x.scatter(-1, ranks(x)[..., :3], x[..., :3] * 2) + x.scatter(-1, ranks(x)[..., :2], 0.5),
         lambda x: x.scatter_add(-1, ranks(x) // 3, x.sin()),

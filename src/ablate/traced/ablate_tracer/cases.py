@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from .exporting import Condition, export
 from .formulas import Size, leaves_of, value_of
 from .lowering import Program
-from .places import Refusal, place_of_error, refusal_for, summary_of
+from .places import Refusal, refusal_for
 from .subject import Run, Subject
 
 FIRST_LENGTHS = (11, 48, 64, 256)
@@ -45,9 +45,8 @@ class Case:
     def exclude(self, size: Size, free: set[str], error: Exception | None = None) -> None:
         ones = [name for name in sorted(free) if getattr(size, name) == 1]
         formula = ["!=", ones[0] if len(ones) == 1 else ["*", *ones], 1]
-        place = error.place if isinstance(error, Refusal) else error and place_of_error(error)
-        note = error.cause if isinstance(error, Refusal) else summary_of(error) if error else ""
-        self.conditions.append(Condition(formula, place, note))
+        failure = refusal_for(error) if error else Refusal("")
+        self.conditions.append(Condition(formula, failure.place, failure.cause))
 
 
 def excludes_one_size(condition: Condition) -> bool:
@@ -106,7 +105,7 @@ class Cases:
                 ):
                     raise Refusal(
                         f"this fixes the {name} at {here}, but it must stay free; a Python loop over it, int(), "
-                        "math.log(), einx or a layer of that size do so. Use ops on whole tensors, such as cumsum, and take "
+                        "float(), einx or a layer of that size do so. Use ops on whole tensors, such as cumsum, and take "
                         "sizes from x.shape",
                         condition.place,
                     )

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import math
 import operator
 import re
 from collections.abc import Iterator
@@ -21,6 +22,7 @@ from .formulas import FREE, NoFormula, Size, formula_of
 from .places import Refusal, current_place, is_users, place_of, place_of_error, summary_of
 from .subject import HOLDS_NO_STATE, Subject
 
+SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 DEPENDS_ON_DATA = (
     "this depends on a tensor's values, and a graph has the same ops and shapes for all data; in place of `if`, "
     "`while`, `.item()` or indexing by a mask, compute both cases and choose with torch.where"
@@ -93,6 +95,24 @@ def noting_reads_of_mode(reads: list[bool]) -> Iterator[None]:
         yield
 
 
+@contextlib.contextmanager
+def math_on_sizes() -> Iterator[None]:
+    """Python's own functions take a plain float, which would fix the size. A logarithm becomes a tensor."""
+    plain = {name: getattr(math, name) for name in ("sqrt", "log", "log2")}
+
+    def sqrt(x: Any) -> Any:
+        return torch.sym_sqrt(torch.sym_float(x)) if isinstance(x, SYMBOLIC) else plain["sqrt"](x)
+
+    def log2(x: Any) -> Any:
+        return torch.scalar_tensor(x).log2() if isinstance(x, SYMBOLIC) else plain["log2"](x)
+
+    def log(x: Any, *base: Any) -> Any:
+        return log2(x) / log2(base[0] if base else math.e) if isinstance(x, SYMBOLIC) else plain["log"](x, *base)
+
+    with mock.patch.multiple(math, sqrt=sqrt, log=log, log2=log2):
+        yield
+
+
 class Caller(torch.nn.Module):
     def __init__(self, subject: Subject, notes: dict[str, Any]) -> None:
         super().__init__()
@@ -110,7 +130,7 @@ class Caller(torch.nn.Module):
                     notes["shapes"] = size.node.shape_env
         notes["watcher"] = Watcher(notes["shapes"].guards if "shapes" in notes else [])
         try:
-            with noting_reads_of_mode(notes["reads"]), notes["watcher"]:
+            with noting_reads_of_mode(notes["reads"]), math_on_sizes(), notes["watcher"]:
                 return self.subject().call(inputs)
         finally:
             torch.fx.traceback.set_stack_trace([""])

@@ -29,6 +29,11 @@ def local_modules() -> dict[str, str]:
     return {name: file for name, file in files.items() if isinstance(file, str) and is_users(file)}
 
 
+def free_len(value: Any) -> Any:
+    """Python's own gives a plain int, which would fix the batch."""
+    return value.shape[0] if isinstance(value, torch.Tensor) and value.dim() > 0 else len(value)
+
+
 class Importer:
     """Holds one file at a time, since two folders may each have a helpers.py."""
 
@@ -57,6 +62,7 @@ class Importer:
         self.module = ModuleType(f"{name}_of_the_study" if name in sys.modules else name)
         self.module.__file__ = str(file)
         self.module.__package__ = name.rpartition(".")[0] if root != file.parent else ""
+        vars(self.module)["len"] = free_len
         sys.modules[self.module.__name__] = self.module
         # What a file draws as it is imported is a constant, and must be the same each time.
         seed_generators(0)
@@ -107,7 +113,7 @@ def check_call(function: Any, what: str, positional: list[str], keywords: list[s
         inspect.signature(function).bind(*positional, **dict.fromkeys(keywords))
     except TypeError as error:
         given = ", ".join([*positional, *keywords]) or "nothing"
-        place = definition_of(function.__init__ if isinstance(function, type) else function)
+        place = definition_of(inspect.getattr_static(function, "__init__") if isinstance(function, type) else function)
         raise Refusal(f"{what} is given {given}, but: {error}; {advice}", place) from None
 
 

@@ -12,14 +12,13 @@ from torch.utils._pytree import tree_leaves
 
 from .decompositions import COMPLEX_OPS, our_name
 from .draws import Draws
-from .exporting import DEPENDS_ON_DATA, Exported, is_tensor_op, place_of_node
+from .exporting import DEPENDS_ON_DATA, SYMBOLIC, Exported, is_tensor_op, place_of_node
 from .files import Arrays, Json, number, stored_type
 from .formulas import NoFormula, Size, formula_of, value_of
 from .places import Refusal
 from .starts import arguments_of
 from .subject import Run, Subject
 
-SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 # A node's results have their types and shapes, which says all that these do.
 UNUSED_ARGUMENTS = {"dtype", "layout", "device", "pin_memory", "memory_format", "non_blocking", "generator", "size"}
 UNUSED_ARGUMENTS |= {"keepdim", "cudnn_enable", "half_to_float", "sparse", "sparse_grad", "sorted", "stable"}

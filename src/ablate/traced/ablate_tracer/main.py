@@ -29,7 +29,7 @@ def output_pattern(cases: Cases) -> list[int]:
             return list(pattern)
     if any(isinstance(size, list) for size in shape):
         raise Refusal(f"it returns {shape_text(shape)}; each axis must be the batch, the length or of a fixed size")
-    return [numbers.get(size, size) for size in shape]
+    return [numbers[size] if size in numbers else int(size) for size in shape]
 
 
 def graph_file(subject: Subject, modes: list[Cases], title: str, place: str) -> bytes:

@@ -38,8 +38,8 @@ def is_draw(step: Step) -> bool:
 
 
 def rule_for(name: str, tensor: Tensor, starts: Starts) -> Step:
-    if tensor.is_complex() or tensor.is_sparse or isinstance(tensor, torch.nn.UninitializedParameter):
-        raise Refusal(f"'{name}' is complex, sparse or lazy; make it a plain tensor of real numbers, with its sizes")
+    if tensor.is_complex() or tensor.is_sparse:
+        raise Refusal(f"'{name}' is complex or sparse; keep a plain tensor of real numbers, and convert it in forward")
     if not tensor.isnan().any():
         return starts.read(tensor.detach())
     if starts.is_random(tensor) or not tensor.isnan().all():
@@ -56,6 +56,8 @@ class Parameters:
         self.starts = starts
         registered = {id(each) for each in module.parameters()}
         everything = tensors_of(module)
+        if any(map(torch.nn.parameter.is_lazy, everything.values())):
+            raise Refusal("it has a lazy layer; give each layer its sizes, such as from `width` or `features`")
         self.tensors = {
             name: tensor
             for name, tensor in everything.items()
