@@ -10,6 +10,7 @@
 #include "ablate/graph/functions.h"
 #include "ablate/io/npy.h"
 #include "ablate/models/network.h"
+#include "ablate/models/python_blocks.h"
 
 namespace ablate {
 namespace {
@@ -174,7 +175,7 @@ std::vector<std::string> hook_names_of(const Architecture& model, bool has_head)
       names.push_back(point.name);
     return value;
   };
-  make_network(model, {}, options)->logits();
+  make_network(model, shape_for_listing(model), options)->logits();
   return names;
 }
 

@@ -92,6 +92,10 @@ ModelConfig without_python_blocks(ModelConfig config) {
   return config;
 }
 
+BatchShape shape_for_listing(const Architecture& model) {
+  return {1, has_python_blocks(model.config) ? model.task_spec.max_length : 1};
+}
+
 std::vector<BlockUse> block_uses(const Architecture& model) {
   return has_python_blocks(model.config) ? survey_of(model).uses : std::vector<BlockUse>();
 }

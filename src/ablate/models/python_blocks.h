@@ -13,6 +13,9 @@ std::vector<std::string> python_block_names(const ModelConfig& config);
 // For a hash, which has their graphs in place of their names.
 ModelConfig without_python_blocks(ModelConfig config);
 
+// For a pass that only lists parameters or hooks: one token, unless a block may need more.
+BatchShape shape_for_listing(const Architecture& model);
+
 // In the order of the forward pass.
 std::vector<BlockUse> block_uses(const Architecture& model);
 

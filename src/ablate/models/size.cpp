@@ -65,9 +65,7 @@ int64_t searched_width(int64_t start, int64_t narrowest, const std::function<dou
 }  // namespace
 
 std::vector<Parameter> parameters_of(const Architecture& model) {
-  // A Python block need not work on a single token.
-  const int64_t length = has_python_blocks(model.config) ? model.task_spec.max_length : 1;
-  const std::unique_ptr<Network> network = make_network(model, {1, length});
+  const std::unique_ptr<Network> network = make_network(model, shape_for_listing(model));
   std::vector<Parameter> parameters;
   for (auto& [parameter, tensor] : network->parameters(network->logits())) parameters.push_back(std::move(parameter));
   return parameters;

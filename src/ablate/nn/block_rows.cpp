@@ -112,13 +112,13 @@ Tensor with_a_row_for_each_token(const Scope& at, const Tensor& x, const RowBloc
   RowInputs inputs;
   inputs.mask = constant(1, DType::kBool, {x.dim(0), 1, 1});
   inputs.positions = constant(0, DType::kI32, {x.dim(0), 1});
-  inputs.dropout_keys = unsqueeze(at.dropout_keys(), 1);
+  inputs.dropout_keys = unsqueeze(at.rows() ? take(at.tokens().dropout_keys, at.rows()) : at.tokens().dropout_keys, 1);
   return run_on_tokens(inputs, x, block);
 }
 
 Tensor in_the_batchs_rows(const Scope& at, const Tensor& x, bool zeroes_padding, const RowBlock& block) {
   const Tensor& segment_ids = at.tokens().segment_ids;
-  RowInputs inputs = row_inputs(at, segment_ids, at.tokens().positions, at.dropout_keys());
+  RowInputs inputs = row_inputs(at, segment_ids, at.tokens().positions, at.tokens().dropout_keys);
   if (x.rank() == 4) {
     inputs.x = zeroes_padding ? scores_without_padding(x, segment_ids) : x;
     return scores_without_padding(block(inputs), segment_ids);
@@ -130,7 +130,8 @@ Tensor in_the_batchs_rows(const Scope& at, const Tensor& x, bool zeroes_padding,
 
 Tensor in_rows_of_their_own(const Scope& at, const Tensor& x, const RowBlock& block) {
   const SequenceRows own(at.tokens());
-  RowInputs inputs = row_inputs(at, own.segment_ids, own.spread(at.tokens().positions), own.spread(at.dropout_keys()));
+  RowInputs inputs =
+      row_inputs(at, own.segment_ids, own.spread(at.tokens().positions), own.spread(at.tokens().dropout_keys));
   if (x.rank() != 4) return own.collect(run_on_tokens(inputs, own.spread(x), block));
   inputs.x = scores_without_padding(scores_by_row(own.spread(own.shift_keys(scores_by_token(x), 1))), own.segment_ids);
   const Tensor y = scores_without_padding(block(inputs), own.segment_ids);

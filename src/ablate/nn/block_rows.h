@@ -21,7 +21,7 @@ struct RowInputs {
   Tensor x;             // float32 [batch, length, features], or attention's [batch, heads, length, length]
   Tensor mask;          // bool [batch, length, length]. No token sees padding, and no row of it is empty.
   Tensor positions;     // i32 [batch, length]
-  Tensor dropout_keys;  // u32 [batch, length], particular to the place
+  Tensor dropout_keys;  // u32 [batch, length]: the tokens' own, which the place is yet to be mixed into
   Tensor segment_ids;   // i32 [batch × length], -1 for padding; empty unless `mask` follows from them alone
 };
 

@@ -11,7 +11,8 @@ from safetensors.torch import load_file
 pytestmark = pytest.mark.slow
 
 RUN = "runs/baseline/seed-0"
-GATE = {"block": "ideas.py:Gate", "args": {"dropout": 0.3}}
+# Runs that have frozen weights are never grouped.
+GATE = {"block": "ideas.py:Gate", "args": {"dropout": 0.3, "frozen": False}}
 INSERTS = [GATE | {"at": "layers.*.attention.values"}, {"at": "layers.*.middle", "block": "ideas.py:Conv"}]
 INSERTS += [GATE | {"at": "layers.1.middle"}, {"at": "layers.0.attention.scores", "block": "ideas.py:Scores"}]
 MODEL = {"layers": 2, "dropout": 0.2, "init_std": 0.2, "insert": INSERTS, "blocks.ffn": "ideas.py:SwiGlu"}
@@ -49,7 +50,8 @@ def test_it_equals_the_plain_run(with_torch, plain, way, tmp_path):
 def test_only_matrices_and_filters_decay_and_a_frozen_parameter_stays(with_torch, plain, optimizer, tmp_path):
     train = {"steps": 1, "warmup": 0, "lr": 0.01, "weight_decay": 0, "optimizer": optimizer}
     variants = {"decayed": {"train.weight_decay": 10}, "start": {"train.lr": 0}}
-    study = write_study(plain.parent, "decay.yaml", model=MODEL, train=train | {"epochs": None}, variants=variants)
+    model = MODEL | {"insert": [{"at": "layers.0", "block": "ideas.py:Gate"}, INSERTS[1], INSERTS[3]]}
+    study = write_study(plain.parent, "decay.yaml", model=model, train=train | {"epochs": None}, variants=variants)
     with_torch("run", study, "--out", tmp_path)
     base, decayed, start = (
         load_file(tmp_path / f"runs/{name}/seed-0/model/model.safetensors") for name in ("baseline", *variants)

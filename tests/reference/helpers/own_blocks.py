@@ -43,13 +43,13 @@ class Attention(nn.Module):
 
 
 class Gate(nn.Module):
-    def __init__(self, features, dropout=0.0):
+    def __init__(self, features, dropout=0.0, frozen=True):
         super().__init__()
         self.gate = nn.Linear(features, features)
         self.drop = nn.Dropout(dropout)
         self.scale = nn.Parameter(torch.tensor(1.5))
         self.shift = nn.Parameter(torch.full((1, 1, features), 0.25))
-        self.fixed = nn.Parameter(torch.rand(features, features), requires_grad=False)
+        self.fixed = nn.Parameter(torch.rand(features, features), requires_grad=not frozen)
 
     def forward(self, x):
         return self.drop(x * torch.sigmoid(self.gate(x)) * self.scale) + self.shift + 0.01 * x @ self.fixed

@@ -59,7 +59,7 @@ std::shared_ptr<const TracedBlock> block_serving(const Scope& at, const BlockReq
 // A ResNet's [images, height, width, channels], with each image's pixels as its tokens.
 Tensor over_pixels(const Scope& at, const TracedBlock& block, const Tensor& x) {
   const Shape rows = {x.dim(0), x.dim(1) * x.dim(2)};
-  const Tensor image_keys = slice(reshape(at.dropout_keys(), {x.dim(0), -1}), 1, 0, 1);
+  const Tensor image_keys = slice(reshape(at.tokens().dropout_keys, {x.dim(0), -1}), 1, 0, 1);
   RowInputs inputs;
   inputs.x = reshape(to_f32(x), {rows[0], rows[1], -1});
   inputs.mask = constant(1, DType::kBool, {rows[0], rows[1], rows[1]});

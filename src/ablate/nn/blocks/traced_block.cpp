@@ -75,7 +75,8 @@ Tensor build_block(const Scope& at, const TracedGraph& graph, const RowInputs& i
   TracedHost host;
   host.parameter = [&](const TracedParameter& traced) { return traced_parameter(inside, graph, traced); };
   host.linear = [&](const TracedLinear& map, const Tensor& x) { return traced_linear(inside, graph, map, x); };
-  host.random_bits = [&](const DrawSite& site) { return paired_bits(site, {inputs.dropout_keys, inputs.positions}); };
+  const Tensor keys = reshape(inside.dropout_keys(), inputs.dropout_keys.shape());
+  host.random_bits = [&](const DrawSite& site) { return paired_bits(site, {keys, inputs.positions}); };
   host.training = at.options().dropout;
   host.compute = at.options().compute;
   host.forms = at.options().forms;
