@@ -150,7 +150,5 @@ class Result:
             for tag, row in [("th", heading), *(("td", row) for row in cells)]
         )
         figures = "".join(figure._repr_html_() for figure in list(self.figures.values())[:MOST_SHOWN_FIGURES])
-        return (
-            f'<div class="tex2jax_ignore mathjax_ignore"><table><caption>{html.escape(title)}</caption>{rows}</table>'
-            f"<p>{html.escape(caveats)}</p>{figures}</div>"
-        )
+        table = f'<table class="dataframe"><caption>{html.escape(title)}</caption>{rows}</table>'
+        return f'<div class="tex2jax_ignore mathjax_ignore">{table}<p>{html.escape(caveats)}</p>{figures}</div>'
