@@ -9,26 +9,13 @@ import pytest
 from cli.studies import read_csv, read_json, results
 
 DESIGNS = [
-    "plain",
-    "seven",
-    "names",
-    "rows",
-    "columns",
-    "metrics",
-    "across",
-    "mixed",
-    "settings",
-    "ladder",
-    "grid",
-    "folds",
-    "adaptive",
-    "scaling",
-    "budgets",
+    *["plain", "seven", "names", "rows", "columns", "metrics", "across", "mixed", "settings"],
+    *["ladder", "grid", "folds", "adaptive", "scaling", "budgets"],
 ]
 COLUMN = 219  # points, in the ACL's style
-# The second has the widest letters, the narrowest column and the shortest page.
+# These faces are wider than Times, and the article's page is short.
 PREAMBLES = {
-    "times": r"\documentclass[twocolumn,11pt]{article}\usepackage{times}",
+    "latin modern": r"\documentclass[twocolumn,11pt]{article}\usepackage[T1]{fontenc}\usepackage{lmodern}",
     "computer modern": r"\documentclass[twocolumn]{article}",
 }
 

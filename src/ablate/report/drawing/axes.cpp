@@ -71,7 +71,8 @@ std::vector<Scale::Tick> Scale::ticks(bool whole_numbers) const {
   const double span = high_ - low_;
   const double most = std::clamp(std::abs(to_ - from_) / 26, 5.0, 6.5);
   if (!logarithmic_) return even_ticks(low_, high_, std::max(span / most, whole_numbers ? 1.0 : 0.0));
-  if (span < 0.8) return even_ticks(std::pow(10, low_), std::pow(10, high_), (std::pow(10, high_) - std::pow(10, low_)) / most);
+  if (span < 0.8)
+    return even_ticks(std::pow(10, low_), std::pow(10, high_), (std::pow(10, high_) - std::pow(10, low_)) / most);
   std::vector<Tick> ticks;
   const std::vector<double> factors = span < 2.2 ? std::vector<double>{1, 2, 5} : std::vector<double>{1};
   for (int power = static_cast<int>(std::floor(low_)); power <= high_; power += 1 + static_cast<int>(span / 7)) {
@@ -105,7 +106,8 @@ double draw_tick_labels(Canvas& canvas, const Scale& x, const std::vector<Scale:
       placed.emplace_back(middle, &ticks[i].label);
     }
     if (touch) continue;
-    for (const auto& [middle, label] : placed) canvas.text({middle, top + 10}, *label, {Anchor::kMiddle, kTickSize, kMuted});
+    for (const auto& [middle, label] : placed)
+      canvas.text({middle, top + 10}, *label, {Anchor::kMiddle, kTickSize, kMuted});
     break;
   }
   return top + 18;
@@ -115,13 +117,14 @@ double draw_category_labels(Canvas& canvas, const Scale& x, const std::vector<Sc
   constexpr double kNarrowestWrapped = 52;
   constexpr double kLongestTurned = 90;
   const double room = (x.to() - x.from()) / static_cast<double>(ticks.size()) / 1.1 - 3;
-  const bool turned = room < kNarrowestWrapped && std::ranges::any_of(ticks, [&](const Scale::Tick& tick) {
-                        return text_width(tick.label, kTickSize) > room;
-                      });
+  const bool turned =
+      room < kNarrowestWrapped &&
+      std::ranges::any_of(ticks, [&](const Scale::Tick& tick) { return text_width(tick.label, kTickSize) > room; });
   double bottom = top;
   for (const Scale::Tick& tick : ticks) {
     double y = top + 4;
-    for (const std::string& line : fitted_lines(tick.label, turned ? kLongestTurned : room, kTickSize, turned ? 1 : 3)) {
+    for (const std::string& line :
+         fitted_lines(tick.label, turned ? kLongestTurned : room, kTickSize, turned ? 1 : 3)) {
       canvas.text({x(tick.value), turned ? y : y + 6}, line,
                   {turned ? Anchor::kEnd : Anchor::kMiddle, kTickSize, kMuted, turned});
       y += turned ? text_width(line, kTickSize) : kLineHeight - 1;
@@ -142,10 +145,10 @@ double draw_x_title(Canvas& canvas, const std::string& title, double middle, dou
 double draw_y_title(Canvas& canvas, const std::string& title, double top, double bottom) {
   double right = 0;
   for (const std::string& line : fitted_lines(title, bottom - top + 2 * (kPlotTop - 1), kTitleSize, 3)) {
-    canvas.text({right + 7, (top + bottom) / 2}, line, {Anchor::kMiddle, kTitleSize, kInk, true});
+    canvas.text({right + 9, (top + bottom) / 2}, line, {Anchor::kMiddle, kTitleSize, kInk, true});
     right += kLineHeight;
   }
-  return right + 4;
+  return right + 5;
 }
 
 }  // namespace ablate
