@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "ablate/models/python_blocks.h"
-
 namespace ablate {
 namespace {
 
@@ -63,20 +61,6 @@ bool mixers_differ(const Architecture& model) {
     const Layer layer = {.config = config};
     return config.mixing.name() != first.config.mixing.name() &&
            !(layer.mixer().is_self_attention() && first.mixer().is_self_attention());
-  });
-}
-
-// Whether a block is inserted where removing the site changes what it is given, or takes it away.
-bool reaches_an_insert(const Architecture& model, const Site& site) {
-  const std::string layer = strf("layers.{}.", site.layer);
-  return std::ranges::any_of(block_uses(model), [&](const BlockUse& use) {
-    const auto is_inside = [&](const std::string& part) {
-      return use.place.starts_with(layer + part + ".") && !use.place.starts_with(layer + part + ".input.") &&
-             !use.place.starts_with(strf("{}{}.{}", layer, part, kInsertedName));
-    };
-    if (site.kind == SiteKind::kLayer) return use.place.starts_with(layer + "input.");
-    return (site.kind == SiteKind::kHead && is_inside("attention")) ||
-           (site.kind == SiteKind::kNeurons && is_inside("ffn"));
   });
 }
 
@@ -148,9 +132,21 @@ bool has_linked_layers(const Architecture& model) {
   return model.config.shared_layers != SharedLayers::kNone || std::ranges::any_of(model.layers, &Layer::lends_values);
 }
 
+bool resizes_an_insert(const Architecture& model, const Site& site) {
+  if (!is_numbered(site.kind)) return false;
+  const std::string part = strf("layers.{}.{}.", site.layer, site.kind == SiteKind::kHead ? "attention" : "ffn");
+  return std::ranges::any_of(model.config.blocks.inserts, [&](const Insert& insert) {
+    const std::vector<std::string> parts = split(insert.at, '.');
+    if (parts.size() < 4 || parts[3] == "input") return false;
+    return insert.selects(part + join({parts.begin() + 3, parts.end()}, "."));
+  });
+}
+
 std::optional<std::string> removal_differs_from_zeroing(const Architecture& model, const Site& site) {
   if (site.kind == SiteKind::kExpert) return "its tokens then go to other experts";
-  if (reaches_an_insert(model, site)) return "a block of model.insert stands there, and was traced with it";
+  const auto at_its_input = [&](const Insert& insert) { return insert.selects(site.name() + ".input"); };
+  if (site.kind == SiteKind::kLayer && std::ranges::any_of(model.config.blocks.inserts, at_its_input))
+    return "the block that is inserted at its input would go too";
   const auto layer = std::ranges::find(model.layers, site.layer, &Layer::number);
   if (layer == model.layers.end() || !layer->mixer().is_self_attention()) return std::nullopt;
   const bool is_head = site.kind == SiteKind::kHead;

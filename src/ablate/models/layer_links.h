@@ -17,6 +17,9 @@ std::vector<Site> with_shared_sites(const Architecture& model, std::vector<Site>
 // Whether any layer shares or borrows.
 bool has_linked_layers(const Architecture& model);
 
+// Whether a block is inserted among its layer's heads, neurons or experts, and so was traced for their number.
+bool resizes_an_insert(const Architecture& model, const Site& site);
+
 // Why removing the site would not be the same as zeroing its output, if it would not.
 std::optional<std::string> removal_differs_from_zeroing(const Architecture& model, const Site& site);
 

@@ -134,6 +134,11 @@ def test_a_knockout_acts_after_the_block(without_python, folder, run, theirs):
     assert [found["baseline"], found["sites"][0]["delta"]] == pytest.approx([loss(), without - loss()], abs=1e-4)
 
 
+def test_heads_that_a_block_was_traced_with_cannot_be_pruned(without_python, folder, run):
+    refusal = without_python("knockout", run, "--data", folder / "train.jsonl", "--analysis", "pruning", status=2)
+    assert "'layers.0.heads.0' cannot be pruned" in refusal.stderr
+
+
 def test_an_export_is_ours_and_starts_a_further_study(without_python, folder, run, theirs, tmp_path):
     exported = without_python("export", run, tmp_path / "export")
     assert "own format" in exported.stdout + exported.stderr and "ideas.py:" in exported.stdout + exported.stderr

@@ -146,6 +146,13 @@ class PruningAnalysis : public Analysis {
 
   void check(const Knockout& knockout, const Architecture& model) const override {
     for (const Site& site : knockout.sites) {
+      if (resizes_an_insert(model, site)) {
+        reject_at(
+            knockout.locations.of("each"),
+            "'{}' cannot be pruned, since a block of model.insert stands there and was traced with it; choose other "
+            "sites, or use the analysis importance",
+            site.name());
+      }
       if (const auto why = removal_differs_from_zeroing(model, site); why && prune_ > 0) {
         reject_at(
             knockout.locations.of("prune"),

@@ -127,7 +127,8 @@ std::optional<Trace> TraceCache::find(const Store& store, const std::string& sub
 
 Trace TraceCache::trace_anew(const std::string& subject, const TraceRequest& request) {
   const std::string title = strf("{}:{}", request.file.filename().string(), request.name);
-  log_info("tracing {} with {}", title, tracing_python());
+  log_info("tracing {} {}", title,
+           traced_.insert(title).second ? "with " + tracing_python() : "again, for other sizes or args");
   const TraceResult result = tracer_.trace(request);
   if (!result.graph) reject("{}", result.refusal);
   const TracedGraph& graph = *result.graph;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "ablate/io/store.h"
 #include "ablate/study/blocks/traced_files.h"
 #include "ablate/traced/trace.h"
@@ -32,6 +34,7 @@ class TraceCache {
   fs::path base_;
   std::string out_;
   std::vector<std::shared_ptr<Store>> stores_;  // the last is this machine's cache
+  std::set<std::string> traced_;                // their titles
   TracedFiles used_;
   Tracer tracer_;
 };
