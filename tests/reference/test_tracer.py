@@ -54,7 +54,7 @@ def traced(bin_dir, tmp_path_factory):
     scores = [BATCH, 2, LENGTH, LENGTH]
     of_loss = [given("logits", [BATCH, 5]), given("labels", [BATCH], "labels", classes=5)]
     requests = {name: request(CASES, name) for name in REFUSED.split()}
-    requests |= {name: request(CASES, name, sizes=SIZES) for name in ("Windowed", "Tabled", "Chunked")}
+    requests |= {name: request(CASES, name, sizes=SIZES) for name in ("Windowed", "Tabled", "Placed", "Chunked")}
     requests |= {name: request(CASES, name) for name in ("Modes", "OwnAttention", "Absent")}
     requests |= {name: request(CASES, name, inputs=of_loss, outputs=[[], [BATCH]]) for name in ("focal", "penalty")}
     requests["TalkingHeads"] = request(CASES, "TalkingHeads", inputs=[given("x", scores)], outputs=[scores])
@@ -140,7 +140,12 @@ def test_each_branch_on_the_length_gets_a_graph(traced):
 
 
 @pytest.mark.parametrize(
-    ("name", "works"), [("Tabled", lambda length: length <= 100), ("Chunked", lambda length: length % 4 == 0)]
+    ("name", "works"),
+    [
+        ("Tabled", lambda length: length <= 100),
+        ("Placed", lambda length: length <= 64),
+        ("Chunked", lambda length: length % 4 == 0),
+    ],
 )
 def test_a_graph_serves_just_the_lengths_that_its_module_does(traced, name, works):
     assert_agrees(traced[name])

@@ -68,6 +68,15 @@ class Tabled(nn.Module):
         return torch.bmm(self.bias[: x.shape[1], : x.shape[1]].expand(x.shape[0], -1, -1), x)
 
 
+class Placed(nn.Module):
+    def __init__(self, width):
+        super().__init__()
+        self.table = nn.Embedding(64, width)
+
+    def forward(self, x, positions):
+        return x + self.table(positions)
+
+
 class Chunked(nn.Module):
     def forward(self, x):
         assert x.shape[1] % 4 == 0  # needs (length % 4) == 0

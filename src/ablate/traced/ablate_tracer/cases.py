@@ -3,8 +3,13 @@
 A trace holds only for the sizes that take the same branches, so we trace again at the first size that is left over.
 """
 
+import bisect
 import dataclasses
+import functools
+import re
 from collections.abc import Iterator
+
+import torch
 
 from .exporting import Condition, export
 from .formulas import Size, leaves_of, value_of
@@ -73,6 +78,8 @@ class Cases:
         self.check_free(self.all[0])
         for other in self.other_sizes():
             self.cover(other)
+        if "length" in subject.free and any(case.program.reads_table_by_place() for case in self.all):
+            self.limit_to_tables(size.length)
 
     def first_size(self) -> Size:
         errors = []
@@ -109,6 +116,24 @@ class Cases:
                         "sizes from x.shape",
                         condition.place,
                     )
+
+    def limit_to_tables(self, known: int) -> None:
+        """No guard says that a table of positions has ended. PyTorch would fail there, and our ops would not."""
+
+        @functools.cache
+        def overrun(length: int) -> Refusal | None:
+            try:
+                with torch.no_grad():
+                    self.run(Size(1, length))
+            except Exception as error:
+                return refusal_for(error) if re.search("out of (range|bounds)", str(error)) else None
+            return None
+
+        if overrun(LONGEST):
+            first = bisect.bisect(range(LONGEST), False, known, key=lambda length: overrun(length) is not None)
+            failure = overrun(first) or Refusal("")
+            for case in self.all:
+                case.conditions.append(Condition(["<", "length", first], failure.place, failure.cause))
 
     def serving(self, size: Size) -> Case | None:
         return next((case for case in self.all if not case.failing(size)), None)

@@ -43,6 +43,12 @@ def changes_nothing(op: str, node: Node, arguments: Json) -> bool:
     return op == "convert" and len({stored_type(x.meta["val"].dtype) for x in (node, node.all_input_nodes[0])}) == 1
 
 
+def nodes_in(argument: Json) -> list[int]:
+    if isinstance(argument, list):
+        return [node for each in argument for node in nodes_in(each)]
+    return [argument["node"]] if isinstance(argument, dict) and "node" in argument else []
+
+
 def factors_of(formula: Json) -> list[Json]:
     """An axis of batch × length × heads as three, in the order that nearly all code has them."""
     if not isinstance(formula, list) or formula[0] != "*":
@@ -197,6 +203,18 @@ class Program:
 
     def output_shape(self) -> list[Json]:
         return [self.formula(size) for size in self.result.meta["val"].shape]
+
+    def reads_table_by_place(self) -> bool:
+        """Whether some index follows from the positions or the length, and not from the data."""
+        from_data: set[int] = set()
+        for number_of_node, node in enumerate(self.nodes):
+            indices = nodes_in([node["args"].get("indices"), node["args"].get("index")])
+            if any(each not in from_data and self.nodes[each]["op"] != "constant" for each in indices):
+                return True
+            is_data = node["op"] == "input" and node["results"][0]["dtype"] == "f32"
+            if is_data or from_data.intersection(nodes_in(list(node["args"].values()))):
+                from_data.add(number_of_node)
+        return False
 
     def agrees(self, run: Run, size: Size) -> bool:
         """With the module, at a size that PyTorch did not promise: it takes each free size to be at least 2."""

@@ -73,10 +73,12 @@ def make_input(spec: Json, size: Size, segment_ids: Tensor, generator: torch.Gen
     shape = size.shape(spec["shape"])
     if spec["holds"] == "numbers":
         return torch.randn(shape, generator=generator)
-    if spec["holds"] != "mask":
-        return torch.randint(
-            size.length if spec["holds"] == "positions" else spec["classes"], shape, generator=generator
-        )
+    if spec["holds"] == "labels":
+        return torch.randint(spec["classes"], shape, generator=generator)
+    if spec["holds"] == "positions":
+        positions = torch.randint(size.length, shape, generator=generator)
+        positions[..., -1] = size.length - 1
+        return positions
     if [FREE.get(each) for each in spec["shape"]] == ["batch", "length", "length"]:
         return (segment_ids[:, :, None] == segment_ids[:, None, :]).tril()
     mask = torch.rand(shape, generator=generator) < 0.7
