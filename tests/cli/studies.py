@@ -36,7 +36,7 @@ def write_study(folder, file="study.yaml", **sections):
         (folder / f"{split}.csv").write_text("text,label\n" + "".join(rows))
     study = dict(TINY)
     for key, value in sections.items():
-        merged = study.get(key, {}) | value if isinstance(value, dict) else value
+        merged = study[key] | value if isinstance(value, dict) and isinstance(study.get(key), dict) else value
         study[key] = {k: v for k, v in merged.items() if v is not None} if isinstance(value, dict) else merged
     (folder / file).write_text(yaml.safe_dump(study, sort_keys=False))
     return folder / file
