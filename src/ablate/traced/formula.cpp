@@ -11,6 +11,7 @@ namespace ablate {
 namespace {
 
 double apply_function(const std::string& name, double x) {
+  if (std::isnan(x)) return x;
   if (name == "not") return x == 0 ? 1 : 0;
   if (name == "abs") return std::abs(x);
   if (name == "floor") return std::floor(x);
@@ -22,8 +23,11 @@ double apply_function(const std::string& name, double x) {
   fail("there is no function '{}'", name);
 }
 
-// As in Python.
+// As in Python. NaN stands for its error at a division by 0.
 double apply_operator(const std::string& name, double a, double b) {
+  if (name == "and") return a == 0 || std::isnan(a) ? a : b;
+  if (name == "or") return a != 0 ? a : b;
+  if (std::isnan(a) || std::isnan(b) || (b == 0 && (name == "/" || name == "//" || name == "%"))) return std::nan("");
   if (name == "+") return a + b;
   if (name == "*") return a * b;
   if (name == "/") return a / b;
@@ -32,14 +36,8 @@ double apply_operator(const std::string& name, double a, double b) {
   if (name == "**") return std::pow(a, b);
   if (name == "max") return std::max(a, b);
   if (name == "min") return std::min(a, b);
-  const std::map<std::string_view, bool> conditions = {{"==", a == b},
-                                                       {"!=", a != b},
-                                                       {"<", a < b},
-                                                       {"<=", a <= b},
-                                                       {">", a > b},
-                                                       {">=", a >= b},
-                                                       {"and", a != 0 && b != 0},
-                                                       {"or", a != 0 || b != 0}};
+  const std::map<std::string_view, bool> conditions = {{"==", a == b}, {"!=", a != b}, {"<", a < b},
+                                                       {"<=", a <= b}, {">", a > b},   {">=", a >= b}};
   if (!conditions.contains(name)) fail("there is no operator '{}'", name);
   return conditions.at(name) ? 1 : 0;
 }

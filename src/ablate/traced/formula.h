@@ -10,7 +10,7 @@ struct FreeSizes {
   int64_t batch = 1;
   int64_t length = 1;
 
-  // A condition gives 0 or 1.
+  // A condition gives 1 if it holds.
   double value_of(const Json& formula) const;
   Shape shape_of(const Json& formulas) const;
   // With kFreeBatch and kFreeLength replaced.

@@ -92,7 +92,7 @@ size_t GraphRecord::program_for(const FreeSizes& sizes, bool training) const {
   const char* mode = training ? "training" : "evaluation";
   const auto first_unmet = [&](const Json& served) {
     size_t index = 0;
-    while (index < served.at("when").size() && sizes.value_of(served.at("when").at(index)) != 0) ++index;
+    while (index < served.at("when").size() && sizes.value_of(served.at("when").at(index)) == 1) ++index;
     return index;
   };
   for (const Json& served : graph().at(mode)) {

@@ -296,9 +296,9 @@ class XSelective(XAttention):
 
 
 @block("attention")
-class XMemorySlots(XAttention):
+class XLaser(XAttention):
     def __init__(self, width, heads):
-        super().__init__(width, heads, num_mem_kv=3, sparse_topk=4)
+        super().__init__(width, heads, laser=True, swiglu_values=True)
 
 
 @block("attention")

@@ -193,7 +193,7 @@ class Mistaken(nn.Module):
         self.up = nn.Linear(width + 1, width)
 
     def forward(self, x):
-        return self.up(x)  # RuntimeError: mat1 and mat2 shapes cannot be multiplied
+        return self.up(x)  # mat1 and mat2 shapes cannot be multiplied
 
 
 class Needy(nn.Module):

@@ -35,4 +35,5 @@ def trace_all(bin_dir, folder, requests, **env):
     """The answers, under the requests' keys."""
     result = run_probe(bin_dir, folder, list(requests.values()), **env)
     assert result.returncode == 0, result.stderr
+    assert "torch.ops" not in result.stderr and "Traceback" not in result.stderr, result.stderr
     return dict(zip(requests, map(json.loads, result.stdout.splitlines()), strict=True))

@@ -45,7 +45,7 @@ class Case:
                 continue
             names = [name for name in Size._fields if name in leaves_of(condition.formula)]
             here = [["==", name, getattr(size, name)] for name in names]
-            condition.formula = ["or", condition.formula, here[0] if len(here) == 1 else ["and", *here]]
+            condition.formula = ["or", here[0] if len(here) == 1 else ["and", *here], condition.formula]
 
     def exclude(self, size: Size, free: set[str], error: Exception | None = None) -> None:
         ones = [name for name in sorted(free) if getattr(size, name) == 1]
@@ -112,8 +112,8 @@ class Cases:
                 ):
                     raise Refusal(
                         f"this fixes the {name} at {here}, but it must stay free; a Python loop over it, int(), "
-                        "float(), einx or a layer of that size do so. Use ops on whole tensors, such as cumsum, and take "
-                        "sizes from x.shape",
+                        "float(), einx or a layer of that size do so. Use ops on whole tensors, such as cumsum, and "
+                        "take sizes from x.shape",
                         condition.place,
                     )
 

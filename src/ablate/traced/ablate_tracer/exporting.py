@@ -2,6 +2,8 @@
 
 import contextlib
 import dataclasses
+import io
+import itertools
 import math
 import operator
 import re
@@ -10,8 +12,8 @@ from typing import Any
 from unittest import mock
 
 import torch
-import torch.fx.traceback
 from torch import Tensor
+from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map_only
@@ -55,16 +57,25 @@ class Watcher(TorchFunctionMode):
     def __init__(self, guards: list[Any]) -> None:
         super().__init__()
         self.guards = guards
+        self.graph = get_proxy_mode().tracer.graph
         self.in_no_grad = False
         self.places: dict[int, str | None] = {}
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         place = current_place()
-        torch.fx.traceback.set_stack_trace([f"<{place}>" if place else ""])
-        first = len(self.guards)
-        is_data = getattr(func, "__self__", None) is Tensor.data and func.__name__ == "__get__"
-        result = stopped(args[0]) if is_data else WITH_FREE_SIZES.get(func, func)(*args, **(kwargs or {}))
-        self.places |= dict.fromkeys(range(first, len(self.guards)), place)
+        last_node = next(reversed(self.graph.nodes))
+        first_guard = len(self.guards)
+        result = self.result_of(func, args, kwargs or {})
+        self.places |= dict.fromkeys(range(first_guard, len(self.guards)), place)
+        # PyTorch's own traces have only the frames that are called `forward`. This entry survives decomposing.
+        for node in itertools.takewhile(lambda each: each is not last_node, reversed(self.graph.nodes)):
+            node.meta["stack_trace"] = f"<{place or ''}>"
+        return result
+
+    def result_of(self, func: Any, args: Any, kwargs: Any) -> Any:
+        if getattr(func, "__self__", None) is Tensor.data and func.__name__ == "__get__":
+            return stopped(args[0])
+        result = WITH_FREE_SIZES.get(func, func)(*args, **kwargs)
         if func is torch._C._set_grad_enabled:
             self.in_no_grad = not args[0]
         # An autograd.Function's forward also runs without gradients, but is what we differentiate.
@@ -76,7 +87,7 @@ class Watcher(TorchFunctionMode):
 
 
 def place_of_node(node: torch.fx.Node) -> str | None:
-    match = re.fullmatch(r"<(.*)>", node.meta.get("stack_trace") or "")
+    match = re.fullmatch(r"<(.+)>", node.meta.get("stack_trace") or "")
     return match[1] if match else None
 
 
@@ -129,11 +140,8 @@ class Caller(torch.nn.Module):
                     notes["symbols"][size.node._expr] = FREE[pattern]
                     notes["shapes"] = size.node.shape_env
         notes["watcher"] = Watcher(notes["shapes"].guards if "shapes" in notes else [])
-        try:
-            with noting_reads_of_mode(notes["reads"]), math_on_sizes(), notes["watcher"]:
-                return self.subject().call(inputs)
-        finally:
-            torch.fx.traceback.set_stack_trace([""])
+        with noting_reads_of_mode(notes["reads"]), math_on_sizes(), notes["watcher"]:
+            return self.subject().call(inputs)
 
 
 def is_tensor_op(node: torch.fx.Node) -> bool:
@@ -173,7 +181,7 @@ def conditions_of(notes: dict[str, Any]) -> list[Condition]:
             ) from None
         if formula != 1 and formula not in (["==", "batch", "batch"], ["==", "length", "length"]):
             found.setdefault(compact(formula), Condition(formula, place))
-    return [found[key] for key in sorted(found)]
+    return [found[key] for key in sorted(found, key=lambda text: (len(text), text))]
 
 
 def export(subject: Subject, size: Size, training: bool) -> Exported:
@@ -185,7 +193,8 @@ def export(subject: Subject, size: Size, training: bool) -> Exported:
     notes: dict[str, Any] = {"symbols": {}, "reads": []}
     caller = Caller(subject, notes)
     try:
-        with subject.unchanged(training):
+        # PyTorch prints the graph so far when it fails.
+        with subject.unchanged(training), contextlib.redirect_stderr(io.StringIO()):
             program = torch.export.export(caller, (inputs,), dynamic_shapes=(free,), strict=False)
             keep_detaches(program)
             if needs_decomposing(program):

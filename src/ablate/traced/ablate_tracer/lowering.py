@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.export.graph_signature import InputKind
 from torch.fx import Node
+from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 from torch.utils._pytree import tree_leaves
 
 from .decompositions import COMPLEX_OPS, our_name
@@ -114,7 +115,7 @@ class Program:
         except NoFormula as error:
             if str(error) != "Symbol":
                 raise
-            first = next((node for node in self.graph.nodes if node.meta.get("unbacked_bindings")), None)
+            first = next((node for node in self.graph.nodes if free_unbacked_symbols(node.meta.get("val", ()))), None)
             raise Refusal(DEPENDS_ON_DATA, first and place_of_node(first)) from None
 
     def add(self, op: str, arguments: Json, results: list[Tensor], place: str | None) -> Json:
