@@ -13,7 +13,7 @@ from statsmodels.stats.anova import anova_lm
 from tiny_studies import make_rows, write_study
 
 TRAIN, TEST = make_rows(48), make_rows(30, seed=1)
-SEEDS = 2
+SEEDS = 3
 
 
 def tags(column):
@@ -73,7 +73,10 @@ def write(folder, task="classify", data=(), compared=("loss",), **sections):
     train = {"steps": 12, "batch_size": len(TRAIN), "lr": 0.05}
     compare = {"metric": compared[0], "also": compared[1:], "over": ["seeds", "examples"]}
     usual = {"train": train, "seeds": SEEDS, "variants": {"slow": {"train.lr": 0.002}}, "compare": compare}
-    return write_study(folder, TRAIN, task=task, data=data, model={"layers": 0}, test=TEST, **usual | sections)
+    # With a label, `embed` would score its pairs and not rank them.
+    dropped = "label" if task == "embed" else None
+    rows, test = ([{key: row[key] for key in row if key != dropped} for row in split] for split in (TRAIN, TEST))
+    return write_study(folder, rows, task=task, data=data, model={"layers": 0}, test=test, **usual | sections)
 
 
 def example_variance(pseudo_values):
@@ -111,12 +114,30 @@ def test_the_interval(ablate, tmp_path, case):
     assert max(variances) > 0
 
 
+@pytest.mark.parametrize(
+    ("task", "data", "compared"),
+    [
+        ("causal_lm", {}, ["bits_per_byte"]),
+        ("embed", {"text_pair": "second"}, ["mrr", "accuracy", "loss"]),
+    ],
+)
+def test_other_metrics_have_one_in_each_setting_and_on_average(ablate, tmp_path, task, data, compared):
+    across = {"train.steps": [2, 4]}
+    ablate("run", write(tmp_path, task, data, compared, across=across), "--out", tmp_path / "out", "--device", "cpu")
+    found = json.loads((tmp_path / "out/results.json").read_text())
+    for part in [found, *found["settings"], *found.get("also", [])]:
+        baseline, row = part["variants"]
+        of_seeds = stats.ttest_rel(row["values"], baseline["values"]).confidence_interval()
+        assert row["test"] == "examples"
+        assert row["ci"][1] >= of_seeds.high - 1e-9
+
+
 def test_a_run_whose_predictions_are_gone_gives_no_verdict(ablate, tmp_path):
     ablate("run", write(tmp_path), "--out", tmp_path / "out", "--device", "cpu")
     (tmp_path / "out/runs/slow/seed-1/predictions.csv").unlink()
     row = json.loads(ablate("report", tmp_path / "out", "--format=json").stdout)["variants"][1]
     assert (row["ci"], row["verdict"]) == (None, "inconclusive")
-    assert "1 of 2 seeds gave no predictions" in row["reason"]
+    assert "1 of 3 seeds gave no predictions" in row["reason"]
 
 
 @pytest.mark.parametrize(
