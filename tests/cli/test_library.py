@@ -50,11 +50,12 @@ def test_a_block_that_leaks_is_warned_of_and_gets_no_verdict(ablate, example, tm
     assert "'honest'" not in warnings
     assert leak in " ".join(ablate("report", tmp_path / "out").stdout.split())
     judged = results(tmp_path / "out")
-    assert judged["honest"]["verdict"] is not None
-    assert judged["peek"]["verdict"] is None
+    assert "leak" not in (judged["honest"]["reason"] or "")
+    assert judged["peek"]["verdict"] == "inconclusive"
+    assert leak in judged["peek"]["reason"]
 
     example("leaky_probe", study, tmp_path / "out", "model.blocks.attention=peek")
-    assert results(tmp_path / "out")["honest"]["verdict"] is None
+    assert leak in results(tmp_path / "out")["honest"]["reason"]
 
 
 def test_own_kinds_train_and_are_compared(ablate, example, tmp_path):
