@@ -61,7 +61,7 @@ async function showRun(id, run) {
     .sort((a, b) => b.endsWith("loss") - a.endsWith("loss"))
     .map((column) => chart(column.replaceAll("_", " "), table.step, table[column]));
   show("run",
-    make("h3", {}, `${run.setting ? `${run.setting}: ` : ""}${run.variant}, seed ${run.seed} `, make("span", { class: "quiet" }, run.steps ? `step ${run.step}${run.steps ? ` of ${run.steps}` : ""}` : run.step ? `step ${run.step}` : "")),
+    make("h3", {}, `${run.setting ? `${run.setting}: ` : ""}${run.variant}, seed ${run.seed} `, make("span", { class: "quiet" }, run.steps ? `step ${run.step} of ${run.steps}` : run.step ? `step ${run.step}` : "")),
     make("p", { class: "bad" }, run.note),
     make("div", { class: "charts" }, charts(metrics)),
     make("details", {}, make("summary", {}, "Speed and memory"), make("div", { class: "charts" }, charts(speed))),
