@@ -1,6 +1,7 @@
 """`ablate run --on` with settings, folds and adaptive seeds."""
 
 import pytest
+from cli.own_script import write_script_study
 from cli.studies import read_json, write_study
 from launches import QUICK, RUN, assert_nothing_left, at_home, creations, digests
 
@@ -24,17 +25,16 @@ def test_settings_travel_with_their_data_and_what_is_done_is_not_done_again(clou
 
 
 @pytest.mark.slow
-def test_two_hosts_settle_adaptive_seeds_and_then_nothing_is_rented(cloud, laptop):
-    variants = {"same": {"train.lr": 0.010001}, "untrained": {"train.lr": 1e-9}}
-    compare = {"metric": "loss", "equivalent_within": 0.001}
-    write_study(
-        laptop.home, seeds={"min": 2, "max": 4}, variants=variants, compare=compare, across={"model.width": [8, 12]}
-    )
-    laptop.run(*RUN, "--out", "here")
+def test_two_hosts_settle_a_scripts_adaptive_seeds_and_then_nothing_is_rented(cloud, laptop):
+    noise = 'scores["accuracy"] += params["noise"] * (-1) ** seed'
+    sections = {"params": {"lr": 1, "gate": False, "noise": 0}, "across": {"params.lr": [1, 2]}}
+    variants = {"gated": {"params.gate": True}, "noisy": {"params.noise": 0.1}}
+    write_script_study(laptop.home, noise, python="python3", seeds={"min": 3, "max": 6}, variants=variants, **sections)
     laptop.run(*QUICK, "--on", "v4-16")
-    here = read_json(laptop.home / "here/results.json")
-    assert sorted({len(row["seeds"]) for row in here["variants"]})[0] < len(here["variants"][0]["seeds"])
-    assert read_json(laptop.home / "results/tiny/results.json") == here
+    there = read_json(laptop.home / "results/own/results.json")
+    assert [len(row["seeds"]) for row in there["variants"]] == [6, 3, 6]
+    laptop.run(*RUN, "--out", "here")
+    assert there["variants"] == read_json(laptop.home / "here/results.json")["variants"]
     assert "nothing is left to do" in laptop.run(*QUICK, "--on", "v4-16").stderr
     assert len(creations(cloud)) == 1
 
