@@ -54,7 +54,7 @@ std::string describe_differences(const Comparison& comparison, const ColumnNames
                    comparison.settings.empty() ? "" : "'s average", comparison.settings.empty() ? "" : "'s",
                    describe_pairing(comparison));
     } else {
-      text += " The gain is tested against 0" + describe_pairing(comparison);
+      text += " The gain is over the baseline" + describe_pairing(comparison);
     }
     text += is_among(names, "delta_ci") ? strf(", ± half its {}.", interval)
             : is_among(names, "ci")     ? strf(", with its {}.", interval)

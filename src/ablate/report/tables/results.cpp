@@ -217,7 +217,7 @@ class ResultsBuilder {
     if (!of.settings.empty()) {
       title = CellWriter(of, style_)
                   .title(of.unit == AverageUnit::kRelativeGain ? "average gain, %"
-                         : is_main                             ? "average"
+                         : is_main && has("settings")          ? "average"
                                                                : "average " + title);
     }
     table_.columns.push_back(columns_of(of).result(title, with_sd, !is_told));
