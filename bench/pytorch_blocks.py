@@ -20,8 +20,10 @@ VARIANTS: Json = {
 
 def step(bench: Bench) -> list[Row]:
     untimed, timed = (1, 2) if bench.quick else (5, 30) if bench.on_gpu else (2, 8)
-    work = prepare(bench, SMALL, 8, 256, untimed + timed, "swiglu")
+    work = prepare(bench, SMALL, 8, 256, untimed + timed)
     study = json.loads(work.study.read_text())
+    # Both sides draw the same weights, since those follow from the seed and their names.
+    study["model"] |= {"ffn": "swiglu", "pretrained": False}
 
     def time_steps(changes: Json) -> tuple[float, list[float]]:
         seconds, run = bench.time_steps(bench.write_study(**study | {"model": study["model"] | changes}), untimed)

@@ -237,6 +237,7 @@ def test_a_submitted_study_names_no_code_unless_the_server_allows_it(serve, tmp_
         "across: {size: {S: {model.width: 8}, M: {model.blocks.ffn: ideas.py:Mine}}}",
         "ladder: {a: {model.blocks.ffn: ideas.py:Mine}}",
         "train: {loss: ideas.py:mine}",
+        "train: {extra_loss: {function: ideas.py:mine}}",
         "command: [./python]",
         "model: {from.study: second.yaml}",
     ]:
