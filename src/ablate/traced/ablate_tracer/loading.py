@@ -62,12 +62,13 @@ class Importer:
         self.module = ModuleType(f"{name}_of_the_study" if name in sys.modules else name)
         self.module.__file__ = str(file)
         self.module.__package__ = name.rpartition(".")[0] if root != file.parent else ""
-        vars(self.module)["len"] = free_len
         sys.modules[self.module.__name__] = self.module
         # What a file draws as it is imported is a constant, and must be the same each time.
         seed_generators(0)
         # From the text, since a .pyc does not notice two edits in one second.
         exec(compile(file.read_bytes(), str(file), "exec", dont_inherit=True), vars(self.module))
+        for local in local_modules().keys() - self.before:
+            vars(sys.modules[local]).setdefault("len", free_len)
         self.file = file
         return self.module
 
