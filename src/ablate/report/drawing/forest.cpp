@@ -18,7 +18,7 @@ void draw_forest_row(Canvas& canvas, const ForestRow& row, const Scale& x, doubl
 }
 
 struct ForestLabel {
-  explicit ForestLabel(const ForestRow& row) : lines(fitted_lines(row.name, kWidestLabel, kTickSize, 3)) {
+  explicit ForestLabel(const ForestRow& row) : lines(fitted_lines(row.name, kWidestLabel, kTickSize, 4)) {
     if (!row.remark.empty()) lines.push_back(row.remark);
   }
 
@@ -66,14 +66,16 @@ Drawing draw_forest(Forest forest, const std::string& title) {
   Canvas canvas;
   if (forest.margin > 0)
     canvas.box({x(-forest.margin), kPlotTop}, {x(forest.margin) - x(-forest.margin), bottom - kPlotTop}, "#e6eaf0");
-  for (const Scale::Tick& tick : x.ticks()) canvas.line({{x(tick.value), kPlotTop}, {x(tick.value), bottom}}, kGridStyle);
+  for (const Scale::Tick& tick : x.ticks())
+    canvas.line({{x(tick.value), kPlotTop}, {x(tick.value), bottom}}, kGridStyle);
   canvas.line({{left, bottom}, {kPlotRight, bottom}}, kAxisStyle);
   canvas.line({{x(0), kPlotTop}, {x(0), bottom}}, {});
   for (size_t i = 0; i < forest.rows.size(); ++i) {
     draw_forest_label(canvas, forest.rows[i], labels[i], left - 6);
     draw_forest_row(canvas, forest.rows[i], x, (labels[i].top + labels[i].bottom) / 2);
   }
-  bottom = draw_x_title(canvas, forest.x_title, (left + kPlotRight) / 2, draw_tick_labels(canvas, x, x.ticks(), bottom));
+  bottom =
+      draw_x_title(canvas, forest.x_title, (left + kPlotRight) / 2, draw_tick_labels(canvas, x, x.ticks(), bottom));
   return canvas.finish({kColumnPixels, bottom}, title);
 }
 
