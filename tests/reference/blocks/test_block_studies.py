@@ -99,6 +99,7 @@ def test_a_model_runs_no_python_whatever_its_config_says(with_torch, folder):
         assert with_torch.starts() == 0
 
 
+@pytest.mark.slow
 def test_matching_finds_the_width_that_the_built_in_ffn_gets(with_torch, add_ideas, tmp_path):
     add_ideas(tmp_path)
     variants = {"ours": {"model.ffn": "swiglu", "match": "parameters"}, "theirs": SWIGLU | {"match": "parameters"}}

@@ -139,6 +139,7 @@ def test_heads_that_a_block_was_traced_with_cannot_be_pruned(without_python, fol
     assert "'layers.0.heads.0' cannot be pruned" in refusal.stderr
 
 
+@pytest.mark.slow
 def test_an_export_is_ours_and_starts_a_further_study(without_python, folder, run, theirs, tmp_path):
     exported = without_python("export", run, tmp_path / "export")
     assert "own format" in exported.stdout + exported.stderr and "ideas.py:" in exported.stdout + exported.stderr
