@@ -155,6 +155,16 @@ def test_a_variant_that_a_setting_lacks_has_no_average(compare, results):
     assert found["settings"][0]["variants"][2]["mean"] == pytest.approx(0.91)
     for form in ("md", "html", "tex", "csv", "runs", "tables"):
         assert "new" in compare(text, "--format", form).stdout
+    assert "Welch" not in compare(text).stdout
+
+
+def test_settings_with_seeds_of_their_own_are_paired_within_each(results):
+    rows = [row.split(",") for row in CLEAN.splitlines()[1:]]
+    others = "".join(f"{name},1{seed},{accuracy},{loss},y\n" for name, seed, accuracy, loss in rows)
+    mine = results(in_settings("x") + others)["variants"][1]
+    assert "paired within each" in mine["reason"]
+    # The differences are 0.041, 0.039 and 0.044 in each, and t is 2.776445 at 4 degrees of freedom.
+    assert mine["ci"][1] - mine["delta"] == pytest.approx(2.776445 * 0.00251661 / 6**0.5, rel=1e-5)
 
 
 def test_the_report_folder(compare, results, tmp_path):

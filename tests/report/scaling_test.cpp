@@ -64,6 +64,47 @@ TEST(Scaling, APlantedMultiplierIsInsideItsInterval) {
               testing::Each(testing::DoubleNear(0.05, most_false_share(kStudies) - 0.05)));
 }
 
+TEST(Scaling, UnpairedSeedsGiveAnIntervalThatIsNoWiderThanItMustBe) {
+  constexpr int kStudies = 400;
+  const auto draw = [](const Random& random) {
+    StudyOutcome study = sized_study(random, 0, half_again);
+    int64_t seed = 0;
+    for (StudyOutcome& setting : study.settings) {
+      setting.design.made_elsewhere = true;
+      for (VariantOutcome& variant : setting.variants) {
+        for (RunOutcome& run : variant.runs) *run.value += 0.01 * random.at("own").at(run.seed = seed++).normal();
+      }
+    }
+    return study;
+  };
+  const auto misses = [](const Comparison& comparison) {
+    const Interval ci = mine_in(comparison).multiplier.value().ci.value();
+    return ci.low > 1.5 || ci.high < 1.5;
+  };
+  EXPECT_NEAR(shares_claiming(draw, {misses}, kStudies).at(0), 0.05, most_false_share(kStudies) - 0.05);
+}
+
+TEST(Scaling, NearSizesMaySwapPlacesByChance) {
+  const auto swapped = [](double flops, size_t variant) { return half_again(flops == 17e15 ? 15e15 : flops, variant); };
+  StudyOutcome study = sized_study(Random(0), 0, swapped, {1e15, 4e15, 16e15, 17e15, 64e15});
+  EXPECT_THAT(fitted(study).refusal, HasSubstr("no better in D than in C"));
+  for (size_t i = 0; i < study.settings.size(); ++i) {
+    for (VariantOutcome& variant : study.settings[i].variants) {
+      *variant.runs[i % 3].value += 0.02;
+      *variant.runs[(i + 1) % 3].value -= 0.02;
+    }
+  }
+  EXPECT_NEAR(fitted(study).multiplier.value().value, 1.5, 0.02);
+}
+
+TEST(Scaling, LuckThatASeedHasAtEverySizeHidesNoGain) {
+  StudyOutcome study = sized_study(Random(0), 0, half_again);
+  for (StudyOutcome& setting : study.settings) {
+    for (VariantOutcome& variant : setting.variants) *variant.runs[0].value += 2;
+  }
+  EXPECT_NEAR(fitted(study).multiplier.value().value, 1.5, 1e-6);
+}
+
 TEST(Scaling, AGainThatFadesIsSaidToShrink) {
   const auto fading = [](double flops, size_t variant) {
     return power_law(variant == 0 ? flops : 2 * flops * std::pow(0.7, std::log10(flops / 8e15)));

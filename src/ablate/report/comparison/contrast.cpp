@@ -89,9 +89,10 @@ Contrast::Contrast(const WeightedCells& weighted) {
       seeds.push_back(run.seed);
   }
   if (!cells.front().setting->design.made_elsewhere || !drops_runs()) return;
-  // Pairing is not worth most of the runs.
+  // Pairing is not worth most of the runs. Where a cell has none, there is no test of either kind.
   const auto count = [](const WeightedCell& cell) { return cell.variant->runs.size(); };
-  paired = seeds.size() >= 2 && 2 * seeds.size() > count(std::ranges::min(cells, {}, count));
+  const size_t fewest = count(std::ranges::min(cells, {}, count));
+  paired = fewest == 0 || (seeds.size() >= 2 && 2 * seeds.size() > fewest);
 }
 
 std::vector<const RunOutcome*> Contrast::runs_of(const WeightedCell& cell) const {

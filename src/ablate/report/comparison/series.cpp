@@ -28,15 +28,26 @@ double least_step(const WeightedCells& cells) {
 }
 
 // Cells with the same seeds are not independent, so they are still summed within each.
-PairedTest test_unpaired(const Contrast& contrast, double alpha) {
+std::map<std::vector<int64_t>, WeightedCells> group_by_seeds(const WeightedCells& cells) {
   std::map<std::vector<int64_t>, WeightedCells> groups;
-  for (const WeightedCell& cell : contrast.cells) {
+  for (const WeightedCell& cell : cells) {
     std::vector<int64_t> seeds;
     seeds.reserve(cell.variant->runs.size());
     for (const RunOutcome& run : cell.variant->runs) seeds.push_back(run.seed);
     std::ranges::sort(seeds);
     groups[seeds].push_back(cell);
   }
+  return groups;
+}
+
+bool is_paired_in_each_setting(const WeightedCells& cells) {
+  std::map<const StudyOutcome*, WeightedCells> settings;
+  for (const WeightedCell& cell : cells) settings[cell.setting].push_back(cell);
+  return std::ranges::all_of(settings, [](const auto& own) { return group_by_seeds(own.second).size() == 1; });
+}
+
+PairedTest test_unpaired(const Contrast& contrast, double alpha) {
+  const auto groups = group_by_seeds(contrast.cells);
   std::vector<PairedMoments> series;
   series.reserve(groups.size());
   for (const auto& [seeds, cells] : groups) series.push_back(moments_of(Contrast(cells)));
@@ -97,9 +108,11 @@ PairedTest test_contrast(const Contrast& contrast, double alpha) {
 
 std::string describe_test(const Contrast& contrast, const PairedTest& test) {
   std::string pairing;
-  if (!contrast.paired) {
-    pairing = strf("the runs share {} seeds, so the test is Welch's, which does not pair them",
-                   contrast.seeds.empty() ? "no" : "too few");
+  const char* const shared = contrast.seeds.empty() ? "no" : "too few";
+  if (!contrast.paired && is_paired_in_each_setting(contrast.cells)) {
+    pairing = strf("the settings share {} seeds, so runs are paired within each, and Welch's test joins them", shared);
+  } else if (!contrast.paired) {
+    pairing = strf("the runs share {} seeds, so the test is Welch's, which does not pair them", shared);
   } else if (contrast.drops_runs() && contrast.cells.front().setting->design.made_elsewhere) {
     pairing = strf("the test pairs the {} seeds that all sides have, and leaves out the others", contrast.seeds.size());
   }

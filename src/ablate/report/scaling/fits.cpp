@@ -5,7 +5,7 @@
 #include <set>
 
 #include "ablate/base/text.h"
-#include "ablate/stats/student_t.h"
+#include "ablate/stats/contrasts.h"
 
 namespace ablate {
 namespace {
@@ -14,8 +14,42 @@ size_t fewest_seeds(const ScalingCells& cells) {
   return std::ranges::min(cells, {}, [](const ScalingCell& cell) { return cell.by_seed.size(); }).by_seed.size();
 }
 
-std::vector<double> means_without_seed(ScalingCells cells, int64_t seed) {
-  for (ScalingCell& cell : cells) cell.by_seed.erase(seed);
+std::set<int64_t> shared_seeds(const ScalingCells& cells) {
+  std::set<int64_t> shared;
+  for (const auto& [seed, value] : cells.front().by_seed) {
+    if (std::ranges::all_of(cells, [&](const ScalingCell& cell) { return cell.by_seed.contains(seed); }))
+      shared.insert(seed);
+  }
+  return shared;
+}
+
+// What a seed adds to every cell moves no mean against another, so it is taken out.
+double noise_within_seeds(const ScalingCells& cells, const std::set<int64_t>& seeds) {
+  std::vector<PairedMoments> rests(cells.size());
+  for (const int64_t seed : seeds) {
+    double luck = 0;
+    for (const ScalingCell& cell : cells) luck += cell.by_seed.at(seed) / static_cast<double>(cells.size());
+    for (size_t i = 0; i < cells.size(); ++i) rests[i].add(cells[i].by_seed.at(seed) - luck);
+  }
+  double variance = 0;
+  for (const PairedMoments& rest : rests) variance += std::pow(rest.standard_error(), 2);
+  return std::sqrt(variance / static_cast<double>(cells.size() - 1));
+}
+
+// The indices of the cells that have just these seeds.
+std::map<std::vector<int64_t>, std::vector<size_t>> cells_by_seeds(const ScalingCells& cells) {
+  std::map<std::vector<int64_t>, std::vector<size_t>> groups;
+  for (size_t i = 0; i < cells.size(); ++i) {
+    std::vector<int64_t> seeds;
+    seeds.reserve(cells[i].by_seed.size());
+    for (const auto& [seed, value] : cells[i].by_seed) seeds.push_back(seed);
+    groups[seeds].push_back(i);
+  }
+  return groups;
+}
+
+std::vector<double> means_without_seed(ScalingCells cells, const std::vector<size_t>& group, int64_t seed) {
+  for (const size_t i : group) cells[i].by_seed.erase(seed);
   return means_of(cells);
 }
 
@@ -57,9 +91,7 @@ std::string flaw_of(const ScalingCells& cells) {
 }
 
 void keep_shared_seeds(ScalingCells& cells) {
-  std::map<int64_t, double> shared = cells.front().by_seed;
-  for (const ScalingCell& cell : cells)
-    std::erase_if(shared, [&](const auto& run) { return !cell.by_seed.contains(run.first); });
+  const std::set<int64_t> shared = shared_seeds(cells);
   if (shared.size() < fewest_seeds(cells)) return;
   for (ScalingCell& cell : cells)
     std::erase_if(cell.by_seed, [&](const auto& run) { return !shared.contains(run.first); });
@@ -73,6 +105,7 @@ std::vector<double> means_of(const ScalingCells& cells) {
 }
 
 double noise_of_means(const ScalingCells& cells) {
+  if (const std::set<int64_t> shared = shared_seeds(cells); shared.size() > 1) return noise_within_seeds(cells, shared);
   double variance = 0;
   for (const ScalingCell& cell : cells)
     variance += std::pow(summarize(cell.point().values).sd.value_or(0), 2) / static_cast<double>(cell.by_seed.size());
@@ -82,24 +115,25 @@ double noise_of_means(const ScalingCells& cells) {
 std::vector<ScalingEstimate> estimate_over_seeds(const ScalingCells& cells, const LogEstimator& estimator,
                                                  double alpha) {
   const std::vector<double> logs = estimator(means_of(cells));
-  const auto degrees = static_cast<int64_t>(fewest_seeds(cells)) - 1;
-  std::set<int64_t> seeds;
-  for (const ScalingCell& cell : cells) {
-    for (const auto& [seed, value] : cell.by_seed) seeds.insert(seed);
-  }
-  std::vector<PairedMoments> spreads(logs.size());
-  for (const int64_t seed : degrees > 0 ? seeds : std::set<int64_t>()) {
-    const std::vector<double> without = estimator(means_without_seed(cells, seed));
-    for (size_t i = 0; i < logs.size(); ++i) spreads[i].add(without[i]);
-  }
-  const auto count = static_cast<double>(seeds.size());
   std::vector<ScalingEstimate> estimates;
+  estimates.reserve(logs.size());
+  for (const double value : logs) estimates.emplace_back(std::exp(value));
+  if (fewest_seeds(cells) < 2) return estimates;
+  // The jackknife's pseudo-values, by estimate and group.
+  std::vector<std::vector<PairedMoments>> spreads(logs.size());
+  for (const auto& [seeds, group] : cells_by_seeds(cells)) {
+    for (std::vector<PairedMoments>& spread : spreads) spread.emplace_back();
+    for (const int64_t seed : seeds) {
+      const std::vector<double> without = estimator(means_without_seed(cells, group, seed));
+      for (size_t i = 0; i < logs.size(); ++i)
+        spreads[i].back().add(static_cast<double>(seeds.size() - 1) * (logs[i] - without[i]));
+    }
+  }
   for (size_t i = 0; i < logs.size(); ++i) {
-    ScalingEstimate& estimate = estimates.emplace_back(std::exp(logs[i]));
-    const double sd = spreads[i].summary().sd.value_or(0);
-    if (sd <= 0) continue;
-    const double reach = t_upper_quantile(alpha / 2, degrees) * sd * (count - 1) / std::sqrt(count);
-    estimate.ci = Interval{std::exp(logs[i] - reach), std::exp(logs[i] + reach)};
+    const std::optional<Interval> ci = welch_test(spreads[i], alpha).ci;
+    if (!ci) continue;
+    const double reach = (ci->high - ci->low) / 2;
+    estimates[i].ci = Interval{std::exp(logs[i] - reach), std::exp(logs[i] + reach)};
   }
   return estimates;
 }

@@ -31,12 +31,13 @@ std::string flaw_of(const ScalingCells& cells);
 // Leaves only the seeds that all have, if those are all of some cell's. Otherwise the runs are not paired.
 void keep_shared_seeds(ScalingCells& cells);
 std::vector<double> means_of(const ScalingCells& cells);
-// Of a cell's mean, pooled over them; 0 with one seed.
+// Of a cell's mean against the others', pooled over them; 0 with one seed.
 double noise_of_means(const ScalingCells& cells);
 
 // From the cells' means to the logarithms of what is to be estimated.
 using LogEstimator = std::function<std::vector<double>(const std::vector<double>& means)>;
-// The intervals are the jackknife's, which leaves a seed out of every cell at once, and so keeps the pairing.
+// The intervals are the jackknife's, which leaves a seed out of all the cells with the same seeds at once, and so keeps
+// the pairing. Cells with other seeds add their variance, as in Welch's test.
 std::vector<ScalingEstimate> estimate_over_seeds(const ScalingCells& cells, const LogEstimator& estimator,
                                                  double alpha);
 

@@ -37,16 +37,30 @@ std::vector<CurvePoint> against_compute(const ScalingCells& cells, std::span<con
 
 double middle_compute(const ScalingCells& cells) { return std::log(cells.front().flops * cells.back().flops) / 2; }
 
+// Near sizes may swap places by chance, as long as three are left that each beat all the smaller ones.
+std::string reason_for_no_order(const ScalingCells& cells, const std::string& name, bool higher_is_better) {
+  const std::vector<double> means = means_of(cells);
+  const double allowed = kClearOfNoise * std::numbers::sqrt2 * noise_of_means(cells);
+  size_t best = 0;
+  size_t in_order = cells.size();
+  for (size_t i = 1; i < cells.size(); ++i) {
+    const double gain = higher_is_better ? means[i] - means[best] : means[best] - means[i];
+    if (gain > 0) {
+      best = i;
+    } else if (--in_order < 3 || -gain >= allowed) {
+      return strf("{} is no better in {} than in {}, which has less compute", name, cells[i].setting,
+                  cells[best].setting);
+    }
+  }
+  return "";
+}
+
 std::string reason_for_no_curve(const ScalingCells& cells, const std::string& name, bool higher_is_better) {
   if (std::string flaw = flaw_of(cells); !flaw.empty()) return flaw;
   if (cells.back().flops < kLeastComputeRatio * cells.front().flops)
     return strf("the largest size of {} has under {} times the compute of the smallest", name, kLeastComputeRatio);
+  if (std::string disorder = reason_for_no_order(cells, name, higher_is_better); !disorder.empty()) return disorder;
   const std::vector<double> means = means_of(cells);
-  for (size_t i = 1; i < cells.size(); ++i) {
-    if (higher_is_better ? means[i] <= means[i - 1] : means[i] >= means[i - 1])
-      return strf("{} is no better in {} than in {}, which has less compute", name, cells[i].setting,
-                  cells[i - 1].setting);
-  }
   if (std::abs(means.back() - means.front()) < kClearOfNoise * std::numbers::sqrt2 * noise_of_means(cells))
     return strf("what {} gains with size is within the noise of its seeds", name);
   return "";
@@ -54,10 +68,9 @@ std::string reason_for_no_curve(const ScalingCells& cells, const std::string& na
 
 // `curve` takes the logarithm of the FLOPs.
 std::string reason_for_misfit(const ScalingCells& cells, const std::function<double(double)>& curve,
-                              const std::string& name) {
+                              const std::string& name, double noise) {
   const std::vector<double> means = means_of(cells);
-  const double allowed =
-      std::max(kMostMiss * std::abs(means.back() - means.front()), kClearOfNoise * noise_of_means(cells));
+  const double allowed = std::max(kMostMiss * std::abs(means.back() - means.front()), kClearOfNoise * noise);
   for (size_t i = 0; i < cells.size(); ++i) {
     if (!(std::abs(curve(std::log(cells[i].flops)) - means[i]) <= allowed))
       return strf("a power law misses the result of {} in {}", name, cells[i].setting);
@@ -110,9 +123,11 @@ VariantScaling scale_variant(ScalingCells baseline, ScalingCells own, const Stud
   };
   const ShiftedLaw law = fit(means_of(both));
   const auto curve = [&](double x) { return law.variant(x - centre); };
-  result.refusal = reason_for_misfit(own, curve, title);
+  const double noise = noise_of_means(both);
+  result.refusal = reason_for_misfit(own, curve, title, noise);
   if (result.refusal.empty())
-    result.refusal = reason_for_misfit(baseline, [&](double x) { return law.baseline(x - centre); }, "the baseline");
+    result.refusal =
+        reason_for_misfit(baseline, [&](double x) { return law.baseline(x - centre); }, "the baseline", noise);
   if (result.refusal.empty() && !(std::abs(law.shift) < std::log(kFarthestMultiplier)))
     result.refusal = strf("the results of {} lie too far from the baseline's to be read off its curve", title);
   if (!result.refusal.empty()) return result;
@@ -148,7 +163,7 @@ ScalingFit fit_against_compute(const std::vector<Settings>& budgets, double alph
   const ScalingLaw law =
       refusal.empty() ? fit_scaling_law(against_compute(baseline, means_of(baseline), centre)) : ScalingLaw();
   const auto curve = [&](double x) { return law(x - centre); };
-  if (refusal.empty()) refusal = reason_for_misfit(baseline, curve, "the baseline");
+  if (refusal.empty()) refusal = reason_for_misfit(baseline, curve, "the baseline", noise_of_means(baseline));
   if (refusal.empty() && -law.exponent * (last - first) > std::log(kMostSteepening))
     refusal =
         "the baseline gains far more between its larger sizes than between its smaller ones, as no power law does";
