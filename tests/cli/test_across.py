@@ -20,6 +20,11 @@ def settings(out):
     return {setting["name"]: setting for setting in read_json(out / "results.json")["settings"]}
 
 
+def runs_left(ablate, study, out, *flags):
+    plan = json.loads(ablate("plan", study, "--out", out, "--no-compile", "--json", *flags).stdout)
+    return sum(row["runs_left"] for row in plan["variants"])
+
+
 @pytest.fixture(scope="module")
 def sized(ablate, tmp_path_factory):
     folder = tmp_path_factory.mktemp("across")
@@ -45,6 +50,7 @@ def test_the_commands_take_the_whole_study_or_a_setting(ablate, sized):
     study, out, _ = sized
     assert "8 of 8 runs finished, in 2 settings" in ablate("status", out).stdout
     assert ablate("report", out).stdout == (out / "report.md").read_text()
+    assert "tiny in the setting M: 4 of 4 runs finished" in ablate("status", out).stdout
     assert "4 of 4 runs finished" in ablate("status", out / "settings/S").stdout
     assert (out / "settings/S/report.html").exists()
     plan = json.loads(ablate("plan", study, "--out", out, "--no-compile", "--json", "--set", "seeds=3").stdout)
@@ -108,8 +114,11 @@ def test_a_setting_starts_from_the_earlier_stages_setting_of_its_name(ablate, tm
 def test_runs_follow_their_settings(ablate, tmp_path):
     def trained(across):
         study = write_script_study(tmp_path, params={"gate": False, "gain": 1}, across=across)
+        left = runs_left(ablate, study, tmp_path / "out")
         ablate("run", study, "--out", tmp_path / "out")
-        return sorted(call["params"]["gain"] for call in take_calls(tmp_path))
+        gains = sorted(call["params"]["gain"] for call in take_calls(tmp_path))
+        assert left == len(gains)
+        return gains
 
     assert trained(None) == [1] * 4
     assert trained(GAINS) == [2] * 4
@@ -123,6 +132,50 @@ def test_runs_follow_their_settings(ablate, tmp_path):
     assert trained({"gain": {"double": {"params.gain": 1}, "low": {"params.gain": 2}}}) == []
     assert trained(None) == []
     assert "settings" not in read_json(tmp_path / "out/results.json")
+
+
+def test_the_plan_follows_a_search_to_its_new_name_and_counts_each_run_once(ablate, tmp_path):
+    sections = {"params": {"gate": False, "gain": 1, "lr": 1}, "tune": {"params.lr": [1, 2]}}
+    out = tmp_path / "out"
+    # The second value wins, so the runs are found only by way of the search.
+    change = 'scores["accuracy"] += 0.01 * params["lr"]; scores["validation"] = dict(scores)'
+    ablate("run", write_script_study(tmp_path, change, **sections), "--out", out)
+    runs = len(take_calls(tmp_path))
+    before = contents(out)
+    sections["variants"] = {"renamed": {"params.gate": True}}
+    assert runs_left(ablate, write_script_study(tmp_path, change, **sections), out) == 0
+    twins = write_script_study(tmp_path, change, across={"copy": {"first": {}, "second": {}}}, **sections)
+    assert runs_left(ablate, twins, out) == runs == 8
+    assert contents(out) == before
+    ablate("run", twins, "--out", out)
+    assert len(take_calls(tmp_path)) == runs
+
+
+def test_the_hosts_memory_has_the_data_of_every_setting(ablate, tmp_path):
+    def memory(across):
+        study = write_study(tmp_path, across={"data": across}, variants={}, seeds=1)
+        return json.loads(ablate("plan", study, "--json", "--devices", 1, cwd=tmp_path).stdout)["settings"][0][
+            "host_memory"
+        ]
+
+    (tmp_path / "long.csv").write_text("text,label\n" + "".join(f"{n} {n} {n},{n % 2}\n" for n in range(10000, 12000)))
+    long = {"data": {"train": "long.csv", "validation": 0.25, "test": 0.25}}
+    # Each row has at least an offset of 8 bytes, and a token.
+    assert memory({"own": {}, "long": long}) - memory({"own": {}, "same": {}}) > 2000 * 10
+
+
+@pytest.mark.parametrize(
+    ("key", "words"),
+    [
+        ("ladder.deep.model.layres=2", "ladder.deep: unknown key"),
+        ("leave_one_out.rope.model.positon=none", "leave_one_out.rope: unknown key"),
+        ("leave_one_out.rope.task=causal_lm", "leave_one_out.rope: results on another task"),
+        ("grid.model.layres=[1, 2]", "the grid's cell layres=1: unknown key"),
+        ("variants.deep.model.layres=2", "variants.deep: unknown key"),
+    ],
+)
+def test_an_error_names_the_section_that_has_the_key(ablate, tmp_path, key, words):
+    assert words in ablate("plan", write_study(tmp_path), "--no-compile", "--set", key, cwd=tmp_path, status=2).stderr
 
 
 def test_shards_divide_the_runs_of_all_settings(ablate, tmp_path):

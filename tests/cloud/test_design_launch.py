@@ -20,6 +20,9 @@ def test_settings_travel_with_their_data_and_what_is_done_is_not_done_again(clou
     home = {name: digest for name, digest in at_home(laptop).items() if not name.startswith("settings/old-name")}
     assert home == digests(laptop.home / "here")
     assert "nothing is left to do" in laptop.run(*QUICK, "--on", "v4-16").stderr
+    renamed = ["--set", "across.data.own=null", "--set", "across.data.new-name={}"]
+    assert "nothing is left to do" in laptop.run(*QUICK, "--on", "v4-16", *renamed).stderr
+    assert (laptop.home / "results/tiny/settings/new-name/runs/baseline/seed-0/result.json").exists()
     assert len(creations(cloud)) == 1
     assert_nothing_left(cloud, laptop)
 

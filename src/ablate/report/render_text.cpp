@@ -148,7 +148,9 @@ std::string render_status(const StudyOutcome& study, bool color) {
                      run.note});
     }
   }
-  std::string heading = strf("{}: {} of {} finished", study.name, counts[RunState::kFinished], count_of(runs, "run"));
+  std::string heading =
+      strf("{}{}: {} of {} finished", study.name, study.setting.empty() ? "" : " in the setting " + study.setting,
+           counts[RunState::kFinished], count_of(runs, "run"));
   for (const auto& [state, count] : counts) {
     if (state != RunState::kFinished) heading += strf(", {} {}", count, run_state_name(state));
   }

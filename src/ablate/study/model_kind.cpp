@@ -135,9 +135,9 @@ class ModelKind : public StudyKind {
     return find_metric(variant.config.train.select, variant.config.task(), "train.select", {});
   }
 
-  std::shared_ptr<RunJob> job(const Study& study, const Variant& variant, int64_t seed, double lr,
+  std::shared_ptr<RunJob> job(const Study& study, const Variant& variant, const RunKey& key,
                               Store& store) const override {
-    return std::make_shared<TrainingJob>(study, variant, seed, lr, store);
+    return std::make_shared<TrainingJob>(study, variant, key, store);
   }
 
   // An accelerator's memory is known only to the worker, so there each job checks for itself.

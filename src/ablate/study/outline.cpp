@@ -87,9 +87,9 @@ Manifest outline_of(const Study& study, const Store& store) {
     if (rate.lr) row.tuned_keys = {variant.tuned.begin(), variant.tuned.end()};
     row.runs.resize(study.file.seeds.size(), RunOutcome(row.runs.at(0)));
     std::vector<std::string>& hashes = manifest.hashes.emplace_back();
-    for (const int64_t seed : study.file.seeds) {
-      row.runs[hashes.size()].seed = seed;
-      hashes.push_back(rate.lr ? owner.run_hash(seed, *rate.lr) : "");
+    for (const RunKey& key : owner.run_keys(study.file.seeds, rate.lr)) {
+      row.runs[hashes.size()].seed = key.seed;
+      hashes.push_back(key.hash);
     }
     outline.variants.push_back(std::move(row));
   }

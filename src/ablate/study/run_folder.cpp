@@ -213,23 +213,32 @@ void arrange_runs(Store& store, const std::map<std::string, std::string>& hash_b
              [&](const std::string& folder) { return !hash_by_folder.contains(folder); });
 }
 
+void visit_spare_runs(const Store& store, const std::vector<std::string>& areas,
+                      const std::function<bool(const std::string& folder)>& is_spare,
+                      const std::function<void(const std::string& folder, const std::string& hash)>& visit) {
+  for (const std::string& area : areas) {
+    for (const std::string& key : store.list(area)) {
+      const fs::path folder = fs::path(key).parent_path();
+      if (!key.ends_with("/config.json") || !folder.filename().native().starts_with("seed-") || !is_spare(folder))
+        continue;
+      if (const Json config = config_if_ours(store, key); !config.is_null())
+        visit(folder, config["hash"].get<std::string>());
+    }
+  }
+}
+
 std::vector<std::string> reuse_runs(Store& store, std::map<std::string, std::string> empty_by_hash,
                                     const std::vector<std::string>& areas,
                                     const std::function<bool(const std::string& folder)>& is_spare) {
   std::vector<std::string> moved;
-  for (const std::string& area : areas) {
-    for (const std::string& key : empty_by_hash.empty() ? std::vector<std::string>() : store.list(area)) {
-      const fs::path folder = fs::path(key).parent_path();
-      if (!key.ends_with("/config.json") || !folder.filename().native().starts_with("seed-") || !is_spare(folder))
-        continue;
-      const Json config = config_if_ours(store, key);
-      const auto wanted = empty_by_hash.extract(config.is_null() ? "" : config["hash"].get<std::string>());
-      if (wanted.empty() || !store.list(wanted.mapped()).empty()) continue;
-      store.move(folder, wanted.mapped());
-      log_info("{} is already there as {}, and is reused", wanted.mapped(), folder.string());
-      moved.push_back(folder);
-    }
-  }
+  if (empty_by_hash.empty()) return moved;
+  visit_spare_runs(store, areas, is_spare, [&](const std::string& folder, const std::string& hash) {
+    const auto wanted = empty_by_hash.extract(hash);
+    if (wanted.empty() || !store.list(wanted.mapped()).empty()) return;
+    store.move(folder, wanted.mapped());
+    log_info("{} is already there as {}, and is reused", wanted.mapped(), folder);
+    moved.push_back(folder);
+  });
   return moved;
 }
 

@@ -55,6 +55,10 @@ void write_run_crash(Store& store, const std::string& folder, const std::string&
 // Gives each folder the run with its hash, if the study has it anywhere, as after renaming a variant or undoing a
 // change. A folder's other run moves to superseded/.
 void arrange_runs(Store& store, const std::map<std::string, std::string>& hash_by_folder);
+// Calls `visit` for each run under `areas` that `is_spare` accepts.
+void visit_spare_runs(const Store& store, const std::vector<std::string>& areas,
+                      const std::function<bool(const std::string& folder)>& is_spare,
+                      const std::function<void(const std::string& folder, const std::string& hash)>& visit);
 // Moves spare runs from under `areas` into the empty folders that want their hashes, and gives where they were. Hold
 // the claim "arrange".
 std::vector<std::string> reuse_runs(Store& store, std::map<std::string, std::string> empty_by_hash,

@@ -6,6 +6,7 @@
 #include "ablate/stats/metrics.h"
 #include "ablate/study/command/command_variants.h"
 #include "ablate/study/design/parts.h"
+#include "ablate/study/design/settings.h"
 #include "ablate/study/evaluate/metrics.h"
 #include "ablate/study/examples/over_examples.h"
 #include "ablate/study/first_release.h"
@@ -26,15 +27,14 @@ namespace {
 
 void check_splits(const Study& study, const Variant& variant, const VariantSpec& spec) {
   if ((variant.data->test.size() > 0) == study.has_test()) return;
-  reject_at(spec.where,
-            "variants.{}: a variant must have a test split exactly when the baseline has; remove its data.test",
-            spec.name);
+  reject_at(spec.where, "{}: a variant must have a test split exactly when the baseline has; remove its data.test",
+            spec.key);
 }
 
 [[noreturn]] void reject_as_baseline(const Variant& variant, const VariantSpec& spec) {
   const bool is_undone =
       spec.match != Match::kNone && std::ranges::count(spec.overrides, "model.remove", &KeySetting::key) > 0;
-  reject_at(spec.where, "variants.{}: it trains the very same model as the baseline; {}", spec.name,
+  reject_at(spec.where, "{}: it trains the very same model as the baseline; {}", spec.key,
             is_undone ? strf("`match: {}` widens the FFN to {}, which puts back what was removed, so drop `match`",
                              match_name(spec.match), variant.model.config.layer.ffn_width)
                       : "change a key that has an effect, or remove the variant");
@@ -65,13 +65,12 @@ void check_overrides(const Study& study, const VariantSpec& spec, const RunConfi
   const TuneConfig& tune = study.file.tune;
   for (const KeySetting& setting : spec.overrides) {
     if (setting.key == "task" && config.task() != study.baseline().config.task()) {
-      reject_at(setting.where, "variants.{}: results on another task do not compare; give it a study of its own",
-                spec.name);
+      reject_at(setting.where, "{}: results on another task do not compare; give it a study of its own", spec.key);
     }
     const auto rival =
         std::ranges::find_if(tune.keys, [&](const TunedKey& axis) { return replaces(setting.key, axis.key); });
     if (tune.chooses(setting.key) || rival != tune.keys.end()) {
-      reject_at(setting.where, "variants.{}: `tune` chooses every variant's {}; remove one of the two", spec.name,
+      reject_at(setting.where, "{}: `tune` chooses every variant's {}; remove one of the two", spec.key,
                 rival == tune.keys.end() ? setting.key : rival->key);
     }
   }
@@ -221,16 +220,19 @@ void build_study(Study& study, SharedInputs& inputs) {
   conclude(study);
 }
 
-Study with_tuned_keys(const Study& study) {
+Study with_tuned_keys(const Study& study, const Store& store) {
   if (!study.before_tuning) {
     Study whole = study;
-    for (Study& part : whole.parts) part = with_tuned_keys(part);
+    for (Study& part : whole.parts)
+      part = study.has_settings() ? with_tuned_keys(part, *open_setting(store, part.file.setting))
+                                  : with_tuned_keys(part, store);
     return whole;
   }
   Study tuned = *study.before_tuning;
   tuned.before_tuning = study.before_tuning;
   tuned.traced_files = study.traced_files;
-  adopt_chosen_candidates(tuned, *open_store(study.out));
+  tuned.data_bytes = study.data_bytes;
+  adopt_chosen_candidates(tuned, store);
   if (std::ranges::equal(tuned.variants, study.variants, {}, &Variant::candidate, &Variant::candidate)) return study;
   conclude(tuned);
   return tuned;

@@ -11,12 +11,19 @@
 
 namespace ablate {
 
+class Store;
 struct Study;
 struct UserCommand;
 
 // Keys, each with its value as it was written.
 using TunedValues = std::vector<std::pair<std::string, std::string>>;
 std::string tuned_text(const TunedValues& values, std::string_view separator = ", ");
+
+struct RunKey {
+  int64_t seed = 0;
+  double lr = 0;
+  std::string hash;
+};
 
 struct Variant {
   std::string name;
@@ -56,6 +63,8 @@ struct Variant {
   SourceTensors starting_tensors(const StoredModel& stored) const;
   // Identifies a run by its config and the contents of its data and starting weights.
   std::string run_hash(int64_t seed, double lr) const;
+  // For several seeds at the price of one. With no rate yet, the hashes are empty.
+  std::vector<RunKey> run_keys(const std::vector<int64_t>& seeds, std::optional<double> lr) const;
   // The same for all its runs, including how `tune` chooses among them.
   std::string identity(const TuneConfig& tune) const;
 };
@@ -78,7 +87,8 @@ struct Study {
   // With `across`, or else with `folds`, these are what is run, and this one has no variants. A setting has a folder of
   // its own, and the folds share this one's.
   std::vector<Study> parts;
-  int64_t peers = 1;  // the studies whose runs share the devices, with this one
+  int64_t peers = 1;       // the studies whose runs share the devices, with this one
+  int64_t data_bytes = 0;  // of all their tokenized data, which the host holds while any of them trains
 
   const Variant& baseline() const { return variants.front(); }
   bool has_settings() const { return !file.settings.empty(); }
@@ -99,6 +109,6 @@ struct StudyRequest {
 // Loads no plugin, and writes only to the caches. Throws InputError.
 Study load_study(const StudyRequest& request);
 // The study with the candidates that its searches have chosen by now, as load_study would give it.
-Study with_tuned_keys(const Study& study);
+Study with_tuned_keys(const Study& study, const Store& store);
 
 }  // namespace ablate

@@ -25,7 +25,7 @@ class StudyKind {
     return score_of(run.validation, metric);
   }
 
-  virtual std::shared_ptr<RunJob> job(const Study& study, const Variant& variant, int64_t seed, double lr,
+  virtual std::shared_ptr<RunJob> job(const Study& study, const Variant& variant, const RunKey& key,
                                       Store& store) const = 0;
   // Refuses, before anything trains, jobs that plainly cannot run. Here and below, they may be of several studies.
   virtual void check(const RunJobs& jobs, const RunOptions& options) const = 0;

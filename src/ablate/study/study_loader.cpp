@@ -11,6 +11,7 @@
 #include "ablate/study/design/settings.h"
 #include "ablate/study/manifest.h"
 #include "ablate/study/outputs.h"
+#include "ablate/study/plan/run_memory.h"
 
 namespace ablate {
 namespace {
@@ -36,13 +37,18 @@ void for_each_leaf(Study& study, const std::function<void(Study&)>& visit) {
   for (Study& part : study.parts) for_each_leaf(part, visit);
 }
 
+void note_data_bytes(Study& study, int64_t bytes) {
+  study.data_bytes = bytes;
+  for (Study& part : study.parts) note_data_bytes(part, bytes);
+}
+
 void check_variants_differ(const Study& study) {
   const std::vector<const Study*> leaves = leaves_of(study);
   for (size_t i = 0; i < study.file.variants.size(); ++i) {
     const VariantSpec& spec = study.file.variants[i];
     const auto is_baseline = [&](const Study* leaf) { return leaf->variants[i + 1].same_as == size_t{0}; };
     if (spec.from_grid || !std::ranges::all_of(leaves, is_baseline)) continue;
-    reject_at(spec.where, "variants.{}: it trains the very same model as the baseline{}; {}", spec.name,
+    reject_at(spec.where, "{}: it trains the very same model as the baseline{}; {}", spec.key,
               study.has_settings() ? " in every setting" : "",
               "change a key that has an effect, or remove the variant");
   }
@@ -126,6 +132,7 @@ class StudyLoader {
     });
     if (!study.parts.empty()) check_variants_differ(study);
     reconcile_parts(study);
+    note_data_bytes(study, data_memory(study));
     study.traced_files = inputs.blocks->traces().files();
     return study;
   }

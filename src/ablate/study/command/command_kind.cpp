@@ -148,9 +148,9 @@ class CommandKind : public StudyKind {
     return score_of(run.test, required_score(run.test, metric, true, "the scores.json of a run of `tune`"));
   }
 
-  std::shared_ptr<RunJob> job(const Study& study, const Variant& variant, int64_t seed, double lr,
+  std::shared_ptr<RunJob> job(const Study& study, const Variant& variant, const RunKey& key,
                               Store& store) const override {
-    return std::make_shared<CommandJob>(study, variant, seed, lr, store);
+    return std::make_shared<CommandJob>(study, variant, key, store);
   }
 
   void check(const RunJobs& jobs, const RunOptions& /*options*/) const override {

@@ -84,7 +84,7 @@ class CommandVariantBuilder {
 
   // Its first candidate, which has the rest.
   Variant build(const VariantSpec& spec) {
-    const std::string context = strf("variants.{}: ", spec.name);
+    const std::string context = spec.key + ": ";
     if (spec.match != Match::kNone)
       reject_at(spec.where, "{}`match` resizes ablate's own models; set the script's sizes in params", context);
     CommandSettings settings = baseline_;
@@ -215,8 +215,8 @@ void add_command_variants(Study& study) {
     Variant variant = builder.build(spec);
     const auto [first, is_new] = firsts.emplace(variant.identity(file.tune), study.variants.size());
     if (!is_new && first->second == 0 && !spec.from_grid && !is_part(study)) {
-      reject_at(spec.where, "variants.{}: it has the baseline's command and params; change one, or remove the variant",
-                spec.name);
+      reject_at(spec.where, "{}: it has the baseline's command and params; change one, or remove the variant",
+                spec.key);
     }
     if (!is_new) variant.same_as = first->second;
     study.variants.push_back(std::move(variant));

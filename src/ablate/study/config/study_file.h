@@ -30,6 +30,7 @@ std::string_view match_name(Match match);
 
 struct VariantSpec {
   std::string name;
+  std::string key;  // by which errors name it: variants.slim, ladder.rope
   Location where;
   std::vector<KeySetting> overrides;  // may be empty
   Match match = Match::kNone;

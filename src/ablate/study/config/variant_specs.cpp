@@ -21,8 +21,8 @@ Match read_match(const YamlNode& node) {
   reject_at(node.where, "write 'match: parameters', 'match: flops' or 'match: none'");
 }
 
-VariantSpec read_variant(const StudyOutline::Entry& entry) {
-  VariantSpec variant{.name = entry.name, .where = entry.where};
+VariantSpec read_variant(const StudyOutline::Entry& entry, const std::string& section) {
+  VariantSpec variant{.name = entry.name, .key = section + "." + entry.name, .where = entry.where};
   for (const YamlNode& leaf : entry.leaves) {
     if (leaf.key == "match") {
       variant.match = read_match(leaf);
@@ -67,13 +67,14 @@ std::vector<VariantSpec> expand_grid(StudyOutline::Leaves axes, const Location& 
     }
     cells = std::move(longer);
   }
+  for (VariantSpec& cell : cells) cell.key = "the grid's cell " + cell.name;
   return cells;
 }
 
 VariantSpec read_part(const StudyOutline::Entry& entry, const std::string& section) {
   if (entry.leaves.empty())
     reject_at(entry.where, "{}.{} changes nothing; give it keys, as in {{model.norm: rms}}", section, entry.name);
-  return read_variant(entry);
+  return read_variant(entry, section);
 }
 
 Json joined_lists(const Json& first, const Json& second) {
@@ -145,7 +146,7 @@ void add_declared_pairs(StudyFile& study) {
 }  // namespace
 
 void read_variants(const StudyOutline& outline, StudyFile& study) {
-  for (const StudyOutline::Entry& entry : outline.variants) study.variants.push_back(read_variant(entry));
+  for (const StudyOutline::Entry& entry : outline.variants) study.variants.push_back(read_variant(entry, "variants"));
   for (const StudyOutline::Entry& entry : outline.left_out)
     study.variants.emplace_back(read_part(entry, "leave_one_out")).name = "no-" + entry.name;
   add_ladder(outline.ladder, study);

@@ -116,7 +116,7 @@ class EvaluationJob : public Job {
 std::map<int64_t, std::string> hashes_by_seed(const Study& study, const Variant& variant, const Store& store) {
   const std::optional<double> lr = choose_rate(study, variant, store).lr;
   std::map<int64_t, std::string> hashes;
-  for (const int64_t seed : study.file.seeds) hashes[seed] = lr ? variant.run_hash(seed, *lr) : "";
+  for (const RunKey& key : variant.run_keys(study.file.seeds, lr)) hashes[key.seed] = key.hash;
   return hashes;
 }
 

@@ -6,7 +6,9 @@
 #include "ablate/models/size.h"
 #include "ablate/report/caveats.h"
 #include "ablate/study/command/user_command.h"
+#include "ablate/study/design/settings.h"
 #include "ablate/study/outline.h"
+#include "ablate/study/plan/gathering_preview.h"
 #include "ablate/study/plan/plan_memory.h"
 #include "ablate/study/plan/training_cost.h"
 #include "ablate/study/plan/whole_plan.h"
@@ -28,12 +30,12 @@ void count_runs(VariantPlan& plan, const Study& study, const Variant& variant, c
   for (const Trial& trial : trials_of(variant, study.file.tune)) {
     const double flops =
         variant.candidates && !variant.command ? training_cost(*trial.candidate).flops : plan.run.flops;
-    for (const int64_t seed : tuning_seeds(study.file.tune))
-      count(trial.folder(seed), trial.candidate->run_hash(seed, trial.lr), flops);
+    for (const RunKey& key : trial.candidate->run_keys(tuning_seeds(study.file.tune), trial.lr))
+      count(trial.folder(key.seed), key.hash, flops);
   }
   const auto lr = choose_rate(study, variant, store).lr;
-  for (const int64_t seed : study.file.seeds)
-    count(run_folder(variant.name, seed), lr ? variant.run_hash(seed, *lr) : "", plan.run.flops);
+  for (const RunKey& key : variant.run_keys(study.file.seeds, lr))
+    count(run_folder(variant.name, key.seed), key.hash, plan.run.flops);
   if (variant.tuned.empty() || variant.command) return;
   plan.notes.push_back(strf("{} is shown with {}, which `tune` {}.", variant.name, tuned_text(variant.tuned),
                             lr ? "chose" : "tries first"));
@@ -92,28 +94,36 @@ void plan_commands(Plan& plan, const Study& study, const Store& store) {
 // Those that are planned already. A stage that several settings or folds start from is trained once.
 using PlannedStages = std::set<const Study*>;
 
-Plan plan_for(const Study& study, const PlanTarget& target, PlannedStages& stages);
+Plan plan_for(const Study& study, const Store& store, const PlanTarget& target, PlannedStages& stages);
 
-Plan plan_of_parts(const Study& study, PlanTarget target, PlannedStages& stages) {
+Plan plan_of_stage(const Variant& variant, const PlanTarget& target, PlannedStages& stages) {
+  const Study& whole = *variant.whole_stage;
+  const auto [study, store] = preview_gathering(whole);
+  if (whole.parts.empty()) return plan_for(study, *store, target, stages);
+  const Study& part = study.parts[variant.stage.get() - whole.parts.data()];
+  return plan_for(part, *open_setting(*store, part.file.setting), target, stages);
+}
+
+Plan plan_of_parts(const Study& study, const Store& store, PlanTarget target, PlannedStages& stages) {
   std::vector<Plan> parts;
   for (const Study& part : study.parts) {
-    parts.push_back(plan_for(part, target, stages));
+    parts.push_back(study.has_settings() ? plan_for(part, *open_setting(store, part.file.setting), target, stages)
+                                         : plan_for(part, store, target, stages));
     // The other folds' programs are the same but for a few rows.
     if (!study.has_settings()) target.compile = nullptr;
   }
   if (study.has_settings()) return plan_of_settings(std::move(parts));
   Plan plan = plan_of_folds(parts);
-  const Comparison planned = compare_variants(outline_of(study, *open_store(study.out)).outline);
+  const Comparison planned = compare_variants(outline_of(study, store).outline);
   plan.warnings = describe_warnings(planned);
   for (size_t i = 0; i < plan.variants.size(); ++i)
     plan.variants[i].constant_answer = planned.study.variants[i].constant_answer;
   return plan;
 }
 
-Plan plan_for(const Study& study, const PlanTarget& target, PlannedStages& stages) {
-  if (!study.parts.empty()) return plan_of_parts(study, target, stages);
-  const auto store = open_store(study.out);
-  const Comparison planned = compare_variants(outline_of(study, *store).outline);
+Plan plan_for(const Study& study, const Store& store, const PlanTarget& target, PlannedStages& stages) {
+  if (!study.parts.empty()) return plan_of_parts(study, store, target, stages);
+  const Comparison planned = compare_variants(outline_of(study, store).outline);
   Plan plan{study.file.name, target.name, target.memory_limit, std::vector<VariantPlan>(study.variants.size()),
             describe_warnings(planned)};
   plan.metric = study.metric;
@@ -121,7 +131,7 @@ Plan plan_for(const Study& study, const PlanTarget& target, PlannedStages& stage
   plan.devices = target.devices;
   plan.setting = study.file.setting;
   if (study.runs_command()) {
-    plan_commands(plan, study, *store);
+    plan_commands(plan, study, store);
     return plan;
   }
   for (size_t i = 0; i < study.variants.size(); ++i) {
@@ -139,16 +149,16 @@ Plan plan_for(const Study& study, const PlanTarget& target, PlannedStages& stage
     own.constant_answer = row.constant_answer;
     if (variant.same_as) continue;
     if (variant.stage && stages.insert(variant.stage.get()).second)
-      plan.earlier_stages.push_back(plan_for(*variant.stage, target, stages));
+      plan.earlier_stages.push_back(plan_of_stage(variant, target, stages));
     own.notes = describe_budget(variant);
     if (const auto gap = describe_flops_gap(variant)) own.notes.push_back(*gap);
     if (variant.source) note_transfer(own, variant);
-    count_runs(own, study, variant, *store);
+    count_runs(own, study, variant, store);
     estimate_disk(own, study, variant);
     own.devices = place(study, variant, target.machine).devices;
   }
-  plan.evaluations = plan_evaluations(study, *store);
-  plan.knockouts = plan_knockouts(study, *store);
+  plan.evaluations = plan_evaluations(study, store);
+  plan.knockouts = plan_knockouts(study, store);
   if (target.compile) plan_memory(plan, study, target);
   return plan;
 }
@@ -169,12 +179,12 @@ bool Plan::is_complete() const {
          std::ranges::all_of(settings, &Plan::is_complete);
 }
 
-Plan plan_study(const Study& study, PlanOptions options) {
+Plan plan_study(const Study& loaded, PlanOptions options) {
+  const auto [study, store] = preview_gathering(loaded);
   if (study.runs_command()) options.compile = false;
   PlannedStages stages;
-  Plan plan = plan_for(study, target_of(study, options), stages);
+  Plan plan = plan_for(study, *store, target_of(study, options), stages);
   plan.runs_command = study.runs_command();
-  const auto store = open_store(study.out);
   const Manifest manifest = outline_of(study, *store);
   if (study.file.design.min_seeds > 0) leave_out_settled_seeds(plan, read_outcome(*store, manifest));
   StudyOutcome planned = manifest.outline;

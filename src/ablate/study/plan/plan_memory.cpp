@@ -189,7 +189,7 @@ class MemoryPlanner {
       most = std::max(most, knockout.compiled.memory.value_or(0) * knockout_devices());
     for (const EvaluationPlan& entry : plan_.evaluations)
       most = std::max(most, entry.compiled.memory.value_or(0) * evaluation_devices());
-    plan_.host_memory = most + data_memory(study_);
+    plan_.host_memory = most + study_.data_bytes;
     plan_.target = strf("{} x {}", plan_.devices, target_.name);
   }
 

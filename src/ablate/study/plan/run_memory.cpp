@@ -152,15 +152,18 @@ int64_t data_memory(const Study& study) {
   int64_t total = 0;
   for (const Study* leaf : leaves_of(study)) {
     for (const Variant& variant : leaf->variants) {
-      const Dataset& data = *variant.data;
-      if (counted.insert(&data).second) total += bytes_of(data.train) + bytes_of(data.validation) + bytes_of(data.test);
+      for (const Variant& candidate : variant.all_candidates()) {
+        const Dataset* data = candidate.data.get();
+        if (data && counted.insert(data).second)
+          total += bytes_of(data->train) + bytes_of(data->validation) + bytes_of(data->test);
+      }
     }
   }
   return total;
 }
 
 int64_t cpu_memory(const Study& study) {
-  return std::max<int64_t>(0, host_memory_bytes() - kProcessBytes - data_memory(study));
+  return std::max<int64_t>(0, host_memory_bytes() - kProcessBytes - study.data_bytes);
 }
 
 std::shared_ptr<const void> reserve_cpu_memory(Backend& backend, const Study& study, const Variant& variant,

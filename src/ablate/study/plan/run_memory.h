@@ -51,7 +51,7 @@ void refuse_obvious_misfit(const Variant& variant, const Placement& placement, i
 // all of attention's weights, and all the logits.
 double ample_memory(const Variant& variant, int64_t tokens, bool plain_forms);
 
-// The tokenized data, which the host holds while it trains.
+// The tokenized data of all its parts, each copy once.
 int64_t data_memory(const Study& study);
 // What is left of the host's memory for all the CPU devices.
 int64_t cpu_memory(const Study& study);

@@ -139,15 +139,13 @@ Jobs knockout_jobs(const Study& study, const std::set<int64_t>& seeds, Store& st
   if (!lr) return jobs;
   for (const int64_t seed : seeds) set_aside_unlisted(study, seed, store);
   for (const StudyKnockout& entry : study.knockouts) {
-    std::vector<int64_t> lacking;
-    for (const int64_t seed : seeds) {
-      const RunState state = read_run(store, run_folder(baseline.name, seed), baseline.run_hash(seed, *lr)).state;
-      if (state == RunState::kFinished && !is_done(store, entry, seed)) lacking.push_back(seed);
-    }
-    for (const int64_t seed : lacking) {
-      jobs.push_back(
-          std::make_shared<KnockoutJob>(study, entry, seed, baseline.run_hash(seed, *lr), std::ssize(lacking), store));
-    }
+    std::vector<RunKey> lacking = baseline.run_keys({seeds.begin(), seeds.end()}, lr);
+    std::erase_if(lacking, [&](const RunKey& key) {
+      return read_run(store, run_folder(baseline.name, key.seed), key.hash).state != RunState::kFinished ||
+             is_done(store, entry, key.seed);
+    });
+    for (const RunKey& key : lacking)
+      jobs.push_back(std::make_shared<KnockoutJob>(study, entry, key.seed, key.hash, std::ssize(lacking), store));
   }
   return jobs;
 }
@@ -158,9 +156,9 @@ std::vector<KnockoutPlan> plan_knockouts(const Study& study, const Store& store)
   std::vector<KnockoutPlan> plans;
   plans.reserve(study.knockouts.size());
   for (const StudyKnockout& entry : study.knockouts) {
-    const int64_t left = std::ranges::count_if(study.file.seeds, [&](int64_t seed) {
-      const RunRecord run = read_run(store, run_folder(baseline.name, seed), lr ? baseline.run_hash(seed, *lr) : "");
-      return run.state == RunState::kFinished ? !is_done(store, entry, seed) : !run.is_done();
+    const int64_t left = std::ranges::count_if(baseline.run_keys(study.file.seeds, lr), [&](const RunKey& key) {
+      const RunRecord run = read_run(store, run_folder(baseline.name, key.seed), key.hash);
+      return run.state == RunState::kFinished ? !is_done(store, entry, key.seed) : !run.is_done();
     });
     plans.push_back({entry.listing.name, entry.listing.part, std::ssize(entry.knockout.sites),
                      entry.data->scored.split.size(), left,

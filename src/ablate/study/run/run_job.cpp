@@ -7,14 +7,14 @@
 
 namespace ablate {
 
-RunJob::RunJob(const Study& study, const Variant& variant, int64_t seed, double lr, Store& store)
+RunJob::RunJob(const Study& study, const Variant& variant, const RunKey& key, Store& store)
     : study_(study),
       variant_(variant),
-      seed_(seed),
-      lr_(lr),
+      seed_(key.seed),
+      lr_(key.lr),
       store_(store),
-      folder_(is_tuning() ? Trial{&variant, lr}.folder(seed) : run_folder(variant.name, seed)),
-      hash_(variant.run_hash(seed, lr)) {}
+      folder_(is_tuning() ? Trial{&variant, lr_}.folder(seed_) : run_folder(variant.name, seed_)),
+      hash_(key.hash) {}
 
 bool RunJob::is_tuning() const { return seed_ >= kFirstTuningSeed; }
 

@@ -8,7 +8,7 @@ namespace ablate {
 // One run of a study or of its search: a variant, a seed and a learning rate. The study and the store must outlive it.
 class RunJob {
  public:
-  RunJob(const Study& study, const Variant& variant, int64_t seed, double lr, Store& store);
+  RunJob(const Study& study, const Variant& variant, const RunKey& key, Store& store);
   virtual ~RunJob() = default;
 
   const Study& study() const { return study_; }

@@ -100,7 +100,8 @@ class Runner {
         // In this order, since the last of them may end in between.
         const bool waits = others_are_at_work();
         if (waits) std::this_thread::sleep_for(pause);
-        if (options_.shard.count > 1) outcome = read_outcome(*store_, outline_of(with_tuned_keys(study_), *store_));
+        if (options_.shard.count > 1)
+          outcome = read_outcome(*store_, outline_of(with_tuned_keys(study_, *store_), *store_));
         if (waits) continue;
         round = rounds.take_own(outcome);
         if (round.empty()) round = rounds.take_others(outcome);
@@ -115,7 +116,7 @@ class Runner {
   void do_round(const Round& round) {
     if (const RunJobs trials = tuning_jobs(round); !trials.empty()) {
       carry_out(trials);
-      study_ = with_tuned_keys(study_);
+      study_ = with_tuned_keys(study_, *store_);
       leaves_ = leaves_of(study_);
       publish(false);
     }
@@ -145,7 +146,7 @@ class Runner {
     const auto claim = store_->claim("publish", true);
     if (fixed_precision(*store_).value_or(study_.automatic_precision) != study_.automatic_precision)
       fail("a machine with other hardware has just fixed the precision of {}; run the same command again", study_.out);
-    const Manifest manifest = outline_of(with_tuned_keys(study_), *store_);
+    const Manifest manifest = outline_of(with_tuned_keys(study_, *store_), *store_);
     StudyOutcome outcome = read_outcome(*store_, manifest);
     if (!leads()) return outcome;
     store_->sweep("study.json");
@@ -166,8 +167,8 @@ class Runner {
       for (const auto& [index, seeds] : wanted) {
         if (!searched_.emplace(leaf, index).second) continue;
         for (const Trial& trial : trials_of(study.variants[index], study.file.tune)) {
-          for (const int64_t seed : tuning_seeds(study.file.tune))
-            jobs.push_back(kind_of(study).job(study, *trial.candidate, seed, trial.lr, store_of(leaf)));
+          for (const RunKey& key : trial.candidate->run_keys(tuning_seeds(study.file.tune), trial.lr))
+            jobs.push_back(kind_of(study).job(study, *trial.candidate, key, store_of(leaf)));
         }
       }
     }
@@ -182,8 +183,9 @@ class Runner {
       for (const auto& [index, seeds] : wanted) {
         const Variant& variant = study.variants[index];
         const ChosenRate rate = choose_rate(study, variant, store_of(leaf));
-        for (const int64_t seed : rate.lr ? seeds : std::set<int64_t>())
-          jobs.push_back(kind_of(study).job(study, variant, seed, *rate.lr, store_of(leaf)));
+        if (!rate.lr) continue;
+        for (const RunKey& key : variant.run_keys({seeds.begin(), seeds.end()}, rate.lr))
+          jobs.push_back(kind_of(study).job(study, variant, key, store_of(leaf)));
       }
     }
     return jobs;

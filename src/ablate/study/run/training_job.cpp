@@ -41,8 +41,8 @@ std::string metric_to_record(const Study& study) { return is_compared(study, "ro
 
 }  // namespace
 
-TrainingJob::TrainingJob(const Study& study, const Variant& variant, int64_t seed, double lr, Store& store)
-    : RunJob(study, variant, seed, lr, store), cost_(rough_cost(variant)) {}
+TrainingJob::TrainingJob(const Study& study, const Variant& variant, const RunKey& key, Store& store)
+    : RunJob(study, variant, key, store), cost_(rough_cost(variant)) {}
 
 bool TrainingJob::has_damaged_predictions(const RunRecord& record) const {
   const std::optional<std::string> text = store_.read(folder_ + "/predictions.csv");

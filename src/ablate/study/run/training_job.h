@@ -13,7 +13,7 @@ struct TrackingRequest;
 // A run of one of ablate's own models.
 class TrainingJob : public RunJob, public Job {
  public:
-  TrainingJob(const Study& study, const Variant& variant, int64_t seed, double lr, Store& store);
+  TrainingJob(const Study& study, const Variant& variant, const RunKey& key, Store& store);
 
   std::string label() const override { return run_label(); }
   std::string program_key() const override {

@@ -76,8 +76,8 @@ ChosenRate choose_trial(const Study& study, const Variant& variant, const Store&
   std::vector<double> merits;
   for (const Trial& trial : trials) {
     double merit = 0;
-    for (const int64_t seed : tuning_seeds(tune)) {
-      const RunRecord run = read_run(store, trial.folder(seed), trial.candidate->run_hash(seed, trial.lr));
+    for (const RunKey& key : trial.candidate->run_keys(tuning_seeds(tune), trial.lr)) {
+      const RunRecord run = read_run(store, trial.folder(key.seed), key.hash);
       if (run.state == RunState::kCrashed)
         return {{}, {strf("{}: the search of `tune` crashed at {}: {}", variant.name, trial.label(), run.note)}};
       if (!run.is_done()) return {};

@@ -20,7 +20,7 @@ Dataset validation_of(const Dataset& data) {
 }  // namespace
 
 std::vector<VariantSpec> specs_with_baseline(const StudyFile& file) {
-  std::vector<VariantSpec> specs = {{"baseline", {file.path.string()}}};
+  std::vector<VariantSpec> specs = {{.name = "baseline", .key = "the baseline", .where = {file.path.string()}}};
   specs.insert(specs.end(), file.variants.begin(), file.variants.end());
   return specs;
 }

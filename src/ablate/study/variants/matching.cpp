@@ -31,7 +31,7 @@ std::string flops_gap_in_words(double gap) {
 void match_baseline(Variant& variant, const VariantSpec& spec, const Variant& baseline,
                     const ImportBlocks& import_blocks) {
   const auto refuse = [&](std::string_view why) {
-    reject_at(spec.where, "variants.{}: `match: {}` {}", spec.name, match_name(spec.match), why);
+    reject_at(spec.where, "{}: `match: {}` {}", spec.key, match_name(spec.match), why);
   };
   for (const auto* settings : {&spec.overrides, &spec.tuned}) {
     if (std::ranges::count(*settings, "model.ffn_width", &KeySetting::key) > 0)

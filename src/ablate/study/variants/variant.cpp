@@ -5,6 +5,17 @@
 #include "ablate/study/study.h"
 
 namespace ablate {
+namespace {
+
+std::string hashed_config(const Variant& variant, double lr) {
+  RunConfig filled = variant.config;
+  filled.model = without_python_blocks(variant.model.config);
+  if (!variant.skips_padding) filled.model.padding_id = kNoPadding;
+  filled.train.lr = lr;
+  return filled.canonical() + variant.blocks_digest;
+}
+
+}  // namespace
 
 std::string tuned_text(const TunedValues& values, std::string_view separator) {
   std::vector<std::string> settings;
@@ -36,19 +47,24 @@ SourceTensors Variant::starting_tensors(const StoredModel& stored) const {
   return tensors;
 }
 
-std::string Variant::run_hash(int64_t seed, double lr) const {
-  if (command) return command->run_hash(seed);
-  RunConfig filled = config;
-  filled.model = without_python_blocks(model.config);
-  if (!skips_padding) filled.model.padding_id = kNoPadding;
-  filled.train.lr = lr;
-  return Sha256()
-      .field("run 1")
-      .field(filled.canonical() + blocks_digest)
-      .field(data->digest)
-      .field(source_digest)
-      .field(std::to_string(seed))
-      .hex();
+std::string Variant::run_hash(int64_t seed, double lr) const { return run_keys({seed}, lr).front().hash; }
+
+std::vector<RunKey> Variant::run_keys(const std::vector<int64_t>& seeds, std::optional<double> lr) const {
+  const std::string text = lr && !command ? hashed_config(*this, *lr) : "";
+  const auto hash_of = [&](int64_t seed) {
+    if (command) return command->run_hash(seed);
+    return Sha256()
+        .field("run 1")
+        .field(text)
+        .field(data->digest)
+        .field(source_digest)
+        .field(std::to_string(seed))
+        .hex();
+  };
+  std::vector<RunKey> keys;
+  keys.reserve(seeds.size());
+  for (const int64_t seed : seeds) keys.push_back({seed, lr.value_or(0), lr ? hash_of(seed) : ""});
+  return keys;
 }
 
 std::string Variant::identity(const TuneConfig& tune) const {

@@ -149,7 +149,7 @@ void VariantBuilder::apply_settings(Variant& variant, const VariantSpec& spec) c
         std::ranges::none_of(study_.file.baseline, reset))
       apply(setting, "");
   }
-  for (const KeySetting& setting : spec.overrides) apply(setting, strf("variants.{}: ", spec.name));
+  for (const KeySetting& setting : spec.overrides) apply(setting, spec.key + ": ");
   for (const KeySetting& setting : spec.tuned) apply(setting, "tune: ");
 }
 
@@ -235,8 +235,8 @@ void VariantBuilder::open_stage(Variant& variant, const VariantSpec& spec) {
   if (namesake == stage->variants.end() && variant.changes.empty()) {
     std::vector<std::string> names;
     for (const Variant& other : stage->variants) names.push_back(other.name);
-    reject_at(spec.where, "variants.{}: it changes nothing, and {} has no variant of this name; {}", variant.name,
-              from.study, suggest(variant.name, names));
+    reject_at(spec.where, "{}: it changes nothing, and {} has no variant of this name; {}", spec.key, from.study,
+              suggest(variant.name, names));
   }
   const size_t index = namesake == stage->variants.end() ? 0 : namesake - stage->variants.begin();
   variant.stage = stage;
