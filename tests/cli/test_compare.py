@@ -130,6 +130,13 @@ def test_seeds_that_were_added_until_it_was_settled(results):
     assert fixed["p"] < sequential["p"] < 10 * fixed["p"]
 
 
+def test_effects_rest_on_the_first_of_the_added_seeds(compare):
+    rows = [f"a={a},{seed},{0.5 + 0.2 * a + 0.001 * (seed * a % 3)}" for a in range(2) for seed in range(4)]
+    said = " ".join(compare("\n".join(["variant,seed,accuracy", *rows]), "--seeds=3,6").stdout.split())
+    assert "its 95% confidence interval over the first 3 seeds" in said
+    assert "leaves out" not in said
+
+
 def test_a_name_that_may_be_mistyped(compare):
     assert "'mine' and 'mine.' count as two" in compare(CLEAN.replace("mine,2", "mine.,2")).stdout
     assert "count as two" not in compare(CLEAN.replace("mine", "base_line")).stdout

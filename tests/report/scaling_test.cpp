@@ -125,6 +125,8 @@ TEST(Scaling, RefusesWhatThePointsDoNotSupport) {
   const auto steps = [](double flops, size_t) { return (flops > 1e16 ? 2 : 3) - 0.001 * std::log(flops); };
   EXPECT_THAT(refusal(sized_study(Random(0), 0, steps)), HasSubstr("a power law misses"));
   EXPECT_THAT(refusal(sized_study(Random(0), 0, half_again, {1e15, 1.3e15, 2e15})), HasSubstr("under 3 times"));
+  EXPECT_THAT(refusal(sized_study(Random(0), 0, half_again, {1e15, 1e15, 4e15, 16e15})),
+              HasSubstr("A and B have the same compute"));
   StudyOutcome diverged = sized_study(Random(0), 0.001, half_again);
   diverged.settings[3].variants[1].runs[0] = {0, RunState::kDiverged};
   EXPECT_THAT(refusal(diverged), HasSubstr("in D, mine lacks"));

@@ -73,6 +73,9 @@ std::optional<std::vector<std::vector<double>>> example_deviations(const Contras
   return deviations;
 }
 
+// With adaptive seeds it is the test that ends, and no run lacks a partner.
+bool lacks_partners(const Design& design) { return design.made_elsewhere && design.min_seeds == 0; }
+
 std::string describe_noise(const PairedTest& test) {
   if (test.pairs == 0) return "no seed is shared with the baseline";
   if (test.pairs == 1) return "one seed gives no interval";
@@ -113,7 +116,7 @@ std::string describe_test(const Contrast& contrast, const PairedTest& test) {
     pairing = strf("the settings share {} seeds, so runs are paired within each, and Welch's test joins them", shared);
   } else if (!contrast.paired) {
     pairing = strf("the runs share {} seeds, so the test is Welch's, which does not pair them", shared);
-  } else if (contrast.drops_runs() && contrast.cells.front().setting->design.made_elsewhere) {
+  } else if (contrast.drops_runs() && lacks_partners(contrast.cells.front().setting->design)) {
     pairing = strf("the test pairs the {} seeds that all sides have, and leaves out the others", contrast.seeds.size());
   }
   return join_clauses({pairing, describe_noise(test)});

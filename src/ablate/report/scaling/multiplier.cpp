@@ -48,6 +48,10 @@ std::string reason_for_no_order(const ScalingCells& cells, const std::string& na
     if (gain > 0) {
       best = i;
     } else if (--in_order < 3 || -gain >= allowed) {
+      if (cells[i].flops < 1.01 * cells[best].flops) {
+        return strf("{} and {} have the same compute, and to compare sizes every budget needs three, with parameters",
+                    cells[best].setting, cells[i].setting);
+      }
       return strf("{} is no better in {} than in {}, which has less compute", name, cells[i].setting,
                   cells[best].setting);
     }

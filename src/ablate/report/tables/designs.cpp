@@ -48,8 +48,8 @@ class TestTable {
   std::vector<ReportColumn> columns_;
 };
 
-std::string describe_interval(const Comparison& comparison, const CellWriter& cells) {
-  return strf("{} its {} {}", cells.for_paper() ? "± half" : "with", cells.level(), interval_name(comparison));
+std::string describe_interval(const std::string& name, const CellWriter& cells) {
+  return strf("{} its {} {}", cells.for_paper() ? "± half" : "with", cells.level(), name);
 }
 
 std::string measure_of(const Comparison& comparison) {
@@ -103,7 +103,7 @@ ReportTable pairs_table(const Comparison& comparison, bool of_steps, TableStyle 
   ReportTable table = {of_steps ? "ladder" : "pairs", of_steps ? "Each step of the ladder" : "Pairs"};
   table.caption = strf("Each row is {} in {}, {}.",
                        of_steps ? "what a step adds to the one before it," : "the first variant minus the second,",
-                       measure_of(comparison), describe_interval(comparison, cells));
+                       measure_of(comparison), describe_interval(interval_name(comparison), cells));
   table.columns = tests.columns();
   return table;
 }
@@ -132,8 +132,11 @@ ReportTable effects_table(const Comparison& comparison, TableStyle style) {
   for (const Trend& trend : comparison.trends)
     tests.add(cells.with_digits_for(trend.test), variation_row(trend_title(trend), trend, cells));
   ReportTable table = {"effects", "Effects of the grid"};
+  const int64_t fixed = comparison.study.design.min_seeds;
+  const std::string interval =
+      fixed > 0 ? strf("confidence interval over the first {} seeds", fixed) : interval_name(comparison);
   table.caption = strf("A main effect is the difference that a key makes to {}, averaged over any other keys, {}.",
-                       measure_of(comparison), describe_interval(comparison, cells));
+                       measure_of(comparison), describe_interval(interval, cells));
   if (has_interaction) table.caption += " An interaction is how much one key's effect changes with the other's value.";
   if (has_f_test) table.caption += " Where a key has more than two values, p is of an F test over all of them.";
   if (!comparison.trends.empty()) table.caption += " A trend is the slope over a key's numbers.";
