@@ -188,7 +188,7 @@ def test_only_pytorchs_defaults_are_left_to_the_study(traced):
         **dict.fromkeys(["plain.bias", "filter.bias", "zeroed.bias"], "bias"),
         "filter.weight": "filter",
     }
-    assert [name for name, each in parameters.items() if each["frozen"]] == ["features", "frozen"]
+    assert [name for name, each in parameters.items() if each["frozen"]] == ["features", "frozen", "order"]
     assert not {"tied.weight", "steps"} & set(parameters)
 
 
@@ -216,6 +216,8 @@ def test_a_start_keeps_its_structure(traced):
     np.testing.assert_allclose(orthogonal @ orthogonal.T, 9 * np.eye(40), atol=1e-4)
     np.testing.assert_allclose(np.linalg.norm(unit, axis=1), 1, rtol=1e-6)
     np.testing.assert_array_equal(joined != 0, np.tri(40, 50, 30) == 1)
+    first, _, other = starts_of(traced, "order")
+    assert sorted(first) == list(range(8)) and list(first) != list(other)
     assert set(joined[0]) == {0, 1}
     assert 9 < halved[:20].std() / halved[20:].std() < 11
     np.testing.assert_array_equal(starts_of(traced, "copy"), starts_of(traced, "normal"))

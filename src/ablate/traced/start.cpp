@@ -80,6 +80,7 @@ Numbers stored_numbers(const HostArray& array) {
 std::vector<int64_t> places_in_storage(const Json& step) {
   const Shape sizes = stored_shape(step.at("sizes"));
   if (element_count(sizes) > INT32_MAX) fail("a view of {} is too large", shape_text(sizes));
+  if (element_count(sizes) == 0) return {};
   std::vector<int64_t> places = {whole_number(step.at("offset"), 0, INT32_MAX)};
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
     const int64_t stride = whole_number(step.at("strides").at(axis), 0, INT32_MAX);

@@ -25,6 +25,7 @@ class Starts(nn.Module):
         self.frozen = nn.Parameter(torch.arange(3.0), requires_grad=False)
         self.unset = nn.Parameter(torch.empty(3, 3))
         self.register_buffer("features", torch.randn(40, 50))
+        self.register_buffer("order", torch.randperm(width))
         self.register_buffer("steps", torch.arange(width))
 
         def made(rule, *args, **options):
@@ -47,7 +48,9 @@ class Starts(nn.Module):
         self.own_seed = nn.Parameter(torch.randn(4, generator=torch.Generator().manual_seed(7)))
 
     def forward(self, x):
-        return x * self.scalar + self.steps + self.tied(x)[..., :1] * self.features[0, 0] + self.frozen[1]
+        return (
+            x[..., self.order] * self.scalar + self.steps + self.tied(x)[..., :1] * self.features[0, 0] + self.frozen[1]
+        )
 
 
 class Windowed(nn.Module):

@@ -44,7 +44,7 @@ Tensor slicing(const OpCall& call) {
 
 // `self`, with `part` in place of some of an axis.
 Tensor replace_slice(const OpCall& call, const Tensor& part, int64_t first, int64_t step) {
-  const Tensor x = call.operand("self");
+  Tensor x = call.operand("self");
   const int64_t axis = call.axis();
   if (part.dim(axis) == 0) return x;
   if (step == 1)
@@ -223,7 +223,7 @@ void add_slices(TracedOps& ops) {
 
 Tensor strided_slice(const Tensor& x, int64_t axis, int64_t first, int64_t count, int64_t step) {
   if (step < 1 || count < 1) fail("a slice cannot take {} entries at a step of {}", count, step);
-  const Tensor covered = slice(x, axis, first, first + (count - 1) * step + 1);
+  Tensor covered = slice(x, axis, first, first + (count - 1) * step + 1);
   if (step == 1 || count == 1) return covered;
   Shape groups = with_size(x.shape(), axis, count);
   groups.insert(groups.begin() + axis + 1, step);
