@@ -66,7 +66,7 @@ Value usual_ffn(const BlockSite& site, const Value& x) {
 }
 
 TEST(OwnBlocks, CanRebuildTheUsualOnes) {
-  const BlocksConfig own = {registered(usual_attention), registered(usual_ffn)};
+  const BlocksConfig own = {BlockChoice{registered(usual_attention)}, BlockChoice{registered(usual_ffn)}};
   // The last two narrow their last layer to one token of each text.
   for (const ModelConfig& config :
        {ModelConfig{}, ModelConfig{.layer = {.position = Position::kRotary}},
