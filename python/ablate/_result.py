@@ -1,6 +1,7 @@
 """A study's results, as the program reports them. Nothing is computed here."""
 
 import base64
+import contextlib
 import html
 import json
 import re
@@ -56,8 +57,20 @@ class Result:
 
     def __init__(self, render: Callable[[str], str], folder: str | None = None) -> None:
         self.folder = folder
-        self._render = render
+        self._render_now = render
         self._tables: dict[str, Any] = json.loads(render("tables"))["tables"]
+
+    def _check_unchanged(self) -> None:
+        """What is read later must agree with the frames, unless the study was still at work."""
+        if any(run["state"] in ("pending", "running") for run in self._records("runs")):
+            return
+        if json.loads(self._render_now("tables"))["tables"] != self._tables:
+            advice = f"ablate.load({self.folder!r}) gives the new ones" if self.folder else "compare them again"
+            raise Error(f"the runs have changed since this result was made; {advice}")
+
+    def _render(self, form: str) -> str:
+        self._check_unchanged()
+        return self._render_now(form)
 
     def _frame(self, name: str) -> "pandas.DataFrame":
         import pandas
@@ -112,6 +125,7 @@ class Result:
         """The model of a finished run: by default, of the variant's first. `flags` are as for Model."""
         if self.folder is None:
             raise Error("these runs were made elsewhere, so ablate has none of their models")
+        self._check_unchanged()
         runs = json.loads(call(["status", self.folder, "--json"]).output)["runs"]
         for key, wanted in {"setting": setting, "variant": variant, "seed": seed, "state": "finished"}.items():
             known = list(dict.fromkeys(run.get(key) for run in runs))
@@ -149,6 +163,8 @@ class Result:
             "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row) + "</tr>"
             for tag, row in [("th", heading), *(("td", row) for row in cells)]
         )
-        figures = "".join(figure._repr_html_() for figure in list(self.figures.values())[:MOST_SHOWN_FIGURES])
+        figures = ""
+        with contextlib.suppress(Error):  # the table is still right when the folder has changed
+            figures = "".join(figure._repr_html_() for figure in list(self.figures.values())[:MOST_SHOWN_FIGURES])
         table = f'<table class="dataframe"><caption>{html.escape(title)}</caption>{rows}</table>'
         return f'<div class="tex2jax_ignore mathjax_ignore">{table}<p>{html.escape(caveats)}</p>{figures}</div>'

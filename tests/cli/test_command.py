@@ -150,14 +150,37 @@ def test_only_what_has_changed_runs_again(run, ablate, tmp_path):
         assert runs_after() == (4, 4), name
 
 
+@pytest.mark.parametrize(
+    ("body", "file", "runs"),
+    [
+        ("sys.path.insert(0, str(Path(__file__).parent / 'lib')); from helper import X", "own/lib/helper.py", 2),
+        ("sys.path.append(str(Path(__file__).resolve().parents[1])); from common import X", "common.py", 2),
+        ("import importlib; X = importlib.import_module(f'nets.{params[\"net\"]}').X", "own/nets/wide.py", 1),
+        ("exec(open('configurator.py').read())", "own/configurator.py", 2),
+    ],
+)
+def test_code_that_is_found_as_the_script_runs_counts_too(ablate, tmp_path, body, file, runs):
+    sections = {"params": {"net": "slim"}, "variants": {"wide": {"params.net": "wide"}}, "seeds": 1}
+    study = write_script_study(tmp_path / "own", body + "\nscores['accuracy'] = X", **sections)
+    for value in [0.5, 0.75]:
+        take_calls(study.parent)
+        for name, text in {"own/nets/slim.py": "X = 0", file: f"X = {value}"}.items():
+            (tmp_path / name).parent.mkdir(exist_ok=True)
+            (tmp_path / name).write_text(text)
+        ablate("run", study, "--out", tmp_path / "out")
+        assert results(tmp_path / "out")["wide"]["values"] == [value]
+    assert len(take_calls(study.parent)) == runs
+
+
 def test_a_change_to_a_file_that_is_only_named_is_warned_of(run, tmp_path):
-    write_script_study(tmp_path, params={"gate": False, "data": "rows.csv", "log": "calls.jsonl"})
-    for name in ["rows.csv", "calls.jsonl"]:
+    write_script_study(tmp_path, "open('own.yaml')", params={"gate": False, "data": "rows.csv", "log": "calls.jsonl"})
+    for name in ["rows.csv", "calls.jsonl", "own.yaml"]:
         (tmp_path / name).write_text("")
     run()
     assert "has changed" not in run().stderr
-    (tmp_path / "rows.csv").write_text("more")
-    assert "rows.csv has changed since some runs read it; list it under `files`" in run().stderr
+    for name in ["rows.csv", "own.yaml"]:
+        (tmp_path / name).write_text("more")
+        assert f"{name} has changed since some runs read it; list it under `files`" in run().stderr
     assert len(take_calls(tmp_path)) == 4
 
 

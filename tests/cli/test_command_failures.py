@@ -99,6 +99,40 @@ def test_a_metric_that_the_finished_runs_lack_is_refused_and_they_are_kept(run, 
     assert len(take_calls(tmp_path)) == 4
 
 
+def test_a_run_is_not_lost_to_a_misspelled_metric(run, tmp_path):
+    write_script_study(tmp_path)
+    run("--set", "compare.metric=acuracy", status=2)
+    run()
+    assert len(take_calls(tmp_path)) == 4
+    assert results(tmp_path / "out")["baseline"]["values"] == [0.5, 0.51]
+
+
+def test_scores_from_before_a_crash_do_not_count(run, tmp_path):
+    body = "(out / 'scores.json').write_text(json.dumps(scores)); sys.exit(1)"
+    write_script_study(tmp_path, body, seeds=1, variants=None)
+    for _ in range(2):
+        run(status=1)
+        assert len(take_calls(tmp_path)) == 1
+
+
+def test_a_secret_that_the_script_prints_reaches_no_result(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("MY_API_KEY", "made-up-value")
+    body = "print(os.environ['MY_API_KEY']); seed and sys.exit('refused: ' + os.environ['MY_API_KEY'])"
+    write_script_study(tmp_path, body, variants=None)
+    done = run(status=1)
+    assert "refused: [hidden]" in done.stderr and "made-up" not in done.stderr + done.stdout
+    assert not [path for path in (tmp_path / "out").rglob("*") if path.is_file() and b"made-up" in path.read_bytes()]
+
+
+def test_a_secret_in_the_study_is_warned_of(ablate, tmp_path, monkeypatch):
+    monkeypatch.setenv("MY_API_KEY", "made-up-value")
+    params = {"gate": False, "hub_token": "x", "login": "me:made-up-value", "pad_token": "<|endoftext|>"}
+    study = write_script_study(tmp_path, params=params, command=["python3", "{seed}", "{config}", "--password=x"])
+    plan = " ".join(ablate("plan", study, "--out", tmp_path / "out").stdout.split())
+    assert all(f"{place} seems to hold a secret" in plan for place in ["params.hub_token", "params.login", "`command`"])
+    assert "pad_token" not in plan
+
+
 def is_alive(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"

@@ -17,6 +17,11 @@ TEST(PythonImports, FindsEachFormOfTheStatement) {
   EXPECT_THAT(python_imports("# import a\nimportant = 1\nimport"), IsEmpty());
 }
 
+TEST(PythonStrings, AreThoseOutsideCommentsAndTripleQuotes) {
+  EXPECT_THAT(python_strings(R"(f("a#", 'it\'s', "") # don't "b")"), ElementsAre("a#", R"(it\'s)", ""));
+  EXPECT_THAT(python_strings("'''a\n'b' '''\nf'c.{d}' 'open\n'e' '\\"), ElementsAre("c.{d}", "open", "e", "\\"));
+}
+
 TEST(MetricDirection, FollowsWholeWordsAndGivesUpOnDoubt) {
   EXPECT_EQ(higher_is_better_by_name("val_loss"), false);
   EXPECT_EQ(higher_is_better_by_name("bits_per_byte"), false);

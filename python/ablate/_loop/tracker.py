@@ -171,7 +171,7 @@ class Tracker:
         """Ends the run, and returns when all is written. In a study, `scores` become its scores.json."""
         if self._channel is None:
             return
-        numbers = self._numbers({} if scores is None else scores, "_")
+        numbers = self._numbers({} if scores is None else scores, "." if self._out else "_")
         if self._out and numbers:
             self._write_scores(numbers)
         elif numbers and not self._channel.is_open:

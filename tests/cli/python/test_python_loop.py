@@ -121,10 +121,10 @@ def test_a_studys_script_feeds_its_run(ablate, tmp_path):
         "with ablate.Tracker('ignored', steps=3) as tracker:\n"
         "    for step in 1, 2, 3: tracker.log({'loss': gain / step})\n"
         "    ablate.get_logger().info('all done')\n"
-        "    tracker.finish({'score': gain + int(os.environ['ABLATE_SEED'])})\n"
+        "    tracker.finish({'arc': {'score': gain + int(os.environ['ABLATE_SEED'])}})\n"
     )
     study = {"command": [sys.executable, "train.py"], "params": {"gain": 6}, "seeds": 2}
-    study |= {"variants": {"more": {"params.gain": 12}}, "compare": {"metric": "score", "higher_is_better": True}}
+    study |= {"variants": {"more": {"params.gain": 12}}, "compare": {"metric": "arc.score", "higher_is_better": True}}
     run_script(tmp_path, f"import ablate; ablate.run({study}, out='out')")
     assert results(tmp_path / "out")["more"]["values"] == [12, 13]
     assert column(tmp_path / RUN, "loss") == [6, 3, 2]

@@ -1,5 +1,6 @@
 """ablate.run, as far as it needs neither pandas nor PyTorch."""
 
+import csv
 import json
 import signal
 from pathlib import Path
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 import yaml
 from ablate._values import plain, yaml_text
+from cli.own_script import write_script_study
 from cli.studies import TINY, finished_at, read_json, results, write_study
 from support.scripts import run_script, start_script, until
 
@@ -53,6 +55,18 @@ def test_a_file_takes_settings_and_finds_its_own_folder(tmp_path, capsys):
 def test_an_error_names_the_key(change, message):
     with pytest.raises(package.Error, match=message):
         package.run(TINY | change)
+
+
+def test_a_result_never_shows_a_later_studys_numbers(tmp_path):
+    study = write_script_study(tmp_path / "own", seeds=1)
+    first = package.run(study, out="out", quiet=True)
+    [baseline, _] = csv.DictReader(first.report("csv").splitlines())
+    assert (baseline["mean"], baseline["parameters"]) == ("0.5", "")
+    package.run(study, out="out", set={"seeds": [3]}, quiet=True)
+    for read in [lambda: first.details, lambda: first.figures, first.report, first.model]:
+        with pytest.raises(package.Error, match="the runs have changed"):
+            read()
+    assert "<td>0.5</td>" in first._repr_html_()
 
 
 def test_other_failures_are_the_same_error(monkeypatch):

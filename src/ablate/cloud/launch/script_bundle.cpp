@@ -27,7 +27,7 @@ struct ScriptNeeds {
 
   void add(const UserCommand& command) {
     for (const auto& [path, unused] : command.files->keyed) keyed.insert(path);
-    for (const auto& [name, unused] : command.files->named)
+    for (const std::string& name : command.files->given)
       named.insert((command.files->folder / name).lexically_normal());
     if (command.requirements) requirements.insert(*command.requirements);
     programs.insert(command.arguments.front());

@@ -41,14 +41,16 @@ Json variant_cells(const Comparison& comparison, size_t index, const std::string
                 {"split", text_or_null(study.entry.empty() ? study.split : "")},
                 {"mean", or_null(row.summary.mean)},
                 {"sd", or_null(row.summary.sd)}};
+  // A script, or a run made elsewhere, need not give its size.
+  const auto size_or_null = [&](auto size) { return variant.flops > 0 || size > 0 ? Json(size) : Json(); };
   cells.update(difference_cells(row));
   cells.update({{"seeds", variant.runs.size()},
                 {"counted", row.counted},
                 {"diverged", runs_in(RunState::kDiverged)},
                 {"crashed", runs_in(RunState::kCrashed)},
-                {"parameters", variant.parameters},
-                {"trainable", variant.trainable},
-                {"flops", variant.flops},
+                {"parameters", size_or_null(variant.parameters)},
+                {"trainable", size_or_null(variant.trainable)},
+                {"flops", size_or_null(variant.flops)},
                 {"lr", or_null(variant.lr)},
                 {"changes", text_or_null(variant.changes)},
                 {"reason", text_or_null(row.reason)},

@@ -83,32 +83,52 @@ std::string CommandJob::run_script(const ScriptDevice& device, OutFolder& out, L
   return cause_of_script_end(end, printed.last_error());
 }
 
-RunResult CommandJob::read_result(const OutFolder& out) const {
-  const std::string file = out.describe("scores.json");
-  if (!fs::is_regular_file(out.path() / "scores.json")) {
-    reject("the script ended without writing {}; it should write {{out}}/scores.json, as in {{\"{}\": 0.9}}", file,
-           study_.metric);
-  }
+RunResult CommandJob::result_of(std::string_view scores) const {
+  const std::string file = store_.describe(scores_key());
   RunResult result;
-  result.test = script_scores(parse_script_json(read_file(out.path() / "scores.json"), file), file);
+  result.test = script_scores(parse_script_json(scores, file), file);
   const std::string name = required_score(result.test, study_.metric, is_tuning(), file);
   if (!score_of(result.test, name)) result.divergence = strf("its {} is not finite", printable(name));
   return result;
 }
 
-void CommandJob::record(const RunResult& result, const ScriptDevice& device, double seconds) const {
-  // A named file that changed meanwhile is one that the script writes.
+RunResult CommandJob::read_result(const OutFolder& out) const {
+  if (!fs::is_regular_file(out.path() / "scores.json")) {
+    reject("the script ended without writing {}; it should write {{out}}/scores.json, as in {{\"{}\": 0.9}}",
+           store_.describe(scores_key()), study_.metric);
+  }
+  return result_of(read_file(out.path() / "scores.json"));
+}
+
+// Of an attempt that ended well, and whose scores have become usable, as when compare.metric was misspelled.
+std::optional<RunResult> CommandJob::refused_result() const {
+  const RunRecord earlier = read_run(store_, folder_, hash_);
+  // Only a fault in the scores begins with their file.
+  if (!earlier.note.starts_with(printable(store_.describe(scores_key())))) return std::nullopt;
+  try {
+    RunResult result = result_of(store_.read(scores_key()).value_or(""));
+    result.steps = earlier.step;
+    return result;
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
+// A named file that changed during the run is one that the script writes.
+void CommandJob::forget_written_files() const {
   const ScriptFiles& files = *variant_.command->files;
   Checksums inputs = files.named;
   std::erase_if(inputs,
                 [&](const auto& file) { return named_file_checksum(files.folder / file.first) != file.second; });
   if (inputs != files.named) write_config(inputs);
+}
+
+void CommandJob::record(const RunResult& result, const ScriptDevice& device, const std::string& when) const {
   write_run_result(store_, folder_, result, {{"device", split(device.name, ' ').front()}, {"devices", 1}});
   tidy();
   if (!result.divergence.empty()) return log_warning("{} diverged: {}", run_label(), result.divergence);
   const std::string name = required_score(result.test, study_.metric, is_tuning(), "");
-  log_info("{}: {} {} in {}", run_label(), printable(name), format_number(score_of(result.test, name), 4),
-           human_duration(seconds));
+  log_info("{}: {} {} {}", run_label(), printable(name), format_number(score_of(result.test, name), 4), when);
 }
 
 CommandJob::End CommandJob::run(const ScriptDevice& device) {
@@ -116,6 +136,10 @@ CommandJob::End CommandJob::run(const ScriptDevice& device) {
   // Another process may have done it while this one waited.
   if (is_done()) return End::kScored;
   check_folder();
+  if (const std::optional<RunResult> result = refused_result()) {
+    record(*result, device, "from the scores that it wrote before");
+    return End::kScored;
+  }
   variant_.command->files->check_unchanged();
   store_.sweep(folder_);
   write_config(variant_.command->files->named);
@@ -130,6 +154,7 @@ CommandJob::End CommandJob::run(const ScriptDevice& device) {
   problem_ = run_script(device, out, log, last_lines);
   const End failure = problem_.empty() ? End::kUnscored : End::kCrashed;
   const OutFolder::Progress progress = out.close();
+  forget_written_files();
   RunResult result;
   try {
     if (problem_.empty()) result = read_result(out);
@@ -140,7 +165,7 @@ CommandJob::End CommandJob::run(const ScriptDevice& device) {
     const LogCopy copy([&](LogLevel level, std::string_view message) { log.write(level, message); });
     result.steps = progress.step;
     log.flush();
-    record(result, device, monotonic_seconds() - started);
+    record(result, device, "in " + human_duration(monotonic_seconds() - started));
     out.drop_local_copy();
     return End::kScored;
   }

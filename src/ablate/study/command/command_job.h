@@ -29,11 +29,15 @@ class CommandJob : public RunJob {
   void tidy() const override;
 
  private:
+  std::string scores_key() const { return folder_ + "/out/scores.json"; }
   std::vector<std::string> words(const fs::path& config, const fs::path& out) const;
   void write_config(const Checksums& inputs) const;
   std::string run_script(const ScriptDevice& device, OutFolder& out, LogFile& log, std::string& last_lines) const;
+  RunResult result_of(std::string_view scores) const;
   RunResult read_result(const OutFolder& out) const;
-  void record(const RunResult& result, const ScriptDevice& device, double seconds) const;
+  std::optional<RunResult> refused_result() const;
+  void forget_written_files() const;
+  void record(const RunResult& result, const ScriptDevice& device, const std::string& when) const;
 
   std::string problem_;
 };

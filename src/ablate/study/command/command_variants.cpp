@@ -8,6 +8,7 @@
 #include "ablate/io/inputs.h"
 #include "ablate/study/command/command_keys.h"
 #include "ablate/study/command/params.h"
+#include "ablate/study/command/secrets.h"
 #include "ablate/study/command/user_command.h"
 #include "ablate/study/design/parts.h"
 #include "ablate/study/variants/candidates.h"
@@ -109,6 +110,7 @@ class CommandVariantBuilder {
     Variant first = candidates->front();
     if (!first.tuned.empty()) first.candidates = candidates;
     warn_of_what_never_arrives(spec, *first.command);
+    warn_of_secrets(*first.command);
     return first;
   }
 
@@ -147,6 +149,24 @@ class CommandVariantBuilder {
     for (const std::string& key : keys) {
       if (is_param_key(key) && !command.mentions("{" + key.substr(0, key.find('.', key.find('.') + 1))))
         warn(strf("`command` has neither {{config}} nor {{{}}}, so the script may never see that param", key));
+    }
+  }
+
+  void warn_of_secrets(const UserCommand& command) {
+    const auto examine = [&](const std::string& place, const std::string& name, const std::string& value) {
+      const bool is_named_so = is_secret_option(name) && !value.empty() && !value.starts_with('-');
+      if (!is_named_so && secrets_.hide(value) == value) return;
+      warn(strf("{} seems to hold a secret, and the study is kept in its results; use an environment variable", place));
+    };
+    for (const std::string& key : param_keys(*command.params)) {
+      const Json* value = find_param(*command.params, key);
+      if (value != nullptr && value->is_string()) examine(key, key, value->get<std::string>());
+    }
+    for (size_t i = 1; i < command.arguments.size(); ++i) {
+      const std::string& word = command.arguments[i];
+      const size_t equals = word.find('=');
+      examine("`command`", command.arguments[i - 1].starts_with('-') ? command.arguments[i - 1] : "", word);
+      if (equals != std::string::npos) examine("`command`", word.substr(0, equals), word.substr(equals + 1));
     }
   }
 
@@ -192,6 +212,7 @@ class CommandVariantBuilder {
 
   Study& study_;
   ScriptReader reader_;
+  EnvironmentSecrets secrets_;
   CommandSettings baseline_;
 };
 

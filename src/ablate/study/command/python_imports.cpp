@@ -47,4 +47,26 @@ std::vector<std::string> python_imports(std::string_view source) {
   return modules;
 }
 
+std::vector<std::string> python_strings(std::string_view source) {
+  std::vector<std::string> strings;
+  for (size_t at = 0; (at = source.find_first_of("#'\"", at)) != std::string_view::npos;) {
+    const bool is_comment = source[at] == '#';
+    const std::string triple(3, source[at]);
+    const bool is_long = !is_comment && source.substr(at).starts_with(triple);
+    const std::string closer = is_comment ? "\n" : is_long ? triple : triple.substr(2);
+    const size_t start = at + closer.size();
+    size_t end = start;
+    while (end < source.size() && !source.substr(end).starts_with(closer) && (is_long || source[end] != '\n'))
+      end += !is_comment && source[end] == '\\' ? 2 : 1;
+    if (!is_comment && !is_long) strings.emplace_back(source.substr(start, end - start));
+    at = end + closer.size();
+  }
+  return strings;
+}
+
+std::string leading_module_name(std::string_view text) {
+  if (text.empty() || std::isdigit(static_cast<unsigned char>(text.front())) != 0) return "";
+  return {text.begin(), std::ranges::find_if_not(text, is_of_dotted_name)};
+}
+
 }  // namespace ablate

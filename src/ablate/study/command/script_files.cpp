@@ -49,6 +49,20 @@ std::string content_digest(const fs::path& path) {
   return digest = hash.hex();
 }
 
+// All that import_module() might be given: a string of the code's or a choice, alone or after a string such as
+// "models.".
+std::vector<std::string> computed_imports(const std::vector<std::string>& strings,
+                                          const std::set<std::string>& choices) {
+  std::vector<std::string> modules(choices.begin(), choices.end());
+  for (const std::string& text : strings) {
+    const std::string start = leading_module_name(text);
+    if (!start.empty() && start == text) modules.push_back(text);
+    if (!start.ends_with('.')) continue;
+    for (const std::string& choice : choices) modules.push_back(start + choice);
+  }
+  return modules;
+}
+
 }  // namespace
 
 bool is_beside_script(const fs::path& path) {
@@ -142,8 +156,9 @@ void ScriptReader::add_module(const std::string& name, const Paths& roots, Paths
   }
 }
 
-void ScriptReader::add_imports(std::string_view source, const fs::path& base, const Paths& roots, Paths& found) const {
-  for (const std::string& name : python_imports(source)) {
+void ScriptReader::add_imports(const std::vector<std::string>& modules, const fs::path& base, const Paths& roots,
+                               Paths& found) const {
+  for (const std::string& name : modules) {
     const size_t dots = std::min(name.find_first_not_of('.'), name.size());
     fs::path package = base;
     for (size_t up = 1; up < dots; ++up) package = package.parent_path();
@@ -151,10 +166,42 @@ void ScriptReader::add_imports(std::string_view source, const fs::path& base, co
   }
 }
 
-void ScriptReader::key_with_all_they_use(Paths waiting, ScriptFiles& files) const {
-  Paths roots = {folder_, folder_ / "src"};
+// What code may add to sys.path: the folder above its own, and any that it names by a relative path.
+void ScriptReader::add_search_folders(const std::vector<std::string>& strings, const fs::path& base,
+                                      Paths& roots) const {
+  roots.insert(base.parent_path());
+  for (const std::string& text : strings) {
+    if (text.starts_with('/') || text.starts_with('~')) continue;
+    for (const fs::path& start : {folder_, base, base.parent_path()}) {
+      const fs::path path = (start / text).lexically_normal();
+      if (std::error_code error; fs::is_directory(path, error)) roots.insert(path);
+    }
+  }
+}
+
+void ScriptReader::follow_python(std::string_view source, const fs::path& base, Search& search) const {
+  const auto has = [&](const char* word) { return source.find(word) != std::string_view::npos; };
+  const std::vector<std::string> strings = python_strings(source);
+  search.roots.insert(base);
+  if (has("sys.path")) add_search_folders(strings, base, search.roots);
+  add_imports(python_imports(source), base, search.roots, search.waiting);
+  if (has("import_module") || has("__import__"))
+    add_imports(computed_imports(strings, search.choices), base, search.roots, search.waiting);
+  for (const std::string& text : strings) {
+    if (text.starts_with('/') || text.starts_with('~')) continue;
+    for (const fs::path& start : {folder_, base}) {
+      const fs::path path = (start / text).lexically_normal();
+      if (!is_script_file(path)) continue;
+      if (path.extension() == ".py" || path.extension() == ".sh") search.waiting.insert(path);
+      search.names.insert(path.lexically_relative(folder_));
+    }
+  }
+}
+
+void ScriptReader::key_with_all_they_use(Search& search, ScriptFiles& files) const {
+  Paths& waiting = search.waiting;
   for (const fs::path& path : waiting) {
-    if (path.extension() == ".py") roots.insert(path.parent_path());
+    if (path.extension() == ".py") search.roots.insert(path.parent_path());
   }
   while (!waiting.empty()) {
     const fs::path path = waiting.extract(waiting.begin()).value();
@@ -166,8 +213,7 @@ void ScriptReader::key_with_all_they_use(Paths waiting, ScriptFiles& files) cons
     const bool has_interpreter = text.starts_with("#!");
     const std::string_view first_line = has_interpreter ? text.substr(0, text.find('\n')) : "";
     if (path.extension() == ".py" || first_line.find("python") != std::string_view::npos) {
-      roots.insert(path.parent_path());
-      add_imports(text, path.parent_path(), roots, waiting);
+      follow_python(text, path.parent_path(), search);
     } else if (has_interpreter || path.extension() == ".sh" || path.extension() == ".bash") {
       add_code_named_in(text, path.parent_path(), waiting);
     } else {
@@ -180,31 +226,35 @@ void ScriptReader::key_with_all_they_use(Paths waiting, ScriptFiles& files) cons
 
 std::shared_ptr<const ScriptFiles> ScriptReader::read(const std::vector<std::string>& words,
                                                       const std::vector<std::string>& texts, const Paths& listed) {
-  Paths code = listed;
+  Search search = {.waiting = listed};
+  search.roots = {folder_, folder_ / "src"};
+  Paths& code = search.waiting;
   add_program(words.front(), code);
   add_code_named_in(join(words, " "), folder_, code);
   std::vector<std::string> all(words.begin() + 1, words.end());
-  for (const std::string& word : all) add_imports(word, folder_, {folder_}, code);
+  for (const std::string& word : all) add_imports(python_imports(word), folder_, {folder_}, code);
   all.insert(all.end(), texts.begin(), texts.end());
-  std::set<std::string> names;
   for (const std::string& word : all) {
     add_code_named_in(word, folder_, code);
     for (const std::string& name : {word, word.substr(word.find('=') + 1)}) {
-      if (!name.starts_with('/') && is_script_file(folder_ / name)) names.insert(name);
+      if (!name.starts_with('/') && is_script_file(folder_ / name)) search.names.insert(name);
+      if (const std::string start = leading_module_name(name); !start.empty()) search.choices.insert(start);
     }
   }
-  std::shared_ptr<const ScriptFiles>& known = known_[{code, names}];
+  std::shared_ptr<const ScriptFiles>& known = known_[search];
   if (known) return known;
   const auto files = std::make_shared<ScriptFiles>();
   files->folder = folder_;
-  key_with_all_they_use(code, *files);
+  files->given = search.names;
+  key_with_all_they_use(search, *files);
   Sha256 hash;
   for (const auto& [path, digest] : files->keyed) hash.field(path.lexically_relative(folder_).native()).field(digest);
   files->digest = hash.hex();
-  for (const std::string& name : names) {
+  for (const std::string& name : search.names) {
     const fs::path path = reached_from(folder_, name);
     if (!files->keyed.contains(path) && !is_ours(path)) files->named[name] = named_file_checksum(path);
   }
+  std::erase_if(files->given, [&](const std::string& name) { return !files->named.contains(name); });
   return known = files;
 }
 

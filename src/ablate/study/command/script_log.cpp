@@ -10,7 +10,7 @@ void ScriptLog::add(std::string_view piece, bool is_of_errors) {
   std::string& drawn = drawn_.at(is_of_errors ? 1 : 0);
   const std::string_view text = piece.substr(0, piece.find_first_of("\r\n"));
   if (!text.empty()) drawn = text;
-  if (!piece.ends_with('\r')) write(std::exchange(drawn, {}), is_of_errors);
+  if (!piece.ends_with('\r')) write(secrets_.hide(std::exchange(drawn, {})), is_of_errors);
 }
 
 void ScriptLog::write(std::string_view line, bool is_of_errors) {

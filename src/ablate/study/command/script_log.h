@@ -3,12 +3,13 @@
 #include <array>
 #include <deque>
 
+#include "ablate/study/command/secrets.h"
 #include "ablate/tracking/log_file.h"
 
 namespace ablate {
 
-// What a script prints, on its way to the run's log. Of a bar that draws itself again and again, the last state is
-// kept.
+// What a script prints, on its way to the run's log, without secrets. Of a bar that draws itself again and again,
+// the last state is kept.
 class ScriptLog {
  public:
   explicit ScriptLog(LogFile& file) : file_(file) {}
@@ -24,6 +25,7 @@ class ScriptLog {
   void write(std::string_view line, bool is_of_errors);
 
   LogFile& file_;
+  EnvironmentSecrets secrets_;
   std::array<std::string, 2> drawn_;  // on each stream, what ended with a carriage return
   std::deque<std::string> last_;
   std::string last_error_;
