@@ -1,6 +1,7 @@
 """`across`: each setting is the study that it would be alone, and nothing trains twice."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -169,6 +170,7 @@ def test_the_hosts_memory_has_the_data_of_every_setting(ablate, tmp_path):
     [
         ("ladder.deep.model.layres=2", "ladder.deep: unknown key"),
         ("leave_one_out.rope.model.positon=none", "leave_one_out.rope: unknown key"),
+        ("leave_one_out.rope.model.position=learned", "the baseline must be the full model, so give it this part"),
         ("leave_one_out.rope.task=causal_lm", "leave_one_out.rope: results on another task"),
         ("grid.model.layres=[1, 2]", "the grid's cell layres=1: unknown key"),
         ("variants.deep.model.layres=2", "variants.deep: unknown key"),
@@ -176,6 +178,17 @@ def test_the_hosts_memory_has_the_data_of_every_setting(ablate, tmp_path):
 )
 def test_an_error_names_the_section_that_has_the_key(ablate, tmp_path, key, words):
     assert words in ablate("plan", write_study(tmp_path), "--no-compile", "--set", key, cwd=tmp_path, status=2).stderr
+
+
+def test_the_words_give_a_gains_unit_and_the_seeds_behind_a_test(ablate, tmp_path):
+    across = {"score": {"plain": {}, "other": {"compare": {"metric": "f1"}}}}
+    ladder = {"gated": {"params.gate": True}}
+    sections = {"across": across, "variants": None, "ladder": ladder, "seeds": {"min": 3, "max": 4}}
+    study = write_script_study(tmp_path, 'scores["f1"] = scores["accuracy"]', **sections)
+    words = " ".join(ablate("run", study, "--out", tmp_path / "out").stdout.split())
+    # 0.101 over 0.51
+    assert re.search(r"Against the step before, gated \(\+19\.8\d*%\) is better", words)
+    assert "whether the effect varies between the settings over the first 3 seeds" in words
 
 
 def test_shards_divide_the_runs_of_all_settings(ablate, tmp_path):

@@ -54,9 +54,10 @@ void add_constant_answers(const Comparison& comparison, std::vector<std::string>
     const std::string flag = strf("no better than a constant answer, whose {} is {}", study.metric,
                                   format_number(variant.constant_answer, decimals));
     if (seeds.size() == variant.runs.size()) {
-      on_every_seed.add(flag, variant.name);
+      on_every_seed.add(flag, listed_title(variant));
     } else {
-      on_some.add(flag, strf("{} (seed{} {})", variant.name, seeds.size() > 1 ? "s" : "", join_numbers(seeds)));
+      on_some.add(flag,
+                  strf("{} (seed{} {})", listed_title(variant), seeds.size() > 1 ? "s" : "", join_numbers(seeds)));
     }
   }
   on_every_seed.write(warnings);
@@ -79,7 +80,8 @@ std::string list_unequal(const Comparison& comparison, double (*amount)(const Tr
     const double ratio = amount(comparison.variants[i].training) / usual;
     const bool is_known = ratio > 0 || comparison.study.variants[i].parameters > 0;
     if (is_known && std::abs(ratio - 1) > kEqualWithin)
-      names.push_back(strf("{} ({}×)", listed_title(comparison.study.variants[i]), format_number(ratio, ratio < 0.1 ? 3 : 2)));
+      names.push_back(
+          strf("{} ({}×)", listed_title(comparison.study.variants[i]), format_number(ratio, ratio < 0.1 ? 3 : 2)));
   }
   return list_of(names, kMostNamed);
 }
@@ -102,7 +104,7 @@ void add_tuned_keys(const StudyOutcome& study, std::vector<std::string>& notes) 
     std::vector<std::string> settings;
     settings.reserve(variant.tuned_keys.size());
     for (const auto& [key, value] : variant.tuned_keys) settings.push_back(key + "=" + value);
-    if (!settings.empty()) groups.add(strf("tuned to {}.", join(settings)), variant.name);
+    if (!settings.empty()) groups.add(strf("tuned to {}.", join(settings)), listed_title(variant));
   }
   groups.write(notes);
 }
@@ -188,7 +190,8 @@ void add_refusals(const Comparison& comparison, Lines& notes) {
   for (const ScalingFit& fit : comparison.scaling->fits) {
     for (size_t i = 0; i < fit.variants.size(); ++i) {
       if (fit.variants[i].refusal.empty()) continue;
-      groups.add(strf("no fit against compute, since {}.", fit.variants[i].refusal), listed_title(comparison.study.variants[i]));
+      groups.add(strf("no fit against compute, since {}.", fit.variants[i].refusal),
+                 listed_title(comparison.study.variants[i]));
     }
   }
   for (const IsoFlopCurve& curve : comparison.scaling->iso_flops) {
@@ -211,7 +214,7 @@ Lines warnings_of_metric(const Comparison& comparison) {
   Lines warnings;
   Groups incomparable;
   for (const VariantOutcome& variant : comparison.study.variants) {
-    if (!variant.incomparable.empty()) incomparable.add(variant.incomparable, variant.name);
+    if (!variant.incomparable.empty()) incomparable.add(variant.incomparable, listed_title(variant));
   }
   incomparable.write(warnings);
   add_constant_answers(comparison, warnings);

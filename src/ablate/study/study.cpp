@@ -5,6 +5,7 @@
 
 #include "ablate/stats/metrics.h"
 #include "ablate/study/command/command_variants.h"
+#include "ablate/study/config/variant_specs.h"
 #include "ablate/study/design/parts.h"
 #include "ablate/study/design/settings.h"
 #include "ablate/study/evaluate/metrics.h"
@@ -37,7 +38,7 @@ void check_splits(const Study& study, const Variant& variant, const VariantSpec&
   reject_at(spec.where, "{}: it trains the very same model as the baseline; {}", spec.key,
             is_undone ? strf("`match: {}` widens the FFN to {}, which puts back what was removed, so drop `match`",
                              match_name(spec.match), variant.model.config.layer.ffn_width)
-                      : "change a key that has an effect, or remove the variant");
+                      : advice_for_twin(spec));
 }
 
 // Variants share their data sets, so each is examined once.

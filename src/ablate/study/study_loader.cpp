@@ -7,6 +7,7 @@
 #include "ablate/study/blocks/block_importer.h"
 #include "ablate/study/command/command_variants.h"
 #include "ablate/study/config/across.h"
+#include "ablate/study/config/variant_specs.h"
 #include "ablate/study/design/parts.h"
 #include "ablate/study/design/settings.h"
 #include "ablate/study/manifest.h"
@@ -49,8 +50,7 @@ void check_variants_differ(const Study& study) {
     const auto is_baseline = [&](const Study* leaf) { return leaf->variants[i + 1].same_as == size_t{0}; };
     if (spec.from_grid || !std::ranges::all_of(leaves, is_baseline)) continue;
     reject_at(spec.where, "{}: it trains the very same model as the baseline{}; {}", spec.key,
-              study.has_settings() ? " in every setting" : "",
-              "change a key that has an effect, or remove the variant");
+              study.has_settings() ? " in every setting" : "", advice_for_twin(spec));
   }
 }
 

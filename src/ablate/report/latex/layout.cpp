@@ -1,8 +1,9 @@
 #include "ablate/report/latex/layout.h"
 
 #include <algorithm>
-#include <cmath>
 #include <array>
+#include <cmath>
+#include <ranges>
 
 #include "ablate/base/text.h"
 #include "ablate/report/drawing/style.h"
@@ -40,7 +41,8 @@ double natural_ems(const ReportColumn& column, bool stacks) {
   for (const ReportCell& cell : column.cells)
     ems = std::max(ems, column.align == Align::kLeft ? tex_ems(cell.text) : cell_ems(cell, stacks));
   if (column.align == Align::kLeft) ems = std::max(ems, tex_ems(column.title));
-  for (const std::string& piece : tex_pieces(column.title)) ems = std::max(ems, std::min(tex_ems(trim(piece)), kWidestWords));
+  for (const std::string& piece : tex_pieces(column.title))
+    ems = std::max(ems, std::min(tex_ems(trim(piece)), kWidestWords));
   return ems;
 }
 
@@ -61,7 +63,8 @@ TexLines number_lines(const ReportCell& cell, bool stacks) {
   if (cell.best) value = strf(R"(\textbf{{{}}})", value);
   if (cell.spread.empty()) return {value + tex_mark(cell.mark)};
   const std::string spread = R"($\pm$\,)" + tex_text(cell.spread);
-  return stacks ? TexLines{value + tex_mark(cell.mark), spread} : TexLines{value + "\\," + spread + tex_mark(cell.mark)};
+  return stacks ? TexLines{value + tex_mark(cell.mark), spread}
+                : TexLines{value + "\\," + spread + tex_mark(cell.mark)};
 }
 
 // One row, whose cells may have several lines. Titles stand on the rule, and the rest hang from the top.
@@ -104,6 +107,9 @@ class TexPanel {
     for (const TexLines& row : rows_) count += row.size();
     return count;
   }
+
+  // As when an interval is parted from its difference.
+  bool begins_midway() const { return columns_.size() > 1 && columns_[1]->continues; }
 
   // Several panels are made equally wide.
   std::vector<Tabular> tabulars(bool is_one_of_several) const {
@@ -149,14 +155,17 @@ class TexPanel {
       alignment += columns_[i]->align == Align::kLeft ? 'l' : 'r';
       titles.push_back(escaped_lines(columns_[i]->title, widths_[i]));
     }
-    alignment += columns_.back()->has_marks() ? strf(R"(@{{\hspace{{{:.0f}pt}}}})", std::floor(kMarkRoom * style_.font_size)) : "@{}";
+    alignment += columns_.back()->has_marks()
+                     ? strf(R"(@{{\hspace{{{:.0f}pt}}}})", std::floor(kMarkRoom * style_.font_size))
+                     : "@{}";
     const TexLines head = joined_row(std::move(titles), true);
     const double gap = std::clamp(kLeastGap + slack_ / static_cast<double>(columns_.size()), kLeastGap, kWidestGap);
-    const std::string opening = fills_column ? strf(R"({{tabular*}}{{{:g}pt}}{{@{{\extracolsep{{\fill}}}})", kColumnPoints)
-                                             : "{tabular}{@{}";
-    part.source = strf("\\setlength{{\\tabcolsep}}{{{:g}pt}}\n\\begin{}{}}}\n\\toprule\n{}\n\\midrule\n{}\\bottomrule\n\\end{{{}}}\n",
-                       std::floor(2 * gap * style_.font_size) / 4, opening, alignment, join(head, "\n"), part.source,
-                       fills_column ? "tabular*" : "tabular");
+    const std::string opening =
+        fills_column ? strf(R"({{tabular*}}{{{:g}pt}}{{@{{\extracolsep{{\fill}}}})", kColumnPoints) : "{tabular}{@{}";
+    part.source = strf(
+        "\\setlength{{\\tabcolsep}}{{{:g}pt}}\n\\begin{}{}}}\n\\toprule\n{}\n\\midrule\n{}\\bottomrule\n\\end{{{}}}\n",
+        std::floor(2 * gap * style_.font_size) / 4, opening, alignment, join(head, "\n"), part.source,
+        fills_column ? "tabular*" : "tabular");
     part.lines += head.size() + kLinesOfRules;
   }
 
@@ -186,7 +195,8 @@ std::vector<TexPanel> panels_of(const ReportTable& table, const TexStyle& style)
 
 TexLayout lay_out_for_column(const std::vector<ReportTable>& choices) {
   constexpr size_t kLinesOfAPanel = 4;
-  constexpr std::array<TexStyle, 5> kStyles = {{{9, false, 12}, {8, false, 12}, {8, false, 6}, {8, true, 12}, {8, true, 6}}};
+  constexpr std::array<TexStyle, 5> kStyles = {
+      {{9, false, 12}, {8, false, 12}, {8, false, 6}, {8, true, 12}, {8, true, 6}}};
   TexLayout layout;
   std::vector<TexPanel> best;
   size_t fewest = SIZE_MAX;
@@ -195,6 +205,7 @@ TexLayout lay_out_for_column(const std::vector<ReportTable>& choices) {
       std::vector<TexPanel> panels = panels_of(choices[choice], style);
       size_t lines = 0;
       for (const TexPanel& panel : panels) lines += kLinesOfAPanel + panel.lines();
+      lines += std::ranges::count_if(panels | std::views::drop(1), &TexPanel::begins_midway);
       if (lines >= fewest) continue;
       fewest = lines;
       best = std::move(panels);
@@ -202,7 +213,8 @@ TexLayout lay_out_for_column(const std::vector<ReportTable>& choices) {
       layout.font_size = style.font_size;
     }
   }
-  for (const TexPanel& panel : best) std::ranges::move(panel.tabulars(best.size() > 1), std::back_inserter(layout.tabulars));
+  for (const TexPanel& panel : best)
+    std::ranges::move(panel.tabulars(best.size() > 1), std::back_inserter(layout.tabulars));
   return layout;
 }
 

@@ -27,7 +27,10 @@ Sentences setting_findings(const Comparison& comparison) {
   }
   Sentences sentences;
   add_sentence(sentences, "The effect differs between the settings for ", list_of(varying));
-  add_sentence(sentences, "The test does not show that the effect differs between the settings for ", list_of(steady));
+  add_sentence(sentences,
+               strf("The test{} does not show that the effect differs between the settings for ",
+                    describe_fixed_seeds(comparison.study)),
+               list_of(steady));
   if (comparison.settings.size() > kMostTold) return sentences;
   for (const Comparison& setting : comparison.settings) {
     add_sentence(
@@ -47,7 +50,7 @@ Sentences pair_findings(const Comparison& comparison) {
   using enum Verdict;
   const std::vector<Verdict> all = {kBetter, kWorse, kEquivalent, kInconclusive, kIncomparable};
   Sentences sentences;
-  add_sentence(sentences, "Against the step before it, ", describe_verdicts(comparison, steps, all));
+  add_sentence(sentences, "Against the step before, ", describe_verdicts(comparison, steps, all));
   add_sentence(sentences, "Of the pairs, ", describe_verdicts(comparison, pairs, all));
   return sentences;
 }
@@ -155,8 +158,8 @@ Sentences reference_findings(const Comparison& comparison) {
   }
   Sentences sentences;
   add_sentence(sentences,
-               strf("{} baseline's mean does not beat the reference ",
-                    study.setting.empty() ? "The" : "In " + study.setting + ", the"),
+               strf("{} baseline's mean does not beat the reference{} ",
+                    study.setting.empty() ? "The" : "In " + study.setting + ", the", unbeaten.size() > 1 ? "s" : ""),
                list_of(unbeaten));
   return sentences;
 }

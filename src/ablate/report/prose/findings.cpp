@@ -25,8 +25,9 @@ std::string describe_baseline(const Comparison& comparison) {
   text[0] = static_cast<char>(text[0] - 'a' + 'A');
   if (!baseline.summary.mean) return text + strf(" has no {}.", metric_title(study));
   const bool has_all_folds = study.design.folds > 0 && baseline.counted == most_runs(study);
-  text += strf("'s {} is {} over {}", metric_title(study), format_number(baseline.summary.mean, metric_decimals(comparison)),
-               has_all_folds ? describe_runs(study) : count_of(baseline.counted, study.design.folds > 0 ? "run" : "seed"));
+  text += strf(
+      "'s {} is {} over {}", metric_title(study), format_number(baseline.summary.mean, metric_decimals(comparison)),
+      has_all_folds ? describe_runs(study) : count_of(baseline.counted, study.design.folds > 0 ? "run" : "seed"));
   const bool learned_nothing = baseline.counted > 0 && std::ssize(baseline.constant_seeds) == baseline.counted;
   return text + (learned_nothing ? ", which is no better than a constant answer." : ".");
 }
@@ -37,7 +38,8 @@ bool may_lean(const Comparison& comparison, size_t i) {
     const VariantOutcome& variant = comparison.study.variants[side];
     return variant.leak.empty() && std::ranges::none_of(variant.runs, &RunOutcome::failed);
   };
-  const bool either_learned = comparison.variants[0].constant_seeds.empty() || comparison.variants[i].constant_seeds.empty();
+  const bool either_learned =
+      comparison.variants[0].constant_seeds.empty() || comparison.variants[i].constant_seeds.empty();
   return comparison.variants[i].verdict == Verdict::kInconclusive && is_sound(0) && is_sound(i) && either_learned;
 }
 
@@ -51,13 +53,15 @@ std::string describe_leanings(const Comparison& comparison) {
       const double delta = comparison.variants[i].test.delta.value_or(0);
       const bool shows = std::abs(delta) >= 0.5 * std::pow(10, -decimals);
       if (shows && may_lean(comparison, i) && ((delta > 0) == study.higher_is_better) == better)
-        leaning.emplace(std::abs(delta), strf("{} ({})", listed_title(study.variants[i]), format_signed(delta, decimals)));
+        leaning.emplace(std::abs(delta),
+                        strf("{} ({})", listed_title(study.variants[i]), format_difference(comparison, delta)));
     }
     std::vector<std::string> names;
     names.reserve(leaning.size());
     for (const auto& [size, name] : leaning) names.push_back(name);
     if (!names.empty())
-      clauses.push_back(strf("{} {} {}", list_of(names), names.size() == 1 ? "leans" : "lean", better ? "better" : "worse"));
+      clauses.push_back(
+          strf("{} {} {}", list_of(names), names.size() == 1 ? "leans" : "lean", better ? "better" : "worse"));
   }
   return clauses.empty() ? "" : strf(" Of the open results, {}.", join(clauses, "; "));
 }
@@ -67,8 +71,8 @@ std::string describe_leanings(const Comparison& comparison) {
 std::string describe_findings(const Comparison& comparison) {
   using enum Verdict;
   std::string text = describe_baseline(comparison);
-  const std::string verdicts =
-      describe_verdicts(comparison, named_variants(comparison), {kBetter, kWorse, kEquivalent, kInconclusive, kIncomparable});
+  const std::string verdicts = describe_verdicts(comparison, named_variants(comparison),
+                                                 {kBetter, kWorse, kEquivalent, kInconclusive, kIncomparable});
   if (!verdicts.empty())
     text += strf(" Against {}, {}.", comparison.unit == AverageUnit::kMetric ? "it" : "the baseline", verdicts);
   text += describe_leanings(comparison);
@@ -81,12 +85,13 @@ std::vector<std::string> describe_missing_runs(const StudyOutcome& study) {
   int64_t failed = 0;
   int64_t unfinished = 0;
   for (const StudyOutcome* setting : settings_or_whole(study)) {
-  for (const VariantOutcome& variant : setting->variants) {
-    if (!variant.same_as.empty()) continue;
-    runs += std::ssize(variant.runs);
-    failed += std::ranges::count_if(variant.runs, &RunOutcome::failed);
-    unfinished += std::ranges::count_if(variant.runs, &RunOutcome::unfinished);
-  }}
+    for (const VariantOutcome& variant : setting->variants) {
+      if (!variant.same_as.empty()) continue;
+      runs += std::ssize(variant.runs);
+      failed += std::ranges::count_if(variant.runs, &RunOutcome::failed);
+      unfinished += std::ranges::count_if(variant.runs, &RunOutcome::unfinished);
+    }
+  }
   std::vector<std::string> sentences;
   if (failed > 0) sentences.push_back(strf("{} of {} diverged or crashed.", failed, count_of(runs, "run")));
   if (unfinished > 0) sentences.push_back(strf("{} of {} did not finish yet.", unfinished, count_of(runs, "run")));

@@ -16,11 +16,10 @@ std::string describe_verdict(const Comparison& comparison, std::vector<NamedDiff
   const bool differs = verdict == Verdict::kBetter || verdict == Verdict::kWorse;
   const auto delta = [](const NamedDifference& row) { return row.difference->test.delta.value_or(0); };
   if (differs) std::ranges::stable_sort(rows, {}, [&](const NamedDifference& row) { return -std::abs(delta(row)); });
-  const int decimals = metric_decimals(comparison);
   std::vector<std::string> names;
   names.reserve(rows.size());
   for (const NamedDifference& row : rows)
-    names.push_back(row.name + (differs ? strf(" ({})", format_signed(delta(row), decimals)) : ""));
+    names.push_back(row.name + (differs ? strf(" ({})", format_difference(comparison, delta(row))) : ""));
   std::string text = strf("{} {} {}", list_of(names), names.size() == 1 ? "is" : "are", verdict_name(verdict));
   if (verdict == Verdict::kEquivalent) text += strf(" within ±{:g}", comparison.study.equivalent_within.value_or(0));
   return text;
@@ -60,15 +59,23 @@ std::optional<double> typical_spread(const Comparison& comparison) {
 int metric_decimals(const Comparison& comparison) {
   // A relative gain is 0 for the baseline, but for rounding.
   const auto rows = std::span(comparison.variants).subspan(comparison.unit == AverageUnit::kRelativeGain ? 1 : 0);
-  const auto first = std::ranges::find_if(rows, [](const VariantComparison& row) { return row.summary.mean.has_value(); });
+  const auto first =
+      std::ranges::find_if(rows, [](const VariantComparison& row) { return row.summary.mean.has_value(); });
   return decimals_for(typical_spread(comparison), first == rows.end() ? 0 : *first->summary.mean);
 }
 
 int decimals_of(const PairedTest& test) { return decimals_for(test.standard_error, test.delta.value_or(0)); }
 
+std::string format_difference(const Comparison& comparison, double delta) {
+  return format_signed(delta, metric_decimals(comparison)) + (comparison.unit == AverageUnit::kRelativeGain ? "%" : "");
+}
+
 std::string format_factor(double factor) {
   return factor >= 1e4 || factor < 1e-3 ? strf("{:.0e}", factor)
-                                        : format_number(factor, factor >= 100 ? 0 : factor >= 10 ? 1 : factor >= 0.1 ? 2 : 3);
+                                        : format_number(factor, factor >= 100   ? 0
+                                                                : factor >= 10  ? 1
+                                                                : factor >= 0.1 ? 2
+                                                                                : 3);
 }
 
 std::vector<const Comparison*> featured_metrics(const Comparison& comparison) {
@@ -124,7 +131,8 @@ std::pair<int64_t, int64_t> count_unpaired(const Comparison& comparison) {
 std::string describe_pairing(const Comparison& comparison) {
   const auto [unpaired, tested] = count_unpaired(comparison);
   if (unpaired > 0)
-    return unpaired >= tested ? ", by Welch's test" : ", paired by seed where they share seeds and else by Welch's test";
+    return unpaired >= tested ? ", by Welch's test"
+                              : ", paired by seed where they share seeds and else by Welch's test";
   return comparison.study.design.folds > 0 ? ", paired by fold" : ", paired by seed";
 }
 
@@ -132,6 +140,10 @@ std::string interval_name(const Comparison& comparison) {
   const Design& design = comparison.study.design;
   if (design.min_seeds > 0) return "repeated confidence interval";
   return design.over_examples ? "interval over seeds and test examples" : "confidence interval";
+}
+
+std::string describe_fixed_seeds(const StudyOutcome& study) {
+  return study.design.min_seeds > 0 ? strf(" over the first {} seeds", study.design.min_seeds) : "";
 }
 
 std::string correction_name(const StudyOutcome& study) { return study.design.min_seeds > 0 ? "Bonferroni" : "Holm"; }
@@ -157,7 +169,8 @@ std::vector<NamedDifference> named_variants(const Comparison& comparison) {
   const std::vector<VariantOutcome>& variants = comparison.study.variants;
   std::vector<NamedDifference> rows;
   for (size_t i = 1; i < variants.size(); ++i) {
-    if (variants[i].same_as != variants.front().name) rows.push_back({listed_title(variants[i]), &comparison.variants[i]});
+    if (variants[i].same_as != variants.front().name)
+      rows.push_back({listed_title(variants[i]), &comparison.variants[i]});
   }
   return rows;
 }
@@ -166,7 +179,8 @@ std::string describe_verdicts(const Comparison& comparison, const std::vector<Na
                               const std::vector<Verdict>& verdicts) {
   std::vector<std::string> clauses;
   for (const Verdict verdict : verdicts) {
-    if (std::string clause = describe_verdict(comparison, rows, verdict); !clause.empty()) clauses.push_back(std::move(clause));
+    if (std::string clause = describe_verdict(comparison, rows, verdict); !clause.empty())
+      clauses.push_back(std::move(clause));
   }
   return join(clauses, "; ");
 }

@@ -20,6 +20,8 @@ std::optional<double> typical_spread(const Comparison& comparison);
 int metric_decimals(const Comparison& comparison);
 // For a difference that has units of its own.
 int decimals_of(const PairedTest& test);
+// "+0.05", or for a relative gain "+1.2%".
+std::string format_difference(const Comparison& comparison, double delta);
 std::string format_factor(double factor);  // 1.52
 
 // Those of Comparison::also that are featured.
@@ -46,6 +48,8 @@ std::pair<int64_t, int64_t> count_unpaired(const Comparison& comparison);
 std::string describe_pairing(const Comparison& comparison);
 // "interval", with a word on what it covers if that is unusual.
 std::string interval_name(const Comparison& comparison);
+// " over the first 3 seeds", for a test that uses only those that adaptive seeds give to all; or nothing.
+std::string describe_fixed_seeds(const StudyOutcome& study);
 // "Holm", or with adaptive seeds "Bonferroni".
 std::string correction_name(const StudyOutcome& study);
 

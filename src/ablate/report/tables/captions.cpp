@@ -40,7 +40,10 @@ std::string describe_values(const Comparison& comparison, const ColumnNames& nam
   std::string text = strf("{} gives {} {} over {}{}.", for_paper ? "This table" : "The table", subject,
                           describe_metrics(comparison, names), describe_runs(study),
                           for_paper ? strf(", in the study {}", study_title(study)) : "");
-  if (for_paper && has_means && study.variants.size() > 1) text += " The best mean is in bold.";
+  const bool has_references =
+      std::ranges::any_of(settings_or_whole(study), [](const StudyOutcome* each) { return !each->references.empty(); });
+  if (for_paper && has_means && study.variants.size() > 1)
+    text += strf(" The best mean{} is in bold.", has_references ? ", references aside," : "");
   return text;
 }
 

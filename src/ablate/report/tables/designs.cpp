@@ -32,7 +32,9 @@ class TestTable {
     std::vector<ReportCell> line = {{row.name}};
     if (for_paper_) {
       line.push_back(row.test != nullptr ? cells.delta_with_reach(*row.test) : ReportCell());
-      line.emplace_back(row.p).mark = row.mark;
+      line.push_back(row.p);
+      // That p says nothing of equivalence.
+      line[row.mark == kEquivalentMark ? 1 : 2].mark = row.mark;
     } else {
       line.push_back(row.test != nullptr ? cells.delta(*row.test) : ReportCell());
       line.push_back(row.test != nullptr ? cells.interval(*row.test) : ReportCell());
@@ -85,10 +87,10 @@ ReportTable settings_table(const Comparison& comparison, TableStyle style) {
   table.columns.push_back(varies);
   table.caption = strf(
       "Each cell is the variant minus that setting's baseline, in {}, ± half its {} {}. The last column tests whether "
-      "the effect varies between the settings.",
+      "the effect varies between the settings{}.",
       comparison.unit == AverageUnit::kMetric ? strf("{} ({} is better)", metric_title(study), better_direction(study))
                                               : "the setting's own metric",
-      cells.level(), interval_name(comparison));
+      cells.level(), interval_name(comparison), describe_fixed_seeds(study));
   return table;
 }
 
@@ -132,9 +134,8 @@ ReportTable effects_table(const Comparison& comparison, TableStyle style) {
   for (const Trend& trend : comparison.trends)
     tests.add(cells.with_digits_for(trend.test), variation_row(trend_title(trend), trend, cells));
   ReportTable table = {"effects", "Effects of the grid"};
-  const int64_t fixed = comparison.study.design.min_seeds;
-  const std::string interval =
-      fixed > 0 ? strf("confidence interval over the first {} seeds", fixed) : interval_name(comparison);
+  const std::string fixed = describe_fixed_seeds(comparison.study);
+  const std::string interval = fixed.empty() ? interval_name(comparison) : "confidence interval" + fixed;
   table.caption = strf("A main effect is the difference that a key makes to {}, averaged over any other keys, {}.",
                        measure_of(comparison), describe_interval(interval, cells));
   if (has_interaction) table.caption += " An interaction is how much one key's effect changes with the other's value.";

@@ -145,6 +145,11 @@ void add_declared_pairs(StudyFile& study) {
 
 }  // namespace
 
+std::string advice_for_twin(const VariantSpec& spec) {
+  return top_key(spec.key) == "leave_one_out" ? "the baseline must be the full model, so give it this part"
+                                              : "change a key that has an effect, or remove the variant";
+}
+
 void read_variants(const StudyOutline& outline, StudyFile& study) {
   for (const StudyOutline::Entry& entry : outline.variants) study.variants.push_back(read_variant(entry, "variants"));
   for (const StudyOutline::Entry& entry : outline.left_out)

@@ -5,9 +5,13 @@
 namespace ablate {
 
 struct StudyFile;
+struct VariantSpec;
 
 // Fills the study's variants from `variants`, `leave_one_out`, `ladder` and `grid`, and its design's pairs from the
 // ladder and `compare.pairs`, which must have been read.
 void read_variants(const StudyOutline& outline, StudyFile& study);
+
+// What to do about a variant that equals the baseline.
+std::string advice_for_twin(const VariantSpec& spec);
 
 }  // namespace ablate

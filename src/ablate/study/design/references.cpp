@@ -74,7 +74,7 @@ ReferenceOutcome mean_over_folds(const std::vector<ReferenceOutcome>& folds) {
       moments.add(fold.metrics.contains(name) ? fold.metrics.at(name).value_or(NAN) : NAN);
     value = moments.summary().mean;
   }
-  if (folds.size() > 1) mean.description += strf(" (so in the first fold; the score is the mean of {})", folds.size());
+  if (folds.size() > 1) mean.description += strf(" (in the first fold; the score is the mean of all {})", folds.size());
   return mean;
 }
 
@@ -104,7 +104,8 @@ void fit_references(const Study& study, Store& store) {
     if (stored_reference(entry, store)) continue;
     const std::unique_ptr<Claim> claim = store.claim(key_of_reference(entry), true);
     if (stored_reference(entry, store)) continue;
-    log_info("fitting the reference {}", printable(in_setting(study, entry.name)));
+    const std::string part = part_name(study);
+    log_info("fitting the reference {}{}", printable(entry.name), part.empty() ? "" : " for " + printable(part));
     const ReferenceResult result = entry.model->fit(context_of_reference(study, study.file.references[i]));
     ReferenceOutcome outcome = {entry.name, result.description};
     outcome.metrics.insert(result.scores.begin(), result.scores.end());
