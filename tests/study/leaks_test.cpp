@@ -115,6 +115,22 @@ TEST(Leaks, RightBlocksPassAndPackOnlyIfTheyMay) {
   }
 }
 
+TEST(Leaks, ABlockThatCountsFromTheRowsStartIsNotPackedThoughShortExamplesHideIt) {
+  using Rule = std::function<Tensor(const Tensor& query, const Tensor& key)>;
+  const std::map<std::string, Rule> rules = {
+      {"two chunks", [](auto& query, auto& key) { return less(query, 16) | at_least(key, 16); }},
+      {"a sink and a window", [](auto& query, auto& key) { return equal(key, 0) | less(query - key, 8); }}};
+  for (const auto& [name, rule] : rules) {
+    const RowsBlock block = [&rule](const Scope& at, RowInputs in) {
+      in.mask = in.mask & rule(iota(DType::kF32, in.mask.shape(), 1), iota(DType::kF32, in.mask.shape(), 2));
+      return masked_attention(at, in);
+    };
+    const ProbeFindings found = findings_of(ModelType::kDecoder, block);
+    EXPECT_THAT(found.leaks, IsEmpty()) << name;
+    EXPECT_FALSE(found.packs) << name;
+  }
+}
+
 TEST(Leaks, ScoresAreMaskedAfterTheirBlockAndWeightsAreNot) {
   const RowsBlock raised = [](auto&, auto& in) { return in.x + 0.1; };
   EXPECT_TRUE(findings_in_attention(false, raised).packs);

@@ -12,6 +12,14 @@ using RowBlock = std::function<Tensor(const RowInputs&)>;
 // The rows of `x` where `keeps` is true, and zeros in the others.
 Tensor zeros_unless(const Tensor& keeps, const Tensor& x) { return select(broadcast(keeps, x.shape(), {0}), x, 0); }
 
+// At a row of zeros, a norm without an epsilon gives NaN, which the weights' gradients would take up. So padding is
+// given small numbers that differ by feature.
+Tensor with_filled_padding(const Tensor& is_token, const Tensor& x) {
+  constexpr double kSize = 1e-3;
+  const Tensor filler = iota(DType::kF32, x.shape(), 1) * (kSize / static_cast<double>(x.dim(1))) + kSize;
+  return select(broadcast(is_token, x.shape(), {0}), x, filler);
+}
+
 // Zeros where the index is negative.
 Tensor rows_or_zeros(const Tensor& x, const Tensor& indices) {
   return zeros_unless(at_least(indices, 0), take(x, maximum(indices, 0)));
@@ -112,8 +120,9 @@ Tensor with_a_row_for_each_token(const Scope& at, const Tensor& x, const RowBloc
   RowInputs inputs;
   inputs.mask = constant(1, DType::kBool, {x.dim(0), 1, 1});
   inputs.positions = constant(0, DType::kI32, {x.dim(0), 1});
-  inputs.dropout_keys = unsqueeze(at.rows() ? take(at.tokens().dropout_keys, at.rows()) : at.tokens().dropout_keys, 1);
-  return run_on_tokens(inputs, x, block);
+  const auto of_rows = [&](const Tensor& by_token) { return at.rows() ? take(by_token, at.rows()) : by_token; };
+  inputs.dropout_keys = unsqueeze(of_rows(at.tokens().dropout_keys), 1);
+  return run_on_tokens(inputs, with_filled_padding(at_least(of_rows(at.tokens().segment_ids), 0), x), block);
 }
 
 Tensor in_the_batchs_rows(const Scope& at, const Tensor& x, bool zeroes_padding, const RowBlock& block) {
@@ -125,14 +134,20 @@ Tensor in_the_batchs_rows(const Scope& at, const Tensor& x, bool zeroes_padding,
   }
   // What a block makes of padding may be NaN, which even a weight of 0 would carry to the row's tokens.
   const Tensor is_token = at_least(segment_ids, 0);
-  return zeros_unless(is_token, run_on_tokens(inputs, zeroes_padding ? zeros_unless(is_token, x) : x, block));
+  const Tensor given = zeroes_padding && !at.is_causal() ? zeros_unless(is_token, x) : with_filled_padding(is_token, x);
+  return zeros_unless(is_token, run_on_tokens(inputs, given, block));
 }
 
 Tensor in_rows_of_their_own(const Scope& at, const Tensor& x, const RowBlock& block) {
   const SequenceRows own(at.tokens());
   RowInputs inputs =
       row_inputs(at, own.segment_ids, own.spread(at.tokens().positions), own.spread(at.tokens().dropout_keys));
-  if (x.rank() != 4) return own.collect(run_on_tokens(inputs, own.spread(x), block));
+  if (x.rank() != 4) {
+    // In a decoder no token reads what follows it, so that need not be zeros.
+    const Tensor spread = own.spread(x);
+    const Tensor given = at.is_causal() ? with_filled_padding(at_least(own.segment_ids, 0), spread) : spread;
+    return own.collect(run_on_tokens(inputs, given, block));
+  }
   inputs.x = scores_without_padding(scores_by_row(own.spread(own.shift_keys(scores_by_token(x), 1))), own.segment_ids);
   const Tensor y = scores_without_padding(block(inputs), own.segment_ids);
   return scores_by_row(own.shift_keys(own.collect(scores_by_token(y)), -1));

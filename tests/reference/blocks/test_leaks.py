@@ -50,6 +50,8 @@ def test_a_leak_is_refused_before_anything_trains(with_torch, tmp_path, task, na
         slow("causal_lm", "MaskedMean", False),
         slow("causal_lm", "FromTheStart", True),
         slow("causal_lm", "FrozenMask", True),
+        slow("classify", "AfterARoot", True),
+        slow("causal_lm", "AfterAUnitNorm", True),
     ],
 )
 def test_a_right_block_trains_as_on_each_example_alone(with_torch, tmp_path, task, name, has_own_rows):

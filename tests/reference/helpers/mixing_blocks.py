@@ -92,6 +92,30 @@ class FromTheStart(MaskedMean):
         return super().forward(x, mask) + torch.arange(x.shape[1])[:, None] / 8
 
 
+class AfterARoot(BothSides):
+    """A root has no slope at the zeros of padding."""
+
+    def __init__(self, width):
+        super().__init__(width)
+        self.up = nn.Linear(width, width, bias=False)
+
+    def forward(self, x):
+        hidden = self.up(x)
+        return super().forward(hidden / (hidden.pow(2).mean(-1, keepdim=True).sqrt() + 1e-6))
+
+
+class AfterAUnitNorm(nn.Module):
+    """Zeros would give 0 / 0."""
+
+    def __init__(self, width):
+        super().__init__()
+        self.up, self.down = nn.Linear(width, width, bias=False), nn.Linear(width, width)
+
+    def forward(self, x):
+        hidden = self.up(x)
+        return x + self.down(hidden / hidden.norm(dim=-1, keepdim=True)).cumsum(1)
+
+
 class FrozenMask(nn.Module):
     """A random value in place of this parameter would read the future."""
 

@@ -105,9 +105,9 @@ std::vector<int64_t> cuts_to_try(const BlockProbe& probe) {
 // One draw of the tokens, with the block's results and how much rounding can move them.
 class PerturbationTrial {
  public:
-  PerturbationTrial(const ProbedBlock& block, const Random& random, bool positive)
+  PerturbationTrial(const ProbedBlock& block, const ProbeBatch& batch, const Random& random, bool positive)
       : block_(block),
-        batch_(block.probe.batch),
+        batch_(batch),
         random_(random),
         positive_(positive),
         x_(batch_.features(block.probe.features, random, 1, positive)),
@@ -226,20 +226,23 @@ ProbeFindings perturb(const BlockProbe& probe, Backend& backend) {
   ProbedBlock block(probe, backend);
   ProbeFindings found;
   bool differs_packed = !block.packed;
+  const ProbeBatch shifted = ProbeBatch::shifted(probe.batch.shape.row_length);
   for (const ProbeSigns signs : {ProbeSigns::kPositive, ProbeSigns::kNegative, ProbeSigns::kMixed}) {
     block.draw_parameters(signs);
-    const auto trial = [&](int64_t number) {
-      return PerturbationTrial(block, Random(number).at(static_cast<int>(signs)), signs == ProbeSigns::kPositive);
+    const auto trial = [&](int64_t number, const ProbeBatch& batch) {
+      return PerturbationTrial(block, batch, Random(number).at(static_cast<int>(signs)),
+                               signs == ProbeSigns::kPositive);
     };
-    const PerturbationTrial first = trial(0);
+    const PerturbationTrial first = trial(0, probe.batch);
     for (const Leak leak : {Leak::kLaterTokens, Leak::kOtherExamples, Leak::kPadding}) {
       // An example that reads others also differs when it is alone.
       if (found.leaks.contains(leak) || (leak == Leak::kPadding && found.leaks.contains(Leak::kOtherExamples)))
         continue;
       // Rounding may tip a threshold, as in a top-k, but not for three draws in a row.
-      if (first.shows(leak) && trial(1).shows(leak) && trial(2).shows(leak)) found.leaks.insert(leak);
+      if (first.shows(leak) && trial(1, probe.batch).shows(leak) && trial(2, probe.batch).shows(leak))
+        found.leaks.insert(leak);
     }
-    differs_packed = differs_packed || !first.is_the_same_packed();
+    differs_packed = differs_packed || !first.is_the_same_packed() || !trial(0, shifted).is_the_same_packed();
     found.packs = !differs_packed && (found.packs || first.is_finite());
   }
   return found;

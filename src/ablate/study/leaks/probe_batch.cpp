@@ -11,6 +11,10 @@ ProbeBatch ProbeBatch::mixed(int64_t length) {
   return {{2, length, 3}, {{0, 0, length}, {1, length, before}, {2, length + before, kShort}}};
 }
 
+ProbeBatch ProbeBatch::shifted(int64_t length) {
+  return {{2, length, 3}, {{0, 0, length}, {1, length, 1}, {2, length + 1, length - 1}}};
+}
+
 ProbeBatch ProbeBatch::full(int64_t length) { return {{2, length, 2}, {{0, 0, length}, {1, length, length}}}; }
 
 ProbeBatch ProbeBatch::alone(int64_t length) { return {{1, length, 1}, {{2, 0, kShort}}}; }

@@ -23,6 +23,8 @@ struct ProbeBatch {
 
   // One sequence fills the first row. In the second are a long one, the short one and some padding.
   static ProbeBatch mixed(int64_t length);
+  // The same shape, with a long sequence that starts in the second column, and so is out of step with any chunk.
+  static ProbeBatch shifted(int64_t length);
   // Two that each fill a row, as images do.
   static ProbeBatch full(int64_t length);
   // The short one, in a row of that length.

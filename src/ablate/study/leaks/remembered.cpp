@@ -8,7 +8,7 @@ namespace ablate {
 namespace {
 
 // Its number changes with the way in which checks are made.
-fs::path path_of_finding(const std::string& key) { return cache_directory() / "leaks-1" / key; }
+fs::path path_of_finding(const std::string& key) { return cache_directory() / "leaks-2" / key; }
 
 // A whole one ends its line.
 std::optional<std::string> kept_finding(const std::string& key) {

@@ -15,6 +15,13 @@ using BinaryRule = Tensor (*)(const Tensor&, const Tensor&);
 Tensor negation(const Tensor& x) { return equal(x, 0); }
 Tensor truncated(const Tensor& x) { return is_float(x.dtype()) ? select(less(x, 0), -floor(-x), floor(x)) : x; }
 
+// The slope at 0 is infinite. Padding, which takes no gradient, must not make NaN of that.
+Tensor square_root(const Tensor& x) {
+  return with_gradient(sqrt(x), {x}, [](const Tensors&, const Tensor& y, const Tensor& g) {
+    return Tensors{select(equal(g, 0), 0, g * 0.5 / y)};
+  });
+}
+
 Tensor floor_quotient(const Tensor& a, const Tensor& b) {
   const Tensor quotient = is_float(a.dtype()) ? floor(a / b) : a / b;
   // Integers are divided towards 0, and a rounded quotient may be just beside a whole one.
@@ -78,7 +85,7 @@ void add_functions(TracedOps& ops) {
       {"expm1", expm1},
       {"log", log},
       {"log1p", log1p},
-      {"sqrt", sqrt},
+      {"sqrt", square_root},
       {"rsqrt", rsqrt},
       {"sin", sin},
       {"cos", cos},
@@ -194,7 +201,7 @@ Tensor power_of(const Tensor& x, double exponent) {
   if (exponent == 1) return x;
   if (exponent == 2) return x * x;
   if (exponent == 3) return x * x * x;
-  if (exponent == 0.5) return sqrt(x);
+  if (exponent == 0.5) return square_root(x);
   if (exponent == -0.5) return rsqrt(x);
   return exponent == -1 ? 1 / x : pow(x, filled(exponent, x.dtype()));
 }
