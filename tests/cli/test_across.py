@@ -190,6 +190,14 @@ def test_the_words_give_a_gains_unit_and_the_seeds_behind_a_test(ablate, tmp_pat
     assert re.search(r"Against the step before, gated \(\+19\.8\d*%\) is better", words)
     assert "whether the effect varies between the settings over the first 3 seeds" in words
 
+    def table(columns):
+        tex = ablate("report", tmp_path / "out", "--format", "tex", "--columns", columns).stdout
+        return tex.partition(r"\end{table}")[0]
+
+    # The interval is given in full only where that does not part it from its difference.
+    assert "with its 95" in table("delta,ci")
+    assert "half its 95" in table("settings,delta,ci") and table("settings,delta,ci").count(r"\toprule") == 1
+
 
 def test_shards_divide_the_runs_of_all_settings(ablate, tmp_path):
     study = write_script_study(tmp_path, params={"gate": False, "gain": 1}, across=GAINS, seeds=3)

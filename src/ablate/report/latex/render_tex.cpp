@@ -73,13 +73,27 @@ std::vector<std::string> describe_costs(const Comparison& comparison, const Colu
   return sentences;
 }
 
+// The user's columns, and the same with each interval that follows its difference as ± its half.
+std::vector<ColumnNames> with_narrower_choice(const ColumnNames& chosen) {
+  ColumnNames narrow;
+  for (const std::string& name : chosen) {
+    const std::string prefix = name.substr(0, name.rfind('.') + 1);
+    if (name == prefix + "ci" && !narrow.empty() && narrow.back() == prefix + "delta") {
+      narrow.back() += "_ci";
+    } else {
+      narrow.push_back(name);
+    }
+  }
+  return {chosen, narrow};
+}
+
 class TexWriter {
  public:
   // The user's choice of columns is for the main metric's table.
   void add(const Comparison& comparison, const std::string& label, bool is_main) {
     const ColumnNames chosen = chosen_columns(comparison.study);
     const std::vector<ColumnNames> choices =
-        is_main && !chosen.empty() ? std::vector<ColumnNames>(1, chosen) : paper_columns(comparison);
+        is_main && !chosen.empty() ? with_narrower_choice(chosen) : paper_columns(comparison);
     std::vector<ReportTable> tables;
     tables.reserve(choices.size());
     for (const ColumnNames& names : choices) tables.push_back(results_table(comparison, names, TableStyle::kPaper));
