@@ -1,5 +1,7 @@
 // Draws a parameter's start by the steps that starts.py wrote down. Each step gives a flat array.
 
+#include "ablate/traced/start.h"
+
 #include <algorithm>
 #include <boost/math/special_functions/erf.hpp>
 #include <cmath>
@@ -210,6 +212,16 @@ struct StartDraws {
 };
 
 }  // namespace
+
+bool starts_as_a_gain(const TracedGraph& graph, const TracedParameter& parameter) {
+  const GraphRecord& record = graph.record();
+  const Json& steps = record.graph().at("steps");
+  const Json& last = record.graph().at("parameters").at(record.index_of(parameter.name)).at("step");
+  const Json& step = steps.at(whole_number(last, 0, std::ssize(steps) - 1));
+  // Equal numbers are stored as one.
+  if (step.at("op") != "array" || element_count(stored_shape(step.at("values").at("shape"))) != 1) return false;
+  return stored_numbers(record.file.array(step.at("values"))).at(0) != 0;
+}
 
 HostArray TracedGraph::start(const std::string& parameter, const std::string& place, int64_t seed) const {
   const size_t index = record_->index_of(parameter);

@@ -50,7 +50,8 @@ def test_it_equals_the_plain_run(with_torch, plain, way, tmp_path):
 def test_only_matrices_and_filters_decay_and_a_frozen_parameter_stays(with_torch, plain, optimizer, tmp_path):
     train = {"steps": 1, "warmup": 0, "lr": 0.01, "weight_decay": 0, "optimizer": optimizer}
     variants = {"decayed": {"train.weight_decay": 10}, "start": {"train.lr": 0}}
-    model = MODEL | {"insert": [{"at": "layers.0", "block": "ideas.py:Gate"}, INSERTS[1], INSERTS[3]]}
+    norm = {"at": "layers.0.attention.heads", "block": "ideas.py:HeadNorm"}
+    model = MODEL | {"insert": [{"at": "layers.0", "block": "ideas.py:Gate"}, INSERTS[1], INSERTS[3], norm]}
     study = write_study(plain.parent, "decay.yaml", model=model, train=train | {"epochs": None}, variants=variants)
     with_torch("run", study, "--out", tmp_path)
     base, decayed, start = (
@@ -61,7 +62,7 @@ def test_only_matrices_and_filters_decay_and_a_frozen_parameter_stays(with_torch
         return {name.partition("inserted")[2].partition(".")[2] for name in base if not base[name].equal(other[name])}
 
     assert changed(decayed) == {"", "gate.weight", "conv.weight", "talk"}
-    assert changed(start) - changed(decayed) == {"gate.bias", "conv.bias", "scale", "shift"}
+    assert changed(start) - changed(decayed) == {"gate.bias", "conv.bias", "scale", "shift", "weight", "bias"}
 
 
 @pytest.mark.parametrize(

@@ -77,6 +77,19 @@ class Scores(nn.Module):
         return torch.einsum("bhqk,gh->bgqk", x, self.talk) + 0.2 * positions[:, None, None, :]
 
 
+class HeadNorm(nn.Module):
+    """Its gain and its bias have two axes."""
+
+    def __init__(self, heads, head_size):
+        super().__init__()
+        self.weight = nn.Parameter(torch.ones(heads, head_size))
+        self.bias = nn.Parameter(torch.full((heads, head_size), 0.1).tril())
+
+    def forward(self, x):
+        heads = x.unflatten(-1, self.weight.shape)
+        return (heads / heads.norm(dim=-1, keepdim=True) * self.weight + self.bias).flatten(-2)
+
+
 class Depth(nn.Module):
     def __init__(self, layer, kind):
         super().__init__()

@@ -4,6 +4,7 @@
 
 #include "ablate/nn/linear.h"
 #include "ablate/traced/build.h"
+#include "ablate/traced/start.h"
 #include "ablate/traced/tokenwise.h"
 
 namespace ablate {
@@ -11,9 +12,10 @@ namespace {
 
 bool is_depthwise(const TracedParameter& traced) { return traced.shape.size() > 2 && traced.shape[1] == 1; }
 
-// A gain of shape [1, heads, 1, 1] must not decay, nor be orthogonalized.
-Parameter::Role role_of(const TracedParameter& traced) {
+// A gain of shape [1, heads, 1, 1] or [heads, head_size] must not decay, nor be orthogonalized.
+Parameter::Role role_of(const TracedGraph& graph, const TracedParameter& traced) {
   const Shape& shape = traced.shape;
+  if (traced.name.ends_with("bias") || starts_as_a_gain(graph, traced)) return Parameter::Role::kVector;
   if (shape.size() == 2 && traced.name.ends_with("weight")) return Parameter::Role::kByAxes;
   if (std::ranges::count_if(shape, [](int64_t size) { return size > 1; }) < 2) return Parameter::Role::kVector;
   return is_depthwise(traced) && traced.name.ends_with("weight") ? Parameter::Role::kFilter : Parameter::Role::kByAxes;
@@ -35,7 +37,7 @@ Tensor traced_parameter(const Scope& at, const TracedGraph& graph, const TracedP
   wanted.name = traced.name;
   for (const int64_t size : traced.shape.empty() ? Shape{1} : traced.shape) wanted.axes.push_back(Units::plain(size));
   wanted.init = init_of(traced);
-  wanted.role = role_of(traced);
+  wanted.role = role_of(graph, traced);
   wanted.frozen = traced.frozen;
   wanted.is_buffer = traced.is_buffer;
   // The place is found from the whole name, since layers may share the parameter.
