@@ -85,6 +85,20 @@ def test_only_a_change_to_the_graph_trains_again(with_torch, folder):
     assert with_torch.starts() == 0
 
 
+@pytest.mark.slow
+def test_each_file_that_imports_an_edited_helper_is_traced_again(with_torch, tmp_path):
+    """The helper's folder has no __init__.py."""
+    (tmp_path / "lib").mkdir()
+    for name in ("first", "second"):
+        (tmp_path / f"{name}.py").write_text(f"from lib import util\ndef {name}(x): return x * util.SCALE\n")
+    inserts = [{"at": "embeddings", "block": f"{name}.py:{name}"} for name in ("first", "second")]
+    study = write_study(tmp_path, model={"insert": inserts})
+    for scale in (2, 30):
+        (tmp_path / "lib/util.py").write_text(f"SCALE = {scale}\n")
+        log = with_torch("plan", study, "--no-compile", cwd=tmp_path).stderr
+        assert "tracing first.py" in log and "tracing second.py" in log
+
+
 def test_a_model_runs_no_python_whatever_its_config_says(with_torch, folder):
     model = run_of(folder / "out", "ffn") / "model"
     study = write_study(folder, "next.yaml", model={"from": str(model)}, data={"tokenizer": None})

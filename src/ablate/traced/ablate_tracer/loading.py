@@ -43,12 +43,20 @@ class Importer:
         self.file: Path | None = None
         self.module = ModuleType("none")
 
+    def forget_folder(self) -> None:
+        """With whole packages: one that stayed would hand out its modules unimported, and they would be no sources."""
+        packages = {
+            name.partition(".")[0]
+            for name, source in local_modules().items()
+            if name not in self.before and Places.folder and Path(source).is_relative_to(Places.folder)
+        }
+        for name in [name for name in sys.modules if name.partition(".")[0] in packages]:
+            del sys.modules[name]
+
     def load(self, file: Path) -> ModuleType:
         if file == self.file:
             return self.module
-        for name, source in local_modules().items():
-            if name not in self.before and Places.folder and Path(source).is_relative_to(Places.folder):
-                del sys.modules[name]
+        self.forget_folder()
         self.file = None
         Places.folder = str(file.parent)
         if not file.is_file():
