@@ -10,7 +10,7 @@ from from_scratch import race_study
 from harness import Bench, Json, Row, column
 from language_models import SMALL, prepare
 
-IDEAS = Path(__file__).parent / "peers/ideas.py"
+IDEAS = Path(__file__).parent / "peers/own_blocks.py"
 SLOWEST_STEP = 1.1
 VARIANTS: Json = {
     "mine": {"model.blocks.ffn": f"{IDEAS}:SwiGlu", "match": "parameters"},

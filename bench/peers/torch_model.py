@@ -4,8 +4,8 @@ from pathlib import Path
 
 import torch
 import torch.nn.functional as F
-from ideas import ShortConv
 from job import DROPOUT, Json
+from own_blocks import ShortConv
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
