@@ -19,7 +19,7 @@ ROUNDING = 2e-5
 
 FAMILIES_IN_CI = ("indexing", "products", "randomness")
 REFUSED = "MissingOp Branches Selects Loops Recurrent Measures Counts Tosses Mistaken Needy Narrow Pair Unlisted"
-REFUSED += " OddStart PythonStart OwnBackward"
+REFUSED += " OddStart PythonStart Remembers OwnBackward"
 RANDOM_STARTS = "features scaled normal uniform xavier kaiming truncated orthogonal mamba halved.weight joined unit"
 SIZES = [(batch, length) for batch in (1, 2, 7) for length in (1, 2, 3, 20, 21, 64, 100, 101, 4096)]
 GATE = """
@@ -55,7 +55,7 @@ def traced(bin_dir, tmp_path_factory):
     of_loss = [given("logits", [BATCH, 5]), given("labels", [BATCH], "labels", classes=5)]
     requests = {name: request(CASES, name) for name in REFUSED.split()}
     requests |= {name: request(CASES, name, sizes=SIZES) for name in ("Windowed", "Tabled", "Placed", "Chunked")}
-    requests |= {name: request(CASES, name) for name in ("Modes", "OwnAttention", "Absent")}
+    requests |= {name: request(CASES, name) for name in ("Modes", "OwnAttention", "KeepsForPlots", "Absent")}
     requests |= {name: request(CASES, name, inputs=of_loss, outputs=[[], [BATCH]]) for name in ("focal", "penalty")}
     requests["TalkingHeads"] = request(CASES, "TalkingHeads", inputs=[given("x", scores)], outputs=[scores])
     requests["Starts"] = request(CASES, "Starts", args={"gain": 3.0}, seeds=[1, 1, 2])
@@ -75,7 +75,9 @@ def assert_agrees(answer):
     assert answer["difference"] < ROUNDING
 
 
-@pytest.mark.parametrize("name", [*FAMILIES_IN_CI, "OwnAttention", "TalkingHeads", "Starts", "focal", "penalty"])
+@pytest.mark.parametrize(
+    "name", [*FAMILIES_IN_CI, "OwnAttention", "KeepsForPlots", "TalkingHeads", "Starts", "focal", "penalty"]
+)
 def test_a_graph_agrees_with_its_module(traced, name):
     assert_agrees(traced[name])
 

@@ -185,6 +185,21 @@ class Counts(nn.Module):
         return x * min(1, self.step / 1000)
 
 
+class Remembers(nn.Module):
+    memory = None
+
+    def forward(self, x):  # depends on earlier calls
+        y = x if self.memory is None else x + self.memory
+        self.memory = x.detach()
+        return y
+
+
+class KeepsForPlots(nn.Module):
+    def forward(self, x):
+        self.weights = F.dropout(x.softmax(-1), 0.5, self.training)
+        return x * self.weights
+
+
 class Tosses(nn.Module):
     def forward(self, x):  # draws from Python's or NumPy's generator
         return x if random.random() < 0.9 else 0 * x

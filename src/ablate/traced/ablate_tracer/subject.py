@@ -187,14 +187,17 @@ class Subject:
         return "for " + ", ".join(f"{each['name']} of {size.shape(each['shape'])}" for each in self.inputs)
 
     def check_repeatable(self, size: Size, training: bool) -> None:
-        """A trace would take a counter, or a draw of Python's, for a constant."""
+        """A trace would take a counter, a memory of the last batch or a draw of Python's for a constant."""
         inputs, _ = self.example(size)
+        others = [each / 2 if each.is_floating_point() else each for each in inputs]
         place = definition_of(self.forward)
         before = other_generators()
-        seen = []
+        seen, outputs = [], []
         with self.unchanged(training), torch.no_grad():
-            for _ in range(2):
-                self.call(inputs)
+            for given in (inputs, others, inputs):
+                # What a module keeps only to be looked at, such as its weights after dropout, is then the same.
+                torch.manual_seed(0)
+                outputs.append(self.call(given).clone())
                 tensors = {
                     name: bytes_of(each)
                     for name, each in tensors_of(self.module).items()
@@ -205,6 +208,8 @@ class Subject:
             raise Refusal(
                 "forward draws from Python's or NumPy's generator, which a graph cannot; use torch.rand", place
             )
-        for name, value in seen[1].items():
+        for name, value in seen[2].items():
             if seen[0].get(name) != value:
                 raise Refusal(f"each call changes '{name}', but {HOLDS_NO_STATE}", place)
+        if not torch.allclose(outputs[0], outputs[2], rtol=1e-4, atol=1e-5, equal_nan=True):
+            raise Refusal(f"its result depends on earlier calls, but {HOLDS_NO_STATE}", place)
