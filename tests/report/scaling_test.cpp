@@ -105,6 +105,16 @@ TEST(Scaling, LuckThatASeedHasAtEverySizeHidesNoGain) {
   EXPECT_NEAR(fitted(study).multiplier.value().value, 1.5, 1e-6);
 }
 
+TEST(Scaling, ACurveOfAnotherFormGetsAWiderInterval) {
+  const auto logistic = [](double flops, size_t variant) {
+    return 1 + 1 / (1 + std::pow((variant == 0 ? flops : 1.5 * flops) / 8e15, 0.8));
+  };
+  const ScalingEstimate multiplier = fitted(sized_study(Random(0), 1e-4, logistic)).multiplier.value();
+  EXPECT_GT(std::abs(multiplier.value - 1.5), 0.01);
+  EXPECT_LT(multiplier.ci.value().low, 1.5);
+  EXPECT_GT(multiplier.ci->high, 1.5);
+}
+
 TEST(Scaling, AGainThatFadesIsSaidToShrink) {
   const auto fading = [](double flops, size_t variant) {
     return power_law(variant == 0 ? flops : 2 * flops * std::pow(0.7, std::log10(flops / 8e15)));

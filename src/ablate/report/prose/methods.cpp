@@ -36,8 +36,8 @@ std::string describe_summaries(const Comparison& comparison) {
   if (comparison.unit == AverageUnit::kRelativeGain)
     return strf("The table gives the mean and sample standard deviation over {} of each setting's own metric.", runs);
   const bool has_split = metric_title(study) != study.metric;
-  return strf("The table gives the mean and sample standard deviation over {} of {}{}; {} is better.", runs, study.metric,
-              has_split ? strf(" on the {} split", study.split) : "", better_direction(study));
+  return strf("The table gives the mean and sample standard deviation over {} of {}{}; {} is better.", runs,
+              study.metric, has_split ? strf(" on the {} split", study.split) : "", better_direction(study));
 }
 
 std::string describe_intervals(const Comparison& comparison) {
@@ -46,16 +46,19 @@ std::string describe_intervals(const Comparison& comparison) {
   const std::string difference = " The difference, variant minus baseline, has a " + level;
   if (design.folds > 0) {
     return " Each variant is paired with the baseline by fold, after any repeats of a fold are averaged." + difference +
-           " t interval, whose variance allows for the overlap of the training sets (Nadeau and Bengio), and which is not "
+           " t interval, whose variance allows for the overlap of the training sets (Nadeau and Bengio), and which is "
+           "not "
            "corrected for the number of comparisons.";
   }
   const auto [unpaired, tested] = count_unpaired(comparison);
   if (unpaired > 0 && unpaired >= tested)
-    return " The runs share too few seeds to be paired." + difference + " interval from Welch's t test, which is not corrected.";
+    return " The runs share too few seeds to be paired." + difference +
+           " interval from Welch's t test, which is not corrected.";
   const std::string pairing = " Each variant is paired with the baseline by seed.";
   if (design.min_seeds > 0) {
-    return pairing + strf(" It gets {} seeds, and then one more at a time until it is settled or has {}.", design.min_seeds,
-                          design.max_seeds) +
+    return pairing +
+           strf(" It gets {} seeds, and then one more at a time until it is settled or has {}.", design.min_seeds,
+                design.max_seeds) +
            difference +
            " repeated t interval from Pocock's group-sequential test, which holds wherever it stopped, and is not "
            "corrected for the number of comparisons. A difference that stopped early tends to be overstated.";
@@ -68,14 +71,17 @@ std::string describe_intervals(const Comparison& comparison) {
 std::string describe_verdict_rules(const Comparison& comparison) {
   const StudyOutcome& study = comparison.study;
   const bool is_plain = comparison.pairs.empty() && comparison.settings.empty() && study.setting.empty();
-  std::string text = strf(" Better and worse need a two-sided p below {:g} after {}'s correction across {}.", study.alpha,
-                          correction_name(study),
-                          is_plain ? "the variants"
-                                   : strf("all the {} that the whole study declares", count_of(comparison.declared, "comparison")));
+  std::string text =
+      strf(" Better and worse need a two-sided p below {:g} after {}'s correction across {}.", study.alpha,
+           correction_name(study),
+           is_plain ? "the variants"
+                    : strf("all the {} that the whole study declares", count_of(comparison.declared, "comparison")));
   if (study.equivalent_within) {
-    return text + strf(" Equivalent needs two one-sided tests (TOST), corrected likewise, to place the difference within "
-                       "±{:g}, and then takes precedence.",
-                       *study.equivalent_within);
+    return text +
+           strf(
+               " Equivalent needs two one-sided tests (TOST), corrected likewise, to place the difference within "
+               "±{:g}, and then takes precedence.",
+               *study.equivalent_within);
   }
   const auto has_margin = [](const Comparison& setting) { return setting.study.equivalent_within.has_value(); };
   return text + (std::ranges::any_of(comparison.settings, has_margin)
@@ -87,16 +93,18 @@ std::string describe_design_tests(const Comparison& comparison) {
   const Design& design = comparison.study.design;
   std::string text;
   if (comparison.settings.size() > 1) {
-    text += strf(" Whether a variant's effect varies between the settings is tested by {}, with Holm's correction among those "
-                 "tests.",
-                 comparison.settings.size() == 2 ? "a t test of the two differences"
-                 : design.over_examples || count_unpaired(comparison).first > 0
-                     ? "t tests of each setting against the first, with Bonferroni's bound"
-                     : "a repeated-measures F test with Geisser and Greenhouse's conservative degrees of freedom");
+    text += strf(
+        " Whether a variant's effect varies between the settings is tested by {}, with Holm's correction among those "
+        "tests.",
+        comparison.settings.size() == 2 ? "a t test of the two differences"
+        : design.over_examples || count_unpaired(comparison).first > 0
+            ? "t tests of each setting against the first, with Bonferroni's bound"
+            : "a repeated-measures F test with Geisser and Greenhouse's conservative degrees of freedom");
   }
   if (std::ranges::any_of(comparison.pairs, &PairComparison::is_step))
     text += " Each step of the ladder is also tested against the one before it.";
-  if (!std::ranges::all_of(comparison.pairs, &PairComparison::is_step)) text += " The declared pairs are tested in the same way.";
+  if (!std::ranges::all_of(comparison.pairs, &PairComparison::is_step))
+    text += " The declared pairs are tested in the same way.";
   if (!comparison.effects.empty()) {
     text += " The grid's main effects and interactions are contrasts of its cells";
     if (std::ranges::any_of(comparison.effects, [](const Effect& effect) { return effect.f_test.has_value(); }))
@@ -105,7 +113,8 @@ std::string describe_design_tests(const Comparison& comparison) {
     text += " They are a family of their own for Holm's correction.";
   }
   if (design.min_seeds > 0 && (comparison.settings.size() > 1 || !comparison.effects.empty()))
-    text += strf(" Effects and the variation between settings are tested on the first {} seeds alone.", design.min_seeds);
+    text +=
+        strf(" Effects and the variation between settings are tested on the first {} seeds alone.", design.min_seeds);
   return text;
 }
 
@@ -113,12 +122,16 @@ std::string describe_scaling_methods(const Scaling& scaling) {
   std::string text;
   if (!scaling.fits.empty()) {
     text +=
-        " The baseline's results are fitted as a power law of training compute with a floor, and each variant's as that "
+        " The baseline's results are fitted as a power law of training compute with a floor, and each variant's as "
+        "that "
         "curve with its compute multiplied. The multiplier may itself be a power of compute.";
   }
   if (std::ranges::any_of(scaling.fits, &ScalingFit::of_best_sizes)) text += " Each budget counts with its best size.";
-  if (!scaling.iso_flops.empty()) text += " A budget's best size is the vertex of a parabola over the logarithm of the size.";
-  return text + " The fits' intervals come from a jackknife over seeds.";
+  if (!scaling.iso_flops.empty())
+    text += " A budget's best size is the vertex of a parabola over the logarithm of the size.";
+  return text +
+         " The fits' intervals come from a jackknife over seeds; a multiplier's is widened where the curve misses its "
+         "points by more than their noise.";
 }
 
 std::string describe_further_tests(const Comparison& comparison) {
@@ -129,7 +142,8 @@ std::string describe_further_tests(const Comparison& comparison) {
       comparison.also.size() + 1);
   std::vector<std::string> over_seeds;
   for (const Comparison& further : comparison.also) {
-    if (comparison.study.design.over_examples && !further.study.design.over_examples) over_seeds.push_back(further.study.metric);
+    if (comparison.study.design.over_examples && !further.study.design.over_examples)
+      over_seeds.push_back(further.study.metric);
   }
   return over_seeds.empty() ? text : text + strf(" The intervals of {} cover only the seeds.", list_of(over_seeds));
 }
@@ -143,9 +157,9 @@ std::string describe_limits(const Comparison& comparison) {
   if (has_incomparable(comparison) || std::ranges::any_of(comparison.also, has_incomparable))
     text += " A variant that was scored on other tokens, labels or examples is incomparable, and is not tested.";
   text += " Inconclusive does not mean no effect. The intervals cover ";
-  text += design.folds > 0         ? "the variation between folds."
+  text += design.folds > 0       ? "the variation between folds."
           : design.over_examples ? "the variation between seeds, and the choice of test examples."
-                                   : "the variation between seeds, not the choice of examples.";
+                                 : "the variation between seeds, not the choice of examples.";
   if (!comparison.settings.empty()) text += " The average is of these settings, and says nothing of others.";
   return text;
 }
@@ -153,10 +167,10 @@ std::string describe_limits(const Comparison& comparison) {
 }  // namespace
 
 std::string describe_average(const Comparison& comparison) {
-  return comparison.unit == AverageUnit::kMetric
-             ? "The average is the plain mean over the settings."
-             : "The settings differ in metric, so the average is of relative gains: the per cent of each setting's baseline "
-               "by which a variant is better.";
+  return comparison.unit == AverageUnit::kMetric ? "The average is the plain mean over the settings."
+                                                 : "The settings differ in metric, so the average is of relative "
+                                                   "gains: the per cent of each setting's baseline "
+                                                   "by which a variant is better.";
 }
 
 std::string describe_methods(const Comparison& comparison) {

@@ -4,6 +4,7 @@
 
 #include "ablate/base/text.h"
 #include "ablate/report/scaling/fits.h"
+#include "ablate/stats/student_t.h"
 
 namespace ablate {
 namespace {
@@ -82,6 +83,42 @@ std::string reason_for_misfit(const ScalingCells& cells, const std::function<dou
   return "";
 }
 
+// The SD by which the curves miss the means, besides the noise; 0 unless that is clear of the noise.
+double misfit_of(const ShiftedLaw& law, const ScalingCells& both, size_t baseline_count, double centre) {
+  constexpr size_t kFittedNumbers = 5;
+  double variance = 0;
+  for (size_t i = 0; i < both.size(); ++i) {
+    const double x = std::log(both[i].flops) - centre;
+    const double miss = (i < baseline_count ? law.baseline(x) : law.variant(x)) - both[i].point().mean;
+    variance += miss * miss / static_cast<double>(both.size() - kFittedNumbers);
+  }
+  const double noise = noise_of_means(both);
+  return std::sqrt(variance) > kClearOfNoise * noise ? std::sqrt(variance - noise * noise) : 0;
+}
+
+// Seeds that agree closely must not vouch for a curve of the wrong form. So its misses count as further noise.
+void allow_for_misfit(std::vector<ScalingEstimate>& estimates, const LogEstimator& estimator,
+                      const std::vector<double>& means, double misfit, double alpha) {
+  constexpr double kNudge = 0.01;
+  constexpr int64_t kAsTheNormal = 1000;
+  if (misfit == 0) return;
+  std::vector<double> variances(estimates.size());
+  for (size_t cell = 0; cell < means.size(); ++cell) {
+    std::vector<double> nudged = means;
+    nudged[cell] += kNudge * misfit;
+    const std::vector<double> logs = estimator(nudged);
+    for (size_t i = 0; i < logs.size(); ++i)
+      variances[i] += std::pow((logs[i] - std::log(estimates[i].value)) / kNudge, 2);
+  }
+  for (size_t i = 0; i < estimates.size(); ++i) {
+    ScalingEstimate& estimate = estimates[i];
+    if (!estimate.ci) continue;
+    const double factor = std::exp(std::hypot(std::log(estimate.ci->high / estimate.value),
+                                              t_upper_quantile(alpha / 2, kAsTheNormal) * std::sqrt(variances[i])));
+    estimate.ci = Interval{estimate.value / factor, estimate.value * factor};
+  }
+}
+
 VariantScaling with_points(const ScalingCells& cells, const std::string& name) {
   VariantScaling result = {name};
   for (const ScalingCell& cell : cells) {
@@ -142,7 +179,8 @@ VariantScaling scale_variant(ScalingCells baseline, ScalingCells own, const Stud
     for (const ScalingCell& cell : own) logs.push_back(fitted.log_multiplier(std::log(cell.flops) - centre));
     return logs;
   };
-  const std::vector<ScalingEstimate> estimates = estimate_over_seeds(both, estimator, alpha);
+  std::vector<ScalingEstimate> estimates = estimate_over_seeds(both, estimator, alpha);
+  allow_for_misfit(estimates, estimator, means_of(both), misfit_of(law, both, count, centre), alpha);
   if (const auto& ci = estimates[0].ci; ci && !(ci->high < ci->low * kFarthestMultiplier * kFarthestMultiplier)) {
     result.refusal = strf("the seeds of {} disagree too much to place it on the baseline's curve", title);
     return result;

@@ -38,7 +38,7 @@ ReportTable multipliers_table(const Comparison& comparison, const ScalingFit& fi
                        "Compute multipliers" + (fit.name.empty() ? "" : " in " + fit.name)};
   table.caption = strf(
       "The multiplier is how many times more training compute the baseline needs for the same {}{}, midway through the "
-      "sizes. The intervals are over seeds.{}",
+      "sizes. The intervals are over seeds, and wider where a curve misses its points.{}",
       fit.metric, fit.name.empty() ? "" : " in " + fit.name,
       cells.for_paper() ? " The last column says how it changes with size."
                         : " Ten times the compute changes it by the factor that follows.");
