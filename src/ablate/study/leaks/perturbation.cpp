@@ -235,9 +235,8 @@ ProbeFindings perturb(const BlockProbe& probe, Backend& backend) {
     };
     const PerturbationTrial first = trial(0, probe.batch);
     for (const Leak leak : {Leak::kLaterTokens, Leak::kOtherExamples, Leak::kPadding}) {
-      // An example that reads others also differs when it is alone.
-      if (found.leaks.contains(leak) || (leak == Leak::kPadding && found.leaks.contains(Leak::kOtherExamples)))
-        continue;
+      // An example that reads others, or past its end, also differs when it is alone.
+      if (found.leaks.contains(leak) || (leak == Leak::kPadding && !found.leaks.empty())) continue;
       // Rounding may tip a threshold, as in a top-k, but not for three draws in a row.
       if (first.shows(leak) && trial(1, probe.batch).shows(leak) && trial(2, probe.batch).shows(leak))
         found.leaks.insert(leak);

@@ -194,7 +194,7 @@ class Subject:
         before = other_generators()
         seen, outputs = [], []
         with self.unchanged(training), torch.no_grad():
-            for given in (inputs, others, inputs):
+            for given in (inputs, others, inputs, inputs):
                 # What a module keeps only to be looked at, such as its weights after dropout, is then the same.
                 torch.manual_seed(0)
                 outputs.append(self.call(given).clone())
@@ -208,8 +208,8 @@ class Subject:
             raise Refusal(
                 "forward draws from Python's or NumPy's generator, which a graph cannot; use torch.rand", place
             )
-        for name, value in seen[2].items():
-            if seen[0].get(name) != value:
+        for name, value in seen[3].items():
+            if seen[2].get(name) != value:
                 raise Refusal(f"each call changes '{name}', but {HOLDS_NO_STATE}", place)
         if not torch.allclose(outputs[0], outputs[2], rtol=1e-4, atol=1e-5, equal_nan=True):
             raise Refusal(f"its result depends on earlier calls, but {HOLDS_NO_STATE}", place)
