@@ -26,7 +26,8 @@ void adopt_metric(StudyOutcome& study, const FurtherMetric& metric) {
 
 std::string metric_title(const StudyOutcome& study) {
   if (!study.settings.empty() && study.metric == kRelativeGain) return "average gain in %";
-  const bool has_one_split = std::ranges::count(study.settings, study.split, &StudyOutcome::split) == std::ssize(study.settings);
+  const bool has_one_split =
+      std::ranges::count(study.settings, study.split, &StudyOutcome::split) == std::ssize(study.settings);
   return study.entry.empty() && !study.split.empty() && has_one_split ? study.split + " " + study.metric : study.metric;
 }
 

@@ -21,7 +21,7 @@ struct ChartPoint {
   double y = 0;
   double low = NAN;
   double high = NAN;
-  std::string label;  // for the CSV, in place of its series' name
+  std::string label;          // for the CSV, in place of its series' name
   bool extrapolated = false;  // its marker is hollow, and a fit is dashed up to it
 };
 
@@ -32,7 +32,7 @@ struct Series {
   size_t style = 0;
   Form form = Form::kBand;
   std::vector<ChartPoint> points;
-  std::string remark;  // follows the name in the legend
+  std::string remark;           // follows the name in the legend
   std::vector<ChartPoint> fit;  // a curve through dots
 };
 

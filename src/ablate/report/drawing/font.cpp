@@ -108,7 +108,8 @@ std::string Font::subset(std::set<uint32_t> glyphs) const {
   glyphs.insert(0);
   for (const uint32_t glyph : std::set(glyphs)) add_components(glyph, glyphs);
   std::map<std::string_view, std::string> kept;
-  for (const std::string_view tag : {"cvt ", "fpgm", "head", "hhea", "hmtx", "maxp", "prep"}) kept[tag] = tables_.at(tag);
+  for (const std::string_view tag : {"cvt ", "fpgm", "head", "hhea", "hmtx", "maxp", "prep"})
+    kept[tag] = tables_.at(tag);
   kept["head"].replace(8, 4, 4, '\0');  // the whole file's checksum, which no longer holds
   std::string& outlines = kept["glyf"];
   std::string& offsets = kept["loca"];

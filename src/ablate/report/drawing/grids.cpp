@@ -59,7 +59,7 @@ void draw_grid(Canvas& canvas, const Grid& grid, const GridLayout& layout, Point
     if (std::abs(entry.shade) > 0.005) canvas.box(at, cell, shade_color(entry.shade));
     if (!entry.text.empty())
       canvas.text({at.x + cell.x / 2, at.y + cell.y / 2}, entry.text,
-               {Anchor::kMiddle, 11, std::abs(entry.shade) > 0.62 ? kWhite : kInk});
+                  {Anchor::kMiddle, 11, std::abs(entry.shade) > 0.62 ? kWhite : kInk});
   }
   for (size_t i = 0; i < layout.rows.size(); ++i) {
     const Point at = place(0, static_cast<double>(i) + 0.5);
@@ -68,12 +68,13 @@ void draw_grid(Canvas& canvas, const Grid& grid, const GridLayout& layout, Point
   for (size_t i = 0; i < layout.columns.size(); ++i) {
     const Point at = place(static_cast<double>(i) + 0.5, rows);
     canvas.text({at.x, at.y + (layout.turned ? 5 : 11)}, layout.columns[i],
-             {layout.turned ? Anchor::kEnd : Anchor::kMiddle, layout.size, kMuted, layout.turned});
+                {layout.turned ? Anchor::kEnd : Anchor::kMiddle, layout.size, kMuted, layout.turned});
   }
   const Point middle = place(columns / 2, rows / 2);
   if (!grid.title.empty()) canvas.text({place(0, 0).x, origin.y + 13}, grid.title);
   if (!grid.row_title.empty()) canvas.text({origin.x + 9, middle.y}, grid.row_title, {Anchor::kMiddle, 12, kInk, true});
-  if (!grid.column_title.empty()) canvas.text({middle.x, origin.y + layout.extent.y - 11}, grid.column_title, {Anchor::kMiddle});
+  if (!grid.column_title.empty())
+    canvas.text({middle.x, origin.y + layout.extent.y - 11}, grid.column_title, {Anchor::kMiddle});
 }
 
 }  // namespace

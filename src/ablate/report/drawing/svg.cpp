@@ -42,8 +42,8 @@ void SvgWriter::box(Point corner, Point size, std::string_view color) {
 }
 
 void SvgWriter::circle(Point at, double radius, std::string_view fill, std::string_view edge) {
-  body_ +=
-      strf("<circle cx=\"{:.1f}\" cy=\"{:.1f}\" r=\"{:g}\" fill=\"{}\" stroke=\"{}\"/>\n", at.x, at.y, radius, fill, edge);
+  body_ += strf("<circle cx=\"{:.1f}\" cy=\"{:.1f}\" r=\"{:g}\" fill=\"{}\" stroke=\"{}\"/>\n", at.x, at.y, radius,
+                fill, edge);
 }
 
 void SvgWriter::polygon(const std::vector<Point>& corners, std::string_view fill, std::string_view edge) {

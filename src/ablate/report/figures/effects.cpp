@@ -9,7 +9,8 @@
 namespace ablate {
 namespace {
 
-void add_differences_forest(Section& section, const Comparison& comparison, const std::string& name, const std::string& title) {
+void add_differences_forest(Section& section, const Comparison& comparison, const std::string& name,
+                            const std::string& title) {
   const StudyOutcome& study = comparison.study;
   std::map<int64_t, double> baseline;
   for (const RunOutcome& run : study.variants.front().runs) {
@@ -24,7 +25,8 @@ void add_differences_forest(Section& section, const Comparison& comparison, cons
     if (variant.same_as == study.variants.front().name || !variant.incomparable.empty()) continue;
     ForestRow row = forest_row(variant.title(), result.test, style_of(result.verdict));
     row.remark = verdict_name(*result.verdict);
-    csv += csv_line({variant.name, "mean", csv_number(row.value), csv_number(row.low), csv_number(row.high), row.remark});
+    csv +=
+        csv_line({variant.name, "mean", csv_number(row.value), csv_number(row.low), csv_number(row.high), row.remark});
     for (const RunOutcome& run : variant.runs) {
       if (!run.value || !baseline.contains(run.seed) || result.test.kind == TestKind::kWelch) continue;
       row.dots.push_back(*run.value - baseline[run.seed]);
@@ -33,8 +35,9 @@ void add_differences_forest(Section& section, const Comparison& comparison, cons
     }
     forest.rows.push_back(std::move(row));
   }
-  std::string caption = strf("The mean difference{} with its {:g}% interval.", comparison.settings.empty() ? "" : ", averaged over the settings,",
-                             100 * (1 - study.alpha));
+  std::string caption =
+      strf("The mean difference{} with its {:g}% interval.",
+           comparison.settings.empty() ? "" : ", averaged over the settings,", 100 * (1 - study.alpha));
   if (has_dots) caption += strf(" Each open dot is one {}.", study.design.folds > 0 ? "run" : "seed");
   add_forest(section, {name, title, caption + describe_incomparable(study)}, forest, csv);
 }
@@ -43,11 +46,13 @@ void add_pairs_forest(Section& section, const Comparison& comparison, bool of_st
   Forest forest = {difference_title(comparison.study), comparison.study.equivalent_within.value_or(0)};
   for (const PairComparison& pair : comparison.pairs) {
     if (pair.is_step != of_steps) continue;
-    const std::string name = of_steps ? "+ " + comparison.study.variants[pair.variant].title() : pair_title(comparison, pair);
+    const std::string name =
+        of_steps ? "+ " + comparison.study.variants[pair.variant].title() : pair_title(comparison, pair);
     forest.rows.emplace_back(forest_row(name, pair.test, style_of(pair.verdict))).remark = verdict_name(*pair.verdict);
   }
   add_forest(section,
-             of_steps ? Figure{"ladder", "Each step of the ladder", "What a step adds to the one before it, with its interval."}
+             of_steps ? Figure{"ladder", "Each step of the ladder",
+                               "What a step adds to the one before it, with its interval."}
                       : Figure{"pairs", "Pairs", "The first variant minus the second, with its interval."},
              forest);
 }
@@ -73,7 +78,8 @@ void add_cost(Section& section, const Comparison& comparison) {
   Chart chart = {"forward FLOPs per example", metric_title(study), spans_ratio(flops, 10)};
   for (const auto& [style, series] : by_style) chart.series.push_back(series);
   add_whole_chart(section,
-                  {"flops", "Result against cost", "Each variant's mean, ± one standard deviation over seeds." + describe_omissions(study)},
+                  {"flops", "Result against cost",
+                   "Each variant's mean, ± one standard deviation over seeds." + describe_omissions(study)},
                   chart);
 }
 
@@ -84,7 +90,8 @@ Section effect_figures(const Comparison& comparison) {
   add_differences_forest(section, comparison, "forest", "Difference from the baseline");
   add_setting_figures(section, comparison);
   for (const Comparison* further : featured_metrics(comparison))
-    add_differences_forest(section, *further, "forest-" + further->study.metric, "Difference in " + metric_title(further->study));
+    add_differences_forest(section, *further, "forest-" + further->study.metric,
+                           "Difference in " + metric_title(further->study));
   for (const bool of_steps : {true, false}) add_pairs_forest(section, comparison, of_steps);
   if (comparison.settings.empty()) add_cost(section, comparison);
   add_grid_figures(section, comparison);

@@ -14,7 +14,9 @@ bool has_failed_seed(const VariantOutcome& variant) { return std::ranges::any_of
 
 std::string forest_csv(const Forest& forest) {
   const bool has_groups = !forest.rows.front().heading.empty();
-  const auto line = [&](std::vector<std::string> cells) { return csv_line({cells.begin() + (has_groups ? 0 : 1), cells.end()}); };
+  const auto line = [&](std::vector<std::string> cells) {
+    return csv_line({cells.begin() + (has_groups ? 0 : 1), cells.end()});
+  };
   std::string csv = line({"variant", "name", "difference", "ci_low", "ci_high"});
   std::string group;
   for (const ForestRow& row : forest.rows) {
@@ -92,7 +94,9 @@ void add_forest(Section& section, Figure figure, const Forest& forest, std::stri
   section.figures.push_back(std::move(figure));
 }
 
-std::string numbered_name(const std::string& name, size_t index) { return index == 0 ? name : strf("{}-{}", name, index + 1); }
+std::string numbered_name(const std::string& name, size_t index) {
+  return index == 0 ? name : strf("{}-{}", name, index + 1);
+}
 
 std::string difference_title(const StudyOutcome& study) {
   const bool is_gain = !study.settings.empty() && study.metric == kRelativeGain;

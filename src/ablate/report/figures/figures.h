@@ -40,7 +40,8 @@ std::string numbered_name(const std::string& name, size_t index);
 std::string difference_title(const StudyOutcome& study);
 
 size_t style_of(std::optional<Verdict> verdict);
-inline constexpr const char* kVerdictStyles = " Blue squares are better, orange triangles worse, and green diamonds equivalent.";
+inline constexpr const char* kVerdictStyles =
+    " Blue squares are better, orange triangles worse, and green diamonds equivalent.";
 
 ForestRow forest_row(std::string name, const PairedTest& test, size_t style);
 // With a bar of one SD each way.

@@ -12,8 +12,10 @@ namespace {
 ForestRow setting_row(const Comparison& whole, const Comparison& setting, size_t variant) {
   double factor = 1;
   if (whole.unit == AverageUnit::kRelativeGain)
-    factor = (setting.study.higher_is_better ? 100 : -100) / std::abs(setting.variants.front().summary.mean.value_or(NAN));
-  ForestRow row = forest_row(setting.study.setting, setting.variants[variant].test, style_of(setting.variants[variant].verdict));
+    factor =
+        (setting.study.higher_is_better ? 100 : -100) / std::abs(setting.variants.front().summary.mean.value_or(NAN));
+  ForestRow row =
+      forest_row(setting.study.setting, setting.variants[variant].test, style_of(setting.variants[variant].verdict));
   row.value *= factor;
   std::tie(row.low, row.high) = std::pair<double, double>(std::minmax(row.low * factor, row.high * factor));
   return row;
@@ -45,13 +47,18 @@ void add_setting_figures(Section& section, const Comparison& comparison) {
   }
   std::string caption = strf("Each variant's difference from that setting's baseline, with its {:g}% interval. {}{}",
                              100 * (1 - study.alpha), describe_average(comparison), kVerdictStyles);
-  if (comparison.settings.size() >= Forest::kMostRows) caption += strf(" The first {} settings are drawn.", Forest::kMostRows - 1);
+  if (comparison.settings.size() >= Forest::kMostRows)
+    caption += strf(" The first {} settings are drawn.", Forest::kMostRows - 1);
   for (const std::string& sentence : describe_featured(comparison)) caption += " " + sentence;
   for (size_t part = 0; part < parts.size(); ++part) {
-    Forest forest = {comparison.unit == AverageUnit::kMetric ? difference_title(study) : "gain over the baseline in % (higher is better)",
+    Forest forest = {comparison.unit == AverageUnit::kMetric ? difference_title(study)
+                                                             : "gain over the baseline in % (higher is better)",
                      study.equivalent_within.value_or(0)};
-    for (const size_t variant : parts[part]) std::ranges::move(rows_of_variant(comparison, variant), std::back_inserter(forest.rows));
-    add_forest(section, {numbered_name("settings", part), strf("The difference in each setting{}", part > 0 ? ", continued" : ""), caption},
+    for (const size_t variant : parts[part])
+      std::ranges::move(rows_of_variant(comparison, variant), std::back_inserter(forest.rows));
+    add_forest(section,
+               {numbered_name("settings", part),
+                strf("The difference in each setting{}", part > 0 ? ", continued" : ""), caption},
                forest);
   }
 }

@@ -30,7 +30,8 @@ std::string absence_of(const RunOutcome& run) {
 std::optional<TextTable> variants_table(const StudyOutcome& study) {
   std::vector<TextTable::Column> columns;
   std::vector<std::vector<TextTable::Cell>> rows(study.variants.size());
-  const auto add = [&](const TextTable::Column& column, const std::function<std::string(const VariantOutcome&)>& text_of) {
+  const auto add = [&](const TextTable::Column& column,
+                       const std::function<std::string(const VariantOutcome&)>& text_of) {
     if (std::ranges::all_of(study.variants, &std::string::empty, text_of)) return;
     columns.push_back(column);
     for (size_t i = 0; i < rows.size(); ++i) rows[i].emplace_back(text_of(study.variants[i]));
@@ -80,7 +81,8 @@ TextTable seeds_table(const Comparison& comparison) {
       if (has_settings) cells[1] = setting.study.setting;
       for (size_t i = 0; i < variant.runs.size(); ++i) {
         const RunOutcome& run = variant.runs[i];
-        cells[places.empty() ? first + i : places[run.seed]] = run.value ? format_number(run.value, decimals) : absence_of(run);
+        cells[places.empty() ? first + i : places[run.seed]] =
+            run.value ? format_number(run.value, decimals) : absence_of(run);
       }
       table.add_row(std::move(cells));
     }
