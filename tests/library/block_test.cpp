@@ -101,7 +101,7 @@ TEST(OwnBlocks, ComputeWhatTheirOpsSay) {
                        (relu(x) + minimum(x, 0) - stop_gradient(x)) + (softmax(x) - exp(x) / sum(exp(x), 1));
     return usual_ffn(site, site.dropout("off", x + zero, 0.5));
   });
-  EXPECT_THAT(logits_of(model_with({.ffn = roundabout})),
+  EXPECT_THAT(logits_of(model_with({.ffn = {roundabout}})),
               testing::Pointwise(testing::FloatNear(1e-4), logits_of(model_with({}))));
 }
 
@@ -111,7 +111,7 @@ TEST(OwnBlocks, AreKnownByWhatTheyCompute) {
     const auto block = [=](const BlockSite& site, const Value& x) {
       return site.parameter("gain", {1}, start) * factor * (stops ? stop_gradient(x) : x);
     };
-    return digest_of_custom_blocks(model_with({.ffn = registered(block)}));
+    return digest_of_custom_blocks(model_with({.ffn = {registered(block)}}));
   };
   const std::string first = digest(2, Start::kOnes, false);
   EXPECT_EQ(digest(2, Start::kOnes, false), first);
@@ -127,12 +127,12 @@ TEST(OwnBlocks, CountTheirParameters) {
   });
   const int64_t without = parameter_count(model_with({}, {.layers = 1, .remove = {"layers.0.ffn"}}));
   // The layer's norm, the block's own, and the gain.
-  EXPECT_EQ(parameter_count(model_with({.ffn = name}, {.layers = 1})), without + 16 + 16 + 8);
+  EXPECT_EQ(parameter_count(model_with({.ffn = {name}}, {.layers = 1})), without + 16 + 16 + 8);
 }
 
 TEST(OwnBlocks, HaveTheirMistakesNamed) {
   const auto error_in = [](const BlockFunction& block) {
-    return error_of([&] { parameter_count(model_with({.ffn = registered(block)})); });
+    return error_of([&] { parameter_count(model_with({.ffn = {registered(block)}})); });
   };
   using At = const BlockSite&;
   EXPECT_THAT(error_in([](At site, const Value& x) { return site.linear("up", x, 3); }),
@@ -143,7 +143,7 @@ TEST(OwnBlocks, HaveTheirMistakesNamed) {
   EXPECT_THAT(error_in([](At, const Value& x) { return matmul(x, x); }), HasSubstr("cannot be built"));
   EXPECT_THAT(error_in([](At site, const Value& x) { return x * site.parameter("p", {8}) * site.parameter("p", {1}); }),
               HasSubstr("two shapes"));
-  EXPECT_THAT(error_of([] { model_with({.ffn = "blok0"}); }),
+  EXPECT_THAT(error_of([] { model_with({.ffn = {"blok0"}}); }),
               HasSubstr("study.yaml: model.blocks.ffn: this program has no block 'blok0'; did you mean"));
   EXPECT_THROW(register_block(registered(usual_ffn), usual_ffn), std::invalid_argument);
 }

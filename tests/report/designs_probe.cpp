@@ -1,9 +1,9 @@
 // usage: designs_probe FOLDER DESIGN...   Writes every form of the report of a made-up study to FOLDER/DESIGN.
 #include <cmath>
 #include <map>
-#include <random>
 
 #include "ablate/base/files.h"
+#include "ablate/base/random.h"
 #include "ablate/base/text.h"
 #include "ablate/report/comparison/stopping.h"
 #include "ablate/report/figures/figures.h"
@@ -19,8 +19,7 @@ const Means kFour = {{"baseline", 0}, {"no-attention", -0.05}, {"swiglu", 0.003}
 
 // Runs of one seed share most of their noise.
 StudyOutcome made_up(const Means& effects, double level = 0.88, int64_t seeds = 4) {
-  static std::mt19937 engine(1);
-  std::normal_distribution<double> noise(0, 0.002);
+  static uint64_t draws = 0;
   StudyOutcome study = {.name = "probe", .task = "classify", .metric = "accuracy"};
   for (const auto& [name, effect] : effects) {
     VariantOutcome& variant = study.variants.emplace_back();
@@ -30,7 +29,8 @@ StudyOutcome made_up(const Means& effects, double level = 0.88, int64_t seeds = 
     variant.lr = 0.001;
     variant.training = {16000, 1.25e6, 1e5 * variant.flops};
     for (int64_t seed = 0; seed < seeds; ++seed) {
-      const double value = level + effect + 0.005 * std::sin(static_cast<double>(2 * seed)) + noise(engine);
+      const double value =
+          level + effect + 0.005 * std::sin(static_cast<double>(2 * seed)) + 0.002 * Random(++draws).normal();
       variant.runs.push_back(
           {seed, RunState::kFinished, value, "", {{"loss", 1.3 - value}, {"f1_macro", value - 0.1}}, 500, 500});
     }
@@ -110,7 +110,7 @@ StudyOutcome sizes(bool with_budgets) {
   for (const double parameters : {1e5, 3e5, 1e6, 3e6}) {
     if (!with_budgets)
       settings.emplace_back(human_count(parameters), trained(parameters, 120 * parameters * parameters));
-    for (double flops = 1e12; with_budgets && flops < 2e14; flops *= 10)
+    for (const double flops : with_budgets ? std::vector{1e12, 1e13, 1e14} : std::vector<double>())
       settings.emplace_back(strf("{},{}", human_count(parameters), human_count(flops)), trained(parameters, flops));
   }
   return across(settings);

@@ -14,6 +14,7 @@ constexpr int kFewStudies = 500;
 StudyOutcome across_three_settings(const Random& random, const std::array<double, 3>& gains, bool one_metric) {
   constexpr std::array<double, 3> kNoise = {0.002, 0.004, 0.03};
   std::vector<StudyOutcome> settings;
+  settings.reserve(3);
   for (size_t setting = 0; setting < 3; ++setting) {
     settings.push_back(simulated_study({"baseline", "a", "b"}, 3, [&](size_t variant, int64_t seed) {
       const Random run = random.at(variant).at(seed);

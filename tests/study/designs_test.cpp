@@ -82,6 +82,7 @@ ladder:
 compare.pairs: [[d, no-rope], [b, a]]
 )");
   std::vector<std::string> variants;
+  variants.reserve(study.variants.size());
   for (const VariantSpec& spec : study.variants)
     variants.push_back(strf("{}: {}; {}", spec.name, keys_in_words(spec.overrides), match_name(spec.match)));
   EXPECT_THAT(variants, ElementsAre("no-rope: model.position=learned; flops", "a: model.remove=x train.epochs=2; none",
@@ -89,6 +90,7 @@ compare.pairs: [[d, no-rope], [b, a]]
                                     "c: model.remove=[x, y] train.steps=5; parameters",
                                     "d: model.remove=[x, y] train.steps=5 model.norm=rms; none"));
   std::vector<std::string> pairs;
+  pairs.reserve(study.design.pairs.size());
   for (const DeclaredPair& pair : study.design.pairs)
     pairs.push_back(pair.variant + (pair.is_step ? ">" : "-") + pair.reference);
   EXPECT_THAT(pairs, ElementsAre("a>baseline", "b>a", "c>b", "d>c", "d-no-rope"));
@@ -144,6 +146,7 @@ TEST(Designs, ACellsLabelKeepsOnlyTheKeysThatItsValuesNeed) {
   }
   describe_grid(provenance, study);
   std::vector<std::string> titles;
+  titles.reserve(study.variants.size());
   for (const VariantOutcome& variant : study.variants) titles.push_back(variant.title());
   EXPECT_THAT(titles, ElementsAre("baseline", "rms, a.csv", "rms, b.csv", "norm=none, a.csv", "norm=none, b.csv"));
   EXPECT_EQ(study.design.grid.size(), 2U);

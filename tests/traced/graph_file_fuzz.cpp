@@ -9,10 +9,10 @@ namespace ablate {
 
 std::vector<std::string> fuzz_seeds() { return {small_graph_body()}; }
 
-void fuzz_one(std::string_view body) {
-  const TracedGraph graph(sealed_graph(body), "a.graph");
+void fuzz_one(std::string_view input) {
+  const TracedGraph graph(sealed_graph(input), "a.graph");
   graph.check_sizes(2, 3);
-  const Tensor y = build_traced(graph, {{"x", input("x", DType::kF32, {2, 3, 4})}}, plain_host());
+  const Tensor y = build_traced(graph, {{"x", ablate::input("x", DType::kF32, {2, 3, 4})}}, plain_host());
   Computation computation{"fuzz"};
   computation.output("y", y);
   fuzz_check(!to_stablehlo(computation).text.empty(), "what was built can be printed");

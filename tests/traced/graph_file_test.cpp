@@ -48,7 +48,7 @@ TEST(GraphFile, NamesTheLineThatLimitsTheLength) {
 
 TEST(BuildTraced, ComputesTheGraphAndStopsAFrozenGradient) {
   const Tensor x = input("x", DType::kF32, {1, 2, 4});
-  const Tensor scale = input("scale", DType::kF32, {4});
+  Tensor scale = input("scale", DType::kF32, {4});
   TracedHost host = plain_host();
   host.parameter = [&](const TracedParameter&) { return scale; };
   host.linear = [](const TracedLinear& layer, const Tensor& rows) {

@@ -287,7 +287,7 @@ Json Architecture::to_json() const {
     if (field.custom && field.idle) record.erase(field.key);
   }
   // Nor must these keys, unused, keep an earlier release from it.
-  if (record["model.blocks.norm"] == "") record.erase("model.blocks.norm");
+  if (record["model.blocks.norm"] == Json("")) record.erase("model.blocks.norm");
   if (config.blocks.inserts.empty()) record.erase("model.insert");
   return record;
 }

@@ -63,6 +63,7 @@ bool is_in_head(const BlockUse& use) { return use.place.starts_with("head.") || 
 
 std::vector<std::string> python_block_names(const ModelConfig& config) {
   std::vector<std::string> names;
+  names.reserve(config.blocks.inserts.size());
   for (const Insert& insert : config.blocks.inserts) names.push_back(insert.block.name);
   for (const auto& [key, choice] : config.layer.blocks.all()) {
     const auto list = config.by_layer.find(key);

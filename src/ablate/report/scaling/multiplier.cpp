@@ -149,7 +149,8 @@ VariantScaling scale_variant(ScalingCells baseline, ScalingCells own, const Stud
                              double alpha) {
   const std::string& title = study.variants[variant].title();
   VariantScaling result = with_points(own, study.variants[variant].name);
-  if (!(result.refusal = reason_for_no_curve(own, title, study.higher_is_better)).empty()) return result;
+  result.refusal = reason_for_no_curve(own, title, study.higher_is_better);
+  if (!result.refusal.empty()) return result;
   ScalingCells both = baseline;
   both.insert(both.end(), own.begin(), own.end());
   keep_shared_seeds(both);

@@ -79,6 +79,7 @@ std::string describe_rows(const Comparison& comparison, const ColumnNames& names
   if (is_among(names, "flops")) text += " FLOPs are of one example's forward pass.";
   if (is_among(names, "training_flops")) text += " Train FLOPs are of one run.";
   std::vector<std::string> keys;
+  keys.reserve(study.design.grid.size());
   for (const Factor& factor : study.design.grid) keys.push_back(factor.name);
   if (!keys.empty() && std::ranges::count(study.variants, "", &VariantOutcome::label) < std::ssize(study.variants))
     text += strf(" The grid's cells are named by their {}.", list_of(keys, keys.size()));

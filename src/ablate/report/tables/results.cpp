@@ -24,6 +24,7 @@ std::optional<double> reference_value(const Comparison& comparison, const std::s
   if (comparison.unit == AverageUnit::kRelativeGain) return std::nullopt;
   if (!comparison.settings.empty()) {
     std::vector<double> values;
+    values.reserve(comparison.settings.size());
     for (const Comparison& setting : comparison.settings)
       values.push_back(reference_value(setting, name).value_or(NAN));
     return summarize(values).mean;

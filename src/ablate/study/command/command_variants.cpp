@@ -144,6 +144,7 @@ class CommandVariantBuilder {
       warn("`command` has no {fold}, so every run may test on the same examples");
     if (command.mentions("{config}")) return;
     std::vector<std::string> keys;
+    keys.reserve(spec.overrides.size());
     for (const KeySetting& setting : spec.overrides) keys.push_back(setting.key);
     for (const TunedKey& axis : study_.file.tune.keys) keys.push_back(axis.key);
     for (const std::string& key : keys) {
@@ -172,7 +173,7 @@ class CommandVariantBuilder {
 
   std::optional<fs::path> requirements_of(const CommandSettings& settings) const {
     const std::string& name = settings.keys.requirements;
-    const fs::path path = input_path(reader_.folder(), name).lexically_normal();
+    fs::path path = input_path(reader_.folder(), name).lexically_normal();
     if (!name.empty() && fs::is_regular_file(path)) return path;
     if (name.empty() || !settings.locations.has("requirements")) return std::nullopt;
     reject_at(settings.locations.of("requirements"),

@@ -61,6 +61,7 @@ void label_cells(StudyOutcome& study) {
   std::set<std::string> titles;
   for (VariantOutcome& variant : study.variants) {
     std::vector<std::string> words;
+    words.reserve(variant.levels.size());
     for (size_t i = 0; i < variant.levels.size(); ++i) words.push_back(shortened[i].at(variant.levels[i]));
     if (const std::string label = join(words); label.size() < variant.name.size()) variant.label = label;
     titles.insert(variant.title());

@@ -39,17 +39,17 @@ std::string in_setting(const Study& study, const std::string& label) {
   return study.file.setting.empty() ? label : strf("[{}] {}", printable(study.file.setting), label);
 }
 
-const Study& stage_for(const Study& study, const Study& stage, const Location& where) {
-  if (!stage.has_settings()) return stage;
+const Study* stage_for(const Study& study, const Study& stage, const Location& where) {
+  if (!stage.has_settings()) return &stage;
   const auto is_ours = [&](const std::string& level) { return std::ranges::count(study.file.levels, level) > 0; };
   std::vector<const Study*> matches;
   std::vector<std::string> names;
   for (const Study& setting : stage.parts) {
-    if (setting.file.setting == study.file.setting) return setting;
+    if (setting.file.setting == study.file.setting) return &setting;
     if (std::ranges::all_of(setting.file.levels, is_ours)) matches.push_back(&setting);
     names.push_back(setting.file.setting);
   }
-  if (matches.size() == 1) return *matches.front();
+  if (matches.size() == 1) return matches.front();
   reject_at(where,
             "model.from.study: {} has the settings {}; name this study's alike in `across`, so that each has one to "
             "start from",

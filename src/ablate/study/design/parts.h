@@ -20,7 +20,7 @@ std::string part_name(const Study& study);
 std::string in_setting(const Study& study, const std::string& label);
 
 // What `study` starts from: the stage, or if that has settings, the one with its own levels. Throws InputError.
-const Study& stage_for(const Study& study, const Study& stage, const Location& where);
+const Study* stage_for(const Study& study, const Study& stage, const Location& where);
 
 // The file of one fold, with the seeds that test on it.
 StudyFile fold_file(StudyFile whole, int64_t fold);

@@ -179,14 +179,14 @@ bool Plan::is_complete() const {
          std::ranges::all_of(settings, &Plan::is_complete);
 }
 
-Plan plan_study(const Study& loaded, PlanOptions options) {
-  const auto [study, store] = preview_gathering(loaded);
-  if (study.runs_command()) options.compile = false;
+Plan plan_study(const Study& study, PlanOptions options) {
+  const auto [gathered, store] = preview_gathering(study);
+  if (gathered.runs_command()) options.compile = false;
   PlannedStages stages;
-  Plan plan = plan_for(study, *store, target_of(study, options), stages);
-  plan.runs_command = study.runs_command();
-  const Manifest manifest = outline_of(study, *store);
-  if (study.file.design.min_seeds > 0) leave_out_settled_seeds(plan, read_outcome(*store, manifest));
+  Plan plan = plan_for(gathered, *store, target_of(gathered, options), stages);
+  plan.runs_command = gathered.runs_command();
+  const Manifest manifest = outline_of(gathered, *store);
+  if (gathered.file.design.min_seeds > 0) leave_out_settled_seeds(plan, read_outcome(*store, manifest));
   StudyOutcome planned = manifest.outline;
   for (const Manifest& setting : manifest.settings) planned.settings.push_back(setting.outline);
   plan.power = power_of_design(compare_variants(std::move(planned)));

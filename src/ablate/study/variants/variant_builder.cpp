@@ -229,7 +229,7 @@ void VariantBuilder::open_stage(Variant& variant, const VariantSpec& spec) {
   std::shared_ptr<const Study>& whole = inputs_.stages[from.study + "\n" + from.out];
   if (!whole) whole = inputs_.load_stage(from, where);
   variant.whole_stage = whole;
-  const std::shared_ptr<const Study> stage(whole, &stage_for(study_, *whole, where));
+  const std::shared_ptr<const Study> stage(whole, stage_for(study_, *whole, where));
   // A variant that only this study has, such as one that freezes layers, starts from the baseline there.
   const auto namesake = std::ranges::find(stage->variants, variant.name, &Variant::name);
   if (namesake == stage->variants.end() && variant.changes.empty()) {

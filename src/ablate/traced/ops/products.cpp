@@ -45,7 +45,7 @@ Tensor general_product(const OpCall& call) {
 
 // Keys or values, once for each head of their group.
 Tensor for_query_heads(const OpCall& call, const char* name) {
-  const Tensor x = call.operand(name);
+  Tensor x = call.operand(name);
   if (!call.flag("enable_gqa") || x.rank() < 3) return x;
   const int64_t heads = call.operand("query").dim(-3);
   Shape grouped = x.shape();
