@@ -10,8 +10,17 @@
 namespace ablate {
 namespace {
 
-// Pocock's nominal levels for equal groups (Biometrika 64, 1977, table 1), which are given to four places. They are for
-// the normal, which Student's t nears with groups this large.
+// Student's t nears the normal as 1 / the groups' size, so two sizes give the limit.
+double normal_crossing(int64_t count, double nominal_level) {
+  const auto with_groups_of = [&](int64_t size) {
+    std::vector<int64_t> looks;
+    for (int64_t look = 1; look <= count; ++look) looks.push_back(look * size);
+    return chance_of_crossing(looks, nominal_level);
+  };
+  return 2 * with_groups_of(40) - with_groups_of(20);
+}
+
+// Pocock's nominal levels for equal groups (Biometrika 64, 1977), which are for the normal, and given to four places.
 TEST(Sequential, AgreesWithPococksTable) {
   struct Row {
     int64_t looks;
@@ -20,10 +29,8 @@ TEST(Sequential, AgreesWithPococksTable) {
   };
   for (const Row row : {Row{2, 0.05, 0.0294}, Row{3, 0.05, 0.0221}, Row{4, 0.05, 0.0182}, Row{5, 0.05, 0.0158},
                         Row{10, 0.05, 0.0106}, Row{2, 0.01, 0.0056}, Row{3, 0.01, 0.0041}, Row{5, 0.01, 0.0028}}) {
-    std::vector<int64_t> looks;
-    for (int64_t look = 1; look <= row.looks; ++look) looks.push_back(look * 240 / row.looks);
-    EXPECT_LT(chance_of_crossing(looks, row.nominal - 1e-4), row.alpha) << row.looks;
-    EXPECT_GT(chance_of_crossing(looks, row.nominal + 1e-4), row.alpha) << row.looks;
+    EXPECT_LT(normal_crossing(row.looks, row.nominal - 1e-4), row.alpha) << row.looks;
+    EXPECT_GT(normal_crossing(row.looks, row.nominal + 1e-4), row.alpha) << row.looks;
   }
 }
 
