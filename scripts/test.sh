@@ -18,7 +18,8 @@ case ${1:-} in
   gpu-compile)
     build ablate ops_probe
     "$build_dir/bin/ablate" backend install cuda-compiler >/dev/null
-    run_isolated test tests/gpu --numprocesses "$jobs" --maxprocesses 4 "${@:2}"
+    reference=$(python_environment reference) # it traces the blocks
+    ABLATE_TORCH_PYTHON=$reference run_isolated test tests/gpu --numprocesses "$jobs" --maxprocesses 4 "${@:2}"
     ;;
   storage)
     build ablate locate_probe store_probe

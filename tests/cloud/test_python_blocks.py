@@ -1,11 +1,9 @@
 """A study with PyTorch blocks, on workers that cannot trace them."""
 
-import os
-
 import pytest
 from cli.studies import write_study
 from launches import QUICK, RUN, at_home, digests
-from support.requirements import give_up
+from support.requirements import torch_python
 
 BLOCK = """
 from torch import nn
@@ -29,7 +27,7 @@ def small(logits):
 
 @pytest.mark.parametrize("flags", [[], pytest.param(["--detach"], id="detached")])
 def test_the_workers_get_the_graphs_and_give_the_local_result(cloud, laptop, other, flags):
-    python = os.environ.get("ABLATE_TORCH_PYTHON") or give_up("this test needs PyTorch; run ./dev test cloud")
+    python = torch_python()
     insert = [{"at": "layers.*.attention.input", "block": "ideas/conv.py:Conv"}]
     for machine in (laptop, other):
         machine.write({"ideas/conv.py": BLOCK, "ideas/sizes.py": "KERNEL = 3\n"})
@@ -48,7 +46,7 @@ def test_the_workers_get_the_graphs_and_give_the_local_result(cloud, laptop, oth
 
 
 def test_no_tpu_is_rented_for_a_block_that_leaks(cloud, laptop):
-    python = os.environ.get("ABLATE_TORCH_PYTHON") or give_up("this test needs PyTorch; run ./dev test cloud")
+    python = torch_python()
     laptop.write({"ideas.py": "def flipped(x):\n    return x.flip(1)\n"})
     write_study(laptop.home, variants={"mine": {"model.insert": [{"at": "embeddings", "block": "ideas.py:flipped"}]}})
     assert "depends on padding" in laptop.run(*QUICK, "--on", "v4-8", status=2, ABLATE_PYTHON=python).stderr

@@ -238,7 +238,7 @@ def test_these_studies_leave_no_model_option_out():
     keys = re.findall(r"^\| `model\.([\w.]+)` \| ([^|]*) \|", (ROOT / "docs/study.md").read_text(), re.MULTILINE)
     assert len(keys) > 40
     # Those that choose weights, act on the host, need a program of the user's, or are set in every study.
-    elsewhere = ("from", "revision", "pretrained", "init_std", "zero_init", "padding_id", "blocks.")
+    elsewhere = ("from", "revision", "pretrained", "init_std", "zero_init", "padding_id", "blocks.", "insert")
     elsewhere += tuple(f"image.{key}" for key in ("size", "channels", "crop", "resample", "mean", "std"))
     for key, kind in keys:
         if key.startswith(elsewhere) or key == "dropout":
