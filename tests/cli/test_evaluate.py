@@ -227,6 +227,8 @@ def test_losses_for_each_token_do_not_compare_across_tokenizers(ablate, tmp_path
     assert refused == {"loss", "long.loss", "long.accuracy", "long.perplexity"}
     assert all((row["delta"] is None) == (metric in refused) for metric, row in rows.items())
     assert "long.bits_per_byte" in rows["long.loss"]["reason"]
+    ablate("run", study, "--out", tmp_path / "out", "--set", "compare.metric=long.loss")
+    assert results(tmp_path / "out")["pieces"]["verdict"] == "incomparable"
 
 
 def test_a_classifier_is_scored_on_another_labelled_file(ablate, tmp_path):

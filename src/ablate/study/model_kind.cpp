@@ -94,10 +94,11 @@ int64_t cpu_devices_for_jobs(const RunJobs& jobs, const RunOptions& options) {
 
 class ModelKind : public StudyKind {
  public:
-  StudyOutcome outline(const Study& study) const override {
+  StudyOutcome outline(const Study& study, std::vector<VariantOutcome> rows) const override {
     const Dataset& data = *study.baseline().data;
     const bool counts_examples = study.metric == "accuracy" && !labels_tokens(data.task);
     StudyOutcome outcome;
+    outcome.variants = std::move(rows);
     outcome.task = data.task.name;
     outcome.metric = study.metric;
     outcome.higher_is_better = find_metric(study.metric, data.task, "compare.metric", {}).higher_is_better;

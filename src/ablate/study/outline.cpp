@@ -67,19 +67,12 @@ Manifest outline_of(const Study& study, const Store& store) {
   const CompareConfig& compare = study.file.compare;
   Manifest manifest;
   manifest.automatic_precision = study.automatic_precision;
-  StudyOutcome& outline = manifest.outline = kind.outline(study);
-  if (compare.higher_is_better().value_or(outline.higher_is_better) != outline.higher_is_better) {
-    reject_at(study.file.locations.of("compare.higher_is_better"), "{} {} is better; remove compare.higher_is_better",
-              outline.higher_is_better ? "more" : "less", outline.metric);
-  }
-  outline.name = study.file.name;
-  if (compare.equivalent_within > 0) outline.equivalent_within = compare.equivalent_within;
-  outline.alpha = compare.alpha;
-  outline.warnings.insert(outline.warnings.begin(), study.warnings.begin(), study.warnings.end());
+  std::vector<VariantOutcome> rows;
+  std::vector<std::string> tuning_warnings;
   for (const Variant& variant : study.variants) {
     const Variant& owner = variant.same_as ? study.variants[*variant.same_as] : variant;
     const ChosenRate rate = choose_rate(study, owner, store);
-    if (!variant.same_as) std::ranges::copy(rate.warnings, std::back_inserter(outline.warnings));
+    if (!variant.same_as) std::ranges::copy(rate.warnings, std::back_inserter(tuning_warnings));
     VariantOutcome row = kind.row(study, variant, rate.lr, store);
     row.name = variant.name;
     row.changes = variant.changes;
@@ -91,8 +84,18 @@ Manifest outline_of(const Study& study, const Store& store) {
       row.runs[hashes.size()].seed = key.seed;
       hashes.push_back(key.hash);
     }
-    outline.variants.push_back(std::move(row));
+    rows.push_back(std::move(row));
   }
+  StudyOutcome& outline = manifest.outline = kind.outline(study, std::move(rows));
+  if (compare.higher_is_better().value_or(outline.higher_is_better) != outline.higher_is_better) {
+    reject_at(study.file.locations.of("compare.higher_is_better"), "{} {} is better; remove compare.higher_is_better",
+              outline.higher_is_better ? "more" : "less", outline.metric);
+  }
+  outline.name = study.file.name;
+  if (compare.equivalent_within > 0) outline.equivalent_within = compare.equivalent_within;
+  outline.alpha = compare.alpha;
+  outline.warnings.insert(outline.warnings.begin(), study.warnings.begin(), study.warnings.end());
+  std::ranges::move(tuning_warnings, std::back_inserter(outline.warnings));
   for (const StudyKnockout& entry : study.knockouts) manifest.knockouts.push_back(entry.listing);
   for (const StudyEvaluation& entry : study.evaluations) manifest.evaluations.push_back(entry.listing);
   manifest.provenance = provenance_of(study);

@@ -14,8 +14,8 @@ class StudyKind {
  public:
   virtual ~StudyKind() = default;
 
-  // The metrics, and the study in words. It has no variants yet.
-  virtual StudyOutcome outline(const Study& study) const = 0;
+  // The metrics, and the study in words, with these rows.
+  virtual StudyOutcome outline(const Study& study, std::vector<VariantOutcome> rows) const = 0;
   // A variant's size and cost, with one run that stands for all of its runs. `lr` is absent until `tune` has chosen.
   virtual VariantOutcome row(const Study& study, const Variant& variant, std::optional<double> lr,
                              const Store& store) const = 0;

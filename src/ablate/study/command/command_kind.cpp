@@ -108,9 +108,10 @@ double mean_score(const std::vector<FinishedRun>& runs, const std::string& name)
 
 class CommandKind : public StudyKind {
  public:
-  StudyOutcome outline(const Study& study) const override {
+  StudyOutcome outline(const Study& study, std::vector<VariantOutcome> rows) const override {
     const std::shared_ptr<Store> store = open_store(study.out);
     StudyOutcome outcome;
+    outcome.variants = std::move(rows);
     outcome.task = "command";
     outcome.metric = study.metric;
     outcome.higher_is_better = tuning_metric(study, study.baseline()).higher_is_better;
