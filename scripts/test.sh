@@ -44,7 +44,7 @@ case ${1:-} in
     use_environment
     export ABLATE_DIST=$build_dir/dist
     rm -rf "$ABLATE_DIST"
-    ABLATE_XZ_LEVEL=1 bash scripts/package.sh >/dev/null
+    ABLATE_XZ_LEVEL=3 bash scripts/package.sh >/dev/null
     # The notebook borrows its PyTorch.
     reference=$(python_environment reference)
     ABLATE_TORCH_PYTHON=$reference ABLATE_ENV=$prefix run_pytest package tests/package "${in_parallel[@]}" "${@:2}"

@@ -139,7 +139,7 @@ def test_schemathesis_finds_no_fault(serve, study, tmp_path):
     # With the study's own names, and then with those that it makes up.
     for folder in [tmp_path, study.parent]:
         result = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-        assert result.returncode == 0 and "Tested: 13" in result.stdout, result.stdout + result.stderr
+        assert result.returncode == 0 and "Tested: 14" in result.stdout, result.stdout + result.stderr
 
 
 def test_the_dashboard_shows_a_study_with_its_names_as_text(page, serve, study):
